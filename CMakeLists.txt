@@ -1,0 +1,57 @@
+cmake_minimum_required(VERSION 3.28)
+project(whereran VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffunction-sections -fdata-sections)
+
+# The libraries live in the same prefix as the compiler.
+cmake_path(GET CMAKE_CXX_COMPILER PARENT_PATH compiler_folder)
+cmake_path(GET compiler_folder PARENT_PATH tools_prefix)
+list(APPEND CMAKE_PREFIX_PATH ${tools_prefix})
+
+set(ZLIB_USE_STATIC_LIBS ON)
+find_package(ZLIB REQUIRED)
+find_package(Threads REQUIRED)
+find_path(ORT_INCLUDE_DIR onnxruntime_c_api.h PATH_SUFFIXES onnxruntime onnxruntime/core/session REQUIRED)
+find_path(HEADERS_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
+include_directories(SYSTEM ${HEADERS_INCLUDE_DIR})
+
+# One static library a folder. ARCHITECTURE.md says which may use which, and a test holds the includes to it.
+function(add_layer name)
+  file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(${name}_layer STATIC ${sources})
+  target_include_directories(${name}_layer PUBLIC src)
+  target_link_libraries(${name}_layer PUBLIC ${ARGN})
+endfunction()
+
+add_layer(util)
+add_layer(catalog util_layer)
+add_layer(evidence catalog_layer)
+add_layer(model evidence_layer ZLIB::ZLIB)
+add_layer(host evidence_layer ${CMAKE_DL_LIBS})
+add_layer(measure model_layer)
+add_layer(runtime measure_layer host_layer Threads::Threads)
+add_layer(rules evidence_layer)
+add_layer(report rules_layer)
+add_layer(commands runtime_layer report_layer)
+target_include_directories(runtime_layer SYSTEM PUBLIC ${ORT_INCLUDE_DIR})
+target_compile_definitions(commands_layer PUBLIC WHERERAN_VERSION="${PROJECT_VERSION}")
+
+# Needs only glibc, exports nothing, and has no search path of its own that could steer what ORT loads.
+function(make_standalone target)
+  target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL
+                      LINKER:--gc-sections)
+  add_custom_command(TARGET ${target} POST_BUILD
+                     COMMAND ${CMAKE_COMMAND} -DFILE=$<TARGET_FILE:${target}> -P
+                             ${PROJECT_SOURCE_DIR}/scripts/remove_rpath.cmake)
+endfunction()
+
+add_executable(whereran src/commands/main.cpp)
+target_link_libraries(whereran PRIVATE commands_layer)
+make_standalone(whereran)

@@ -1,0 +1,19 @@
+# The compiler, build tools and libraries. `./dev` installs them in .dev/tools.
+name: whereran
+channels:
+  - conda-forge
+dependencies:
+  - gxx_linux-64=14
+  - sysroot_linux-64=2.28
+  - cmake
+  - ninja
+  - ccache
+  - gtest
+  - cli11
+  - nlohmann_json
+  - zlib
+  - libvulkan-headers
+  - onnxruntime-cpp=1.24.2=*cpu
+  - python=3.12
+  - pip
+  - nodejs

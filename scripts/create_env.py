@@ -1,0 +1,19 @@
+"""Install conda-forge packages with py-rattler: `create_env.py PREFIX SPEC...`.
+
+`./dev` uses this on a machine that has no micromamba, mamba or conda.
+"""
+
+import asyncio
+import sys
+
+from rattler import VirtualPackage, VirtualPackageOverrides, install, solve
+
+
+async def create(prefix: str, specs: list[str]) -> None:
+    machine = VirtualPackage.detect(VirtualPackageOverrides.from_env())
+    records = await solve(["conda-forge"], specs, virtual_packages=machine)
+    await install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
+
+
+if __name__ == "__main__":
+    asyncio.run(create(sys.argv[1], sys.argv[2:]))

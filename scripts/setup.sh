@@ -1,0 +1,115 @@
+# shellcheck shell=bash
+# What `./dev` installs. Everything goes under $dev, and each part is installed once.
+
+: "${root:?}" "${dev:?}"
+
+say() { printf 'dev: %s\n' "$*" >&2; }
+
+die() {
+  say "$*"
+  exit 1
+}
+
+# once NAME INSTALLER ARG...: runs `INSTALLER $dev/NAME ARG...` unless that same call has finished before.
+once() {
+  local folder=$dev/$1 installer=$2
+  shift 2
+  local recipe="$folder $installer $*"
+  if [[ -f $folder.done && $(<"$folder.done") == "$recipe" && -d $folder ]]; then return; fi
+  say "installing ${folder##*/}"
+  mkdir -p "$dev"
+  rm -rf "$folder" "$folder.done"
+  "$installer" "$folder" "$@" >&2
+  printf '%s' "$recipe" >"$folder.done"
+}
+
+install_rattler() {
+  command -v python3 >/dev/null || die "install micromamba, mamba, conda or python3, then run this again"
+  if python3 -m pip --version >/dev/null 2>&1; then
+    python3 -m pip install --quiet --target "$1" "$2"
+  else
+    python3 -m venv "$1/venv" || die "python3 has neither pip nor venv: install python3-pip or micromamba"
+    "$1/venv/bin/python" -m pip install --quiet --target "$1" "$2"
+  fi
+}
+
+from_conda() {
+  local prefix=$1 tool
+  shift
+  for tool in micromamba mamba conda; do
+    if command -v "$tool" >/dev/null; then
+      "$tool" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
+      return
+    fi
+  done
+  once rattler install_rattler 'py-rattler>=0.15'
+  PYTHONPATH=$dev/rattler python3 "$root/scripts/create_env.py" "$prefix" "$@"
+}
+
+# The CUDA builds install on a machine with no driver only when told to assume one.
+from_conda_cuda() { CONDA_OVERRIDE_CUDA=12.9 from_conda "$@"; }
+
+from_pip() {
+  local venv=$1
+  shift
+  "$dev/tools/bin/python" -m venv "$venv"
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
+}
+
+# A wheel alone, unpacked as site-packages: whereran loads its library and never imports it.
+from_wheels() {
+  local folder=$1
+  shift
+  "$dev/tools/bin/python" -m pip install --quiet --disable-pip-version-check --root-user-action ignore \
+    --no-deps --no-compile --only-binary :all: --target "$folder" "$@"
+}
+
+from_npm() {
+  mkdir -p "$1"
+  PATH=$dev/tools/bin:$PATH npm install --prefix "$1" --ignore-scripts --no-audit --no-fund --loglevel error "$2"
+}
+
+setup_tools() {
+  local specs
+  mapfile -t specs < <(sed -n '/^dependencies:/,$s/^  - //p' "$root/environment.yml")
+  once tools from_conda "${specs[@]}"
+}
+
+setup_demo() {
+  local packages
+  setup_tools
+  mapfile -t packages <"$root/requirements-dev.txt"
+  once python from_pip "${packages[@]}"
+  once webgpu from_npm onnxruntime-node@1.31.1
+  once lavapipe from_conda mesa-lavapipe=26 libvulkan-loader
+  # The loader alone, so that putting it on the search path brings no other library along.
+  mkdir -p "$dev/vulkan-loader"
+  ln -sfn "$dev/lavapipe/lib/libvulkan.so.1" "$dev/vulkan-loader/libvulkan.so.1"
+}
+
+setup_test() {
+  setup_demo
+  once ort-1.16 from_conda 'onnxruntime-cpp=1.16.3=*cpu'
+  once openvino from_wheels onnxruntime-openvino==1.24.1
+  once webgpu-plugin from_wheels 'onnxruntime==1.32.*' onnxruntime-ep-webgpu==0.4.0
+  once pip-gpu from_wheels 'onnxruntime-gpu==1.32.*'
+  once wheel-1.16 from_wheels --python-version 3.11 onnxruntime==1.16.3
+}
+
+setup_full() {
+  setup_test
+  once ort-1.20 from_conda 'onnxruntime-cpp=1.20.1=*cpu'
+  once cuda-1.30 from_conda_cuda 'onnxruntime=1.30.0=*cuda129'
+  once cuda-1.22 from_conda_cuda 'onnxruntime-cpp=1.22.0=*cuda*'
+}
+
+setup_lint() {
+  setup_demo
+  once lint from_conda clang-tools=21 shellcheck
+  once python-lint from_pip ruff mypy
+}
+
+setup_bench() {
+  setup_demo
+  once polygraphy from_pip polygraphy 'onnxruntime==1.32.*' onnxruntime-ep-webgpu==0.4.0
+}

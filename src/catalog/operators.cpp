@@ -1,0 +1,42 @@
+#include "catalog/operators.hpp"
+
+#include "util/text.hpp"
+
+namespace whereran::op {
+
+bool is_copy(std::string_view op) { return op == "MemcpyToHost" || op == "MemcpyFromHost"; }
+
+bool reads_only_shape(std::string_view op) { return op == "Shape" || op == "Size"; }
+
+bool is_view(std::string_view op) { return is_one_of(op, {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze"}); }
+
+bool moves_data(std::string_view op) {
+  return is_view(op) || is_copy(op) || reads_only_shape(op) ||
+         is_one_of(op, {"Cast", "CastLike", "Concat", "Constant", "ConstantOfShape", "Expand", "Gather",
+                        "GatherElements", "GatherND", "Pad", "ScatterElements", "ScatterND", "Slice", "Split", "Tile",
+                        "Transpose", "Trilu"});
+}
+
+bool can_grow(std::string_view op) {
+  return is_one_of(op, {"ConstantOfShape", "Expand", "NonZero", "Pad", "Range", "Tile"});
+}
+
+bool is_bookkeeping(std::string_view op) {
+  return (moves_data(op) && !is_copy(op)) || can_grow(op) ||
+         is_one_of(op, {"Abs",       "Add",       "And",        "Ceil",           "Clip",  "CumSum", "Div",
+                        "Equal",     "Floor",     "Greater",    "GreaterOrEqual", "Less",  "LessOrEqual",
+                        "Max",       "Min",       "Mod",        "Mul",            "Neg",   "Not",    "Or",
+                        "Pow",       "Reciprocal", "ReduceMax", "ReduceMin",      "ReduceProd", "ReduceSum",
+                        "Round",     "Sign",      "Sqrt",       "Sub",            "Where", "Xor"});
+}
+
+bool is_quantized(std::string_view op) {
+  return (contains_any(op, {"Quantize", "QLinear", "Integer", "QOrdered"}) || is_one_of(op, {"QGemm", "QAttention"}));
+}
+
+bool is_discontinuous(std::string_view op) {
+  return is_one_of(op, {"ArgMax", "ArgMin", "BeamSearch", "Compress", "GreedySearch", "Hardmax", "NonMaxSuppression",
+                        "NonZero", "TopK", "Unique"});
+}
+
+}  // namespace whereran::op

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string_view>
+
+/// Classes of ONNX and ORT operators, by name.
+namespace whereran::op {
+
+/// MemcpyToHost and MemcpyFromHost, which ORT inserts between devices.
+bool is_copy(std::string_view op);
+/// Reads a tensor's shape and none of its values.
+bool reads_only_shape(std::string_view op);
+/// Gives its input's values under another shape.
+bool is_view(std::string_view op);
+/// Moves, selects or converts values, and computes nothing.
+bool moves_data(std::string_view op);
+/// Can give far more elements than it is given.
+bool can_grow(std::string_view op);
+/// Is used to work out shapes, indices and masks.
+bool is_bookkeeping(std::string_view op);
+/// Rounds to a few bits, so that a tiny difference upstream moves a value by a whole step.
+bool is_quantized(std::string_view op);
+/// Ranks, selects or rounds, so that a tiny difference upstream changes the answer outright.
+bool is_discontinuous(std::string_view op);
+
+}  // namespace whereran::op

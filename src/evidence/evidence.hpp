@@ -1,0 +1,229 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "evidence/placed_graph.hpp"
+#include "evidence/request.hpp"
+
+/// Everything that was observed, as plain data. Nothing here is a judgement.
+namespace whereran {
+
+struct Gpu {
+  /// "nvidia", "amd", "intel", or the PCI vendor id.
+  std::string vendor;
+  std::string name;
+  std::string pci_address;
+  /// The kernel driver bound to it; empty if none is.
+  std::string driver;
+};
+
+struct Machine {
+  std::string cpu;
+  int cores = 0;
+  std::string os;
+  std::string kernel;
+  std::string glibc;
+  std::vector<Gpu> gpus;
+  /// The GPU kernel drivers that are loaded, with their versions where they have one.
+  Options drivers;
+  /// The variables that steer providers and drivers, and no others.
+  Options variables;
+};
+
+struct LoadedRuntime {
+  std::string version;
+  std::string path;
+  int api_version = 0;
+  Strings built_in;
+};
+
+/// Where a provider dropped out. NotBuilt and NotShipped never get as far as loading.
+enum class Load : uint8_t { Loaded, NotBuilt, NotShipped, Failed, RefusedModel };
+constexpr auto names_of(Load /*tag*/) {
+  return std::array{"loaded", "not-built", "not-shipped", "failed", "refused-model"};
+}
+
+struct ProviderAttempt {
+  ProviderChoice choice;
+  /// Nothing if the worker ended while it was loading.
+  std::optional<Load> outcome;
+  /// What ORT returned, logged and printed as it failed, most telling first.
+  Strings messages;
+  /// The plugin library that it came from, if any.
+  std::string plugin;
+};
+
+enum class AdapterKind : uint8_t { Unknown, Hardware, Software };
+constexpr auto names_of(AdapterKind /*tag*/) { return std::array{"unknown", "hardware", "software"}; }
+
+struct Adapter {
+  std::string name;
+  AdapterKind kind = AdapterKind::Unknown;
+};
+
+/// A device on which CUDA's or HIP's driver reports an active context.
+struct DriverContext {
+  /// "cuda" or "hip"
+  std::string api;
+  std::string device;
+  int index = 0;
+  std::string library;
+  std::string driver_version;
+};
+
+/// A DRM device that spent time on this process's work during the runs.
+struct EngineUse {
+  std::string driver;
+  std::string pci_address;
+  /// Nanoseconds or cycles, as the driver counts.
+  uint64_t increase = 0;
+};
+
+/// What the worker saw of its own use of devices.
+struct DeviceUse {
+  /// The device nodes that it had open or mapped. Nothing if /proc would not say.
+  std::optional<Strings> open_nodes;
+  std::vector<DriverContext> contexts;
+  std::vector<EngineUse> engines;
+  /// The adapters on which the Vulkan loader says that a device was created.
+  Strings vulkan_selected;
+  std::vector<Adapter> vulkan_adapters;
+  /// Threads that only a software driver starts, and only once it is chosen.
+  Strings software_threads;
+  /// The device that OpenVINO was given or chose: "GPU.1", "AUTO:GPU,CPU".
+  std::string openvino_device;
+  bool openvino_fell_back = false;
+};
+
+struct InputUsed {
+  std::string name;
+  Element type = Element::Unknown;
+  Dims dims;
+  /// The file that it came from; empty if it was generated.
+  std::string file;
+  /// How it was generated: "token ids below 1000".
+  std::string values;
+};
+
+struct Timing {
+  std::optional<double> load_ms;
+  std::optional<double> first_run_ms;
+  int runs = 0;
+  std::optional<double> p50_ms;
+  std::optional<double> p95_ms;
+  /// The median on the CPU provider alone.
+  std::optional<double> cpu_p50_ms;
+};
+
+struct RunFailure {
+  std::string message;
+  /// False if an input could not be made at all.
+  bool attempted = true;
+  /// Whether the CPU alone fails on the same inputs. Nothing if that could not be tried.
+  std::optional<bool> fails_on_cpu;
+  /// The generated inputs that the failing node depends on, likeliest first.
+  Strings suspects;
+};
+
+struct OutputDifference {
+  std::string name;
+  Dims dims;
+  Dims reference_dims;
+  uint64_t elements = 0;
+  /// Elements outside the tolerance.
+  uint64_t wrong = 0;
+  /// Elements that are NaN or infinite where the reference's are not.
+  uint64_t not_finite = 0;
+  /// The largest error among finite values, as a fraction of the size that the tolerance applies to.
+  double largest_error = 0;
+
+  [[nodiscard]] bool matches() const { return wrong == 0 && dims == reference_dims; }
+};
+
+/// Random: two CPU runs differ from each other. NoReference: the CPU cannot load or run the model.
+enum class Reference : uint8_t { Compared, Random, NoReference };
+constexpr auto names_of(Reference /*tag*/) { return std::array{"compared", "random", "no-reference"}; }
+
+struct Comparison {
+  Reference reference = Reference::Compared;
+  std::string no_reference_message;
+  double tolerance = 0;
+  /// What set the tolerance: "float32", "TF32", "float16", "quantized".
+  std::string precision;
+  std::vector<OutputDifference> outputs;
+  /// Outputs that are not tensors of a type that can be compared.
+  Strings skipped;
+  /// An operator in the model through which rounding can change the answer outright.
+  std::string discontinuous_op;
+  std::string first_wrong_node;
+  std::string first_wrong_op;
+};
+
+enum class Step : uint8_t {
+  Starting,
+  ReadingModel,
+  LoadingRuntime,
+  LoadingProvider,
+  LoadingModel,
+  Running,
+  ReadingPlacement,
+  Profiling,
+  Probing,
+  RunningReference,
+  LocatingMismatch,
+  Finished
+};
+constexpr auto names_of(Step /*tag*/) {
+  return std::array{"starting",          "reading the model", "loading the runtime",
+                    "loading a provider", "loading the model", "running the model",
+                    "reading the placement", "profiling a run", "asking the provider about CPU nodes",
+                    "running the CPU reference", "locating the mismatch", "finishing"};
+}
+
+enum class End : uint8_t { Finished, Crashed, Hung, Interrupted };
+constexpr auto names_of(End /*tag*/) { return std::array{"finished", "crashed", "hung", "interrupted"}; }
+
+struct Ending {
+  End end = End::Finished;
+  Step step = Step::Finished;
+  /// The signal or exit status, in words.
+  std::string cause;
+  Strings last_output;
+};
+
+/// What a worker has found so far, apart from the graph.
+struct Observations {
+  std::optional<LoadedRuntime> runtime;
+  std::vector<ProviderAttempt> attempts;
+  /// Why no session could be made, even on the CPU.
+  std::string load_error;
+  std::vector<InputUsed> inputs;
+  Timing timing;
+  std::optional<RunFailure> run_failure;
+  std::optional<DeviceUse> devices;
+  std::optional<Comparison> comparison;
+  /// Why there is no placement, or less detail than usual.
+  Strings gaps;
+};
+
+struct SessionEvidence {
+  CheckRequest request;
+  Observations seen;
+  std::optional<PlacedGraph> graph;
+  Ending ending;
+};
+
+/// Raised when a stored field changes its meaning. Added fields need no new version: they default when absent.
+constexpr int kEvidenceVersion = 1;
+
+struct Evidence {
+  int version = kEvidenceVersion;
+  Machine machine;
+  std::vector<SessionEvidence> sessions;
+};
+
+}  // namespace whereran

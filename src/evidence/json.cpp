@@ -1,0 +1,78 @@
+#include "evidence/json.hpp"
+
+#include "evidence/json_support.hpp"
+
+namespace whereran {
+
+void to_json(Json& json, Element value) { json = element_name(value); }
+void from_json(const Json& json, Element& value) { value = element_from_name(json.get_ref<const std::string&>()); }
+
+WHERERAN_JSON(ProviderChoice, id, options)
+WHERERAN_JSON(InputRequest, shapes, dims, files, seed)
+WHERERAN_JSON(RuntimeLocation, library, found_by, interpreter, search_path, plugins)
+WHERERAN_JSON(CheckRequest, model, runtime, providers, provider_libraries, custom_op_libraries, session_config, inputs,
+              runs, timeout_seconds)
+
+WHERERAN_JSON(Edge, name, type, dims, source, is_model_output)
+WHERERAN_JSON(Probe, provider, op, opset, taken_as_it_is, change, change_text, variants_tried)
+WHERERAN_JSON(PlacedNode, name, op, domain, provider, subgraph, inputs, outputs, members, is_partition, has_body,
+              forced_to_cpu, serves_cpu_nodes, inferred, probe, calls, cpu_ms, arithmetic)
+WHERERAN_JSON(PlacedGraph, nodes, edges, probes, edges_are_final, conflict)
+
+WHERERAN_JSON(Gpu, vendor, name, pci_address, driver)
+WHERERAN_JSON(Machine, cpu, cores, os, kernel, glibc, gpus, drivers, variables)
+WHERERAN_JSON(LoadedRuntime, version, path, api_version, built_in)
+WHERERAN_JSON(ProviderAttempt, choice, outcome, messages, plugin)
+WHERERAN_JSON(Adapter, name, kind)
+WHERERAN_JSON(DriverContext, api, device, index, library, driver_version)
+WHERERAN_JSON(EngineUse, driver, pci_address, increase)
+WHERERAN_JSON(DeviceUse, open_nodes, contexts, engines, vulkan_selected, vulkan_adapters, software_threads,
+              openvino_device, openvino_fell_back)
+WHERERAN_JSON(InputUsed, name, type, dims, file, values)
+WHERERAN_JSON(Timing, load_ms, first_run_ms, runs, p50_ms, p95_ms, cpu_p50_ms)
+WHERERAN_JSON(RunFailure, message, attempted, fails_on_cpu, suspects)
+WHERERAN_JSON(OutputDifference, name, dims, reference_dims, elements, wrong, not_finite, largest_error)
+WHERERAN_JSON(Comparison, reference, no_reference_message, tolerance, precision, outputs, skipped, discontinuous_op,
+              first_wrong_node, first_wrong_op)
+WHERERAN_JSON(Ending, end, step, cause, last_output)
+WHERERAN_JSON(Observations, runtime, attempts, load_error, inputs, timing, run_failure, devices, comparison, gaps)
+WHERERAN_JSON(SessionEvidence, request, seen, graph, ending)
+WHERERAN_JSON(Evidence, version, machine, sessions)
+
+template <typename T>
+std::string serialize(const T& value) {
+  return dump(Json(value));
+}
+
+template <typename T>
+T deserialize(std::string_view text) {
+  try {
+    return Json::parse(text).get<T>();
+  } catch (const Json::exception& error) {
+    throw FormatError(error.what());
+  }
+}
+
+template std::string serialize(const CheckRequest&);
+template std::string serialize(const Observations&);
+template std::string serialize(const PlacedGraph&);
+template CheckRequest deserialize(std::string_view);
+template Observations deserialize(std::string_view);
+template PlacedGraph deserialize(std::string_view);
+
+void read_evidence(const Json& json, Evidence& value) {
+  from_json(json, value);
+  for (const SessionEvidence& session : value.sessions) {
+    if (!session.graph) continue;
+    const PlacedGraph& graph = *session.graph;
+    const auto leads_nowhere = [&](size_t edge) { return edge >= graph.edges.size(); };
+    for (const PlacedNode& node : graph.nodes) {
+      if (std::ranges::any_of(node.inputs, leads_nowhere) || std::ranges::any_of(node.outputs, leads_nowhere) ||
+          (node.probe && *node.probe >= graph.probes.size())) {
+        throw FormatError("the evidence for node " + node.name + " points outside the graph");
+      }
+    }
+  }
+}
+
+}  // namespace whereran

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+
+#include "evidence/evidence.hpp"
+
+namespace whereran {
+
+/// One line of JSON. Defined for CheckRequest, Observations and PlacedGraph.
+template <typename T>
+std::string serialize(const T& value);
+
+/// Throws FormatError if the text is not what serialize writes.
+template <typename T>
+T deserialize(std::string_view text);
+
+void to_json(nlohmann::ordered_json& json, const Evidence& value);
+/// Throws FormatError if an index in it leads nowhere.
+void read_evidence(const nlohmann::ordered_json& json, Evidence& value);
+
+void to_json(nlohmann::ordered_json& json, const Machine& value);
+void from_json(const nlohmann::ordered_json& json, Machine& value);
+void to_json(nlohmann::ordered_json& json, const Timing& value);
+void from_json(const nlohmann::ordered_json& json, Timing& value);
+void to_json(nlohmann::ordered_json& json, const InputUsed& value);
+void from_json(const nlohmann::ordered_json& json, InputUsed& value);
+
+}  // namespace whereran

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "catalog/element_types.hpp"
+#include "util/names.hpp"
+#include "util/text.hpp"
+
+namespace whereran {
+
+/// Why a node is on the CPU.
+enum class Reason : uint8_t { Unknown, NoKernel, Opset, Dtype, Attribute, Shape, Downstream, ProviderInactive };
+constexpr auto names_of(Reason /*tag*/) {
+  return std::array{"unknown", "no-kernel", "opset", "dtype", "attribute", "shape", "downstream", "provider-inactive"};
+}
+
+/// Where a tensor's value comes from. LoopState is a Loop body's counter or condition.
+enum class Source : uint8_t { Node, Input, Constant, LoopState };
+constexpr auto names_of(Source /*tag*/) { return std::array{"node", "input", "constant", "loop-state"}; }
+
+struct Edge {
+  std::string name;
+  Element type = Element::Unknown;
+  /// As it ran, or else as the graph declares it in full.
+  std::optional<Dims> dims;
+  Source source = Source::Node;
+  bool is_model_output = false;
+};
+
+/// What a provider answered when it was given one node alone, as it is and changed in one way at a time.
+struct Probe {
+  std::string provider;
+  /// The operator that was asked about: the model's own, where ORT has since fused or rewritten it.
+  std::string op;
+  int64_t opset = 0;
+  /// Nothing if the node could not be made to stand alone, or the time for probes ran out.
+  std::optional<bool> taken_as_it_is;
+  /// The kind of change that made the provider take it: Opset, Dtype or Attribute.
+  std::optional<Reason> change;
+  /// That change in words: "at opset 21", "with float32 in place of int64", "without clip".
+  std::string change_text;
+  int variants_tried = 0;
+};
+
+struct PlacedNode {
+  std::string name;
+  std::string op;
+  std::string domain;
+  std::string provider;
+  /// Empty in the main graph, else the way down to its body: "choose/then_branch".
+  std::string subgraph;
+  /// Indices into PlacedGraph::edges. An omitted optional input has no entry.
+  std::vector<size_t> inputs;
+  std::vector<size_t> outputs;
+  /// The model's nodes inside a compiled partition, where the runtime tells.
+  Strings members;
+  bool is_partition = false;
+  /// It holds subgraphs, whose nodes' times are part of its own.
+  bool has_body = false;
+  /// The provider could run it, and ORT chose the CPU because its inputs are there.
+  bool forced_to_cpu = false;
+  /// ORT added it to serve other CPU nodes: a layout or precision conversion.
+  bool serves_cpu_nodes = false;
+  /// Its provider is inferred: others of its name and operator are elsewhere, and ORT's log does not tell them apart.
+  bool inferred = false;
+  /// Index into PlacedGraph::probes.
+  std::optional<size_t> probe;
+  /// In one profiled run. Nothing where no profile covers it.
+  std::optional<uint64_t> calls;
+  /// Only for nodes on the CPU: elsewhere a profile gives launch times.
+  std::optional<double> cpu_ms;
+  /// Estimated operations in one run.
+  std::optional<double> arithmetic;
+};
+
+/// The graph that ORT runs, with every node's provider.
+struct PlacedGraph {
+  std::vector<PlacedNode> nodes;
+  std::vector<Edge> edges;
+  std::vector<Probe> probes;
+  /// The edges are those of ORT's final graph, so that copies appear as nodes with edges.
+  bool edges_are_final = false;
+  /// ORT's log, graph and profile disagree in this way, so the placement is not trusted.
+  std::string conflict;
+};
+
+}  // namespace whereran

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "catalog/element_types.hpp"
+#include "util/text.hpp"
+
+namespace whereran {
+
+using Options = std::map<std::string, std::string>;
+
+struct ProviderChoice {
+  std::string id;
+  Options options;
+};
+
+/// What the user said about a model's inputs.
+struct InputRequest {
+  std::map<std::string, Dims> shapes;
+  std::map<std::string, int64_t> dims;
+  /// Each is PATH or NAME=PATH.
+  Strings files;
+  uint64_t seed = 0;
+};
+
+/// A runtime that was found, and not yet loaded.
+struct RuntimeLocation {
+  /// A path, or a bare name for the loader to search for.
+  std::string library;
+  /// How it was chosen: "--runtime", "VIRTUAL_ENV", ...
+  std::string found_by;
+  /// The Python interpreter whose package it is, if known.
+  std::string interpreter;
+  /// Folders that this interpreter's RPATH adds to the search for the providers' libraries.
+  Strings search_path;
+  /// Plugin provider libraries installed beside it, by provider id.
+  std::map<std::string, std::string> plugins;
+};
+
+/// All that a worker needs to check one model.
+struct CheckRequest {
+  std::string model;
+  RuntimeLocation runtime;
+  /// In order. Empty leaves the choice to whereran.
+  std::vector<ProviderChoice> providers;
+  Strings provider_libraries;
+  Strings custom_op_libraries;
+  Options session_config;
+  InputRequest inputs;
+  /// Warm runs. Without it, as many as fit in about a second.
+  std::optional<int> runs;
+  double timeout_seconds = 600;
+};
+
+}  // namespace whereran

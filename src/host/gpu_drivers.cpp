@@ -1,0 +1,134 @@
+#include "host/gpu_drivers.hpp"
+
+#define VK_NO_PROTOTYPES
+#include <dlfcn.h>
+#include <vulkan/vulkan_core.h>
+
+#include <array>
+
+#include "host/own_process.hpp"
+
+namespace whereran {
+namespace {
+
+class MappedLibrary {
+ public:
+  explicit MappedLibrary(std::string_view prefix)
+      : path_(mapped_library(prefix).value_or("")),
+        handle_(path_.empty() ? nullptr : dlopen(path_.c_str(), RTLD_LAZY | RTLD_NOLOAD)) {}
+  MappedLibrary(MappedLibrary&&) = delete;
+  ~MappedLibrary() {
+    if (handle_ != nullptr) dlclose(handle_);
+  }
+
+  [[nodiscard]] void* symbol(const std::string& name) const {
+    return handle_ == nullptr ? nullptr : dlsym(handle_, name.c_str());
+  }
+
+  /// Calls a function that returns 0 for success, as CUDA's and HIP's do.
+  template <typename... Args>
+  bool succeeds(const std::string& name, Args... arguments) const {
+    auto* function = reinterpret_cast<int (*)(Args...)>(symbol(name));
+    return function != nullptr && function(arguments...) == 0;
+  }
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+  void* handle_;
+};
+
+/// HIP mirrors CUDA's driver API under its own prefix, apart from the name of the device count.
+struct ContextApi {
+  std::string_view name;
+  std::string_view library;
+  std::string_view prefix;
+  const char* count;
+  /// What the major and minor version are multiplied by.
+  int major_unit;
+  int minor_unit;
+};
+
+constexpr std::array kContextApis{ContextApi{"cuda", "libcuda.so", "cu", "cuDeviceGetCount", 1000, 10},
+                                  ContextApi{"hip", "libamdhip64.so", "hip", "hipGetDeviceCount", 10'000'000, 100'000}};
+
+}  // namespace
+
+std::vector<DriverContext> active_contexts() {
+  std::vector<DriverContext> contexts;
+  for (const ContextApi& api : kContextApis) {
+    const MappedLibrary driver(api.library);
+    const std::string prefix(api.prefix);
+    int count = 0;
+    int version = 0;
+    if (!driver.succeeds(api.count, &count) || !driver.succeeds(prefix + "DriverGetVersion", &version)) continue;
+    for (int index = 0; index < count; ++index) {
+      int device = 0;
+      int active = 0;
+      unsigned flags = 0;
+      std::array<char, 256> name{};
+      if (driver.succeeds(prefix + "DeviceGet", &device, index) &&
+          driver.succeeds(prefix + "DevicePrimaryCtxGetState", device, &flags, &active) && active != 0 &&
+          driver.succeeds(prefix + "DeviceGetName", name.data(), static_cast<int>(name.size() - 1), device)) {
+        contexts.push_back({std::string(api.name), name.data(), index, driver.path(),
+                            fmt("{}.{}", version / api.major_unit, version % api.major_unit / api.minor_unit)});
+      }
+    }
+  }
+  return contexts;
+}
+
+std::vector<Adapter> vulkan_adapters() {
+  const MappedLibrary loader("libvulkan.so");
+  const auto create = reinterpret_cast<PFN_vkCreateInstance>(loader.symbol("vkCreateInstance"));
+  const auto list = reinterpret_cast<PFN_vkEnumeratePhysicalDevices>(loader.symbol("vkEnumeratePhysicalDevices"));
+  const auto describe = reinterpret_cast<PFN_vkGetPhysicalDeviceProperties>(loader.symbol("vkGetPhysicalDeviceProperties"));
+  if (create == nullptr || list == nullptr || describe == nullptr) return {};
+
+  const VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .apiVersion = VK_API_VERSION_1_1};
+  const VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
+  // It is never destroyed, so that no driver tears down what it shares with the provider's instance.
+  VkInstance instance = nullptr;
+  if (create(&info, nullptr, &instance) != VK_SUCCESS) return {};
+  std::array<VkPhysicalDevice, 64> devices{};
+  auto count = static_cast<uint32_t>(devices.size());
+  if (list(instance, &count, devices.data()) != VK_SUCCESS) count = 0;
+  std::vector<Adapter> adapters;
+  for (uint32_t i = 0; i < count; ++i) {
+    VkPhysicalDeviceProperties properties{};
+    describe(devices.at(i), &properties);
+    Adapter adapter{.name = static_cast<const char*>(properties.deviceName)};
+    // A virtual GPU may be backed by the host's software renderer, so it stays unknown.
+    if (properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU) adapter.kind = AdapterKind::Software;
+    if (properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ||
+        properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU) {
+      adapter.kind = AdapterKind::Hardware;
+    }
+    adapters.push_back(std::move(adapter));
+  }
+  return adapters;
+}
+
+Strings vulkan_adapters_selected(std::string_view printed) {
+  Strings names;
+  for (const auto& line : split(printed, '\n')) {
+
+    for (const std::string_view closing : {"\" with driver", "\" using driver"}) {
+      if (const auto name = between(line, "Using \"", closing)) add_unique(names, std::string(*name));
+    }
+  }
+  return names;
+}
+
+Strings without_loader_lines(std::string_view printed) {
+  Strings lines;
+  for (const auto& line : split(printed, '\n')) {
+    const std::string_view label = std::string_view(line).substr(0, line.find(':'));
+    const bool is_debug = line.starts_with("[Vulkan Loader]") || label.ends_with("DRIVER") || label.ends_with("LAYER");
+    if (!is_debug && !trim(line).empty()) lines.emplace_back(trim(line));
+  }
+  return lines;
+}
+
+}  // namespace whereran

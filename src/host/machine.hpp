@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "evidence/evidence.hpp"
+
+namespace whereran {
+
+/// The CPU, OS, GPUs and GPU drivers, from /proc, /sys and /etc below `root`. It loads no driver.
+Machine describe_machine(const std::string& root = "");
+
+/// Those of this process's variables that steer providers and drivers.
+Options relevant_variables();
+
+}  // namespace whereran

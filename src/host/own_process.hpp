@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "evidence/evidence.hpp"
+
+/// What the kernel says about a process's use of devices. `proc` is its folder under /proc.
+namespace whereran {
+
+constexpr const char* kOwnProcess = "/proc/self";
+
+/// The device nodes that it has open or mapped, less terminals and the like. Nothing if /proc will not say.
+std::optional<Strings> open_device_nodes(const std::string& proc = kOwnProcess);
+
+/// The path of the mapped library whose file name starts with `prefix`.
+std::optional<std::string> mapped_library(std::string_view prefix, const std::string& proc = kOwnProcess);
+
+/// The names of threads that only a software renderer starts.
+Strings software_renderer_threads(const std::string& proc = kOwnProcess);
+
+/// Each DRM client's total engine time so far, in `increase`, by device and client id.
+using EngineTimes = std::map<std::string, EngineUse>;
+EngineTimes read_engine_times(const std::string& proc = kOwnProcess);
+/// The devices whose time rose between the two, busiest first.
+std::vector<EngineUse> engines_used(const EngineTimes& before, const EngineTimes& after);
+
+}  // namespace whereran

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "evidence/request.hpp"
+
+namespace whereran {
+
+/// The runtime that `given` names: a library, a folder or a Python interpreter. Without one: WHERERAN_RUNTIME, the
+/// active Python environment, ./node_modules, and last a bare name for the loader. Throws InputError.
+RuntimeLocation find_runtime(const std::optional<std::string>& given);
+
+/// RuntimeLocation::found_by when nothing but the loader's search is left.
+constexpr std::string_view kFoundByLoader = "the loader's path";
+
+}  // namespace whereran

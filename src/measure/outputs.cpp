@@ -1,0 +1,130 @@
+#include "measure/outputs.hpp"
+
+#include <cmath>
+
+#include "catalog/operators.hpp"
+
+namespace whereran {
+namespace {
+
+constexpr double kFloat32 = 1e-3;
+constexpr double kTf32 = 1e-2;
+constexpr double kFloat16 = 5e-2;
+constexpr double kCoarse = 2e-1;
+/// Outputs that should be 0 come out as rounding noise, which has no size to be relative to.
+constexpr double kSmallestScale = 1e-3;
+constexpr double kShareThatMayFlip = 0.01;
+
+bool is_on(const Options& options, const char* key) {
+  const auto found = options.find(key);
+  return found != options.end() && is_one_of(lower(found->second), {"1", "true"});
+}
+
+bool is_off(const Options& options, const char* key) { return options.contains(key) && !is_on(options, key); }
+
+double root_mean_square(const Tensor& tensor) {
+  const size_t size = tensor.size();
+  // Masks use values near the type's limit for minus infinity. They would hide every other error.
+  constexpr double kMaskSize = 1e30;
+  double sum = 0;
+  double count = 0;
+  for (size_t i = 0; i < size; ++i) {
+    const double value = tensor.get(i);
+    if (!std::isfinite(value) || std::abs(value) >= kMaskSize) continue;
+    sum += value * value;
+    ++count;
+  }
+  return count == 0 ? 0 : std::sqrt(sum / count);
+}
+
+void compare_floats(const Tensor& actual, const Tensor& reference, double tolerance, OutputDifference& difference) {
+  const double scale = std::max(root_mean_square(reference), kSmallestScale);
+  for (size_t i = 0; i < difference.elements; ++i) {
+    const double got = actual.get(i);
+    const double wanted = reference.get(i);
+    if (got == wanted || (std::isnan(got) && std::isnan(wanted))) continue;
+    if (std::isfinite(got) && std::isfinite(wanted)) {
+      const double error = std::abs(got - wanted) / (std::abs(wanted) + scale);
+      difference.largest_error = std::max(difference.largest_error, std::isfinite(error) ? error : 1);
+      if (!(error <= tolerance)) ++difference.wrong;
+    } else {
+      ++difference.wrong;
+      if (std::isfinite(wanted)) ++difference.not_finite;
+    }
+  }
+}
+
+void compare_integers(const Tensor& actual, const Tensor& reference, const Tolerance& tolerance,
+                      OutputDifference& difference) {
+  const size_t width = element_bits(reference.type) / 8;
+  // An 8-bit result of floating-point work is a rounded value, not a label.
+  const bool is_rounded = tolerance.integers_may_flip && width == 1 && reference.type != Element::Bool;
+  const double slack = is_rounded ? std::ceil(tolerance.relative * root_mean_square(reference)) : 0;
+  for (size_t i = 0; i < difference.elements; ++i) {
+    if (actual.bytes.compare(i * width, width, reference.bytes, i * width, width) == 0) continue;
+    if (!is_rounded || std::abs(actual.get(i) - reference.get(i)) > slack) ++difference.wrong;
+  }
+  const double share = static_cast<double>(difference.wrong) / static_cast<double>(std::max<uint64_t>(difference.elements, 1));
+  difference.largest_error = share;
+  if (tolerance.integers_may_flip && share <= kShareThatMayFlip) difference.wrong = 0;
+}
+
+}  // namespace
+
+Tolerance choose_tolerance(const Graph& graph, const std::vector<ProviderChoice>& providers, const Options& variables) {
+  Tolerance tolerance{kFloat32, "float32"};
+  const auto at_least = [&](double relative, const char* precision) {
+    if (relative > tolerance.relative) tolerance = {relative, precision};
+  };
+  for (const auto& [id, options] : providers) {
+    const bool nvidia = is_one_of(id, {"cuda", "tensorrt", "tensorrt-rtx"});
+    if (nvidia && !is_off(options, "use_tf32") && !is_off(variables, "NVIDIA_TF32_OVERRIDE")) at_least(kTf32, "TF32");
+    // OpenVINO picks float16 on a GPU, and bfloat16 on a CPU that has it, unless told otherwise.
+    const auto precision = options.find("precision");
+    const bool exact = precision != options.end() && is_one_of(precision->second, {"FP32", "ACCURACY"});
+    if ((id == "openvino" && !exact) || is_on(options, "trt_fp16_enable") || is_on(options, "migraphx_fp16_enable")) {
+      at_least(kFloat16, "float16");
+    }
+    if (is_on(options, "trt_bf16_enable") || is_on(options, "migraphx_bf16_enable")) at_least(kCoarse, "bfloat16");
+    if (is_on(options, "trt_int8_enable") || is_on(options, "migraphx_int8_enable")) at_least(kCoarse, "quantized");
+  }
+  bool has_floats = false;
+  for (const Value& value : graph.values) {
+    has_floats |= is_floating(value.type);
+    if (value.type == Element::Float16) at_least(kFloat16, "float16");
+    if (value.type == Element::BFloat16) at_least(kCoarse, "bfloat16");
+  }
+  for (const Node& node : graph.nodes) {
+    if (op::is_quantized(node.op) || node.op == "MatMulNBits") at_least(kCoarse, "quantized");
+  }
+  tolerance.integers_may_flip = has_floats;
+  return tolerance;
+}
+
+OutputDifference compare_tensors(const Tensor& actual, const Tensor& reference, const Tolerance& tolerance) {
+  OutputDifference difference{
+      .name = reference.name, .dims = actual.dims, .reference_dims = reference.dims, .elements = reference.size()};
+  if (actual.dims != reference.dims || actual.type != reference.type) {
+    difference.wrong = difference.elements;
+  } else if (reference.type == Element::String) {
+    for (size_t i = 0; i < difference.elements; ++i) difference.wrong += actual.strings[i] != reference.strings[i] ? 1 : 0;
+  } else if (is_floating(reference.type)) {
+    compare_floats(actual, reference, tolerance.relative, difference);
+  } else {
+    compare_integers(actual, reference, tolerance, difference);
+  }
+  return difference;
+}
+
+bool is_comparable(const Tensor& tensor) { return is_numeric(tensor.type) || tensor.type == Element::String; }
+
+bool has_non_finite(const Tensor& tensor) {
+  if (!is_numeric(tensor.type) || !is_floating(tensor.type)) return false;
+  const size_t size = tensor.size();
+  for (size_t i = 0; i < size; ++i) {
+    if (!std::isfinite(tensor.get(i))) return true;
+  }
+  return false;
+}
+
+}  // namespace whereran

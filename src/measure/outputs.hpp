@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "evidence/evidence.hpp"
+#include "model/graph.hpp"
+#include "model/tensor.hpp"
+
+namespace whereran {
+
+struct Tolerance {
+  double relative = 0;
+  /// What sets it: "float32", "TF32", "float16", "bfloat16", "quantized".
+  std::string precision;
+  /// Integer outputs come from floating-point work, so that a few may differ where two values nearly tie.
+  bool integers_may_flip = false;
+};
+
+/// The tolerance of the coarsest arithmetic that the model, or a provider with these options, uses.
+Tolerance choose_tolerance(const Graph& graph, const std::vector<ProviderChoice>& providers, const Options& variables);
+
+/// A finite element is wrong when it is off by more than the tolerance times (its size + the tensor's RMS): rounding
+/// errors follow the size of the terms that were summed, and not that of a sum that happens to be near 0.
+OutputDifference compare_tensors(const Tensor& actual, const Tensor& reference, const Tolerance& tolerance);
+
+bool is_comparable(const Tensor& tensor);
+bool has_non_finite(const Tensor& tensor);
+
+}  // namespace whereran

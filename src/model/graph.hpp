@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "evidence/placed_graph.hpp"
+
+namespace whereran {
+
+/// In Node::inputs and outputs, an optional one that is left out.
+constexpr size_t kOmitted = SIZE_MAX;
+
+struct Value {
+  std::string name;
+  Element type = Element::Unknown;
+  /// Nothing if even the rank is unknown. A dynamic dimension is -1.
+  std::optional<Dims> dims;
+  /// One for each of `dims`; empty where it has none.
+  Strings dim_names;
+  /// The TypeProto of a sequence, map or optional. Empty for a tensor.
+  std::string_view other_type;
+  bool is_optional = false;
+  Source source = Source::Node;
+  bool is_model_output = false;
+  /// The TensorProto of a constant whose values are at hand.
+  std::string_view constant;
+  size_t producer = kOmitted;
+  std::vector<size_t> consumers;
+};
+
+struct Attribute {
+  std::string name;
+  std::optional<int64_t> integer;
+  std::vector<int64_t> integers;
+  /// The whole AttributeProto.
+  std::string_view proto;
+};
+
+struct Node {
+  std::string name;
+  std::string op;
+  /// Empty for ONNX's own operators.
+  std::string domain;
+  /// Empty in the main graph, else the way down to its body: "choose/then_branch".
+  std::string subgraph;
+  /// Indices into Graph::values.
+  std::vector<size_t> inputs;
+  std::vector<size_t> outputs;
+  std::vector<Attribute> attributes;
+  bool has_body = false;
+
+  [[nodiscard]] const Attribute* attribute(std::string_view wanted) const;
+  [[nodiscard]] int64_t integer(std::string_view wanted, int64_t otherwise) const;
+};
+
+/// A model's nodes, those of If, Loop and Scan bodies included, linked by their values. Constant nodes are values.
+struct Graph {
+  /// Throws FormatError. The views in the result point into its own copy of `model`.
+  static Graph parse(std::string model);
+
+  int64_t ir_version = 0;
+  /// By domain.
+  std::map<std::string, int64_t> opsets;
+  std::vector<Node> nodes;
+  std::vector<Value> values;
+  /// The inputs that a caller must give.
+  std::vector<size_t> inputs;
+  /// The first value of each name. Sibling bodies may reuse a name.
+  std::unordered_map<std::string, size_t> value_by_name;
+  std::shared_ptr<const std::string> bytes;
+
+  [[nodiscard]] const Value* find_value(const std::string& name) const;
+  /// Null if the node has no such input.
+  [[nodiscard]] const Value* input_of(const Node& node, size_t slot) const;
+};
+
+}  // namespace whereran

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "model/graph.hpp"
+#include "model/tensor.hpp"
+
+namespace whereran {
+
+struct GivenInput {
+  Tensor tensor;
+  std::string file;
+};
+
+/// Reads each PATH or NAME=PATH, and matches its tensors with the model's inputs by name, or else by position.
+/// Throws InputError if a file is unreadable, or a tensor's name, type or shape does not fit.
+std::map<std::string, GivenInput> read_input_files(const Strings& arguments, const Graph& graph);
+
+/// The input of this name. Throws InputError, naming `flag`, if the model has none.
+const Value& require_input(const Graph& graph, const std::string& name, const std::string& flag);
+/// Throws InputError, naming `origin`, unless the model allows these dimensions for the input.
+void require_fitting_shape(const Value& input, const Dims& dims, const std::string& origin);
+
+}  // namespace whereran

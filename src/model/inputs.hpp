@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "evidence/evidence.hpp"
+#include "model/graph.hpp"
+#include "model/tensor.hpp"
+
+namespace whereran {
+
+struct Inputs {
+  std::vector<Tensor> tensors;
+  /// One for each tensor.
+  std::vector<InputUsed> used;
+  /// Sequences and maps, without which the model cannot run.
+  Strings impossible;
+};
+
+/// The user's inputs, and seeded ones that suit the name, type and use of the rest. Throws InputError.
+Inputs make_inputs(const Graph& graph, const InputRequest& request);
+
+/// The generated inputs that feed the named node, nearest first; all of them if the node is not in the graph.
+Strings generated_inputs_behind(const Graph& graph, const std::string& node, const std::vector<InputUsed>& used);
+
+}  // namespace whereran

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/lone_node.hpp"
+
+namespace whereran {
+
+struct NodeVariant {
+  /// Opset, Dtype or Attribute.
+  Reason change;
+  /// "at opset 21", "with float32 in place of int64", "without clip"
+  std::string text;
+  LoneNode node;
+};
+
+/// The node changed in one way at a time, likeliest cure first, and then in two ways. Some will not be valid ONNX.
+std::vector<NodeVariant> variants_of(const LoneNode& node);
+
+}  // namespace whereran

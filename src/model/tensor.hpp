@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "catalog/element_types.hpp"
+#include "util/text.hpp"
+
+namespace whereran {
+
+/// The most that one input may hold, given or generated.
+constexpr uint64_t kLargestInputBytes = uint64_t{8} << 30U;
+constexpr size_t kMostDimensions = 64;
+
+struct Tensor {
+  std::string name;
+  Element type = Element::Unknown;
+  Dims dims;
+  /// Little-endian, in row-major order.
+  std::string bytes;
+  /// In place of `bytes`, for a tensor of strings.
+  Strings strings;
+
+  [[nodiscard]] uint64_t size() const { return element_count(dims).value_or(0); }
+  /// These two need is_numeric(type).
+  [[nodiscard]] double get(size_t index) const;
+  void set(size_t index, double value);
+};
+
+/// Whether Tensor::get and set handle the type: bool, whole-byte integers, and floats of 16 bits or more.
+bool is_numeric(Element type);
+
+/// The bytes of such a tensor. Throws FormatError for a negative dimension, or past the limits above.
+uint64_t checked_byte_count(Element type, const Dims& dims);
+
+}  // namespace whereran

@@ -1,0 +1,105 @@
+#include "runtime/ort.hpp"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include "catalog/providers.hpp"
+#include "host/runtime_finder.hpp"
+#include "util/error.hpp"
+#include "util/file.hpp"
+
+namespace whereran {
+namespace {
+
+void* open_library(const RuntimeLocation& location) {
+  if (void* library = dlopen(location.library.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
+  const std::string cause = dlerror();
+  if (location.found_by == kFoundByLoader && cause.starts_with(location.library + ": cannot open")) {
+    if (void* library = dlopen((location.library + ".1").c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
+    throw InputError(
+        "found no ONNX Runtime in WHERERAN_RUNTIME, the active Python environment, ./node_modules or the loader's path",
+        "give the one that your application uses: --runtime PATH takes a venv, a conda prefix, a Python interpreter, "
+        "node_modules, an unpacked release or libonnxruntime.so");
+  }
+  throw InputError(fmt("cannot load the runtime {}: {}", location.library, cause));
+}
+
+}  // namespace
+
+Ort::Ort(const RuntimeLocation& location) : library_(open_library(location)) {
+  void* entry = symbol("OrtGetApiBase");
+  if (entry == nullptr) throw InputError(fmt("{} is not ONNX Runtime: it has no OrtGetApiBase", location.library));
+  const OrtApiBase* base = reinterpret_cast<const OrtApiBase* (*)()>(entry)();
+  Dl_info where{};
+  info_.path = dladdr(entry, &where) != 0 ? absolute_path(where.dli_fname) : location.library;
+  info_.version = base->GetVersionString();
+
+  // In the 1.x series, the API's version is the minor version.
+  const auto minor = parse_integer(between(info_.version, ".", ".").value_or(""));
+  const bool is_series_1 = info_.version.starts_with("1.") && minor;
+  info_.api_version = static_cast<int>(std::min<int64_t>(is_series_1 ? *minor : ORT_API_VERSION, ORT_API_VERSION));
+  for (; info_.api_version >= kOldestApi; --info_.api_version) {
+    api_ = base->GetApi(static_cast<uint32_t>(info_.api_version));
+    if (api_ != nullptr) break;
+  }
+  if (api_ == nullptr) {
+    throw InputError(fmt("{} is ONNX Runtime {}, and whereran needs 1.{} or later", info_.path, info_.version, kOldestApi));
+  }
+
+  const auto log = [](void* self, OrtLoggingLevel level, const char*, const char*, const char*, const char* message) {
+    static_cast<Ort*>(self)->on_log(level, message);
+  };
+  must(api_->CreateEnvWithCustomLogger(log, this, ORT_LOGGING_LEVEL_WARNING, "whereran", &env_));
+  char** names = nullptr;
+  int count = 0;
+  must(api_->GetAvailableProviders(&names, &count));
+  for (int i = 0; i < count; ++i) info_.built_in.push_back(provider_id(names[i]));
+  must(api_->ReleaseAvailableProviders(names, count));
+}
+
+void* Ort::symbol(const char* name) const { return dlsym(library_, name); }
+
+OrtResult<void> Ort::result_of(OrtStatus* status) const {
+  if (status == nullptr) return {};
+  const OrtHandle<OrtStatus> owned(status, api_->ReleaseStatus);
+  return std::unexpected(OrtError{api_->GetErrorCode(status), api_->GetErrorMessage(status)});
+}
+
+void Ort::must(OrtStatus* status) const {
+  if (const auto result = result_of(status); !result) throw std::runtime_error(result.error().message);
+}
+
+OrtAllocator* Ort::allocator() const {
+  OrtAllocator* allocator = nullptr;
+  must(api_->GetAllocatorWithDefaultOptions(&allocator));
+  return allocator;
+}
+
+std::string Ort::take_string(char* text) const {
+  std::string copy = text;
+  must(api_->AllocatorFree(allocator(), text));
+  return copy;
+}
+
+// Some releases give their reasons through the default logger, and not the session's.
+void Ort::begin_capture() {
+  must(api_->UpdateEnvWithCustomLogLevel(env_, ORT_LOGGING_LEVEL_VERBOSE));
+  const std::scoped_lock lock(log_mutex_);
+  capturing_ = true;
+}
+
+std::vector<LogLine> Ort::end_capture() {
+  must(api_->UpdateEnvWithCustomLogLevel(env_, ORT_LOGGING_LEVEL_WARNING));
+  const std::scoped_lock lock(log_mutex_);
+  capturing_ = false;
+  return std::exchange(log_, {});
+}
+
+void Ort::on_log(OrtLoggingLevel level, const char* message) {
+  // Errors also go where the supervisor looks for last words after a crash.
+  if (level >= ORT_LOGGING_LEVEL_ERROR) std::ignore = write_all(STDERR_FILENO, std::string(message) + "\n");
+  const std::scoped_lock lock(log_mutex_);
+  if (capturing_) log_.push_back({level, message});
+}
+
+}  // namespace whereran

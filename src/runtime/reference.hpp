@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "runtime/workshop.hpp"
+
+namespace whereran {
+
+/// Runs the model on the CPU alone, and compares `outputs` with its own. If they differ, it looks for the first node
+/// that is wrong. `final_graph` may be null.
+void compare_with_cpu(Workshop& shop, const std::vector<Tensor>& outputs, const Graph* final_graph);
+
+/// Whether the CPU alone also fails on these inputs. Nothing if it cannot load the model.
+std::optional<bool> fails_on_cpu(Workshop& shop);
+
+}  // namespace whereran

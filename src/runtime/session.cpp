@@ -1,0 +1,202 @@
+#include "runtime/session.hpp"
+
+#include "catalog/messages.hpp"
+#include "catalog/providers.hpp"
+#include "util/error.hpp"
+
+namespace whereran {
+namespace {
+
+Value describe(const Ort& ort, const OrtTensorTypeAndShapeInfo* info) {
+  const OrtApi& api = ort.api();
+  ONNXTensorElementDataType type = ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED;
+  size_t rank = 0;
+  ort.must(api.GetTensorElementType(info, &type));
+  ort.must(api.GetDimensionsCount(info, &rank));
+  Dims dims(rank);
+  std::vector<const char*> names(rank, "");
+  ort.must(api.GetDimensions(info, dims.data(), rank));
+  ort.must(api.GetSymbolicDimensions(info, names.data(), rank));
+  return {.type = element_from_number(type), .dims = dims, .dim_names = {names.begin(), names.end()}};
+}
+
+Tensor read_value(const Ort& ort, OrtValue* value) {
+  const OrtApi& api = ort.api();
+  int is_tensor = 0;
+  int has_value = 0;
+  if (value != nullptr) ort.must(api.HasValue(value, &has_value));
+  if (has_value != 0) ort.must(api.IsTensor(value, &is_tensor));
+  OrtTensorTypeAndShapeInfo* raw = nullptr;
+  if (is_tensor == 0 || !ort.result_of(api.GetTensorTypeAndShape(value, &raw))) return {};
+  const OrtHandle<OrtTensorTypeAndShapeInfo> info(raw, api.ReleaseTensorTypeAndShapeInfo);
+  const Value described = describe(ort, raw);
+  Tensor tensor{.type = described.type, .dims = described.dims.value_or(Dims{})};
+  for (size_t i = 0; tensor.type == Element::String && i < tensor.size(); ++i) {
+    size_t length = 0;
+    ort.must(api.GetStringTensorElementLength(value, i, &length));
+    ort.must(api.GetStringTensorElement(value, length, i, tensor.strings.emplace_back(length, '\0').data()));
+  }
+  if (is_numeric(tensor.type) && tensor.size() > 0) {
+    void* data = nullptr;
+    ort.must(api.GetTensorMutableData(value, &data));
+    tensor.bytes.assign(static_cast<const char*>(data), byte_count(tensor.type, tensor.size()));
+  }
+  return tensor;
+}
+
+void apply_settings(const Ort& ort, OrtSessionOptions* options, const SessionPlan& plan) {
+  const OrtApi& api = ort.api();
+  ort.must(api.SetSessionLogSeverityLevel(options, plan.verbose ? ORT_LOGGING_LEVEL_VERBOSE : ORT_LOGGING_LEVEL_WARNING));
+  if (plan.optimisation) ort.must(api.SetSessionGraphOptimizationLevel(options, *plan.optimisation));
+  if (plan.single_threaded) ort.must(api.SetIntraOpNumThreads(options, 1));
+  if (!plan.save_graph_to.empty()) ort.must(api.SetOptimizedModelFilePath(options, plan.save_graph_to.c_str()));
+  if (!plan.profile_prefix.empty()) ort.must(api.EnableProfiling(options, plan.profile_prefix.c_str()));
+  Options config = plan.config;
+  if (plan.verbose && ort.at_least(24)) config["session.record_ep_graph_assignment_info"] = "1";
+  for (const auto& [key, value] : config) {
+    if (const auto added = ort.result_of(api.AddSessionConfigEntry(options, key.c_str(), value.c_str())); !added) {
+      throw InputError(fmt("ONNX Runtime refuses the session entry {}: {}", key, plain_message(added.error().message)));
+    }
+  }
+  for (const auto& library : plan.custom_op_libraries) {
+    if (const auto loaded = ort.result_of(api.RegisterCustomOpsLibrary_V2(options, library.c_str())); !loaded) {
+      throw InputError(fmt("cannot use the custom-op library {}: {}", library, plain_message(loaded.error().message)));
+    }
+  }
+}
+
+}  // namespace
+
+Feed::Feed(const Ort& ort, const std::vector<Tensor>& tensors) {
+  const OrtApi& api = ort.api();
+  OrtMemoryInfo* raw = nullptr;
+  ort.must(api.CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &raw));
+  const OrtHandle<OrtMemoryInfo> memory(raw, api.ReleaseMemoryInfo);
+  for (const Tensor& tensor : tensors) {
+    const auto type = static_cast<ONNXTensorElementDataType>(tensor.type);
+    OrtValue* value = nullptr;
+    // ORT does not write to its inputs.
+    void* data = const_cast<char*>(tensor.bytes.data());
+    const auto made = ort.result_of(
+        tensor.type == Element::String
+            ? api.CreateTensorAsOrtValue(ort.allocator(), tensor.dims.data(), tensor.dims.size(), type, &value)
+            : api.CreateTensorWithDataAsOrtValue(raw, data, tensor.bytes.size(), tensor.dims.data(), tensor.dims.size(),
+                                                 type, &value));
+    if (!made) {
+      throw InputError(fmt("this runtime cannot take input {}: {}", tensor.name, plain_message(made.error().message)));
+    }
+    owned_.emplace_back(value, api.ReleaseValue);
+    for (size_t i = 0; i < tensor.strings.size(); ++i) {
+      ort.must(api.FillStringTensorElement(value, tensor.strings[i].c_str(), i));
+    }
+    names_.push_back(tensor.name.c_str());
+    values_.push_back(value);
+  }
+}
+
+Session::Session(const Ort& ort, OrtSession* session)
+    : ort_(&ort), session_(session, ort.api().ReleaseSession), run_options_(nullptr, ort.api().ReleaseRunOptions) {
+  const OrtApi& api = ort.api();
+  // A run would otherwise log at its session's level, which may be verbose.
+  ort.must(api.CreateRunOptions(std::out_ptr(run_options_)));
+  ort.must(api.RunOptionsSetRunLogSeverityLevel(run_options_.get(), ORT_LOGGING_LEVEL_WARNING));
+  size_t count = 0;
+  ort.must(api.SessionGetOutputCount(session, &count));
+  for (size_t i = 0; i < count; ++i) {
+    char* name = nullptr;
+    ort.must(api.SessionGetOutputName(session, i, ort.allocator(), &name));
+    output_names_.push_back(ort.take_string(name));
+  }
+}
+
+OrtResult<Session> Session::create(const Ort& ort, const ProviderAppender& appender, const SessionPlan& plan) {
+  const OrtApi& api = ort.api();
+  OrtHandle<OrtSessionOptions> options(nullptr, api.ReleaseSessionOptions);
+  ort.must(api.CreateSessionOptions(std::out_ptr(options)));
+  apply_settings(ort, options.get(), plan);
+  for (const ProviderChoice& provider : plan.providers) {
+    // The CPU comes last by itself, and asking for it there is refused when its fallback is switched off.
+    if (provider.id == kCpu && &provider == &plan.providers.back()) break;
+    if (const auto appended = appender.append(options.get(), provider); !appended) return std::unexpected(appended.error());
+  }
+  OrtSession* session = nullptr;
+  const auto made = ort.result_of(
+      plan.path.empty() ? api.CreateSessionFromArray(ort.env(), std::to_address(plan.bytes.begin()), plan.bytes.size(),
+                                                     options.get(), &session)
+                        : api.CreateSession(ort.env(), plan.path.c_str(), options.get(), &session));
+  if (!made) return std::unexpected(made.error());
+  return Session(ort, session);
+}
+
+OrtResult<Session::Values> Session::run(const Feed& feed) const {
+  const OrtApi& api = ort_->api();
+  std::vector<const char*> names;
+  for (const auto& name : output_names_) names.push_back(name.c_str());
+  std::vector<OrtValue*> raw(names.size());
+  const auto ran = ort_->result_of(api.Run(session_.get(), run_options_.get(), feed.names_.data(), feed.values_.data(),
+                                           feed.values_.size(), names.data(), names.size(), raw.data()));
+  Values outputs;
+  for (OrtValue* value : raw) outputs.emplace_back(value, api.ReleaseValue);
+  if (!ran) return std::unexpected(ran.error());
+  return outputs;
+}
+
+std::vector<Tensor> Session::read(const Values& outputs) const {
+  std::vector<Tensor> tensors;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    tensors.emplace_back(read_value(*ort_, outputs[i].get())).name = output_names_[i];
+  }
+  return tensors;
+}
+
+Graph Session::signature() const {
+  const OrtApi& api = ort_->api();
+  Graph graph;
+  size_t count = 0;
+  ort_->must(api.SessionGetInputCount(session_.get(), &count));
+  for (size_t i = 0; i < count; ++i) {
+    char* name = nullptr;
+    OrtHandle<OrtTypeInfo> type(nullptr, api.ReleaseTypeInfo);
+    const OrtTensorTypeAndShapeInfo* tensor = nullptr;
+    ort_->must(api.SessionGetInputTypeInfo(session_.get(), i, std::out_ptr(type)));
+    ort_->must(api.CastTypeInfoToTensorInfo(type.get(), &tensor));
+    ort_->must(api.SessionGetInputName(session_.get(), i, ort_->allocator(), &name));
+    Value& input = graph.values.emplace_back(tensor == nullptr ? Value{} : describe(*ort_, tensor));
+    input.name = ort_->take_string(name);
+    input.source = Source::Input;
+    graph.value_by_name[input.name] = i;
+    graph.inputs.push_back(i);
+  }
+  return graph;
+}
+
+std::vector<Assignment> Session::assignments() const {
+  const OrtApi& api = ort_->api();
+  const OrtEpAssignedSubgraph* const* groups = nullptr;
+  size_t count = 0;
+  if (!ort_->at_least(24) || !ort_->result_of(api.Session_GetEpGraphAssignmentInfo(session_.get(), &groups, &count))) {
+    return {};
+  }
+  std::vector<Assignment> assignments(count);
+  for (size_t i = 0; i < count; ++i) {
+    const char* name = nullptr;
+    const OrtEpAssignedNode* const* nodes = nullptr;
+    size_t size = 0;
+    ort_->must(api.EpAssignedSubgraph_GetEpName(groups[i], &name));
+    assignments[i].provider = provider_id(name);
+    ort_->must(api.EpAssignedSubgraph_GetNodes(groups[i], &nodes, &size));
+    for (size_t j = 0; j < size; ++j) {
+      ort_->must(api.EpAssignedNode_GetName(nodes[j], &name));
+      assignments[i].nodes.emplace_back(name);
+    }
+  }
+  return assignments;
+}
+
+std::string Session::end_profiling() const {
+  char* path = nullptr;
+  ort_->must(ort_->api().SessionEndProfiling(session_.get(), ort_->allocator(), &path));
+  return ort_->take_string(path);
+}
+
+}  // namespace whereran

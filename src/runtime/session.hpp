@@ -1,0 +1,77 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/graph.hpp"
+#include "model/tensor.hpp"
+#include "runtime/ort.hpp"
+#include "runtime/providers.hpp"
+
+namespace whereran {
+
+struct SessionPlan {
+  /// The model: a path, or else bytes.
+  std::string path;
+  std::string_view bytes;
+  std::vector<ProviderChoice> providers;
+  Options config;
+  Strings custom_op_libraries;
+  std::optional<GraphOptimizationLevel> optimisation;
+  bool single_threaded = false;
+  /// Log where each node goes, and record the assignment if the runtime can.
+  bool verbose = false;
+  /// ORT writes to these two, and may unlink them first: only ever fresh paths in the scratch folder.
+  std::string save_graph_to;
+  std::string profile_prefix;
+};
+
+/// Nodes that ORT gave to one provider together, before later fusions.
+struct Assignment {
+  std::string provider;
+  Strings nodes;
+};
+
+/// ORT's view of a set of input tensors, which must outlive it.
+class Feed {
+ public:
+  Feed(const Ort& ort, const std::vector<Tensor>& tensors);
+
+ private:
+  friend class Session;
+  std::vector<const char*> names_;
+  std::vector<const OrtValue*> values_;
+  std::vector<OrtHandle<OrtValue>> owned_;
+};
+
+class Session {
+ public:
+  using Values = std::vector<OrtHandle<OrtValue>>;
+
+  /// Throws InputError if a custom-op library does not load.
+  static OrtResult<Session> create(const Ort& ort, const ProviderAppender& appender, const SessionPlan& plan);
+
+  /// Returns once the outputs are in host memory.
+  [[nodiscard]] OrtResult<Values> run(const Feed& feed) const;
+  /// An output that is not a tensor comes back with its name alone.
+  [[nodiscard]] std::vector<Tensor> read(const Values& outputs) const;
+
+  /// A graph of the inputs alone, for a model that whereran cannot parse.
+  [[nodiscard]] Graph signature() const;
+  /// Empty unless the session is verbose and the runtime is 1.24 or later.
+  [[nodiscard]] std::vector<Assignment> assignments() const;
+  /// Returns the path of the profile.
+  [[nodiscard]] std::string end_profiling() const;
+
+ private:
+  Session(const Ort& ort, OrtSession* session);
+
+  const Ort* ort_;
+  OrtHandle<OrtSession> session_;
+  OrtHandle<OrtRunOptions> run_options_;
+  Strings output_names_;
+};
+
+}  // namespace whereran

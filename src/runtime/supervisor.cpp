@@ -1,0 +1,76 @@
+#include "runtime/supervisor.hpp"
+
+#include "catalog/messages.hpp"
+#include "evidence/json.hpp"
+#include "host/gpu_drivers.hpp"
+#include "runtime/channel.hpp"
+#include "runtime/worker.hpp"
+#include "runtime/workshop.hpp"
+#include "util/file.hpp"
+#include "util/process.hpp"
+
+namespace whereran {
+namespace {
+
+constexpr size_t kLastLines = 4;
+
+/// The environment stays as it is, apart from what makes the worker more like the application, or more talkative.
+Options worker_variables(const RuntimeLocation& runtime) {
+  const auto vulkan = environment_variable("VK_LOADER_DEBUG");
+  Options variables{{"ORT_DISABLE_TELEMETRY", "1"},
+                    {"VK_LOADER_DEBUG", fmt("{}{}", vulkan ? *vulkan + "," : "", kVulkanLoaderFlags)}};
+  Strings folders = runtime.search_path;
+  if (const auto own = environment_variable("LD_LIBRARY_PATH")) folders.push_back(*own);
+  if (!runtime.search_path.empty()) variables["LD_LIBRARY_PATH"] = join(folders, ":");
+  return variables;
+}
+
+Ending ending_of(const ChildResult& result, Step step, const std::string& printed) {
+  if (step == Step::Finished) return {};
+  Ending ending{.end = End::Crashed, .step = step};
+  switch (result.end) {
+    case ChildResult::End::Exited: ending.cause = fmt("exit status {}", result.number); break;
+    case ChildResult::End::Signalled: ending.cause = signal_text(result.number); break;
+    case ChildResult::End::TimedOut: ending.end = End::Hung; break;
+    case ChildResult::End::Interrupted: return {End::Interrupted, step, signal_text(result.number)};
+  }
+  const Strings lines = without_loader_lines(result.output + printed);
+  for (size_t i = lines.size() - std::min(lines.size(), kLastLines); i < lines.size(); ++i) {
+    // Dawn prints these on every start.
+    if (!lines[i].contains("artificially reduced")) ending.last_output.push_back(plain_message(lines[i]).substr(0, 400));
+  }
+  return ending;
+}
+
+SessionEvidence supervise(const CheckRequest& request, Job job, const std::function<void(Step)>& on_step) {
+  const ScratchFolder scratch;
+  const std::string path = scratch.path() + std::string(kRequestFile);
+  write_new_file(path, serialize(request));
+  channel::Inbox inbox;
+  const ChildResult result = run_child(
+      {.command = {own_executable(), std::string(kWorkerArgument), scratch.path(), job == Job::Check ? "check" : "placement"},
+       .variables = worker_variables(request.runtime),
+       .silence_seconds = request.timeout_seconds,
+       .on_message = [&](std::string_view line) {
+         const Step before = inbox.step();
+         inbox.receive(line);
+         if (inbox.step() != before) on_step(inbox.step());
+       }});
+  inbox.rethrow_refusal();
+  const std::string printed = read_text(scratch.path() + std::string(kWorkerOutput)).value_or("");
+  return {request, inbox.observations(), inbox.graph(), ending_of(result, inbox.step(), printed)};
+}
+
+}  // namespace
+
+SessionEvidence collect_check(const CheckRequest& request, const std::function<void(Step)>& on_step) {
+  SessionEvidence evidence = supervise(request, Job::Check, on_step);
+  if (evidence.ending.step == Step::Running && evidence.ending.end != End::Interrupted) {
+    SessionEvidence second = supervise(request, Job::Placement, on_step);
+    evidence.graph = std::move(second.graph);
+    evidence.seen.devices = std::move(second.seen.devices);
+  }
+  return evidence;
+}
+
+}  // namespace whereran

@@ -1,0 +1,180 @@
+#include "runtime/survey.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <fstream>
+#include <thread>
+
+#include "catalog/messages.hpp"
+#include "catalog/providers.hpp"
+#include "runtime/channel.hpp"
+#include "util/file.hpp"
+
+namespace whereran {
+namespace {
+
+/// A named pipe for ORT to save a graph into. Weights that ORT has folded or reordered are part of what it saves,
+/// and are dropped as they pass, so that none reaches the disk.
+class GraphPipe {
+ public:
+  explicit GraphPipe(std::string path) : path_(std::move(path)) {
+    if (mkfifo(path_.c_str(), 0600) != 0) return;  // Then ORT writes a plain file.
+    read_end_ = Descriptor(open(path_.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    // While this is open, the reader waits for ORT and sees no end of file.
+    held_open_ = Descriptor(open(path_.c_str(), O_WRONLY | O_CLOEXEC));
+    fcntl(read_end_.get(), F_SETFL, 0);
+    reader_ = std::thread([this] { read_from(read_end_); });
+  }
+  GraphPipe(GraphPipe&&) = delete;
+  ~GraphPipe() { stop(); }
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+  std::optional<Graph> finish() {
+    stop();
+    if (is_file(path_)) read_from(open_regular_file(path_));
+    try {
+      return Graph::parse(std::move(bytes_));
+    } catch (const FormatError&) {
+      return std::nullopt;
+    }
+  }
+
+ private:
+  void stop() {
+    held_open_.close();
+    if (reader_.joinable()) reader_.join();
+  }
+
+  void read_from(const Descriptor& source) {
+    try {
+      bytes_ = read_without_weights(source.get());
+    } catch (const FormatError&) {
+      // ORT blocks unless the rest is taken.
+      for (std::array<char, 4096> rest{}; read(source.get(), rest.data(), rest.size()) > 0;) {
+      }
+    }
+  }
+
+  std::string path_;
+  Descriptor read_end_;
+  Descriptor held_open_;
+  std::thread reader_;
+  std::string bytes_;
+};
+
+struct Opened {
+  OrtResult<Session> session;
+  PlacementLog log;
+  std::optional<Graph> graph;
+};
+
+Opened open_and_save(Workshop& shop, SessionPlan plan, int profiled_runs) {
+  channel::send_step(Step::ReadingPlacement);
+  GraphPipe pipe(shop.fresh_path(".onnx"));
+  plan.verbose = true;
+  plan.save_graph_to = pipe.path();
+  if (profiled_runs > 0) plan.profile_prefix = shop.fresh_path("-profile");
+  Created created = shop.create(plan);
+  return {std::move(created.session), read_placement_log(created.log), pipe.finish()};
+}
+
+void measure_costs(Workshop& shop, Joined& joined, const OrtResult<Session>& session, int runs) {
+  add_costs(joined, shop.inputs.used, std::nullopt);
+  publish(shop, joined.placed);
+  if (!session || runs == 0) return;
+  const Feed feed(shop.ort, shop.inputs.tensors);
+  bool ran = true;
+  for (int run = 0; run < runs && ran; ++run) {
+    channel::send_step(Step::Profiling);
+    ran = session->run(feed).has_value();
+  }
+  std::ifstream file(session->end_profiling());
+  const auto profile = ran ? read_profile(file) : std::nullopt;
+  if (!profile) return shop.gap("no profile of a whole run could be had, so nodes have no times");
+  add_costs(joined, shop.inputs.used, profile);
+  publish(shop, joined.placed);
+}
+
+Strings compiling_providers_in(const PlacementLog& log) {
+  Strings ids;
+  for (const auto& [id, count] : log.counts) {
+    if (compiles(id)) ids.push_back(id);
+  }
+  return ids;
+}
+
+/// The shapes and CPU times come from a CPU session that is optimised only as far as partitioning sees.
+Survey survey_from_log(Workshop& shop, PlacementLog log, const std::vector<Assignment>& assignments,
+                       const Strings& compiled, int profiled_runs) {
+  SessionPlan plan = Workshop::on_cpu(shop.skeleton({}));
+  plan.optimisation = ORT_ENABLE_BASIC;
+  Opened base = open_and_save(shop, plan, profiled_runs);
+  const bool is_usable = base.session && base.graph;
+  Survey survey{join_earlier(is_usable ? std::move(*base.graph) : shop.model.graph, log, assignments, compiled), std::move(log)};
+  measure_costs(shop, survey.joined, base.session, is_usable ? profiled_runs : 0);
+  return survey;
+}
+
+}  // namespace
+
+PlacementLog read_placement_log(const std::vector<LogLine>& lines) {
+  PlacementLog log;
+  for (const LogLine& line : lines) log.read(line.message);
+  return log;
+}
+
+std::optional<Survey> survey_placement(Workshop& shop, const FirstLook& first, int profiled_runs) {
+  PlacementLog log = read_placement_log(first.log);
+  Strings compiled = compiling_providers_in(log);
+  if (!compiled.empty() && shop.model.skeleton.names_were_unique) {
+    return survey_from_log(shop, std::move(log), first.assignments, compiled, profiled_runs);
+  }
+
+  std::string trouble;
+  if (compiled.empty()) {
+    Opened opened = open_and_save(shop, shop.skeleton(shop.active()), profiled_runs);
+    if (opened.session && opened.graph && opened.log.complete) {
+      Survey survey{join_final(std::move(*opened.graph), opened.log), std::move(opened.log)};
+      measure_costs(shop, survey.joined, opened.session, profiled_runs);
+      return survey;
+    }
+    trouble = opened.session ? "it saved no graph" : plain_message(opened.session.error().message);
+    if (classify_message(trouble) == Fault::CompiledNodesNotSaved) {
+      trouble.clear();
+      for (const ProviderChoice& provider : shop.accelerators()) {
+        if (find_provider(provider.id) == nullptr || compiles(provider.id)) compiled.push_back(provider.id);
+      }
+    }
+  }
+
+  std::vector<Assignment> assignments;
+  for (SessionPlan plan : {shop.skeleton(shop.active()), shop.own_file(shop.active())}) {
+    channel::send_step(Step::ReadingPlacement);
+    plan.verbose = true;
+    const Created created = shop.create(plan);
+    log = created.session ? read_placement_log(created.log) : PlacementLog{};
+    if (!log.complete) continue;
+    assignments = created.session->assignments();
+    break;
+  }
+  if (!log.complete) {
+    shop.gap(fmt("this runtime logs no node placements{}", trouble.empty() ? "" : ", and " + trouble));
+    return std::nullopt;
+  }
+  if (!trouble.empty()) shop.gap(fmt("ORT did not give its final graph ({}), so edges and costs are approximate", trouble));
+  return survey_from_log(shop, std::move(log), assignments, compiled, profiled_runs);
+}
+
+void publish(const Workshop& shop, PlacedGraph graph) {
+  const auto& originals = shop.model.skeleton.original_names;
+  for (PlacedNode& node : graph.nodes) {
+    if (const auto original = originals.find(node.name); original != originals.end()) node.name = original->second;
+  }
+  channel::send(graph);
+}
+
+}  // namespace whereran

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+
+#include "runtime/join.hpp"
+#include "runtime/workshop.hpp"
+
+namespace whereran {
+
+struct Survey {
+  Joined joined;
+  PlacementLog log;
+};
+
+/// What the application's own session said about its placement, if it was verbose.
+struct FirstLook {
+  std::vector<LogLine> log;
+  std::vector<Assignment> assignments;
+};
+
+PlacementLog read_placement_log(const std::vector<LogLine>& lines);
+
+/// Finds every node's provider, and then its cost from `profiled_runs` runs. The graph is sent after each of the two.
+/// Nothing, with a gap noted, if ORT does not tell.
+std::optional<Survey> survey_placement(Workshop& shop, const FirstLook& first, int profiled_runs);
+
+/// Sends the graph with the model's own names for its nodes.
+void publish(const Workshop& shop, PlacedGraph graph);
+
+}  // namespace whereran

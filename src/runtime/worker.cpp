@@ -1,0 +1,137 @@
+#include "runtime/worker.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "catalog/messages.hpp"
+#include "catalog/providers.hpp"
+#include "evidence/json.hpp"
+#include "host/gpu_drivers.hpp"
+#include "host/own_process.hpp"
+#include "measure/statistics.hpp"
+#include "runtime/channel.hpp"
+#include "runtime/probes.hpp"
+#include "runtime/reference.hpp"
+#include "runtime/startup.hpp"
+#include "runtime/timed_runs.hpp"
+#include "util/file.hpp"
+#include "util/process.hpp"
+
+namespace whereran {
+namespace {
+
+constexpr RunBudget kWarmRuns{.least = 3, .most = 20, .milliseconds = 1000};
+/// Above this, a model gets one warm run and one profiled run.
+constexpr double kSlowRunMilliseconds = 2000;
+
+std::optional<std::vector<Tensor>> run_application(Workshop& shop, const Session& session) {
+  Observations& seen = shop.seen;
+  if (!shop.inputs.impossible.empty()) {
+    seen.run_failure = {.message = "whereran cannot make a sequence or a map", .attempted = false, .suspects = shop.inputs.impossible};
+    return std::nullopt;
+  }
+  const Feed feed(shop.ort, shop.inputs.tensors);
+  auto runs = run_timed(session, feed, {}, Step::Running);
+  if (runs) {
+    const double first = runs->milliseconds[0];
+    seen.timing.first_run_ms = first;
+    channel::send(seen);
+    RunBudget budget = kWarmRuns;
+    if (first > kSlowRunMilliseconds) budget.least = 1;
+    if (shop.request.runs) budget = {*shop.request.runs, *shop.request.runs};
+    runs = run_timed(session, feed, budget, Step::Running);
+  }
+  if (!runs) {
+    const std::string& message = runs.error().message;
+    seen.run_failure = {.message = plain_message(message),
+                        .suspects = generated_inputs_behind(shop.model.graph, failing_node(message).value_or(""), seen.inputs)};
+    return std::nullopt;
+  }
+  seen.timing.runs = static_cast<int>(runs->milliseconds.size());
+  seen.timing.p50_ms = percentile(runs->milliseconds, 50);
+  seen.timing.p95_ms = percentile(runs->milliseconds, 95);
+  return std::move(runs->outputs);
+}
+
+/// While the application's session is alive, and before any other exists.
+DeviceUse observe_devices(const Workshop& shop, const std::vector<LogLine>& log, const EngineTimes& before) {
+  // These come first, because asking Vulkan for its adapters opens every device.
+  DeviceUse use{.open_nodes = open_device_nodes(),
+                .contexts = active_contexts(),
+                .engines = engines_used(before, read_engine_times()),
+                .vulkan_selected = vulkan_adapters_selected(shop.printed()),
+                .software_threads = software_renderer_threads()};
+  if (use.vulkan_selected.empty() || !std::ranges::all_of(use.vulkan_selected, is_software_adapter_name)) {
+    use.vulkan_adapters = vulkan_adapters();
+  }
+  for (const auto& [id, options] : shop.accelerators()) {
+    if (id == "openvino" && options.contains("device_type")) use.openvino_device = options.at("device_type");
+  }
+  for (const LogLine& line : log) {
+    if (const auto device = between(line.message, "[OpenVINO-EP] Choosing Device: ", "")) use.openvino_device = trim(*device);
+    use.openvino_fell_back |= line.message.contains("Falling back to OV CPU");
+  }
+  return use;
+}
+
+bool uses_accelerator(const std::optional<Survey>& survey) {
+  return !survey || std::ranges::any_of(survey->log.counts, [](const auto& count) { return count.first != kCpu; });
+}
+
+void check(Workshop& shop, Job job) {
+  Observations& seen = shop.seen;
+  std::optional<Created> application = start_as_application(shop);
+  if (!application) return;
+  if (shop.format == ModelFormat::Ort) {
+    shop.model.graph = application->session->signature();
+    shop.inputs = make_inputs(shop.model.graph, shop.request.inputs);
+    seen.inputs = shop.inputs.used;
+    channel::send(seen);
+  }
+
+  const bool has_accelerator = !shop.accelerators().empty();
+  const EngineTimes before = read_engine_times();
+  const auto outputs = job == Job::Check ? run_application(shop, *application->session) : std::nullopt;
+  channel::send(seen);
+  if (has_accelerator) seen.devices = observe_devices(shop, application->log, before);
+  channel::send(seen);
+
+  // One session at a time, so that a model that fits its device is never reported as too large for it.
+  const FirstLook first{std::move(application->log), application->session->assignments()};
+  application.reset();
+  const int profiled_runs = seen.timing.p50_ms < kSlowRunMilliseconds ? 2 : 1;
+  std::optional<Survey> survey = survey_placement(shop, first, outputs ? profiled_runs : 0);
+
+  if (seen.run_failure && seen.run_failure->attempted) {
+    seen.run_failure->fails_on_cpu = has_accelerator && uses_accelerator(survey) ? fails_on_cpu(shop) : true;
+    channel::send(seen);
+  }
+  if (outputs && has_accelerator && uses_accelerator(survey)) {
+    compare_with_cpu(shop, *outputs, survey ? &survey->joined.graph : nullptr);
+  }
+  if (survey) probe_cpu_nodes(shop, *survey);
+}
+
+}  // namespace
+
+void run_worker(const std::string& scratch, Job job) {
+  const Descriptor output(open((scratch + std::string(kWorkerOutput)).c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, 0600));
+  dup2(output.get(), STDOUT_FILENO);
+  dup2(output.get(), STDERR_FILENO);
+  fcntl(kMessageDescriptor, F_SETFD, FD_CLOEXEC);
+  // It outlives the try block, because ORT's logger points into it.
+  std::optional<Workshop> shop;
+  try {
+    shop.emplace(deserialize<CheckRequest>(read_text(scratch + std::string(kRequestFile)).value_or("")), scratch);
+    check(*shop, job);
+    channel::send_step(Step::Finished);
+  } catch (const InputError& error) {
+    channel::send(error);
+  } catch (const std::exception& error) {
+    std::ignore = write_all(STDERR_FILENO, std::string(error.what()) + "\n");
+    _exit(1);
+  }
+  _exit(0);
+}
+
+}  // namespace whereran

@@ -1,0 +1,108 @@
+#include "runtime/workshop.hpp"
+
+#include "catalog/providers.hpp"
+#include "runtime/channel.hpp"
+#include "util/file.hpp"
+
+namespace whereran {
+namespace {
+
+/// From this API version on, a model given as bytes can name the folder of its weights.
+constexpr int kApiWithWeightsFolder = 22;
+
+OnnxModel read_model(const std::string& path, ModelFormat format, const std::string& root) {
+  channel::send_step(Step::ReadingModel);
+  return format == ModelFormat::Onnx ? read_onnx_model(path, root) : OnnxModel{};
+}
+
+const RuntimeLocation& announced(const RuntimeLocation& location) {
+  channel::send_step(Step::LoadingRuntime);
+  return location;
+}
+
+/// "../../" from a folder up to the root.
+std::string way_to_root(const std::string& folder) {
+  std::string way;
+  for (const char c : real_path(folder).value_or(folder)) way += c == '/' ? "../" : "";
+  return way;
+}
+
+}  // namespace
+
+Workshop::Workshop(CheckRequest asked, std::string folder)
+    : request(std::move(asked)),
+      scratch(std::move(folder)),
+      format(identify_model(request.model)),
+      model(read_model(request.model, format, "")),
+      inputs(format == ModelFormat::Onnx ? make_inputs(model.graph, request.inputs) : Inputs{}),
+      ort(announced(request.runtime)),
+      appender(ort),
+      seen{.runtime = ort.info(), .inputs = inputs.used} {
+  channel::send(seen);
+  // Older runtimes look for weights only beside a model's file, so their skeleton is a file in the scratch folder.
+  if (!ort.at_least(kApiWithWeightsFolder)) model = read_model(request.model, format, way_to_root(scratch));
+}
+
+std::vector<ProviderChoice> Workshop::active() const {
+  std::vector<ProviderChoice> providers;
+  for (const ProviderAttempt& attempt : seen.attempts) {
+    if (attempt.outcome == Load::Loaded) providers.push_back(attempt.choice);
+  }
+  return providers;
+}
+
+std::vector<ProviderChoice> Workshop::accelerators() const {
+  std::vector<ProviderChoice> providers = active();
+  std::erase_if(providers, [](const ProviderChoice& provider) { return provider.id == kCpu; });
+  return providers;
+}
+
+SessionPlan Workshop::own_file(std::vector<ProviderChoice> providers) const {
+  SessionPlan plan{.path = request.model,
+                   .providers = std::move(providers),
+                   .config = request.session_config,
+                   .custom_op_libraries = request.custom_op_libraries};
+  plan.config.try_emplace("session.load_model_format", format == ModelFormat::Ort ? "ORT" : "ONNX");
+  return plan;
+}
+
+SessionPlan Workshop::skeleton(std::vector<ProviderChoice> providers, std::string_view bytes) {
+  SessionPlan plan = own_file(std::move(providers));
+  if (format == ModelFormat::Ort) return plan;
+  if (bytes.empty()) bytes = *model.graph.bytes;
+  if (ort.at_least(kApiWithWeightsFolder)) {
+    plan.path.clear();
+    plan.bytes = bytes;
+    plan.config["session.model_external_initializers_file_folder_path"] = "/";
+  } else {
+    plan.path = fresh_path(".onnx");
+    write_new_file(plan.path, bytes);
+  }
+  return plan;
+}
+
+SessionPlan Workshop::on_cpu(SessionPlan plan) {
+  plan.providers.clear();
+  plan.config.erase("session.disable_cpu_ep_fallback");
+  return plan;
+}
+
+Created Workshop::create(const SessionPlan& plan) {
+  ort.begin_capture();
+  auto session = Session::create(ort, appender, plan);
+  return {std::move(session), ort.end_capture()};
+}
+
+std::string Workshop::fresh_path(std::string_view ending) { return fmt("{}/{}{}", scratch, ++paths_used_, ending); }
+
+std::string Workshop::printed(size_t start) const {
+  const std::string text = read_text(scratch + std::string(kWorkerOutput)).value_or("");
+  return text.substr(std::min(start, text.size()));
+}
+
+void Workshop::gap(const std::string& text) {
+  seen.gaps.push_back(text);
+  channel::send(seen);
+}
+
+}  // namespace whereran

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "model/inputs.hpp"
+#include "model/model_file.hpp"
+#include "runtime/session.hpp"
+
+namespace whereran {
+
+/// The file in the scratch folder to which a worker's stdout and stderr go.
+constexpr std::string_view kWorkerOutput = "/output.txt";
+
+/// A session's creation, with everything that ORT logged meanwhile.
+struct Created {
+  OrtResult<Session> session;
+  std::vector<LogLine> log;
+};
+
+/// What the steps of a check share: the request, the runtime, the model and what has been seen so far.
+class Workshop {
+ public:
+  /// Reads the model, makes its inputs and loads the runtime. Throws InputError.
+  Workshop(CheckRequest asked, std::string folder);
+
+  /// The providers that loaded, in order.
+  [[nodiscard]] std::vector<ProviderChoice> active() const;
+  /// The same without the CPU.
+  [[nodiscard]] std::vector<ProviderChoice> accelerators() const;
+
+  /// The user's own file, with the user's settings.
+  [[nodiscard]] SessionPlan own_file(std::vector<ProviderChoice> providers) const;
+  /// A skeleton of it, whose `bytes` must outlive the plan. For an .ort model, the file again.
+  [[nodiscard]] SessionPlan skeleton(std::vector<ProviderChoice> providers, std::string_view bytes = {});
+  /// The plan without its providers, and without the setting that forbids the CPU.
+  [[nodiscard]] static SessionPlan on_cpu(SessionPlan plan);
+  Created create(const SessionPlan& plan);
+
+  /// A path in the scratch folder that has not been used.
+  std::string fresh_path(std::string_view ending);
+  /// What this process has written to stdout and stderr, from byte `start` on.
+  [[nodiscard]] std::string printed(size_t start = 0) const;
+  /// Notes something that could not be found out.
+  void gap(const std::string& text);
+
+  CheckRequest request;
+  std::string scratch;
+  ModelFormat format;
+  /// For an .ort model, its inputs alone, and only once a session exists.
+  OnnxModel model;
+  Inputs inputs;
+  Ort ort;
+  ProviderAppender appender;
+  Observations seen;
+
+ private:
+  int paths_used_ = 0;
+};
+
+}  // namespace whereran

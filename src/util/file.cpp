@@ -1,0 +1,199 @@
+#include "util/file.hpp"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <glob.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "util/error.hpp"
+
+namespace whereran {
+namespace {
+
+std::optional<struct stat> status_of(const std::string& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) return std::nullopt;
+  return status;
+}
+
+}  // namespace
+
+void Descriptor::close() {
+  if (number_ >= 0) ::close(std::exchange(number_, -1));
+}
+
+MappedFile::MappedFile(const std::string& path) {
+  const Descriptor file = open_regular_file(path);
+  const size_t size = file_size(path);
+  if (size == 0) return;
+  void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
+  if (address == MAP_FAILED) throw InputError(fmt("cannot read {}: {}", path, system_error_text()));
+  address_ = address;
+  size_ = size;
+}
+
+MappedFile::~MappedFile() {
+  if (address_ != nullptr) munmap(address_, size_);
+}
+
+ScratchFolder::ScratchFolder() {
+  const std::string parent =
+      environment_variable("WHERERAN_TMPDIR").value_or(environment_variable("TMPDIR").value_or("/tmp"));
+  path_ = absolute_path(parent) + "/whereran-XXXXXX";
+  if (mkdtemp(path_.data()) == nullptr) {
+    throw InputError(fmt("cannot make a scratch folder in {}: {}", parent, system_error_text()),
+                     "set WHERERAN_TMPDIR to a folder that can be written to");
+  }
+}
+
+ScratchFolder::~ScratchFolder() {
+  const auto remove_one = [](const char* path, const struct stat*, int, FTW*) {
+    std::ignore = std::remove(path);
+    return 0;
+  };
+  nftw(path_.c_str(), remove_one, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+std::optional<std::string> environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+std::string system_error_text() { return std::strerror(errno); }
+
+bool is_file(const std::string& path) {
+  const auto status = status_of(path);
+  return status && S_ISREG(status->st_mode);
+}
+
+bool is_folder(const std::string& path) {
+  const auto status = status_of(path);
+  return status && S_ISDIR(status->st_mode);
+}
+
+bool exists(const std::string& path) { return status_of(path).has_value(); }
+
+uint64_t file_size(const std::string& path) {
+  const auto status = status_of(path);
+  return status ? static_cast<uint64_t>(status->st_size) : 0;
+}
+
+std::optional<std::string> real_path(const std::string& path) {
+  std::array<char, PATH_MAX> buffer{};
+  if (realpath(path.c_str(), buffer.data()) == nullptr) return std::nullopt;
+  return buffer.data();
+}
+
+std::optional<std::string> link_target(const std::string& path) {
+  std::array<char, PATH_MAX> buffer{};
+  const ssize_t length = readlink(path.c_str(), buffer.data(), buffer.size());
+  if (length < 0) return std::nullopt;
+  return std::string(buffer.data(), static_cast<size_t>(length));
+}
+
+std::string absolute_path(const std::string& path) {
+  std::string result = path.starts_with('/') ? path : real_path(".").value_or(".") + "/" + path;
+  while (contains_any(result, {"/./", "//"})) result = replace_all(replace_all(result, "/./", "/"), "//", "/");
+  return result;
+}
+
+std::string base_name(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
+
+std::string parent_folder(std::string_view path) {
+  const size_t slash = path.rfind('/');
+  if (slash == std::string_view::npos) return ".";
+  return std::string(path.substr(0, std::max<size_t>(slash, 1)));
+}
+
+Strings find_paths(const std::string& folder, const std::string& pattern) {
+  std::string literal;
+  for (const char c : folder) literal.append(std::string_view("*?[\\").contains(c) ? "\\" : "").push_back(c);
+  glob_t found{};
+  Strings paths;
+  if (glob((literal + "/" + pattern).c_str(), 0, nullptr, &found) == 0) {
+    paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  }
+  globfree(&found);
+  return paths;
+}
+
+Descriptor open_regular_file(const std::string& path) {
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!file) {
+    const std::string cause = system_error_text();
+    const auto target = link_target(path);
+    if (target && !exists(path)) {
+      throw InputError(fmt("{} is a link to {}, which does not exist", path, *target),
+                       "if it was copied out of a cache, copy it again with `cp -L`");
+    }
+    throw InputError(fmt("cannot open {}: {}", path, cause));
+  }
+  if (!is_file(path)) throw InputError(fmt("{} is {}", path, is_folder(path) ? "a folder" : "not a regular file"));
+  return file;
+}
+
+std::optional<std::string> read_text(const std::string& path, size_t limit) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!file) return std::nullopt;
+  std::string text;
+  std::array<char, 16384> buffer{};
+  while (text.size() < limit) {
+    const ssize_t count = read(file.get(), buffer.data(), std::min(buffer.size(), limit - text.size()));
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) return std::nullopt;
+    if (count > 0) text.append(buffer.data(), static_cast<size_t>(count));
+  }
+  return text;
+}
+
+bool write_all(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(descriptor, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) return false;
+    if (count > 0) bytes.remove_prefix(static_cast<size_t>(count));
+  }
+  return true;
+}
+
+void write_new_file(const std::string& path, std::string_view bytes) {
+  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  if (!file || !write_all(file.get(), bytes)) throw InputError(fmt("cannot write {}: {}", path, system_error_text()));
+}
+
+void require_writable(const std::string& path) {
+  if (exists(path) && !is_file(path)) throw InputError(fmt("cannot write {}: it is not a regular file", path));
+  const std::string folder = parent_folder(real_path(path).value_or(path));
+  if (access((folder + "/.").c_str(), W_OK) != 0) {
+    throw InputError(fmt("cannot write {}: {}: {}", path, folder, system_error_text()));
+  }
+}
+
+void write_atomically(const std::string& path, std::string_view bytes) {
+  require_writable(path);
+  const std::string target = real_path(path).value_or(path);
+  std::string temporary = parent_folder(target) + "/.whereran-XXXXXX";
+  const Descriptor file(mkostemp(temporary.data(), O_CLOEXEC));
+  if (!file) throw InputError(fmt("cannot write {}: {}", path, system_error_text()));
+  const mode_t mask = umask(0);
+  umask(mask);
+  const auto earlier = status_of(target);
+  fchmod(file.get(), earlier ? earlier->st_mode & 0777U : 0666U & ~mask);
+  if (!write_all(file.get(), bytes) || fsync(file.get()) != 0 || rename(temporary.c_str(), target.c_str()) != 0) {
+    const std::string cause = system_error_text();
+    unlink(temporary.c_str());
+    throw InputError(fmt("cannot write {}: {}", path, cause));
+  }
+}
+
+}  // namespace whereran

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "util/text.hpp"
+
+namespace whereran {
+
+/// Owns a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor() { close(); }
+
+  [[nodiscard]] int get() const { return number_; }
+  explicit operator bool() const { return number_ >= 0; }
+  void close();
+
+ private:
+  int number_;
+};
+
+/// A regular file, mapped read-only. Throws InputError if it cannot be.
+class MappedFile {
+ public:
+  explicit MappedFile(const std::string& path);
+  MappedFile(MappedFile&&) = delete;
+  ~MappedFile();
+
+  [[nodiscard]] std::string_view bytes() const { return {static_cast<const char*>(address_), size_}; }
+
+ private:
+  void* address_ = nullptr;
+  size_t size_ = 0;
+};
+
+/// A private folder under WHERERAN_TMPDIR, TMPDIR or /tmp, removed with all it holds.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ScratchFolder(ScratchFolder&&) = delete;
+  ~ScratchFolder();
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+/// The value of an environment variable; nothing if it is unset or empty.
+std::optional<std::string> environment_variable(const char* name);
+/// The text for errno.
+std::string system_error_text();
+
+// These follow symbolic links.
+bool is_file(const std::string& path);
+bool is_folder(const std::string& path);
+bool exists(const std::string& path);
+uint64_t file_size(const std::string& path);
+
+std::optional<std::string> real_path(const std::string& path);
+std::optional<std::string> link_target(const std::string& path);
+/// From the root, with links left as they are.
+std::string absolute_path(const std::string& path);
+std::string base_name(std::string_view path);
+std::string parent_folder(std::string_view path);
+/// The paths that match `pattern` (with * and ?) below `folder`, sorted. `folder` itself is taken literally.
+Strings find_paths(const std::string& folder, const std::string& pattern);
+
+/// Opens a regular file. Throws InputError, with the cause, for anything else.
+Descriptor open_regular_file(const std::string& path);
+/// At most `limit` bytes from the start of a file; nothing if it cannot be read.
+std::optional<std::string> read_text(const std::string& path, size_t limit = size_t{1} << 24U);
+[[nodiscard]] bool write_all(int descriptor, std::string_view bytes);
+
+/// For scratch files: fails if the path exists, and does not wait for the disk. Throws InputError.
+void write_new_file(const std::string& path, std::string_view bytes);
+/// Throws InputError unless write_atomically could put a file at `path`.
+void require_writable(const std::string& path);
+/// Leaves either the earlier file or the whole new one. Throws InputError on failure.
+void write_atomically(const std::string& path, std::string_view bytes);
+
+}  // namespace whereran

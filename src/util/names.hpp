@@ -1,0 +1,28 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <optional>
+#include <string_view>
+
+namespace whereran {
+
+/// An enum that has names declares `constexpr auto names_of(E)`, which lists them in the enum's order.
+template <typename E>
+concept NamedEnum = requires(E value) { names_of(value); };
+
+template <NamedEnum E>
+constexpr std::string_view name_of(E value) {
+  return names_of(value).at(static_cast<size_t>(value));
+}
+
+template <NamedEnum E>
+constexpr std::optional<E> from_name(std::string_view name) {
+  const auto names = names_of(E{});
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (name == names.at(i)) return static_cast<E>(i);
+  }
+  return std::nullopt;
+}
+
+}  // namespace whereran

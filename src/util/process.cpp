@@ -1,0 +1,185 @@
+#include "util/process.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <stdexcept>
+
+#include "util/clock.hpp"
+#include "util/file.hpp"
+
+namespace whereran {
+namespace {
+
+constexpr size_t kOutputKept = size_t{64} * 1024;
+constexpr int kPollMilliseconds = 50;
+
+volatile std::sig_atomic_t interrupt_signal = 0;
+
+struct Pipe {
+  Pipe() {
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) throw std::runtime_error("cannot make a pipe: " + system_error_text());
+    const Descriptor low_read(ends[0]);
+    const Descriptor low_write(ends[1]);
+    // Clear of the numbers that the child's streams take, even if this process was started with some closed.
+    read_end = Descriptor(fcntl(ends[0], F_DUPFD_CLOEXEC, kMessageDescriptor + 1));
+    write_end = Descriptor(fcntl(ends[1], F_DUPFD_CLOEXEC, kMessageDescriptor + 1));
+    fcntl(read_end.get(), F_SETFL, O_NONBLOCK);
+  }
+
+  /// Appends what has arrived. Closes the pipe at its end.
+  bool drain_into(std::string& text) {
+    std::array<char, 65536> buffer;  // NOLINT(*-member-init): read fills it
+    const ssize_t count = read_end ? read(read_end.get(), buffer.data(), buffer.size()) : -1;
+    if (count == 0) read_end.close();
+    if (count > 0) text.append(buffer.data(), static_cast<size_t>(count));
+    return count > 0;
+  }
+
+  Descriptor read_end;
+  Descriptor write_end;
+};
+
+[[noreturn]] void become_child(const Child& child, pid_t parent, int output, int messages) {
+  setpgid(0, 0);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent) _exit(127);
+  const rlimit no_core{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core);
+  dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
+  dup2(output, STDOUT_FILENO);
+  dup2(output, STDERR_FILENO);
+  dup2(messages, kMessageDescriptor);
+  for (const auto& [name, value] : child.variables) setenv(name.c_str(), value.c_str(), 1);
+  Strings words = child.command;
+  std::vector<char*> arguments;
+  for (auto& word : words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  execvp(arguments[0], arguments.data());
+  std::ignore = write_all(STDERR_FILENO, fmt("cannot run {}: {}\n", words[0], system_error_text()));
+  _exit(127);
+}
+
+/// Kills the child's process group and reaps the child, on every way out.
+class Running {
+ public:
+  explicit Running(pid_t pid) : pid_(pid) { setpgid(pid, pid); }
+  Running(Running&&) = delete;
+  ~Running() { stop(); }
+
+  /// The child stays unreaped, so that its id cannot pass to another process before stop().
+  [[nodiscard]] bool has_ended() const {
+    siginfo_t info{};
+    return waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+  }
+
+  /// A process stuck inside a GPU driver ignores even SIGKILL, so the wait for it has a limit.
+  int stop() {
+    int status = 0;
+    if (pid_ <= 0) return status;
+    kill(-pid_, SIGKILL);
+    const Stopwatch waited;
+    while (waitpid(pid_, &status, WNOHANG) == 0 && waited.milliseconds() < 10'000) usleep(200);
+    pid_ = 0;
+    return status;
+  }
+
+ private:
+  pid_t pid_;
+};
+
+}  // namespace
+
+ChildResult run_child(const Child& child) {
+  Pipe output;
+  Pipe messages;
+  std::ignore = std::signal(SIGCHLD, SIG_DFL);  // Inherited as ignored, it would lose the child's status.
+  const pid_t parent = getpid();
+  const pid_t pid = fork();
+  if (pid < 0) throw std::runtime_error("cannot start a process: " + system_error_text());
+  if (pid == 0) become_child(child, parent, output.write_end.get(), messages.write_end.get());
+  Running running(pid);
+  output.write_end.close();
+  messages.write_end.close();
+
+  ChildResult result;
+  std::string pending;
+  Stopwatch silence;
+  const auto collect = [&] {
+    const bool printed = output.drain_into(result.output);
+    if (result.output.size() > 2 * kOutputKept) result.output.erase(0, result.output.size() - kOutputKept);
+    const size_t searched = pending.size();
+    if (!messages.drain_into(pending)) return printed;
+    size_t start = 0;
+    for (size_t end = pending.find('\n', searched); end != std::string::npos; end = pending.find('\n', start)) {
+      if (child.on_message) child.on_message(std::string_view(pending).substr(start, end - start));
+      start = end + 1;
+    }
+    pending.erase(0, start);
+    silence = {};
+    return true;
+  };
+
+  while (result.end == ChildResult::End::Exited && !running.has_ended()) {
+    std::array<pollfd, 2> waiting{{{output.read_end.get(), POLLIN, 0}, {messages.read_end.get(), POLLIN, 0}}};
+    poll(waiting.data(), waiting.size(), messages.read_end ? kPollMilliseconds : 1);
+    collect();
+    if (interrupt_signal != 0) {
+      result.end = ChildResult::End::Interrupted;
+      result.number = interrupt_signal;
+    } else if (silence.milliseconds() > child.silence_seconds * 1000) {
+      result.end = ChildResult::End::TimedOut;
+    }
+  }
+  const int status = running.stop();
+  for (const Stopwatch draining; collect() && draining.milliseconds() < 1000;) {
+  }
+  if (result.end == ChildResult::End::Exited) {
+    result.end = WIFSIGNALED(status) ? ChildResult::End::Signalled : ChildResult::End::Exited;
+    result.number = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
+  }
+  return result;
+}
+
+void defer_interrupts() {
+  struct sigaction action{};
+  action.sa_handler = [](int signal) { interrupt_signal = signal; };
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
+    struct sigaction earlier{};
+    sigaction(signal, nullptr, &earlier);
+    if (signal != SIGHUP || earlier.sa_handler != SIG_IGN) sigaction(signal, &action, nullptr);  // nohup is respected.
+  }
+}
+
+void honour_interrupt() {
+  if (interrupt_signal == 0) return;
+  std::ignore = std::signal(interrupt_signal, SIG_DFL);
+  std::ignore = std::raise(interrupt_signal);
+  _exit(128 + interrupt_signal);  // The first process of a container cannot signal itself.
+}
+
+std::string own_executable() {
+  // The real path gives the child its proper name in `ps`. The link still works if the file has been replaced.
+  const std::string link = "/proc/self/exe";
+  const auto path = link_target(link);
+  return path && is_file(*path) ? *path : link;
+}
+
+std::string signal_text(int signal) {
+  static const std::map<int, std::string_view> names{
+      {SIGSEGV, "SIGSEGV"}, {SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},   {SIGILL, "SIGILL"},
+      {SIGKILL, "SIGKILL"}, {SIGINT, "SIGINT"},   {SIGTERM, "SIGTERM"}, {SIGTRAP, "SIGTRAP"}, {SIGHUP, "SIGHUP"}};
+  const auto name = names.find(signal);
+  const std::string_view meaning = strsignal(signal);
+  return name == names.end() ? fmt("signal {} ({})", signal, meaning) : fmt("{} ({})", name->second, meaning);
+}
+
+}  // namespace whereran

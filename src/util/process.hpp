@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "util/text.hpp"
+
+namespace whereran {
+
+/// A child writes lines for its parent on this descriptor, apart from whatever its libraries print.
+constexpr int kMessageDescriptor = 3;
+
+struct Child {
+  /// The program's path, then its arguments.
+  Strings command;
+  /// Set on top of this process's environment.
+  std::map<std::string, std::string> variables;
+  /// The child is killed when it sends no message for this long.
+  double silence_seconds = 60;
+  std::function<void(std::string_view line)> on_message;
+};
+
+struct ChildResult {
+  enum class End : unsigned char { Exited, Signalled, TimedOut, Interrupted };
+  End end = End::Exited;
+  /// The exit status, or the signal.
+  int number = 0;
+  /// The end of what it wrote to stdout and stderr.
+  std::string output;
+};
+
+/// Runs a child to its end. Neither it nor anything that it started outlives this call.
+ChildResult run_child(const Child& child);
+
+/// From here on SIGINT, SIGTERM, SIGHUP and SIGQUIT end the running child, and not yet this process.
+void defer_interrupts();
+/// If one of those signals came, ends this process by it. Call it once everything is cleaned up.
+void honour_interrupt();
+
+/// A path by which a child can run this same program.
+std::string own_executable();
+
+/// "SIGSEGV (Segmentation fault)"
+std::string signal_text(int signal);
+
+}  // namespace whereran

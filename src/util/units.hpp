@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace whereran {
+
+/// "1,412"
+std::string count_text(uint64_t count);
+/// "1 node", "1,412 nodes"; pass `plural` where adding an s is wrong.
+std::string counted(uint64_t count, std::string_view noun, std::string_view plural = {});
+/// "35 µs", "4.2 ms", "8.4 s"
+std::string time_text(double milliseconds);
+/// "512 B", "24.6 kB", "1.1 GB"
+std::string bytes_text(double bytes);
+/// A share from 0 to 1. Only exactly 0 and 1 read "0%" and "100%".
+std::string share_text(double share);
+/// "1x3x224x224", "scalar"; an unknown (negative) dimension is "?".
+std::string shape_text(const std::vector<int64_t>& dims);
+
+}  // namespace whereran
