@@ -1,1 +1,144 @@
-int main(){}
+#include <CLI/CLI.hpp>
+#include <csignal>
+
+#include "commands/commands.hpp"
+#include "commands/console.hpp"
+#include "runtime/worker.hpp"
+#include "util/error.hpp"
+#include "util/process.hpp"
+
+namespace whereran {
+namespace {
+
+constexpr const char* kExamples = R"(Examples:
+  whereran check model.onnx
+  whereran check model.onnx --runtime .venv --provider cuda --output report.json
+  whereran report -v report.json
+  whereran explain cpu-nodes
+
+Exit status: 0 passed; 1 an error finding; 2 a bad call or input; 3 could not find out.)";
+
+constexpr const char* kCheckExamples = R"(Examples:
+  whereran check model.onnx
+  whereran check model.onnx --runtime .venv --provider tensorrt --provider cuda
+  whereran check model.onnx --provider cuda:device_id=1,use_tf32=0
+  whereran check bert.onnx --dim batch_size=8 --dim sequence_length=256
+  whereran check unet.onnx --inputs sample.npz --max-cpu-nodes 2 --output report.html
+
+Exit status: 0 passed; 1 an error finding; 2 a bad call or input; 3 could not find out.)";
+
+constexpr const char* kReportExamples = R"(Examples:
+  whereran report -v report.json
+  whereran report report.json --output report.html
+  whereran report report.json --rejudge --max-cpu-nodes 4)";
+
+/// A flag that can be repeated, and takes one value each time, so that it never swallows the model's name.
+void add_list(CLI::App& command, const char* flag, Strings& values, const char* value_name, const char* help) {
+  command.add_option(flag, values, help)->option_text(value_name)->allow_extra_args(false);
+}
+
+void add_value(CLI::App& command, const char* flag, std::optional<std::string>& value, const char* value_name, const char* help) {
+  command.add_option_function<std::string>(flag, [&value](const std::string& text) { value = text; }, help)->option_text(value_name);
+}
+
+void add_session_flags(CLI::App& command, SessionFlags& flags) {
+  command.add_option("MODEL", flags.model, "An .onnx or .ort file")->required()->option_text(" ");
+  add_value(command, "--runtime", flags.runtime, "PATH",
+            "Your ONNX Runtime: a venv, conda prefix, Python interpreter, node_modules, unpacked release or library. "
+            "Default: WHERERAN_RUNTIME, the active Python environment, ./node_modules, the loader's path");
+  add_list(command, "--provider", flags.providers, "NAME[:key=value,...]",
+           "cuda, tensorrt, tensorrt-rtx, migraphx, rocm, openvino, webgpu, xnnpack, onednn or cpu. Repeat it for an "
+           "order. Default: the first GPU provider that loads");
+  add_list(command, "--provider-library", flags.provider_libraries, "PATH", "A plugin provider's library");
+  add_list(command, "--custom-ops", flags.custom_ops, "PATH", "A library of custom operators");
+  add_list(command, "--session-config", flags.session_config, "KEY=VALUE", "A session configuration entry");
+  add_list(command, "--inputs", flags.inputs, "[NAME=]PATH", "A .npy or .npz file, or a test_data_set folder. Inputs that are not given are generated");
+  add_list(command, "--shape", flags.shapes, "INPUT=1x3x224x224", "The shape of a generated input");
+  add_list(command, "--dim", flags.dims, "NAME=N", "The size of a named dimension");
+  add_value(command, "--seed", flags.seed, "N", "For generated inputs. Default: 0");
+  add_value(command, "--runs", flags.runs, "N", "Warm runs to time. Default: up to 20, or about a second");
+  add_value(command, "--timeout", flags.timeout, "SECONDS", "The longest that one step, such as a load or a run, may take. Default: 600");
+}
+
+void add_report_flags(CLI::App& command, ReportFlags& flags) {
+  add_value(command, "--max-cpu-nodes", flags.max_cpu_nodes, "N", "Nodes of real work that may be on the CPU. Default: 0");
+  add_list(command, "--allow", flags.allow, "CODE", "Report this finding, but do not fail for it");
+  command.add_flag("--json", flags.json, "Print the report as JSON, and nothing else");
+  add_list(command, "--output", flags.outputs, "FILE", "Also write it to FILE: .json, .html, .md, .xml (JUnit) or .prom");
+  command.add_flag("-v,--verbose", flags.verbose, "Add the environment, the inputs and every CPU node");
+}
+
+[[noreturn]] void refuse(const CLI::App& app, const CLI::ParseError& error) {
+  const auto chosen = app.get_subcommands();
+  const CLI::App& command = chosen.empty() ? app : *chosen[0];
+  const std::string help = fmt("see `whereran {}--help`", chosen.empty() ? "" : command.get_name() + " ");
+  const Strings extra = app.remaining(true);
+  if (extra.empty()) throw InputError(chosen.empty() ? "no command was given" : error.what(), help);
+  Strings known;
+  for (const CLI::App* other : command.get_subcommands(nullptr)) known.push_back(other->get_name());
+  for (const CLI::Option* option : command.get_options()) known.push_back(option->get_name());
+  const std::string word = extra[0].substr(0, extra[0].find('='));
+  if (word.starts_with('-')) throw InputError("there is no option " + word, suggest(word, known, help));
+  if (!chosen.empty()) throw InputError("unexpected argument " + extra[0], help);
+  throw InputError("there is no command " + word,
+                   suggest(word, known, word.contains('.') ? fmt("try `whereran check {}`", shell_quote(extra[0])) : help));
+}
+
+Status run(int argc, char** argv) {
+  CLI::App app("Proves where an ONNX model really ran, and says why.", "whereran");
+  app.get_formatter()->column_width(34);
+  app.get_formatter()->enable_footer_formatting(false);
+  app.set_version_flag("--version", "whereran " WHERERAN_VERSION, "Print the version and exit");
+  app.require_subcommand(1)->footer(kExamples);
+
+  SessionFlags session;
+  ReportFlags flags;
+  CLI::App& check = *app.add_subcommand("check", "Where did a model run, why, and at what cost?")->footer(kCheckExamples);
+  add_session_flags(check, session);
+  add_report_flags(check, flags);
+
+  std::string subject;
+  bool rejudge = false;
+  CLI::App& report = *app.add_subcommand("report", "Show a saved report again, or convert it")->footer(kReportExamples);
+  report.add_option("FILE", subject, "A JSON report")->required()->option_text(" ");
+  report.add_flag("--rejudge", rejudge, "Run this release's rules on the saved evidence");
+  add_report_flags(report, flags);
+
+  CLI::App& explain = *app.add_subcommand("explain", "Say what a finding means, and what to do about it");
+  explain.footer("Examples:\n  whereran explain\n  whereran explain software-adapter");
+  explain.add_option("CODE", subject, "Without one, every code is listed")->option_text(" ");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return Status::Passed;
+  } catch (const CLI::ParseError& error) {
+    refuse(app, error);
+  }
+  if (check.parsed()) return run_check(session, flags);
+  if (report.parsed()) return run_report(subject, rejudge ? Rules::Current : Rules::AsSaved, flags);
+  return run_explain(subject);
+}
+
+}  // namespace
+}  // namespace whereran
+
+int main(int argc, char** argv) {
+  using namespace whereran;
+  if (argc == 4 && argv[1] == kWorkerArgument) run_worker(argv[2], std::string_view(argv[3]) == "check" ? Job::Check : Job::Placement);
+  // A reader that leaves early, or a limit on file sizes, gives an error in place of death, so that cleaning up happens.
+  std::ignore = std::signal(SIGPIPE, SIG_IGN);
+  std::ignore = std::signal(SIGXFSZ, SIG_IGN);
+  Status status = Status::Undecided;
+  try {
+    status = run(argc, argv);
+  } catch (const InputError& error) {
+    print_error(error.what(), error.help());
+    status = Status::BadInput;
+  } catch (const std::exception& error) {
+    print_error(error.what(), "whereran could not go on, so nothing is known about the model");
+  }
+  honour_interrupt();
+  return static_cast<int>(status);
+}

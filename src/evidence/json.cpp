@@ -60,8 +60,7 @@ template CheckRequest deserialize(std::string_view);
 template Observations deserialize(std::string_view);
 template PlacedGraph deserialize(std::string_view);
 
-void read_evidence(const Json& json, Evidence& value) {
-  from_json(json, value);
+void require_sound(const Evidence& value) {
   for (const SessionEvidence& session : value.sessions) {
     if (!session.graph) continue;
     const PlacedGraph& graph = *session.graph;

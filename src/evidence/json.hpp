@@ -17,8 +17,9 @@ template <typename T>
 T deserialize(std::string_view text);
 
 void to_json(nlohmann::ordered_json& json, const Evidence& value);
-/// Throws FormatError if an index in it leads nowhere.
-void read_evidence(const nlohmann::ordered_json& json, Evidence& value);
+void from_json(const nlohmann::ordered_json& json, Evidence& value);
+/// For evidence from a file. Throws FormatError if an index in it leads nowhere.
+void require_sound(const Evidence& value);
 
 void to_json(nlohmann::ordered_json& json, const Machine& value);
 void from_json(const nlohmann::ordered_json& json, Machine& value);

@@ -1,0 +1,155 @@
+#include "commands/arguments.hpp"
+
+#include <cctype>
+#include <cstdlib>
+
+#include "catalog/providers.hpp"
+#include "model/tensor.hpp"
+#include "rules/codes.hpp"
+#include "util/error.hpp"
+#include "util/file.hpp"
+#include "util/units.hpp"
+
+namespace whereran {
+namespace {
+
+constexpr int64_t kMostRuns = 1'000'000;
+
+int64_t whole_number(std::string_view flag, std::string_view text, int64_t least, int64_t most = INT64_MAX) {
+  const auto number = parse_integer(trim(text));
+  if (number && *number >= least && *number <= most) return *number;
+  throw InputError(fmt("{}: \"{}\" is not a whole number from {}{}", flag, text, least,
+                       most == INT64_MAX ? " up" : " to " + count_text(static_cast<uint64_t>(most))));
+}
+
+double seconds(const std::string& text) {
+  constexpr double kYear = 365.0 * 24 * 3600;
+  char* end = nullptr;
+  const double value = std::strtod(text.c_str(), &end);
+  if (value > 0 && value <= kYear && *end == '\0') return value;
+  throw InputError(fmt("--timeout: \"{}\" is not a number of seconds above 0, and up to a year", text));
+}
+
+std::pair<std::string, std::string> split_at(std::string_view text, size_t equals, std::string_view flag, std::string_view form) {
+  if (equals == std::string_view::npos || trim(text.substr(0, equals)).empty()) {
+    throw InputError(fmt("{}: \"{}\" is not of the form {}", flag, text, form));
+  }
+  return {std::string(trim(text.substr(0, equals))), std::string(trim(text.substr(equals + 1)))};
+}
+
+template <typename Value>
+void set_once(std::map<std::string, Value>& map, const std::string& key, const Value& value, std::string_view flag) {
+  if (map.try_emplace(key, value).first->second != value) throw InputError(fmt("{}: {} is given two values", flag, key));
+}
+
+Dims parse_dims(const std::string& text) {
+  Dims dims;
+  const std::string plain = replace_all(replace_all(lower(text), ",", "x"), "×", "x");
+  if (plain == "scalar") return dims;
+  for (const auto& part : split(plain, 'x')) dims.push_back(whole_number("--shape", part, 0));
+  if (dims.empty() || dims.size() > kMostDimensions) {
+    throw InputError(fmt("--shape: give from 1 to {} sizes, as in INPUT=1x3x224x224, or INPUT=scalar", kMostDimensions));
+  }
+  return dims;
+}
+
+bool starts_an_option(std::string_view part) {
+  const std::string_view key = trim(part.substr(0, part.find('=')));
+  return part.contains('=') && !key.empty() &&
+         std::ranges::all_of(key, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '-'; });
+}
+
+/// ORT writes beside the model for these, or unlinks the path that they name.
+void refuse_writing(std::string_view flag, const std::string& key, const std::string& value) {
+  const bool writes = contains_any(key, {"ep.context_enable", "dump_ep_context_model", "optimized_model", "save_model_format",
+                                         "collect_node_memory_stats_to_file", "debug_layout_transformation"});
+  if (writes && !is_one_of(lower(value), {"0", "false"})) {
+    throw InputError(fmt("{}: {} makes ONNX Runtime write files, which a check must not do", flag, key),
+                     "leave it out: it does not change where nodes run");
+  }
+}
+
+/// A bare name would be searched for by the loader, and not taken from the working folder.
+Strings library_paths(const Strings& paths, std::string_view flag) {
+  Strings absolute;
+  for (const auto& path : paths) {
+    if (!is_file(path)) throw InputError(fmt("{}: {} {}", flag, path, exists(path) ? "is not a file" : "does not exist"));
+    add_unique(absolute, absolute_path(path));
+  }
+  return absolute;
+}
+
+std::vector<ProviderChoice> parse_providers(const SessionFlags& flags) {
+  std::vector<ProviderChoice> choices;
+  for (const auto& text : flags.providers) {
+    ProviderChoice choice = parse_provider(text);
+    if (find_provider(choice.id) == nullptr && flags.provider_libraries.empty()) {
+      Strings ids;
+      for (const Provider& provider : providers()) ids.emplace_back(provider.id);
+      throw InputError(fmt("--provider: there is no provider \"{}\"", choice.id),
+                       choice.id.contains(',') ? "repeat --provider for each one, in order"
+                                               : suggest(choice.id, ids, "choose from " + join(ids) + ", or give --provider-library"));
+    }
+    if (std::ranges::contains(choices, choice.id, &ProviderChoice::id)) throw InputError(fmt("--provider: {} is given twice", choice.id));
+    if (choice.id == kCpu && !choice.options.empty()) throw InputError("--provider: cpu takes no options");
+    for (const auto& [key, value] : choice.options) refuse_writing("--provider", key, value);
+    choices.push_back(std::move(choice));
+  }
+  return choices;
+}
+
+}  // namespace
+
+ProviderChoice parse_provider(std::string_view text) {
+  ProviderChoice choice{.id = provider_id(text.substr(0, text.find(':')))};
+  if (choice.id.empty()) throw InputError(fmt("--provider: \"{}\" names no provider", text));
+  Strings options;
+  for (const auto& part : split(between(text, ":", "").value_or(""), ',')) {
+    if (options.empty() || starts_an_option(part)) {
+      options.push_back(part);
+    } else if (!trim(part).empty()) {
+      options.back() += "," + part;
+    }
+  }
+  for (const auto& option : options) {
+    const auto [key, value] = split_at(option, option.find('='), "--provider", "key=value");
+    if (value.empty()) throw InputError(fmt("--provider: the option {} has no value", key));
+    set_once(choice.options, key, value, "--provider");
+  }
+  return choice;
+}
+
+CheckRequest parse_request(const SessionFlags& flags) {
+  CheckRequest request{.model = flags.model,
+                       .providers = parse_providers(flags),
+                       .provider_libraries = library_paths(flags.provider_libraries, "--provider-library"),
+                       .custom_op_libraries = library_paths(flags.custom_ops, "--custom-ops"),
+                       .inputs = {.files = flags.inputs}};
+  for (const auto& text : flags.session_config) {
+    const auto [key, value] = split_at(text, text.find('='), "--session-config", "KEY=VALUE");
+    refuse_writing("--session-config", key, value);
+    set_once(request.session_config, key, value, "--session-config");
+  }
+  for (const auto& text : flags.shapes) {
+    const auto [name, sizes] = split_at(text, text.rfind('='), "--shape", "INPUT=1x3x224x224");
+    set_once(request.inputs.shapes, name, parse_dims(sizes), "--shape");
+  }
+  for (const auto& text : flags.dims) {
+    const auto [name, size] = split_at(text, text.rfind('='), "--dim", "NAME=N");
+    set_once(request.inputs.dims, name, whole_number("--dim", size, 0), "--dim");
+  }
+  if (flags.seed) request.inputs.seed = static_cast<uint64_t>(whole_number("--seed", *flags.seed, 0));
+  if (flags.runs) request.runs = static_cast<int>(whole_number("--runs", *flags.runs, 1, kMostRuns));
+  if (flags.timeout) request.timeout_seconds = seconds(*flags.timeout);
+  return request;
+}
+
+Policy parse_policy(const ReportFlags& flags, Policy policy) {
+  for (const auto& list : flags.allow) {
+    for (const auto& code : list.empty() ? Strings{""} : split(list, ',')) add_unique(policy.allow, std::string(require_code(code).name));
+  }
+  if (flags.max_cpu_nodes) policy.max_cpu_nodes = static_cast<uint64_t>(whole_number("--max-cpu-nodes", *flags.max_cpu_nodes, 0));
+  return policy;
+}
+
+}  // namespace whereran

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string_view>
+
+#include "commands/commands.hpp"
+
+/// From the text of flags to values. Each throws InputError that names the flag.
+namespace whereran {
+
+/// NAME[:key=value,…]. A value may hold commas, as TensorRT's shape profiles and OpenVINO's device lists do.
+ProviderChoice parse_provider(std::string_view text);
+
+/// All but the runtime, which is left to find_runtime.
+CheckRequest parse_request(const SessionFlags& flags);
+
+/// `policy` with the flags' allowances added, and their threshold in place of its own.
+Policy parse_policy(const ReportFlags& flags, Policy policy = {});
+
+}  // namespace whereran

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "rules/report.hpp"
+
+/// Each command takes its arguments as they were typed, returns the exit status, and throws InputError.
+namespace whereran {
+
+/// How a report is judged and shown.
+struct ReportFlags {
+  Strings allow;
+  std::optional<std::string> max_cpu_nodes;
+  bool json = false;
+  bool verbose = false;
+  Strings outputs;
+};
+
+/// What to load, and how to run it.
+struct SessionFlags {
+  std::string model;
+  std::optional<std::string> runtime;
+  Strings providers;
+  Strings provider_libraries;
+  Strings custom_ops;
+  Strings session_config;
+  Strings shapes;
+  Strings dims;
+  Strings inputs;
+  std::optional<std::string> seed;
+  std::optional<std::string> runs;
+  std::optional<std::string> timeout;
+};
+
+enum class Rules : uint8_t { AsSaved, Current };
+
+Status run_check(const SessionFlags& session, const ReportFlags& flags);
+Status run_report(const std::string& path, Rules rules, const ReportFlags& flags);
+/// Lists every code if `code` is empty.
+Status run_explain(const std::string& code);
+
+}  // namespace whereran

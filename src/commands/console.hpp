@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string_view>
+
+#include "commands/commands.hpp"
+#include "report/terminal.hpp"
+
+/// This process's stdout and stderr.
+namespace whereran {
+
+/// Colour only on a terminal, and never under NO_COLOR. The width is COLUMNS, or else the terminal's.
+TerminalStyle style_of(int descriptor);
+
+/// Throws InputError if stdout does not take it all, unless its reader has gone.
+void print(std::string_view text);
+void print_error(std::string_view message, std::string_view help);
+
+/// One line on stderr that is rewritten, and wiped at the end. Nothing unless stderr is a terminal.
+class Progress {
+ public:
+  Progress() = default;
+  Progress(Progress&&) = delete;
+  ~Progress() { show(""); }
+
+  void show(std::string_view text);
+
+ private:
+  bool is_shown_ = false;
+};
+
+/// Throws InputError before any work is done, if an --output could not be written.
+void require_outputs(const ReportFlags& flags);
+/// Prints the report, and writes each --output.
+void deliver(const Report& report, const ReportFlags& flags);
+
+}  // namespace whereran

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "rules/report.hpp"
+
+/// A report as a file. Each renderer keeps the user's text from being read as markup.
+namespace whereran {
+
+using Renderer = std::string (*)(const Report&);
+
+/// By the path's extension, in any letter case. Throws InputError if there is no such format.
+Renderer renderer_for(const std::string& path);
+
+std::string render_json(const Report& report);
+std::string render_markdown(const Report& report);
+std::string render_html(const Report& report);
+std::string render_junit(const Report& report);
+std::string render_prometheus(const Report& report);
+
+/// Reads what render_json wrote, in UTF-8 or UTF-16. Throws FormatError.
+Report parse_report(std::string_view bytes);
+
+/// Printable text for an element or a quoted attribute of HTML or XML.
+std::string escape_markup(std::string_view text);
+
+}  // namespace whereran

@@ -1,0 +1,98 @@
+#include "evidence/json.hpp"
+
+#include "evidence/json_support.hpp"
+#include "report/formats.hpp"
+#include "util/encoding.hpp"
+
+namespace whereran {
+
+void to_json(Json& json, Status value) { json = static_cast<int>(value); }
+void from_json(const Json& json, Status& value) {
+  const auto number = json.get<int64_t>();
+  if (number < 0 || number > static_cast<int>(Status::Undecided)) throw FormatError("its status is not from 0 to 3");
+  value = static_cast<Status>(number);
+}
+
+WHERERAN_JSON(Fact, label, text)
+WHERERAN_JSON(Finding, code, severity, allowed, message, evidence, help, caused_by)
+WHERERAN_JSON(NodeResult, name, op, provider, reason, subgraph, members, cpu_ms, calls, inferred)
+WHERERAN_JSON(ProviderShare, provider, nodes, arithmetic_share)
+WHERERAN_JSON(OperatorGroup, op, reason, nodes, cpu_ms, example, detail, taken_when)
+WHERERAN_JSON(Island, nodes, main_node, ops, cpu_ms, copies, copied_bytes)
+WHERERAN_JSON(Cost, providers, cpu_nodes, cpu_ms, cpu_arithmetic_share, copies, copied_bytes, shape_nodes, other_copies,
+              operators, islands)
+WHERERAN_JSON(RuntimeUsed, version, path, found_by)
+WHERERAN_JSON(Device, name, proof)
+WHERERAN_JSON(OutputCheck, result, detail, tolerance, largest_error, first_wrong_node)
+WHERERAN_JSON(SessionReport, model, runtime, built_in, requested, automatic, active, basis, verdict, summary, placement,
+              hardware, device, timing, outputs, inputs, cost, nodes)
+WHERERAN_JSON(Policy, max_cpu_nodes, allow)
+WHERERAN_JSON(Report, schema, command, version, status, sessions, findings, environment, policy, evidence)
+
+namespace {
+
+/// A report nests 9 deep.
+constexpr int kMostNesting = 64;
+
+/// Indented, but with each node, row and list of names on one line, so that a large graph stays readable and small.
+void lay_out(const Json& json, const std::string& indent, std::string& text) {
+  const bool is_flat_list = json.is_array() && std::ranges::none_of(json, &Json::is_structured);
+  if (!json.is_structured() || json.empty() || is_flat_list) {
+    text += dump(json);
+    return;
+  }
+  const std::string inner = indent + "  ";
+  const char* separator = json.is_object() ? "{\n" : "[\n";
+  for (const auto& [key, value] : json.items()) {
+    text += std::exchange(separator, ",\n") + inner + (json.is_object() ? dump(key) + ": " : "");
+    const bool is_row = json.is_array() && indent.size() > 2;
+    if (is_row || (indent.empty() && key == "evidence")) {
+      text += dump(value);
+    } else {
+      lay_out(value, inner, text);
+    }
+  }
+  text += "\n" + indent + (json.is_object() ? "}" : "]");
+}
+
+Json parse_limited(const std::string& text) {
+  int depth = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '\\') ++i;
+    if (c == '"') in_string = !in_string;
+    if (!in_string && (c == ']' || c == '}')) --depth;
+    if (!in_string && (c == '[' || c == '{') && ++depth > kMostNesting) {
+      throw FormatError(fmt("it nests more than {} deep", kMostNesting));
+    }
+  }
+  return Json::parse(text);
+}
+
+}  // namespace
+
+std::string render_json(const Report& report) {
+  std::string text;
+  lay_out(Json(report), "", text);
+  return text + "\n";
+}
+
+Report parse_report(std::string_view bytes) {
+  try {
+    const Json json = parse_limited(decode_text(bytes));
+    for (const char* key : {"schema", "command", "sessions", "findings"}) {
+      if (!json.contains(key) || json[key].is_null()) throw FormatError(fmt("it has no \"{}\"", key));
+    }
+    if (json["schema"] != kReportSchema) {
+      throw FormatError(fmt("its schema is {}, and this whereran reads {}", dump(json["schema"]).substr(0, 20), kReportSchema));
+    }
+    auto report = json.get<Report>();
+    require_sound(report.evidence);
+    return report;
+  } catch (const Json::exception& error) {
+    throw FormatError(std::string(between(error.what(), "] ", "").value_or(error.what()).substr(0, 200)));
+  }
+}
+
+}  // namespace whereran

@@ -1,0 +1,56 @@
+#include "report/formats.hpp"
+#include "report/view.hpp"
+
+namespace whereran {
+namespace {
+
+/// A code span, because escapes alone do not stop a site from making links of addresses and @names.
+std::string literal(std::string_view text) {
+  const std::string shown = printable(text);
+  if (trim(shown).empty()) return "";
+  std::string fence = "`";
+  while (shown.contains(fence)) fence += '`';
+  const std::string pad = fence.size() > 1 ? " " : "";
+  return fence + pad + shown + pad + fence;
+}
+
+/// A table splits its cells before it reads code spans, so a bar is escaped even there, and no backslash may undo that.
+std::string table_row(const Strings& cells) {
+  std::string row = "|";
+  for (const auto& cell : cells) row += fmt(" {} |", literal(replace_all(replace_all(cell, "\\|", "\\ |"), "|", "\\|")));
+  return row + "\n";
+}
+
+std::string fact_list(const std::vector<Fact>& facts) {
+  std::string text;
+  for (const Fact& fact : facts) text += fmt("- {} {}\n", literal(fact.label + ":"), literal(fact.text));
+  return text;
+}
+
+std::string folded(const Table& table) {
+  std::string text = fmt("\n<details><summary>{}</summary>\n\n| {} |\n|", table.title, join(table.header, " | "));
+  for (size_t i = 0; i < table.header.size(); ++i) text += "---|";
+  text += "\n";
+  for (const Strings& row : table.rows) text += table_row(row);
+  return text + "\n</details>\n";
+}
+
+}  // namespace
+
+std::string render_markdown(const Report& report) {
+  std::string text;
+  for (const SessionReport& session : report.sessions) {
+    text += fmt("# {}\n\n{}\n\n{}", verdict_word(session), literal(session.model + " " + session.summary), fact_list(proof_rows(session)));
+  }
+  for (const Finding& finding : report.findings) {
+    std::vector<Fact> facts = finding.evidence;
+    if (!finding.help.empty()) facts.push_back({"help", finding.help});
+    text += fmt("\n{} {}\n\n{}\n\n{}", finding.caused_by ? "###" : "##", literal(finding_label(finding)), literal(finding.message), fact_list(facts));
+  }
+  for (const SessionReport& session : report.sessions) {
+    for (const Table& table : detail_tables(report, session)) text += folded(table);
+  }
+  return text;
+}
+
+}  // namespace whereran

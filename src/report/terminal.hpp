@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "rules/report.hpp"
+
+namespace whereran {
+
+struct TerminalStyle {
+  bool colour = false;
+  /// Without one, lines are never broken, so that a pipe gets whole sentences.
+  std::optional<size_t> width;
+  bool verbose = false;
+};
+
+std::string render_terminal(const Report& report, const TerminalStyle& style);
+
+/// `text`, made printable, for a line of which `indent` columns are already used. It breaks at spaces outside backticks.
+std::string wrapped(std::string_view text, size_t indent, std::optional<size_t> width);
+
+}  // namespace whereran

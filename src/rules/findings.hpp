@@ -1,0 +1,39 @@
+#pragma once
+
+#include <vector>
+
+#include "catalog/messages.hpp"
+#include "rules/hardware.hpp"
+#include "rules/placement.hpp"
+
+/// The rules that turn a judged session into findings, one file for each link of the proof.
+namespace whereran {
+
+struct Case {
+  const Machine& machine;
+  const SessionEvidence& evidence;
+  const Policy& policy;
+  const Lineup& lineup;
+  const SessionReport& report;
+  /// The providers that took nodes.
+  const Strings& working;
+  /// Of the one among them whose proof is weakest.
+  const DeviceVerdict& device;
+};
+
+using Findings = std::vector<Finding>;
+
+/// Requested and loaded.
+void add_provider_findings(const Case& session, Findings& findings);
+/// Loading the model, running it, and how the worker ended.
+void add_run_findings(const Case& session, Findings& findings);
+/// Assigned, and on real hardware. Call it after the two above, which hold the causes of its findings.
+void add_placement_findings(const Case& session, Findings& findings);
+void add_output_findings(const Case& session, Findings& findings);
+
+OutputCheck judge_outputs(const Observations& seen);
+
+/// A finding for a message that names its own root cause. `subject` is what failed: "cuda cannot load".
+std::optional<Finding> finding_for_fault(const Machine& machine, const std::string& subject, const Strings& messages);
+
+}  // namespace whereran

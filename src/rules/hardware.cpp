@@ -1,0 +1,154 @@
+#include "rules/hardware.hpp"
+
+#include "catalog/messages.hpp"
+#include "catalog/providers.hpp"
+
+namespace whereran {
+namespace {
+
+constexpr const char* kNoNodeOpen = "the process had no GPU or NPU device open";
+
+class DeviceJudge {
+ public:
+  DeviceJudge(const Machine& machine, const Observations& seen, const DeviceUse& use, std::string provider)
+      : machine_(machine), seen_(seen), use_(use), provider_(std::move(provider)) {}
+
+  [[nodiscard]] DeviceVerdict by_context(std::string_view api, bool has_nodes) const {
+    const DriverContext* context = chosen_context(api);
+    if (context == nullptr) return without_sign(fmt("no {} driver in the process reports a context", api));
+    const std::string name = fmt("{} (device {})", context->device, context->index);
+    if (!has_nodes) return verdict(Hardware::Unknown, name, "it was given no node");
+    const auto is_its_node = [&](const std::string& node) {
+      return node == "/dev/dxg" || (api == "hip" ? node == "/dev/kfd" : is_nvidia_node(node));
+    };
+    if (!use_.open_nodes || std::ranges::none_of(*use_.open_nodes, is_its_node)) {
+      return verdict(Hardware::Unknown, name, fmt("{} reports a context, but no GPU device was open", context->library));
+    }
+    return real(name, fmt("the {} {} driver holds a context on it", api, context->driver_version));
+  }
+
+  [[nodiscard]] DeviceVerdict by_adapter() const {
+    const Strings names = use_.vulkan_selected.empty() ? offered_adapters() : use_.vulkan_selected;
+    const auto all_are = [&](AdapterKind kind) {
+      return !names.empty() && std::ranges::all_of(names, [&](const auto& name) { return kind_of(name) == kind; });
+    };
+    const std::string name = join(names, " or ");
+    const std::string how = use_.vulkan_selected.empty() ? "every Vulkan adapter" : "the Vulkan adapter that was chosen";
+    if (all_are(AdapterKind::Software)) return verdict(Hardware::Software, name, how + " is a software renderer");
+    if (!use_.software_threads.empty() && use_.engines.empty()) {
+      // These threads show which adapter was chosen where the loader is silent. They outweigh its word only if no
+      // device was open, because a layer or another library can start them too.
+      if (use_.vulkan_selected.empty() || used_no_device()) {
+        return verdict(Hardware::Software, use_.software_threads[0], "its threads ran in the process");
+      }
+    }
+    if (!all_are(AdapterKind::Hardware)) {
+      DeviceVerdict result = by_engine_time("Vulkan does not say that the adapter is hardware");
+      if (!result.device.name && use_.vulkan_selected.size() == 1) result.device.name = name;
+      return result;
+    }
+    if (!has_device_open()) return verdict(Hardware::Unknown, name, "it claims to be a GPU, but no GPU device was open");
+    if (names.size() > 1 && !use_.engines.empty()) return by_engine_time("");
+    return real(use_.engines.empty() ? name : fmt("{} ({})", name, use_.engines[0].pci_address), how + " is a GPU");
+  }
+
+  [[nodiscard]] DeviceVerdict by_openvino_device() const {
+    const std::string& device = use_.openvino_device;
+    if (use_.openvino_fell_back) return verdict(Hardware::Software, "OpenVINO CPU", "OpenVINO fell back from " + device);
+    if (device.starts_with("CPU")) return verdict(Hardware::Software, "OpenVINO CPU", "that is the device it was given");
+    const std::string name = device.empty() ? "OpenVINO" : "OpenVINO " + device;
+    if ((device.starts_with("GPU") || device.starts_with("NPU")) && has_device_open()) {
+      return real(name, "OpenVINO compiled the model for that device");
+    }
+    // AUTO and HETERO may leave any share of the work on the CPU, so that a busy engine proves too little.
+    DeviceVerdict result = device.empty() ? by_engine_time("OpenVINO did not name its device")
+                                          : without_sign("OpenVINO does not say which devices ran the model");
+    if (!result.device.name) result.device.name = name;
+    return result;
+  }
+
+  [[nodiscard]] DeviceVerdict by_engine_time(const std::string& otherwise) const {
+    if (use_.engines.empty()) return without_sign(otherwise);
+    const EngineUse& engine = use_.engines[0];
+    const auto gpu = std::ranges::find(machine_.gpus, engine.pci_address, &Gpu::pci_address);
+    return real(fmt("{} ({})", gpu != machine_.gpus.end() ? gpu->name : engine.driver + " device", engine.pci_address),
+                "this process's time on its engines rose during the runs");
+  }
+
+ private:
+  static bool is_nvidia_node(const std::string& node) {
+    return node.starts_with("/dev/nvidia") || node.starts_with("/dev/nvgpu") || node.starts_with("/dev/nvhost");
+  }
+
+  [[nodiscard]] bool ran() const { return seen_.timing.first_run_ms.has_value(); }
+  [[nodiscard]] bool has_device_open() const { return use_.open_nodes && !use_.open_nodes->empty(); }
+  /// A driver may open its device as late as the first run.
+  [[nodiscard]] bool used_no_device() const { return ran() && use_.open_nodes && use_.open_nodes->empty(); }
+
+  [[nodiscard]] DeviceVerdict verdict(Hardware hardware, std::optional<std::string> name, std::string proof) const {
+    return {provider_, hardware, {std::move(name), std::move(proof)}};
+  }
+
+  [[nodiscard]] DeviceVerdict real(const std::string& name, const std::string& proof) const {
+    return ran() ? verdict(Hardware::Real, name, proof) : verdict(Hardware::Unknown, name, "no run completed on it");
+  }
+
+  [[nodiscard]] DeviceVerdict without_sign(const std::string& missing) const {
+    if (used_no_device()) return verdict(Hardware::Software, std::nullopt, kNoNodeOpen);
+    return verdict(Hardware::Unknown, std::nullopt, ran() ? missing : "no run completed");
+  }
+
+  /// CUDA often has a context on device 0 as well as on the one that was asked for.
+  [[nodiscard]] const DriverContext* chosen_context(std::string_view api) const {
+    std::optional<int64_t> asked;
+    for (const ProviderAttempt& attempt : seen_.attempts) {
+      const Options& options = attempt.choice.options;
+      if (attempt.choice.id == provider_ && options.contains("device_id")) asked = parse_integer(options.at("device_id"));
+    }
+    const auto found = std::ranges::find_if(use_.contexts, [&](const DriverContext& context) {
+      return context.api == api && (!asked || context.index == *asked);
+    });
+    return found == use_.contexts.end() ? nullptr : &*found;
+  }
+
+  [[nodiscard]] Strings offered_adapters() const {
+    Strings names;
+    for (const Adapter& adapter : use_.vulkan_adapters) add_unique(names, adapter.name);
+    return names;
+  }
+
+  [[nodiscard]] AdapterKind kind_of(const std::string& name) const {
+    if (is_software_adapter_name(name)) return AdapterKind::Software;
+    const auto adapter = std::ranges::find(use_.vulkan_adapters, name, &Adapter::name);
+    return adapter == use_.vulkan_adapters.end() ? AdapterKind::Unknown : adapter->kind;
+  }
+
+  const Machine& machine_;
+  const Observations& seen_;
+  const DeviceUse& use_;
+  std::string provider_;
+};
+
+}  // namespace
+
+DeviceVerdict judge_device(const Machine& machine, const Observations& seen, const std::string& provider, bool has_nodes) {
+  const Provider* row = find_provider(provider);
+  const Proof proof = row != nullptr ? row->proof : Proof::EngineTime;
+  if (proof == Proof::IsCpu) {
+    const std::string why = provider == kCpu ? "no accelerator is in use" : provider + " is a library for the CPU";
+    return {provider, Hardware::Software, {machine.cpu.empty() ? "the CPU" : machine.cpu, why}};
+  }
+  if (!seen.devices) return {provider, Hardware::Unknown, {std::nullopt, "the check ended before it saw the devices"}};
+  const DeviceJudge judge(machine, seen, *seen.devices, provider);
+  switch (proof) {
+    case Proof::CudaContext: return judge.by_context("cuda", has_nodes);
+    case Proof::HipContext: return judge.by_context("hip", has_nodes);
+    case Proof::VulkanAdapter: return judge.by_adapter();
+    case Proof::OpenVinoDevice: return judge.by_openvino_device();
+    case Proof::IsCpu:
+    case Proof::EngineTime: break;
+  }
+  return judge.by_engine_time("no device reports engine time for this process");
+}
+
+}  // namespace whereran

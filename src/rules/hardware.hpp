@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "rules/report.hpp"
+
+namespace whereran {
+
+struct DeviceVerdict {
+  std::string provider;
+  Hardware hardware = Hardware::Unknown;
+  Device device;
+};
+
+/// The last link of proof for one provider. Real always needs a completed run.
+DeviceVerdict judge_device(const Machine& machine, const Observations& seen, const std::string& provider, bool has_nodes);
+
+}  // namespace whereran

@@ -1,0 +1,128 @@
+#include "rules/judge.hpp"
+
+#include "catalog/providers.hpp"
+#include "rules/codes.hpp"
+#include "rules/cost.hpp"
+#include "rules/findings.hpp"
+#include "rules/phrases.hpp"
+
+namespace whereran {
+namespace {
+
+std::vector<NodeResult> list_nodes(const PlacedGraph& graph, const Roles& roles) {
+  std::vector<NodeResult> nodes;
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    const PlacedNode& node = graph.nodes[i];
+    nodes.push_back({.name = node.name,
+                     .op = node.op,
+                     .provider = node.provider,
+                     .reason = roles.reasons[i],
+                     .subgraph = node.subgraph.empty() ? std::nullopt : std::optional(node.subgraph),
+                     .members = node.members.empty() ? std::nullopt : std::optional(node.members),
+                     .cpu_ms = node.cpu_ms,
+                     .calls = node.calls,
+                     .inferred = node.inferred});
+  }
+  return nodes;
+}
+
+/// Returns the providers that took nodes.
+Strings judge_placement(const SessionEvidence& evidence, const Lineup& lineup, SessionReport& report) {
+  Strings working;
+  if (evidence.graph) {
+    const Flow flow(*evidence.graph);
+    const Roles roles = assign_roles(*evidence.graph, flow, lineup);
+    report.placement = roles.placement;
+    if (roles.placement != Placement::Unknown) {
+      report.nodes = list_nodes(*evidence.graph, roles);
+      report.cost = work_out_cost(*evidence.graph, flow, roles, lineup);
+      working = roles.working;
+    }
+  }
+  // A session that has only the CPU needs no graph to show where it runs.
+  if (!lineup.active.empty() && lineup.accelerators.empty()) report.placement = Placement::None;
+  return working;
+}
+
+DeviceVerdict weakest_device(const Machine& machine, const Observations& seen, const Lineup& lineup, const Strings& working) {
+  if (lineup.active.empty()) return {.device = {.proof = "no session was made"}};
+  std::vector<DeviceVerdict> devices;
+  for (const auto& provider : working.empty() ? lineup.accelerators : working) {
+    devices.push_back(judge_device(machine, seen, provider, !working.empty()));
+  }
+  if (devices.empty()) return judge_device(machine, seen, std::string(kCpu), true);
+  return std::ranges::max(devices, {}, &DeviceVerdict::hardware);
+}
+
+Verdict verdict_of(const SessionReport& report) {
+  if (report.requested == Strings{std::string(kCpu)}) return Verdict::Cpu;
+  if (report.placement == Placement::None) return Verdict::Fallback;
+  if (report.hardware == Hardware::Software) return Verdict::Emulated;
+  if (report.placement == Placement::Partial) return Verdict::Partial;
+  return report.placement == Placement::Full && report.hardware == Hardware::Real ? Verdict::Accelerated : Verdict::Unproven;
+}
+
+/// The gravest first, and each effect directly under its cause.
+Findings in_reading_order(const Findings& findings) {
+  Findings causes;
+  Findings effects;
+  for (const Finding& finding : findings) (finding.caused_by ? effects : causes).push_back(finding);
+  std::ranges::stable_sort(causes, {}, &Finding::severity);
+  for (const Finding& effect : effects) {
+    // After the last finding of that code, when several providers failed in the same way.
+    const auto cause = std::ranges::find(causes.rbegin(), causes.rend(), effect.caused_by, &Finding::code);
+    causes.insert(cause.base(), effect);
+  }
+  return causes;
+}
+
+SessionReport judge_session(const Machine& machine, const SessionEvidence& evidence, const Policy& policy, Findings& all) {
+  const Observations& seen = evidence.seen;
+  const RuntimeLocation& location = evidence.request.runtime;
+  const Lineup lineup(evidence);
+  SessionReport report{.model = evidence.request.model,
+                       .runtime = {.path = location.library, .found_by = location.found_by},
+                       .requested = lineup.requested,
+                       .automatic = evidence.request.providers.empty(),
+                       .active = lineup.active,
+                       .timing = seen.timing,
+                       .outputs = judge_outputs(seen),
+                       .inputs = seen.inputs};
+  if (seen.runtime) {
+    report.runtime = {seen.runtime->version, seen.runtime->path, location.found_by};
+    report.built_in = seen.runtime->built_in;
+  }
+  const Strings working = judge_placement(evidence, lineup, report);
+  const DeviceVerdict device = weakest_device(machine, seen, lineup, working);
+  report.hardware = device.hardware;
+  report.device = device.device;
+  report.verdict = verdict_of(report);
+  report.summary = summary_text(report, working);
+
+  const Case session{machine, evidence, policy, lineup, report, working, device};
+  Findings findings;
+  for (const auto rule : {add_provider_findings, add_run_findings, add_placement_findings, add_output_findings}) {
+    rule(session, findings);
+  }
+  for (Finding& finding : in_reading_order(findings)) all.push_back(std::move(finding));
+  return report;
+}
+
+}  // namespace
+
+Report judge(Evidence evidence, Policy policy) {
+  Report report{.environment = evidence.machine, .policy = std::move(policy)};
+  for (const SessionEvidence& session : evidence.sessions) {
+    report.sessions.push_back(judge_session(evidence.machine, session, report.policy, report.findings));
+  }
+  report.evidence = std::move(evidence);
+  apply_allowances(report);
+  return report;
+}
+
+void apply_allowances(Report& report) {
+  for (Finding& finding : report.findings) finding.allowed = has(report.policy.allow, finding.code);
+  report.status = status_of(report.findings);
+}
+
+}  // namespace whereran

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "rules/report.hpp"
+
+/// Wording that findings and renderers share.
+namespace whereran {
+
+/// The nodes that do work, on any provider: all but copies.
+uint64_t node_count(const Cost& cost);
+/// "ran" if a run completed, else "was placed" or "were placed".
+std::string ran_text(const SessionReport& session, uint64_t nodes);
+/// "2 copies (512 B)"
+std::string copies_text(uint64_t copies, const std::optional<uint64_t>& bytes);
+/// "Hardmax at act: 35 µs, 2 copies (512 B)"
+std::string island_text(const Island& island);
+/// The verdict in one sentence. `working` lists the providers that took nodes.
+std::string summary_text(const SessionReport& session, const Strings& working);
+
+}  // namespace whereran

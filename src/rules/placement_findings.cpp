@@ -1,0 +1,167 @@
+#include "catalog/operators.hpp"
+#include "catalog/providers.hpp"
+#include "rules/findings.hpp"
+#include "rules/phrases.hpp"
+#include "util/units.hpp"
+
+namespace whereran {
+namespace {
+
+// So that any model fits one screen. The report holds the rest.
+constexpr size_t kMostOperators = 4;
+constexpr size_t kMostIslands = 2;
+
+/// Below all of these, CPU nodes are said to matter little.
+constexpr double kLargeShare = 0.05;
+constexpr uint64_t kManyCopies = 10;
+constexpr uint64_t kManyBytes = 1'000'000;
+
+std::optional<std::string> first_error(const Findings& findings) {
+  const auto found = std::ranges::find(findings, Severity::Error, &Finding::severity);
+  return found == findings.end() ? std::nullopt : std::optional(found->code);
+}
+
+void add_operators(const Cost& cost, Finding& finding) {
+  uint64_t rest = cost.cpu_nodes;
+  for (size_t i = 0; i < cost.operators.size(); ++i) {
+    const OperatorGroup& group = cost.operators[i];
+    if (i == kMostOperators && cost.operators.size() > i + 1) {
+      return finding.evidence.push_back(
+          {"others", fmt("{} of {} more kinds (-v lists them)", counted(rest, "node"), cost.operators.size() - i)});
+    }
+    const std::string nodes = group.nodes == 1 && !group.example.empty() ? group.example : counted(group.nodes, "node");
+    finding.evidence.push_back({std::string(name_of(group.reason)), fmt("{} ({}): {}", group.op, nodes, group.detail)});
+    rest -= group.nodes;
+  }
+}
+
+std::string cure_for(const Cost& cost) {
+  if (cost.operators.empty()) return "the model does nothing but work out shapes, so it has nothing to accelerate";
+  const OperatorGroup& group = cost.operators[0];
+  const std::string change = group.taken_when.value_or("");
+  if (op::is_quantized(group.op) && group.reason == Reason::NoKernel) {
+    return "the provider lacks these quantized operators: use the model's float16 or float32 export";
+  }
+  switch (group.reason) {
+    case Reason::Opset: return fmt("export the model {}, or try a newer runtime", change);
+    case Reason::Dtype:
+    case Reason::Attribute: return fmt("export {} {}", group.op, change);
+    case Reason::NoKernel: return fmt("replace {} in the model, or try a newer runtime or another provider", group.op);
+    default: return "run with -v to see each CPU node";
+  }
+}
+
+/// Nothing if it matters little.
+std::optional<std::string> why_it_matters(const SessionReport& session, const Cost& cost) {
+  if (cost.cpu_arithmetic_share >= kLargeShare) return "yes, the CPU does a large part of the arithmetic";
+  if (cost.cpu_ms && session.timing.p50_ms && *cost.cpu_ms >= kLargeShare * *session.timing.p50_ms) {
+    return fmt("yes, that is much of a run of {}", time_text(*session.timing.p50_ms));
+  }
+  if (cost.copies >= kManyCopies || cost.copied_bytes >= kManyBytes) return "probably: the device waits for each of those copies";
+  const auto did_not_run = [](const NodeResult& node) { return node.reason && node.reason != Reason::Shape && node.calls == 0U; };
+  if (std::ranges::any_of(session.nodes, did_not_run)) return "unknown: some are in a branch that these inputs do not take";
+  if (!cost.cpu_ms) return "unknown without a run";
+  return std::nullopt;
+}
+
+Finding cpu_nodes(const Case& session, const Cost& cost) {
+  const bool is_tolerated = cost.cpu_nodes <= session.policy.max_cpu_nodes;
+  Finding finding{.code = "cpu-nodes",
+                  .severity = is_tolerated ? Severity::Note : Severity::Error,
+                  .message = fmt("{} of {} nodes {} on the CPU, not on {}", count_text(cost.cpu_nodes), count_text(node_count(cost)),
+                                 cost.cpu_nodes == 1 ? "is" : "are", join(session.working, " or ")),
+                  .help = cure_for(cost)};
+  Strings costs;
+  if (cost.cpu_ms) costs.push_back(time_text(*cost.cpu_ms) + " of CPU time");
+  costs.push_back(copies_text(cost.copies, cost.copied_bytes));
+  if (cost.cpu_arithmetic_share) costs.push_back(share_text(*cost.cpu_arithmetic_share) + " of the arithmetic");
+  const auto matters = why_it_matters(session.report, cost);
+  finding.message += fmt(": {}", join(costs));
+  finding.evidence.push_back({"matters", matters.value_or("little, at these input shapes")});
+  add_operators(cost, finding);
+  for (size_t i = 0; i < std::min(cost.islands.size(), kMostIslands) && cost.cpu_nodes > 1; ++i) {
+    finding.evidence.push_back({fmt("island {}/{}", i + 1, cost.islands.size()), island_text(cost.islands[i])});
+  }
+  if (!is_tolerated) finding.help += fmt(". To accept this cost: `--max-cpu-nodes {}`", cost.cpu_nodes);
+  return finding;
+}
+
+Finding cpu_only(const Case& session, const Findings& earlier) {
+  Finding finding{.code = "cpu-only", .message = "every node is on the CPU"};
+  if (session.lineup.cpu_comes_first()) {
+    finding.caused_by = first_error(earlier);
+    finding.help = "fix the cause above";
+    return finding;
+  }
+  finding.message = fmt("{} loaded but took no node, so every node is on the CPU", join(session.lineup.accelerators, " and "));
+  if (const auto& cost = session.report.cost) {
+    add_operators(*cost, finding);
+    finding.help = cure_for(*cost);
+  }
+  return finding;
+}
+
+Finding software_adapter(const Case& session) {
+  const auto& [provider, hardware, device] = session.device;
+  Finding finding{.code = "software-adapter",
+                  .message = fmt("the device that {} uses is really the CPU{}", provider, device.name ? ": " + *device.name : "")};
+  for (const Gpu& gpu : session.machine.gpus) finding.evidence.push_back({"unused GPU", gpu.name});
+  if (runs_on_cpu(provider)) {
+    finding.help = "ask for a GPU provider";
+  } else if (session.machine.gpus.empty()) {
+    finding.help = "this machine shows no GPU: use one that has one, or pass it into the container";
+  } else if (provider == "openvino") {
+    finding.help = "choose the GPU with `--provider openvino:device_type=GPU`";
+  } else {
+    finding.help = fmt("install the GPU's {}driver, and let this process open the device", provider == "webgpu" ? "Vulkan " : "");
+    for (const auto& [name, value] : session.machine.variables) {
+      if (contains_any(name, {"VK_", "DRI_PRIME"})) finding.evidence.push_back({"steered by", fmt("{}={}", name, value)});
+    }
+  }
+  finding.help += ". To accept it: `--allow software-adapter`";
+  return finding;
+}
+
+Finding hardware_unproven(const Case& session, const Findings& earlier) {
+  Finding finding{.code = "hardware-unproven",
+                  .severity = Severity::Warning,
+                  .message = fmt("nothing proves that {} ran on real hardware: {}", session.device.provider, session.device.device.proof),
+                  .help = "if you have other proof: `--allow hardware-unproven`"};
+  if (session.device.provider == "openvino") finding.help = "name one device, as in `--provider openvino:device_type=GPU`";
+  if ((!session.report.timing.first_run_ms || !session.evidence.seen.devices) && !earlier.empty()) {
+    finding.caused_by = earlier.back().code;
+    finding.help = "fix the cause above";
+  }
+  return finding;
+}
+
+void add_gaps(const Case& session, Findings& findings) {
+  const SessionEvidence& evidence = session.evidence;
+  // An early end and a model that does not load have findings of their own.
+  const bool is_explained = !evidence.graph && (evidence.ending.end != End::Finished || !evidence.seen.load_error.empty());
+  if (session.report.placement == Placement::Unknown && !is_explained) {
+    Strings causes = evidence.seen.gaps;
+    if (evidence.graph) causes = {evidence.graph->nodes.empty() ? "the final graph has no nodes" : evidence.graph->conflict};
+    return findings.push_back({.code = "placement-unknown",
+                               .severity = Severity::Warning,
+                               .message = "the placement is unknown: " + join(causes, "; "),
+                               .help = "check with a full build of ONNX Runtime, or with another version"});
+  }
+  for (const auto& gap : evidence.seen.gaps) {
+    findings.push_back({.code = "analysis-incomplete", .severity = Severity::Note, .message = gap, .help = "the verdict holds"});
+  }
+}
+
+}  // namespace
+
+void add_placement_findings(const Case& session, Findings& findings) {
+  const SessionReport& report = session.report;
+  if (session.lineup.wanted.empty()) return;
+  if (report.placement == Placement::None) findings.push_back(cpu_only(session, findings));
+  if (!session.working.empty() && report.hardware == Hardware::Unknown) findings.push_back(hardware_unproven(session, findings));
+  if (report.verdict == Verdict::Emulated) findings.push_back(software_adapter(session));
+  if (report.placement == Placement::Partial && report.cost) findings.push_back(cpu_nodes(session, *report.cost));
+  add_gaps(session, findings);
+}
+
+}  // namespace whereran

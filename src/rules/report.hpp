@@ -1,0 +1,178 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "evidence/evidence.hpp"
+
+/// What the rules conclude. Its JSON is described in schema/report.schema.json.
+namespace whereran {
+
+enum class Verdict : uint8_t { Unproven, Cpu, Fallback, Emulated, Partial, Accelerated };
+constexpr auto names_of(Verdict /*tag*/) {
+  return std::array{"unproven", "cpu", "fallback", "emulated", "partial", "accelerated"};
+}
+
+enum class Placement : uint8_t { Unknown, Full, Partial, None };
+constexpr auto names_of(Placement /*tag*/) { return std::array{"unknown", "full", "partial", "none"}; }
+
+/// From best to worst.
+enum class Hardware : uint8_t { Real, Unknown, Software };
+constexpr auto names_of(Hardware /*tag*/) { return std::array{"real", "unknown", "software"}; }
+
+enum class Basis : uint8_t { Measured };
+constexpr auto names_of(Basis /*tag*/) { return std::array{"measured"}; }
+
+enum class Severity : uint8_t { Error, Warning, Note };
+constexpr auto names_of(Severity /*tag*/) { return std::array{"error", "warning", "note"}; }
+
+struct Fact {
+  std::string label;
+  std::string text;
+};
+
+struct Finding {
+  std::string code;
+  Severity severity = Severity::Error;
+  bool allowed = false;
+  /// It stands alone, and holds no fix.
+  std::string message;
+  std::vector<Fact> evidence;
+  /// Commands are between backticks.
+  std::string help;
+  /// The code of the earlier finding that this is an effect of.
+  std::optional<std::string> caused_by;
+};
+
+struct NodeResult {
+  std::string name;
+  std::string op;
+  std::string provider;
+  /// Only for a node on the CPU when an accelerator was asked for.
+  std::optional<Reason> reason;
+  std::optional<std::string> subgraph;
+  /// The model's nodes inside a compiled partition.
+  std::optional<Strings> members;
+  std::optional<double> cpu_ms;
+  std::optional<uint64_t> calls;
+  bool inferred = false;
+};
+
+struct ProviderShare {
+  std::string provider;
+  /// Without copies.
+  uint64_t nodes = 0;
+  std::optional<double> arithmetic_share;
+};
+
+/// CPU nodes that have the same operator, reason and cure.
+struct OperatorGroup {
+  std::string op;
+  Reason reason = Reason::Unknown;
+  uint64_t nodes = 0;
+  std::optional<double> cpu_ms;
+  std::string example;
+  std::string detail;
+  /// The tested change: "at opset 21".
+  std::optional<std::string> taken_when;
+};
+
+/// CPU nodes that pass data to each other.
+struct Island {
+  uint64_t nodes = 0;
+  /// Its most costly node, and its operators from the most costly down.
+  std::string main_node;
+  Strings ops;
+  std::optional<double> cpu_ms;
+  uint64_t copies = 0;
+  std::optional<uint64_t> copied_bytes;
+};
+
+/// Times and bytes are those of one run.
+struct Cost {
+  std::vector<ProviderShare> providers;
+  /// Real work on the CPU, and what it costs.
+  uint64_t cpu_nodes = 0;
+  std::optional<double> cpu_ms;
+  std::optional<double> cpu_arithmetic_share;
+  uint64_t copies = 0;
+  std::optional<uint64_t> copied_bytes;
+  /// Harmless nodes on the CPU, and the copy nodes that no island causes.
+  uint64_t shape_nodes = 0;
+  uint64_t other_copies = 0;
+  /// Both from the most costly down.
+  std::vector<OperatorGroup> operators;
+  std::vector<Island> islands;
+};
+
+struct RuntimeUsed {
+  std::optional<std::string> version;
+  std::string path;
+  std::string found_by;
+};
+
+struct Device {
+  std::optional<std::string> name;
+  /// What the hardware was judged on, or why it could not be.
+  std::string proof;
+};
+
+enum class OutputResult : uint8_t { NotCompared, Match, Mismatch };
+constexpr auto names_of(OutputResult /*tag*/) { return std::array{"not-compared", "match", "mismatch"}; }
+
+struct OutputCheck {
+  OutputResult result = OutputResult::NotCompared;
+  std::string detail;
+  std::optional<double> tolerance;
+  std::optional<double> largest_error;
+  std::optional<std::string> first_wrong_node;
+};
+
+struct SessionReport {
+  std::string model;
+  RuntimeUsed runtime;
+  Strings built_in;
+  Strings requested;
+  /// whereran chose what to request.
+  bool automatic = false;
+  Strings active;
+  Basis basis = Basis::Measured;
+  Verdict verdict = Verdict::Unproven;
+  /// The verdict in one sentence.
+  std::string summary;
+  Placement placement = Placement::Unknown;
+  Hardware hardware = Hardware::Unknown;
+  Device device;
+  Timing timing;
+  OutputCheck outputs;
+  std::vector<InputUsed> inputs;
+  std::optional<Cost> cost;
+  std::vector<NodeResult> nodes;
+};
+
+struct Policy {
+  uint64_t max_cpu_nodes = 0;
+  Strings allow;
+};
+
+enum class Status : uint8_t { Passed = 0, Failed = 1, BadInput = 2, Undecided = 3 };
+
+constexpr int kReportSchema = 1;
+
+struct Report {
+  int schema = kReportSchema;
+  std::string command = "check";
+  /// Of the whereran whose rules judged it.
+  std::string version;
+  Status status = Status::Undecided;
+  std::vector<SessionReport> sessions;
+  std::vector<Finding> findings;
+  Machine environment;
+  Policy policy;
+  Evidence evidence;
+};
+
+}  // namespace whereran

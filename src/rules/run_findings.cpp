@@ -1,0 +1,112 @@
+#include "rules/findings.hpp"
+#include "util/units.hpp"
+
+namespace whereran {
+namespace {
+
+constexpr size_t kMostSuspects = 3;
+
+Finding not_loaded(const Case& session, const Findings& earlier) {
+  const std::string& message = session.evidence.seen.load_error;
+  const std::string subject = fmt("ONNX Runtime {} cannot load the model", session.report.runtime.version.value_or(""));
+  std::optional<Finding> finding = finding_for_fault(session.machine, subject, {message});
+  if (!finding) {
+    const bool lacks_kernel = classify_message(message) == Fault::NoKernel;
+    finding = {.code = "model-not-loaded",
+               .message = subject + (lacks_kernel ? ": no provider that loaded has a kernel for one of its nodes"
+                                                  : ": it needs the CPU, which the session's settings forbid"),
+               .help = lacks_kernel ? "load the provider that the model was made for, or use another export of it"
+                                    : "check without session.disable_cpu_ep_fallback, to see which nodes need the CPU"};
+    const auto cause = std::ranges::find(earlier, Severity::Error, &Finding::severity);
+    if (cause != earlier.end() && cause->code != "no-accelerator") finding->caused_by = cause->code;
+  }
+  finding->evidence.push_back({"ORT said", message});
+  return *finding;
+}
+
+Finding inputs_needed(const Case& session, const RunFailure& failure) {
+  Finding finding{.code = "inputs-needed", .severity = Severity::Warning};
+  if (!failure.attempted) {
+    finding.message = fmt("the model was not run: its input {} is not a tensor", join_some(failure.suspects, kMostSuspects));
+    finding.help = "whereran feeds only tensors. The placement holds without a run";
+    return finding;
+  }
+  finding.message = fmt("the model does not run on generated inputs; the likeliest cause is {}", failure.suspects[0]);
+  for (const auto& name : failure.suspects) {
+    const auto input = std::ranges::find(session.report.inputs, name, &InputUsed::name);
+    if (input == session.report.inputs.end() || finding.evidence.size() == kMostSuspects) continue;
+    finding.evidence.push_back({"generated", fmt("{}: {} {}, {}", name, element_name(input->type), shape_text(input->dims), input->values)});
+  }
+  finding.evidence.push_back({"ORT said", failure.message});
+  finding.help = fmt("save a real value with numpy.save, and give it with `--inputs {}`. If only its size is wrong, use --shape",
+                     shell_quote(failure.suspects[0] + "=FILE.npy"));
+  return finding;
+}
+
+Finding failed_run(const Case& session, const RunFailure& failure) {
+  std::optional<Finding> finding = finding_for_fault(session.machine, "the run failed", {failure.message});
+  if (!finding && failure.fails_on_cpu != false && !failure.suspects.empty()) return inputs_needed(session, failure);
+  if (!finding && failure.fails_on_cpu == true && !session.report.inputs.empty()) {
+    finding = {.code = "inputs-rejected",
+               .message = "the model fails on the given inputs, on the CPU too",
+               .help = "correct the inputs that feed the node that ORT names"};
+  }
+  if (!finding) {
+    finding = {.code = "run-failed",
+               .message = failure.fails_on_cpu == false
+                              ? fmt("the run fails on {}, and works on the CPU", join(session.lineup.accelerators))
+                              : "the run fails",
+               .help = "try a newer runtime, or change the node that ORT names"};
+  }
+  finding->evidence.push_back({"ORT said", failure.message});
+  return *finding;
+}
+
+std::string step_text(const SessionEvidence& evidence) {
+  const auto& attempts = evidence.seen.attempts;
+  if (evidence.ending.step == Step::LoadingProvider && !attempts.empty() && !attempts.back().outcome) {
+    return fmt("loading the {} provider", attempts.back().choice.id);
+  }
+  return std::string(name_of(evidence.ending.step));
+}
+
+Finding early_end(const SessionEvidence& evidence) {
+  const Ending& ending = evidence.ending;
+  const std::string step = step_text(evidence);
+  if (ending.end == End::Interrupted) {
+    return {.code = "interrupted",
+            .severity = Severity::Warning,
+            .message = fmt("the check was stopped by {} while {}", ending.cause, step),
+            .help = "run it again for the whole answer"};
+  }
+  Finding finding{.code = "runtime-crashed", .message = fmt("ONNX Runtime crashed while {}: {}", step, ending.cause)};
+  finding.help = ending.step == Step::LoadingProvider
+                     ? "check that the provider's driver is installed: some builds crash without it"
+                     : "try a newer runtime, or --provider cpu to see whether the provider is the cause";
+  if (ending.cause.starts_with("SIGKILL")) finding.help = "the kernel sends SIGKILL when memory runs out: check the limit";
+  if (ending.end == End::Hung) {
+    finding = {.code = "runtime-hung",
+               .message = fmt("ONNX Runtime did not answer for {} s while {}", evidence.request.timeout_seconds, step),
+               .help = "if the model is only slow to load or run, raise --timeout"};
+  }
+  // These steps give the runtime models that the application never would.
+  if (ending.step == Step::Probing || ending.step == Step::LocatingMismatch) {
+    finding = {.code = "analysis-incomplete",
+               .severity = Severity::Warning,
+               .message = finding.message,
+               .help = "the model itself had run by then, so the verdict holds"};
+  }
+  for (const auto& line : ending.last_output) finding.evidence.push_back({"printed", line});
+  return finding;
+}
+
+}  // namespace
+
+void add_run_findings(const Case& session, Findings& findings) {
+  const Observations& seen = session.evidence.seen;
+  if (!seen.load_error.empty()) findings.push_back(not_loaded(session, findings));
+  if (seen.run_failure) findings.push_back(failed_run(session, *seen.run_failure));
+  if (session.evidence.ending.end != End::Finished) findings.push_back(early_end(session.evidence));
+}
+
+}  // namespace whereran
