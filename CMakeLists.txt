@@ -55,3 +55,12 @@ endfunction()
 add_executable(whereran src/commands/main.cpp)
 target_link_libraries(whereran PRIVATE commands_layer)
 make_standalone(whereran)
+
+add_executable(bare bench/bare.cpp)
+target_include_directories(bare SYSTEM PRIVATE ${ORT_INCLUDE_DIR})
+target_link_libraries(bare PRIVATE ${CMAKE_DL_LIBS})
+make_standalone(bare)
+
+add_executable(read_graph bench/read_graph.cpp)
+target_link_libraries(read_graph PRIVATE model_layer)
+make_standalone(read_graph)

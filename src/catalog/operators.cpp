@@ -12,9 +12,9 @@ bool is_view(std::string_view op) { return is_one_of(op, {"Identity", "Reshape",
 
 bool moves_data(std::string_view op) {
   return is_view(op) || is_copy(op) || reads_only_shape(op) ||
-         is_one_of(op, {"Cast", "CastLike", "Concat", "Constant", "ConstantOfShape", "Expand", "Gather",
-                        "GatherElements", "GatherND", "Pad", "ScatterElements", "ScatterND", "Slice", "Split", "Tile",
-                        "Transpose", "Trilu"});
+         is_one_of(op,
+                   {"Cast", "CastLike", "Concat", "Constant", "ConstantOfShape", "Expand", "Gather", "GatherElements",
+                    "GatherND", "Pad", "ScatterElements", "ScatterND", "Slice", "Split", "Tile", "Transpose", "Trilu"});
 }
 
 bool can_grow(std::string_view op) {
@@ -23,11 +23,38 @@ bool can_grow(std::string_view op) {
 
 bool is_bookkeeping(std::string_view op) {
   return (moves_data(op) && !is_copy(op)) || can_grow(op) ||
-         is_one_of(op, {"Abs",       "Add",       "And",        "Ceil",           "Clip",  "CumSum", "Div",
-                        "Equal",     "Floor",     "Greater",    "GreaterOrEqual", "Less",  "LessOrEqual",
-                        "Max",       "Min",       "Mod",        "Mul",            "Neg",   "Not",    "Or",
-                        "Pow",       "Reciprocal", "ReduceMax", "ReduceMin",      "ReduceProd", "ReduceSum",
-                        "Round",     "Sign",      "Sqrt",       "Sub",            "Where", "Xor"});
+         is_one_of(op, {"Abs",
+                        "Add",
+                        "And",
+                        "Ceil",
+                        "Clip",
+                        "CumSum",
+                        "Div",
+                        "Equal",
+                        "Floor",
+                        "Greater",
+                        "GreaterOrEqual",
+                        "Less",
+                        "LessOrEqual",
+                        "Max",
+                        "Min",
+                        "Mod",
+                        "Mul",
+                        "Neg",
+                        "Not",
+                        "Or",
+                        "Pow",
+                        "Reciprocal",
+                        "ReduceMax",
+                        "ReduceMin",
+                        "ReduceProd",
+                        "ReduceSum",
+                        "Round",
+                        "Sign",
+                        "Sqrt",
+                        "Sub",
+                        "Where",
+                        "Xor"});
 }
 
 bool is_quantized(std::string_view op) {

@@ -91,6 +91,8 @@ Strings known_option_keys(std::string_view id) {
       ' ');
 }
 
+std::string_view int64_option(std::string_view id) { return id == "webgpu" ? "enableInt64" : ""; }
+
 bool is_graph_capture_key(std::string_view key) {
   return contains_any(key, {"enableGraphCapture", "enable_cuda_graph", "enable_hip_graph", "trt_cuda_graph_enable"});
 }

@@ -52,6 +52,8 @@ bool runs_on_cpu(std::string_view id);
 bool compiles(std::string_view id);
 /// The option keys of a provider that ignores other keys in silence. Empty for those that check their own.
 Strings known_option_keys(std::string_view id);
+/// The option that, set to 1, makes a provider take more int64 nodes. Empty if it has none.
+std::string_view int64_option(std::string_view id);
 /// The provider option or session entry that switches graph capture on.
 bool is_graph_capture_key(std::string_view key);
 

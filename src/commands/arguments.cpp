@@ -30,7 +30,8 @@ double seconds(const std::string& text) {
   throw InputError(fmt("--timeout: \"{}\" is not a number of seconds above 0, and up to a year", text));
 }
 
-std::pair<std::string, std::string> split_at(std::string_view text, size_t equals, std::string_view flag, std::string_view form) {
+std::pair<std::string, std::string> split_at(std::string_view text, size_t equals, std::string_view flag,
+                                             std::string_view form) {
   if (equals == std::string_view::npos || trim(text.substr(0, equals)).empty()) {
     throw InputError(fmt("{}: \"{}\" is not of the form {}", flag, text, form));
   }
@@ -39,7 +40,8 @@ std::pair<std::string, std::string> split_at(std::string_view text, size_t equal
 
 template <typename Value>
 void set_once(std::map<std::string, Value>& map, const std::string& key, const Value& value, std::string_view flag) {
-  if (map.try_emplace(key, value).first->second != value) throw InputError(fmt("{}: {} is given two values", flag, key));
+  if (map.try_emplace(key, value).first->second != value)
+    throw InputError(fmt("{}: {} is given two values", flag, key));
 }
 
 Dims parse_dims(const std::string& text) {
@@ -48,21 +50,24 @@ Dims parse_dims(const std::string& text) {
   if (plain == "scalar") return dims;
   for (const auto& part : split(plain, 'x')) dims.push_back(whole_number("--shape", part, 0));
   if (dims.empty() || dims.size() > kMostDimensions) {
-    throw InputError(fmt("--shape: give from 1 to {} sizes, as in INPUT=1x3x224x224, or INPUT=scalar", kMostDimensions));
+    throw InputError(
+        fmt("--shape: give from 1 to {} sizes, as in INPUT=1x3x224x224, or INPUT=scalar", kMostDimensions));
   }
   return dims;
 }
 
 bool starts_an_option(std::string_view part) {
   const std::string_view key = trim(part.substr(0, part.find('=')));
-  return part.contains('=') && !key.empty() &&
-         std::ranges::all_of(key, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '-'; });
+  return part.contains('=') && !key.empty() && std::ranges::all_of(key, [](unsigned char c) {
+           return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '-';
+         });
 }
 
 /// ORT writes beside the model for these, or unlinks the path that they name.
 void refuse_writing(std::string_view flag, const std::string& key, const std::string& value) {
-  const bool writes = contains_any(key, {"ep.context_enable", "dump_ep_context_model", "optimized_model", "save_model_format",
-                                         "collect_node_memory_stats_to_file", "debug_layout_transformation"});
+  const bool writes =
+      contains_any(key, {"ep.context_enable", "dump_ep_context_model", "optimized_model", "save_model_format",
+                         "collect_node_memory_stats_to_file", "debug_layout_transformation"});
   if (writes && !is_one_of(lower(value), {"0", "false"})) {
     throw InputError(fmt("{}: {} makes ONNX Runtime write files, which a check must not do", flag, key),
                      "leave it out: it does not change where nodes run");
@@ -73,7 +78,8 @@ void refuse_writing(std::string_view flag, const std::string& key, const std::st
 Strings library_paths(const Strings& paths, std::string_view flag) {
   Strings absolute;
   for (const auto& path : paths) {
-    if (!is_file(path)) throw InputError(fmt("{}: {} {}", flag, path, exists(path) ? "is not a file" : "does not exist"));
+    if (!is_file(path))
+      throw InputError(fmt("{}: {} {}", flag, path, exists(path) ? "is not a file" : "does not exist"));
     add_unique(absolute, absolute_path(path));
   }
   return absolute;
@@ -87,10 +93,12 @@ std::vector<ProviderChoice> parse_providers(const SessionFlags& flags) {
       Strings ids;
       for (const Provider& provider : providers()) ids.emplace_back(provider.id);
       throw InputError(fmt("--provider: there is no provider \"{}\"", choice.id),
-                       choice.id.contains(',') ? "repeat --provider for each one, in order"
-                                               : suggest(choice.id, ids, "choose from " + join(ids) + ", or give --provider-library"));
+                       choice.id.contains(',')
+                           ? "repeat --provider for each one, in order"
+                           : suggest(choice.id, ids, "choose from " + join(ids) + ", or give --provider-library"));
     }
-    if (std::ranges::contains(choices, choice.id, &ProviderChoice::id)) throw InputError(fmt("--provider: {} is given twice", choice.id));
+    if (std::ranges::contains(choices, choice.id, &ProviderChoice::id))
+      throw InputError(fmt("--provider: {} is given twice", choice.id));
     if (choice.id == kCpu && !choice.options.empty()) throw InputError("--provider: cpu takes no options");
     for (const auto& [key, value] : choice.options) refuse_writing("--provider", key, value);
     choices.push_back(std::move(choice));
@@ -146,9 +154,11 @@ CheckRequest parse_request(const SessionFlags& flags) {
 
 Policy parse_policy(const ReportFlags& flags, Policy policy) {
   for (const auto& list : flags.allow) {
-    for (const auto& code : list.empty() ? Strings{""} : split(list, ',')) add_unique(policy.allow, std::string(require_code(code).name));
+    for (const auto& code : list.empty() ? Strings{""} : split(list, ','))
+      add_unique(policy.allow, std::string(require_code(code).name));
   }
-  if (flags.max_cpu_nodes) policy.max_cpu_nodes = static_cast<uint64_t>(whole_number("--max-cpu-nodes", *flags.max_cpu_nodes, 0));
+  if (flags.max_cpu_nodes)
+    policy.max_cpu_nodes = static_cast<uint64_t>(whole_number("--max-cpu-nodes", *flags.max_cpu_nodes, 0));
   return policy;
 }
 

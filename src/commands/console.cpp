@@ -29,7 +29,8 @@ TerminalStyle style_of(int descriptor) {
 }
 
 void print(std::string_view text) {
-  if (!write_all(STDOUT_FILENO, text) && errno != EPIPE) throw InputError("cannot write to stdout: " + system_error_text());
+  if (!write_all(STDOUT_FILENO, text) && errno != EPIPE)
+    throw InputError("cannot write to stdout: " + system_error_text());
 }
 
 void print_error(std::string_view message, std::string_view help) {

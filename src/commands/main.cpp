@@ -37,8 +37,11 @@ void add_list(CLI::App& command, const char* flag, Strings& values, const char* 
   command.add_option(flag, values, help)->option_text(value_name)->allow_extra_args(false);
 }
 
-void add_value(CLI::App& command, const char* flag, std::optional<std::string>& value, const char* value_name, const char* help) {
-  command.add_option_function<std::string>(flag, [&value](const std::string& text) { value = text; }, help)->option_text(value_name);
+void add_value(CLI::App& command, const char* flag, std::optional<std::string>& value, const char* value_name,
+               const char* help) {
+  command.add_option_function<std::string>(
+             flag, [&value](const std::string& text) { value = text; }, help)
+      ->option_text(value_name);
 }
 
 void add_session_flags(CLI::App& command, SessionFlags& flags) {
@@ -52,19 +55,23 @@ void add_session_flags(CLI::App& command, SessionFlags& flags) {
   add_list(command, "--provider-library", flags.provider_libraries, "PATH", "A plugin provider's library");
   add_list(command, "--custom-ops", flags.custom_ops, "PATH", "A library of custom operators");
   add_list(command, "--session-config", flags.session_config, "KEY=VALUE", "A session configuration entry");
-  add_list(command, "--inputs", flags.inputs, "[NAME=]PATH", "A .npy or .npz file, or a test_data_set folder. Inputs that are not given are generated");
+  add_list(command, "--inputs", flags.inputs, "[NAME=]PATH",
+           "A .npy or .npz file, or a test_data_set folder. Inputs that are not given are generated");
   add_list(command, "--shape", flags.shapes, "INPUT=1x3x224x224", "The shape of a generated input");
   add_list(command, "--dim", flags.dims, "NAME=N", "The size of a named dimension");
   add_value(command, "--seed", flags.seed, "N", "For generated inputs. Default: 0");
   add_value(command, "--runs", flags.runs, "N", "Warm runs to time. Default: up to 20, or about a second");
-  add_value(command, "--timeout", flags.timeout, "SECONDS", "The longest that one step, such as a load or a run, may take. Default: 600");
+  add_value(command, "--timeout", flags.timeout, "SECONDS",
+            "The longest that one step, such as a load or a run, may take. Default: 600");
 }
 
 void add_report_flags(CLI::App& command, ReportFlags& flags) {
-  add_value(command, "--max-cpu-nodes", flags.max_cpu_nodes, "N", "Nodes of real work that may be on the CPU. Default: 0");
+  add_value(command, "--max-cpu-nodes", flags.max_cpu_nodes, "N",
+            "Nodes of real work that may be on the CPU. Default: 0");
   add_list(command, "--allow", flags.allow, "CODE", "Report this finding, but do not fail for it");
   command.add_flag("--json", flags.json, "Print the report as JSON, and nothing else");
-  add_list(command, "--output", flags.outputs, "FILE", "Also write it to FILE: .json, .html, .md, .xml (JUnit) or .prom");
+  add_list(command, "--output", flags.outputs, "FILE",
+           "Also write it to FILE: .json, .html, .md, .xml (JUnit) or .prom");
   command.add_flag("-v,--verbose", flags.verbose, "Add the environment, the inputs and every CPU node");
 }
 
@@ -80,8 +87,9 @@ void add_report_flags(CLI::App& command, ReportFlags& flags) {
   const std::string word = extra[0].substr(0, extra[0].find('='));
   if (word.starts_with('-')) throw InputError("there is no option " + word, suggest(word, known, help));
   if (!chosen.empty()) throw InputError("unexpected argument " + extra[0], help);
-  throw InputError("there is no command " + word,
-                   suggest(word, known, word.contains('.') ? fmt("try `whereran check {}`", shell_quote(extra[0])) : help));
+  throw InputError(
+      "there is no command " + word,
+      suggest(word, known, word.contains('.') ? fmt("try `whereran check {}`", shell_quote(extra[0])) : help));
 }
 
 Status run(int argc, char** argv) {
@@ -93,7 +101,8 @@ Status run(int argc, char** argv) {
 
   SessionFlags session;
   ReportFlags flags;
-  CLI::App& check = *app.add_subcommand("check", "Where did a model run, why, and at what cost?")->footer(kCheckExamples);
+  CLI::App& check =
+      *app.add_subcommand("check", "Where did a model run, why, and at what cost?")->footer(kCheckExamples);
   add_session_flags(check, session);
   add_report_flags(check, flags);
 
@@ -126,8 +135,10 @@ Status run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   using namespace whereran;
-  if (argc == 4 && argv[1] == kWorkerArgument) run_worker(argv[2], std::string_view(argv[3]) == "check" ? Job::Check : Job::Placement);
-  // A reader that leaves early, or a limit on file sizes, gives an error in place of death, so that cleaning up happens.
+  if (argc == 4 && argv[1] == kWorkerArgument)
+    run_worker(argv[2], std::string_view(argv[3]) == "check" ? Job::Check : Job::Placement);
+  // A reader that leaves early, or a limit on file sizes, gives an error in place of death, so that cleaning up
+  // happens.
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
   std::ignore = std::signal(SIGXFSZ, SIG_IGN);
   Status status = Status::Undecided;

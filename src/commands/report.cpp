@@ -20,22 +20,25 @@ Report read_report(const std::string& path) {
   try {
     return parse_report(file.bytes());
   } catch (const FormatError& error) {
-    throw InputError(fmt("{} is not a report that this whereran can read: {}", path, error.what()),
-                     "give a file that --json or --output FILE.json wrote. One from a later release may need that release");
+    throw InputError(
+        fmt("{} is not a report that this whereran can read: {}", path, error.what()),
+        "give a file that --json or --output FILE.json wrote. One from a later release may need that release");
   }
 }
 
 }  // namespace
 
 Status run_report(const std::string& path, Rules rules, const ReportFlags& flags) {
-  if (flags.max_cpu_nodes && rules == Rules::AsSaved) throw InputError("--max-cpu-nodes changes the judgement, so it needs --rejudge");
+  if (flags.max_cpu_nodes && rules == Rules::AsSaved)
+    throw InputError("--max-cpu-nodes changes the judgement, so it needs --rejudge");
   require_outputs(flags);
   Report report = read_report(path);
   report.policy = parse_policy(flags, report.policy);
   if (rules == Rules::Current) {
     if (report.evidence.sessions.empty()) throw InputError(fmt("{} holds no evidence to judge", path));
     if (report.evidence.version > kEvidenceVersion) {
-      throw InputError(fmt("the evidence in {} is from a later release of whereran", path), "leave out --rejudge, or upgrade");
+      throw InputError(fmt("the evidence in {} is from a later release of whereran", path),
+                       "leave out --rejudge, or upgrade");
     }
     report = judge(std::move(report.evidence), report.policy);
     report.version = WHERERAN_VERSION;

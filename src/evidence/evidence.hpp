@@ -133,6 +133,8 @@ struct OutputDifference {
   std::string name;
   Dims dims;
   Dims reference_dims;
+  /// The run returned no tensor of the reference's type.
+  bool is_missing = false;
   uint64_t elements = 0;
   /// Elements outside the tolerance.
   uint64_t wrong = 0;
@@ -141,7 +143,7 @@ struct OutputDifference {
   /// The largest error among finite values, as a fraction of the size that the tolerance applies to.
   double largest_error = 0;
 
-  [[nodiscard]] bool matches() const { return wrong == 0 && dims == reference_dims; }
+  [[nodiscard]] bool matches() const { return wrong == 0 && !is_missing && dims == reference_dims; }
 };
 
 /// Random: two CPU runs differ from each other. NoReference: the CPU cannot load or run the model.
@@ -178,10 +180,18 @@ enum class Step : uint8_t {
   Finished
 };
 constexpr auto names_of(Step /*tag*/) {
-  return std::array{"starting",          "reading the model", "loading the runtime",
-                    "loading a provider", "loading the model", "running the model",
-                    "reading the placement", "profiling a run", "asking the provider about CPU nodes",
-                    "running the CPU reference", "locating the mismatch", "finishing"};
+  return std::array{"starting",
+                    "reading the model",
+                    "loading the runtime",
+                    "loading a provider",
+                    "loading the model",
+                    "running the model",
+                    "reading the placement",
+                    "profiling a run",
+                    "asking the provider about CPU nodes",
+                    "running the CPU reference",
+                    "locating the mismatch",
+                    "finishing"};
 }
 
 enum class End : uint8_t { Finished, Crashed, Hung, Interrupted };

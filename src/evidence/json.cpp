@@ -9,7 +9,7 @@ void from_json(const Json& json, Element& value) { value = element_from_name(jso
 
 WHERERAN_JSON(ProviderChoice, id, options)
 WHERERAN_JSON(InputRequest, shapes, dims, files, seed)
-WHERERAN_JSON(RuntimeLocation, library, found_by, interpreter, search_path, plugins)
+WHERERAN_JSON(RuntimeLocation, library, found_by, interpreter, from_conda, search_path, plugins)
 WHERERAN_JSON(CheckRequest, model, runtime, providers, provider_libraries, custom_op_libraries, session_config, inputs,
               runs, timeout_seconds)
 
@@ -31,7 +31,7 @@ WHERERAN_JSON(DeviceUse, open_nodes, contexts, engines, vulkan_selected, vulkan_
 WHERERAN_JSON(InputUsed, name, type, dims, file, values)
 WHERERAN_JSON(Timing, load_ms, first_run_ms, runs, p50_ms, p95_ms, cpu_p50_ms)
 WHERERAN_JSON(RunFailure, message, attempted, fails_on_cpu, suspects)
-WHERERAN_JSON(OutputDifference, name, dims, reference_dims, elements, wrong, not_finite, largest_error)
+WHERERAN_JSON(OutputDifference, name, dims, reference_dims, is_missing, elements, wrong, not_finite, largest_error)
 WHERERAN_JSON(Comparison, reference, no_reference_message, tolerance, precision, outputs, skipped, discontinuous_op,
               first_wrong_node, first_wrong_op)
 WHERERAN_JSON(Ending, end, step, cause, last_output)

@@ -60,10 +60,10 @@ inline std::string dump(const Json& json, int indent = -1) {
 #define WHERERAN_GET_FIELD(field) get_field(json, #field, value.field);
 
 /// Maps a struct to an object with the same field names.
-#define WHERERAN_JSON(Type, ...)                                          \
-  void to_json(Json& json, const Type& value) {                           \
-    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(WHERERAN_PUT_FIELD, __VA_ARGS__)) \
-  }                                                                       \
+#define WHERERAN_JSON(Type, ...)                                                    \
+  void to_json(Json& json, const Type& value) {                                     \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(WHERERAN_PUT_FIELD, __VA_ARGS__))      \
+  }                                                                                 \
   void from_json(const Json& json, Type& value) { /* NOLINT(*-macro-parentheses) */ \
-    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(WHERERAN_GET_FIELD, __VA_ARGS__)) \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(WHERERAN_GET_FIELD, __VA_ARGS__))      \
   }

@@ -31,6 +31,9 @@ struct Edge {
   bool is_model_output = false;
 };
 
+/// How Probe::change_text starts when the model can stay as it is.
+constexpr std::string_view kWithProviderOption = "with the provider option ";
+
 /// What a provider answered when it was given one node alone, as it is and changed in one way at a time.
 struct Probe {
   std::string provider;

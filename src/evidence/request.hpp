@@ -35,6 +35,8 @@ struct RuntimeLocation {
   std::string found_by;
   /// The Python interpreter whose package it is, if known.
   std::string interpreter;
+  /// conda installed that package, so pip must not be used to replace it.
+  bool from_conda = false;
   /// Folders that this interpreter's RPATH adds to the search for the providers' libraries.
   Strings search_path;
   /// Plugin provider libraries installed beside it, by provider id.

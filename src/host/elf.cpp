@@ -10,7 +10,8 @@ namespace whereran {
 
 SearchPaths read_search_paths(std::string_view elf) {
   const auto header = load<Elf64_Ehdr>(elf, 0);
-  if (!elf.starts_with(ELFMAG) || header.e_ident[EI_CLASS] != ELFCLASS64) throw FormatError("it is not a 64-bit ELF file");
+  if (!elf.starts_with(ELFMAG) || header.e_ident[EI_CLASS] != ELFCLASS64)
+    throw FormatError("it is not a 64-bit ELF file");
   const std::string_view table = slice(elf, header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr));
   std::vector<Elf64_Phdr> segments;
   for (size_t at = 0; at < table.size(); at += sizeof(Elf64_Phdr)) segments.push_back(load<Elf64_Phdr>(table, at));

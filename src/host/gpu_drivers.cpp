@@ -83,7 +83,8 @@ std::vector<Adapter> vulkan_adapters() {
   const MappedLibrary loader("libvulkan.so");
   const auto create = reinterpret_cast<PFN_vkCreateInstance>(loader.symbol("vkCreateInstance"));
   const auto list = reinterpret_cast<PFN_vkEnumeratePhysicalDevices>(loader.symbol("vkEnumeratePhysicalDevices"));
-  const auto describe = reinterpret_cast<PFN_vkGetPhysicalDeviceProperties>(loader.symbol("vkGetPhysicalDeviceProperties"));
+  const auto describe =
+      reinterpret_cast<PFN_vkGetPhysicalDeviceProperties>(loader.symbol("vkGetPhysicalDeviceProperties"));
   if (create == nullptr || list == nullptr || describe == nullptr) return {};
 
   const VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .apiVersion = VK_API_VERSION_1_1};
@@ -113,7 +114,6 @@ std::vector<Adapter> vulkan_adapters() {
 Strings vulkan_adapters_selected(std::string_view printed) {
   Strings names;
   for (const auto& line : split(printed, '\n')) {
-
     for (const std::string_view closing : {"\" with driver", "\" using driver"}) {
       if (const auto name = between(line, "Using \"", closing)) add_unique(names, std::string(*name));
     }

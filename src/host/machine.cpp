@@ -18,7 +18,8 @@ std::string first_line(const std::string& path) {
 /// The value on the first line that starts with `key`, in a file of "key: value" or "key=value" lines.
 std::string value_in(const std::string& path, std::string_view key, std::string_view separator) {
   for (const auto& line : split(read_text(path, 8192).value_or(""), '\n')) {
-    if (line.starts_with(key)) return replace_all(std::string(trim(between(line, separator, "").value_or(""))), "\"", "");
+    if (line.starts_with(key))
+      return replace_all(std::string(trim(between(line, separator, "").value_or(""))), "\"", "");
   }
   return "";
 }

@@ -68,7 +68,8 @@ EngineTimes read_engine_times(const std::string& proc) {
       // Copy and video engines also work for a process whose arithmetic is elsewhere.
       const bool is_time = line.starts_with("drm-engine-") || line.starts_with("drm-cycles-");
       if (is_time && !contains_any(line, {"capacity", "copy", "dma", "bcs", "video", "vcs", "vecs", "-dec", "-enc"})) {
-        use.increase += static_cast<uint64_t>(std::max<int64_t>(0, parse_integer(value.substr(0, value.find(' '))).value_or(0)));
+        use.increase +=
+            static_cast<uint64_t>(std::max<int64_t>(0, parse_integer(value.substr(0, value.find(' '))).value_or(0)));
       }
     }
     // Several descriptors can share one client.

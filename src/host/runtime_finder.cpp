@@ -37,7 +37,8 @@ Strings inherited_search_path(const std::string& interpreter, const std::string&
   }
   Strings folders;
   for (const auto& entry : paths.rpath) {
-    const std::string folder = replace_all(replace_all(entry, "${ORIGIN}", "$ORIGIN"), "$ORIGIN", parent_folder(program));
+    const std::string folder =
+        replace_all(replace_all(entry, "${ORIGIN}", "$ORIGIN"), "$ORIGIN", parent_folder(program));
     if (const auto real = real_path(folder); real && folder.starts_with('/')) add_unique(folders, *real);
   }
   return folders;
@@ -73,12 +74,14 @@ Found in_python_package(const std::string& package, const std::string& interpret
   }
   if (!found) {
     throw InputError(
-        fmt("the onnxruntime {} package in {} ships no shared library ({}) for whereran to load: it is too old", version,
-            parent_folder(package), kLibrary),
-        fmt("upgrade it (wheels have the library from 1.19), or give --runtime the unpacked {} release of the same kind",
+        fmt("the onnxruntime {} package in {} ships no shared library ({}) for whereran to load: it is too old",
+            version, parent_folder(package), kLibrary),
+        fmt("upgrade it (wheels have the library from 1.19), or give --runtime the unpacked {} release of the same "
+            "kind",
             version));
   }
   found->interpreter = interpreter;
+  found->from_conda = !find_paths(package + "/../../../../conda-meta", "onnxruntime-[0-9]*.json").empty();
   if (!interpreter.empty()) found->search_path = inherited_search_path(interpreter, folder);
   for (const auto& plugin : find_paths(parent_folder(package), "onnxruntime_ep_*/libonnxruntime_providers_*.so")) {
     const std::string name = base_name(plugin);
@@ -105,9 +108,8 @@ Found in_interpreter(const std::string& interpreter) {
 
 Found in_node_modules(const std::string& folder) {
   // A package's own copy, then pnpm's store and the copies that other packages keep for themselves.
-  for (const char* package :
-       {".", "onnxruntime-node", ".pnpm/onnxruntime-node@*/node_modules/onnxruntime-node",
-        "*/node_modules/onnxruntime-node", "@*/*/node_modules/onnxruntime-node"}) {
+  for (const char* package : {".", "onnxruntime-node", ".pnpm/onnxruntime-node@*/node_modules/onnxruntime-node",
+                              "*/node_modules/onnxruntime-node", "@*/*/node_modules/onnxruntime-node"}) {
     const Strings folders = find_paths(folder, fmt("{}/bin/napi-v*/linux/x64", package));
     if (folders.size() > 1) {
       throw InputError(fmt("{} holds several runtimes: {}", folder, join(folders)), "give one of them with --runtime");

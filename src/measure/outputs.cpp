@@ -64,7 +64,8 @@ void compare_integers(const Tensor& actual, const Tensor& reference, const Toler
     if (actual.bytes.compare(i * width, width, reference.bytes, i * width, width) == 0) continue;
     if (!is_rounded || std::abs(actual.get(i) - reference.get(i)) > slack) ++difference.wrong;
   }
-  const double share = static_cast<double>(difference.wrong) / static_cast<double>(std::max<uint64_t>(difference.elements, 1));
+  const double share =
+      static_cast<double>(difference.wrong) / static_cast<double>(std::max<uint64_t>(difference.elements, 1));
   difference.largest_error = share;
   if (tolerance.integers_may_flip && share <= kShareThatMayFlip) difference.wrong = 0;
 }
@@ -102,12 +103,16 @@ Tolerance choose_tolerance(const Graph& graph, const std::vector<ProviderChoice>
 }
 
 OutputDifference compare_tensors(const Tensor& actual, const Tensor& reference, const Tolerance& tolerance) {
-  OutputDifference difference{
-      .name = reference.name, .dims = actual.dims, .reference_dims = reference.dims, .elements = reference.size()};
-  if (actual.dims != reference.dims || actual.type != reference.type) {
+  OutputDifference difference{.name = reference.name,
+                              .dims = actual.dims,
+                              .reference_dims = reference.dims,
+                              .is_missing = actual.type != reference.type,
+                              .elements = reference.size()};
+  if (actual.dims != reference.dims || difference.is_missing) {
     difference.wrong = difference.elements;
   } else if (reference.type == Element::String) {
-    for (size_t i = 0; i < difference.elements; ++i) difference.wrong += actual.strings[i] != reference.strings[i] ? 1 : 0;
+    for (size_t i = 0; i < difference.elements; ++i)
+      difference.wrong += actual.strings[i] != reference.strings[i] ? 1 : 0;
   } else if (is_floating(reference.type)) {
     compare_floats(actual, reference, tolerance.relative, difference);
   } else {

@@ -25,7 +25,8 @@ std::optional<int64_t> size_from_weights(const Graph& graph, const Value& input,
     if (dims.size() < 2 || !element_count(dims)) continue;
     if (node.op == "Conv" && axis == 1) return dims[1] * std::clamp<int64_t>(node.integer("group", 1), 1, 1 << 20);
     if (node.op == "MatMul" && axis + 1 == rank) return dims[dims.size() - 2];
-    if (node.op == "Gemm" && axis == 1 && node.integer("transA", 0) == 0) return dims[node.integer("transB", 0) != 0 ? 1 : 0];
+    if (node.op == "Gemm" && axis == 1 && node.integer("transA", 0) == 0)
+      return dims[node.integer("transB", 0) != 0 ? 1 : 0];
   }
   return std::nullopt;
 }

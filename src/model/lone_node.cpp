@@ -33,7 +33,9 @@ LoneNode::Setting body(const std::string& name, const std::vector<Value>& inputs
   for (const Value& passed : outputs) {
     const std::string output = fmt("{}_{}", name, passed.name);
     Writer identity;
-    identity.bytes(onnx::node::kInput, passed.name).bytes(onnx::node::kOutput, output).bytes(onnx::node::kOp, "Identity");
+    identity.bytes(onnx::node::kInput, passed.name)
+        .bytes(onnx::node::kOutput, output)
+        .bytes(onnx::node::kOp, "Identity");
     graph.bytes(onnx::graph::kNode, identity.str()).bytes(onnx::graph::kOutput, value_info(output, passed));
   }
   Writer attribute;

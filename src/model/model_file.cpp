@@ -96,9 +96,9 @@ OnnxModel read_onnx_model(const std::string& path, const std::string& root) {
   } catch (const TruncatedError&) {
     // Every ONNX writer starts with ir_version. Other bytes only happen to read as a long field.
     if (!head_of(path).starts_with('\x08')) throw InputError(fmt("{} is not an ONNX model", path));
-    throw InputError(fmt("{} is truncated: it ends after {}, in the middle of the model", path,
-                         counted(file_size(path), "byte")),
-                     std::string(kDownloadAgain));
+    throw InputError(
+        fmt("{} is truncated: it ends after {}, in the middle of the model", path, counted(file_size(path), "byte")),
+        std::string(kDownloadAgain));
   } catch (const FormatError& error) {
     throw InputError(fmt("{} is not a usable ONNX model: {}", path, error.what()));
   }

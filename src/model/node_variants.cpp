@@ -46,15 +46,20 @@ Variants with_other_types(const LoneNode& node) {
     if (input && input->other_type.empty()) add_unique(types, input->type);
   }
   Variants variants;
-  for (const Element to : {Element::Float32, Element::Float16, Element::Int32, Element::Int64, Element::Uint8, Element::Int8}) {
+  for (const Element to :
+       {Element::Float32, Element::Float16, Element::Int32, Element::Int64, Element::Uint8, Element::Int8}) {
     for (const Element from : types) {
       if (from == to || (element_bits(to) == 8 && element_bits(from) != 8)) continue;
       const std::string text = fmt("with {} in place of {}", element_name(to), element_name(from));
       variants.push_back({Reason::Dtype, text, retyped(node, from, to, false)});
-      const auto same = std::ranges::count_if(node.inputs, [&](const auto& input) { return input && input->type == from; });
+      const auto same =
+          std::ranges::count_if(node.inputs, [&](const auto& input) { return input && input->type == from; });
       if (same > 1) variants.push_back({Reason::Dtype, text, retyped(node, from, to, true)});
     }
   }
+  // Integers that stay integers keep their exact values.
+  std::ranges::stable_partition(variants,
+                                [](const auto& variant) { return variant.text == "with int32 in place of int64"; });
   for (size_t i = 0; i < node.attributes.size(); ++i) {
     const LoneNode::Setting& attribute = node.attributes[i];
     if (!names_a_type(node, attribute) || attribute.integer == static_cast<int64_t>(Element::Float32)) continue;

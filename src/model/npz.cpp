@@ -95,7 +95,8 @@ std::string extract(std::string_view zip, const Member& member) {
   const std::string_view head = slice(zip, member.offset, 30);
   const std::string_view stored =
       slice(zip, member.offset + head.size() + load<uint16_t>(head, 26) + load<uint16_t>(head, 28), member.stored_size);
-  if (member.method != 0 && member.method != Z_DEFLATED) throw FormatError("it is compressed in a way that NumPy is not");
+  if (member.method != 0 && member.method != Z_DEFLATED)
+    throw FormatError("it is compressed in a way that NumPy is not");
   std::string bytes = member.method == 0 ? std::string(stored) : inflate_member(stored, member);
   if (crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()) != member.checksum) {
     throw FormatError("its checksum is wrong");

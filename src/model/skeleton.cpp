@@ -68,7 +68,9 @@ class Rewriter {
     Writer out;
     while (const auto field = stream_.next(end)) {
       if (field->is_bytes(onnx::graph::kNode)) {
-        out.bytes(field->number, node(end_of(*field), depth));
+        const std::string bytes = node(end_of(*field), depth);
+        out.bytes(field->number, bytes);
+        if (keeps_weights()) declare_outputs(bytes, out);
       } else if (field->is_bytes(onnx::graph::kInitializer)) {
         out.bytes(field->number, tensor(end_of(*field)));
       } else {
@@ -76,6 +78,14 @@ class Rewriter {
       }
     }
     return out.take();
+  }
+
+  /// ORT saves the types that it inferred only for the tensors that the model lists. A bare name is enough.
+  static void declare_outputs(std::string_view node, Writer& graph) {
+    for (wire::Reader reader(node); const auto field = reader.next();) {
+      if (!field->is_bytes(onnx::node::kOutput) || field->bytes.empty()) continue;
+      graph.bytes(onnx::graph::kValueInfo, Writer().bytes(onnx::value_info::kName, field->bytes).str());
+    }
   }
 
   std::string node(uint64_t end, int depth) {
@@ -133,7 +143,8 @@ class Rewriter {
     namespace t = onnx::tensor;
     if (field.type != wire::Type::Bytes || field.value <= kLargestKeptTensor) return false;
     if (field.number == t::kRaw || field.number == t::kFloats || field.number == t::kDoubles) return true;
-    return !keeps_weights() && (field.number == t::kInt32s || field.number == t::kInt64s || field.number == t::kUint64s);
+    return !keeps_weights() &&
+           (field.number == t::kInt32s || field.number == t::kInt64s || field.number == t::kUint64s);
   }
 
   std::string tensor(uint64_t end) {
@@ -157,7 +168,8 @@ class Rewriter {
     auto& place = is_external ? outside : inside;
     if (keeps_weights()) place["location"] = is_external ? external_location(outside) : located(path_);
     for (const auto& [key, value] : place) {
-      out.bytes(onnx::tensor::kExternal, Writer().bytes(onnx::entry::kKey, key).bytes(onnx::entry::kValue, value).str());
+      out.bytes(onnx::tensor::kExternal,
+                Writer().bytes(onnx::entry::kKey, key).bytes(onnx::entry::kValue, value).str());
     }
     return out.integer(onnx::tensor::kLocation, onnx::tensor::kLocationExternal).take();
   }
@@ -179,7 +191,8 @@ class Rewriter {
       return static_cast<uint64_t>(*value);
     };
     const auto location = place.find("location");
-    if (location == place.end() || location->second.empty()) throw FormatError("a tensor's external data names no file");
+    if (location == place.end() || location->second.empty())
+      throw FormatError("a tensor's external data names no file");
     uint64_t& needed = result_.external_files[location->second];
     needed = std::max(needed, number("offset") + number("length"));
     return located(parent_folder(path_) + "/" + location->second);

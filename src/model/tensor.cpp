@@ -68,7 +68,8 @@ uint64_t checked_byte_count(Element type, const Dims& dims) {
   if (dims.size() > kMostDimensions) throw FormatError(fmt("it has more than {} dimensions", kMostDimensions));
   if (std::ranges::any_of(dims, [](int64_t dim) { return dim < 0; })) throw FormatError("it has a negative dimension");
   const auto count = element_count(dims);
-  if (!count || (type == Element::String ? *count * sizeof(std::string) : byte_count(type, *count)) > kLargestInputBytes) {
+  if (!count ||
+      (type == Element::String ? *count * sizeof(std::string) : byte_count(type, *count)) > kLargestInputBytes) {
     throw FormatError(fmt("{} {} is over the limit of {} GiB for one input", shape_text(dims), element_name(type),
                           kLargestInputBytes >> 30U));
   }

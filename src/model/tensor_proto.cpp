@@ -31,7 +31,8 @@ Tensor read_tensor_proto(std::string_view bytes) {
   const size_t width = std::clamp<size_t>(element_bits(tensor.type) / 8, 1, sizeof(int64_t));
   for (const int64_t& value : integers) tensor.bytes.append(reinterpret_cast<const char*>(&value), width);
   const uint64_t expected = checked_byte_count(tensor.type, tensor.dims);
-  if (tensor.bytes.size() != expected || tensor.strings.size() != (tensor.type == Element::String ? tensor.size() : 0)) {
+  if (tensor.bytes.size() != expected ||
+      tensor.strings.size() != (tensor.type == Element::String ? tensor.size() : 0)) {
     throw FormatError(fmt("its values do not fill {} {}", shape_text(tensor.dims), element_name(tensor.type)));
   }
   return tensor;

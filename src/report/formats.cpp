@@ -5,8 +5,11 @@
 namespace whereran {
 
 Renderer renderer_for(const std::string& path) {
-  const std::array<std::pair<std::string_view, Renderer>, 5> renderers{
-      {{".json", render_json}, {".html", render_html}, {".md", render_markdown}, {".xml", render_junit}, {".prom", render_prometheus}}};
+  const std::array<std::pair<std::string_view, Renderer>, 5> renderers{{{".json", render_json},
+                                                                        {".html", render_html},
+                                                                        {".md", render_markdown},
+                                                                        {".xml", render_junit},
+                                                                        {".prom", render_prometheus}}};
   for (const auto& [extension, renderer] : renderers) {
     if (lower(path).ends_with(extension)) return renderer;
   }

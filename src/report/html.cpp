@@ -32,7 +32,8 @@ td, th { padding: .1rem 1.2rem .1rem 0; vertical-align: top; overflow-wrap: brea
 
 std::string fact_list(const std::vector<Fact>& facts) {
   std::string html = "<dl>\n";
-  for (const Fact& fact : facts) html += fmt("<dt>{}</dt><dd>{}</dd>\n", escape_markup(fact.label), escape_markup(fact.text));
+  for (const Fact& fact : facts)
+    html += fmt("<dt>{}</dt><dd>{}</dd>\n", escape_markup(fact.label), escape_markup(fact.text));
   return html + "</dl>\n";
 }
 
@@ -53,8 +54,9 @@ std::string render_html(const Report& report) {
   for (const Finding& finding : report.findings) {
     std::vector<Fact> facts = finding.evidence;
     if (!finding.help.empty()) facts.push_back({"help", finding.help});
-    html += fmt("<section class=\"{}{}\">\n<h2><b>{}</b> {}</h2>\n{}</section>\n", finding.allowed ? "allowed" : name_of(finding.severity),
-                finding.caused_by ? " effect" : "", escape_markup(finding_label(finding)), escape_markup(finding.message), fact_list(facts));
+    html += fmt("<section class=\"{}{}\">\n<h2><b>{}</b> {}</h2>\n{}</section>\n",
+                finding.allowed ? "allowed" : name_of(finding.severity), finding.caused_by ? " effect" : "",
+                escape_markup(finding_label(finding)), escape_markup(finding.message), fact_list(facts));
   }
   for (const SessionReport& session : report.sessions) {
     for (const Table& table : detail_tables(report, session)) {

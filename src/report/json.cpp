@@ -85,7 +85,8 @@ Report parse_report(std::string_view bytes) {
       if (!json.contains(key) || json[key].is_null()) throw FormatError(fmt("it has no \"{}\"", key));
     }
     if (json["schema"] != kReportSchema) {
-      throw FormatError(fmt("its schema is {}, and this whereran reads {}", dump(json["schema"]).substr(0, 20), kReportSchema));
+      throw FormatError(
+          fmt("its schema is {}, and this whereran reads {}", dump(json["schema"]).substr(0, 20), kReportSchema));
     }
     auto report = json.get<Report>();
     require_sound(report.evidence);

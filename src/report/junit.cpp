@@ -19,8 +19,9 @@ std::string render_junit(const Report& report) {
   Strings models;
   for (const SessionReport& session : report.sessions) {
     models.push_back(escape_markup(session.model));
-    cases += fmt("    <testcase classname=\"{}\" name=\"verdict: {}\"><system-out>{}\n{}</system-out></testcase>\n", models.back(),
-                 name_of(session.verdict), escape_markup(session.summary), lines_of(proof_rows(session)));
+    cases +=
+        fmt("    <testcase classname=\"{}\" name=\"verdict: {}\"><system-out>{}\n{}</system-out></testcase>\n",
+            models.back(), name_of(session.verdict), escape_markup(session.summary), lines_of(proof_rows(session)));
   }
   int failures = 0;
   int errors = 0;
@@ -28,7 +29,8 @@ std::string render_junit(const Report& report) {
     const Status status = status_of({finding});
     const std::string details = lines_of(finding.evidence) + lines_of({{"help", finding.help}});
     const std::string code = escape_markup(finding.code);
-    std::string outcome = fmt("<system-out>{}{}</system-out>", lines_of({{finding_label(finding), finding.message}}), details);
+    std::string outcome =
+        fmt("<system-out>{}{}</system-out>", lines_of({{finding_label(finding), finding.message}}), details);
     if (status != Status::Passed) {
       ++(status == Status::Failed ? failures : errors);
       outcome = fmt(R"(<{0} type="{1}" message="{2}">{3}</{0}>)", status == Status::Failed ? "failure" : "error", code,
@@ -38,7 +40,8 @@ std::string render_junit(const Report& report) {
   }
   return fmt(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
-      "  <testsuite name=\"whereran {}\" tests=\"{}\" failures=\"{}\" errors=\"{}\">\n{}  </testsuite>\n</testsuites>\n",
+      "  <testsuite name=\"whereran {}\" tests=\"{}\" failures=\"{}\" errors=\"{}\">\n{}  "
+      "</testsuite>\n</testsuites>\n",
       escape_markup(report.command), report.sessions.size() + report.findings.size(), failures, errors, cases);
 }
 

@@ -17,7 +17,8 @@ std::string literal(std::string_view text) {
 /// A table splits its cells before it reads code spans, so a bar is escaped even there, and no backslash may undo that.
 std::string table_row(const Strings& cells) {
   std::string row = "|";
-  for (const auto& cell : cells) row += fmt(" {} |", literal(replace_all(replace_all(cell, "\\|", "\\ |"), "|", "\\|")));
+  for (const auto& cell : cells)
+    row += fmt(" {} |", literal(replace_all(replace_all(cell, "\\|", "\\ |"), "|", "\\|")));
   return row + "\n";
 }
 
@@ -40,12 +41,14 @@ std::string folded(const Table& table) {
 std::string render_markdown(const Report& report) {
   std::string text;
   for (const SessionReport& session : report.sessions) {
-    text += fmt("# {}\n\n{}\n\n{}", verdict_word(session), literal(session.model + " " + session.summary), fact_list(proof_rows(session)));
+    text += fmt("# {}\n\n{}\n\n{}", verdict_word(session), literal(session.model + " " + session.summary),
+                fact_list(proof_rows(session)));
   }
   for (const Finding& finding : report.findings) {
     std::vector<Fact> facts = finding.evidence;
     if (!finding.help.empty()) facts.push_back({"help", finding.help});
-    text += fmt("\n{} {}\n\n{}\n\n{}", finding.caused_by ? "###" : "##", literal(finding_label(finding)), literal(finding.message), fact_list(facts));
+    text += fmt("\n{} {}\n\n{}\n\n{}", finding.caused_by ? "###" : "##", literal(finding_label(finding)),
+                literal(finding.message), fact_list(facts));
   }
   for (const SessionReport& session : report.sessions) {
     for (const Table& table : detail_tables(report, session)) text += folded(table);

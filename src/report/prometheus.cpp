@@ -42,9 +42,11 @@ std::optional<double> seconds(const std::optional<double>& milliseconds) {
 
 void add_session(Gauges& gauges, const SessionReport& session) {
   const std::string model = label("model", session.model);
-  gauges.add("accelerated", "1 if the verdict is accelerated.", {model}, session.verdict == Verdict::Accelerated ? 1 : 0);
+  gauges.add("accelerated", "1 if the verdict is accelerated.", {model},
+             session.verdict == Verdict::Accelerated ? 1 : 0);
   for (const std::string_view verdict : names_of(session.verdict)) {
-    gauges.add("verdict", "1 for the verdict that was given.", {model, label("verdict", verdict)}, verdict == name_of(session.verdict) ? 1 : 0);
+    gauges.add("verdict", "1 for the verdict that was given.", {model, label("verdict", verdict)},
+               verdict == name_of(session.verdict) ? 1 : 0);
   }
   gauges.add("load_seconds", "Loading the providers and the model.", {model}, seconds(session.timing.load_ms));
   gauges.add("first_run_seconds", "The first run.", {model}, seconds(session.timing.first_run_ms));
@@ -54,7 +56,8 @@ void add_session(Gauges& gauges, const SessionReport& session) {
   gauges.add("cpu_nodes", "Nodes of real work on the CPU.", {model}, session.cost->cpu_nodes);
   gauges.add("copies", "Copies that CPU islands cause.", {model}, session.cost->copies);
   for (const ProviderShare& share : session.cost->providers) {
-    gauges.add("nodes", "Nodes on each provider, without copies.", {model, label("provider", share.provider)}, share.nodes);
+    gauges.add("nodes", "Nodes on each provider, without copies.", {model, label("provider", share.provider)},
+               share.nodes);
   }
 }
 
@@ -69,10 +72,13 @@ std::string render_prometheus(const Report& report) {
   }
   // Every series has the model, so that the files of several checks can be collected from one folder.
   const std::string model = label("model", join(models));
-  gauges.add("exit_status", "0 passed, 1 failed, 2 bad input, 3 could not find out.", {model}, static_cast<int>(report.status));
+  gauges.add("exit_status", "0 passed, 1 failed, 2 bad input, 3 could not find out.", {model},
+             static_cast<int>(report.status));
   for (const Finding& finding : report.findings) {
     gauges.add("findings", "Findings of each code.",
-               {model, label("code", finding.code), label("severity", name_of(finding.severity)), label("allowed", finding.allowed ? "true" : "false")}, 1);
+               {model, label("code", finding.code), label("severity", name_of(finding.severity)),
+                label("allowed", finding.allowed ? "true" : "false")},
+               1);
   }
   return gauges.text();
 }

@@ -28,7 +28,8 @@ class Screen {
 
   void session(const SessionReport& session) {
     const std::string word = verdict_word(session);
-    std::string_view colour = session.verdict == Verdict::Fallback || session.verdict == Verdict::Emulated ? kRed : kYellow;
+    std::string_view colour =
+        session.verdict == Verdict::Fallback || session.verdict == Verdict::Emulated ? kRed : kYellow;
     if (session.verdict == Verdict::Accelerated) colour = kGreen;
     if (session.verdict == Verdict::Cpu && !session.automatic) colour = kBold;
     line(0, word + "  ", colour, session.model + " " + session.summary);
@@ -44,7 +45,8 @@ class Screen {
     const std::string label = printable(finding_label(finding)) + ": ";
     // The message continues under its label, and not beside it, which would leave it half a screen.
     const std::string whole = wrapped(label + finding.message, indent, narrowed(2));
-    text_ += std::string(indent, ' ') + painted(label, colour) + replace_all(whole.substr(label.size()), "\n", "\n  ") + '\n';
+    text_ += std::string(indent, ' ') + painted(label, colour) + replace_all(whole.substr(label.size()), "\n", "\n  ") +
+             '\n';
     facts(indent + 2, finding.evidence);
     if (!finding.help.empty() && !finding.caused_by) line(indent + 2, "help: ", kCyan, finding.help);
   }
@@ -54,11 +56,13 @@ class Screen {
     std::vector<size_t> widths;
     for (const auto& name : table.header) widths.push_back(columns_of(name));
     for (const Strings& row : table.rows) {
-      for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], std::min(columns_of(printable(row[i])), kWidestColumn));
+      for (size_t i = 0; i < row.size(); ++i)
+        widths[i] = std::max(widths[i], std::min(columns_of(printable(row[i])), kWidestColumn));
     }
     const auto laid_out = [&](const Strings& row) {
       std::string text;
-      for (size_t i = 0; i < row.size(); ++i) text += "  " + padded(printable(row[i]), i + 1 < row.size() ? widths[i] : 0);
+      for (size_t i = 0; i < row.size(); ++i)
+        text += "  " + padded(printable(row[i]), i + 1 < row.size() ? widths[i] : 0);
       return text;
     };
     text_ += painted(laid_out(table.header), kFaint) + '\n';
@@ -77,7 +81,8 @@ class Screen {
   }
 
   void line(size_t indent, const std::string& label, std::string_view colour, const std::string& text) {
-    text_ += std::string(indent, ' ') + painted(label, colour) + wrapped(text, indent + columns_of(label), style_.width) + '\n';
+    text_ += std::string(indent, ' ') + painted(label, colour) +
+             wrapped(text, indent + columns_of(label), style_.width) + '\n';
   }
 
   void facts(size_t indent, const std::vector<Fact>& facts) {

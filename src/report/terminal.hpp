@@ -17,7 +17,8 @@ struct TerminalStyle {
 
 std::string render_terminal(const Report& report, const TerminalStyle& style);
 
-/// `text`, made printable, for a line of which `indent` columns are already used. It breaks at spaces outside backticks.
+/// `text`, made printable, for a line of which `indent` columns are already used. It breaks at spaces outside
+/// backticks.
 std::string wrapped(std::string_view text, size_t indent, std::optional<size_t> width);
 
 }  // namespace whereran

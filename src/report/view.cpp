@@ -11,7 +11,9 @@ namespace {
 
 constexpr size_t kMostInputs = 3;
 
-std::string time_or_blank(const std::optional<double>& milliseconds) { return milliseconds ? time_text(*milliseconds) : ""; }
+std::string time_or_blank(const std::optional<double>& milliseconds) {
+  return milliseconds ? time_text(*milliseconds) : "";
+}
 
 /// "node_modules/onnxruntime-node" or ".venv" says more than the long way down from there.
 std::string runtime_home(const std::string& path) {
@@ -23,7 +25,8 @@ std::string runtime_home(const std::string& path) {
 
 std::string loaded_text(const SessionReport& session) {
   const std::string version = session.runtime.version ? "ONNX Runtime " + *session.runtime.version : "the runtime";
-  return fmt("{}  ({} in {})", session.active.empty() ? "nothing" : join(session.active), version, runtime_home(session.runtime.path));
+  return fmt("{}  ({} in {})", session.active.empty() ? "nothing" : join(session.active), version,
+             runtime_home(session.runtime.path));
 }
 
 std::string assigned_text(const SessionReport& session) {
@@ -36,7 +39,8 @@ std::string assigned_text(const SessionReport& session) {
     if (!is_used(share)) continue;
     std::string part = fmt("{} {}", share.provider, counted(share.nodes, "node"));
     if (share.provider == kCpu && cost.shape_nodes > 0) {
-      part += cost.shape_nodes == share.nodes ? " of harmless shape work" : fmt(", {} of them harmless shape work", count_text(cost.shape_nodes));
+      part += cost.shape_nodes == share.nodes ? " of harmless shape work"
+                                              : fmt(", {} of them harmless shape work", count_text(cost.shape_nodes));
     } else if (is_shared && cost.cpu_nodes > 0 && share.provider != kCpu && share.arithmetic_share) {
       part += fmt(" ({} of the arithmetic)", share_text(*share.arithmetic_share));
     }
@@ -65,7 +69,8 @@ std::string inputs_text(const std::vector<InputUsed>& inputs) {
   Strings parts;
   for (const InputUsed& input : inputs) parts.push_back(fmt("{} {}", input.name, shape_text(input.dims)));
   const auto generated = std::ranges::count(inputs, "", &InputUsed::file);
-  const std::string origin = generated == std::ssize(inputs) ? "generated" : fmt("{} given", std::ssize(inputs) - generated);
+  const std::string origin =
+      generated == std::ssize(inputs) ? "generated" : fmt("{} given", std::ssize(inputs) - generated);
   return fmt("{}: {}", generated == 0 ? "given" : origin, join_some(parts, kMostInputs));
 }
 
@@ -76,7 +81,8 @@ Table environment_table(const Machine& machine, const SessionReport& session) {
                 {"CPU", fmt("{}, {}", machine.cpu, counted(static_cast<uint64_t>(machine.cores), "core"))},
                 {"OS", fmt("{}, Linux {}, glibc {}", machine.os, machine.kernel, machine.glibc)}};
   for (const Gpu& gpu : machine.gpus) {
-    table.rows.push_back({"GPU", fmt("{} {}{}", gpu.name, gpu.pci_address, gpu.driver.empty() ? "" : ", driver " + gpu.driver)});
+    table.rows.push_back(
+        {"GPU", fmt("{} {}{}", gpu.name, gpu.pci_address, gpu.driver.empty() ? "" : ", driver " + gpu.driver)});
   }
   if (machine.gpus.empty()) table.rows.push_back({"GPU", "none found"});
   for (const auto& [name, version] : machine.drivers) table.rows.push_back({"driver", fmt("{} {}", name, version)});
@@ -87,7 +93,8 @@ Table environment_table(const Machine& machine, const SessionReport& session) {
 Table inputs_table(const SessionReport& session) {
   Table table{"Inputs", {"name", "type", "shape", "values"}};
   for (const InputUsed& input : session.inputs) {
-    table.rows.push_back({input.name, std::string(element_name(input.type)), shape_text(input.dims), input.file.empty() ? input.values : input.file});
+    table.rows.push_back({input.name, std::string(element_name(input.type)), shape_text(input.dims),
+                          input.file.empty() ? input.values : input.file});
   }
   return table;
 }
@@ -95,7 +102,8 @@ Table inputs_table(const SessionReport& session) {
 Table operators_table(const Cost& cost) {
   Table table{"Work on the CPU, by operator", {"operator", "nodes", "time", "reason", "detail"}};
   for (const OperatorGroup& group : cost.operators) {
-    table.rows.push_back({group.op, count_text(group.nodes), time_or_blank(group.cpu_ms), std::string(name_of(group.reason)), group.detail});
+    table.rows.push_back({group.op, count_text(group.nodes), time_or_blank(group.cpu_ms),
+                          std::string(name_of(group.reason)), group.detail});
   }
   return table;
 }
@@ -103,8 +111,8 @@ Table operators_table(const Cost& cost) {
 Table islands_table(const Cost& cost) {
   Table table{"CPU islands", {"nodes", "time", "copies", "operators", "at"}};
   for (const Island& island : cost.islands) {
-    table.rows.push_back({count_text(island.nodes), time_or_blank(island.cpu_ms), copies_text(island.copies, island.copied_bytes),
-                          join_some(island.ops, 4), island.main_node});
+    table.rows.push_back({count_text(island.nodes), time_or_blank(island.cpu_ms),
+                          copies_text(island.copies, island.copied_bytes), join_some(island.ops, 4), island.main_node});
   }
   return table;
 }
@@ -113,8 +121,9 @@ Table nodes_table(const SessionReport& session) {
   Table table{"Nodes on the CPU", {"operator", "reason", "time", "name"}};
   for (const NodeResult& node : session.nodes) {
     if (!node.reason) continue;
-    table.rows.push_back({node.op, std::string(name_of(*node.reason)), node.calls == 0U ? "not run" : time_or_blank(node.cpu_ms),
-                          fmt("{}{}{}", node.name, node.subgraph ? " in " + *node.subgraph : "", node.inferred ? " (inferred)" : "")});
+    table.rows.push_back(
+        {node.op, std::string(name_of(*node.reason)), node.calls == 0U ? "not run" : time_or_blank(node.cpu_ms),
+         fmt("{}{}{}", node.name, node.subgraph ? " in " + *node.subgraph : "", node.inferred ? " (inferred)" : "")});
   }
   return table;
 }
@@ -133,12 +142,14 @@ std::string finding_label(const Finding& finding) {
 
 std::vector<Fact> proof_rows(const SessionReport& session) {
   std::vector<Fact> rows;
-  if (!session.requested.empty()) rows.push_back({"requested", join(session.requested) + (session.automatic ? "  (chosen by whereran)" : "")});
+  if (!session.requested.empty())
+    rows.push_back({"requested", join(session.requested) + (session.automatic ? "  (chosen by whereran)" : "")});
   rows.push_back({"loaded", loaded_text(session)});
   if (session.active.empty()) return rows;
   rows.push_back({"assigned", assigned_text(session)});
   rows.push_back({"executed", executed_text(session.timing)});
-  if (session.active.size() > 1 && session.placement != Placement::None) rows.push_back({"hardware", hardware_text(session)});
+  if (session.active.size() > 1 && session.placement != Placement::None)
+    rows.push_back({"hardware", hardware_text(session)});
   if (session.outputs.result != OutputResult::NotCompared) {
     const bool match = session.outputs.result == OutputResult::Match;
     rows.push_back({"outputs", fmt("{} the CPU's: {}", match ? "match" : "differ from", session.outputs.detail)});
@@ -149,8 +160,8 @@ std::vector<Fact> proof_rows(const SessionReport& session) {
 
 std::vector<Table> detail_tables(const Report& report, const SessionReport& session) {
   const Cost cost = session.cost.value_or(Cost{});
-  std::vector<Table> tables{environment_table(report.environment, session), inputs_table(session), operators_table(cost),
-                            islands_table(cost), nodes_table(session)};
+  std::vector<Table> tables{environment_table(report.environment, session), inputs_table(session),
+                            operators_table(cost), islands_table(cost), nodes_table(session)};
   std::erase_if(tables, [](const Table& table) { return table.rows.empty(); });
   return tables;
 }

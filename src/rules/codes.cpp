@@ -132,7 +132,8 @@ const Code& require_code(std::string_view name) {
     if (code.name == wanted) return code;
     names.emplace_back(code.name);
   }
-  throw InputError(fmt("there is no finding code \"{}\"", name), suggest(wanted, names, "`whereran explain` lists them"));
+  throw InputError(fmt("there is no finding code \"{}\"", name),
+                   suggest(wanted, names, "`whereran explain` lists them"));
 }
 
 Status status_of(const std::vector<Finding>& findings) {

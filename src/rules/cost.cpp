@@ -53,7 +53,8 @@ class Coster {
       OperatorGroup& group = groups[{node.op, *reason, detail}];
       if (group.nodes++ == 0) group = {node.op, *reason, 1, std::nullopt, node.name, detail};
       add_own(group.cpu_ms, node, node.cpu_ms);
-      if (node.probe && graph_.probes[*node.probe].change == reason) group.taken_when = graph_.probes[*node.probe].change_text;
+      if (node.probe && graph_.probes[*node.probe].change == reason)
+        group.taken_when = graph_.probes[*node.probe].change_text;
     }
     for (auto& [key, group] : groups) cost.operators.push_back(std::move(group));
     // Causes come before what they drag along.
@@ -101,7 +102,8 @@ class Coster {
     if (reason == Reason::ProviderInactive) return "no accelerator was offered it";
     if (node.serves_cpu_nodes) return "ORT added it to serve other CPU nodes";
     if (node.forced_to_cpu) return "ORT kept it where its inputs are";
-    if (!node.probe || !graph_.probes[*node.probe].taken_as_it_is) return "the provider could not be asked about it alone";
+    if (!node.probe || !graph_.probes[*node.probe].taken_as_it_is)
+      return "the provider could not be asked about it alone";
     const Probe& probe = graph_.probes[*node.probe];
     const std::string it = probe.op == node.op ? "it" : "its " + probe.op;
     if (probe.change) return fmt("{} {} is taken", probe.change_text, it);

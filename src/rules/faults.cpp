@@ -13,7 +13,8 @@ Finding library_missing(const std::string& message) {
   if (library.starts_with("libcu") || library.starts_with("libnv") || library == "cuDNN") {
     help += ". pip puts NVIDIA's libraries in site-packages/nvidia/*/lib, where the loader does not look";
   }
-  if (library.starts_with("libvulkan")) help = "install the Vulkan loader (libvulkan1 on Debian) and your GPU's Vulkan driver";
+  if (library.starts_with("libvulkan"))
+    help = "install the Vulkan loader (libvulkan1 on Debian) and your GPU's Vulkan driver";
   return {.code = "library-missing", .message = library + " was not found", .help = help};
 }
 
@@ -24,7 +25,8 @@ std::optional<Finding> cause_of(const Machine& machine, const std::string& messa
   switch (classify_message(message)) {
     case Fault::LibraryMissing: return library_missing(message);
     case Fault::DriverMissing:
-      if (message.contains("libcuda")) return finding("driver-missing", "NVIDIA's driver was not found", kGetNvidiaDriver);
+      if (message.contains("libcuda"))
+        return finding("driver-missing", "NVIDIA's driver was not found", kGetNvidiaDriver);
       return finding("driver-missing", "Vulkan found no driver",
                      "install your GPU's Vulkan driver (NVIDIA's own, or mesa-vulkan-drivers for AMD and Intel). In a "
                      "container, pass the GPU in; NVIDIA's also needs NVIDIA_DRIVER_CAPABILITIES=all");
@@ -33,9 +35,10 @@ std::optional<Finding> cause_of(const Machine& machine, const std::string& messa
         return finding("driver-missing", "there is no NVIDIA driver on this machine", kGetNvidiaDriver);
       }
       // CUDA gives this one message for both.
-      return finding("provider-load-failed", "NVIDIA's driver is too old for this CUDA, or out of this process's reach",
-                     "if `nvidia-smi` works here, upgrade the driver. If not, install it, or start the container with a "
-                     "GPU");
+      return finding(
+          "provider-load-failed", "NVIDIA's driver is too old for this CUDA, or out of this process's reach",
+          "if `nvidia-smi` works here, upgrade the driver. If not, install it, or start the container with a "
+          "GPU");
     case Fault::DriverStub:
       return finding("driver-stub", "the libcuda that was found is the toolkit's stub",
                      "take the CUDA toolkit's stubs folder off LD_LIBRARY_PATH");

@@ -22,7 +22,8 @@ class DeviceJudge {
       return node == "/dev/dxg" || (api == "hip" ? node == "/dev/kfd" : is_nvidia_node(node));
     };
     if (!use_.open_nodes || std::ranges::none_of(*use_.open_nodes, is_its_node)) {
-      return verdict(Hardware::Unknown, name, fmt("{} reports a context, but no GPU device was open", context->library));
+      return verdict(Hardware::Unknown, name,
+                     fmt("{} reports a context, but no GPU device was open", context->library));
     }
     return real(name, fmt("the {} {} driver holds a context on it", api, context->driver_version));
   }
@@ -33,7 +34,8 @@ class DeviceJudge {
       return !names.empty() && std::ranges::all_of(names, [&](const auto& name) { return kind_of(name) == kind; });
     };
     const std::string name = join(names, " or ");
-    const std::string how = use_.vulkan_selected.empty() ? "every Vulkan adapter" : "the Vulkan adapter that was chosen";
+    const std::string how =
+        use_.vulkan_selected.empty() ? "every Vulkan adapter" : "the Vulkan adapter that was chosen";
     if (all_are(AdapterKind::Software)) return verdict(Hardware::Software, name, how + " is a software renderer");
     if (!use_.software_threads.empty() && use_.engines.empty()) {
       // These threads show which adapter was chosen where the loader is silent. They outweigh its word only if no
@@ -47,15 +49,18 @@ class DeviceJudge {
       if (!result.device.name && use_.vulkan_selected.size() == 1) result.device.name = name;
       return result;
     }
-    if (!has_device_open()) return verdict(Hardware::Unknown, name, "it claims to be a GPU, but no GPU device was open");
+    if (!has_device_open())
+      return verdict(Hardware::Unknown, name, "it claims to be a GPU, but no GPU device was open");
     if (names.size() > 1 && !use_.engines.empty()) return by_engine_time("");
     return real(use_.engines.empty() ? name : fmt("{} ({})", name, use_.engines[0].pci_address), how + " is a GPU");
   }
 
   [[nodiscard]] DeviceVerdict by_openvino_device() const {
     const std::string& device = use_.openvino_device;
-    if (use_.openvino_fell_back) return verdict(Hardware::Software, "OpenVINO CPU", "OpenVINO fell back from " + device);
-    if (device.starts_with("CPU")) return verdict(Hardware::Software, "OpenVINO CPU", "that is the device it was given");
+    if (use_.openvino_fell_back)
+      return verdict(Hardware::Software, "OpenVINO CPU", "OpenVINO fell back from " + device);
+    if (device.starts_with("CPU"))
+      return verdict(Hardware::Software, "OpenVINO CPU", "that is the device it was given");
     const std::string name = device.empty() ? "OpenVINO" : "OpenVINO " + device;
     if ((device.starts_with("GPU") || device.starts_with("NPU")) && has_device_open()) {
       return real(name, "OpenVINO compiled the model for that device");
@@ -103,7 +108,8 @@ class DeviceJudge {
     std::optional<int64_t> asked;
     for (const ProviderAttempt& attempt : seen_.attempts) {
       const Options& options = attempt.choice.options;
-      if (attempt.choice.id == provider_ && options.contains("device_id")) asked = parse_integer(options.at("device_id"));
+      if (attempt.choice.id == provider_ && options.contains("device_id"))
+        asked = parse_integer(options.at("device_id"));
     }
     const auto found = std::ranges::find_if(use_.contexts, [&](const DriverContext& context) {
       return context.api == api && (!asked || context.index == *asked);
@@ -131,7 +137,8 @@ class DeviceJudge {
 
 }  // namespace
 
-DeviceVerdict judge_device(const Machine& machine, const Observations& seen, const std::string& provider, bool has_nodes) {
+DeviceVerdict judge_device(const Machine& machine, const Observations& seen, const std::string& provider,
+                           bool has_nodes) {
   const Provider* row = find_provider(provider);
   const Proof proof = row != nullptr ? row->proof : Proof::EngineTime;
   if (proof == Proof::IsCpu) {

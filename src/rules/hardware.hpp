@@ -13,6 +13,7 @@ struct DeviceVerdict {
 };
 
 /// The last link of proof for one provider. Real always needs a completed run.
-DeviceVerdict judge_device(const Machine& machine, const Observations& seen, const std::string& provider, bool has_nodes);
+DeviceVerdict judge_device(const Machine& machine, const Observations& seen, const std::string& provider,
+                           bool has_nodes);
 
 }  // namespace whereran

@@ -44,7 +44,8 @@ Strings judge_placement(const SessionEvidence& evidence, const Lineup& lineup, S
   return working;
 }
 
-DeviceVerdict weakest_device(const Machine& machine, const Observations& seen, const Lineup& lineup, const Strings& working) {
+DeviceVerdict weakest_device(const Machine& machine, const Observations& seen, const Lineup& lineup,
+                             const Strings& working) {
   if (lineup.active.empty()) return {.device = {.proof = "no session was made"}};
   std::vector<DeviceVerdict> devices;
   for (const auto& provider : working.empty() ? lineup.accelerators : working) {
@@ -59,7 +60,8 @@ Verdict verdict_of(const SessionReport& report) {
   if (report.placement == Placement::None) return Verdict::Fallback;
   if (report.hardware == Hardware::Software) return Verdict::Emulated;
   if (report.placement == Placement::Partial) return Verdict::Partial;
-  return report.placement == Placement::Full && report.hardware == Hardware::Real ? Verdict::Accelerated : Verdict::Unproven;
+  return report.placement == Placement::Full && report.hardware == Hardware::Real ? Verdict::Accelerated
+                                                                                  : Verdict::Unproven;
 }
 
 /// The gravest first, and each effect directly under its cause.
@@ -76,7 +78,8 @@ Findings in_reading_order(const Findings& findings) {
   return causes;
 }
 
-SessionReport judge_session(const Machine& machine, const SessionEvidence& evidence, const Policy& policy, Findings& all) {
+SessionReport judge_session(const Machine& machine, const SessionEvidence& evidence, const Policy& policy,
+                            Findings& all) {
   const Observations& seen = evidence.seen;
   const RuntimeLocation& location = evidence.request.runtime;
   const Lineup lineup(evidence);

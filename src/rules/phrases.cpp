@@ -34,8 +34,9 @@ std::string copies_text(uint64_t copies, const std::optional<uint64_t>& bytes) {
 }
 
 std::string island_text(const Island& island) {
-  const std::string what = island.nodes == 1 ? join(island.ops)
-                                             : fmt("{} ({})", counted(island.nodes, "node"), join_some(island.ops, kMostOps));
+  const std::string what = island.nodes == 1
+                               ? join(island.ops)
+                               : fmt("{} ({})", counted(island.nodes, "node"), join_some(island.ops, kMostOps));
   return fmt("{}{}: {}{}", what, island.main_node.empty() ? "" : " at " + island.main_node,
              island.cpu_ms ? time_text(*island.cpu_ms) + ", " : "", copies_text(island.copies, island.copied_bytes));
 }
@@ -50,17 +51,20 @@ std::string summary_text(const SessionReport& session, const Strings& working) {
     case Verdict::Cpu:
       if (session.active.empty()) return "could not be loaded on the CPU";
       return fmt("{} on the CPU, {}", ran, session.automatic ? "because this runtime has no GPU provider" : "as asked");
-    case Verdict::Fallback: return fmt("{} {}, and {}", session.automatic ? "tried" : "asked for", provider, all_on_cpu(session));
+    case Verdict::Fallback:
+      return fmt("{} {}, and {}", session.automatic ? "tried" : "asked for", provider, all_on_cpu(session));
     case Verdict::Emulated: return fmt("{} on {}, but that provider's device is really the CPU", ran, provider);
     case Verdict::Partial:
       if (!session.cost) break;
-      return fmt("{} on {}, but {} of its {} nodes stayed on the CPU", ran, provider, count_text(session.cost->cpu_nodes),
-                 count_text(node_count(*session.cost)));
+      return fmt("{} on {}, but {} of its {} nodes stayed on the CPU", ran, provider,
+                 count_text(session.cost->cpu_nodes), count_text(node_count(*session.cost)));
     case Verdict::Accelerated:
-      return fmt("ran on {}, on {}{}", provider, device, session.outputs.result == OutputResult::Mismatch ? ", but its outputs differ" : "");
+      return fmt("ran on {}, on {}{}", provider, device,
+                 session.outputs.result == OutputResult::Mismatch ? ", but its outputs differ" : "");
     case Verdict::Unproven: break;
   }
-  if (session.placement == Placement::Full) return fmt("{} on {}, but nothing proves that its device is real", ran, provider);
+  if (session.placement == Placement::Full)
+    return fmt("{} on {}, but nothing proves that its device is real", ran, provider);
   return session.active.empty() ? "never got as far as a session" : "was loaded, but where its nodes went is unknown";
 }
 

@@ -11,7 +11,8 @@ namespace {
 std::vector<bool> find_cpu_nodes(const PlacedGraph& graph) {
   const bool has_gpu = !std::ranges::all_of(graph.nodes, runs_on_cpu, &PlacedNode::provider);
   std::vector<bool> on_cpu;
-  for (const PlacedNode& node : graph.nodes) on_cpu.push_back(has_gpu ? runs_on_cpu(node.provider) : node.provider == kCpu);
+  for (const PlacedNode& node : graph.nodes)
+    on_cpu.push_back(has_gpu ? runs_on_cpu(node.provider) : node.provider == kCpu);
   return on_cpu;
 }
 
@@ -80,7 +81,8 @@ Roles assign_roles(const PlacedGraph& graph, const Flow& flow, const Lineup& lin
   }
   if (!graph.conflict.empty() || graph.nodes.empty()) return result;
   result.placement = Placement::None;
-  if (!result.working.empty()) result.placement = has(result.roles, Role::CpuWork) ? Placement::Partial : Placement::Full;
+  if (!result.working.empty())
+    result.placement = has(result.roles, Role::CpuWork) ? Placement::Partial : Placement::Full;
   return result;
 }
 

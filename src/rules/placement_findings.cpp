@@ -16,9 +16,12 @@ constexpr double kLargeShare = 0.05;
 constexpr uint64_t kManyCopies = 10;
 constexpr uint64_t kManyBytes = 1'000'000;
 
-std::optional<std::string> first_error(const Findings& findings) {
-  const auto found = std::ranges::find(findings, Severity::Error, &Finding::severity);
-  return found == findings.end() ? std::nullopt : std::optional(found->code);
+/// The last provider to fail is the one that left only the CPU.
+std::optional<std::string> last_provider_error(const Case& session) {
+  Findings findings;
+  add_provider_findings(session, findings);
+  const auto found = std::ranges::find(findings.rbegin(), findings.rend(), Severity::Error, &Finding::severity);
+  return found == findings.rend() ? std::nullopt : std::optional(found->code);
 }
 
 void add_operators(const Cost& cost, Finding& finding) {
@@ -42,11 +45,17 @@ std::string cure_for(const Cost& cost) {
   if (op::is_quantized(group.op) && group.reason == Reason::NoKernel) {
     return "the provider lacks these quantized operators: use the model's float16 or float32 export";
   }
+  if (change.starts_with(kWithProviderOption)) return "run it " + change;
+  Strings alike;
+  for (const OperatorGroup& other : cost.operators) {
+    if (other.reason == group.reason && other.taken_when == group.taken_when) add_unique(alike, other.op);
+  }
+  const std::string ops = join_some(alike, kMostOperators);
   switch (group.reason) {
     case Reason::Opset: return fmt("export the model {}, or try a newer runtime", change);
     case Reason::Dtype:
-    case Reason::Attribute: return fmt("export {} {}", group.op, change);
-    case Reason::NoKernel: return fmt("replace {} in the model, or try a newer runtime or another provider", group.op);
+    case Reason::Attribute: return fmt("export {} {}", ops, change);
+    case Reason::NoKernel: return fmt("replace {} in the model, or try a newer runtime or another provider", ops);
     default: return "run with -v to see each CPU node";
   }
 }
@@ -57,20 +66,25 @@ std::optional<std::string> why_it_matters(const SessionReport& session, const Co
   if (cost.cpu_ms && session.timing.p50_ms && *cost.cpu_ms >= kLargeShare * *session.timing.p50_ms) {
     return fmt("yes, that is much of a run of {}", time_text(*session.timing.p50_ms));
   }
-  if (cost.copies >= kManyCopies || cost.copied_bytes >= kManyBytes) return "probably: the device waits for each of those copies";
-  const auto did_not_run = [](const NodeResult& node) { return node.reason && node.reason != Reason::Shape && node.calls == 0U; };
-  if (std::ranges::any_of(session.nodes, did_not_run)) return "unknown: some are in a branch that these inputs do not take";
+  if (cost.copies >= kManyCopies || cost.copied_bytes >= kManyBytes)
+    return "probably: the device waits for each of those copies";
+  const auto did_not_run = [](const NodeResult& node) {
+    return node.reason && node.reason != Reason::Shape && node.calls == 0U;
+  };
+  if (std::ranges::any_of(session.nodes, did_not_run))
+    return "unknown: some are in a branch that these inputs do not take";
   if (!cost.cpu_ms) return "unknown without a run";
   return std::nullopt;
 }
 
 Finding cpu_nodes(const Case& session, const Cost& cost) {
   const bool is_tolerated = cost.cpu_nodes <= session.policy.max_cpu_nodes;
-  Finding finding{.code = "cpu-nodes",
-                  .severity = is_tolerated ? Severity::Note : Severity::Error,
-                  .message = fmt("{} of {} nodes {} on the CPU, not on {}", count_text(cost.cpu_nodes), count_text(node_count(cost)),
-                                 cost.cpu_nodes == 1 ? "is" : "are", join(session.working, " or ")),
-                  .help = cure_for(cost)};
+  Finding finding{
+      .code = "cpu-nodes",
+      .severity = is_tolerated ? Severity::Note : Severity::Error,
+      .message = fmt("{} of {} nodes {} on the CPU, not on {}", count_text(cost.cpu_nodes),
+                     count_text(node_count(cost)), cost.cpu_nodes == 1 ? "is" : "are", join(session.working, " or ")),
+      .help = cure_for(cost)};
   Strings costs;
   if (cost.cpu_ms) costs.push_back(time_text(*cost.cpu_ms) + " of CPU time");
   costs.push_back(copies_text(cost.copies, cost.copied_bytes));
@@ -86,14 +100,15 @@ Finding cpu_nodes(const Case& session, const Cost& cost) {
   return finding;
 }
 
-Finding cpu_only(const Case& session, const Findings& earlier) {
+Finding cpu_only(const Case& session) {
   Finding finding{.code = "cpu-only", .message = "every node is on the CPU"};
   if (session.lineup.cpu_comes_first()) {
-    finding.caused_by = first_error(earlier);
+    finding.caused_by = last_provider_error(session);
     finding.help = "fix the cause above";
     return finding;
   }
-  finding.message = fmt("{} loaded but took no node, so every node is on the CPU", join(session.lineup.accelerators, " and "));
+  finding.message =
+      fmt("{} loaded but took no node, so every node is on the CPU", join(session.lineup.accelerators, " and "));
   if (const auto& cost = session.report.cost) {
     add_operators(*cost, finding);
     finding.help = cure_for(*cost);
@@ -103,8 +118,9 @@ Finding cpu_only(const Case& session, const Findings& earlier) {
 
 Finding software_adapter(const Case& session) {
   const auto& [provider, hardware, device] = session.device;
-  Finding finding{.code = "software-adapter",
-                  .message = fmt("the device that {} uses is really the CPU{}", provider, device.name ? ": " + *device.name : "")};
+  Finding finding{
+      .code = "software-adapter",
+      .message = fmt("the device that {} uses is really the CPU{}", provider, device.name ? ": " + *device.name : "")};
   for (const Gpu& gpu : session.machine.gpus) finding.evidence.push_back({"unused GPU", gpu.name});
   if (runs_on_cpu(provider)) {
     finding.help = "ask for a GPU provider";
@@ -113,9 +129,11 @@ Finding software_adapter(const Case& session) {
   } else if (provider == "openvino") {
     finding.help = "choose the GPU with `--provider openvino:device_type=GPU`";
   } else {
-    finding.help = fmt("install the GPU's {}driver, and let this process open the device", provider == "webgpu" ? "Vulkan " : "");
+    finding.help =
+        fmt("install the GPU's {}driver, and let this process open the device", provider == "webgpu" ? "Vulkan " : "");
     for (const auto& [name, value] : session.machine.variables) {
-      if (contains_any(name, {"VK_", "DRI_PRIME"})) finding.evidence.push_back({"steered by", fmt("{}={}", name, value)});
+      if (contains_any(name, {"VK_", "DRI_PRIME"}))
+        finding.evidence.push_back({"steered by", fmt("{}={}", name, value)});
     }
   }
   finding.help += ". To accept it: `--allow software-adapter`";
@@ -125,9 +143,11 @@ Finding software_adapter(const Case& session) {
 Finding hardware_unproven(const Case& session, const Findings& earlier) {
   Finding finding{.code = "hardware-unproven",
                   .severity = Severity::Warning,
-                  .message = fmt("nothing proves that {} ran on real hardware: {}", session.device.provider, session.device.device.proof),
+                  .message = fmt("nothing proves that {} ran on real hardware: {}", session.device.provider,
+                                 session.device.device.proof),
                   .help = "if you have other proof: `--allow hardware-unproven`"};
-  if (session.device.provider == "openvino") finding.help = "name one device, as in `--provider openvino:device_type=GPU`";
+  if (session.device.provider == "openvino")
+    finding.help = "name one device, as in `--provider openvino:device_type=GPU`";
   if ((!session.report.timing.first_run_ms || !session.evidence.seen.devices) && !earlier.empty()) {
     finding.caused_by = earlier.back().code;
     finding.help = "fix the cause above";
@@ -138,17 +158,20 @@ Finding hardware_unproven(const Case& session, const Findings& earlier) {
 void add_gaps(const Case& session, Findings& findings) {
   const SessionEvidence& evidence = session.evidence;
   // An early end and a model that does not load have findings of their own.
-  const bool is_explained = !evidence.graph && (evidence.ending.end != End::Finished || !evidence.seen.load_error.empty());
+  const bool is_explained =
+      !evidence.graph && (evidence.ending.end != End::Finished || !evidence.seen.load_error.empty());
   if (session.report.placement == Placement::Unknown && !is_explained) {
     Strings causes = evidence.seen.gaps;
-    if (evidence.graph) causes = {evidence.graph->nodes.empty() ? "the final graph has no nodes" : evidence.graph->conflict};
+    if (evidence.graph)
+      causes = {evidence.graph->nodes.empty() ? "the final graph has no nodes" : evidence.graph->conflict};
     return findings.push_back({.code = "placement-unknown",
                                .severity = Severity::Warning,
                                .message = "the placement is unknown: " + join(causes, "; "),
                                .help = "check with a full build of ONNX Runtime, or with another version"});
   }
   for (const auto& gap : evidence.seen.gaps) {
-    findings.push_back({.code = "analysis-incomplete", .severity = Severity::Note, .message = gap, .help = "the verdict holds"});
+    findings.push_back(
+        {.code = "analysis-incomplete", .severity = Severity::Note, .message = gap, .help = "the verdict holds"});
   }
 }
 
@@ -157,8 +180,9 @@ void add_gaps(const Case& session, Findings& findings) {
 void add_placement_findings(const Case& session, Findings& findings) {
   const SessionReport& report = session.report;
   if (session.lineup.wanted.empty()) return;
-  if (report.placement == Placement::None) findings.push_back(cpu_only(session, findings));
-  if (!session.working.empty() && report.hardware == Hardware::Unknown) findings.push_back(hardware_unproven(session, findings));
+  if (report.placement == Placement::None) findings.push_back(cpu_only(session));
+  if (!session.working.empty() && report.hardware == Hardware::Unknown)
+    findings.push_back(hardware_unproven(session, findings));
   if (report.verdict == Verdict::Emulated) findings.push_back(software_adapter(session));
   if (report.placement == Placement::Partial && report.cost) findings.push_back(cpu_nodes(session, *report.cost));
   add_gaps(session, findings);

@@ -10,10 +10,12 @@ bool has_gpu_of(const Machine& machine, std::string_view vendor) {
 
 /// Python's builds of ORT share one folder, so the old one goes first. A plugin is installed beside it.
 std::string how_to_install(const RuntimeLocation& runtime, const Provider& provider) {
-  if (provider.entry == Entry::NotOnLinux) return fmt("whereran cannot start {}: it runs only on Linux x86-64", provider.id);
+  if (provider.entry == Entry::NotOnLinux)
+    return fmt("whereran cannot start {}: it runs only on Linux x86-64", provider.id);
   if (provider.package.empty()) return fmt("give --runtime a build of ONNX Runtime that has {}", provider.id);
-  if (runtime.interpreter.empty()) {
-    return fmt("give --runtime a build that has {}, such as a Python environment with {}", provider.id, provider.package);
+  if (runtime.from_conda && provider.id == "cuda") return "`conda install -c conda-forge 'onnxruntime=*=*cuda*'`";
+  if (runtime.interpreter.empty() || runtime.from_conda) {
+    return fmt("give --runtime a build that has {}, such as a venv with {}", provider.id, provider.package);
   }
   const std::string pip = shell_quote(runtime.interpreter) + " -m pip";
   if (provider.package.contains("-ep-")) return fmt("`{} install {}`", pip, provider.package);
@@ -23,7 +25,8 @@ std::string how_to_install(const RuntimeLocation& runtime, const Provider& provi
 Finding no_accelerator(const Case& session) {
   const RuntimeLocation& runtime = session.evidence.request.runtime;
   Finding finding{.code = "no-accelerator",
-                  .message = fmt("this build of ONNX Runtime {} ships no GPU provider", session.report.runtime.version.value_or("")),
+                  .message = fmt("this build of ONNX Runtime {} ships no GPU provider",
+                                 session.report.runtime.version.value_or("")),
                   .evidence = {{"built in", join(session.report.built_in)}}};
   for (const Gpu& gpu : session.machine.gpus) finding.evidence.push_back({"GPU", gpu.name});
   if (session.machine.gpus.empty()) finding.evidence.push_back({"GPU", "none was found on this machine"});
@@ -31,9 +34,8 @@ Finding no_accelerator(const Case& session) {
   const Provider& fitting = *std::ranges::find_if(providers(), [&](const Provider& provider) {
     return !provider.package.empty() && (provider.vendor.empty() || has_gpu_of(session.machine, provider.vendor));
   });
-  finding.help = session.machine.gpus.empty()
-                     ? "on a machine with a GPU, install a GPU build such as onnxruntime-gpu"
-                     : how_to_install(runtime, fitting);
+  finding.help = session.machine.gpus.empty() ? "on a machine with a GPU, install a GPU build such as onnxruntime-gpu"
+                                              : how_to_install(runtime, fitting);
   finding.help += ". If the CPU is what you want, say --provider cpu";
   return finding;
 }
@@ -59,12 +61,13 @@ Finding not_in_build(const Case& session, const ProviderAttempt& attempt) {
 Finding failure(const Case& session, const ProviderAttempt& attempt) {
   const bool refused = attempt.outcome == Load::RefusedModel;
   const std::string subject = attempt.choice.id + (refused ? " loads, but refuses this model" : " cannot load");
-  Finding finding = finding_for_fault(session.machine, subject, attempt.messages)
-                        .value_or(Finding{.code = "provider-load-failed",
-                                          .message = subject,
-                                          .help = refused ? "change what its message names, or try a newer runtime"
-                                                          : "check that its GPU and driver are there, and that this "
-                                                            "process may use them"});
+  Finding finding =
+      finding_for_fault(session.machine, subject, attempt.messages)
+          .value_or(Finding{.code = "provider-load-failed",
+                            .message = attempt.messages.empty() ? subject : subject + ": " + attempt.messages[0],
+                            .help = refused ? "change what its message names, or try a newer runtime"
+                                            : "check that its GPU and driver are there, and that this "
+                                              "process may use them"});
   if (!attempt.plugin.empty()) finding.evidence.push_back({"plugin", attempt.plugin});
   return finding;
 }
@@ -80,10 +83,11 @@ void add_ignored_options(const ProviderChoice& choice, Findings& findings) {
   const Strings known = known_option_keys(choice.id);
   for (const auto& [key, value] : choice.options) {
     if (known.empty() || has(known, key)) continue;
-    findings.push_back({.code = "option-ignored",
-                        .severity = Severity::Warning,
-                        .message = fmt("{} has no option {} that whereran knows of, and ignores unknown ones", choice.id, key),
-                        .help = suggest(key, known, "its options are " + join(known))});
+    findings.push_back(
+        {.code = "option-ignored",
+         .severity = Severity::Warning,
+         .message = fmt("{} has no option {} that whereran knows of, and ignores unknown ones", choice.id, key),
+         .help = suggest(key, known, "its options are " + join(known))});
   }
 }
 
@@ -96,7 +100,9 @@ void add_provider_findings(const Case& session, Findings& findings) {
     if (!attempt.outcome || attempt.outcome == Load::Loaded) continue;
     const bool is_absent = attempt.outcome == Load::NotBuilt || attempt.outcome == Load::NotShipped;
     Finding finding = is_absent ? not_in_build(session, attempt) : failure(session, attempt);
-    for (const auto& message : attempt.messages) finding.evidence.push_back({"ORT said", message});
+    for (const auto& message : attempt.messages) {
+      if (!finding.message.ends_with(message)) finding.evidence.push_back({"ORT said", message});
+    }
     if (was_only_a_guess(session, attempt)) {
       finding.severity = Severity::Note;
       finding.help = fmt("nothing to do: this machine has no GPU for {}", attempt.choice.id);
@@ -104,11 +110,12 @@ void add_provider_findings(const Case& session, Findings& findings) {
     findings.push_back(std::move(finding));
   }
   if (!lineup.behind_cpu.empty()) {
-    findings.push_back({.code = "provider-order",
-                        .severity = lineup.cpu_comes_first() ? Severity::Error : Severity::Warning,
-                        .message = fmt("the CPU is listed before {}, so it takes every node that it can run", join(lineup.behind_cpu)),
-                        .evidence = {{"order", join(lineup.active)}},
-                        .help = "list the CPU last, or leave it out"});
+    findings.push_back(
+        {.code = "provider-order",
+         .severity = lineup.cpu_comes_first() ? Severity::Error : Severity::Warning,
+         .message = fmt("the CPU is listed before {}, so it takes every node that it can run", join(lineup.behind_cpu)),
+         .evidence = {{"order", join(lineup.active)}},
+         .help = "list the CPU last, or leave it out"});
   }
   for (const ProviderChoice& choice : session.evidence.request.providers) add_ignored_options(choice, findings);
 }

@@ -27,7 +27,8 @@ Finding not_loaded(const Case& session, const Findings& earlier) {
 Finding inputs_needed(const Case& session, const RunFailure& failure) {
   Finding finding{.code = "inputs-needed", .severity = Severity::Warning};
   if (!failure.attempted) {
-    finding.message = fmt("the model was not run: its input {} is not a tensor", join_some(failure.suspects, kMostSuspects));
+    finding.message =
+        fmt("the model was not run: its input {} is not a tensor", join_some(failure.suspects, kMostSuspects));
     finding.help = "whereran feeds only tensors. The placement holds without a run";
     return finding;
   }
@@ -35,11 +36,13 @@ Finding inputs_needed(const Case& session, const RunFailure& failure) {
   for (const auto& name : failure.suspects) {
     const auto input = std::ranges::find(session.report.inputs, name, &InputUsed::name);
     if (input == session.report.inputs.end() || finding.evidence.size() == kMostSuspects) continue;
-    finding.evidence.push_back({"generated", fmt("{}: {} {}, {}", name, element_name(input->type), shape_text(input->dims), input->values)});
+    finding.evidence.push_back(
+        {"generated", fmt("{}: {} {}, {}", name, element_name(input->type), shape_text(input->dims), input->values)});
   }
   finding.evidence.push_back({"ORT said", failure.message});
-  finding.help = fmt("save a real value with numpy.save, and give it with `--inputs {}`. If only its size is wrong, use --shape",
-                     shell_quote(failure.suspects[0] + "=FILE.npy"));
+  finding.help =
+      fmt("save a real value with numpy.save, and give it with `--inputs {}`. If only its size is wrong, use --shape",
+          shell_quote(failure.suspects[0] + "=FILE.npy"));
   return finding;
 }
 
@@ -83,7 +86,8 @@ Finding early_end(const SessionEvidence& evidence) {
   finding.help = ending.step == Step::LoadingProvider
                      ? "check that the provider's driver is installed: some builds crash without it"
                      : "try a newer runtime, or --provider cpu to see whether the provider is the cause";
-  if (ending.cause.starts_with("SIGKILL")) finding.help = "the kernel sends SIGKILL when memory runs out: check the limit";
+  if (ending.cause.starts_with("SIGKILL"))
+    finding.help = "the kernel sends SIGKILL when memory runs out: check the limit";
   if (ending.end == End::Hung) {
     finding = {.code = "runtime-hung",
                .message = fmt("ONNX Runtime did not answer for {} s while {}", evidence.request.timeout_seconds, step),

@@ -37,8 +37,8 @@ bool is_small(const PlacedGraph& graph, const PlacedNode& node, const Edge& outp
   if (!op::can_grow(node.op)) return elements_of(output).value_or(0) <= kMostElements;
   if (output.dims) return is_within(output, is_index ? kMostGrownIndices : kMostGrownNumbers);
   // It did not run. A single row of indices is as long as one dimension, or as a shape.
-  const bool is_row = node.op == "Range" ||
-                      (node.op == "ConstantOfShape" && !node.inputs.empty() && is_within(graph.edges[node.inputs[0]], 1));
+  const bool is_row = node.op == "Range" || (node.op == "ConstantOfShape" && !node.inputs.empty() &&
+                                             is_within(graph.edges[node.inputs[0]], 1));
   return is_index && is_row;
 }
 
@@ -59,7 +59,8 @@ bool fetches_for_shape(const PlacedGraph& graph, const Flow& flow, const PlacedN
   const size_t edge = node.inputs[0];
   const std::optional<size_t> source = flow.producer[edge];
   return source && graph.nodes[*source].op == "MemcpyToHost" && origins[edge] != Origin::Shapes &&
-         std::ranges::all_of(flow.consumers[edge], [&](size_t other) { return op::reads_only_shape(graph.nodes[other].op); });
+         std::ranges::all_of(flow.consumers[edge],
+                             [&](size_t other) { return op::reads_only_shape(graph.nodes[other].op); });
 }
 
 /// CPU nodes whose values become a sizeable output of the model without passing through the device.

@@ -40,9 +40,11 @@ int cpu_likelihood(const Graph& graph, const Node& node, const Strings& provider
     const bool is_cpu_side = op::is_copy(other.op) ? other.op == copy_with_cpu_side : providers[neighbour] == kCpu;
     score += (is_cpu_side ? 1 : -1) * (is_index_type(value.type) ? 2 : 100);
   };
-  for (const size_t input : present(node.inputs)) weigh(graph.values[input], graph.values[input].producer, "MemcpyToHost");
+  for (const size_t input : present(node.inputs))
+    weigh(graph.values[input], graph.values[input].producer, "MemcpyToHost");
   for (const size_t output : present(node.outputs)) {
-    for (const size_t consumer : graph.values[output].consumers) weigh(graph.values[output], consumer, "MemcpyFromHost");
+    for (const size_t consumer : graph.values[output].consumers)
+      weigh(graph.values[output], consumer, "MemcpyFromHost");
     if (is_index_type(graph.values[output].type)) ++score;
   }
   return score;
@@ -65,12 +67,14 @@ PlacedNode make_partition(const Graph& graph, PlacedNode partition, const std::v
   for (const size_t member : members) {
     const Node& node = graph.nodes[member];
     for (const size_t input : present(node.inputs)) {
-      if (!inside.contains(graph.values[input].producer) && listed.insert(input).second) partition.inputs.push_back(input);
+      if (!inside.contains(graph.values[input].producer) && listed.insert(input).second)
+        partition.inputs.push_back(input);
     }
     for (const size_t output : present(node.outputs)) {
       const Value& value = graph.values[output];
       const auto is_outside = [&](size_t consumer) { return !inside.contains(consumer); };
-      if (value.is_model_output || std::ranges::any_of(value.consumers, is_outside)) partition.outputs.push_back(output);
+      if (value.is_model_output || std::ranges::any_of(value.consumers, is_outside))
+        partition.outputs.push_back(output);
     }
   }
   return partition;
@@ -115,21 +119,45 @@ std::vector<const ProfiledNode*> match_profile(Joined& joined, const std::vector
   return matched;
 }
 
-void record_shapes(Graph& graph, const std::vector<InputUsed>& inputs, const std::vector<const ProfiledNode*>& matched) {
+void record_shapes(Graph& graph, const std::vector<InputUsed>& inputs,
+                   const std::vector<const ProfiledNode*>& matched) {
   for (const size_t index : graph.inputs) {
     const auto used = std::ranges::find(inputs, graph.values[index].name, &InputUsed::name);
     if (used != inputs.end()) graph.values[index].dims = used->dims;
   }
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     const auto outputs = present(graph.nodes[i].outputs);
-    if (matched[i] == nullptr || matched[i]->output_dims.size() != outputs.size()) continue;
-    for (size_t slot = 0; slot < outputs.size(); ++slot) graph.values[outputs[slot]].dims = matched[i]->output_dims[slot];
+    if (matched[i] == nullptr || matched[i]->outputs.size() != outputs.size()) continue;
+    for (size_t slot = 0; slot < outputs.size(); ++slot) {
+      Value& value = graph.values[outputs[slot]];
+      value.dims = matched[i]->outputs[slot].second;
+      if (value.type == Element::Unknown && value.other_type.empty()) value.type = matched[i]->outputs[slot].first;
+    }
+  }
+}
+
+/// ORT saves no types for the tensors that it adds itself, most of which are one side of a copy or a cast.
+void fill_in_added_tensors(Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    const auto inputs = present(node.inputs);
+    const auto outputs = present(node.outputs);
+    if (inputs.size() != 1 || outputs.size() != 1 || !(op::is_copy(node.op) || node.op == "Cast")) continue;
+    Value& input = graph.values[inputs[0]];
+    Value& output = graph.values[outputs[0]];
+    if (!input.dims) input.dims = output.dims;
+    if (!output.dims) output.dims = input.dims;
+    if (node.op == "Cast") {
+      output.type = element_from_number(static_cast<uint64_t>(node.integer("to", 0)));
+    } else {
+      input.type = output.type = std::max(input.type, output.type);
+    }
   }
 }
 
 }  // namespace
 
 Joined join_final(Graph graph, const PlacementLog& log) {
+  fill_in_added_tensors(graph);
   Joined joined{.placed = {.edges_are_final = true}};
   size_t logged = 0;
   for (const auto& [provider, count] : log.counts) logged += count;
@@ -161,7 +189,8 @@ Joined join_final(Graph graph, const PlacementLog& log) {
   }
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& node = graph.nodes[i];
-    joined.placed.nodes.emplace_back(place(node, providers[i], log)).inferred = mixed.contains(key_of(node.op, node.name));
+    joined.placed.nodes.emplace_back(place(node, providers[i], log)).inferred =
+        mixed.contains(key_of(node.op, node.name));
     joined.parts.push_back({i});
   }
   joined.graph = std::move(graph);
@@ -185,7 +214,8 @@ Joined join_earlier(Graph graph, const PlacementLog& log, const std::vector<Assi
       unclaimed.erase(known);
       continue;
     }
-    const PlacedNode& node = joined.placed.nodes.emplace_back(place({.name = entry.name, .op = entry.op}, entry.provider, log));
+    const PlacedNode& node =
+        joined.placed.nodes.emplace_back(place({.name = entry.name, .op = entry.op}, entry.provider, log));
     if (op::is_copy(entry.op) || node.serves_cpu_nodes) continue;
     if (has(compiled, entry.provider)) {
       partitions[entry.provider].push_back(position);
@@ -212,10 +242,12 @@ Joined join_earlier(Graph graph, const PlacementLog& log, const std::vector<Assi
   std::ranges::sort(left);
   const bool in_partition = assignments.empty() && !partitions.empty();
   for (size_t i = 0; i < left.size() && (in_partition || !rewritten.empty()); ++i) {
-    joined.parts[in_partition ? partitions.begin()->second[0] : rewritten[i * rewritten.size() / left.size()]].push_back(left[i]);
+    joined.parts[in_partition ? partitions.begin()->second[0] : rewritten[i * rewritten.size() / left.size()]]
+        .push_back(left[i]);
   }
   for (const auto& [provider, positions] : partitions) {
-    for (const size_t at : positions) joined.placed.nodes[at] = make_partition(graph, joined.placed.nodes[at], joined.parts[at]);
+    for (const size_t at : positions)
+      joined.placed.nodes[at] = make_partition(graph, joined.placed.nodes[at], joined.parts[at]);
   }
   joined.graph = std::move(graph);
   return joined;

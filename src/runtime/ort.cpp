@@ -43,7 +43,8 @@ Ort::Ort(const RuntimeLocation& location) : library_(open_library(location)) {
     if (api_ != nullptr) break;
   }
   if (api_ == nullptr) {
-    throw InputError(fmt("{} is ONNX Runtime {}, and whereran needs 1.{} or later", info_.path, info_.version, kOldestApi));
+    throw InputError(
+        fmt("{} is ONNX Runtime {}, and whereran needs 1.{} or later", info_.path, info_.version, kOldestApi));
   }
 
   const auto log = [](void* self, OrtLoggingLevel level, const char*, const char*, const char*, const char* message) {

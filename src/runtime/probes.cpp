@@ -18,7 +18,8 @@ constexpr std::string_view kCastPrefix = "InsertedPrecisionFreeCast_";
 /// Finds the node that the provider was offered. After partitioning, ORT fuses and retypes what is left on the CPU.
 class OriginFinder {
  public:
-  OriginFinder(const Graph& model, const Survey& survey) : model_(model), final_(survey.joined.graph), log_(survey.log) {
+  OriginFinder(const Graph& model, const Survey& survey)
+      : model_(model), final_(survey.joined.graph), log_(survey.log) {
     for (const Node& node : model.nodes) by_name_.try_emplace(node.name, &node);
   }
 
@@ -29,7 +30,8 @@ class OriginFinder {
     if (!is_unchanged && (placed.domain.starts_with("com.microsoft") || !log_.declined.contains(placed.name))) {
       const auto candidates = fused_into(placed, node);
       for (const Node* candidate : candidates) {
-        if (log_.declined.contains(candidate->name) && (candidates.size() > 1 || placed.domain.starts_with("com.") || node == nullptr)) {
+        if (log_.declined.contains(candidate->name) &&
+            (candidates.size() > 1 || placed.domain.starts_with("com.") || node == nullptr)) {
           return from_model(*candidate, node);
         }
       }
@@ -57,7 +59,8 @@ class OriginFinder {
     Strings pending;
     // A node in the CPU's blocked layout is named after the model's tensor that it makes.
     if (placed.name.ends_with("_nchwc")) pending.push_back(placed.name.substr(0, placed.name.rfind("_nchwc")));
-    for (const size_t output : placed.outputs) pending.push_back(replace_all(final_.values[output].name, kCastPrefix, ""));
+    for (const size_t output : placed.outputs)
+      pending.push_back(replace_all(final_.values[output].name, kCastPrefix, ""));
     const size_t own = pending.size();
     std::vector<const Node*> found;
     if (node == nullptr) {
@@ -78,7 +81,8 @@ class OriginFinder {
         if (input != kOmitted) pending.push_back(model_.values[input].name);
       }
     }
-    std::ranges::stable_partition(found, [](const Node* part) { return contains_any(part->op, {"Conv", "MatMul", "Gemm"}); });
+    std::ranges::stable_partition(found,
+                                  [](const Node* part) { return contains_any(part->op, {"Conv", "MatMul", "Gemm"}); });
     return found;
   }
 
@@ -109,7 +113,8 @@ class OriginFinder {
   [[nodiscard]] Element type_inside_fusion(const Value& value, const Value* first_input) const {
     if (value.producer != kOmitted) {
       const Node& producer = model_.nodes[value.producer];
-      const bool is_scale = producer.outputs.size() > 1 && producer.outputs[1] != kOmitted && &model_.values[producer.outputs[1]] == &value;
+      const bool is_scale = producer.outputs.size() > 1 && producer.outputs[1] != kOmitted &&
+                            &model_.values[producer.outputs[1]] == &value;
       if (producer.op == "DynamicQuantizeLinear" && !is_scale) return Element::Uint8;
       if (producer.op.ends_with("Integer")) return Element::Int32;
     }
@@ -141,7 +146,8 @@ std::optional<bool> is_taken(Workshop& shop, const std::vector<ProviderChoice>& 
   // It was expanded from a function, compiled or renamed. Shape work may then stay behind.
   const auto is_work_on_cpu = [](const auto& entry) { return entry.provider == kCpu && !op::is_bookkeeping(entry.op); };
   if (log.counts.empty()) return std::nullopt;
-  return (log.counts.size() > 1 || !log.counts.contains(std::string(kCpu))) && std::ranges::none_of(log.nodes, is_work_on_cpu);
+  return (log.counts.size() > 1 || !log.counts.contains(std::string(kCpu))) &&
+         std::ranges::none_of(log.nodes, is_work_on_cpu);
 }
 
 /// A compiling provider builds an engine for each question, so it is asked only if there is no other, and without
@@ -161,10 +167,25 @@ std::vector<ProviderChoice> providers_to_ask(const Workshop& shop) {
   return providers;
 }
 
+/// The option with which the node is taken unchanged, if there is one.
+std::optional<std::string> curing_option(Workshop& shop, std::vector<ProviderChoice> providers, const LoneNode& node) {
+  const std::string key(int64_option(providers[0].id));
+  const bool may_use_int64 = node.op == "Cast" || std::ranges::any_of(node.inputs, [](const auto& input) {
+                               return input && input->type == Element::Int64;
+                             });
+  if (key.empty() || !may_use_int64 || !providers[0].options.try_emplace(key, "1").second) return std::nullopt;
+  return is_taken(shop, providers, node) == true ? std::optional(key + "=1") : std::nullopt;
+}
+
 void ask(Workshop& shop, const std::vector<ProviderChoice>& providers, const LoneNode& node, const Stopwatch& time,
          Probe& probe) {
   const auto as_it_is = is_taken(shop, providers, node);
-  for (const NodeVariant& variant : as_it_is == false ? variants_of(node) : std::vector<NodeVariant>{}) {
+  if (const auto option = as_it_is == false ? curing_option(shop, providers, node) : std::nullopt) {
+    probe.change = Reason::Dtype;
+    probe.change_text = fmt("{}{}", kWithProviderOption, *option);
+  }
+  for (const NodeVariant& variant :
+       as_it_is == false && !probe.change ? variants_of(node) : std::vector<NodeVariant>{}) {
     if (time.milliseconds() > kBudgetMilliseconds) return;
     const auto taken = is_taken(shop, providers, variant.node);
     if (taken) ++probe.variants_tried;
@@ -190,7 +211,8 @@ void probe_cpu_nodes(Workshop& shop, Survey& survey) {
   std::unordered_map<std::string, size_t> kinds;
   for (size_t i = 0; i < joined.placed.nodes.size(); ++i) {
     PlacedNode& placed = joined.placed.nodes[i];
-    if (!runs_on_cpu(placed.provider) || has(ids, placed.provider) || placed.forced_to_cpu || placed.serves_cpu_nodes) continue;
+    if (!runs_on_cpu(placed.provider) || has(ids, placed.provider) || placed.forced_to_cpu || placed.serves_cpu_nodes)
+      continue;
     const bool has_edges = !placed.outputs.empty() && !placed.is_partition;
     const auto lone = origins.find(placed, has_edges ? &joined.graph.nodes[joined.parts[i][0]] : nullptr);
     if (!lone || placed.forced_to_cpu) continue;
@@ -213,7 +235,8 @@ void probe_cpu_nodes(Workshop& shop, Survey& survey) {
     }
   }
   if (time.milliseconds() > kBudgetMilliseconds) {
-    shop.gap(fmt("asking the provider about CPU nodes stopped after {} s, so some reasons are unknown", kBudgetMilliseconds / 1000));
+    shop.gap(fmt("asking the provider about CPU nodes stopped after {} s, so some reasons are unknown",
+                 kBudgetMilliseconds / 1000));
   }
 }
 

@@ -11,12 +11,13 @@ namespace {
 constexpr std::string_view kSuffix = "_kernel_time";
 
 /// From [{"float":[1,2,4]}, ...]
-std::vector<Dims> shapes_in(const Json& list) {
-  std::vector<Dims> shapes;
+std::vector<std::pair<Element, Dims>> tensors_in(const Json& list) {
+  std::vector<std::pair<Element, Dims>> tensors;
   for (const Json& tensor : list) {
-    for (const Json& dims : tensor) shapes.push_back(dims.get<Dims>());
+    for (const auto& [type, dims] : tensor.items())
+      tensors.emplace_back(element_from_name(lower(type)), dims.get<Dims>());
   }
-  return shapes;
+  return tensors;
 }
 
 class RunReader {
@@ -38,7 +39,7 @@ class RunReader {
     ProfiledNode& node = nodes_[known->second];
     ++node.calls;
     node.milliseconds += event.at("dur").get<double>() / 1000;
-    node.output_dims = shapes_in(details.value("output_type_shape", Json::array()));
+    node.outputs = tensors_in(details.value("output_type_shape", Json::array()));
   }
 
   std::vector<ProfiledNode> finish() {

@@ -18,8 +18,8 @@ struct ProfiledNode {
   bool is_unnamed = false;
   uint64_t calls = 0;
   double milliseconds = 0;
-  /// Of the outputs that are tensors, in its last call.
-  std::vector<Dims> output_dims;
+  /// Those that are tensors, in its last call.
+  std::vector<std::pair<Element, Dims>> outputs;
 };
 
 /// The nodes of the last complete run in an ORT profile, in the order of their first calls. Nothing if no run is

@@ -90,8 +90,8 @@ OrtResult<void> ProviderAppender::append(OrtSessionOptions* options, const Provi
   const auto* values = settings.values.data();
 
   if (const auto plugin = plugin_devices_.find(choice.id); plugin != plugin_devices_.end()) {
-    return ort_.result_of(
-        api.SessionOptionsAppendExecutionProvider_V2(options, ort_.env(), &plugin->second, 1, keys, values, all.size()));
+    return ort_.result_of(api.SessionOptionsAppendExecutionProvider_V2(options, ort_.env(), &plugin->second, 1, keys,
+                                                                       values, all.size()));
   }
   const Provider& provider = *find_provider(choice.id);
   const auto by_name = [&](std::string_view name) {
@@ -104,9 +104,9 @@ OrtResult<void> ProviderAppender::append(OrtSessionOptions* options, const Provi
       return append_with_object(ort_, options, settings, api.CreateCUDAProviderOptions, api.UpdateCUDAProviderOptions,
                                 api.SessionOptionsAppendExecutionProvider_CUDA_V2, api.ReleaseCUDAProviderOptions);
     case Entry::TensorRt:
-      return append_with_object(ort_, options, settings, api.CreateTensorRTProviderOptions,
-                                api.UpdateTensorRTProviderOptions, api.SessionOptionsAppendExecutionProvider_TensorRT_V2,
-                                api.ReleaseTensorRTProviderOptions);
+      return append_with_object(
+          ort_, options, settings, api.CreateTensorRTProviderOptions, api.UpdateTensorRTProviderOptions,
+          api.SessionOptionsAppendExecutionProvider_TensorRT_V2, api.ReleaseTensorRTProviderOptions);
     case Entry::Rocm:
       return append_with_object(ort_, options, settings, api.CreateROCMProviderOptions, api.UpdateROCMProviderOptions,
                                 api.SessionOptionsAppendExecutionProvider_ROCM, api.ReleaseROCMProviderOptions);
@@ -116,7 +116,8 @@ OrtResult<void> ProviderAppender::append(OrtSessionOptions* options, const Provi
     case Entry::OpenVino:
       if (!ort_.at_least(17)) return by_name("OpenVINO");
       return ort_.result_of(api.SessionOptionsAppendExecutionProvider_OpenVINO_V2(options, keys, values, all.size()));
-    case Entry::MiGraphX: return ort_.at_least(23) ? by_name(provider.append_name) : append_old_migraphx(ort_, options, all);
+    case Entry::MiGraphX:
+      return ort_.at_least(23) ? by_name(provider.append_name) : append_old_migraphx(ort_, options, all);
     case Entry::ByName: return by_name(provider.append_name);
     case Entry::NotOnLinux: break;
   }

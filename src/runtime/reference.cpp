@@ -52,7 +52,8 @@ ByName run_once(Workshop& shop, const SessionPlan& plan) {
   channel::send_step(Step::LocatingMismatch);
   ByName tensors;
   const auto session = shop.create(plan).session;
-  auto runs = session ? run_timed(*session, Feed(shop.ort, shop.inputs.tensors), {}, Step::LocatingMismatch) : TimedRuns{};
+  auto runs =
+      session ? run_timed(*session, Feed(shop.ort, shop.inputs.tensors), {}, Step::LocatingMismatch) : TimedRuns{};
   for (Tensor& tensor : runs ? runs->outputs : runs.emplace().outputs) {
     if (is_comparable(tensor)) tensors[tensor.name] = std::move(tensor);
   }
@@ -96,7 +97,8 @@ const Node* first_wrong_node(Workshop& shop, const OutputDifference& wrong, cons
            !compare_tensors(actual.at(value->name), expected.at(value->name), tolerance).matches();
   });
   const Value* first = differs != values.end() ? *differs : output;
-  const bool is_non_finite = wrong.not_finite > 0 && actual.contains(first->name) && has_non_finite(actual.at(first->name));
+  const bool is_non_finite =
+      wrong.not_finite > 0 && actual.contains(first->name) && has_non_finite(actual.at(first->name));
   if (is_non_finite) first = &source_of_non_finite(graph, *first, actual);
   return is_non_finite || differs != values.end() ? &graph.nodes[first->producer] : nullptr;
 }

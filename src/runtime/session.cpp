@@ -46,7 +46,8 @@ Tensor read_value(const Ort& ort, OrtValue* value) {
 
 void apply_settings(const Ort& ort, OrtSessionOptions* options, const SessionPlan& plan) {
   const OrtApi& api = ort.api();
-  ort.must(api.SetSessionLogSeverityLevel(options, plan.verbose ? ORT_LOGGING_LEVEL_VERBOSE : ORT_LOGGING_LEVEL_WARNING));
+  ort.must(
+      api.SetSessionLogSeverityLevel(options, plan.verbose ? ORT_LOGGING_LEVEL_VERBOSE : ORT_LOGGING_LEVEL_WARNING));
   if (plan.optimisation) ort.must(api.SetSessionGraphOptimizationLevel(options, *plan.optimisation));
   if (plan.single_threaded) ort.must(api.SetIntraOpNumThreads(options, 1));
   if (!plan.save_graph_to.empty()) ort.must(api.SetOptimizedModelFilePath(options, plan.save_graph_to.c_str()));
@@ -117,13 +118,14 @@ OrtResult<Session> Session::create(const Ort& ort, const ProviderAppender& appen
   for (const ProviderChoice& provider : plan.providers) {
     // The CPU comes last by itself, and asking for it there is refused when its fallback is switched off.
     if (provider.id == kCpu && &provider == &plan.providers.back()) break;
-    if (const auto appended = appender.append(options.get(), provider); !appended) return std::unexpected(appended.error());
+    if (const auto appended = appender.append(options.get(), provider); !appended)
+      return std::unexpected(appended.error());
   }
   OrtSession* session = nullptr;
-  const auto made = ort.result_of(
-      plan.path.empty() ? api.CreateSessionFromArray(ort.env(), std::to_address(plan.bytes.begin()), plan.bytes.size(),
-                                                     options.get(), &session)
-                        : api.CreateSession(ort.env(), plan.path.c_str(), options.get(), &session));
+  const auto made =
+      ort.result_of(plan.path.empty() ? api.CreateSessionFromArray(ort.env(), std::to_address(plan.bytes.begin()),
+                                                                   plan.bytes.size(), options.get(), &session)
+                                      : api.CreateSession(ort.env(), plan.path.c_str(), options.get(), &session));
   if (!made) return std::unexpected(made.error());
   return Session(ort, session);
 }

@@ -21,7 +21,8 @@ Strings failure_messages(const OrtError& error, const std::vector<LogLine>& log,
   for (const LogLine& line : log) {
     if (line.level >= ORT_LOGGING_LEVEL_ERROR) add_unique(messages, plain_message(line.message));
   }
-  if (std::ranges::none_of(messages, [&](const auto& logged) { return logged.contains(plain_message(error.message)); })) {
+  if (std::ranges::none_of(messages,
+                           [&](const auto& logged) { return logged.contains(plain_message(error.message)); })) {
     messages.push_back(plain_message(error.message));
   }
   for (const auto& line : without_loader_lines(printed)) {
@@ -71,7 +72,8 @@ class Startup {
     shop_.ort.begin_capture();
     auto ids = shop_.appender.register_plugin(library);
     const auto log = shop_.ort.end_capture();
-    if (ids && ids->empty()) ids = std::unexpected(OrtError{.message = "its library loads, but finds no device that it can use"});
+    if (ids && ids->empty())
+      ids = std::unexpected(OrtError{.message = "its library loads, but finds no device that it can use"});
     if (!ids) {
       plugins_[id_from_file_name(library)] = {library, failure_messages(ids.error(), log, shop_.printed(printed))};
       return {id_from_file_name(library)};
@@ -187,7 +189,8 @@ class Startup {
   static bool is_models_fault(const OrtError& error) {
     const Fault fault = classify_message(error.message);
     return fault == Fault::ModelTooNew || fault == Fault::UnknownOperator || fault == Fault::NoKernel ||
-           error.code == ORT_INVALID_PROTOBUF || error.message.contains("fallback to CPU EP has been explicitly disabled");
+           error.code == ORT_INVALID_PROTOBUF ||
+           error.message.contains("fallback to CPU EP has been explicitly disabled");
   }
 
   /// Some providers load, and fail only when a session first needs their device.
@@ -227,8 +230,9 @@ class Startup {
                        "if it is a custom operator, give its library with --custom-ops PATH");
     }
     if (error.code == ORT_INVALID_PROTOBUF || (fault == Fault::Other && !is_models_fault(error))) {
-      throw InputError(fmt("ONNX Runtime {} cannot load {}: {}", shop_.ort.info().version, shop_.request.model, message),
-                       "the file is damaged, or not a valid model: copy or export it again");
+      throw InputError(
+          fmt("ONNX Runtime {} cannot load {}: {}", shop_.ort.info().version, shop_.request.model, message),
+          "the file is damaged, or not a valid model: copy or export it again");
     }
     seen_.load_error = message;
     channel::send(seen_);

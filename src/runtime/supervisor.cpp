@@ -37,7 +37,8 @@ Ending ending_of(const ChildResult& result, Step step, const std::string& printe
   const Strings lines = without_loader_lines(result.output + printed);
   for (size_t i = lines.size() - std::min(lines.size(), kLastLines); i < lines.size(); ++i) {
     // Dawn prints these on every start.
-    if (!lines[i].contains("artificially reduced")) ending.last_output.push_back(plain_message(lines[i]).substr(0, 400));
+    if (!lines[i].contains("artificially reduced"))
+      ending.last_output.push_back(plain_message(lines[i]).substr(0, 400));
   }
   return ending;
 }
@@ -47,15 +48,15 @@ SessionEvidence supervise(const CheckRequest& request, Job job, const std::funct
   const std::string path = scratch.path() + std::string(kRequestFile);
   write_new_file(path, serialize(request));
   channel::Inbox inbox;
-  const ChildResult result = run_child(
-      {.command = {own_executable(), std::string(kWorkerArgument), scratch.path(), job == Job::Check ? "check" : "placement"},
-       .variables = worker_variables(request.runtime),
-       .silence_seconds = request.timeout_seconds,
-       .on_message = [&](std::string_view line) {
-         const Step before = inbox.step();
-         inbox.receive(line);
-         if (inbox.step() != before) on_step(inbox.step());
-       }});
+  const ChildResult result = run_child({.command = {own_executable(), std::string(kWorkerArgument), scratch.path(),
+                                                    job == Job::Check ? "check" : "placement"},
+                                        .variables = worker_variables(request.runtime),
+                                        .silence_seconds = request.timeout_seconds,
+                                        .on_message = [&](std::string_view line) {
+                                          const Step before = inbox.step();
+                                          inbox.receive(line);
+                                          if (inbox.step() != before) on_step(inbox.step());
+                                        }});
   inbox.rethrow_refusal();
   const std::string printed = read_text(scratch.path() + std::string(kWorkerOutput)).value_or("");
   return {request, inbox.observations(), inbox.graph(), ending_of(result, inbox.step(), printed)};

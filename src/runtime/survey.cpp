@@ -114,7 +114,8 @@ Survey survey_from_log(Workshop& shop, PlacementLog log, const std::vector<Assig
   plan.optimisation = ORT_ENABLE_BASIC;
   Opened base = open_and_save(shop, plan, profiled_runs);
   const bool is_usable = base.session && base.graph;
-  Survey survey{join_earlier(is_usable ? std::move(*base.graph) : shop.model.graph, log, assignments, compiled), std::move(log)};
+  Survey survey{join_earlier(is_usable ? std::move(*base.graph) : shop.model.graph, log, assignments, compiled),
+                std::move(log)};
   measure_costs(shop, survey.joined, base.session, is_usable ? profiled_runs : 0);
   return survey;
 }
@@ -165,7 +166,8 @@ std::optional<Survey> survey_placement(Workshop& shop, const FirstLook& first, i
     shop.gap(fmt("this runtime logs no node placements{}", trouble.empty() ? "" : ", and " + trouble));
     return std::nullopt;
   }
-  if (!trouble.empty()) shop.gap(fmt("ORT did not give its final graph ({}), so edges and costs are approximate", trouble));
+  if (!trouble.empty())
+    shop.gap(fmt("ORT did not give its final graph ({}), so edges and costs are approximate", trouble));
   return survey_from_log(shop, std::move(log), assignments, compiled, profiled_runs);
 }
 

@@ -27,7 +27,8 @@ constexpr double kSlowRunMilliseconds = 2000;
 std::optional<std::vector<Tensor>> run_application(Workshop& shop, const Session& session) {
   Observations& seen = shop.seen;
   if (!shop.inputs.impossible.empty()) {
-    seen.run_failure = {.message = "whereran cannot make a sequence or a map", .attempted = false, .suspects = shop.inputs.impossible};
+    seen.run_failure = {
+        .message = "whereran cannot make a sequence or a map", .attempted = false, .suspects = shop.inputs.impossible};
     return std::nullopt;
   }
   const Feed feed(shop.ort, shop.inputs.tensors);
@@ -43,8 +44,9 @@ std::optional<std::vector<Tensor>> run_application(Workshop& shop, const Session
   }
   if (!runs) {
     const std::string& message = runs.error().message;
-    seen.run_failure = {.message = plain_message(message),
-                        .suspects = generated_inputs_behind(shop.model.graph, failing_node(message).value_or(""), seen.inputs)};
+    seen.run_failure = {
+        .message = plain_message(message),
+        .suspects = generated_inputs_behind(shop.model.graph, failing_node(message).value_or(""), seen.inputs)};
     return std::nullopt;
   }
   seen.timing.runs = static_cast<int>(runs->milliseconds.size());
@@ -68,7 +70,8 @@ DeviceUse observe_devices(const Workshop& shop, const std::vector<LogLine>& log,
     if (id == "openvino" && options.contains("device_type")) use.openvino_device = options.at("device_type");
   }
   for (const LogLine& line : log) {
-    if (const auto device = between(line.message, "[OpenVINO-EP] Choosing Device: ", "")) use.openvino_device = trim(*device);
+    if (const auto device = between(line.message, "[OpenVINO-EP] Choosing Device: ", ""))
+      use.openvino_device = trim(*device);
     use.openvino_fell_back |= line.message.contains("Falling back to OV CPU");
   }
   return use;
@@ -115,7 +118,8 @@ void check(Workshop& shop, Job job) {
 }  // namespace
 
 void run_worker(const std::string& scratch, Job job) {
-  const Descriptor output(open((scratch + std::string(kWorkerOutput)).c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, 0600));
+  const Descriptor output(
+      open((scratch + std::string(kWorkerOutput)).c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, 0600));
   dup2(output.get(), STDOUT_FILENO);
   dup2(output.get(), STDERR_FILENO);
   fcntl(kMessageDescriptor, F_SETFD, FD_CLOEXEC);

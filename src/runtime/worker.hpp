@@ -6,7 +6,8 @@
 
 namespace whereran {
 
-/// The executable becomes a worker when this is its first argument, the scratch folder its second, and the job its third.
+/// The executable becomes a worker when this is its first argument, the scratch folder its second, and the job its
+/// third.
 constexpr std::string_view kWorkerArgument = "--internal-worker";
 /// In the scratch folder.
 constexpr std::string_view kRequestFile = "/request.json";

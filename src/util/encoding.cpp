@@ -17,7 +17,8 @@ void append_utf8(uint32_t point, std::string& text) {
 std::string from_utf16(std::string_view bytes, size_t high_byte) {
   const auto unit = [&](size_t at) -> uint32_t {
     if (at + 2 > bytes.size()) return 0;
-    return (uint32_t{static_cast<uint8_t>(bytes[at + high_byte])} << 8U) | static_cast<uint8_t>(bytes[at + 1 - high_byte]);
+    return (uint32_t{static_cast<uint8_t>(bytes[at + high_byte])} << 8U) |
+           static_cast<uint8_t>(bytes[at + 1 - high_byte]);
   };
   std::string text;
   for (size_t at = unit(0) == 0xFEFF ? 2 : 0; at + 2 <= bytes.size(); at += 2) {

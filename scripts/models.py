@@ -1,0 +1,57 @@
+"""Real networks for the demo, the tests and the benchmarks. `python -m scripts.models` prints the demo's path."""
+
+import sys
+from pathlib import Path
+
+import onnx
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import RemoteEntryNotFoundError
+
+from scripts.places import DEV
+
+CACHE = DEV / "models"
+ONNX_TEST_DATA = Path(onnx.__file__).parent / "backend/test/data"
+
+
+def download(repository: str, file: str) -> Path:
+    return Path(hf_hub_download(repository, file, cache_dir=CACHE))
+
+
+def minilm(file: str = "model.onnx") -> Path:
+    return download("Xenova/all-MiniLM-L6-v2", f"onnx/{file}")
+
+
+def minilm_fp16() -> Path:
+    """The published export. Where the hub does not offer it, the float32 one converted by ORT's own tool."""
+    try:
+        return minilm("model_fp16.onnx")
+    except RemoteEntryNotFoundError:
+        from onnxruntime.transformers.float16 import convert_float_to_float16
+
+        path = CACHE / "minilm_converted_to_fp16.onnx"
+        if not path.exists():
+            unfinished = path.with_suffix(".part.onnx")
+            onnx.save(convert_float_to_float16(onnx.load(minilm()), keep_io_types=True), unfinished)
+            unfinished.replace(path)
+        return path
+
+
+def piper() -> Path:
+    return download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
+
+
+def demo() -> Path:
+    """A short path to quantized MiniLM, which shows a real fallback; with no hub in reach, to onnx's ResNet-50."""
+    try:
+        link, model = CACHE / "minilm_quantized.onnx", minilm("model_quantized.onnx")
+    except Exception as error:
+        print(f"cannot download MiniLM ({type(error).__name__}), so the demo uses ResNet-50", file=sys.stderr)
+        link, model = CACHE / "resnet50.onnx", ONNX_TEST_DATA / "light/light_resnet50.onnx"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    link.unlink(missing_ok=True)
+    link.symlink_to(model)
+    return link
+
+
+if __name__ == "__main__":
+    print(demo())

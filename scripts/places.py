@@ -1,0 +1,19 @@
+"""Where `./dev` puts what it builds and installs."""
+
+import os
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+DEV = Path(os.environ.get("WHERERAN_DEV_DIR", ROOT / ".dev"))
+BIN = ROOT / "build" / "bin"
+WHERERAN = BIN / "whereran"
+WEBGPU_LIBRARY = DEV / "webgpu/node_modules/onnxruntime-node/bin/napi-v6/linux/x64/libonnxruntime.so.1"
+
+
+def with_lavapipe() -> dict[str, str]:
+    """This process's environment, with lavapipe as the only Vulkan driver."""
+    return os.environ | {
+        "ORT_DISABLE_TELEMETRY": "1",
+        "VK_DRIVER_FILES": str(DEV / "lavapipe/share/vulkan/icd.d/lvp_icd.x86_64.json"),
+        "LD_LIBRARY_PATH": str(DEV / "vulkan-loader"),
+    }
