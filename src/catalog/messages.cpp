@@ -40,6 +40,7 @@ constexpr std::array kPatterns{
     Pattern{"Provider options key/value cannot be empty", Fault::BadOption},
     Pattern{"Unsupported model IR version", Fault::ModelTooNew},
     Pattern{" is till opset ", Fault::ModelTooNew},
+    Pattern{"Provider type for ", Fault::NoKernel},
     Pattern{"Could not find an implementation for", Fault::NoKernel},
     Pattern{"Failed to find kernel for", Fault::NoKernel},
     Pattern{"is not a registered function/op", Fault::UnknownOperator},
@@ -89,12 +90,13 @@ std::optional<std::string> missing_library(std::string_view message) {
   return std::string(before.substr(before.find_last_of(" /") + 1));
 }
 
-std::optional<std::string> failing_node(std::string_view message) {
+FailingNode failing_node(std::string_view message) {
   // The last one named is the innermost, when the node is in a subgraph.
-  const size_t last = message.rfind("node. Name:'");
-  if (last == std::string_view::npos) return std::nullopt;
-  const auto name = between(message.substr(last), "Name:'", "' Status Message");
-  return name ? std::optional<std::string>(*name) : std::nullopt;
+  const size_t last = message.rfind("returned while running ");
+  if (last == std::string_view::npos) return {};
+  message.remove_prefix(last);
+  return {.op = std::string(between(message, "running ", " node. Name:'").value_or("")),
+          .name = std::string(between(message, "Name:'", "' Status Message").value_or(""))};
 }
 
 std::string plain_message(std::string_view message) {
@@ -109,7 +111,11 @@ std::string plain_message(std::string_view message) {
   text.erase(std::min(text.find(" ; GPU="), text.size()));
   // ORT_ENFORCE puts its condition before the words meant for people.
   const auto words = between(text, " was false. ", "");
-  if (words && !trim(*words).empty() && !text.contains("Status Message")) text = std::string(*words);
+  if (words && !trim(*words).empty()) {
+    constexpr std::string_view kAfterNode = "Status Message: ";
+    const size_t node_end = text.rfind(kAfterNode, text.size() - words->size());
+    text = text.substr(0, node_end == std::string::npos ? 0 : node_end + kAfterNode.size()) + std::string(*words);
+  }
   while (text.contains("  ")) text = replace_all(text, "  ", " ");
   return std::string(trim(text));
 }

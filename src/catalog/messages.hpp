@@ -31,8 +31,13 @@ enum class Fault : uint8_t {
 Fault classify_message(std::string_view message);
 /// The file that the dynamic loader could not find, if the message says so.
 std::optional<std::string> missing_library(std::string_view message);
-/// The node at which a run failed, if the message names one.
-std::optional<std::string> failing_node(std::string_view message);
+struct FailingNode {
+  std::string op;
+  std::string name;
+};
+
+/// The node at which a run failed. What the message does not say is empty.
+FailingNode failing_node(std::string_view message);
 /// One line, without ORT's source locations, function signatures and status prefixes.
 std::string plain_message(std::string_view message);
 /// Whether an adapter's name is that of a driver that renders on the CPU.

@@ -180,17 +180,21 @@ Inputs make_inputs(const Graph& graph, const InputRequest& request) {
   return inputs;
 }
 
-Strings generated_inputs_behind(const Graph& graph, const std::string& node, const std::vector<InputUsed>& used) {
+Strings generated_inputs_behind(const Graph& graph, const FailingNode& node, const std::vector<InputUsed>& used) {
   Strings generated;
   for (const InputUsed& input : used) {
     if (input.file.empty()) generated.push_back(input.name);
   }
-  const auto start = std::ranges::find(graph.nodes, node, &Node::name);
-  if (node.empty() || start == graph.nodes.end()) return generated;
+  const bool is_named = !node.name.empty() && std::ranges::contains(graph.nodes, node.name, &Node::name);
 
   Strings behind;
   // An operator's later inputs are its indices, shapes and settings, which are likelier to be wrong than its data.
-  std::vector<size_t> queue(start->inputs.rbegin(), start->inputs.rend());
+  std::vector<size_t> queue;
+  for (const Node& start : graph.nodes) {
+    if (is_named ? start.name == node.name : start.op == node.op) {
+      queue.insert(queue.end(), start.inputs.rbegin(), start.inputs.rend());
+    }
+  }
   std::unordered_set<size_t> seen;
   for (size_t at = 0; at < queue.size(); ++at) {
     if (queue[at] == kOmitted || !seen.insert(queue[at]).second) continue;

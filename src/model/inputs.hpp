@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "catalog/messages.hpp"
 #include "evidence/evidence.hpp"
 #include "model/graph.hpp"
 #include "model/tensor.hpp"
@@ -20,7 +21,7 @@ struct Inputs {
 /// The user's inputs, and seeded ones that suit the name, type and use of the rest. Throws InputError.
 Inputs make_inputs(const Graph& graph, const InputRequest& request);
 
-/// The generated inputs that feed the named node, nearest first; all of them if the node is not in the graph.
-Strings generated_inputs_behind(const Graph& graph, const std::string& node, const std::vector<InputUsed>& used);
+/// The generated inputs that feed the node, nearest first; all of them if the node is not in the graph.
+Strings generated_inputs_behind(const Graph& graph, const FailingNode& node, const std::vector<InputUsed>& used);
 
 }  // namespace whereran

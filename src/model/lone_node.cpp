@@ -25,6 +25,22 @@ std::string value_info(const std::string& name, const Value& value) {
   return info.bytes(onnx::value_info::kType, Writer().bytes(onnx::type::kTensor, tensor.str()).str()).take();
 }
 
+/// ORT saves no types for sequences.
+bool lacks_sequence_type(const LoneNode& node) {
+  return node.inputs[0]->other_type.empty() &&
+         is_one_of(node.op, {"ConcatFromSequence", "SequenceAt", "SequenceErase", "SequenceInsert", "SequenceLength"});
+}
+
+/// A provider's sequence kernels take every type of fixed size, so any such type will do where none is known.
+std::string sequence_info(const std::string& name, const LoneNode& node) {
+  const bool inserts = node.op == "SequenceInsert" && node.inputs.size() > 1 && node.inputs[1];
+  const Element type = inserts ? node.inputs[1]->type : Element::Float32;
+  const std::string element = Writer().integer(onnx::type::kElement, static_cast<uint64_t>(type)).take();
+  const std::string tensor = Writer().bytes(onnx::type::kTensor, element).take();
+  const std::string sequence = Writer().bytes(onnx::type::kElement, tensor).take();
+  return value_info(name, {.other_type = Writer().bytes(onnx::type::kSequence, sequence).str()});
+}
+
 /// A body that passes its values through. One without a name comes from the enclosing node's first input.
 LoneNode::Setting body(const std::string& name, const std::vector<Value>& inputs, const std::vector<Value>& outputs) {
   Writer graph;
@@ -89,7 +105,8 @@ std::string LoneNode::model() const {
       // The last name in a message is the one that counts.
       graph.bytes(onnx::graph::kInitializer, Writer().raw(input->constant).bytes(onnx::tensor::kName, name).str());
     } else if (input) {
-      graph.bytes(onnx::graph::kInput, value_info(name, *input));
+      graph.bytes(onnx::graph::kInput,
+                  slot == 0 && lacks_sequence_type(*this) ? sequence_info(name, *this) : value_info(name, *input));
     }
   }
   for (size_t slot = 0; slot < outputs.size(); ++slot) {

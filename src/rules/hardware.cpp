@@ -6,6 +6,7 @@
 namespace whereran {
 namespace {
 
+constexpr const char* kDidNotRun = "its runs did not complete";
 constexpr const char* kNoNodeOpen = "the process had no GPU or NPU device open";
 
 class DeviceJudge {
@@ -85,7 +86,8 @@ class DeviceJudge {
     return node.starts_with("/dev/nvidia") || node.starts_with("/dev/nvgpu") || node.starts_with("/dev/nvhost");
   }
 
-  [[nodiscard]] bool ran() const { return seen_.timing.first_run_ms.has_value(); }
+  /// A model that runs once and then fails has proved nothing that a service could rely on.
+  [[nodiscard]] bool ran() const { return seen_.timing.runs > 0; }
   [[nodiscard]] bool has_device_open() const { return use_.open_nodes && !use_.open_nodes->empty(); }
   /// A driver may open its device as late as the first run.
   [[nodiscard]] bool used_no_device() const { return ran() && use_.open_nodes && use_.open_nodes->empty(); }
@@ -95,12 +97,12 @@ class DeviceJudge {
   }
 
   [[nodiscard]] DeviceVerdict real(const std::string& name, const std::string& proof) const {
-    return ran() ? verdict(Hardware::Real, name, proof) : verdict(Hardware::Unknown, name, "no run completed on it");
+    return ran() ? verdict(Hardware::Real, name, proof) : verdict(Hardware::Unknown, name, kDidNotRun);
   }
 
   [[nodiscard]] DeviceVerdict without_sign(const std::string& missing) const {
     if (used_no_device()) return verdict(Hardware::Software, std::nullopt, kNoNodeOpen);
-    return verdict(Hardware::Unknown, std::nullopt, ran() ? missing : "no run completed");
+    return verdict(Hardware::Unknown, std::nullopt, ran() ? missing : kDidNotRun);
   }
 
   /// CUDA often has a context on device 0 as well as on the one that was asked for.

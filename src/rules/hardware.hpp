@@ -12,7 +12,7 @@ struct DeviceVerdict {
   Device device;
 };
 
-/// The last link of proof for one provider. Real always needs a completed run.
+/// The last link of proof for one provider. Real always needs the timed runs to have completed.
 DeviceVerdict judge_device(const Machine& machine, const Observations& seen, const std::string& provider,
                            bool has_nodes);
 

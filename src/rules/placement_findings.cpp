@@ -89,8 +89,12 @@ Finding cpu_nodes(const Case& session, const Cost& cost) {
   if (cost.cpu_ms) costs.push_back(time_text(*cost.cpu_ms) + " of CPU time");
   costs.push_back(copies_text(cost.copies, cost.copied_bytes));
   if (cost.cpu_arithmetic_share) costs.push_back(share_text(*cost.cpu_arithmetic_share) + " of the arithmetic");
-  const auto matters = why_it_matters(session.report, cost);
+  auto matters = why_it_matters(session.report, cost);
   finding.message += fmt(": {}", join(costs));
+  if (cost.copies == 0 && lower(session.report.model).ends_with(".ort")) {
+    matters = "yes, ORT inserts no copies into an .ort model, so one that is split fails or gives wrong outputs";
+    finding.help = "use the .onnx file that it was made from, or " + finding.help;
+  }
   finding.evidence.push_back({"matters", matters.value_or("little, at these input shapes")});
   add_operators(cost, finding);
   for (size_t i = 0; i < std::min(cost.islands.size(), kMostIslands) && cost.cpu_nodes > 1; ++i) {
@@ -148,7 +152,7 @@ Finding hardware_unproven(const Case& session, const Findings& earlier) {
                   .help = "if you have other proof: `--allow hardware-unproven`"};
   if (session.device.provider == "openvino")
     finding.help = "name one device, as in `--provider openvino:device_type=GPU`";
-  if ((!session.report.timing.first_run_ms || !session.evidence.seen.devices) && !earlier.empty()) {
+  if ((session.report.timing.runs == 0 || !session.evidence.seen.devices) && !earlier.empty()) {
     finding.caused_by = earlier.back().code;
     finding.help = "fix the cause above";
   }

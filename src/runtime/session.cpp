@@ -7,6 +7,20 @@
 namespace whereran {
 namespace {
 
+/// The C API's numbers are ONNX's, but for three: float8e8m0 comes after uint2 and int2, and not before them.
+constexpr int kFirstReordered = 24;
+
+int rotate_reordered(int number, int steps) {
+  const int place = number - kFirstReordered;
+  return place >= 0 && place < 3 ? kFirstReordered + ((place + steps) % 3) : number;
+}
+
+Element from_ort(ONNXTensorElementDataType type) { return element_from_number(rotate_reordered(type, 1)); }
+
+ONNXTensorElementDataType to_ort(Element type) {
+  return static_cast<ONNXTensorElementDataType>(rotate_reordered(static_cast<int>(type), 2));
+}
+
 Value describe(const Ort& ort, const OrtTensorTypeAndShapeInfo* info) {
   const OrtApi& api = ort.api();
   ONNXTensorElementDataType type = ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED;
@@ -17,7 +31,7 @@ Value describe(const Ort& ort, const OrtTensorTypeAndShapeInfo* info) {
   std::vector<const char*> names(rank, "");
   ort.must(api.GetDimensions(info, dims.data(), rank));
   ort.must(api.GetSymbolicDimensions(info, names.data(), rank));
-  return {.type = element_from_number(type), .dims = dims, .dim_names = {names.begin(), names.end()}};
+  return {.type = from_ort(type), .dims = dims, .dim_names = {names.begin(), names.end()}};
 }
 
 Tensor read_value(const Ort& ort, OrtValue* value) {
@@ -74,7 +88,7 @@ Feed::Feed(const Ort& ort, const std::vector<Tensor>& tensors) {
   ort.must(api.CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &raw));
   const OrtHandle<OrtMemoryInfo> memory(raw, api.ReleaseMemoryInfo);
   for (const Tensor& tensor : tensors) {
-    const auto type = static_cast<ONNXTensorElementDataType>(tensor.type);
+    const auto type = to_ort(tensor.type);
     OrtValue* value = nullptr;
     // ORT does not write to its inputs.
     void* data = const_cast<char*>(tensor.bytes.data());

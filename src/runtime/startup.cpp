@@ -175,6 +175,7 @@ class Startup {
       }
       const OrtError& error = created.session.error();
       if (shop_.accelerators().empty() || is_models_fault(error)) {
+        if (classify_message(error.message) == Fault::NoKernel) excuse_providers();
         give_up(error);
         return std::nullopt;
       }
@@ -188,8 +189,7 @@ class Startup {
 
   static bool is_models_fault(const OrtError& error) {
     const Fault fault = classify_message(error.message);
-    return fault == Fault::ModelTooNew || fault == Fault::UnknownOperator || fault == Fault::NoKernel ||
-           error.code == ORT_INVALID_PROTOBUF ||
+    return fault == Fault::ModelTooNew || fault == Fault::UnknownOperator || error.code == ORT_INVALID_PROTOBUF ||
            error.message.contains("fallback to CPU EP has been explicitly disabled");
   }
 
@@ -218,6 +218,15 @@ class Startup {
       break;
     }
     channel::send(seen_);
+  }
+
+  /// A kernel that the CPU lacks too is the model's trouble, and no provider's.
+  void excuse_providers() {
+    for (ProviderAttempt& attempt : seen_.attempts) {
+      if (attempt.outcome != Load::RefusedModel || classify_message(attempt.messages[0]) != Fault::NoKernel) continue;
+      attempt.outcome = Load::Loaded;
+      attempt.messages.clear();
+    }
   }
 
   void give_up(const OrtError& error) {

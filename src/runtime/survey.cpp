@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "catalog/messages.hpp"
+#include "catalog/operators.hpp"
 #include "catalog/providers.hpp"
 #include "runtime/channel.hpp"
 #include "util/file.hpp"
@@ -82,21 +83,47 @@ Opened open_and_save(Workshop& shop, SessionPlan plan, int profiled_runs) {
   return {std::move(created.session), read_placement_log(created.log), pipe.finish()};
 }
 
-void measure_costs(Workshop& shop, Joined& joined, const OrtResult<Session>& session, int runs) {
-  add_costs(joined, shop.inputs.used, std::nullopt);
-  publish(shop, joined.placed);
-  if (!session || runs == 0) return;
+std::optional<std::vector<ProfiledNode>> profile_runs(const Workshop& shop, const Session& session, int runs) {
   const Feed feed(shop.ort, shop.inputs.tensors);
   bool ran = true;
   for (int run = 0; run < runs && ran; ++run) {
     channel::send_step(Step::Profiling);
-    ran = session->run(feed).has_value();
+    ran = session.run(feed).has_value();
   }
-  std::ifstream file(session->end_profiling());
-  const auto profile = ran ? read_profile(file) : std::nullopt;
+  std::ifstream file(session.end_profiling());
+  return ran ? read_profile(file) : std::nullopt;
+}
+
+/// A first run gives every shape. A second gives warm times, which matter only for arithmetic on the CPU.
+bool needs_warm_times(const PlacedGraph& graph) {
+  const auto is_index = [&](size_t edge) { return is_index_type(graph.edges[edge].type); };
+  return std::ranges::any_of(graph.nodes, [&](const PlacedNode& node) {
+    return runs_on_cpu(node.provider) && !(op::is_bookkeeping(node.op) && std::ranges::all_of(node.outputs, is_index));
+  });
+}
+
+void measure_costs(Workshop& shop, Joined& joined, const OrtResult<Session>& session, int runs) {
+  add_costs(joined, shop.inputs.used, std::nullopt);
+  publish(shop, joined.placed);
+  if (!session || runs == 0) return;
+  const auto profile = profile_runs(shop, *session, needs_warm_times(joined.placed) ? runs : 1);
   if (!profile) return shop.gap("no profile of a whole run could be had, so nodes have no times");
   add_costs(joined, shop.inputs.used, profile);
   publish(shop, joined.placed);
+}
+
+/// The graph that ORT saves from an .ort model has no types. Where the provider cannot run it, the CPU may.
+void take_types_from_cpu_run(Workshop& shop, Graph& graph) {
+  Opened base = open_and_save(shop, Workshop::on_cpu(shop.own_file({})), 1);
+  if (!base.session || !base.graph) return;
+  Joined on_cpu = join_final(std::move(*base.graph), base.log);
+  add_costs(on_cpu, shop.inputs.used, profile_runs(shop, *base.session, 1));
+  for (Value& value : graph.values) {
+    const Value* known = on_cpu.graph.find_value(value.name);
+    if (known == nullptr || value.type != Element::Unknown) continue;
+    value.type = known->type;
+    value.dims = known->dims;
+  }
 }
 
 Strings compiling_providers_in(const PlacementLog& log) {
@@ -139,6 +166,7 @@ std::optional<Survey> survey_placement(Workshop& shop, const FirstLook& first, i
   if (compiled.empty()) {
     Opened opened = open_and_save(shop, shop.skeleton(shop.active()), profiled_runs);
     if (opened.session && opened.graph && opened.log.complete) {
+      if (shop.format == ModelFormat::Ort && shop.seen.run_failure) take_types_from_cpu_run(shop, *opened.graph);
       Survey survey{join_final(std::move(*opened.graph), opened.log), std::move(opened.log)};
       measure_costs(shop, survey.joined, opened.session, profiled_runs);
       return survey;

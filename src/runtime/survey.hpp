@@ -20,8 +20,8 @@ struct FirstLook {
 
 PlacementLog read_placement_log(const std::vector<LogLine>& lines);
 
-/// Finds every node's provider, and then its cost from `profiled_runs` runs. The graph is sent after each of the two.
-/// Nothing, with a gap noted, if ORT does not tell.
+/// Finds every node's provider, and then its cost from up to `profiled_runs` runs. The graph is sent after each of the
+/// two. Nothing, with a gap noted, if ORT does not tell.
 std::optional<Survey> survey_placement(Workshop& shop, const FirstLook& first, int profiled_runs);
 
 /// Sends the graph with the model's own names for its nodes.

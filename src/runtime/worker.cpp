@@ -44,9 +44,8 @@ std::optional<std::vector<Tensor>> run_application(Workshop& shop, const Session
   }
   if (!runs) {
     const std::string& message = runs.error().message;
-    seen.run_failure = {
-        .message = plain_message(message),
-        .suspects = generated_inputs_behind(shop.model.graph, failing_node(message).value_or(""), seen.inputs)};
+    seen.run_failure = {.message = plain_message(message),
+                        .suspects = generated_inputs_behind(shop.model.graph, failing_node(message), seen.inputs)};
     return std::nullopt;
   }
   seen.timing.runs = static_cast<int>(runs->milliseconds.size());

@@ -1,0 +1,155 @@
+"""Measures `whereran check` beside its baselines, and fails if a target is missed."""
+
+import argparse
+import json
+import os
+import platform
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx.parser
+from onnx import numpy_helper
+
+from scripts import models
+from scripts.places import BIN, DEV, WEBGPU_LIBRARY, WHERERAN, with_lavapipe
+
+Command = Sequence[str | Path]
+POLYGRAPHY = DEV / "polygraphy"
+MB = 1e6
+
+
+@dataclass
+class Row:
+    what: str
+    ours: str
+    baseline: str
+    figure: float
+    target: float
+
+    def line(self) -> str:
+        ratio = f"{self.figure:.2f}" if self.figure >= 0.01 else f"{self.figure:.4f}"
+        verdict = "" if self.figure <= self.target else " MISSED"
+        return f"| {self.what} | {self.ours} | {self.baseline} | {ratio} | {self.target:g}{verdict} |"
+
+
+def run(command: Command, **variables: str) -> str:
+    done = subprocess.run(command, env=with_lavapipe() | variables, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def race(what: str, ours: Command, baseline: Command, target: float, rounds: int, **variables: str) -> Row:
+    """The median of the rounds' ratios. The two take turns to go first, after a round that fills the caches."""
+    times: list[list[float]] = []
+    for turn in range(rounds + 1):
+        pair = [0.0, 0.0]
+        for side in (turn % 2, 1 - turn % 2):
+            start = time.perf_counter()
+            run([ours, baseline][side], **variables)
+            pair[side] = time.perf_counter() - start
+        times.append(pair)
+    medians = [f"{statistics.median(pair[side] for pair in times[1:]) * 1000:,.0f} ms" for side in (0, 1)]
+    return Row(what, medians[0], medians[1], statistics.median(a / b for a, b in times[1:]), target)
+
+
+def chain(path: Path, width: int, layers: int) -> Path:
+    body = " ".join(f"m{i} = MatMul(t{i}, w{i}) t{i + 1} = Relu(m{i})" for i in range(layers))
+    signature = f"(float[1, {width}] t0) => (float[1, {width}] t{layers})"
+    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 17]> chain {signature} {{ {body} }}')
+    random = np.random.default_rng(0)
+    for i in range(layers):
+        weight = (random.random((width, width), np.float32) - 0.5) / width**0.5
+        model.graph.initializer.append(numpy_helper.from_array(weight.astype(np.float32), f"w{i}"))
+    onnx.save(model, path)
+    return path
+
+
+def check(model: Path, runtime: Path, *flags: str) -> list[str | Path]:
+    return [WHERERAN, "check", model, "--runtime", runtime, "--allow", "software-adapter", *flags]
+
+
+def against_polygraphy(folder: Path, rounds: int) -> list[Row]:
+    model = chain(folder / "small.onnx", 64, 2)
+    peer: Command = [POLYGRAPHY / "bin/python", POLYGRAPHY / "bin/polygraphy", "run", model, "--onnxrt"]
+    on_cpu = check(model, POLYGRAPHY, "--provider", "cpu")
+    return [
+        race("Small model, same runtime and provider (CPU) / Polygraphy", on_cpu, peer, 0.5, rounds),
+        race("Small model, on WebGPU / Polygraphy on the CPU", check(model, WEBGPU_LIBRARY), peer, 0.5, rounds),
+    ]
+
+
+def against_bare_program(rounds: int) -> Row:
+    """The bare program gets one first run and the warm runs of the check, and the fewest CPU runs that it makes."""
+    model = models.minilm()
+    command = check(model, WEBGPU_LIBRARY)
+    runs = json.loads(run([*command, "--json"]))["sessions"][0]["timing"]["runs"]
+    bare: Command = [BIN / "bare", WEBGPU_LIBRARY, model, "run", str(1 + runs), "2"]
+    return race(f"MiniLM, {runs} warm runs / bare program", [*command, "--runs", str(runs)], bare, 1.5, rounds)
+
+
+def peak_megabytes(command: Command) -> float:
+    """Of the command alone: a child of this process would start with this process's own peak."""
+    measure = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
+    return int(run([sys.executable, "-S", "-c", measure, *command]).split()[-1]) * 1024 / MB
+
+
+def megabytes_written(command: Command) -> float:
+    """The largest that the scratch folder gets. No file, there or anywhere, may pass 1% of a gigabyte."""
+    largest = 0
+    with tempfile.TemporaryDirectory() as scratch:
+        process = subprocess.Popen(
+            command,
+            env=with_lavapipe() | {"WHERERAN_TMPDIR": scratch},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10**7, 10**7)),
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        while process.poll() is None:
+            try:
+                largest = max(largest, sum(file.stat().st_size for file in Path(scratch).glob("*/*")))
+            except FileNotFoundError:
+                continue
+            time.sleep(0.002)
+        screen = process.communicate()[0]
+    if process.returncode != 0 or "analysis-incomplete" in screen:
+        sys.exit(f"the check did not finish with small files only:\n{screen}")
+    return largest / MB
+
+
+def large_model(folder: Path) -> list[Row]:
+    model = chain(folder / "large.onnx", 2048, 60)
+    size = model.stat().st_size / MB
+    memory = peak_megabytes([BIN / "read_graph", model])
+    peer = peak_megabytes([sys.executable, "-c", "import onnx, sys; onnx.load(sys.argv[1])", model])
+    written = megabytes_written(check(model, WEBGPU_LIBRARY, "--provider", "cpu", "--runs", "1"))
+    return [
+        Row("Memory to read a 1 GB graph / `onnx.load`", f"{memory:.0f} MB", f"{peer:,.0f} MB", memory / peer, 0.05),
+        Row("The same / 50 MB", f"{memory:.0f} MB", "50 MB", memory / 50, 1),
+        Row("Scratch files of its check / the model", f"{written:.2f} MB", f"{size:,.0f} MB", written / size, 0.01),
+    ]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=9)
+    rounds = parser.parse_args().rounds
+    print(f"{len(os.sched_getaffinity(0))} cores, {platform.machine()}, WebGPU on lavapipe\n")
+    print("| What / baseline | whereran | Baseline | Ratio | Target |\n|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as name:
+        rows = [*against_polygraphy(Path(name), rounds), against_bare_program(rounds), *large_model(Path(name))]
+    print("\n".join(row.line() for row in rows))
+    return int(any(row.figure > row.target for row in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
