@@ -64,3 +64,5 @@ make_standalone(bare)
 add_executable(read_graph bench/read_graph.cpp)
 target_link_libraries(read_graph PRIVATE model_layer)
 make_standalone(read_graph)
+
+add_subdirectory(tests)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import onnx
 from huggingface_hub import hf_hub_download
-from huggingface_hub.errors import RemoteEntryNotFoundError
+from huggingface_hub.errors import EntryNotFoundError
 
 from scripts.places import DEV
 
@@ -25,7 +25,7 @@ def minilm_fp16() -> Path:
     """The published export. Where the hub does not offer it, the float32 one converted by ORT's own tool."""
     try:
         return minilm("model_fp16.onnx")
-    except RemoteEntryNotFoundError:
+    except EntryNotFoundError:
         from onnxruntime.transformers.float16 import convert_float_to_float16
 
         path = CACHE / "minilm_converted_to_fp16.onnx"

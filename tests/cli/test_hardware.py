@@ -1,0 +1,55 @@
+"""The last link of proof. The GPU here is lavapipe in disguise: see tests/programs/fake_vulkan_gpu.cpp."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from scripts.places import BIN, DEV, with_lavapipe
+from tests.cli.harness import check
+from tests.cli.networks import island, perceptron
+
+FAKE = BIN / "libfake_vulkan_gpu.so"
+
+
+@pytest.fixture
+def two_adapters(tmp_path):
+    """Lavapipe first, and then a GPU."""
+    manifest = tmp_path / "fake.json"
+    icd = {"library_path": str(FAKE), "api_version": "1.3.0"}
+    manifest.write_text(json.dumps({"file_format_version": "1.0.0", "ICD": icd}))
+    return {
+        "VK_DRIVER_FILES": f"{with_lavapipe()['VK_DRIVER_FILES']}:{manifest}",
+        "FAKE_GPU_LAVAPIPE": DEV / "lavapipe/lib/libvulkan_lvp.so",
+        "LD_PRELOAD": FAKE,
+    }
+
+
+def test_lavapipe_is_emulation(save):
+    result = check(save(perceptron()))
+    assert (result.judgement, result.codes) == (("emulated", "full", 1), ["software-adapter"])
+    assert result.session["hardware"] == "software"
+    assert result.session["device"]["name"].startswith("llvmpipe")
+
+
+def test_of_two_adapters_the_one_that_did_the_work_is_named(save, two_adapters):
+    result = check(save(perceptron()), **two_adapters)
+    assert (result.judgement, result.codes) == (("accelerated", "full", 0), [])
+    assert (result.session["hardware"], result.session["device"]["name"]) == ("real", "Fake GPU")
+
+
+def test_an_island_on_a_gpu_is_partial(save, two_adapters):
+    result = check(save(island()), **two_adapters)
+    assert (result.judgement, result.codes) == (("partial", "partial", 1), ["cpu-nodes"])
+
+
+@pytest.mark.skipif(Path("/dev/dri").exists(), reason="lavapipe may open this machine's own GPU")
+def test_a_driver_that_claims_a_gpu_and_opens_no_device_is_not_believed(save, two_adapters):
+    result = check(save(perceptron()), **two_adapters | {"LD_PRELOAD": None})
+    assert (result.judgement, result.codes) == (("emulated", "full", 1), ["software-adapter"])
+
+
+def test_a_virtual_gpu_proves_nothing(save, two_adapters):
+    alone = two_adapters["VK_DRIVER_FILES"].split(":")[1]
+    result = check(save(perceptron()), **two_adapters | {"VK_DRIVER_FILES": alone, "FAKE_GPU_KIND": "virtual"})
+    assert (result.judgement, result.codes) == (("unproven", "full", 3), ["hardware-unproven"])

@@ -1,0 +1,30 @@
+"""Published models, with no flag but --runtime."""
+
+import pytest
+
+from scripts import models
+from tests.cli.harness import check
+
+pytestmark = pytest.mark.full
+
+
+@pytest.mark.parametrize("fetch", [models.minilm, models.minilm_fp16])
+def test_minilm_is_taken_whole(fetch):
+    result = check(fetch())
+    assert (result.judgement, result.codes) == (("emulated", "full", 1), ["software-adapter"])
+    assert result.session["outputs"]["result"] == "match"
+
+
+def test_quantized_minilm_falls_back_and_is_told_what_to_use():
+    result = check(models.minilm("model_quantized.onnx"))
+    assert result.codes == ["software-adapter", "cpu-nodes"]
+    assert {reason for _, reason in result.on_cpu} == {"no-kernel", "shape"}
+    assert result.session["cost"]["cpu_arithmetic_share"] > 0.9
+    assert "use the model's float16 or float32 export" in result.finding("cpu-nodes")
+
+
+def test_a_piper_voice_runs_on_generated_inputs():
+    result = check(models.piper())
+    assert result.codes == ["software-adapter", "cpu-nodes"]
+    assert result.session["outputs"]["result"] == "match"
+    assert "unknown" not in {reason for _, reason in result.on_cpu}

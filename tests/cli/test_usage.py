@@ -1,0 +1,66 @@
+"""Help, explanations and bad calls."""
+
+import re
+import shlex
+
+import pytest
+
+from scripts.places import ROOT
+from tests.cli.harness import check, whereran
+from tests.cli.networks import perceptron
+
+
+@pytest.mark.parametrize("command", [[], ["check"], ["report"], ["explain"]])
+def test_help_has_examples_that_are_valid_calls(tmp_path, command):
+    result = whereran(*command, "--help")
+    examples = re.findall(r"^  whereran (.*)", result.stdout.partition("Examples:")[2], re.MULTILINE)
+    assert (result.status, bool(examples)) == (0, True)
+    for example in examples:
+        tried = whereran(*shlex.split(example), cwd=tmp_path)
+        assert tried.status == 0 or "No such file" in tried.stderr
+
+
+def test_every_code_that_a_rule_raises_is_explained():
+    rules = "".join(file.read_text() for file in (ROOT / "src/rules").glob("*.cpp"))
+    raised = set(re.findall(r'(?:\.code = |finding\()"([a-z-]+)"', rules))
+    listed = {line.split()[0] for line in whereran("explain").stdout.splitlines() if "(reserved)" not in line}
+    assert raised == listed
+    assert "What to do: " in whereran("explain", "CPU-nodes").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "no command"),
+        (["chek"], "did you mean check?"),
+        (["model.onnx"], "whereran check model.onnx"),
+        (["check"], "MODEL is required"),
+        (["explain", "cpu-node"], "did you mean cpu-nodes?"),
+        (["report", "r.json", "--max-cpu-nodes", "1"], "needs --rejudge"),
+    ],
+)
+def test_bad_commands(arguments, message):
+    assert message in whereran(*arguments).refusal()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--providr cuda", "did you mean --provider?"),
+        ("--provider cude", "did you mean cuda?"),
+        ("--provider cuda,cpu", "repeat --provider"),
+        ("--provider cuda --provider CUDA", "given twice"),
+        ("--provider cuda:device_id", "key=value"),
+        ("--allow cpu_nodes", "did you mean cpu-nodes?"),
+        ("--runs 0", "--runs"),
+        ("--timeout nan", "--timeout"),
+        ("--seed -1", "--seed"),
+        ("--max-cpu-nodes 1.5", "--max-cpu-nodes"),
+        ("--shape x=1x-2", "--shape"),
+        ("--custom-ops absent.so", "does not exist"),
+        ("--session-config ep.context_enable=1", "write files"),
+        ("other.onnx", "unexpected argument other.onnx"),
+    ],
+)
+def test_bad_flags(save, flags, message):
+    assert message in check(save(perceptron()), *flags.split()).refusal()

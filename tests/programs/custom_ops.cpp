@@ -1,0 +1,63 @@
+// A custom-op library, in the domain "test". Each operator takes one float tensor and gives one.
+//
+//   Twice   doubles it
+//   Crash   dies of SIGSEGV
+//   Hang    starts a child, writes both process ids to the file $HANG_PIDS, and never returns
+
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <string>
+
+#define ORT_API_MANUAL_INIT
+#include <onnxruntime_cxx_api.h>
+
+namespace {
+
+void hang() {
+  if (const pid_t child = fork(); child != 0) {
+    const std::string path = std::getenv("HANG_PIDS");
+    std::ofstream(path + ".part") << getpid() << ' ' << child;
+    std::ignore = std::rename((path + ".part").c_str(), path.c_str());
+  }
+  while (true) pause();
+}
+
+struct Kernel {
+  void Compute(OrtKernelContext* raw) const {
+    if (name == "Crash") std::ignore = std::raise(SIGSEGV);
+    if (name == "Hang") hang();
+    const Ort::KernelContext context(raw);
+    const auto input = context.GetInput(0);
+    const auto info = input.GetTensorTypeAndShapeInfo();
+    auto* output = context.GetOutput(0, info.GetShape()).GetTensorMutableData<float>();
+    for (size_t i = 0; i < info.GetElementCount(); ++i) output[i] = 2 * input.GetTensorData<float>()[i];
+  }
+  std::string name;
+};
+
+struct Operator : Ort::CustomOpBase<Operator, Kernel> {
+  explicit Operator(const char* op) : name(op) {}
+  void* CreateKernel(const OrtApi& /*api*/, const OrtKernelInfo* /*info*/) const { return new Kernel{name}; }
+  [[nodiscard]] const char* GetName() const { return name; }
+  static size_t GetInputTypeCount() { return 1; }
+  static size_t GetOutputTypeCount() { return 1; }
+  static ONNXTensorElementDataType GetInputType(size_t /*slot*/) { return ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT; }
+  static ONNXTensorElementDataType GetOutputType(size_t /*slot*/) { return ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT; }
+  const char* name;
+};
+
+}  // namespace
+
+extern "C" OrtStatus* RegisterCustomOps(OrtSessionOptions* options, const OrtApiBase* base) {
+  Ort::InitApi(base->GetApi(ORT_API_VERSION));
+  // Sessions keep pointers to these, so they are never freed.
+  OrtCustomOpDomain* domain = Ort::CustomOpDomain("test").release();
+  for (const char* name : {"Twice", "Crash", "Hang"}) {
+    if (OrtStatus* status = Ort::GetApi().CustomOpDomain_Add(domain, new Operator(name))) return status;
+  }
+  return Ort::GetApi().AddCustomOpDomain(options, domain);
+}

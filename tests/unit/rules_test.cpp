@@ -1,0 +1,187 @@
+#include "fuzzing.hpp"
+#include "made_up_evidence.hpp"
+#include "rules/judge.hpp"
+
+namespace whereran {
+namespace {
+
+class Rules : public testing::Test {
+ protected:
+  void given(const Strings& providers) { evidence = made_up_evidence(providers); }
+  SessionEvidence& session() { return evidence.sessions[0]; }
+  Observations& seen() { return session().seen; }
+  DeviceUse& devices() { return seen().devices.value(); }
+
+  void failed_first(const std::string& provider, const std::string& message) {
+    seen().attempts.insert(seen().attempts.begin(),
+                           {.choice = {provider}, .outcome = Load::Failed, .messages = {message}});
+    session().request.providers.insert(session().request.providers.begin(), {provider});
+  }
+
+  /// "VERDICT PLACEMENT HARDWARE STATUS severity:code..."
+  [[nodiscard]] std::string outcome(const Policy& policy = {}) const {
+    const Report report = judge(evidence, policy);
+    const SessionReport& judged = report.sessions[0];
+    std::string text = fmt("{} {} {} {}", name_of(judged.verdict), name_of(judged.placement), name_of(judged.hardware),
+                           static_cast<int>(report.status));
+    for (const Finding& finding : report.findings) text += fmt(" {}:{}", name_of(finding.severity), finding.code);
+    return text;
+  }
+
+  [[nodiscard]] std::optional<std::string> device() const { return judge(evidence, {}).sessions[0].device.name; }
+
+  Evidence evidence = made_up_evidence({"cuda"});
+};
+
+constexpr const char* kHealthy = "accelerated full real 0";
+constexpr const char* kUnproven = "unproven full unknown 3 warning:hardware-unproven";
+constexpr const char* kEmulated = "emulated full software 1 error:software-adapter";
+
+TEST_F(Rules, TensorRtAndCudaShareTheNodes) {
+  given({"tensorrt", "cuda"});
+  EXPECT_EQ(outcome(), kHealthy);
+}
+
+TEST_F(Rules, WhenOnlyCudaLoadsItIsJudgedAndTensorRtIsAnError) {
+  failed_first("tensorrt", "libnvinfer.so.10: cannot open shared object file");
+  EXPECT_EQ(outcome(), "accelerated full real 1 error:library-missing");
+  EXPECT_EQ(outcome({.allow = {"library-missing"}}), "accelerated full real 0 error:library-missing");
+}
+
+TEST_F(Rules, AFailedGuessIsAnErrorOnlyIfThatVendorsGpuIsPresent) {
+  given({"webgpu"});
+  devices() = {.open_nodes = Strings{"/dev/dri/renderD128"},
+               .vulkan_selected = {"A"},
+               .vulkan_adapters = {{"A", AdapterKind::Hardware}}};
+  failed_first("cuda", "libcudnn.so.9: cannot open shared object file");
+  session().request.providers.clear();
+  EXPECT_EQ(outcome(), "accelerated full real 1 error:library-missing");
+  evidence.machine.gpus[0].vendor = "amd";
+  EXPECT_EQ(outcome(), "accelerated full real 0 note:library-missing");
+}
+
+TEST_F(Rules, CudaNeedsAContextOnTheDeviceThatWasAskedFor) {
+  seen().attempts[0].choice.options["device_id"] = "1";
+  EXPECT_EQ(outcome(), kUnproven);
+  devices().contexts.push_back({"cuda", "Second card", 1});
+  EXPECT_EQ(outcome(), kHealthy);
+  EXPECT_EQ(device(), "Second card (device 1)");
+}
+
+TEST_F(Rules, NeitherAnOpenDeviceNorAContextIsProofAlone) {
+  devices().contexts.clear();
+  EXPECT_EQ(outcome(), kUnproven);
+  given({"cuda"});
+  devices().open_nodes = Strings{};
+  EXPECT_EQ(outcome(), kUnproven);
+  devices().contexts.clear();
+  EXPECT_EQ(outcome(), kEmulated);
+}
+
+TEST_F(Rules, AmdNeedsHipsContextAndNotCudas) {
+  given({"migraphx"});
+  EXPECT_EQ(outcome(), kUnproven);
+  devices() = {.open_nodes = Strings{"/dev/kfd"}, .contexts = {{"hip", "Card"}}};
+  EXPECT_EQ(outcome(), kHealthy);
+}
+
+TEST_F(Rules, OpenVinoIsJudgedByItsDevice) {
+  given({"openvino"});
+  for (const auto& [name, expected] : Options{{"GPU.1", kHealthy},
+                                              {"NPU", kHealthy},
+                                              {"CPU", kEmulated},
+                                              {"AUTO:GPU,CPU", kUnproven},
+                                              {"HETERO:GPU,CPU", kUnproven}}) {
+    devices() = {.open_nodes = Strings{"/dev/dri/renderD128"}, .openvino_device = name};
+    EXPECT_EQ(outcome(), expected) << name;
+  }
+  devices().openvino_device = "NPU";
+  devices().openvino_fell_back = true;
+  EXPECT_EQ(outcome(), kEmulated);
+}
+
+TEST_F(Rules, WhereTheVulkanLoaderIsSilentEngineTimeNamesTheAdapter) {
+  given({"webgpu"});
+  evidence.machine.gpus.push_back({.vendor = "amd", .name = "Busy card", .pci_address = "0000:03:00.0"});
+  devices() = {.open_nodes = Strings{"/dev/dri/renderD128"},
+               .vulkan_adapters = {{"Busy card", AdapterKind::Hardware}, {"llvmpipe", AdapterKind::Software}}};
+  EXPECT_EQ(outcome(), kUnproven);
+  devices().engines = {{"amdgpu", "0000:03:00.0", 5000}};
+  EXPECT_EQ(outcome(), kHealthy);
+  EXPECT_EQ(device(), "Busy card (0000:03:00.0)");
+  devices().vulkan_selected = {"SwiftShader Device (Subzero)"};
+  EXPECT_EQ(outcome(), kEmulated);
+}
+
+TEST_F(Rules, XnnpackIsTheCpu) {
+  given({"xnnpack"});
+  EXPECT_EQ(outcome(), kEmulated);
+  given({"cuda", "xnnpack"});
+  EXPECT_EQ(outcome(), "partial partial real 1 error:cpu-nodes");
+}
+
+TEST_F(Rules, TheThresholdChangesTheStatusAndNotTheVerdict) {
+  given({"cuda", "cpu", "cpu"});
+  EXPECT_EQ(outcome({.max_cpu_nodes = 1}), "partial partial real 1 error:cpu-nodes");
+  EXPECT_EQ(outcome({.max_cpu_nodes = 2}), "partial partial real 0 note:cpu-nodes");
+}
+
+TEST_F(Rules, AnErrorWinsOverWhatIsUnproven) {
+  given({"cuda", "cpu"});
+  devices().contexts.clear();
+  EXPECT_EQ(outcome(), "partial partial unknown 1 error:cpu-nodes warning:hardware-unproven");
+  EXPECT_EQ(judge(evidence, {.allow = {"cpu-nodes"}}).status, Status::Undecided);
+}
+
+TEST_F(Rules, ANodeThatOrtForcedToTheCpuIsDownstream) {
+  given({"cuda", "cpu"});
+  session().graph->nodes[1].forced_to_cpu = true;
+  EXPECT_EQ(judge(evidence, {}).sessions[0].nodes[1].reason, Reason::Downstream);
+}
+
+TEST_F(Rules, ConflictingRecordsProveNothing) {
+  session().graph->conflict = "they differ";
+  EXPECT_EQ(outcome(), "unproven unknown unknown 3 warning:placement-unknown");
+}
+
+TEST_F(Rules, ARunThatFailsForALibraryNamesIt) {
+  seen().timing = {.load_ms = 900};
+  seen().run_failure = {.message = "cuDNN is unavailable or disabled", .fails_on_cpu = false};
+  EXPECT_EQ(outcome(), "unproven full unknown 1 error:library-missing warning:hardware-unproven");
+}
+
+TEST_F(Rules, BreakingAnyLinksNeverLeavesAccelerated) {
+  const std::vector<std::function<void()>> breaks{
+      [&] {
+        seen().attempts[0].outcome = Load::Failed;
+        session().graph = made_up_evidence({"cpu"}).sessions[0].graph;
+      },
+      [&] { session().graph.reset(); },
+      [&] { session().graph = made_up_evidence({"cuda", "cpu"}).sessions[0].graph; },
+      [&] {
+        seen().timing = {.load_ms = 1};
+        seen().run_failure = {.message = "no"};
+      },
+      [&] {
+        seen().run_failure = {.message = "from the second run on"};
+        seen().timing.runs = 0;
+      },
+      [&] {
+        session().ending = {End::Crashed, Step::Running};
+        seen().timing.runs = 0;
+      },
+      [&] { seen().devices.reset(); },
+      [&] { seen().devices = DeviceUse{.open_nodes = Strings{"/dev/nvidia0"}}; }};
+  for (unsigned chosen = 1; chosen < 1U << breaks.size(); ++chosen) {
+    given({"cuda"});
+    for (size_t i = 0; i < breaks.size(); ++i) {
+      if ((chosen >> i & 1U) != 0) breaks[i]();
+    }
+    const Report report = judge(evidence, {});
+    EXPECT_NE(report.sessions[0].verdict, Verdict::Accelerated) << chosen;
+    EXPECT_NE(report.status, Status::Passed) << chosen;
+  }
+}
+
+}  // namespace
+}  // namespace whereran
