@@ -105,7 +105,7 @@ setup_full() {
 
 setup_lint() {
   setup_demo
-  once lint from_conda clang-tools=21 shellcheck
+  once lint from_conda clang-tools=21 clang-21 shellcheck
   once python-lint from_pip ruff mypy
 }
 

@@ -4,6 +4,7 @@ import re
 import subprocess
 
 from scripts.places import DEV, ROOT, WHERERAN
+from scripts.update_docs import findings_page
 
 
 def layers():
@@ -36,3 +37,7 @@ def test_the_executable_needs_only_an_old_glibc():
     assert {"libc"} <= needed <= {"libc", "libm", "libdl", "libpthread", "librt", "ld"}
     assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", text))) <= 28
     assert not re.search("RPATH|RUNPATH", text)
+
+
+def test_the_page_of_findings_is_current():
+    assert (ROOT / "docs/findings.md").read_text() == findings_page(), "run ./dev docs"

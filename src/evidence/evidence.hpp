@@ -136,7 +136,7 @@ struct OutputDifference {
   /// The run returned no tensor of the reference's type.
   bool is_missing = false;
   uint64_t elements = 0;
-  /// Elements outside the tolerance.
+  /// Elements outside the tolerance; 0 if they are few and near enough to be rounding.
   uint64_t wrong = 0;
   /// Elements that are NaN or infinite where the reference's are not.
   uint64_t not_finite = 0;

@@ -141,7 +141,7 @@ Found in_folder(const std::string& folder) {
 
 std::optional<std::string> on_path(const std::string& program) {
   for (const auto& folder : split(environment_variable("PATH").value_or(""), ':')) {
-    const std::string path = fmt("{}/{}", folder, program);
+    std::string path = fmt("{}/{}", folder, program);
     if (!folder.empty() && is_file(path) && access(path.c_str(), X_OK) == 0) return path;
   }
   return std::nullopt;

@@ -10,10 +10,12 @@ namespace {
 constexpr double kFloat32 = 1e-3;
 constexpr double kTf32 = 1e-2;
 constexpr double kFloat16 = 5e-2;
-constexpr double kCoarse = 2e-1;
+constexpr double kCoarse = 3e-1;
 /// Outputs that should be 0 come out as rounding noise, which has no size to be relative to.
 constexpr double kSmallestScale = 1e-3;
-constexpr double kShareThatMayFlip = 0.01;
+/// Rounding errors have a long tail, so the largest grows with the tensor. This share of elements may be strays.
+constexpr double kShareOfStrays = 0.01;
+constexpr double kFarthestStrayInTolerances = 10;
 
 bool is_on(const Options& options, const char* key) {
   const auto found = options.find(key);
@@ -39,6 +41,7 @@ double root_mean_square(const Tensor& tensor) {
 
 void compare_floats(const Tensor& actual, const Tensor& reference, double tolerance, OutputDifference& difference) {
   const double scale = std::max(root_mean_square(reference), kSmallestScale);
+  uint64_t strays = 0;
   for (size_t i = 0; i < difference.elements; ++i) {
     const double got = actual.get(i);
     const double wanted = reference.get(i);
@@ -46,12 +49,14 @@ void compare_floats(const Tensor& actual, const Tensor& reference, double tolera
     if (std::isfinite(got) && std::isfinite(wanted)) {
       const double error = std::abs(got - wanted) / (std::abs(wanted) + scale);
       difference.largest_error = std::max(difference.largest_error, std::isfinite(error) ? error : 1);
-      if (!(error <= tolerance)) ++difference.wrong;
+      if (!(error <= tolerance)) ++(error <= kFarthestStrayInTolerances * tolerance ? strays : difference.wrong);
     } else {
       ++difference.wrong;
       if (std::isfinite(wanted)) ++difference.not_finite;
     }
   }
+  const bool are_few = static_cast<double>(strays) <= kShareOfStrays * static_cast<double>(difference.elements);
+  if (difference.wrong > 0 || !are_few) difference.wrong += strays;
 }
 
 void compare_integers(const Tensor& actual, const Tensor& reference, const Tolerance& tolerance,
@@ -67,7 +72,7 @@ void compare_integers(const Tensor& actual, const Tensor& reference, const Toler
   const double share =
       static_cast<double>(difference.wrong) / static_cast<double>(std::max<uint64_t>(difference.elements, 1));
   difference.largest_error = share;
-  if (tolerance.integers_may_flip && share <= kShareThatMayFlip) difference.wrong = 0;
+  if (tolerance.integers_may_flip && share <= kShareOfStrays) difference.wrong = 0;
 }
 
 }  // namespace

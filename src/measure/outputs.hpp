@@ -22,6 +22,7 @@ Tolerance choose_tolerance(const Graph& graph, const std::vector<ProviderChoice>
 
 /// A finite element is wrong when it is off by more than the tolerance times (its size + the tensor's RMS): rounding
 /// errors follow the size of the terms that were summed, and not that of a sum that happens to be near 0.
+/// None is counted if at most 1 in 100 is that far off, and none by more than 10 times as much.
 OutputDifference compare_tensors(const Tensor& actual, const Tensor& reference, const Tolerance& tolerance);
 
 bool is_comparable(const Tensor& tensor);

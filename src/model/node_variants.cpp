@@ -96,7 +96,8 @@ Variants with_other_attributes(const LoneNode& node) {
     variants.push_back({Reason::Attribute, fmt("with {}={}", attribute.name, 1 - flag), node});
     variants.back().node.attributes[i] = integer_setting(attribute.name, 1 - flag);
   }
-  for (size_t slot = node.inputs.size(); slot-- > 1 && node.inputs.size() - slot <= kMostInputsDropped;) {
+  for (size_t from_end = 1; from_end < node.inputs.size() && from_end <= kMostInputsDropped; ++from_end) {
+    const size_t slot = node.inputs.size() - from_end;
     if (!node.inputs[slot]) continue;
     variants.push_back({Reason::Attribute, fmt("without its optional input {}", node.inputs[slot]->name), node});
     auto& inputs = variants.back().node.inputs;

@@ -52,7 +52,10 @@ std::string to_row_major(std::string_view bytes, const Dims& dims, size_t width)
     int64_t source = 0;
     for (size_t axis = dims.size(); axis-- > 0;) source = (source * dims[axis]) + index[axis];
     result += bytes.substr(static_cast<size_t>(source) * width, width);
-    for (size_t axis = dims.size(); axis-- > 0 && ++index[axis] == dims[axis];) index[axis] = 0;
+    for (size_t axis = dims.size(); axis-- > 0;) {
+      if (++index[axis] < dims[axis]) break;
+      index[axis] = 0;
+    }
   }
   return result;
 }

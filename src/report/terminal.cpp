@@ -32,7 +32,7 @@ class Screen {
         session.verdict == Verdict::Fallback || session.verdict == Verdict::Emulated ? kRed : kYellow;
     if (session.verdict == Verdict::Accelerated) colour = kGreen;
     if (session.verdict == Verdict::Cpu && !session.automatic) colour = kBold;
-    line(0, word + "  ", colour, session.model + " " + session.summary);
+    line(0, word + "  ", colour, headline(session));
     text_ += '\n';
     facts(2, proof_rows(session));
   }

@@ -76,7 +76,8 @@ std::string inputs_text(const std::vector<InputUsed>& inputs) {
 
 Table environment_table(const Machine& machine, const SessionReport& session) {
   Table table{"Environment", {"part", "value"}};
-  table.rows = {{"runtime", fmt("{} (from {})", session.runtime.path, session.runtime.found_by)},
+  table.rows = {{"model", session.model},
+                {"runtime", fmt("{} (from {})", session.runtime.path, session.runtime.found_by)},
                 {"built in", join(session.built_in)},
                 {"CPU", fmt("{}, {}", machine.cpu, counted(static_cast<uint64_t>(machine.cores), "core"))},
                 {"OS", fmt("{}, Linux {}, glibc {}", machine.os, machine.kernel, machine.glibc)}};
@@ -134,6 +135,13 @@ std::string verdict_word(const SessionReport& session) {
   std::string word(name_of(session.verdict));
   for (char& c : word) c = static_cast<char>(std::toupper(c));
   return word;
+}
+
+std::string headline(const SessionReport& session) {
+  constexpr size_t kLongestPath = 40;
+  const std::string& path = session.model;
+  const bool is_long = path.size() > kLongestPath && path.contains('/');
+  return fmt("{} {}", is_long ? "..." + path.substr(path.rfind('/')) : path, session.summary);
 }
 
 std::string finding_label(const Finding& finding) {

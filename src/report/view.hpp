@@ -16,6 +16,8 @@ struct Table {
 
 /// "PARTIAL"
 std::string verdict_word(const SessionReport& session);
+/// What follows that word: the model, by its file's name alone if its path is long, and the summary.
+std::string headline(const SessionReport& session);
 /// "error[cpu-nodes]", "error[cpu-nodes] (allowed)"
 std::string finding_label(const Finding& finding);
 /// The five links of proof, then the outputs and inputs.

@@ -109,7 +109,7 @@ class Coster {
     if (probe.change) return fmt("{} {} is taken", probe.change_text, it);
     if (reason == Reason::Downstream) return fmt("away from other CPU nodes {} is taken", it);
     if (reason == Reason::Unknown) return fmt("alone {} is taken, so the cause is in its surroundings", it);
-    return fmt("{} is refused{}", it, probe.variants_tried > 0 ? " in every opset, type and setting tried" : "");
+    return fmt("{} is refused{}", it, probe.variants_tried > 0 ? " in every variant tried" : "");
   }
 
   std::vector<size_t> connected_to(size_t start, std::vector<bool>& visited) const {

@@ -78,8 +78,9 @@ OutputCheck judge_outputs(const Observations& seen) {
                     .tolerance = comparison.tolerance,
                     .largest_error = largest};
   check.detail =
-      wrong == 0 ? fmt("largest error {:.2g}, within {:g} for {}", largest, comparison.tolerance, comparison.precision)
-                 : fmt("{} of {}", wrong, counted(comparison.outputs.size(), "output"));
+      fmt("largest error {:.2g}, {}within {:g} for {}", largest,
+          largest > comparison.tolerance ? "and 99% or more " : "", comparison.tolerance, comparison.precision);
+  if (wrong > 0) check.detail = fmt("{} of {}", wrong, counted(comparison.outputs.size(), "output"));
   if (!comparison.skipped.empty())
     check.detail += fmt("; {} not compared", join_some(comparison.skipped, kMostOutputs));
   if (!comparison.first_wrong_node.empty()) check.first_wrong_node = comparison.first_wrong_node;

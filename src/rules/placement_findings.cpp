@@ -60,6 +60,19 @@ std::string cure_for(const Cost& cost) {
   }
 }
 
+/// A cure that needs no new export is worth saying, even where it is not the one for the most costly nodes.
+std::string option_hint(const Cost& cost) {
+  uint64_t nodes = 0;
+  std::string option;
+  for (const OperatorGroup& group : cost.operators) {
+    if (!group.taken_when.value_or("").starts_with(kWithProviderOption)) continue;
+    if (&group == cost.operators.data()) return "";
+    nodes += group.nodes;
+    option = *group.taken_when;
+  }
+  return nodes == 0 ? "" : fmt(". Run it {} to move {}", option, counted(nodes, "other node"));
+}
+
 /// Nothing if it matters little.
 std::optional<std::string> why_it_matters(const SessionReport& session, const Cost& cost) {
   if (cost.cpu_arithmetic_share >= kLargeShare) return "yes, the CPU does a large part of the arithmetic";
@@ -100,6 +113,7 @@ Finding cpu_nodes(const Case& session, const Cost& cost) {
   for (size_t i = 0; i < std::min(cost.islands.size(), kMostIslands) && cost.cpu_nodes > 1; ++i) {
     finding.evidence.push_back({fmt("island {}/{}", i + 1, cost.islands.size()), island_text(cost.islands[i])});
   }
+  finding.help += option_hint(cost);
   if (!is_tolerated) finding.help += fmt(". To accept this cost: `--max-cpu-nodes {}`", cost.cpu_nodes);
   return finding;
 }

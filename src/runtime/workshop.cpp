@@ -15,7 +15,7 @@ OnnxModel read_model(const std::string& path, ModelFormat format, const std::str
   return format == ModelFormat::Onnx ? read_onnx_model(path, root) : OnnxModel{};
 }
 
-const RuntimeLocation& announced(const RuntimeLocation& location) {
+RuntimeLocation announced(RuntimeLocation location) {
   channel::send_step(Step::LoadingRuntime);
   return location;
 }

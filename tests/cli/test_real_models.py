@@ -23,6 +23,12 @@ def test_quantized_minilm_falls_back_and_is_told_what_to_use():
     assert "use the model's float16 or float32 export" in result.finding("cpu-nodes")
 
 
+@pytest.mark.parametrize("fetch", [models.minilm_fp16, lambda: models.minilm("model_quantized.onnx")])
+def test_rounding_on_a_large_batch_is_no_alarm(fetch):
+    result = check(fetch(), "--dim", "batch_size=4", "--dim", "sequence_length=128", "--runs", "1")
+    assert result.session["outputs"]["result"] == "match"
+
+
 def test_a_piper_voice_runs_on_generated_inputs():
     result = check(models.piper())
     assert result.codes == ["software-adapter", "cpu-nodes"]

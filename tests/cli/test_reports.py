@@ -12,7 +12,7 @@ import jsonschema
 import onnx
 import pytest
 
-from scripts.places import WHERERAN
+from scripts.places import ROOT, WHERERAN
 from tests.cli.harness import SCHEMA, WEBGPU, check, environment, whereran
 from tests.cli.networks import island, perceptron
 
@@ -146,3 +146,13 @@ def test_outputs_that_cannot_be_written_are_refused_before_any_work(save, tmp_pa
     assert "cannot write" in check(path, "--output", tmp_path / "absent/r.json").refusal()
     assert "is the model itself" in check(path, "--output", path).refusal()
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("flags", [[], ["--rejudge"]])
+def test_a_report_of_the_first_format_opens_whole(flags):
+    """It was recorded on lavapipe, and must never be regenerated."""
+    path = ROOT / "tests/fixtures/report-schema-1.json"
+    stored, result = json.loads(path.read_text()), whereran("report", path, "--json", *flags)
+    assert (result.judgement, result.codes) == (("emulated", "partial", 1), ["software-adapter", "cpu-nodes"])
+    for key in ("model", "runtime", "timing", "inputs", "nodes"):
+        assert result.session[key] == stored["sessions"][0][key]

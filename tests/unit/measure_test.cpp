@@ -35,6 +35,17 @@ TEST(Outputs, RoundingNearZeroPassesAndARealErrorDoesNot) {
   EXPECT_FALSE(compare({1}, {1, 1}).matches());
 }
 
+TEST(Outputs, AFewNearStraysPassAndManyOrFarOnesDoNot) {
+  const auto wrong = [](size_t count, double value) {
+    Values actual(200, 1);
+    std::fill_n(actual.begin(), count, value);
+    return compare(actual, Values(200, 1)).wrong;
+  };
+  EXPECT_EQ(wrong(2, 1.01), 0U);
+  EXPECT_EQ(wrong(3, 1.01), 3U);
+  EXPECT_EQ(wrong(1, 1.03), 1U);
+}
+
 TEST(Outputs, AMasksHugeValuesHideNothing) { EXPECT_EQ(compare({-3e38, 2}, {-3e38, 1}).wrong, 1U); }
 
 TEST(Outputs, InfinitiesAndNansMustAgree) {
