@@ -9,9 +9,14 @@ import sys
 from rattler import VirtualPackage, VirtualPackageOverrides, install, solve
 
 
+def spaced(spec: str) -> str:
+    """Rattler refuses conda's NAME=VERSION=BUILD."""
+    return "{} {}.* {}".format(*spec.split("=")) if spec.count("=") == 2 else spec
+
+
 async def create(prefix: str, specs: list[str]) -> None:
     machine = VirtualPackage.detect(VirtualPackageOverrides.from_env())
-    records = await solve(["conda-forge"], specs, virtual_packages=machine)
+    records = await solve(["conda-forge"], [spaced(spec) for spec in specs], virtual_packages=machine)
     await install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
 
 

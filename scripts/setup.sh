@@ -25,6 +25,7 @@ once() {
 
 install_rattler() {
   command -v python3 >/dev/null || die "install micromamba, mamba, conda or python3, then run this again"
+  local -x PIP_ROOT_USER_ACTION=ignore
   if python3 -m pip --version >/dev/null 2>&1; then
     python3 -m pip install --quiet --target "$1" "$2"
   else
