@@ -44,6 +44,9 @@ constexpr std::array kPatterns{
     Pattern{"Could not find an implementation for", Fault::NoKernel},
     Pattern{"Failed to find kernel for", Fault::NoKernel},
     Pattern{"is not a registered function/op", Fault::UnknownOperator},
+    Pattern{"out of data bounds", Fault::IndexOutOfRange},
+    Pattern{"invalid indice found", Fault::IndexOutOfRange},
+    Pattern{"invalid index found", Fault::IndexOutOfRange},
     Pattern{"contains compiled nodes", Fault::CompiledNodesNotSaved},
 };
 

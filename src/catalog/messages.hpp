@@ -25,6 +25,7 @@ enum class Fault : uint8_t {
   /// The operator is known, but no loaded provider has a kernel for it.
   NoKernel,
   UnknownOperator,
+  IndexOutOfRange,
   CompiledNodesNotSaved,
 };
 

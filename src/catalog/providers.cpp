@@ -68,6 +68,19 @@ std::string provider_id(std::string_view name) {
   return provider != nullptr ? std::string(provider->id) : short_name(name);
 }
 
+std::string plugin_id(std::string_view file_name) {
+  const std::string name = comparable(file_name);
+  // The longer name wins: tensorrt-rtx over tensorrt.
+  std::string_view best;
+  for (const Provider& provider : kProviders) {
+    if (provider.id != kCpu && name.contains(comparable(provider.id)) && provider.id.size() > best.size())
+      best = provider.id;
+  }
+  if (best.empty())
+    best = between(file_name, file_name.contains("providers_") ? "providers_" : "lib", ".so").value_or(file_name);
+  return provider_id(best);
+}
+
 bool runs_on_cpu(std::string_view id) {
   const Provider* provider = by_id(id);
   return provider != nullptr && provider->proof == Proof::IsCpu;

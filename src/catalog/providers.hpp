@@ -47,6 +47,9 @@ std::span<const Provider> providers();
 const Provider* find_provider(std::string_view name);
 /// The table's id. Any other provider is its name in lower case, less "ExecutionProvider".
 std::string provider_id(std::string_view name);
+/// The provider that a plugin library's file name speaks of; else that name, less its prefix and extension.
+std::string plugin_id(std::string_view file_name);
+
 /// The CPU provider, XNNPACK and oneDNN.
 bool runs_on_cpu(std::string_view id);
 bool compiles(std::string_view id);

@@ -97,11 +97,32 @@ Machine describe_machine(const std::string& root) {
 
 Options relevant_variables() {
   Options variables;
-  for (const char* name :
-       {"LD_LIBRARY_PATH", "LD_PRELOAD", "CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "NVIDIA_DRIVER_CAPABILITIES",
-        "NVIDIA_TF32_OVERRIDE", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HSA_OVERRIDE_GFX_VERSION",
-        "ZE_AFFINITY_MASK", "VK_DRIVER_FILES", "VK_ICD_FILENAMES", "VK_ADD_DRIVER_FILES", "VK_LOADER_DRIVERS_SELECT",
-        "VK_LOADER_DRIVERS_DISABLE", "MESA_VK_DEVICE_SELECT", "DRI_PRIME", "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"}) {
+  for (const char* name : {"LD_LIBRARY_PATH",
+                           "LD_PRELOAD",
+                           "CUDA_VISIBLE_DEVICES",
+                           "NVIDIA_VISIBLE_DEVICES",
+                           "NVIDIA_DRIVER_CAPABILITIES",
+                           "NVIDIA_TF32_OVERRIDE",
+                           "HIP_VISIBLE_DEVICES",
+                           "ROCR_VISIBLE_DEVICES",
+                           "HSA_OVERRIDE_GFX_VERSION",
+                           "ZE_AFFINITY_MASK",
+                           "VK_DRIVER_FILES",
+                           "VK_ICD_FILENAMES",
+                           "VK_ADD_DRIVER_FILES",
+                           "VK_LOADER_DRIVERS_SELECT",
+                           "VK_LOADER_DRIVERS_DISABLE",
+                           "MESA_VK_DEVICE_SELECT",
+                           "DRI_PRIME",
+                           "LP_NUM_THREADS",
+                           "ORT_MIGRAPHX_FP16_ENABLE",
+                           "ORT_MIGRAPHX_BF16_ENABLE",
+                           "ORT_MIGRAPHX_FP8_ENABLE",
+                           "ORT_MIGRAPHX_INT8_ENABLE",
+                           "ORT_TENSORRT_FP16_ENABLE",
+                           "ORT_TENSORRT_INT8_ENABLE",
+                           "ORT_TENSORRT_ENGINE_CACHE_ENABLE",
+                           "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"}) {
     // An empty value counts: an empty CUDA_VISIBLE_DEVICES hides every GPU.
     if (const char* value = std::getenv(name)) variables[name] = value;
   }

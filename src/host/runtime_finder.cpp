@@ -84,8 +84,7 @@ Found in_python_package(const std::string& package, const std::string& interpret
   found->from_conda = !find_paths(package + "/../../../../conda-meta", "onnxruntime-[0-9]*.json").empty();
   if (!interpreter.empty()) found->search_path = inherited_search_path(interpreter, folder);
   for (const auto& plugin : find_paths(parent_folder(package), "onnxruntime_ep_*/libonnxruntime_providers_*.so")) {
-    const std::string name = base_name(plugin);
-    found->plugins[provider_id(between(name, "providers_", ".so").value_or(""))] = absolute_path(plugin);
+    found->plugins[plugin_id(base_name(plugin))] = absolute_path(plugin);
   }
   return found;
 }

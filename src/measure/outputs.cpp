@@ -17,7 +17,7 @@ constexpr double kSmallestScale = 1e-3;
 constexpr double kShareOfStrays = 0.01;
 constexpr double kFarthestStrayInTolerances = 10;
 
-bool is_on(const Options& options, const char* key) {
+bool is_on(const Options& options, const std::string& key) {
   const auto found = options.find(key);
   return found != options.end() && is_one_of(lower(found->second), {"1", "true"});
 }
@@ -88,11 +88,13 @@ Tolerance choose_tolerance(const Graph& graph, const std::vector<ProviderChoice>
     // OpenVINO picks float16 on a GPU, and bfloat16 on a CPU that has it, unless told otherwise.
     const auto precision = options.find("precision");
     const bool exact = precision != options.end() && is_one_of(precision->second, {"FP32", "ACCURACY"});
-    if ((id == "openvino" && !exact) || is_on(options, "trt_fp16_enable") || is_on(options, "migraphx_fp16_enable")) {
-      at_least(kFloat16, "float16");
-    }
-    if (is_on(options, "trt_bf16_enable") || is_on(options, "migraphx_bf16_enable")) at_least(kCoarse, "bfloat16");
-    if (is_on(options, "trt_int8_enable") || is_on(options, "migraphx_int8_enable")) at_least(kCoarse, "quantized");
+    const auto uses = [&](const std::string& type, const std::string& variable) {
+      return is_on(options, "trt_" + type + "_enable") || is_on(options, "migraphx_" + type + "_enable") ||
+             (id == "migraphx" && is_on(variables, "ORT_MIGRAPHX_" + variable + "_ENABLE"));
+    };
+    if ((id == "openvino" && !exact) || uses("fp16", "FP16")) at_least(kFloat16, "float16");
+    if (uses("bf16", "BF16")) at_least(kCoarse, "bfloat16");
+    if (uses("int8", "INT8") || uses("fp8", "FP8")) at_least(kCoarse, "quantized");
   }
   bool has_floats = false;
   for (const Value& value : graph.values) {

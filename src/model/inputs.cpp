@@ -196,15 +196,17 @@ Strings generated_inputs_behind(const Graph& graph, const FailingNode& node, con
     }
   }
   std::unordered_set<size_t> seen;
+  bool reaches_an_input = false;
   for (size_t at = 0; at < queue.size(); ++at) {
     if (queue[at] == kOmitted || !seen.insert(queue[at]).second) continue;
     const Value& value = graph.values[queue[at]];
+    reaches_an_input |= value.source == Source::Input;
     if (value.source == Source::Input && has(generated, value.name)) behind.push_back(value.name);
     if (value.producer == kOmitted) continue;
     const auto& inputs = graph.nodes[value.producer].inputs;
     queue.insert(queue.end(), inputs.rbegin(), inputs.rend());
   }
-  return behind.empty() ? generated : behind;
+  return reaches_an_input ? behind : generated;
 }
 
 }  // namespace whereran

@@ -20,11 +20,13 @@ constexpr std::array kCodes{
          "The CPU is listed before an accelerator. ORT gives each node to the first provider that can run it, and the "
          "CPU can run nearly all.",
          "List the CPU last, or leave it out: ORT adds it by itself."},
-    Code{"option-ignored", "A provider option has a key that the provider does not know, and ignores in silence.",
-         "Correct the key. Its letter case matters."},
+    Code{"option-ignored",
+         "A provider ignores a setting in silence: a key that it does not know, or a variable that options override.",
+         "Correct the key, whose letter case matters, or give the variable as an option."},
     Code{"cpu-nodes",
          "Real work is on the CPU, and the rest on an accelerator. Each crossing copies data and makes the device "
-         "wait. Work on shapes, indices and masks does not count. Up to --max-cpu-nodes, this is only a note.",
+         "wait. Small steps that only prepare shapes, indices and masks do not count. Up to --max-cpu-nodes, this is "
+         "only a note.",
          "Each operator has a reason. For opset, dtype and attribute, the finding names a change with which the "
          "provider took the node. For no-kernel, replace the operator, or try a newer runtime or another provider. "
          "Nodes marked downstream follow once the others move. If the cost is small, set --max-cpu-nodes."},
@@ -59,7 +61,8 @@ constexpr std::array kCodes{
          "no check of the outputs and no proof of the hardware.",
          "Give the inputs that the finding names with --inputs, or correct their sizes with --shape or --dim.",
          Status::Undecided},
-    Code{"inputs-rejected", "The model fails on the inputs that were given, on the CPU too.",
+    Code{"inputs-rejected",
+         "The CPU refuses the inputs that were given. A GPU provider may run on them all the same, and give nonsense.",
          "Correct the inputs. ORT's message names the node that refused them.", Status::BadInput},
     Code{"run-failed",
          "The run fails on the provider. Python may answer such an error by moving the session to the CPU for good.",

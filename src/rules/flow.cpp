@@ -1,5 +1,7 @@
 #include "rules/flow.hpp"
 
+#include "catalog/operators.hpp"
+
 namespace whereran {
 
 Flow::Flow(const PlacedGraph& graph) : producer(graph.edges.size()), consumers(graph.edges.size()) {
@@ -24,6 +26,8 @@ Flow::Flow(const PlacedGraph& graph) : producer(graph.edges.size()), consumers(g
     }
   }
 }
+
+bool did_work(const PlacedNode& node) { return !op::is_copy(node.op) && !node.has_body && node.calls != 0U; }
 
 std::optional<uint64_t> elements_of(const Edge& edge) { return edge.dims ? element_count(*edge.dims) : std::nullopt; }
 

@@ -17,6 +17,9 @@ struct Flow {
   std::vector<size_t> order;
 };
 
+/// It is neither a copy nor an If, Loop or Scan, and is not known to have been left out of the run.
+bool did_work(const PlacedNode& node);
+
 /// Nothing if its shape is unknown.
 std::optional<uint64_t> elements_of(const Edge& edge);
 

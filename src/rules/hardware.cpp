@@ -11,14 +11,14 @@ constexpr const char* kNoNodeOpen = "the process had no GPU or NPU device open";
 
 class DeviceJudge {
  public:
-  DeviceJudge(const Machine& machine, const Observations& seen, const DeviceUse& use, std::string provider)
-      : machine_(machine), seen_(seen), use_(use), provider_(std::move(provider)) {}
+  DeviceJudge(const Machine& machine, const Observations& seen, const DeviceUse& use, std::string provider, bool worked)
+      : machine_(machine), seen_(seen), use_(use), provider_(std::move(provider)), worked_(worked) {}
 
-  [[nodiscard]] DeviceVerdict by_context(std::string_view api, bool has_nodes) const {
+  [[nodiscard]] DeviceVerdict by_context(std::string_view api) const {
     const DriverContext* context = chosen_context(api);
     if (context == nullptr) return without_sign(fmt("no {} driver in the process reports a context", api));
     const std::string name = fmt("{} (device {})", context->device, context->index);
-    if (!has_nodes) return verdict(Hardware::Unknown, name, "it was given no node");
+
     const auto is_its_node = [&](const std::string& node) {
       return node == "/dev/dxg" || (api == "hip" ? node == "/dev/kfd" : is_nvidia_node(node));
     };
@@ -35,8 +35,8 @@ class DeviceJudge {
       return !names.empty() && std::ranges::all_of(names, [&](const auto& name) { return kind_of(name) == kind; });
     };
     const std::string name = join(names, " or ");
-    const std::string how =
-        use_.vulkan_selected.empty() ? "every Vulkan adapter" : "the Vulkan adapter that was chosen";
+    const std::string how = use_.vulkan_selected.empty() ? "every Vulkan adapter that it may have chosen"
+                                                         : "the Vulkan adapter that was chosen";
     if (all_are(AdapterKind::Software)) return verdict(Hardware::Software, name, how + " is a software renderer");
     if (!use_.software_threads.empty() && use_.engines.empty()) {
       // These threads show which adapter was chosen where the loader is silent. They outweigh its word only if no
@@ -63,7 +63,11 @@ class DeviceJudge {
     if (device.starts_with("CPU"))
       return verdict(Hardware::Software, "OpenVINO CPU", "that is the device it was given");
     const std::string name = device.empty() ? "OpenVINO" : "OpenVINO " + device;
-    if ((device.starts_with("GPU") || device.starts_with("NPU")) && has_device_open()) {
+    const auto is_its_node = [&](const std::string& node) {
+      return node == "/dev/dxg" || node.starts_with(device.starts_with("NPU") ? "/dev/accel" : "/dev/dri");
+    };
+    if ((device.starts_with("GPU") || device.starts_with("NPU")) && use_.open_nodes &&
+        std::ranges::any_of(*use_.open_nodes, is_its_node)) {
       return real(name, "OpenVINO compiled the model for that device");
     }
     // AUTO and HETERO may leave any share of the work on the CPU, so that a busy engine proves too little.
@@ -97,7 +101,8 @@ class DeviceJudge {
   }
 
   [[nodiscard]] DeviceVerdict real(const std::string& name, const std::string& proof) const {
-    return ran() ? verdict(Hardware::Real, name, proof) : verdict(Hardware::Unknown, name, kDidNotRun);
+    if (ran() && worked_) return verdict(Hardware::Real, name, proof);
+    return verdict(Hardware::Unknown, name, ran() ? "no node did any work on it, with these inputs" : kDidNotRun);
   }
 
   [[nodiscard]] DeviceVerdict without_sign(const std::string& missing) const {
@@ -119,9 +124,14 @@ class DeviceJudge {
     return found == use_.contexts.end() ? nullptr : &*found;
   }
 
+  /// Those that may have been chosen. Lavapipe would have started threads, unless it has one core or was told not to.
   [[nodiscard]] Strings offered_adapters() const {
+    const bool lavapipe_is_idle =
+        use_.software_threads.empty() && machine_.cores > 1 && !machine_.variables.contains("LP_NUM_THREADS");
     Strings names;
     for (const Adapter& adapter : use_.vulkan_adapters) add_unique(names, adapter.name);
+    if (lavapipe_is_idle && names.size() > 1)
+      std::erase_if(names, [](const auto& name) { return name.starts_with("llvmpipe"); });
     return names;
   }
 
@@ -135,12 +145,12 @@ class DeviceJudge {
   const Observations& seen_;
   const DeviceUse& use_;
   std::string provider_;
+  bool worked_;
 };
 
 }  // namespace
 
-DeviceVerdict judge_device(const Machine& machine, const Observations& seen, const std::string& provider,
-                           bool has_nodes) {
+DeviceVerdict judge_device(const Machine& machine, const Observations& seen, const std::string& provider, bool worked) {
   const Provider* row = find_provider(provider);
   const Proof proof = row != nullptr ? row->proof : Proof::EngineTime;
   if (proof == Proof::IsCpu) {
@@ -148,14 +158,21 @@ DeviceVerdict judge_device(const Machine& machine, const Observations& seen, con
     return {provider, Hardware::Software, {machine.cpu.empty() ? "the CPU" : machine.cpu, why}};
   }
   if (!seen.devices) return {provider, Hardware::Unknown, {std::nullopt, "the check ended before it saw the devices"}};
-  const DeviceJudge judge(machine, seen, *seen.devices, provider);
+  const DeviceJudge judge(machine, seen, *seen.devices, provider, worked);
   switch (proof) {
-    case Proof::CudaContext: return judge.by_context("cuda", has_nodes);
-    case Proof::HipContext: return judge.by_context("hip", has_nodes);
+    case Proof::CudaContext: return judge.by_context("cuda");
+    case Proof::HipContext: return judge.by_context("hip");
     case Proof::VulkanAdapter: return judge.by_adapter();
     case Proof::OpenVinoDevice: return judge.by_openvino_device();
     case Proof::IsCpu:
     case Proof::EngineTime: break;
+  }
+  // A context can only be a plugin's own if no other accelerator is loaded.
+  const auto is_accelerator = [](const ProviderAttempt& attempt) {
+    return attempt.outcome == Load::Loaded && attempt.choice.id != kCpu;
+  };
+  if (!seen.devices->contexts.empty() && std::ranges::count_if(seen.attempts, is_accelerator) == 1) {
+    return judge.by_context(seen.devices->contexts[0].api);
   }
   return judge.by_engine_time("no device reports engine time for this process");
 }

@@ -12,8 +12,8 @@ struct DeviceVerdict {
   Device device;
 };
 
-/// The last link of proof for one provider. Real always needs the timed runs to have completed.
-DeviceVerdict judge_device(const Machine& machine, const Observations& seen, const std::string& provider,
-                           bool has_nodes);
+/// The last link of proof for one provider. Real always needs the timed runs to have completed, and `worked`:
+/// that a node did work on an accelerator.
+DeviceVerdict judge_device(const Machine& machine, const Observations& seen, const std::string& provider, bool worked);
 
 }  // namespace whereran

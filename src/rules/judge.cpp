@@ -44,12 +44,18 @@ Strings judge_placement(const SessionEvidence& evidence, const Lineup& lineup, S
   return working;
 }
 
-DeviceVerdict weakest_device(const Machine& machine, const Observations& seen, const Lineup& lineup,
+DeviceVerdict weakest_device(const Machine& machine, const SessionEvidence& evidence, const Lineup& lineup,
                              const Strings& working) {
+  const Observations& seen = evidence.seen;
+  // One provider's work is enough: another's nodes may all be in a branch that these inputs do not take.
+  const auto worked_there = [&](const PlacedNode& node) {
+    return has(working, node.provider) && (did_work(node) || node.is_partition);
+  };
+  const bool worked = evidence.graph && std::ranges::any_of(evidence.graph->nodes, worked_there);
   if (lineup.active.empty()) return {.device = {.proof = "no session was made"}};
   std::vector<DeviceVerdict> devices;
   for (const auto& provider : working.empty() ? lineup.accelerators : working) {
-    devices.push_back(judge_device(machine, seen, provider, !working.empty()));
+    devices.push_back(judge_device(machine, seen, provider, worked));
   }
   if (devices.empty()) return judge_device(machine, seen, std::string(kCpu), true);
   return std::ranges::max(devices, {}, &DeviceVerdict::hardware);
@@ -96,7 +102,7 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
     report.built_in = seen.runtime->built_in;
   }
   const Strings working = judge_placement(evidence, lineup, report);
-  const DeviceVerdict device = weakest_device(machine, seen, lineup, working);
+  const DeviceVerdict device = weakest_device(machine, evidence, lineup, working);
   report.hardware = device.hardware;
   report.device = device.device;
   report.verdict = verdict_of(report);

@@ -16,14 +16,14 @@ std::vector<bool> find_cpu_nodes(const PlacedGraph& graph) {
   return on_cpu;
 }
 
-bool touches_cpu_node(const PlacedNode& node, const Flow& flow, const std::vector<bool>& on_cpu) {
+bool touches_cpu_node(const PlacedGraph& graph, const PlacedNode& node, const Flow& flow,
+                      const std::vector<bool>& on_cpu) {
+  const auto is_there = [&](size_t other) { return on_cpu[other] && !graph.nodes[other].serves_cpu_nodes; };
   const auto is_made_there = [&](size_t edge) {
     const std::optional<size_t> source = flow.producer[edge];
-    return source && on_cpu[*source];
+    return source && is_there(*source);
   };
-  const auto is_read_there = [&](size_t edge) {
-    return std::ranges::any_of(flow.consumers[edge], [&](size_t next) { return on_cpu[next]; });
-  };
+  const auto is_read_there = [&](size_t edge) { return std::ranges::any_of(flow.consumers[edge], is_there); };
   return std::ranges::any_of(node.inputs, is_made_there) || std::ranges::any_of(node.outputs, is_read_there);
 }
 
@@ -35,7 +35,7 @@ Reason reason_for_work(const PlacedGraph& graph, const PlacedNode& node, const F
   if (probe.change) return *probe.change;
   if (!probe.taken_as_it_is) return Reason::Unknown;
   if (!*probe.taken_as_it_is) return Reason::NoKernel;
-  return touches_cpu_node(node, flow, on_cpu) ? Reason::Downstream : Reason::Unknown;
+  return touches_cpu_node(graph, node, flow, on_cpu) ? Reason::Downstream : Reason::Unknown;
 }
 
 }  // namespace

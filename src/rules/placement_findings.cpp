@@ -81,6 +81,11 @@ std::optional<std::string> why_it_matters(const SessionReport& session, const Co
   }
   if (cost.copies >= kManyCopies || cost.copied_bytes >= kManyBytes)
     return "probably: the device waits for each of those copies";
+  for (const OperatorGroup& group : cost.operators) {
+    if (!is_one_of(group.op, {"Loop", "Scan"})) continue;
+    return fmt("probably: a {} on the CPU moves its state to and from the device at each step, which is not counted",
+               group.op);
+  }
   const auto did_not_run = [](const NodeResult& node) {
     return node.reason && node.reason != Reason::Shape && node.calls == 0U;
   };
@@ -180,12 +185,14 @@ void add_gaps(const Case& session, Findings& findings) {
       !evidence.graph && (evidence.ending.end != End::Finished || !evidence.seen.load_error.empty());
   if (session.report.placement == Placement::Unknown && !is_explained) {
     Strings causes = evidence.seen.gaps;
-    if (evidence.graph)
-      causes = {evidence.graph->nodes.empty() ? "the final graph has no nodes" : evidence.graph->conflict};
-    return findings.push_back({.code = "placement-unknown",
-                               .severity = Severity::Warning,
-                               .message = "the placement is unknown: " + join(causes, "; "),
-                               .help = "check with a full build of ONNX Runtime, or with another version"});
+    const bool is_constant = evidence.graph && evidence.graph->nodes.empty();
+    if (evidence.graph) causes = {is_constant ? "the final graph has no nodes" : evidence.graph->conflict};
+    return findings.push_back(
+        {.code = "placement-unknown",
+         .severity = Severity::Warning,
+         .message = "the placement is unknown: " + join(causes, "; "),
+         .help = is_constant ? "ORT folded the whole model into constants, so there is nothing to accelerate"
+                             : "check with a full build of ONNX Runtime, or with another version"});
   }
   for (const auto& gap : evidence.seen.gaps) {
     findings.push_back(

@@ -118,6 +118,15 @@ void add_provider_findings(const Case& session, Findings& findings) {
          .help = "list the CPU last, or leave it out"});
   }
   for (const ProviderChoice& choice : session.evidence.request.providers) add_ignored_options(choice, findings);
+  for (const auto& [name, value] : session.machine.variables) {
+    if (!name.starts_with("ORT_TENSORRT_") || !has(lineup.accelerators, "tensorrt")) continue;
+    findings.push_back(
+        {.code = "option-ignored",
+         .severity = Severity::Warning,
+         .message = fmt("{} applies only to a program that gives TensorRT no options, and not to this check", name),
+         .help = fmt("give it as an option: `--provider {}`",
+                     shell_quote(fmt("tensorrt:trt_{}={}", lower(name.substr(13)), value)))});
+  }
 }
 
 }  // namespace whereran

@@ -41,7 +41,8 @@ Finding inputs_needed(const Case& session, const RunFailure& failure) {
   }
   finding.evidence.push_back({"ORT said", failure.message});
   finding.help =
-      fmt("save a real value with numpy.save, and give it with `--inputs {}`. If only its size is wrong, use --shape",
+      fmt("save a real value with numpy.save, and give it with `--inputs {}`. If only a size is wrong, change it with "
+          "--shape or --dim",
           shell_quote(failure.suspects[0] + "=FILE.npy"));
   return finding;
 }
@@ -50,9 +51,12 @@ Finding failed_run(const Case& session, const RunFailure& failure) {
   std::optional<Finding> finding = finding_for_fault(session.machine, "the run failed", {failure.message});
   if (!finding && failure.fails_on_cpu != false && !failure.suspects.empty()) return inputs_needed(session, failure);
   if (!finding && failure.fails_on_cpu == true && !session.report.inputs.empty()) {
-    finding = {.code = "inputs-rejected",
-               .message = "the model fails on the given inputs, on the CPU too",
-               .help = "correct the inputs that feed the node that ORT names"};
+    finding = {
+        .code = "inputs-rejected",
+        .message = session.report.timing.runs > 0
+                       ? "the given inputs are out of range: the provider does not check, and the CPU refuses them"
+                       : "the model fails on the given inputs, on the CPU too",
+        .help = "correct the inputs that feed the node that ORT names"};
   }
   if (!finding) {
     finding = {.code = "run-failed",
@@ -60,6 +64,10 @@ Finding failed_run(const Case& session, const RunFailure& failure) {
                               ? fmt("the run fails on {}, and works on the CPU", join(session.lineup.accelerators))
                               : "the run fails",
                .help = "try a newer runtime, or change the node that ORT names"};
+    if (failure.fails_on_cpu == false && lower(session.report.model).ends_with(".ort")) {
+      finding->help =
+          "ORT inserts no copies into an .ort model, so it fails if any node is on the CPU: use the .onnx file";
+    }
   }
   finding->evidence.push_back({"ORT said", failure.message});
   return *finding;

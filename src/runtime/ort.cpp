@@ -83,8 +83,8 @@ std::string Ort::take_string(char* text) const {
 }
 
 // Some releases give their reasons through the default logger, and not the session's.
-void Ort::begin_capture() {
-  must(api_->UpdateEnvWithCustomLogLevel(env_, ORT_LOGGING_LEVEL_VERBOSE));
+void Ort::begin_capture(OrtLoggingLevel least) {
+  must(api_->UpdateEnvWithCustomLogLevel(env_, least));
   const std::scoped_lock lock(log_mutex_);
   capturing_ = true;
 }

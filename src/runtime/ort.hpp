@@ -54,8 +54,8 @@ class Ort {
   /// Copies a string that allocator() allocated, and frees it.
   [[nodiscard]] std::string take_string(char* text) const;
 
-  /// Keeps every line that ORT logs, at any level, until end_capture.
-  void begin_capture();
+  /// Keeps the lines that ORT logs, until end_capture.
+  void begin_capture(OrtLoggingLevel least = ORT_LOGGING_LEVEL_VERBOSE);
   std::vector<LogLine> end_capture();
 
  private:

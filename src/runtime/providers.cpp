@@ -2,6 +2,7 @@
 
 #include "catalog/providers.hpp"
 #include "util/error.hpp"
+#include "util/file.hpp"
 
 namespace whereran {
 namespace {
@@ -62,22 +63,42 @@ OrtResult<Strings> ProviderAppender::register_plugin(const std::string& path) {
   }
   const OrtApi& api = ort_.api();
   const auto before = devices();
-  const std::string name = fmt("plugin{}", ++plugins_registered_);
+  // Some plugins take this as their provider's name.
+  const std::string guess = plugin_id(base_name(path));
+  std::string name = find_provider(guess) != nullptr ? std::string(find_provider(guess)->ort_name) : guess;
+  while (has(registered_, name)) name += "_";
+  registered_.push_back(name);
   const auto registered = ort_.result_of(api.RegisterExecutionProviderLibrary(ort_.env(), name.c_str(), path.c_str()));
   if (!registered) return std::unexpected(registered.error());
 
-  const auto is_cpu = [&](const OrtEpDevice* device) {
-    return api.HardwareDevice_Type(api.EpDevice_Device(device)) == OrtHardwareDeviceType_CPU;
-  };
   Strings ids;
   for (const OrtEpDevice* device : devices()) {
     if (has(before, device)) continue;
     const std::string id = provider_id(api.EpDevice_EpName(device));
-    const OrtEpDevice*& chosen = plugin_devices_[id];
-    if (chosen == nullptr || (is_cpu(chosen) && !is_cpu(device))) chosen = device;
+    plugin_devices_[id].push_back(device);
     add_unique(ids, id);
   }
   return ids;
+}
+
+OrtResult<void> ProviderAppender::append_plugin(OrtSessionOptions* options, const std::string& id, Options all) const {
+  const OrtApi& api = ort_.api();
+  // OpenVINO refuses this option as a plugin, where the device is an argument.
+  const auto asked = id == "openvino" ? all.extract("device_type") : Options::node_type{};
+  for (const auto& [name, type] : {std::pair{"GPU", OrtHardwareDeviceType_GPU},
+                                   {"NPU", OrtHardwareDeviceType_NPU},
+                                   {"CPU", OrtHardwareDeviceType_CPU}}) {
+    for (const OrtEpDevice* device : plugin_devices_.at(id)) {
+      if (api.HardwareDevice_Type(api.EpDevice_Device(device)) != type) continue;
+      const char* own_name = api.GetKeyValue(api.EpDevice_EpMetadata(device), "ov_device");
+      if (asked && asked.mapped() != name && (own_name == nullptr || asked.mapped() != own_name)) continue;
+      const KeysAndValues settings(all);
+      return ort_.result_of(api.SessionOptionsAppendExecutionProvider_V2(
+          options, ort_.env(), &device, 1, settings.keys.data(), settings.values.data(), all.size()));
+    }
+  }
+  return std::unexpected(
+      OrtError{.message = fmt("its plugin offers no device {}", asked ? asked.mapped() : "of a known kind")});
 }
 
 OrtResult<void> ProviderAppender::append(OrtSessionOptions* options, const ProviderChoice& choice) const {
@@ -85,14 +106,11 @@ OrtResult<void> ProviderAppender::append(OrtSessionOptions* options, const Provi
   Options all = choice.options;
   // Otherwise WebGPU drops its device and its compiled shaders with each session.
   if (choice.id == "webgpu") all.try_emplace("preserveDevice", "1");
+  if (is_plugin(choice.id)) return append_plugin(options, choice.id, all);
   const KeysAndValues settings(all);
   const auto* keys = settings.keys.data();
   const auto* values = settings.values.data();
 
-  if (const auto plugin = plugin_devices_.find(choice.id); plugin != plugin_devices_.end()) {
-    return ort_.result_of(api.SessionOptionsAppendExecutionProvider_V2(options, ort_.env(), &plugin->second, 1, keys,
-                                                                       values, all.size()));
-  }
   const Provider& provider = *find_provider(choice.id);
   const auto by_name = [&](std::string_view name) {
     return ort_.result_of(

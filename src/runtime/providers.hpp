@@ -21,10 +21,12 @@ class ProviderAppender {
 
  private:
   [[nodiscard]] std::vector<const OrtEpDevice*> devices() const;
+  /// On a GPU if it offers one, else on an NPU, else on the CPU.
+  [[nodiscard]] OrtResult<void> append_plugin(OrtSessionOptions* options, const std::string& id, Options all) const;
 
   const Ort& ort_;
-  std::map<std::string, const OrtEpDevice*> plugin_devices_;
-  int plugins_registered_ = 0;
+  std::map<std::string, std::vector<const OrtEpDevice*>> plugin_devices_;
+  Strings registered_;
 };
 
 }  // namespace whereran

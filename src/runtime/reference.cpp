@@ -164,6 +164,12 @@ void compare_with_cpu(Workshop& shop, const std::vector<Tensor>& outputs, const 
   if (jumpy != graph.nodes.end()) comparison.discontinuous_op = jumpy->op;
 
   if (const auto ran = run_reference(shop, outputs, tolerance, comparison); !ran) {
+    // GPU kernels do not check their indices.
+    if (classify_message(ran.error().message) == Fault::IndexOutOfRange) {
+      shop.seen.run_failure = shop.describe_failure(ran.error());
+      shop.seen.run_failure->fails_on_cpu = true;
+      return channel::send(shop.seen);
+    }
     comparison.reference = Reference::NoReference;
     comparison.no_reference_message = plain_message(ran.error().message);
   }

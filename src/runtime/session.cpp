@@ -115,6 +115,8 @@ Session::Session(const Ort& ort, OrtSession* session)
   // A run would otherwise log at its session's level, which may be verbose.
   ort.must(api.CreateRunOptions(std::out_ptr(run_options_)));
   ort.must(api.RunOptionsSetRunLogSeverityLevel(run_options_.get(), ORT_LOGGING_LEVEL_WARNING));
+  // A captured graph is replayed on the device's own buffers, and would return nothing to the host.
+  ort.must(api.AddRunConfigEntry(run_options_.get(), "gpu_graph_id", "-1"));
   size_t count = 0;
   ort.must(api.SessionGetOutputCount(session, &count));
   for (size_t i = 0; i < count; ++i) {

@@ -35,11 +35,6 @@ Strings failure_messages(const OrtError& error, const std::vector<LogLine>& log,
   return messages;
 }
 
-std::string id_from_file_name(const std::string& library) {
-  const std::string name = base_name(library);
-  return provider_id(between(name, "providers_", ".so").value_or(name));
-}
-
 class Startup {
  public:
   explicit Startup(Workshop& shop) : shop_(shop), seen_(shop.seen) {}
@@ -75,8 +70,8 @@ class Startup {
     if (ids && ids->empty())
       ids = std::unexpected(OrtError{.message = "its library loads, but finds no device that it can use"});
     if (!ids) {
-      plugins_[id_from_file_name(library)] = {library, failure_messages(ids.error(), log, shop_.printed(printed))};
-      return {id_from_file_name(library)};
+      plugins_[plugin_id(base_name(library))] = {library, failure_messages(ids.error(), log, shop_.printed(printed))};
+      return {plugin_id(base_name(library))};
     }
     for (const auto& id : *ids) plugins_[id] = {.library = library};
     return *ids;
@@ -138,7 +133,8 @@ class Startup {
     const auto log = shop_.ort.end_capture();
     if (appended) return Load::Loaded;
     attempt.messages = failure_messages(appended.error(), log, shop_.printed(printed));
-    if (classify_message(attempt.messages[0]) == Fault::BadOption) {
+    const bool has_bad_value = !attempt.choice.options.empty() && attempt.messages[0].starts_with("Invalid ");
+    if (has_bad_value || classify_message(attempt.messages[0]) == Fault::BadOption) {
       throw InputError(fmt("--provider {}: {}", id, attempt.messages[0]));
     }
     const std::string missing = missing_library(attempt.messages[0]).value_or("");

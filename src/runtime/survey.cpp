@@ -158,9 +158,12 @@ PlacementLog read_placement_log(const std::vector<LogLine>& lines) {
 std::optional<Survey> survey_placement(Workshop& shop, const FirstLook& first, int profiled_runs) {
   PlacementLog log = read_placement_log(first.log);
   Strings compiled = compiling_providers_in(log);
-  if (!compiled.empty() && shop.model.skeleton.names_were_unique) {
-    return survey_from_log(shop, std::move(log), first.assignments, compiled, profiled_runs);
+  const bool names_serve = shop.model.skeleton.names_were_unique;
+  if (!compiled.empty() && (names_serve || log.counts.size() == 1)) {
+    return survey_from_log(shop, std::move(log), names_serve ? first.assignments : std::vector<Assignment>{}, compiled,
+                           profiled_runs);
   }
+  const auto own_counts = log.counts;
 
   std::string trouble;
   if (compiled.empty()) {
@@ -186,6 +189,8 @@ std::optional<Survey> survey_placement(Workshop& shop, const FirstLook& first, i
     plan.verbose = true;
     const Created created = shop.create(plan);
     log = created.session ? read_placement_log(created.log) : PlacementLog{};
+    // TensorRT's parser refuses some of a skeleton's paths to its weights, and then takes other nodes.
+    if (!own_counts.empty() && log.counts != own_counts) log = {};
     if (!log.complete) continue;
     assignments = created.session->assignments();
     break;

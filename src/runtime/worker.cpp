@@ -43,9 +43,7 @@ std::optional<std::vector<Tensor>> run_application(Workshop& shop, const Session
     runs = run_timed(session, feed, budget, Step::Running);
   }
   if (!runs) {
-    const std::string& message = runs.error().message;
-    seen.run_failure = {.message = plain_message(message),
-                        .suspects = generated_inputs_behind(shop.model.graph, failing_node(message), seen.inputs)};
+    seen.run_failure = shop.describe_failure(runs.error());
     return std::nullopt;
   }
   seen.timing.runs = static_cast<int>(runs->milliseconds.size());
@@ -69,8 +67,8 @@ DeviceUse observe_devices(const Workshop& shop, const std::vector<LogLine>& log,
     if (id == "openvino" && options.contains("device_type")) use.openvino_device = options.at("device_type");
   }
   for (const LogLine& line : log) {
-    if (const auto device = between(line.message, "[OpenVINO-EP] Choosing Device: ", ""))
-      use.openvino_device = trim(*device);
+    if (const auto device = between(line.message, "Choosing Device: ", ""))
+      use.openvino_device = trim(device->substr(0, device->find(" ,")));
     use.openvino_fell_back |= line.message.contains("Falling back to OV CPU");
   }
   return use;
@@ -93,7 +91,10 @@ void check(Workshop& shop, Job job) {
 
   const bool has_accelerator = !shop.accelerators().empty();
   const EngineTimes before = read_engine_times();
+  // OpenVINO may compile, and fall back to its CPU device, as late as in a run.
+  shop.ort.begin_capture(ORT_LOGGING_LEVEL_WARNING);
   const auto outputs = job == Job::Check ? run_application(shop, *application->session) : std::nullopt;
+  for (LogLine& line : shop.ort.end_capture()) application->log.push_back(std::move(line));
   channel::send(seen);
   if (has_accelerator) seen.devices = observe_devices(shop, application->log, before);
   channel::send(seen);

@@ -100,6 +100,11 @@ std::string Workshop::printed(size_t start) const {
   return text.substr(std::min(start, text.size()));
 }
 
+RunFailure Workshop::describe_failure(const OrtError& error) const {
+  return {.message = plain_message(error.message),
+          .suspects = generated_inputs_behind(model.graph, failing_node(error.message), seen.inputs)};
+}
+
 void Workshop::gap(const std::string& text) {
   seen.gaps.push_back(text);
   channel::send(seen);

@@ -41,6 +41,7 @@ class Workshop {
   std::string fresh_path(std::string_view ending);
   /// What this process has written to stdout and stderr, from byte `start` on.
   [[nodiscard]] std::string printed(size_t start = 0) const;
+  [[nodiscard]] RunFailure describe_failure(const OrtError& error) const;
   /// Notes something that could not be found out.
   void gap(const std::string& text);
 

@@ -91,6 +91,14 @@ def test_given_inputs_on_which_the_model_fails(save, tmp_path):
     assert "out of data bounds" in result.finding("inputs-rejected")
 
 
+def test_indices_that_only_the_cpu_checks(save, tmp_path):
+    path = save(network("(int64[3] ids, float[4] x) => (y)", "g = Gather(table, ids) y = Add(g, x)", table=(8, 4)))
+    np.save(tmp_path / "ids.npy", PICKS)
+    result = check(path, "--inputs", tmp_path / "ids.npy")
+    assert result.status == 2
+    assert "the provider does not check" in result.finding("inputs-rejected")
+
+
 def test_when_generated_inputs_fail_the_placement_holds_and_the_input_is_named(save, tmp_path):
     path = save(network("(float[6] x, int64[2] layout) => (y)", "a = Neg(x) b = Reshape(a, layout) y = Abs(b)"))
     result = check(path, "--allow", "software-adapter")

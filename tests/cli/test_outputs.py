@@ -30,9 +30,9 @@ def test_float16_rounding_is_no_alarm(save):
     assert 1e-4 < outputs["largest_error"] < outputs["tolerance"]
 
 
-def test_graph_capture_that_goes_wrong_from_the_second_run(save):
+def test_graph_capture_is_left_out_of_runs_whose_tensors_are_on_the_host(save):
     result = check(save(perceptron()), "--provider", "webgpu:enableGraphCapture=1")
-    assert "graph capture" in result.finding("output-mismatch")
+    assert result.session["outputs"]["result"] == "match"
 
 
 def test_a_model_with_no_cpu_kernel_has_no_reference(save):

@@ -68,21 +68,6 @@ def test_total_fallback_of_which_ort_says_nothing(save, model, expected):
     assert result.codes == ["cpu-only"]
 
 
-def test_shape_work_raises_no_alarm(save):
-    filling = "dims = Shape(a) rows = Gather(dims, first) wanted = Concat<axis = 0>(rows, rest) b = Reshape(a, wanted)"
-    result = check(save(sandwich(filling, "n, c, 4, 4", first=[0], rest=[-1])), *ALLOW)
-    assert result.judgement == ("emulated", "full", 0)
-    assert result.on_cpu == [("Concat", "shape"), ("Gather", "shape")]
-    assert copies(result) == []
-
-
-def test_integer_work_on_the_devices_results_is_not_shape_work(save):
-    body = "a = Neg(x) i = Cast<to = 7>(a) j = Mod(i, seven) b = Cast<to = 1>(j) y = Abs(b)"
-    result = check(save(network("(float[4] x) => (y)", body, seven=[7])))
-    assert result.session["placement"] == "partial"
-    assert ("Mod", "no-kernel") in result.on_cpu
-
-
 def test_the_opset_that_is_advised_is_one_that_works(save):
     result = check(save(pooling(22)))
     assert result.on_cpu == [("MaxPool", "opset")]

@@ -50,6 +50,10 @@ def test_a_misspelt_option_that_ort_would_ignore(save):
     assert "did you mean enableGraphCapture?" in result.finding("option-ignored")
 
 
+def test_a_bad_value_for_an_option(save):
+    assert "Invalid preferred layout" in check(save(perceptron()), "--provider", "webgpu:preferredLayout=X").refusal()
+
+
 def test_graph_capture_refused(save):
     result = check(save(island()), "--provider", "webgpu:enableGraphCapture=1")
     assert result.codes == ["graph-capture-refused", "cpu-only"]

@@ -17,6 +17,9 @@ TEST(Providers, EveryNameLeadsToItsOwnRow) {
     EXPECT_EQ(find_provider(lower(provider.ort_name)), &provider);
   }
   EXPECT_EQ(provider_id("AcmeExecutionProvider"), "acme");
+  EXPECT_EQ(plugin_id("libonnxruntime_providers_nv_tensorrt_rtx.so"), "tensorrt-rtx");
+  EXPECT_EQ(plugin_id("libTensorRTEp.so"), "tensorrt");
+  EXPECT_EQ(plugin_id("libacme.so.1"), "acme");
 }
 
 TEST(Providers, TheAutomaticOrder) {

@@ -71,6 +71,7 @@ TEST(Outputs, TheCoarsestArithmeticSetsTheTolerance) {
   EXPECT_EQ(choose_tolerance({}, {{"cuda", {{"use_tf32", "0"}}}}, {}).precision, "float32");
   EXPECT_EQ(choose_tolerance({}, {{"cuda"}}, {{"NVIDIA_TF32_OVERRIDE", "0"}}).precision, "float32");
   EXPECT_EQ(choose_tolerance({}, {{"tensorrt", {{"trt_fp16_enable", "True"}}}}, {}).precision, "float16");
+  EXPECT_EQ(choose_tolerance({}, {{"migraphx"}}, {{"ORT_MIGRAPHX_FP16_ENABLE", "1"}}).precision, "float16");
   EXPECT_EQ(choose_tolerance(half, {{"cuda"}}, {}).precision, "float16");
 }
 

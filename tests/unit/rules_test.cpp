@@ -88,14 +88,15 @@ TEST_F(Rules, AmdNeedsHipsContextAndNotCudas) {
 TEST_F(Rules, OpenVinoIsJudgedByItsDevice) {
   given({"openvino"});
   for (const auto& [name, expected] : Options{{"GPU.1", kHealthy},
-                                              {"NPU", kHealthy},
+                                              {"NPU", kUnproven},
                                               {"CPU", kEmulated},
                                               {"AUTO:GPU,CPU", kUnproven},
                                               {"HETERO:GPU,CPU", kUnproven}}) {
     devices() = {.open_nodes = Strings{"/dev/dri/renderD128"}, .openvino_device = name};
     EXPECT_EQ(outcome(), expected) << name;
   }
-  devices().openvino_device = "NPU";
+  devices() = {.open_nodes = Strings{"/dev/accel/accel0"}, .openvino_device = "NPU"};
+  EXPECT_EQ(outcome(), kHealthy);
   devices().openvino_fell_back = true;
   EXPECT_EQ(outcome(), kEmulated);
 }
@@ -111,6 +112,30 @@ TEST_F(Rules, WhereTheVulkanLoaderIsSilentEngineTimeNamesTheAdapter) {
   EXPECT_EQ(device(), "Busy card (0000:03:00.0)");
   devices().vulkan_selected = {"SwiftShader Device (Subzero)"};
   EXPECT_EQ(outcome(), kEmulated);
+}
+
+TEST_F(Rules, WhereTheVulkanLoaderIsSilentALavapipeWithNoThreadsWasNotChosen) {
+  given({"webgpu"});
+  evidence.machine.cores = 8;
+  devices() = {.open_nodes = Strings{"/dev/nvidia0"},
+               .vulkan_adapters = {{"Card", AdapterKind::Hardware}, {"llvmpipe", AdapterKind::Software}}};
+  EXPECT_EQ(outcome(), kHealthy);
+  evidence.machine.variables["LP_NUM_THREADS"] = "0";
+  EXPECT_EQ(outcome(), kUnproven);
+  devices().software_threads = {"llvmpipe"};
+  EXPECT_EQ(outcome(), kEmulated);
+}
+
+TEST_F(Rules, AnUnknownPluginOwnsAContextOnlyIfItIsAlone) {
+  given({"acme"});
+  EXPECT_EQ(outcome(), kHealthy);
+  given({"acme", "cuda"});
+  EXPECT_EQ(outcome(), kUnproven);
+}
+
+TEST_F(Rules, ADeviceThatOnlyChoseABranchHasProvedNothing) {
+  session().graph->nodes[0].has_body = true;
+  EXPECT_EQ(outcome(), kUnproven);
 }
 
 TEST_F(Rules, XnnpackIsTheCpu) {
