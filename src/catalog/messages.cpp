@@ -1,6 +1,7 @@
 #include "catalog/messages.hpp"
 
 #include <array>
+#include <ranges>
 
 #include "util/text.hpp"
 
@@ -9,46 +10,118 @@ namespace {
 
 constexpr std::string_view kNotFound = ": cannot open shared object file";
 
+/// Whether a pattern is looked for in logs: on any line, on one that also names ORT or cuDNN, or not at all.
+enum class Logs : uint8_t { Any, OfOrt, No };
+
 struct Pattern {
   std::string_view text;
   Fault fault;
+  Logs logs = Logs::Any;
 };
 
-// The first match wins.
+// From ORT's and CUDA's own strings, and from public reports. The first match wins.
 constexpr std::array kPatterns{
-    Pattern{"libcuda.so.1: cannot open shared object file", Fault::DriverMissing},
+    Pattern{"libcuda.so.1: cannot open shared object file", Fault::DriverMissing, Logs::No},
     Pattern{"vkCreateInstance: Found no drivers", Fault::DriverMissing},
-    Pattern{kNotFound, Fault::LibraryMissing},
+    Pattern{" not found (required by ", Fault::LibraryVersion, Logs::OfOrt},
+    Pattern{": undefined symbol: cudnn", Fault::CudnnMixed},
+    Pattern{": undefined symbol: _ZN5cudnn", Fault::CudnnMixed},
+    Pattern{": undefined symbol: ", Fault::LibraryVersion, Logs::OfOrt},
+    Pattern{kNotFound, Fault::LibraryMissing, Logs::OfOrt},
+    Pattern{".dll is missing", Fault::LibraryMissing, Logs::OfOrt},
+    Pattern{" which is missing", Fault::LibraryMissing, Logs::OfOrt},
+    Pattern{"LoadLibrary failed with error 126", Fault::LibraryMissing, Logs::OfOrt},
+    Pattern{"Could not load library libcudnn", Fault::LibraryMissing},
+    Pattern{"Could not load library cudnn", Fault::LibraryMissing},
+    Pattern{"Could not locate cudnn", Fault::LibraryMissing},
+    Pattern{"Unable to load any of {libcudnn", Fault::LibraryMissing},
     Pattern{"cuDNN is unavailable or disabled", Fault::LibraryMissing},
     Pattern{"CUDA driver is a stub library", Fault::DriverStub},
     Pattern{"CUDA driver version is insufficient", Fault::DriverInsufficient},
-    Pattern{"unsupported display driver / cuda driver combination", Fault::DriverMismatch},
+    Pattern{"PTX was compiled with an unsupported toolchain", Fault::PtxTooNew},
+    Pattern{"system has unsupported display driver", Fault::DriverMismatch},
     Pattern{"forward compatibility was attempted", Fault::DriverMismatch},
+    Pattern{"Failed to initialize NVML: Driver", Fault::DriverMismatch},
+    Pattern{"Failed to initialize NVML: Unknown Error", Fault::NvmlUnknown},
+    Pattern{"Failed to initialize NVML: Insufficient Permissions", Fault::NoPermission},
+    Pattern{"no CUDA-capable device is detected", Fault::NoCudaDevice},
+    Pattern{"no ROCm-capable device is detected", Fault::NoAmdDevice},
+    Pattern{"Could not initialize Tensile host: No devices found", Fault::NoAmdDevice},
+    Pattern{"CUDA failure 999: unknown error", Fault::CudaUnknown},
+    Pattern{"CUDA failure 3: initialization error", Fault::CudaNotInitialised},
+    Pattern{"CUDA failure 802: system not yet initialized", Fault::DaemonDown},
     Pattern{"no kernel image is available", Fault::ArchUnsupported},
+    Pattern{"hipErrorNoBinaryForGpu", Fault::ArchUnsupported},
     Pattern{"is not supported by this TensorRT release", Fault::ArchUnsupported},
     Pattern{"CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH", Fault::CudnnMixed},
     Pattern{"Failed to allocate memory for requested buffer", Fault::OutOfMemory},
     Pattern{"is smaller than requested bytes", Fault::OutOfMemory},
-    Pattern{"out of memory", Fault::OutOfMemory},
-    Pattern{"_ALLOC_FAILED", Fault::OutOfMemory},
-    Pattern{"std::bad_alloc", Fault::OutOfMemory},
+    Pattern{"failure 2: out of memory", Fault::OutOfMemory},
+    Pattern{"_STATUS_ALLOC_FAILED", Fault::OutOfMemory},
+    Pattern{"out of memory", Fault::OutOfMemory, Logs::No},
+    Pattern{"std::bad_alloc", Fault::OutOfMemory, Logs::No},
     Pattern{"cannot use the graph capture feature", Fault::GraphCaptureRefused},
     Pattern{"cannot use the CUDA Graph feature", Fault::GraphCaptureRefused},
     Pattern{"Unknown provider option", Fault::BadOption},
     Pattern{"Failed to parse provider option", Fault::BadOption},
     Pattern{"Invalid provider_option key", Fault::BadOption},
-    Pattern{"Provider options key/value cannot be empty", Fault::BadOption},
+    Pattern{"Provider options key/value cannot be empty", Fault::BadOption, Logs::No},
     Pattern{"Unsupported model IR version", Fault::ModelTooNew},
     Pattern{" is till opset ", Fault::ModelTooNew},
-    Pattern{"Provider type for ", Fault::NoKernel},
-    Pattern{"Could not find an implementation for", Fault::NoKernel},
-    Pattern{"Failed to find kernel for", Fault::NoKernel},
-    Pattern{"is not a registered function/op", Fault::UnknownOperator},
-    Pattern{"out of data bounds", Fault::IndexOutOfRange},
-    Pattern{"invalid indice found", Fault::IndexOutOfRange},
-    Pattern{"invalid index found", Fault::IndexOutOfRange},
-    Pattern{"contains compiled nodes", Fault::CompiledNodesNotSaved},
+    Pattern{"Provider type for ", Fault::NoKernel, Logs::No},
+    Pattern{"Could not find an implementation for", Fault::NoKernel, Logs::OfOrt},
+    Pattern{"Failed to find kernel for", Fault::NoKernel, Logs::OfOrt},
+    Pattern{"is not a registered function/op", Fault::UnknownOperator, Logs::No},
+    Pattern{"out of data bounds", Fault::IndexOutOfRange, Logs::No},
+    Pattern{"invalid indice found", Fault::IndexOutOfRange, Logs::No},
+    Pattern{"invalid index found", Fault::IndexOutOfRange, Logs::No},
+    Pattern{"contains compiled nodes", Fault::CompiledNodesNotSaved, Logs::No},
+    Pattern{"is not in available provider names", Fault::NotBuilt},
+    Pattern{"execution provider is not enabled in this build", Fault::NotBuilt},
+    Pattern{"required to explicitly set the providers parameter", Fault::NotRequested},
+    Pattern{"ExecutionProvider. Require ", Fault::CreationFailed},
+    Pattern{"ExecutionProvider. Please reference ", Fault::CreationFailed},
+    Pattern{": Failed to load shared library", Fault::CreationFailed, Logs::OfOrt},
+    Pattern{"CUDA wasnt able to be loaded", Fault::CreationFailed},
+    Pattern{"Falling back to [", Fault::Switched, Logs::OfOrt},
+    Pattern{"kernel not found in registries for Op type: ", Fault::NodeDeclined},
+    Pattern{"Fallback to CPU execution provider for Op type: ", Fault::NodeDeclined},
+    Pattern{"All nodes placed on [CPUExecutionProvider]", Fault::AllOnCpu},
+    Pattern{"running in Fallback mode. May be extremely slow", Fault::SlowConvolution},
+    Pattern{"pthread_setaffinity_np failed for thread", Fault::AffinityRefused},
 };
+
+constexpr std::array<std::string_view, 24> kOpenings{"Failed to load library",
+                                                     "Error loading",
+                                                     "Unable to load",
+                                                     "Non-zero status code",
+                                                     "CUDA failure",
+                                                     "CUDNN failure",
+                                                     "CUDNN_FE failure",
+                                                     "CUBLAS failure",
+                                                     "CUDA error",
+                                                     "HIP failure",
+                                                     "rocBLAS error",
+                                                     "Target GPU SM",
+                                                     "This session",
+                                                     "Available memory of",
+                                                     "Current official support",
+                                                     "Specified provider",
+                                                     "CUDA execution provider",
+                                                     "This ORT build has",
+                                                     "Failed to create",
+                                                     "OrtSessionOptionsAppend",
+                                                     "CUDA kernel not",
+                                                     "webgpu kernel not",
+                                                     "OP Conv",
+                                                     "CUDA_PATH is set"};
+
+const std::vector<Pattern>& patterns_for_logs() {
+  static const auto patterns = kPatterns |
+                               std::views::filter([](const Pattern& pattern) { return pattern.logs != Logs::No; }) |
+                               std::ranges::to<std::vector>();
+  return patterns;
+}
 
 /// Where the C++ signature at the start of `text` ends; 0 if there is none.
 size_t signature_length(std::string_view text) {
@@ -86,11 +159,50 @@ Fault classify_message(std::string_view message) {
   return Fault::Other;
 }
 
+const std::vector<std::string_view>& log_patterns() {
+  static const auto texts =
+      patterns_for_logs() | std::views::transform(&Pattern::text) | std::ranges::to<std::vector>();
+  return texts;
+}
+
+bool may_speak_of_ort(size_t pattern, std::string_view line) {
+  if (patterns_for_logs().at(pattern).logs == Logs::Any) return true;
+  // TensorFlow warns of each optional library that it lacks, and a path in such a warning may well name ORT.
+  return contains_any(line, {"onnxruntime", "ONNXRuntime", "OnnxRuntime", "ExecutionProvider", "Failed to load library",
+                             "Could not load library"}) &&
+         !line.contains("Could not load dynamic library");
+}
+
+std::span<const std::string_view> message_openings() { return kOpenings; }
+
+std::string message_key(std::string_view message) {
+  const Fault fault = classify_message(message);
+  std::string_view subject = between(message, "Op type: ", " ").value_or("");
+  if (fault == Fault::NotBuilt || fault == Fault::Switched || fault == Fault::CreationFailed ||
+      fault == Fault::LibraryVersion)
+    subject = message;
+  return fmt("{} {} {}", static_cast<int>(fault), missing_library(message).value_or(""), subject);
+}
+
 std::optional<std::string> missing_library(std::string_view message) {
-  const size_t end = message.find(kNotFound);
-  if (end == std::string_view::npos) return std::nullopt;
-  const std::string_view before = message.substr(0, end);
-  return std::string(before.substr(before.find_last_of(" /") + 1));
+  constexpr std::string_view kSeparators = " /\\\"'{},";
+  const auto is_file_name = [](std::string_view word) { return word.contains(".so") || word.ends_with(".dll"); };
+  // cuDNN names its own part first, and then the loader's reason, which may be another file.
+  for (const std::string_view ending :
+       {kNotFound, std::string_view(" is missing"), std::string_view(" which is missing")}) {
+    std::string_view before = message.substr(0, message.find(ending));
+    if (before.size() == message.size()) continue;
+    before = before.substr(0, before.find_last_not_of(kSeparators) + 1);
+    before.remove_prefix(before.find_last_of(kSeparators) + 1);
+    if (is_file_name(before)) return std::string(before);
+  }
+  for (const std::string_view opening : {"Could not load library ", "Could not locate ", "Unable to load any of {"}) {
+    std::string_view name = between(message, opening, "").value_or("");
+    name = name.substr(0, name.find_first_of(kSeparators));
+    if (name.ends_with('.')) name.remove_suffix(1);
+    if (is_file_name(name)) return std::string(name);
+  }
+  return std::nullopt;
 }
 
 FailingNode failing_node(std::string_view message) {

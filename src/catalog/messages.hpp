@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 /// What ORT and the libraries below it print, and what it means.
 namespace whereran {
@@ -11,9 +13,18 @@ namespace whereran {
 enum class Fault : uint8_t {
   Other,
   LibraryMissing,
+  LibraryVersion,
   DriverMissing,
   /// CUDA's error 35, which an old driver and no driver at all both give.
   DriverInsufficient,
+  PtxTooNew,
+  NoCudaDevice,
+  NoAmdDevice,
+  NoPermission,
+  NvmlUnknown,
+  CudaUnknown,
+  CudaNotInitialised,
+  DaemonDown,
   DriverStub,
   DriverMismatch,
   ArchUnsupported,
@@ -27,10 +38,28 @@ enum class Fault : uint8_t {
   UnknownOperator,
   IndexOutOfRange,
   CompiledNodesNotSaved,
+  NotBuilt,
+  NotRequested,
+  /// Python's word that a provider failed, which follows the line that says why.
+  CreationFailed,
+  Switched,
+  NodeDeclined,
+  AllOnCpu,
+  SlowConvolution,
+  AffinityRefused,
 };
 
 Fault classify_message(std::string_view message);
-/// The file that the dynamic loader could not find, if the message says so.
+/// What is looked for in a log. None holds a character that JSON would escape.
+const std::vector<std::string_view>& log_patterns();
+/// Whether a line that holds that pattern is about ORT. Other libraries print the same words, and are often healthy.
+bool may_speak_of_ort(size_t pattern, std::string_view line);
+/// How the messages that hold those patterns start.
+std::span<const std::string_view> message_openings();
+/// Equal for messages that mean the same, whichever node, time or process they are from.
+std::string message_key(std::string_view message);
+
+/// The file that Linux's or Windows' loader could not find, if the message says so.
 std::optional<std::string> missing_library(std::string_view message);
 struct FailingNode {
   std::string op;

@@ -81,6 +81,13 @@ std::string plugin_id(std::string_view file_name) {
   return provider_id(best);
 }
 
+std::string pci_vendor_name(const std::string& id) {
+  for (const auto& [known, name] : {std::pair{"10de", "nvidia"}, {"1002", "amd"}, {"8086", "intel"}}) {
+    if (id == known) return name;
+  }
+  return id;
+}
+
 bool runs_on_cpu(std::string_view id) {
   const Provider* provider = by_id(id);
   return provider != nullptr && provider->proof == Proof::IsCpu;

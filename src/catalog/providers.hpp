@@ -50,6 +50,9 @@ std::string provider_id(std::string_view name);
 /// The provider that a plugin library's file name speaks of; else that name, less its prefix and extension.
 std::string plugin_id(std::string_view file_name);
 
+/// "nvidia", "amd" or "intel" for those vendors' PCI ids, such as 10de. Any other id is returned as it is.
+std::string pci_vendor_name(const std::string& id);
+
 /// The CPU provider, XNNPACK and oneDNN.
 bool runs_on_cpu(std::string_view id);
 bool compiles(std::string_view id);

@@ -8,6 +8,7 @@
 #include "rules/codes.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"
+#include "util/names.hpp"
 #include "util/units.hpp"
 
 namespace whereran {
@@ -125,6 +126,11 @@ ProviderChoice parse_provider(std::string_view text) {
     set_once(choice.options, key, value, "--provider");
   }
   return choice;
+}
+
+Preload parse_preload(std::string_view text) {
+  if (const auto preload = from_name<Preload>(lower(trim(text)))) return *preload;
+  throw InputError(fmt("--preload: \"{}\" is not none, ort or torch", text));
 }
 
 CheckRequest parse_request(const SessionFlags& flags) {

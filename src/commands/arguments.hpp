@@ -10,6 +10,8 @@ namespace whereran {
 /// NAME[:key=value,…]. A value may hold commas, as TensorRT's shape profiles and OpenVINO's device lists do.
 ProviderChoice parse_provider(std::string_view text);
 
+Preload parse_preload(std::string_view text);
+
 /// All but the runtime, which is left to find_runtime.
 CheckRequest parse_request(const SessionFlags& flags);
 

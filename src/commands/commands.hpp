@@ -21,6 +21,7 @@ struct ReportFlags {
 struct SessionFlags {
   std::string model;
   std::optional<std::string> runtime;
+  std::optional<std::string> preload;
   Strings providers;
   Strings provider_libraries;
   Strings custom_ops;
@@ -36,6 +37,8 @@ struct SessionFlags {
 enum class Rules : uint8_t { AsSaved, Current };
 
 Status run_check(const SessionFlags& session, const ReportFlags& flags);
+Status run_doctor(const SessionFlags& session, const ReportFlags& flags);
+Status run_doctor_on_log(const std::string& path, const ReportFlags& flags);
 Status run_report(const std::string& path, Rules rules, const ReportFlags& flags);
 /// Lists every code if `code` is empty.
 Status run_explain(const std::string& code);

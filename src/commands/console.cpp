@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <exception>
 
+#include "host/identity.hpp"
 #include "report/formats.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"
@@ -46,10 +47,12 @@ void Progress::show(std::string_view text) {
   std::ignore = write_all(STDERR_FILENO, fmt("\r\x1b[K{}", text));
 }
 
-void require_outputs(const ReportFlags& flags) {
+void require_outputs(const ReportFlags& flags, const std::string& input) {
   for (const auto& path : flags.outputs) {
     renderer_for(path);
     require_writable(path);
+    if (exists(path) && real_path(path) == real_path(input))
+      throw InputError(fmt("--output: {} is the file that is being looked at", path));
   }
 }
 
@@ -58,7 +61,8 @@ void deliver(const Report& report, const ReportFlags& flags) {
   std::exception_ptr failure;
   for (const auto& path : flags.outputs) {
     try {
-      write_atomically(path, renderer_for(path)(report));
+      const Renderer render = renderer_for(path);
+      write_atomically(path, render == render_markdown ? without_own_names(render(report)) : render(report));
     } catch (const InputError&) {
       failure = std::current_exception();
     }

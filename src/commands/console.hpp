@@ -28,8 +28,8 @@ class Progress {
   bool is_shown_ = false;
 };
 
-/// Throws InputError before any work is done, if an --output could not be written.
-void require_outputs(const ReportFlags& flags);
+/// Throws InputError before any work is done, if an --output could not be written, or would replace `input`.
+void require_outputs(const ReportFlags& flags, const std::string& input = "");
 /// Prints the report, and writes each --output.
 void deliver(const Report& report, const ReportFlags& flags);
 

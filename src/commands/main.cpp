@@ -5,6 +5,7 @@
 #include "commands/console.hpp"
 #include "runtime/worker.hpp"
 #include "util/error.hpp"
+#include "util/names.hpp"
 #include "util/process.hpp"
 
 namespace whereran {
@@ -13,6 +14,7 @@ namespace {
 constexpr const char* kExamples = R"(Examples:
   whereran check model.onnx
   whereran check model.onnx --runtime .venv --provider cuda --output report.json
+  whereran doctor --provider cuda
   whereran report -v report.json
   whereran explain cpu-nodes
 
@@ -24,6 +26,14 @@ constexpr const char* kCheckExamples = R"(Examples:
   whereran check model.onnx --provider cuda:device_id=1,use_tf32=0
   whereran check bert.onnx --dim batch_size=8 --dim sequence_length=256
   whereran check unet.onnx --inputs sample.npz --max-cpu-nodes 2 --output report.html
+
+Exit status: 0 passed; 1 an error finding; 2 a bad call or input; 3 could not find out.)";
+
+constexpr const char* kDoctorExamples = R"(Examples:
+  whereran doctor
+  whereran doctor --runtime .venv --provider tensorrt --provider cuda -v
+  whereran doctor --preload torch --output report.md
+  whereran doctor --log app.log
 
 Exit status: 0 passed; 1 an error finding; 2 a bad call or input; 3 could not find out.)";
 
@@ -44,8 +54,12 @@ void add_value(CLI::App& command, const char* flag, std::optional<std::string>& 
       ->option_text(value_name);
 }
 
-void add_session_flags(CLI::App& command, SessionFlags& flags) {
-  command.add_option("MODEL", flags.model, "An .onnx or .ort file")->required()->option_text(" ");
+void add_threshold(CLI::App& command, ReportFlags& flags) {
+  add_value(command, "--max-cpu-nodes", flags.max_cpu_nodes, "N",
+            "Nodes of real work that may be on the CPU. Default: 0");
+}
+
+void add_runtime_flags(CLI::App& command, SessionFlags& flags) {
   add_value(command, "--runtime", flags.runtime, "PATH",
             "Your ONNX Runtime: a venv, conda prefix, Python interpreter, node_modules, unpacked release or library. "
             "Default: WHERERAN_RUNTIME, the active Python environment, ./node_modules, the loader's path");
@@ -53,6 +67,14 @@ void add_session_flags(CLI::App& command, SessionFlags& flags) {
            "cuda, tensorrt, tensorrt-rtx, migraphx, rocm, openvino, webgpu, xnnpack, onednn or cpu. Repeat it for an "
            "order. Default: the first GPU provider that loads");
   add_list(command, "--provider-library", flags.provider_libraries, "PATH", "A plugin provider's library");
+  add_value(command, "--preload", flags.preload, "none|ort|torch",
+            "What your application does first: nothing, onnxruntime.preload_dlls(), or import torch. Default: none");
+  add_value(command, "--timeout", flags.timeout, "SECONDS",
+            "The longest that one step, such as a load or a run, may take. Default: 600");
+}
+
+void add_model_flags(CLI::App& command, SessionFlags& flags, ReportFlags& report) {
+  command.add_option("MODEL", flags.model, "An .onnx or .ort file")->required()->option_text(" ");
   add_list(command, "--custom-ops", flags.custom_ops, "PATH", "A library of custom operators");
   add_list(command, "--session-config", flags.session_config, "KEY=VALUE", "A session configuration entry");
   add_list(command, "--inputs", flags.inputs, "[NAME=]PATH",
@@ -61,18 +83,15 @@ void add_session_flags(CLI::App& command, SessionFlags& flags) {
   add_list(command, "--dim", flags.dims, "NAME=N", "The size of a named dimension");
   add_value(command, "--seed", flags.seed, "N", "For generated inputs. Default: 0");
   add_value(command, "--runs", flags.runs, "N", "Warm runs to time. Default: up to 20, or about a second");
-  add_value(command, "--timeout", flags.timeout, "SECONDS",
-            "The longest that one step, such as a load or a run, may take. Default: 600");
+  add_threshold(command, report);
 }
 
 void add_report_flags(CLI::App& command, ReportFlags& flags) {
-  add_value(command, "--max-cpu-nodes", flags.max_cpu_nodes, "N",
-            "Nodes of real work that may be on the CPU. Default: 0");
   add_list(command, "--allow", flags.allow, "CODE", "Report this finding, but do not fail for it");
   command.add_flag("--json", flags.json, "Print the report as JSON, and nothing else");
   add_list(command, "--output", flags.outputs, "FILE",
            "Also write it to FILE: .json, .html, .md, .xml (JUnit) or .prom");
-  command.add_flag("-v,--verbose", flags.verbose, "Add the environment, the inputs and every CPU node");
+  command.add_flag("-v,--verbose", flags.verbose, "Add the environment, the libraries, the inputs and every CPU node");
 }
 
 [[noreturn]] void refuse(const CLI::App& app, const CLI::ParseError& error) {
@@ -103,14 +122,25 @@ Status run(int argc, char** argv) {
   ReportFlags flags;
   CLI::App& check =
       *app.add_subcommand("check", "Where did a model run, why, and at what cost?")->footer(kCheckExamples);
-  add_session_flags(check, session);
+  add_runtime_flags(check, session);
+  add_model_flags(check, session, flags);
   add_report_flags(check, flags);
+
+  std::optional<std::string> log;
+  CLI::App& doctor = *app.add_subcommand("doctor", "Can this machine use the provider? Or, what does a log mean?")
+                          ->footer(kDoctorExamples);
+  add_runtime_flags(doctor, session);
+  add_value(doctor, "--log", log, "FILE", "Explain this log, from any OS, and not this machine. - reads stdin");
+  for (const char* other : {"--runtime", "--provider", "--provider-library", "--preload"})
+    doctor.get_option("--log")->excludes(other);
+  add_report_flags(doctor, flags);
 
   std::string subject;
   bool rejudge = false;
   CLI::App& report = *app.add_subcommand("report", "Show a saved report again, or convert it")->footer(kReportExamples);
   report.add_option("FILE", subject, "A JSON report")->required()->option_text(" ");
   report.add_flag("--rejudge", rejudge, "Run this release's rules on the saved evidence");
+  add_threshold(report, flags);
   add_report_flags(report, flags);
 
   CLI::App& explain = *app.add_subcommand("explain", "Say what a finding means, and what to do about it");
@@ -126,6 +156,7 @@ Status run(int argc, char** argv) {
     refuse(app, error);
   }
   if (check.parsed()) return run_check(session, flags);
+  if (doctor.parsed()) return log ? run_doctor_on_log(*log, flags) : run_doctor(session, flags);
   if (report.parsed()) return run_report(subject, rejudge ? Rules::Current : Rules::AsSaved, flags);
   return run_explain(subject);
 }
@@ -135,8 +166,8 @@ Status run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   using namespace whereran;
-  if (argc == 4 && argv[1] == kWorkerArgument)
-    run_worker(argv[2], std::string_view(argv[3]) == "check" ? Job::Check : Job::Placement);
+  if (const auto job = argc == 4 && argv[1] == kWorkerArgument ? from_name<Job>(argv[3]) : std::nullopt)
+    run_worker(argv[2], *job);
   // A reader that leaves early, or a limit on file sizes, gives an error in place of death, so that cleaning up
   // happens.
   std::ignore = std::signal(SIGPIPE, SIG_IGN);

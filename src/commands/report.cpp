@@ -35,7 +35,8 @@ Status run_report(const std::string& path, Rules rules, const ReportFlags& flags
   Report report = read_report(path);
   report.policy = parse_policy(flags, report.policy);
   if (rules == Rules::Current) {
-    if (report.evidence.sessions.empty()) throw InputError(fmt("{} holds no evidence to judge", path));
+    if (report.evidence.sessions.empty() && !report.evidence.log)
+      throw InputError(fmt("{} holds no evidence to judge", path));
     if (report.evidence.version > kEvidenceVersion) {
       throw InputError(fmt("the evidence in {} is from a later release of whereran", path),
                        "leave out --rejudge, or upgrade");

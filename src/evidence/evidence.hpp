@@ -8,6 +8,7 @@
 
 #include "evidence/placed_graph.hpp"
 #include "evidence/request.hpp"
+#include "evidence/setup.hpp"
 
 /// Everything that was observed, as plain data. Nothing here is a judgement.
 namespace whereran {
@@ -177,6 +178,7 @@ enum class Step : uint8_t {
   Probing,
   RunningReference,
   LocatingMismatch,
+  Diagnosing,
   Finished
 };
 constexpr auto names_of(Step /*tag*/) {
@@ -191,6 +193,7 @@ constexpr auto names_of(Step /*tag*/) {
                     "asking the provider about CPU nodes",
                     "running the CPU reference",
                     "locating the mismatch",
+                    "looking at libraries and drivers",
                     "finishing"};
 }
 
@@ -216,6 +219,8 @@ struct Observations {
   std::optional<RunFailure> run_failure;
   std::optional<DeviceUse> devices;
   std::optional<Comparison> comparison;
+  /// Those of CheckRequest::libraries_to_try that the loader finds by name, and loads.
+  Strings libraries_loaded;
   /// Why there is no placement, or less detail than usual.
   Strings gaps;
 };
@@ -225,6 +230,8 @@ struct SessionEvidence {
   Observations seen;
   std::optional<PlacedGraph> graph;
   Ending ending;
+  /// Always for doctor. For check, only if something went wrong.
+  std::optional<Setup> setup;
 };
 
 /// Raised when a stored field changes its meaning. Added fields need no new version: they default when absent.
@@ -234,6 +241,8 @@ struct Evidence {
   int version = kEvidenceVersion;
   Machine machine;
   std::vector<SessionEvidence> sessions;
+  /// With a log, there are no sessions, and nothing of the machine.
+  std::optional<LogEvidence> log;
 };
 
 }  // namespace whereran

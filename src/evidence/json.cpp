@@ -9,15 +9,33 @@ void from_json(const Json& json, Element& value) { value = element_from_name(jso
 
 WHERERAN_JSON(ProviderChoice, id, options)
 WHERERAN_JSON(InputRequest, shapes, dims, files, seed)
-WHERERAN_JSON(RuntimeLocation, library, found_by, interpreter, from_conda, search_path, plugins)
+WHERERAN_JSON(RuntimeLocation, library, found_by, interpreter, from_conda, search_path, plugins, preload, preloaded)
 WHERERAN_JSON(CheckRequest, model, runtime, providers, provider_libraries, custom_op_libraries, session_config, inputs,
-              runs, timeout_seconds)
+              runs, timeout_seconds, libraries_to_try)
 
 WHERERAN_JSON(Edge, name, type, dims, source, is_model_output)
 WHERERAN_JSON(Probe, provider, op, opset, taken_as_it_is, change, change_text, variants_tried)
 WHERERAN_JSON(PlacedNode, name, op, domain, provider, subgraph, inputs, outputs, members, is_partition, has_body,
               forced_to_cpu, serves_cpu_nodes, inferred, probe, calls, cpu_ms, arithmetic)
 WHERERAN_JSON(PlacedGraph, nodes, edges, probes, edges_are_final, conflict)
+
+WHERERAN_JSON(LibraryCopy, path, version, place)
+WHERERAN_JSON(LibraryUse, name, needed_by, need, path, version, route, damage, lacks, shadowed, elsewhere,
+              other_versions)
+WHERERAN_JSON(GpuCode, sass, ptx, exact)
+WHERERAN_JSON(PathTrial, folders, libraries_load, providers_loaded)
+WHERERAN_JSON(ProviderSetup, id, cuda_major, code, libraries)
+WHERERAN_JSON(Wheel, name, version, installer)
+WHERERAN_JSON(Packages, runtimes, has_preload_dlls, torch_cuda, uses_uv, conda_prefix)
+WHERERAN_JSON(DeviceNode, path, access, vendor, group_id, group, group_may_use)
+WHERERAN_JSON(CudaDevice, name, sm)
+WHERERAN_JSON(CudaAnswer, library, status, cuda_version, devices)
+WHERERAN_JSON(DeviceFacts, nodes, cuda, nvml_status)
+WHERERAN_JSON(InstalledDriver, api, manifest, library, is_hidden, broken_by)
+WHERERAN_JSON(Container, engine, injection, cgroup, cpu_quota, physical_cores)
+WHERERAN_JSON(Setup, providers, packages, container, devices, next_cuda, drivers, trial)
+WHERERAN_JSON(LogMatch, line, count, text)
+WHERERAN_JSON(LogEvidence, name, lines, from_container, matches)
 
 WHERERAN_JSON(Gpu, vendor, name, pci_address, driver)
 WHERERAN_JSON(Machine, cpu, cores, os, kernel, glibc, gpus, drivers, variables)
@@ -35,9 +53,10 @@ WHERERAN_JSON(OutputDifference, name, dims, reference_dims, is_missing, elements
 WHERERAN_JSON(Comparison, reference, no_reference_message, tolerance, precision, outputs, skipped, discontinuous_op,
               first_wrong_node, first_wrong_op)
 WHERERAN_JSON(Ending, end, step, cause, last_output)
-WHERERAN_JSON(Observations, runtime, attempts, load_error, inputs, timing, run_failure, devices, comparison, gaps)
-WHERERAN_JSON(SessionEvidence, request, seen, graph, ending)
-WHERERAN_JSON(Evidence, version, machine, sessions)
+WHERERAN_JSON(Observations, runtime, attempts, load_error, inputs, timing, run_failure, devices, comparison,
+              libraries_loaded, gaps)
+WHERERAN_JSON(SessionEvidence, request, seen, graph, ending, setup)
+WHERERAN_JSON(Evidence, version, machine, sessions, log)
 
 template <typename T>
 std::string serialize(const T& value) {
@@ -56,6 +75,8 @@ T deserialize(std::string_view text) {
 template std::string serialize(const CheckRequest&);
 template std::string serialize(const Observations&);
 template std::string serialize(const PlacedGraph&);
+template std::string serialize(const DeviceFacts&);
+template DeviceFacts deserialize(std::string_view);
 template CheckRequest deserialize(std::string_view);
 template Observations deserialize(std::string_view);
 template PlacedGraph deserialize(std::string_view);

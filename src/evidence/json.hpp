@@ -8,7 +8,7 @@
 
 namespace whereran {
 
-/// One line of JSON. Defined for CheckRequest, Observations and PlacedGraph.
+/// One line of JSON. Defined for CheckRequest, Observations, PlacedGraph and DeviceFacts.
 template <typename T>
 std::string serialize(const T& value);
 

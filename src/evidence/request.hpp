@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -27,6 +28,10 @@ struct InputRequest {
   uint64_t seed = 0;
 };
 
+/// What the application does before it uses ORT: nothing, call preload_dlls, or import torch.
+enum class Preload : uint8_t { None, Ort, Torch };
+constexpr auto names_of(Preload /*tag*/) { return std::array{"none", "ort", "torch"}; }
+
 /// A runtime that was found, and not yet loaded.
 struct RuntimeLocation {
   /// A path, or a bare name for the loader to search for.
@@ -41,10 +46,14 @@ struct RuntimeLocation {
   Strings search_path;
   /// Plugin provider libraries installed beside it, by provider id.
   std::map<std::string, std::string> plugins;
+  Preload preload = Preload::None;
+  /// The libraries that this brings into the application.
+  Strings preloaded;
 };
 
 /// All that a worker needs to check one model.
 struct CheckRequest {
+  /// Empty for doctor, whose worker makes a model of one node.
   std::string model;
   RuntimeLocation runtime;
   /// In order. Empty leaves the choice to whereran.
@@ -56,6 +65,8 @@ struct CheckRequest {
   /// Warm runs. Without it, as many as fit in about a second.
   std::optional<int> runs;
   double timeout_seconds = 600;
+  /// The paths that a Load or Devices job is to try.
+  Strings libraries_to_try;
 };
 
 }  // namespace whereran

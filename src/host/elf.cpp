@@ -2,40 +2,145 @@
 
 #include <elf.h>
 
-#include <map>
+#include <algorithm>
+#include <vector>
 
 #include "util/bytes.hpp"
 
 namespace whereran {
+namespace {
 
-SearchPaths read_search_paths(std::string_view elf) {
+constexpr size_t kMostEntries = 4096;
+
+template <typename T>
+std::vector<T> table_at(std::string_view elf, uint64_t offset, uint16_t count) {
+  const std::string_view bytes = slice(elf, offset, count * sizeof(T));
+  std::vector<T> table;
+  for (size_t at = 0; at < bytes.size(); at += sizeof(T)) table.push_back(load<T>(bytes, at));
+  return table;
+}
+
+std::string text_at(std::string_view strings, uint64_t offset) {
+  constexpr size_t kLongest = 1U << 16U;
+  const std::string_view rest = strings.substr(slice(strings, 0, offset).size(), kLongest);
+  return std::string(rest.substr(0, rest.find('\0')));
+}
+
+/// Calls `visit` with each record of a chain in which every one says how far on the next is.
+template <typename T>
+void walk(std::string_view bytes, uint64_t at, uint32_t T::* next, size_t& budget, const auto& visit) {
+  while (true) {
+    if (budget-- == 0) throw FormatError("it lists too many symbol versions");
+    const auto record = load<T>(bytes, at);
+    visit(record, at);
+    if (record.*next == 0) return;
+    at += record.*next;
+  }
+}
+
+void add_fatbin_entries(std::string_view container, GpuCode& code) {
+  constexpr uint16_t kPtx = 1;
+  constexpr uint16_t kSass = 2;
+  constexpr uint32_t kShortestHeader = 48;
+  // As in the sm_90a and sm_120a code of ORT's own builds.
+  constexpr uint64_t kOneArchitectureOnly = 0x100000;
+  while (!container.empty()) {
+    const auto kind = load<uint16_t>(container, 0);
+    const std::string_view header = slice(container, 0, load<uint32_t>(container, 4));
+    if (header.size() < kShortestHeader) throw FormatError("its fatbin has an impossible entry");
+    const auto sm = static_cast<int>(load<uint16_t>(header, 28));
+    const bool is_exact = (load<uint64_t>(header, 40) & kOneArchitectureOnly) != 0;
+    if (kind == kPtx || kind == kSass) add_unique(is_exact ? code.exact : (kind == kPtx ? code.ptx : code.sass), sm);
+    container.remove_prefix(header.size() + slice(container, header.size(), load<uint64_t>(header, 8)).size());
+  }
+}
+
+}  // namespace
+
+ElfFacts read_elf(std::string_view elf) {
+  if (!elf.starts_with(ELFMAG)) throw FormatError("it is not an ELF file");
+  if (load<uint8_t>(elf, EI_CLASS) != ELFCLASS64) return {.is_64_bit = false};
   const auto header = load<Elf64_Ehdr>(elf, 0);
-  if (!elf.starts_with(ELFMAG) || header.e_ident[EI_CLASS] != ELFCLASS64)
-    throw FormatError("it is not a 64-bit ELF file");
-  const std::string_view table = slice(elf, header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr));
-  std::vector<Elf64_Phdr> segments;
-  for (size_t at = 0; at < table.size(); at += sizeof(Elf64_Phdr)) segments.push_back(load<Elf64_Phdr>(table, at));
+  const auto segments = table_at<Elf64_Phdr>(elf, header.e_phoff, header.e_phnum);
 
+  std::string_view entries;
+  for (const Elf64_Phdr& segment : segments) {
+    if (segment.p_type != PT_LOAD && segment.p_type != PT_DYNAMIC) continue;
+    const std::string_view bytes = slice(elf, segment.p_offset, segment.p_filesz);
+    if (segment.p_type == PT_DYNAMIC) entries = bytes.substr(0, kMostEntries * sizeof(Elf64_Dyn));
+  }
   std::map<int64_t, uint64_t> dynamic;
-  const auto segment = std::ranges::find(segments, uint32_t{PT_DYNAMIC}, &Elf64_Phdr::p_type);
-  const std::string_view entries = segment == segments.end() ? "" : slice(elf, segment->p_offset, segment->p_filesz);
+  std::vector<uint64_t> needed;
   for (size_t at = 0; at + sizeof(Elf64_Dyn) <= entries.size(); at += sizeof(Elf64_Dyn)) {
     const auto entry = load<Elf64_Dyn>(entries, at);
     if (entry.d_tag == DT_NULL) break;
+    if (entry.d_tag == DT_NEEDED) needed.push_back(entry.d_un.d_val);
     dynamic[entry.d_tag] = entry.d_un.d_val;
   }
 
-  const auto folders = [&](int64_t tag) -> Strings {
-    if (!dynamic.contains(tag)) return {};
-    const uint64_t address = dynamic[DT_STRTAB] + dynamic[tag];
+  const auto from = [&](int64_t tag) {
+    const uint64_t address = dynamic[tag];
     for (const Elf64_Phdr& part : segments) {
       if (part.p_type != PT_LOAD || address < part.p_vaddr || address - part.p_vaddr >= part.p_filesz) continue;
-      const std::string_view rest = slice(elf, part.p_offset, part.p_filesz).substr(address - part.p_vaddr);
-      return split(rest.substr(0, rest.find('\0')), ':');
+      return slice(elf, part.p_offset, part.p_filesz).substr(address - part.p_vaddr);
     }
-    throw FormatError("its string table is outside the file");
+    throw FormatError("one of its tables is outside the file");
   };
-  return {folders(DT_RPATH), folders(DT_RUNPATH)};
+  ElfFacts facts{.machine = header.e_machine};
+  if (!dynamic.contains(DT_STRTAB)) return facts;
+  const std::string_view strings = from(DT_STRTAB);
+  const auto text = [&](int64_t tag) { return dynamic.contains(tag) ? text_at(strings, dynamic[tag]) : ""; };
+  facts.soname = text(DT_SONAME);
+  facts.rpath = split(text(DT_RPATH), ':');
+  facts.runpath = split(text(DT_RUNPATH), ':');
+  facts.shuns_defaults = (dynamic[DT_FLAGS_1] & DF_1_NODEFLIB) != 0;
+  for (const uint64_t name : needed) facts.needed.push_back(text_at(strings, name));
+
+  size_t budget = kMostEntries;
+  if (dynamic.contains(DT_VERDEF)) {
+    const std::string_view table = from(DT_VERDEF);
+    walk(table, 0, &Elf64_Verdef::vd_next, budget, [&](const Elf64_Verdef& version, uint64_t at) {
+      facts.versions_defined.push_back(text_at(strings, load<Elf64_Verdaux>(table, at + version.vd_aux).vda_name));
+    });
+  }
+  if (dynamic.contains(DT_VERNEED)) {
+    const std::string_view table = from(DT_VERNEED);
+    walk(table, 0, &Elf64_Verneed::vn_next, budget, [&](const Elf64_Verneed& file, uint64_t at) {
+      Strings& names = facts.versions_needed[text_at(strings, file.vn_file)];
+      walk(table, at + file.vn_aux, &Elf64_Vernaux::vna_next, budget, [&](const Elf64_Vernaux& version, uint64_t) {
+        if ((version.vna_flags & VER_FLG_WEAK) == 0) names.push_back(text_at(strings, version.vna_name));
+      });
+    });
+  }
+  return facts;
+}
+
+GpuCode read_gpu_code(std::string_view elf) {
+  constexpr uint32_t kMagic = 0xBA55ED50;
+  constexpr uint16_t kShortestHeader = 16;
+  const auto header = load<Elf64_Ehdr>(elf, 0);
+  const auto sections = table_at<Elf64_Shdr>(elf, header.e_shoff, header.e_shnum);
+  GpuCode code;
+  if (header.e_shstrndx >= sections.size()) return code;
+  const std::string_view names = slice(elf, sections[header.e_shstrndx].sh_offset, sections[header.e_shstrndx].sh_size);
+  const auto is_fatbin = [&](const Elf64_Shdr& section) { return text_at(names, section.sh_name) == ".nv_fatbin"; };
+  const auto section = std::ranges::find_if(sections, is_fatbin);
+  if (section == sections.end()) return code;
+
+  for (std::string_view rest = slice(elf, section->sh_offset, section->sh_size); rest.size() >= kShortestHeader;) {
+    if (load<uint64_t>(rest, 0) == 0) {
+      rest.remove_prefix(sizeof(uint64_t));  // Padding between containers.
+      continue;
+    }
+    const auto header_size = load<uint16_t>(rest, 6);
+    if (load<uint32_t>(rest, 0) != kMagic || header_size < kShortestHeader)
+      throw FormatError("its fatbin is of an unknown kind");
+    const std::string_view container = slice(rest, header_size, load<uint64_t>(rest, 8));
+    add_fatbin_entries(container, code);
+    rest.remove_prefix(header_size + container.size());
+  }
+  for (auto* list : {&code.sass, &code.ptx, &code.exact}) std::ranges::sort(*list);
+  return code;
 }
 
 }  // namespace whereran

@@ -1,17 +1,36 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
+#include <string>
 #include <string_view>
 
+#include "evidence/setup.hpp"
 #include "util/text.hpp"
 
 namespace whereran {
 
-struct SearchPaths {
+/// All that the loader takes from a file to find and accept libraries.
+struct ElfFacts {
+  /// The rest is empty for a 32-bit file.
+  bool is_64_bit = true;
+  uint16_t machine = 0;
+  std::string soname;
+  Strings needed;
+  /// With $ORIGIN as written.
   Strings rpath;
   Strings runpath;
+  /// Linked with -z nodefaultlib.
+  bool shuns_defaults = false;
+  Strings versions_defined;
+  /// By the library that must define them. Weak ones are left out.
+  std::map<std::string, Strings> versions_needed;
 };
 
-/// DT_RPATH and DT_RUNPATH of a 64-bit ELF file, with $ORIGIN as written. Throws FormatError.
-SearchPaths read_search_paths(std::string_view elf);
+/// Throws FormatError, also for a file that ends before its segments do.
+ElfFacts read_elf(std::string_view elf);
+
+/// The architectures in the .nv_fatbin section; none if there is no such section. Throws FormatError.
+GpuCode read_gpu_code(std::string_view elf);
 
 }  // namespace whereran

@@ -6,38 +6,13 @@
 
 #include <array>
 
+#include "host/driver_library.hpp"
 #include "host/own_process.hpp"
 
 namespace whereran {
 namespace {
 
-class MappedLibrary {
- public:
-  explicit MappedLibrary(std::string_view prefix)
-      : path_(mapped_library(prefix).value_or("")),
-        handle_(path_.empty() ? nullptr : dlopen(path_.c_str(), RTLD_LAZY | RTLD_NOLOAD)) {}
-  MappedLibrary(MappedLibrary&&) = delete;
-  ~MappedLibrary() {
-    if (handle_ != nullptr) dlclose(handle_);
-  }
-
-  [[nodiscard]] void* symbol(const std::string& name) const {
-    return handle_ == nullptr ? nullptr : dlsym(handle_, name.c_str());
-  }
-
-  /// Calls a function that returns 0 for success, as CUDA's and HIP's do.
-  template <typename... Args>
-  bool succeeds(const std::string& name, Args... arguments) const {
-    auto* function = reinterpret_cast<int (*)(Args...)>(symbol(name));
-    return function != nullptr && function(arguments...) == 0;
-  }
-
-  [[nodiscard]] const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-  void* handle_;
-};
+DriverLibrary mapped(std::string_view prefix) { return {mapped_library(prefix).value_or(""), RTLD_LAZY | RTLD_NOLOAD}; }
 
 /// HIP mirrors CUDA's driver API under its own prefix, apart from the name of the device count.
 struct ContextApi {
@@ -58,7 +33,7 @@ constexpr std::array kContextApis{ContextApi{"cuda", "libcuda.so", "cu", "cuDevi
 std::vector<DriverContext> active_contexts() {
   std::vector<DriverContext> contexts;
   for (const ContextApi& api : kContextApis) {
-    const MappedLibrary driver(api.library);
+    const DriverLibrary driver = mapped(api.library);
     const std::string prefix(api.prefix);
     int count = 0;
     int version = 0;
@@ -67,11 +42,11 @@ std::vector<DriverContext> active_contexts() {
       int device = 0;
       int active = 0;
       unsigned flags = 0;
-      std::array<char, 256> name{};
+
       if (driver.succeeds(prefix + "DeviceGet", &device, index) &&
-          driver.succeeds(prefix + "DevicePrimaryCtxGetState", device, &flags, &active) && active != 0 &&
-          driver.succeeds(prefix + "DeviceGetName", name.data(), static_cast<int>(name.size() - 1), device)) {
-        contexts.push_back({std::string(api.name), name.data(), index, driver.path(),
+          driver.succeeds(prefix + "DevicePrimaryCtxGetState", device, &flags, &active) && active != 0) {
+        contexts.push_back({std::string(api.name), driver.device_name(prefix + "DeviceGetName", device), index,
+                            driver.path(),
                             fmt("{}.{}", version / api.major_unit, version % api.major_unit / api.minor_unit)});
       }
     }
@@ -80,7 +55,7 @@ std::vector<DriverContext> active_contexts() {
 }
 
 std::vector<Adapter> vulkan_adapters() {
-  const MappedLibrary loader("libvulkan.so");
+  const DriverLibrary loader = mapped("libvulkan.so");
   const auto create = reinterpret_cast<PFN_vkCreateInstance>(loader.symbol("vkCreateInstance"));
   const auto list = reinterpret_cast<PFN_vkEnumeratePhysicalDevices>(loader.symbol("vkEnumeratePhysicalDevices"));
   const auto describe =

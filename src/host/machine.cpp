@@ -5,10 +5,19 @@
 
 #include <cstdlib>
 
+#include "catalog/providers.hpp"
 #include "util/file.hpp"
 
 namespace whereran {
 namespace {
+
+constexpr std::string_view kRelevantVariables =
+    "LD_LIBRARY_PATH LD_PRELOAD CUDA_VISIBLE_DEVICES NVIDIA_VISIBLE_DEVICES NVIDIA_DRIVER_CAPABILITIES "
+    "NVIDIA_TF32_OVERRIDE HIP_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES HSA_OVERRIDE_GFX_VERSION ZE_AFFINITY_MASK "
+    "OCL_ICD_VENDORS VK_DRIVER_FILES VK_ICD_FILENAMES VK_ADD_DRIVER_FILES VK_LOADER_DRIVERS_SELECT "
+    "VK_LOADER_DRIVERS_DISABLE MESA_VK_DEVICE_SELECT DRI_PRIME LP_NUM_THREADS ORT_MIGRAPHX_FP16_ENABLE "
+    "ORT_MIGRAPHX_BF16_ENABLE ORT_MIGRAPHX_FP8_ENABLE ORT_MIGRAPHX_INT8_ENABLE ORT_TENSORRT_FP16_ENABLE "
+    "ORT_TENSORRT_INT8_ENABLE ORT_TENSORRT_ENGINE_CACHE_ENABLE ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER";
 
 std::string first_line(const std::string& path) {
   const std::string text = read_text(path, 4096).value_or("");
@@ -37,7 +46,6 @@ std::string name_from_pci_ids(const std::string& root, const std::string& vendor
 }
 
 std::vector<Gpu> find_gpus(const std::string& root) {
-  const Options vendors{{"10de", "nvidia"}, {"1002", "amd"}, {"8086", "intel"}};
   std::vector<Gpu> gpus;
   for (const auto& folder : find_paths(root + "/sys/bus/pci/devices", "*")) {
     // Display controllers, and processing accelerators such as AMD's Instinct cards.
@@ -45,7 +53,7 @@ std::vector<Gpu> find_gpus(const std::string& root) {
     if (!kind.starts_with("0x03") && !kind.starts_with("0x12")) continue;
     const std::string vendor = replace_all(first_line(folder + "/vendor"), "0x", "");
     const std::string device = replace_all(first_line(folder + "/device"), "0x", "");
-    Gpu gpu{.vendor = vendors.contains(vendor) ? vendors.at(vendor) : vendor,
+    Gpu gpu{.vendor = pci_vendor_name(vendor),
             .pci_address = base_name(folder),
             .driver = base_name(link_target(folder + "/driver").value_or(""))};
     gpu.name = value_in(fmt("{}/proc/driver/nvidia/gpus/{}/information", root, gpu.pci_address), "Model", ":");
@@ -97,34 +105,9 @@ Machine describe_machine(const std::string& root) {
 
 Options relevant_variables() {
   Options variables;
-  for (const char* name : {"LD_LIBRARY_PATH",
-                           "LD_PRELOAD",
-                           "CUDA_VISIBLE_DEVICES",
-                           "NVIDIA_VISIBLE_DEVICES",
-                           "NVIDIA_DRIVER_CAPABILITIES",
-                           "NVIDIA_TF32_OVERRIDE",
-                           "HIP_VISIBLE_DEVICES",
-                           "ROCR_VISIBLE_DEVICES",
-                           "HSA_OVERRIDE_GFX_VERSION",
-                           "ZE_AFFINITY_MASK",
-                           "VK_DRIVER_FILES",
-                           "VK_ICD_FILENAMES",
-                           "VK_ADD_DRIVER_FILES",
-                           "VK_LOADER_DRIVERS_SELECT",
-                           "VK_LOADER_DRIVERS_DISABLE",
-                           "MESA_VK_DEVICE_SELECT",
-                           "DRI_PRIME",
-                           "LP_NUM_THREADS",
-                           "ORT_MIGRAPHX_FP16_ENABLE",
-                           "ORT_MIGRAPHX_BF16_ENABLE",
-                           "ORT_MIGRAPHX_FP8_ENABLE",
-                           "ORT_MIGRAPHX_INT8_ENABLE",
-                           "ORT_TENSORRT_FP16_ENABLE",
-                           "ORT_TENSORRT_INT8_ENABLE",
-                           "ORT_TENSORRT_ENGINE_CACHE_ENABLE",
-                           "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"}) {
+  for (const auto& name : split(kRelevantVariables, ' ')) {
     // An empty value counts: an empty CUDA_VISIBLE_DEVICES hides every GPU.
-    if (const char* value = std::getenv(name)) variables[name] = value;
+    if (const char* value = std::getenv(name.c_str())) variables[name] = value;
   }
   return variables;
 }

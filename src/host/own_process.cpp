@@ -1,5 +1,8 @@
 #include "host/own_process.hpp"
 
+#include <dlfcn.h>
+#include <link.h>
+
 #include "util/file.hpp"
 
 namespace whereran {
@@ -44,6 +47,13 @@ std::optional<std::string> mapped_library(std::string_view prefix, const std::st
     if (base_name(file).starts_with(prefix)) return file;
   }
   return std::nullopt;
+}
+
+bool loader_picks(const std::string& path) {
+  void* library = dlopen(base_name(path).c_str(), RTLD_LAZY);
+  const link_map* map = nullptr;
+  return library != nullptr && dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 &&
+         real_path(map->l_name) == real_path(path);
 }
 
 Strings software_renderer_threads(const std::string& proc) {

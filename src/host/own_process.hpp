@@ -17,6 +17,9 @@ std::optional<Strings> open_device_nodes(const std::string& proc = kOwnProcess);
 /// The path of the mapped library whose file name starts with `prefix`.
 std::optional<std::string> mapped_library(std::string_view prefix, const std::string& proc = kOwnProcess);
 
+/// Asks the real loader for the library by its file name, and says whether it loaded this very file.
+bool loader_picks(const std::string& path);
+
 /// The names of threads that only a software renderer starts.
 Strings software_renderer_threads(const std::string& proc = kOwnProcess);
 

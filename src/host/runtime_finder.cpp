@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "catalog/providers.hpp"
-#include "host/elf.hpp"
+#include "host/file_facts.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"
 #include "util/process.hpp"
@@ -18,19 +18,15 @@ constexpr std::string_view kWhatItTakes =
     "--runtime takes libonnxruntime.so, a Python interpreter, or a folder: a venv, a conda prefix, an unpacked release "
     "or node_modules";
 
-SearchPaths search_paths_of(const std::string& file) {
-  try {
-    return read_search_paths(MappedFile(file).bytes());
-  } catch (const std::runtime_error&) {
-    return {};
-  }
+ElfFacts search_paths_of(const std::string& file) {
+  return live_files().elf(file).value_or(ElfFacts{}).value_or(ElfFacts{});
 }
 
 /// An executable's RPATH serves every library in its process that has no RUNPATH. That is how a wheel in a conda
 /// environment finds conda's CUDA, so a worker that lacked it would fail where the application works.
 Strings inherited_search_path(const std::string& interpreter, const std::string& library_folder) {
   const std::string program = real_path(interpreter).value_or(interpreter);
-  const SearchPaths paths = search_paths_of(program);
+  const ElfFacts paths = search_paths_of(program);
   if (!paths.runpath.empty()) return {};
   for (const auto& provider : find_paths(library_folder, "libonnxruntime_providers_*.so")) {
     if (!provider.ends_with("_shared.so") && !search_paths_of(provider).runpath.empty()) return {};

@@ -14,6 +14,7 @@ using Renderer = std::string (*)(const Report&);
 Renderer renderer_for(const std::string& path);
 
 std::string render_json(const Report& report);
+/// For a bug report, so it is redacted.
 std::string render_markdown(const Report& report);
 std::string render_html(const Report& report);
 std::string render_junit(const Report& report);

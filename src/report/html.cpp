@@ -21,10 +21,10 @@ dd { margin: 0; }
 section { border-left: 4px solid var(--tone); padding-left: 1rem; margin: 1.5rem 0; }
 section.effect { margin-left: 2rem; }
 b { color: var(--tone); }
-.accelerated { --tone: #2a9148; }
-.fallback, .emulated, .error { --tone: #d9453d; }
-.partial, .unproven, .warning { --tone: #b8820b; }
-.cpu, .note, .allowed { --tone: gray; }
+.good { --tone: #2a9148; }
+.bad, .error { --tone: #d9453d; }
+.doubtful, .warning { --tone: #b8820b; }
+.plain, .note, .allowed { --tone: gray; }
 summary { cursor: pointer; margin: .6rem 0; }
 td, th { padding: .1rem 1.2rem .1rem 0; vertical-align: top; overflow-wrap: break-word; }
 </style>
@@ -47,9 +47,9 @@ std::string table_row(const Strings& cells, std::string_view tag) {
 
 std::string render_html(const Report& report) {
   std::string html(kHead);
-  for (const SessionReport& session : report.sessions) {
-    html += fmt("<h1 class=\"{}\"><b>{}</b> {} {}</h1>\n{}", name_of(session.verdict), verdict_word(session),
-                escape_markup(session.model), escape_markup(session.summary), fact_list(proof_rows(session)));
+  for (const Answer& answer : answers_of(report)) {
+    html += fmt("<h1 class=\"{}\"><b>{}</b> {}</h1>\n{}", name_of(answer.tone), answer.word,
+                escape_markup(answer.sentence), fact_list(answer.rows));
   }
   for (const Finding& finding : report.findings) {
     std::vector<Fact> facts = finding.evidence;
@@ -58,12 +58,10 @@ std::string render_html(const Report& report) {
                 finding.allowed ? "allowed" : name_of(finding.severity), finding.caused_by ? " effect" : "",
                 escape_markup(finding_label(finding)), escape_markup(finding.message), fact_list(facts));
   }
-  for (const SessionReport& session : report.sessions) {
-    for (const Table& table : detail_tables(report, session)) {
-      html += fmt("<details><summary>{}</summary>\n<table>\n{}", table.title, table_row(table.header, "th"));
-      for (const Strings& row : table.rows) html += table_row(row, "td");
-      html += "</table></details>\n";
-    }
+  for (const Table& table : detail_tables(report)) {
+    html += fmt("<details><summary>{}</summary>\n<table>\n{}", table.title, table_row(table.header, "th"));
+    for (const Strings& row : table.rows) html += table_row(row, "td");
+    html += "</table></details>\n";
   }
   return html + "</html>\n";
 }

@@ -22,12 +22,14 @@ WHERERAN_JSON(Island, nodes, main_node, ops, cpu_ms, copies, copied_bytes)
 WHERERAN_JSON(Cost, providers, cpu_nodes, cpu_ms, cpu_arithmetic_share, copies, copied_bytes, shape_nodes, other_copies,
               operators, islands)
 WHERERAN_JSON(RuntimeUsed, version, path, found_by)
+WHERERAN_JSON(LibraryResult, name, needed_by, on_demand, path, version, found_by, shadows)
+WHERERAN_JSON(LogSummary, name, lines)
 WHERERAN_JSON(Device, name, proof)
 WHERERAN_JSON(OutputCheck, result, detail, tolerance, largest_error, first_wrong_node)
 WHERERAN_JSON(SessionReport, model, runtime, built_in, requested, automatic, active, basis, verdict, summary, placement,
-              hardware, device, timing, outputs, inputs, cost, nodes)
+              hardware, device, timing, outputs, inputs, cost, nodes, stack, libraries)
 WHERERAN_JSON(Policy, max_cpu_nodes, allow)
-WHERERAN_JSON(Report, schema, command, version, status, sessions, findings, environment, policy, evidence)
+WHERERAN_JSON(Report, schema, command, version, status, sessions, findings, environment, log, policy, evidence)
 
 namespace {
 

@@ -17,11 +17,10 @@ std::string lines_of(const std::vector<Fact>& facts) {
 std::string render_junit(const Report& report) {
   std::string cases;
   Strings models;
-  for (const SessionReport& session : report.sessions) {
-    models.push_back(escape_markup(session.model));
-    cases +=
-        fmt("    <testcase classname=\"{}\" name=\"verdict: {}\"><system-out>{}\n{}</system-out></testcase>\n",
-            models.back(), name_of(session.verdict), escape_markup(session.summary), lines_of(proof_rows(session)));
+  for (const Answer& answer : answers_of(report)) {
+    models.push_back(escape_markup(answer.subject.empty() ? report.command : answer.subject));
+    cases += fmt("    <testcase classname=\"{}\" name=\"verdict: {}\"><system-out>{}\n{}</system-out></testcase>\n",
+                 models.back(), lower(answer.word), escape_markup(answer.sentence), lines_of(answer.rows));
   }
   int failures = 0;
   int errors = 0;
@@ -42,7 +41,7 @@ std::string render_junit(const Report& report) {
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
       "  <testsuite name=\"whereran {}\" tests=\"{}\" failures=\"{}\" errors=\"{}\">\n{}  "
       "</testsuite>\n</testsuites>\n",
-      escape_markup(report.command), report.sessions.size() + report.findings.size(), failures, errors, cases);
+      escape_markup(report.command), models.size() + report.findings.size(), failures, errors, cases);
 }
 
 }  // namespace whereran

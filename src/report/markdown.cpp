@@ -1,12 +1,13 @@
 #include "report/formats.hpp"
 #include "report/view.hpp"
+#include "util/redaction.hpp"
 
 namespace whereran {
 namespace {
 
 /// A code span, because escapes alone do not stop a site from making links of addresses and @names.
 std::string literal(std::string_view text) {
-  const std::string shown = printable(text);
+  const std::string shown = redacted(printable(text));
   if (trim(shown).empty()) return "";
   std::string fence = "`";
   while (shown.contains(fence)) fence += '`';
@@ -40,9 +41,8 @@ std::string folded(const Table& table) {
 
 std::string render_markdown(const Report& report) {
   std::string text;
-  for (const SessionReport& session : report.sessions) {
-    text += fmt("# {}\n\n{}\n\n{}", verdict_word(session), literal(session.model + " " + session.summary),
-                fact_list(proof_rows(session)));
+  for (const Answer& answer : answers_of(report)) {
+    text += fmt("# {}\n\n{}\n\n{}", answer.word, literal(answer.sentence), fact_list(answer.rows));
   }
   for (const Finding& finding : report.findings) {
     std::vector<Fact> facts = finding.evidence;
@@ -50,10 +50,8 @@ std::string render_markdown(const Report& report) {
     text += fmt("\n{} {}\n\n{}\n\n{}", finding.caused_by ? "###" : "##", literal(finding_label(finding)),
                 literal(finding.message), fact_list(facts));
   }
-  for (const SessionReport& session : report.sessions) {
-    for (const Table& table : detail_tables(report, session)) text += folded(table);
-  }
-  return text;
+  for (const Table& table : detail_tables(report)) text += folded(table);
+  return text + fmt("\nwhereran {}\n", literal(report.version));
 }
 
 }  // namespace whereran

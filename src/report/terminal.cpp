@@ -26,15 +26,11 @@ class Screen {
  public:
   explicit Screen(const TerminalStyle& style) : style_(style) {}
 
-  void session(const SessionReport& session) {
-    const std::string word = verdict_word(session);
-    std::string_view colour =
-        session.verdict == Verdict::Fallback || session.verdict == Verdict::Emulated ? kRed : kYellow;
-    if (session.verdict == Verdict::Accelerated) colour = kGreen;
-    if (session.verdict == Verdict::Cpu && !session.automatic) colour = kBold;
-    line(0, word + "  ", colour, headline(session));
-    text_ += '\n';
-    facts(2, proof_rows(session));
+  void answer(const Answer& answer) {
+    constexpr std::array kColours{kGreen, kBold, kYellow, kRed};
+    line(0, answer.word + "  ", kColours.at(static_cast<size_t>(answer.tone)), answer.sentence);
+    if (!answer.rows.empty()) text_ += '\n';
+    facts(2, answer.rows);
   }
 
   void finding(const Finding& finding) {
@@ -124,12 +120,9 @@ std::string wrapped(std::string_view text, size_t indent, std::optional<size_t> 
 
 std::string render_terminal(const Report& report, const TerminalStyle& style) {
   Screen screen(style);
-  for (const SessionReport& session : report.sessions) screen.session(session);
+  for (const Answer& answer : answers_of(report)) screen.answer(answer);
   for (const Finding& finding : report.findings) screen.finding(finding);
-  for (const SessionReport& session : report.sessions) {
-    if (!style.verbose) break;
-    for (const Table& table : detail_tables(report, session)) screen.table(table);
-  }
+  for (const Table& table : style.verbose ? detail_tables(report) : std::vector<Table>{}) screen.table(table);
   return screen.text();
 }
 

@@ -76,11 +76,11 @@ std::string inputs_text(const std::vector<InputUsed>& inputs) {
 
 Table environment_table(const Machine& machine, const SessionReport& session) {
   Table table{"Environment", {"part", "value"}};
-  table.rows = {{"model", session.model},
-                {"runtime", fmt("{} (from {})", session.runtime.path, session.runtime.found_by)},
+  table.rows = {{"runtime", fmt("{} (from {})", session.runtime.path, session.runtime.found_by)},
                 {"built in", join(session.built_in)},
                 {"CPU", fmt("{}, {}", machine.cpu, counted(static_cast<uint64_t>(machine.cores), "core"))},
                 {"OS", fmt("{}, Linux {}, glibc {}", machine.os, machine.kernel, machine.glibc)}};
+  if (!session.model.empty()) table.rows.insert(table.rows.begin(), {"model", session.model});
   for (const Gpu& gpu : machine.gpus) {
     table.rows.push_back(
         {"GPU", fmt("{} {}{}", gpu.name, gpu.pci_address, gpu.driver.empty() ? "" : ", driver " + gpu.driver)});
@@ -129,23 +129,15 @@ Table nodes_table(const SessionReport& session) {
   return table;
 }
 
-}  // namespace
-
-std::string verdict_word(const SessionReport& session) {
-  std::string word(name_of(session.verdict));
-  for (char& c : word) c = static_cast<char>(std::toupper(c));
-  return word;
-}
-
-std::string headline(const SessionReport& session) {
-  constexpr size_t kLongestPath = 40;
-  const std::string& path = session.model;
-  const bool is_long = path.size() > kLongestPath && path.contains('/');
-  return fmt("{} {}", is_long ? "..." + path.substr(path.rfind('/')) : path, session.summary);
-}
-
-std::string finding_label(const Finding& finding) {
-  return fmt("{}[{}]{}", name_of(finding.severity), finding.code, finding.allowed ? " (allowed)" : "");
+Table libraries_table(const SessionReport& session) {
+  Table table{"Libraries", {"name", "version", "needed by", "the copy that wins, and why"}};
+  for (const LibraryResult& library : session.libraries) {
+    std::string copy = library.path ? fmt("{}, by {}", *library.path, library.found_by.value_or("")) : "none is found";
+    if (!library.shadows.empty()) copy += "; before " + join(library.shadows);
+    table.rows.push_back({library.name, library.version.value_or(""),
+                          library.needed_by.value_or("") + (library.on_demand ? ", on demand" : ""), copy});
+  }
+  return table;
 }
 
 std::vector<Fact> proof_rows(const SessionReport& session) {
@@ -153,7 +145,11 @@ std::vector<Fact> proof_rows(const SessionReport& session) {
   if (!session.requested.empty())
     rows.push_back({"requested", join(session.requested) + (session.automatic ? "  (chosen by whereran)" : "")});
   rows.push_back({"loaded", loaded_text(session)});
-  if (session.active.empty()) return rows;
+  if (session.model.empty()) {
+    rows.insert(rows.end(), session.stack.begin(), session.stack.end());
+    if (session.active.size() > 1) rows.push_back({"hardware", hardware_text(session)});
+  }
+  if (session.model.empty() || session.active.empty()) return rows;
   rows.push_back({"assigned", assigned_text(session)});
   rows.push_back({"executed", executed_text(session.timing)});
   if (session.active.size() > 1 && session.placement != Placement::None)
@@ -166,10 +162,63 @@ std::vector<Fact> proof_rows(const SessionReport& session) {
   return rows;
 }
 
-std::vector<Table> detail_tables(const Report& report, const SessionReport& session) {
-  const Cost cost = session.cost.value_or(Cost{});
-  std::vector<Table> tables{environment_table(report.environment, session), inputs_table(session),
-                            operators_table(cost), islands_table(cost), nodes_table(session)};
+std::string shortened(const std::string& path) {
+  constexpr size_t kLongestPath = 40;
+  return path.size() > kLongestPath && path.contains('/') ? "..." + path.substr(path.rfind('/')) : path;
+}
+
+Answer verdict_answer(const SessionReport& session) {
+  std::string word(name_of(session.verdict));
+  for (char& c : word) c = static_cast<char>(std::toupper(c));
+  Tone tone = session.verdict == Verdict::Fallback || session.verdict == Verdict::Emulated ? Tone::Bad : Tone::Doubtful;
+  if (session.verdict == Verdict::Accelerated) tone = Tone::Good;
+  if (session.verdict == Verdict::Cpu && (!session.automatic || session.model.empty())) tone = Tone::Plain;
+  return {word, tone, session.model, fmt("{} {}", shortened(session.model), session.summary), proof_rows(session)};
+}
+
+Answer doctors_answer(const SessionReport& session, bool has_errors) {
+  Answer answer = verdict_answer(session);
+  answer.sentence = session.summary;
+  if (session.verdict == Verdict::Accelerated) answer.word = "READY";
+  if (has_errors) std::tie(answer.word, answer.tone) = std::pair("NOT READY", Tone::Bad);
+  return answer;
+}
+
+Answer log_answer(const LogSummary& log, bool has_errors, bool has_findings) {
+  const std::string read = fmt("{} ({})", shortened(log.name), counted(log.lines, "line"));
+  if (has_errors) return {"FAULTS", Tone::Bad, log.name, read + " shows that ONNX Runtime met a fault"};
+  if (has_findings) return {"WARNINGS", Tone::Doubtful, log.name, read + " shows no error, but something to look at"};
+  // When every node falls back, ORT prints nothing.
+  return {"NO KNOWN FAULT", Tone::Plain, log.name,
+          read + " has none. That does not prove that a GPU was used: `whereran check MODEL` does"};
+}
+
+}  // namespace
+
+std::vector<Answer> answers_of(const Report& report) {
+  const bool has_errors = std::ranges::contains(report.findings, Severity::Error, &Finding::severity);
+  std::vector<Answer> answers;
+  if (report.log) answers.push_back(log_answer(*report.log, has_errors, !report.findings.empty()));
+  for (const SessionReport& session : report.sessions) {
+    answers.push_back(session.model.empty() ? doctors_answer(session, has_errors) : verdict_answer(session));
+  }
+  return answers;
+}
+
+std::string finding_label(const Finding& finding) {
+  return fmt("{}[{}]{}", name_of(finding.severity), finding.code, finding.allowed ? " (allowed)" : "");
+}
+
+std::vector<Table> detail_tables(const Report& report) {
+  std::vector<Table> tables;
+  for (const SessionReport& session : report.sessions) {
+    tables.insert(tables.end(),
+                  {environment_table(report.environment.value_or(Machine{}), session), libraries_table(session)});
+    if (session.model.empty()) continue;
+    const Cost cost = session.cost.value_or(Cost{});
+    tables.insert(tables.end(),
+                  {inputs_table(session), operators_table(cost), islands_table(cost), nodes_table(session)});
+  }
   std::erase_if(tables, [](const Table& table) { return table.rows.empty(); });
   return tables;
 }

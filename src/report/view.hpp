@@ -14,15 +14,26 @@ struct Table {
   std::vector<Strings> rows;
 };
 
-/// "PARTIAL"
-std::string verdict_word(const SessionReport& session);
-/// What follows that word: the model, by its file's name alone if its path is long, and the summary.
-std::string headline(const SessionReport& session);
+enum class Tone : uint8_t { Good, Plain, Doubtful, Bad };
+constexpr auto names_of(Tone /*tag*/) { return std::array{"good", "plain", "doubtful", "bad"}; }
+
+/// The answer for one model, machine or log.
+struct Answer {
+  /// "PARTIAL", "NOT READY"
+  std::string word;
+  Tone tone;
+  /// The model or the log; empty for doctor's answer on a machine.
+  std::string subject;
+  /// It follows the word, and names the subject by its file's name alone if the path is long.
+  std::string sentence;
+  /// For a model: the five links of proof, then the outputs and inputs.
+  std::vector<Fact> rows;
+};
+
+std::vector<Answer> answers_of(const Report& report);
 /// "error[cpu-nodes]", "error[cpu-nodes] (allowed)"
 std::string finding_label(const Finding& finding);
-/// The five links of proof, then the outputs and inputs.
-std::vector<Fact> proof_rows(const SessionReport& session);
 /// All that does not fit one screen. Tables that would be empty are left out.
-std::vector<Table> detail_tables(const Report& report, const SessionReport& session);
+std::vector<Table> detail_tables(const Report& report);
 
 }  // namespace whereran

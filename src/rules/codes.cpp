@@ -6,7 +6,9 @@ namespace whereran {
 namespace {
 
 constexpr std::array kCodes{
-    Code{"no-accelerator", "No provider was asked for, and this build of ONNX Runtime ships no GPU provider.",
+    Code{"no-accelerator",
+         "No provider was asked for, and this build of ONNX Runtime ships no GPU provider. For doctor it is a note, or "
+         "a warning if there is a GPU.",
          "Install a build for your GPU, or point --runtime at one. If the CPU is what you want, say --provider cpu."},
     Code{"provider-not-built",
          "The provider is not part of this build of ONNX Runtime, or its library was not installed with it. ORT's list "
@@ -85,35 +87,95 @@ constexpr std::array kCodes{
          "provider load, or use the model from before it was optimised."},
     Code{"out-of-memory", "The device or the host ran out of memory.",
          "Use smaller inputs or a float16 model, raise gpu_mem_limit, or stop other users of the device."},
-    Code{"library-missing", "The provider needs a library that the loader cannot find.",
-         "Install the version that the file's name gives, or put its folder on LD_LIBRARY_PATH."},
-    Code{"cudnn-mixed", "cuDNN's libraries come from more than one installation.",
-         "Leave one cuDNN on the loader's path."},
-    Code{"driver-missing", "The provider finds no GPU driver.",
-         "Install the GPU's driver on the host. A container gets it from the host, and only if it is started with a "
-         "GPU."},
-    Code{"driver-stub", "The loader found the CUDA toolkit's stub libcuda, which is for linking only.",
-         "Take the toolkit's stubs folder off LD_LIBRARY_PATH."},
-    Code{"driver-mismatch", "NVIDIA's libcuda and its kernel driver are of different versions.",
-         "Reboot after a driver upgrade. In a container, remove any libcuda that is part of the image."},
-    Code{"gpu-arch-unsupported", "The build has no code for this GPU's architecture.",
-         "A new card needs a newer build of ONNX Runtime, and an old card an older one."},
-
-    Code{"provider-not-requested", "An application asks for no provider, although one is usable."},
-    Code{"provider-switched", "An application's session was rebuilt on another provider after an error."},
-    Code{"package-shadowed", "One ONNX Runtime package was installed over another."},
-    Code{"forked-after-init", "A session that was made before a fork is used after it."},
+    Code{"package-shadowed",
+         "Several ONNX Runtime packages are installed in one environment. They share the folder onnxruntime, so the "
+         "last one overwrites the others, while pip lists them all. It is an error if the provider that you want was "
+         "lost, and else a warning. Often another package has pulled in the CPU wheel as a dependency.",
+         "Uninstall all of them, then install one. Uninstalling one alone deletes files that the other needs."},
+    Code{"library-missing",
+         "The provider needs a library that the loader cannot find, or finds damaged, and no copy was found elsewhere. "
+         "From ORT 1.28, cuDNN and cuFFT are loaded on demand, so a session starts without them and its first "
+         "convolution fails. It is a warning if only a few operators need the library.",
+         "Install the major version that the file's name gives. The finding has the command for your environment."},
+    Code{"library-version-mismatch",
+         "A library is installed, but not in the version that the provider was built for. One major release of CUDA, "
+         "cuDNN or TensorRT never stands in for another. It is also raised when the copy that wins lacks a symbol "
+         "version, as an old libstdc++ does.",
+         "Install the version that the build needs, or keep your libraries and install the build that suits them. "
+         "Never link one version to another's name."},
+    Code{"library-not-on-path",
+         "A library is installed where the loader does not look. pip puts NVIDIA's libraries in site-packages/nvidia, "
+         "so an application finds them only if it calls onnxruntime.preload_dlls(), or if torch, imported first, "
+         "happens to load them.",
+         "Set LD_LIBRARY_PATH as the finding shows, before the application starts. If your application loads them "
+         "itself, say so with --preload ort or --preload torch."},
+    Code{"cudnn-mixed",
+         "cuDNN's libraries come from more than one installation. cuDNN loads its parts by name as it needs them, so "
+         "another cuDNN on LD_LIBRARY_PATH can supply some. It is a warning if their folders differ and their versions "
+         "are unknown.",
+         "Leave one cuDNN on the loader's path, or put the one that you mean first."},
+    Code{"driver-missing",
+         "The machine has no GPU for the provider, or the GPU has no driver: its kernel module, libcuda, or its Vulkan "
+         "or OpenCL driver.",
+         "Install the GPU's driver on the host, and in WSL on Windows. A container gets NVIDIA's from the host, and "
+         "needs its own copy of Mesa's and Intel's."},
+    Code{"driver-stub",
+         "The loader found the CUDA toolkit's stub libcuda, which is for linking only. Images that were made for "
+         "building often leave its folder on the path.",
+         "Take the toolkit's stubs folder off LD_LIBRARY_PATH, and remove any link to it that is named libcuda.so.1."},
+    Code{"driver-too-old",
+         "NVIDIA's driver is older than the build's CUDA needs. Any driver of the same major release will do, or a "
+         "later one. CUDA gives the same message when there is no driver at all.",
+         "Upgrade the driver on the host, or use a build of ONNX Runtime for the CUDA that the driver runs."},
+    Code{"driver-mismatch",
+         "The libcuda that the loader picks does not belong to the kernel's driver. Either the driver was upgraded "
+         "with no reboot, or another libcuda comes first: one baked into an image, or a compat library on a GPU that "
+         "does not support it. A compat library that works is no fault.",
+         "Reboot after a driver upgrade. Otherwise take the libcuda that the finding names out of the way."},
+    Code{"gpu-arch-unsupported",
+         "The build, cuDNN or TensorRT has no code for this GPU's architecture. It is a note if the build has only PTX "
+         "for it, which the driver compiles at the first start.",
+         "A new card needs a newer release of what the finding names, and an old card an older one."},
+    Code{"devices-hidden",
+         "An environment variable hides every GPU, or the one that was asked for, or its driver. An empty "
+         "CUDA_VISIBLE_DEVICES does that, and schedulers set it so for a job that asked for no GPU.",
+         "Unset the variable, or ask the scheduler for a GPU."},
+    Code{"device-permission",
+         "This user may not open the GPU's device files. /dev/kfd and /dev/dri/renderD128 usually belong to the group "
+         "render or video.",
+         "Join that group, and log in again. A container needs the group's number on the host, and not its name."},
+    Code{"container-no-gpu",
+         "The container was started with no GPU. CUDA then says that the driver's version is insufficient, although no "
+         "upgrade would help.",
+         "Start it with a GPU. The finding has the flag for your engine, or the lines for your pod."},
+    Code{"container-capabilities",
+         "The container has a GPU, but NVIDIA_DRIVER_CAPABILITIES leaves out the libraries that the provider needs. "
+         "With utility alone, nvidia-smi works and CUDA does not.",
+         "Add compute to that variable for CUDA and TensorRT, or graphics for WebGPU."},
+    Code{"container-lost-gpu",
+         "The container's GPU was taken away while it ran. With NVIDIA's legacy hook and systemd's cgroups, a "
+         "daemon-reload on the host or an update of the container resets its list of devices.",
+         "Make the container again. To prevent it, add the GPU through CDI, or name each device with --device."},
+    Code{"cpu-quota",
+         "ORT starts a thread for each of the host's physical cores, and the cgroup allows less CPU than that. The "
+         "threads use up the quota as they wait, and runs then stall.",
+         "Set intra_op_num_threads to the quota, rounded up."},
+    Code{"provider-not-requested", "A log shows that an application made a session and named no provider.",
+         "Pass the providers when you make the session."},
+    Code{
+        "provider-switched",
+        "A log shows that Python caught an error, and made the session again with fewer providers. The application "
+        "carries on, usually on the CPU, until it is restarted.",
+        "Fix the error that is printed just before. Pass enable_fallback=0 to InferenceSession, so that it is raised."},
+    Code{"forked-after-init",
+         "A log shows that CUDA could not start in a process. That is most often because it was started in the parent, "
+         "before a fork.",
+         "Make the session in the worker, after the fork, or start workers with spawn."},
+    Code{"conv-slow-path",
+         "A log shows that cuDNN ran a convolution with its fallback plan. It is still on the GPU, and may be far "
+         "slower.",
+         "No setting is best for every model: time yours with each value of the CUDA option cudnn_conv_algo_search."},
     Code{"unfused-pattern", "A pattern that has a fused kernel runs as separate nodes."},
-    Code{"conv-slow-path", "cuDNN runs a convolution with its slow fallback plan."},
-    Code{"library-version-mismatch", "A library is installed, but not in the version that the provider needs."},
-    Code{"library-not-on-path", "A library is installed where the loader does not look."},
-    Code{"driver-too-old", "The GPU's driver is older than the provider's CUDA needs."},
-    Code{"devices-hidden", "An environment variable hides every GPU."},
-    Code{"device-permission", "This user may not open the GPU's device files."},
-    Code{"container-no-gpu", "The container was started with no GPU."},
-    Code{"container-capabilities", "The container has a GPU, but not the driver capability that the provider needs."},
-    Code{"container-lost-gpu", "The container's GPU was taken away while it ran."},
-    Code{"cpu-quota", "ORT starts more threads than the cgroup's CPU quota can feed."},
     Code{"latency-budget", "A model is slower than its budget."},
     Code{"lock-drift", "The environment differs from the one that was pinned."},
     Code{"engine-stale", "A prebuilt engine belongs to another model, runtime or GPU."},

@@ -1,73 +1,75 @@
+// What a message says by itself, with no knowledge of the machine.
+
+#include <algorithm>
+
+#include "catalog/messages.hpp"
 #include "rules/findings.hpp"
 
 namespace whereran {
 namespace {
 
-constexpr const char* kGetNvidiaDriver =
-    "install NVIDIA's driver on the host. In a container, start it with a GPU (`docker run --gpus all`, or a pod "
-    "limit of nvidia.com/gpu)";
+struct Meaning {
+  Fault fault;
+  std::string_view code;
+  std::string_view message;
+  std::string_view help;
+};
 
-Finding library_missing(const std::string& message) {
-  const std::string library = missing_library(message).value_or("cuDNN");
-  std::string help = fmt("install {}, or add its folder to LD_LIBRARY_PATH", library);
-  if (library.starts_with("libcu") || library.starts_with("libnv") || library == "cuDNN") {
-    help += ". pip puts NVIDIA's libraries in site-packages/nvidia/*/lib, where the loader does not look";
-  }
-  if (library.starts_with("libvulkan"))
-    help = "install the Vulkan loader (libvulkan1 on Debian) and your GPU's Vulkan driver";
-  return {.code = "library-missing", .message = library + " was not found", .help = help};
-}
-
-std::optional<Finding> cause_of(const Machine& machine, const std::string& message) {
-  const auto finding = [](const char* code, const char* cause, const char* help) {
-    return Finding{.code = code, .message = cause, .help = help};
-  };
-  switch (classify_message(message)) {
-    case Fault::LibraryMissing: return library_missing(message);
-    case Fault::DriverMissing:
-      if (message.contains("libcuda"))
-        return finding("driver-missing", "NVIDIA's driver was not found", kGetNvidiaDriver);
-      return finding("driver-missing", "Vulkan found no driver",
-                     "install your GPU's Vulkan driver (NVIDIA's own, or mesa-vulkan-drivers for AMD and Intel). In a "
-                     "container, pass the GPU in; NVIDIA's also needs NVIDIA_DRIVER_CAPABILITIES=all");
-    case Fault::DriverInsufficient:
-      if (!machine.drivers.contains("nvidia") && !std::ranges::contains(machine.gpus, "nvidia", &Gpu::vendor)) {
-        return finding("driver-missing", "there is no NVIDIA driver on this machine", kGetNvidiaDriver);
-      }
-      // CUDA gives this one message for both.
-      return finding(
-          "provider-load-failed", "NVIDIA's driver is too old for this CUDA, or out of this process's reach",
-          "if `nvidia-smi` works here, upgrade the driver. If not, install it, or start the container with a "
-          "GPU");
-    case Fault::DriverStub:
-      return finding("driver-stub", "the libcuda that was found is the toolkit's stub",
-                     "take the CUDA toolkit's stubs folder off LD_LIBRARY_PATH");
-    case Fault::DriverMismatch:
-      return finding("driver-mismatch", "libcuda does not match NVIDIA's kernel driver",
-                     "reboot if the driver was upgraded. In a container, remove the image's own libcuda");
-    case Fault::ArchUnsupported:
-      return finding("gpu-arch-unsupported", "this build has no code for the GPU's architecture",
-                     "use a newer build of ONNX Runtime for a new card, or an older one for an old card");
-    case Fault::CudnnMixed:
-      return finding("cudnn-mixed", "cuDNN's libraries come from different installations",
-                     "leave one cuDNN on LD_LIBRARY_PATH");
-    case Fault::OutOfMemory:
-      return finding("out-of-memory", "it ran out of memory",
-                     "use smaller inputs (--shape, --dim) or a float16 model, or free the device");
-    case Fault::GraphCaptureRefused:
-      return finding("graph-capture-refused", "graph capture needs every node on the device, and no If, Loop or Scan",
-                     "check again without the graph capture option, to see which nodes are in the way");
-    case Fault::ModelTooNew:
-      return finding("model-too-new", "the model is newer than this runtime",
-                     "upgrade ONNX Runtime, or export the model at the version that ORT names");
-    default: return std::nullopt;
-  }
-}
+constexpr std::array kMeanings{
+    Meaning{Fault::LibraryVersion, "library-version-mismatch", "a library is older than the provider needs",
+            "upgrade the library that the loader names, or remove the old copy that wins over a newer one"},
+    Meaning{
+        Fault::DriverMissing, "driver-missing", "the GPU's driver was not found",
+        "install the GPU's driver on the host. In a container, start it with a GPU, as with `docker run --gpus all`"},
+    Meaning{Fault::PtxTooNew, "driver-too-old", "the driver is too old to compile this build's PTX",
+            "upgrade NVIDIA's driver, or use a build that has machine code for the GPU"},
+    Meaning{Fault::NoPermission, "device-permission", "the user may not open the GPU's device files",
+            "add the user to the group of /dev/nvidiactl. Under SELinux, start the container with `--security-opt "
+            "label=disable`"},
+    Meaning{Fault::DaemonDown, "provider-load-failed", "a daemon of NVIDIA's driver is not running",
+            "on the host, `sudo systemctl start nvidia-fabricmanager`"},
+    Meaning{Fault::DriverStub, "driver-stub", "the libcuda that was found is the toolkit's stub",
+            "take the CUDA toolkit's stubs folder off LD_LIBRARY_PATH"},
+    Meaning{Fault::DriverMismatch, "driver-mismatch", "NVIDIA's libraries do not match its kernel driver",
+            "reboot if the driver was upgraded. In a container, take /usr/local/cuda/compat, and any other libcuda of "
+            "the image's own, off the loader's path"},
+    Meaning{Fault::ArchUnsupported, "gpu-arch-unsupported", "the build has no code for the GPU's architecture",
+            "use a newer build of ONNX Runtime for a new card, or an older one for an old card"},
+    Meaning{Fault::CudnnMixed, "cudnn-mixed", "cuDNN's libraries come from different installations",
+            "leave one cuDNN on LD_LIBRARY_PATH, or on Windows on PATH"},
+    Meaning{Fault::OutOfMemory, "out-of-memory", "memory ran out",
+            "use smaller inputs or a float16 model, or free the device"},
+    Meaning{Fault::GraphCaptureRefused, "graph-capture-refused",
+            "graph capture needs every node on the device, and no If, Loop or Scan",
+            "run `whereran check` without the graph capture option, to see which nodes are in the way"},
+    Meaning{Fault::ModelTooNew, "model-too-new", "the model is newer than the runtime",
+            "upgrade ONNX Runtime, or export the model at the version that ORT names"},
+};
 
 }  // namespace
 
-std::optional<Finding> finding_for_fault(const Machine& machine, const std::string& subject, const Strings& messages) {
-  std::optional<Finding> finding = messages.empty() ? std::nullopt : cause_of(machine, messages[0]);
+std::optional<Finding> finding_for_message(const std::string& message) {
+  const Fault fault = classify_message(message);
+  if (fault == Fault::LibraryMissing) {
+    const std::string library =
+        missing_library(message).value_or(message.contains("cuDNN") ? "cuDNN" : "a library that the provider needs");
+    return Finding{.code = "library-missing",
+                   .message = library + " was not found",
+                   .help = "install it, or put its folder on the loader's path"};
+  }
+  const auto* meaning = std::ranges::find(kMeanings, fault, &Meaning::fault);
+  if (meaning == kMeanings.end()) return std::nullopt;
+  Finding finding{
+      .code = std::string(meaning->code), .message = std::string(meaning->message), .help = std::string(meaning->help)};
+  if (message.contains("vkCreateInstance")) {
+    finding.message = "Vulkan found no driver";
+    finding.help = "install your GPU's Vulkan driver: NVIDIA's own, or mesa-vulkan-drivers for AMD and Intel";
+  }
+  return finding;
+}
+
+std::optional<Finding> finding_for_fault(const std::string& subject, const Strings& messages) {
+  std::optional<Finding> finding = messages.empty() ? std::nullopt : finding_for_message(messages[0]);
   if (finding) finding->message = fmt("{}: {}", subject, finding->message);
   return finding;
 }

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "catalog/messages.hpp"
+#include "rules/diagnosis.hpp"
 #include "rules/hardware.hpp"
 #include "rules/placement.hpp"
 
@@ -19,11 +20,13 @@ struct Case {
   const Strings& working;
   /// Of the one among them whose proof is weakest.
   const DeviceVerdict& device;
+  /// What was found below the providers.
+  const Causes& causes;
 };
 
 using Findings = std::vector<Finding>;
 
-/// Requested and loaded.
+/// Requested and loaded, and the causes that lie below.
 void add_provider_findings(const Case& session, Findings& findings);
 /// Loading the model, running it, and how the worker ended.
 void add_run_findings(const Case& session, Findings& findings);
@@ -33,7 +36,12 @@ void add_output_findings(const Case& session, Findings& findings);
 
 OutputCheck judge_outputs(const Observations& seen);
 
-/// A finding for a message that names its own root cause. `subject` is what failed: "cuda cannot load".
-std::optional<Finding> finding_for_fault(const Machine& machine, const std::string& subject, const Strings& messages);
+/// A finding for a message that has one root cause, and names it.
+std::optional<Finding> finding_for_message(const std::string& message);
+/// The same for the first of `messages`. `subject` is what failed: "cuda cannot load".
+std::optional<Finding> finding_for_fault(const std::string& subject, const Strings& messages);
+
+/// In the order of the log's lines.
+Findings log_findings(const LogEvidence& log);
 
 }  // namespace whereran

@@ -5,6 +5,7 @@
 #include "rules/cost.hpp"
 #include "rules/findings.hpp"
 #include "rules/phrases.hpp"
+#include "rules/stack.hpp"
 
 namespace whereran {
 namespace {
@@ -106,13 +107,18 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
   report.hardware = device.hardware;
   report.device = device.device;
   report.verdict = verdict_of(report);
-  report.summary = summary_text(report, working);
+  const Causes causes = diagnose(machine, evidence, lineup, report);
+  // Doctor's one node may well run where a real model would not.
+  if (report.model.empty() && report.verdict == Verdict::Accelerated && cause_for(causes, ""))
+    report.verdict = Verdict::Unproven;
+  if (evidence.setup) describe_stack(machine, *evidence.setup, report);
 
-  const Case session{machine, evidence, policy, lineup, report, working, device};
+  const Case session{machine, evidence, policy, lineup, report, working, device, causes};
   Findings findings;
   for (const auto rule : {add_provider_findings, add_run_findings, add_placement_findings, add_output_findings}) {
     rule(session, findings);
   }
+  report.summary = report.model.empty() ? readiness_text(report, findings) : summary_text(report, working);
   for (Finding& finding : in_reading_order(findings)) all.push_back(std::move(finding));
   return report;
 }
@@ -120,10 +126,17 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
 }  // namespace
 
 Report judge(Evidence evidence, Policy policy) {
-  Report report{.environment = evidence.machine, .policy = std::move(policy)};
+  Report report{.environment = evidence.log ? std::nullopt : std::optional(evidence.machine),
+                .policy = std::move(policy)};
   for (const SessionEvidence& session : evidence.sessions) {
     report.sessions.push_back(judge_session(evidence.machine, session, report.policy, report.findings));
   }
+  if (evidence.log) {
+    report.log = {evidence.log->name, evidence.log->lines};
+    report.findings = in_reading_order(log_findings(*evidence.log));
+  }
+  if (evidence.log || (!evidence.sessions.empty() && evidence.sessions[0].request.model.empty()))
+    report.command = "doctor";
   report.evidence = std::move(evidence);
   apply_allowances(report);
   return report;

@@ -1,5 +1,7 @@
 #include "rules/phrases.hpp"
 
+#include <map>
+
 #include "catalog/providers.hpp"
 #include "util/units.hpp"
 
@@ -39,6 +41,34 @@ std::string island_text(const Island& island) {
                                : fmt("{} ({})", counted(island.nodes, "node"), join_some(island.ops, kMostOps));
   return fmt("{}{}: {}{}", what, island.main_node.empty() ? "" : " at " + island.main_node,
              island.cpu_ms ? time_text(*island.cpu_ms) + ", " : "", copies_text(island.copies, island.copied_bytes));
+}
+
+std::string cuda_version_text(int version) { return fmt("{}.{}", version / 1000, version % 1000 / 10); }
+
+std::string gpu_code_text(const GpuCode& code) {
+  std::map<int, std::string> machine;
+  for (const int sm : code.exact) machine[sm] = fmt("{}a", sm);
+  for (const int sm : code.sass) machine[sm] = std::to_string(sm);
+  std::string text = machine.empty() ? "" : "SM";
+  for (const auto& [sm, name] : machine) text += " " + name;
+  if (!code.ptx.empty()) text += text.empty() ? "PTX" : "; PTX";
+  for (const int sm : code.ptx) text += fmt(" {}", sm);
+  return text;
+}
+
+std::string readiness_text(const SessionReport& session, const std::vector<Finding>& findings) {
+  const auto is_root = [](const Finding& finding) { return finding.severity == Severity::Error && !finding.caused_by; };
+  const auto faults = static_cast<uint64_t>(std::ranges::count_if(findings, is_root));
+  Strings wanted = faults > 0 ? session.requested : session.active;
+  std::erase(wanted, kCpu);
+  const std::string providers = wanted.empty() ? "the GPU" : join(wanted, " and ");
+  if (faults > 0)
+    return fmt("{} {} in the way of {}", counted(faults, "fault"), faults == 1 ? "stands" : "stand", providers);
+  if (session.verdict == Verdict::Cpu)
+    return session.automatic ? "this runtime works, and has no GPU provider" : "this runtime works on the CPU";
+  if (session.verdict == Verdict::Accelerated)
+    return fmt("{} ran a test on {}", providers, session.device.name.value_or("its device"));
+  return fmt("no fault was found, but nothing proves that {} works here", providers);
 }
 
 std::string summary_text(const SessionReport& session, const Strings& working) {

@@ -15,6 +15,12 @@ std::string ran_text(const SessionReport& session, uint64_t nodes);
 std::string copies_text(uint64_t copies, const std::optional<uint64_t>& bytes);
 /// "Hardmax at act: 35 µs, 2 copies (512 B)"
 std::string island_text(const Island& island);
+/// "12.8" from 12080.
+std::string cuda_version_text(int version);
+/// "SM 75 80 90a; PTX 90"
+std::string gpu_code_text(const GpuCode& code);
+/// Doctor's answer in one sentence.
+std::string readiness_text(const SessionReport& session, const std::vector<Finding>& findings);
 /// The verdict in one sentence. `working` lists the providers that took nodes.
 std::string summary_text(const SessionReport& session, const Strings& working);
 

@@ -20,7 +20,8 @@ constexpr uint64_t kManyBytes = 1'000'000;
 std::optional<std::string> last_provider_error(const Case& session) {
   Findings findings;
   add_provider_findings(session, findings);
-  const auto found = std::ranges::find(findings.rbegin(), findings.rend(), Severity::Error, &Finding::severity);
+  const auto is_root = [](const Finding& finding) { return finding.severity == Severity::Error && !finding.caused_by; };
+  const auto found = std::ranges::find_if(findings.rbegin(), findings.rend(), is_root);
   return found == findings.rend() ? std::nullopt : std::optional(found->code);
 }
 
@@ -144,10 +145,11 @@ Finding software_adapter(const Case& session) {
   Finding finding{
       .code = "software-adapter",
       .message = fmt("the device that {} uses is really the CPU{}", provider, device.name ? ": " + *device.name : "")};
+  finding.caused_by = cause_for(session.causes, provider);
   for (const Gpu& gpu : session.machine.gpus) finding.evidence.push_back({"unused GPU", gpu.name});
   if (runs_on_cpu(provider)) {
     finding.help = "ask for a GPU provider";
-  } else if (session.machine.gpus.empty()) {
+  } else if (!has_gpu(session.machine)) {
     finding.help = "this machine shows no GPU: use one that has one, or pass it into the container";
   } else if (provider == "openvino") {
     finding.help = "choose the GPU with `--provider openvino:device_type=GPU`";
@@ -205,7 +207,9 @@ void add_gaps(const Case& session, Findings& findings) {
 void add_placement_findings(const Case& session, Findings& findings) {
   const SessionReport& report = session.report;
   if (session.lineup.wanted.empty()) return;
-  if (report.placement == Placement::None) findings.push_back(cpu_only(session));
+  // Doctor has no model whose nodes could be the loss.
+  const bool is_news = !report.model.empty() || !session.lineup.cpu_comes_first();
+  if (report.placement == Placement::None && is_news) findings.push_back(cpu_only(session));
   if (!session.working.empty() && report.hardware == Hardware::Unknown)
     findings.push_back(hardware_unproven(session, findings));
   if (report.verdict == Verdict::Emulated) findings.push_back(software_adapter(session));

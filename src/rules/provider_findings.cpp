@@ -1,41 +1,52 @@
+#include "catalog/messages.hpp"
 #include "catalog/providers.hpp"
 #include "rules/findings.hpp"
+#include "rules/remedies.hpp"
 
 namespace whereran {
 namespace {
 
-bool has_gpu_of(const Machine& machine, std::string_view vendor) {
-  return std::ranges::contains(machine.gpus, vendor, &Gpu::vendor);
-}
-
 /// Python's builds of ORT share one folder, so the old one goes first. A plugin is installed beside it.
-std::string how_to_install(const RuntimeLocation& runtime, const Provider& provider) {
+std::string how_to_install(const SessionEvidence& evidence, const Provider& provider) {
+  const RuntimeLocation& runtime = evidence.request.runtime;
+  const Packages packages = evidence.setup ? evidence.setup->packages : Packages{};
+  const Installer installer(runtime, packages);
   if (provider.entry == Entry::NotOnLinux)
     return fmt("whereran cannot start {}: it runs only on Linux x86-64", provider.id);
   if (provider.package.empty()) return fmt("give --runtime a build of ONNX Runtime that has {}", provider.id);
-  if (runtime.from_conda && provider.id == "cuda") return "`conda install -c conda-forge 'onnxruntime=*=*cuda*'`";
+  if (installer.prefers_conda() && provider.id == "cuda")
+    return installer.conda_install({runtime.from_conda ? "onnxruntime=*=*cuda*" : "onnxruntime-cpp=*=*cuda*"});
   if (runtime.interpreter.empty() || runtime.from_conda) {
     return fmt("give --runtime a build that has {}, such as a venv with {}", provider.id, provider.package);
   }
-  const std::string pip = shell_quote(runtime.interpreter) + " -m pip";
-  if (provider.package.contains("-ep-")) return fmt("`{} install {}`", pip, provider.package);
-  return fmt("`{0} uninstall -y onnxruntime {1}`, then `{0} install {1}`", pip, provider.package);
+  const std::string package(provider.package);
+  if (package.contains("-ep-")) return installer.pip_install({package});
+  Strings installed;
+  for (const Wheel& wheel : packages.runtimes) add_unique(installed, wheel.name);
+  if (installed.empty()) installed = {"onnxruntime"};
+  return fmt("{}, then {}", installer.pip_uninstall(installed), installer.pip_install({package}));
 }
 
 Finding no_accelerator(const Case& session) {
-  const RuntimeLocation& runtime = session.evidence.request.runtime;
+  const Machine& machine = session.machine;
   Finding finding{.code = "no-accelerator",
                   .message = fmt("this build of ONNX Runtime {} ships no GPU provider",
                                  session.report.runtime.version.value_or("")),
-                  .evidence = {{"built in", join(session.report.built_in)}}};
-  for (const Gpu& gpu : session.machine.gpus) finding.evidence.push_back({"GPU", gpu.name});
-  if (session.machine.gpus.empty()) finding.evidence.push_back({"GPU", "none was found on this machine"});
+                  .evidence = {{"built in", join(session.report.built_in)}},
+                  .caused_by = cause_for(session.causes, "")};
+  if (session.report.model.empty()) finding.severity = has_gpu(machine) ? Severity::Warning : Severity::Note;
+  for (const Gpu& gpu : machine.gpus) finding.evidence.push_back({"GPU", gpu.name});
+  if (machine.gpus.empty()) finding.evidence.push_back({"GPU", "none was found on this machine"});
+  if (const auto& setup = session.evidence.setup; setup && !setup->packages.torch_cuda.empty()) {
+    finding.evidence.push_back(
+        {"torch", fmt("is built for CUDA {}, so a GPU was probably meant", setup->packages.torch_cuda)});
+  }
   // WebGPU suits any vendor, so there always is one.
   const Provider& fitting = *std::ranges::find_if(providers(), [&](const Provider& provider) {
-    return !provider.package.empty() && (provider.vendor.empty() || has_gpu_of(session.machine, provider.vendor));
+    return !provider.package.empty() && (provider.vendor.empty() || has_gpu(machine, provider.vendor));
   });
-  finding.help = session.machine.gpus.empty() ? "on a machine with a GPU, install a GPU build such as onnxruntime-gpu"
-                                              : how_to_install(runtime, fitting);
+  finding.help = has_gpu(machine) ? how_to_install(session.evidence, fitting)
+                                  : "on a machine with a GPU, install a GPU build such as onnxruntime-gpu";
   finding.help += ". If the CPU is what you want, say --provider cpu";
   return finding;
 }
@@ -44,7 +55,9 @@ Finding not_in_build(const Case& session, const ProviderAttempt& attempt) {
   const RuntimeLocation& runtime = session.evidence.request.runtime;
   const std::string& id = attempt.choice.id;
   const Provider* provider = find_provider(id);
-  Finding finding{.code = "provider-not-built", .help = provider != nullptr ? how_to_install(runtime, *provider) : ""};
+  Finding finding{.code = "provider-not-built",
+                  .help = provider != nullptr ? how_to_install(session.evidence, *provider) : ""};
+  if (cause_for(session.causes, id) == "package-shadowed") finding.caused_by = "package-shadowed";
   const std::string version = session.report.runtime.version.value_or("");
   if (attempt.outcome == Load::NotBuilt) {
     finding.message = fmt("this build of ONNX Runtime {} has no {} provider", version, id);
@@ -58,11 +71,11 @@ Finding not_in_build(const Case& session, const ProviderAttempt& attempt) {
   return finding;
 }
 
-Finding failure(const Case& session, const ProviderAttempt& attempt) {
+Finding failure(const ProviderAttempt& attempt) {
   const bool refused = attempt.outcome == Load::RefusedModel;
   const std::string subject = attempt.choice.id + (refused ? " loads, but refuses this model" : " cannot load");
   Finding finding =
-      finding_for_fault(session.machine, subject, attempt.messages)
+      finding_for_fault(subject, attempt.messages)
           .value_or(Finding{.code = "provider-load-failed",
                             .message = attempt.messages.empty() ? subject : subject + ": " + attempt.messages[0],
                             .help = refused ? "change what its message names, or try a newer runtime"
@@ -72,11 +85,27 @@ Finding failure(const Case& session, const ProviderAttempt& attempt) {
   return finding;
 }
 
-/// When whereran chooses, it also tries providers for GPUs that the machine may not have.
-bool was_only_a_guess(const Case& session, const ProviderAttempt& attempt) {
-  const Provider* provider = find_provider(attempt.choice.id);
-  return session.report.automatic && attempt.outcome == Load::Failed && !session.lineup.accelerators.empty() &&
-         provider != nullptr && !has_gpu_of(session.machine, provider->vendor);
+/// Puts ORT's own words with the cause that they are about. False if no cause was found. `findings` starts with the
+/// causes.
+bool quote_under_cause(const Case& session, const ProviderAttempt& attempt, Findings& findings) {
+  if (!cause_for(session.causes, attempt.choice.id)) return false;
+  if (attempt.messages.empty()) return true;
+  const std::string& message = attempt.messages[0];
+  const std::optional<std::string> library = missing_library(message);
+  std::optional<size_t> chosen;
+  for (size_t i = 0; i < session.causes.size(); ++i) {
+    const auto& [finding, providers] = session.causes[i];
+    if (finding.severity != Severity::Error || !has(providers, attempt.choice.id)) continue;
+    const bool is_about_it = library && !is_driver_library(*library)
+                                 ? std::ranges::contains(finding.evidence, *library, &Fact::label)
+                                 : !finding.code.starts_with("library-");
+    if (!chosen || is_about_it) chosen = i;
+    if (is_about_it) break;
+  }
+  // The provider's own path adds nothing to the loader's reason.
+  findings[chosen.value_or(0)].evidence.push_back(
+      {"ORT said", std::string(between(message, " with error: ", "").value_or(message))});
+  return true;
 }
 
 void add_ignored_options(const ProviderChoice& choice, Findings& findings) {
@@ -95,15 +124,18 @@ void add_ignored_options(const ProviderChoice& choice, Findings& findings) {
 
 void add_provider_findings(const Case& session, Findings& findings) {
   const Lineup& lineup = session.lineup;
+  for (const Cause& cause : session.causes) findings.push_back(cause.finding);
   if (session.report.automatic && session.report.verdict == Verdict::Cpu) findings.push_back(no_accelerator(session));
   for (const ProviderAttempt& attempt : session.evidence.seen.attempts) {
     if (!attempt.outcome || attempt.outcome == Load::Loaded) continue;
     const bool is_absent = attempt.outcome == Load::NotBuilt || attempt.outcome == Load::NotShipped;
-    Finding finding = is_absent ? not_in_build(session, attempt) : failure(session, attempt);
+    const bool is_models = attempt.outcome == Load::RefusedModel;
+    if (!is_absent && !is_models && quote_under_cause(session, attempt, findings)) continue;
+    Finding finding = is_absent ? not_in_build(session, attempt) : failure(attempt);
     for (const auto& message : attempt.messages) {
       if (!finding.message.ends_with(message)) finding.evidence.push_back({"ORT said", message});
     }
-    if (was_only_a_guess(session, attempt)) {
+    if (was_only_a_guess(session.machine, session.report, attempt)) {
       finding.severity = Severity::Note;
       finding.help = fmt("nothing to do: this machine has no GPU for {}", attempt.choice.id);
     }

@@ -131,7 +131,20 @@ struct OutputCheck {
   std::optional<std::string> first_wrong_node;
 };
 
+struct LibraryResult {
+  std::string name;
+  std::optional<std::string> needed_by;
+  bool on_demand = false;
+  /// The copy that wins, and why. Nothing if none is found.
+  std::optional<std::string> path;
+  std::optional<std::string> version;
+  std::optional<std::string> found_by;
+  /// The copies that it wins over.
+  Strings shadows;
+};
+
 struct SessionReport {
+  /// Empty for doctor, which runs a model of one node.
   std::string model;
   RuntimeUsed runtime;
   Strings built_in;
@@ -151,6 +164,9 @@ struct SessionReport {
   std::vector<InputUsed> inputs;
   std::optional<Cost> cost;
   std::vector<NodeResult> nodes;
+  /// These two are empty unless what lies below the providers was looked at.
+  std::vector<Fact> stack;
+  std::vector<LibraryResult> libraries;
 };
 
 struct Policy {
@@ -162,6 +178,11 @@ enum class Status : uint8_t { Passed = 0, Failed = 1, BadInput = 2, Undecided = 
 
 constexpr int kReportSchema = 1;
 
+struct LogSummary {
+  std::string name;
+  uint64_t lines = 0;
+};
+
 struct Report {
   int schema = kReportSchema;
   std::string command = "check";
@@ -170,7 +191,9 @@ struct Report {
   Status status = Status::Undecided;
   std::vector<SessionReport> sessions;
   std::vector<Finding> findings;
-  Machine environment;
+  /// A report on a log says nothing of the machine that read it.
+  std::optional<Machine> environment;
+  std::optional<LogSummary> log;
   Policy policy;
   Evidence evidence;
 };

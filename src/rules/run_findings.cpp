@@ -9,7 +9,7 @@ constexpr size_t kMostSuspects = 3;
 Finding not_loaded(const Case& session, const Findings& earlier) {
   const std::string& message = session.evidence.seen.load_error;
   const std::string subject = fmt("ONNX Runtime {} cannot load the model", session.report.runtime.version.value_or(""));
-  std::optional<Finding> finding = finding_for_fault(session.machine, subject, {message});
+  std::optional<Finding> finding = finding_for_fault(subject, {message});
   if (!finding) {
     const bool lacks_kernel = classify_message(message) == Fault::NoKernel;
     finding = {.code = "model-not-loaded",
@@ -48,8 +48,10 @@ Finding inputs_needed(const Case& session, const RunFailure& failure) {
 }
 
 Finding failed_run(const Case& session, const RunFailure& failure) {
-  std::optional<Finding> finding = finding_for_fault(session.machine, "the run failed", {failure.message});
-  if (!finding && failure.fails_on_cpu != false && !failure.suspects.empty()) return inputs_needed(session, failure);
+  std::optional<Finding> finding = finding_for_fault("the run failed", {failure.message});
+  const bool has_own_inputs = !session.report.model.empty();
+  if (!finding && has_own_inputs && failure.fails_on_cpu != false && !failure.suspects.empty())
+    return inputs_needed(session, failure);
   if (!finding && failure.fails_on_cpu == true && !session.report.inputs.empty()) {
     finding = {
         .code = "inputs-rejected",
@@ -117,8 +119,23 @@ Finding early_end(const SessionEvidence& evidence) {
 void add_run_findings(const Case& session, Findings& findings) {
   const Observations& seen = session.evidence.seen;
   if (!seen.load_error.empty()) findings.push_back(not_loaded(session, findings));
-  if (seen.run_failure) findings.push_back(failed_run(session, *seen.run_failure));
-  if (session.evidence.ending.end != End::Finished) findings.push_back(early_end(session.evidence));
+  // A provider that dropped out earlier has no part in what the one that was running then did.
+  const auto is_live = [](const ProviderAttempt& attempt) {
+    return !attempt.outcome || attempt.outcome == Load::Loaded;
+  };
+  const auto live = std::ranges::find_if(seen.attempts, is_live);
+  const auto cause = live != seen.attempts.end() ? cause_for(session.causes, live->choice.id) : std::nullopt;
+  if (seen.run_failure && cause) {
+    findings.push_back({.code = "run-failed",
+                        .message = "the run fails",
+                        .evidence = {{"ORT said", seen.run_failure->message}},
+                        .help = "fix the cause above",
+                        .caused_by = cause});
+  } else if (seen.run_failure) {
+    findings.push_back(failed_run(session, *seen.run_failure));
+  }
+  if (session.evidence.ending.end != End::Finished)
+    findings.emplace_back(early_end(session.evidence)).caused_by = cause;
 }
 
 }  // namespace whereran

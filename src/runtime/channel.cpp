@@ -20,6 +20,8 @@ void send(const Observations& seen) { send_line("seen", serialize(seen)); }
 void send(const PlacedGraph& graph) { send_line("graph", serialize(graph)); }
 void send(const std::vector<Probe>& probes) { send_line("probes", serialize(PlacedGraph{.probes = probes})); }
 
+void send(const DeviceFacts& devices) { send_line("devices", serialize(devices)); }
+
 void send(const InputError& error) {
   send_line("help", printable(error.help()));
   send_line("refusal", printable(error.what()));
@@ -41,6 +43,10 @@ std::optional<PlacedGraph> Inbox::graph() const {
   auto graph = deserialize<PlacedGraph>(latest_.at("graph"));
   if (latest_.contains("probes")) graph.probes = deserialize<PlacedGraph>(latest_.at("probes")).probes;
   return graph;
+}
+
+DeviceFacts Inbox::devices() const {
+  return latest_.contains("devices") ? deserialize<DeviceFacts>(latest_.at("devices")) : DeviceFacts{};
 }
 
 void Inbox::rethrow_refusal() const {

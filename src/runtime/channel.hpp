@@ -16,6 +16,7 @@ void send(const Observations& seen);
 void send(const PlacedGraph& graph);
 /// Replaces the probes of the graph sent last.
 void send(const std::vector<Probe>& probes);
+void send(const DeviceFacts& devices);
 void send(const InputError& error);
 
 /// What has arrived. Observations and graphs are large and sent often, so only the last of each is parsed.
@@ -26,6 +27,7 @@ class Inbox {
   [[nodiscard]] Step step() const { return step_; }
   [[nodiscard]] Observations observations() const;
   [[nodiscard]] std::optional<PlacedGraph> graph() const;
+  [[nodiscard]] DeviceFacts devices() const;
   /// Throws the InputError that the worker sent, if it sent one.
   void rethrow_refusal() const;
 

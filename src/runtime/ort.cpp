@@ -11,7 +11,16 @@
 namespace whereran {
 namespace {
 
+/// One may need another that only its own package's search path finds, so each gets a turn after every success.
+void preload(Strings libraries) {
+  while (std::erase_if(libraries, [](const std::string& path) {
+           return dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL) != nullptr;
+         }) > 0) {
+  }
+}
+
 void* open_library(const RuntimeLocation& location) {
+  preload(location.preloaded);
   if (void* library = dlopen(location.library.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
   const std::string cause = dlerror();
   if (location.found_by == kFoundByLoader && cause.starts_with(location.library + ": cannot open")) {

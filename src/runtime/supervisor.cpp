@@ -7,6 +7,7 @@
 #include "runtime/worker.hpp"
 #include "runtime/workshop.hpp"
 #include "util/file.hpp"
+#include "util/names.hpp"
 #include "util/process.hpp"
 
 namespace whereran {
@@ -43,35 +44,25 @@ Ending ending_of(const ChildResult& result, Step step, const std::string& printe
   return ending;
 }
 
-SessionEvidence supervise(const CheckRequest& request, Job job, const std::function<void(Step)>& on_step) {
-  const ScratchFolder scratch;
-  const std::string path = scratch.path() + std::string(kRequestFile);
-  write_new_file(path, serialize(request));
-  channel::Inbox inbox;
-  const ChildResult result = run_child({.command = {own_executable(), std::string(kWorkerArgument), scratch.path(),
-                                                    job == Job::Check ? "check" : "placement"},
-                                        .variables = worker_variables(request.runtime),
-                                        .silence_seconds = request.timeout_seconds,
-                                        .on_message = [&](std::string_view line) {
-                                          const Step before = inbox.step();
-                                          inbox.receive(line);
-                                          if (inbox.step() != before) on_step(inbox.step());
-                                        }});
-  inbox.rethrow_refusal();
-  const std::string printed = read_text(scratch.path() + std::string(kWorkerOutput)).value_or("");
-  return {request, inbox.observations(), inbox.graph(), ending_of(result, inbox.step(), printed)};
-}
-
 }  // namespace
 
-SessionEvidence collect_check(const CheckRequest& request, const std::function<void(Step)>& on_step) {
-  SessionEvidence evidence = supervise(request, Job::Check, on_step);
-  if (evidence.ending.step == Step::Running && evidence.ending.end != End::Interrupted) {
-    SessionEvidence second = supervise(request, Job::Placement, on_step);
-    evidence.graph = std::move(second.graph);
-    evidence.seen.devices = std::move(second.seen.devices);
-  }
-  return evidence;
+WorkerResult supervise(const CheckRequest& request, Job job, const StepListener& on_step) {
+  const ScratchFolder scratch;
+  write_new_file(scratch.path() + std::string(kRequestFile), serialize(request));
+  channel::Inbox inbox;
+  const auto receive = [&](std::string_view line) {
+    const Step before = inbox.step();
+    inbox.receive(line);
+    if (on_step && inbox.step() != before) on_step(inbox.step());
+  };
+  const ChildResult result =
+      run_child({.command = {own_executable(), std::string(kWorkerArgument), scratch.path(), std::string(name_of(job))},
+                 .variables = worker_variables(request.runtime),
+                 .silence_seconds = request.timeout_seconds,
+                 .on_message = receive});
+  inbox.rethrow_refusal();
+  const std::string printed = read_text(scratch.path() + std::string(kWorkerOutput)).value_or("");
+  return {{request, inbox.observations(), inbox.graph(), ending_of(result, inbox.step(), printed)}, inbox.devices()};
 }
 
 }  // namespace whereran

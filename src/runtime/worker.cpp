@@ -6,6 +6,7 @@
 #include "catalog/messages.hpp"
 #include "catalog/providers.hpp"
 #include "evidence/json.hpp"
+#include "host/devices.hpp"
 #include "host/gpu_drivers.hpp"
 #include "host/own_process.hpp"
 #include "measure/statistics.hpp"
@@ -105,6 +106,7 @@ void check(Workshop& shop, Job job) {
   const int profiled_runs = seen.timing.p50_ms < kSlowRunMilliseconds ? 2 : 1;
   std::optional<Survey> survey = survey_placement(shop, first, outputs ? profiled_runs : 0);
 
+  if (shop.has_test_model) return;
   if (seen.run_failure && seen.run_failure->attempted) {
     seen.run_failure->fails_on_cpu = has_accelerator && uses_accelerator(survey) ? fails_on_cpu(shop) : true;
     channel::send(seen);
@@ -113,6 +115,25 @@ void check(Workshop& shop, Job job) {
     compare_with_cpu(shop, *outputs, survey ? &survey->joined.graph : nullptr);
   }
   if (survey) probe_cpu_nodes(shop, *survey);
+}
+
+void try_loading(Workshop& shop) {
+  for (const auto& path : shop.request.libraries_to_try) {
+    if (loader_picks(path)) shop.seen.libraries_loaded.push_back(path);
+  }
+  channel::send(shop.seen);
+  start_as_application(shop);
+}
+
+void look_at_devices(const CheckRequest& request) {
+  channel::send_step(Step::Diagnosing);
+  DeviceFacts facts{.nodes = try_device_nodes()};
+  if (!request.libraries_to_try.empty()) facts.cuda = {.library = request.libraries_to_try[0]};
+  channel::send(facts);
+  if (facts.cuda) facts.cuda = ask_cuda(facts.cuda->library);
+  channel::send(facts);
+  if (!facts.cuda || facts.cuda->status != 0) facts.nvml_status = ask_nvml();
+  channel::send(facts);
 }
 
 }  // namespace
@@ -126,8 +147,13 @@ void run_worker(const std::string& scratch, Job job) {
   // It outlives the try block, because ORT's logger points into it.
   std::optional<Workshop> shop;
   try {
-    shop.emplace(deserialize<CheckRequest>(read_text(scratch + std::string(kRequestFile)).value_or("")), scratch);
-    check(*shop, job);
+    const auto request = deserialize<CheckRequest>(read_text(scratch + std::string(kRequestFile)).value_or(""));
+    switch (job) {
+      case Job::Check:
+      case Job::Placement: check(shop.emplace(request, scratch), job); break;
+      case Job::Load: try_loading(shop.emplace(request, scratch)); break;
+      case Job::Devices: look_at_devices(request); break;
+    }
     channel::send_step(Step::Finished);
   } catch (const InputError& error) {
     channel::send(error);

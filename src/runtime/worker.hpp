@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -12,8 +13,16 @@ constexpr std::string_view kWorkerArgument = "--internal-worker";
 /// In the scratch folder.
 constexpr std::string_view kRequestFile = "/request.json";
 
-/// Placement runs nothing. It recovers the placement after a run has crashed or hung.
-enum class Job : uint8_t { Check, Placement };
+enum class Job : uint8_t {
+  Check,
+  /// Runs nothing. It recovers the placement after a run has crashed or hung.
+  Placement,
+  /// Only loads the providers, and then the libraries to try.
+  Load,
+  /// Loads no runtime. It opens the device nodes, and asks the library to try, a libcuda, about its GPUs.
+  Devices
+};
+constexpr auto names_of(Job /*tag*/) { return std::array{"check", "placement", "load", "devices"}; }
 
 /// Does the job and ends the process, without running ORT's or any driver's destructors, some of which hang.
 [[noreturn]] void run_worker(const std::string& scratch, Job job);

@@ -1,6 +1,7 @@
 #include "runtime/workshop.hpp"
 
 #include "catalog/providers.hpp"
+#include "model/lone_node.hpp"
 #include "runtime/channel.hpp"
 #include "util/file.hpp"
 
@@ -13,6 +14,13 @@ constexpr int kApiWithWeightsFolder = 22;
 OnnxModel read_model(const std::string& path, ModelFormat format, const std::string& root) {
   channel::send_step(Step::ReadingModel);
   return format == ModelFormat::Onnx ? read_onnx_model(path, root) : OnnxModel{};
+}
+
+CheckRequest with_model(CheckRequest request, const std::string& scratch) {
+  if (!request.model.empty()) return request;
+  request.model = scratch + "/test.onnx";
+  write_new_file(request.model, trivial_model());
+  return request;
 }
 
 RuntimeLocation announced(RuntimeLocation location) {
@@ -30,7 +38,8 @@ std::string way_to_root(const std::string& folder) {
 }  // namespace
 
 Workshop::Workshop(CheckRequest asked, std::string folder)
-    : request(std::move(asked)),
+    : has_test_model(asked.model.empty()),
+      request(with_model(std::move(asked), folder)),
       scratch(std::move(folder)),
       format(identify_model(request.model)),
       model(read_model(request.model, format, "")),

@@ -45,6 +45,8 @@ class Workshop {
   /// Notes something that could not be found out.
   void gap(const std::string& text);
 
+  /// No model was asked for, so `request` names one of a single node, in the scratch folder.
+  bool has_test_model;
   CheckRequest request;
   std::string scratch;
   ModelFormat format;

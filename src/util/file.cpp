@@ -31,12 +31,13 @@ void Descriptor::close() {
   if (number_ >= 0) ::close(std::exchange(number_, -1));
 }
 
-MappedFile::MappedFile(const std::string& path) {
+MappedFile::MappedFile(const std::string& path, Reading reading) {
   const Descriptor file = open_regular_file(path);
   const size_t size = file_size(path);
   if (size == 0) return;
   void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (address == MAP_FAILED) throw InputError(fmt("cannot read {}: {}", path, system_error_text()));
+  if (reading == Reading::Scattered) madvise(address, size, MADV_RANDOM);
   address_ = address;
   size_ = size;
 }

@@ -29,10 +29,13 @@ class Descriptor {
   int number_;
 };
 
+/// Scattered: only a few bytes here and there are read, so that reading ahead would waste the disk's time.
+enum class Reading : uint8_t { Forwards, Scattered };
+
 /// A regular file, mapped read-only. Throws InputError if it cannot be.
 class MappedFile {
  public:
-  explicit MappedFile(const std::string& path);
+  explicit MappedFile(const std::string& path, Reading reading = Reading::Forwards);
   MappedFile(MappedFile&&) = delete;
   ~MappedFile();
 

@@ -1,0 +1,22 @@
+#include "commands/arguments.hpp"
+#include "commands/console.hpp"
+#include "commands/examine.hpp"
+#include "host/log_reader.hpp"
+#include "rules/judge.hpp"
+
+namespace whereran {
+
+Status run_doctor(const SessionFlags& session, const ReportFlags& flags) {
+  return examine(parse_request(session), session, flags);
+}
+
+Status run_doctor_on_log(const std::string& path, const ReportFlags& flags) {
+  const Policy policy = parse_policy(flags);
+  require_outputs(flags, path);
+  Report report = judge({.log = read_log(path)}, policy);
+  report.version = WHERERAN_VERSION;
+  deliver(report, flags);
+  return report.status;
+}
+
+}  // namespace whereran

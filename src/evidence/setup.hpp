@@ -1,0 +1,191 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "catalog/gpu_stack.hpp"
+#include "util/text.hpp"
+
+/// What lies below a runtime's providers: libraries, packages, drivers, devices and the container.
+namespace whereran {
+
+struct LibraryCopy {
+  std::string path;
+  /// As exact as its file name or its package tells.
+  std::string version;
+  /// What put it there: "pip", "torch", "conda", "a toolkit", "WSL".
+  std::string place;
+};
+
+/// One library that a provider asks for, directly or not, and what the loader does about it.
+struct LibraryUse {
+  std::string name;
+  std::string needed_by;
+  Need need = Need::ToLoad;
+  /// The copy that wins. Empty if the loader finds none.
+  std::string path;
+  std::string version;
+  /// Why it wins: "LD_LIBRARY_PATH", "the RPATH of libcudnn.so.9".
+  std::string route;
+  /// Why the loader refuses that file.
+  std::string damage;
+  /// The symbol versions that are asked of it, and that it lacks.
+  Strings lacks;
+  /// Other files of this name that come later in the search.
+  Strings shadowed;
+  /// Only where it is missing, or will not do. Those under this very name that would do, best first; and other
+  /// versions.
+  std::vector<LibraryCopy> elsewhere;
+  std::vector<LibraryCopy> other_versions;
+
+  [[nodiscard]] bool is_broken() const { return path.empty() || !damage.empty() || !lacks.empty(); }
+};
+
+/// The GPU architectures in a library's fatbin, as SM numbers: 86 for compute capability 8.6.
+struct GpuCode {
+  /// Machine code, which also runs on later GPUs of the same major number.
+  std::vector<int> sass;
+  /// PTX, which a driver compiles for any later GPU.
+  std::vector<int> ptx;
+  /// Either, for that one architecture alone: 90a.
+  std::vector<int> exact;
+};
+
+/// What happened in a worker that had these folders first on LD_LIBRARY_PATH.
+struct PathTrial {
+  Strings folders;
+  bool libraries_load = false;
+  Strings providers_loaded;
+};
+
+struct ProviderSetup {
+  std::string id;
+  /// From the soname of the CUDA runtime that it links; 0 if it links none.
+  int cuda_major = 0;
+  GpuCode code;
+  std::vector<LibraryUse> libraries;
+
+  /// The first whose name has this stem, or null.
+  [[nodiscard]] const LibraryUse* library(std::string_view stem) const {
+    for (const LibraryUse& use : libraries) {
+      if (library_stem(use.name) == stem) return &use;
+    }
+    return nullptr;
+  }
+};
+
+struct Wheel {
+  std::string name;
+  std::string version;
+  /// "pip", "uv" or "conda"
+  std::string installer;
+};
+
+struct Packages {
+  /// Those that claim the `onnxruntime` folder.
+  std::vector<Wheel> runtimes;
+  bool has_preload_dlls = false;
+  /// The CUDA release of the torch beside it. Empty if there is none, or it is for the CPU.
+  std::string torch_cuda;
+  /// The environment has no pip of its own, and uv made it.
+  bool uses_uv = false;
+  /// The conda environment that the runtime is in.
+  std::string conda_prefix;
+};
+
+enum class Access : uint8_t { Open, Denied, Revoked, Failed };
+constexpr auto names_of(Access /*tag*/) { return std::array{"open", "denied", "revoked", "failed"}; }
+
+struct DeviceNode {
+  std::string path;
+  /// Denied is the file's permissions (EACCES). Revoked is a cgroup's device filter (EPERM).
+  Access access = Access::Open;
+  /// Of a render node's GPU: "nvidia", "amd", "intel". Empty if sysfs does not say.
+  std::string vendor;
+  unsigned group_id = 0;
+  std::string group;
+  bool group_may_use = false;
+};
+
+struct CudaDevice {
+  std::string name;
+  int sm = 0;
+};
+
+/// What one copy of libcuda said.
+struct CudaAnswer {
+  std::string library;
+  /// Of cuInit. Nothing if the library did not load, crashed or hung.
+  std::optional<int> status;
+  /// The newest CUDA that it runs: 12080 for 12.8.
+  int cuda_version = 0;
+  std::vector<CudaDevice> devices;
+};
+
+/// What a worker finds by touching the devices.
+struct DeviceFacts {
+  std::vector<DeviceNode> nodes;
+  std::optional<CudaAnswer> cuda;
+  /// Of nvmlInit. Nothing if NVML is not there.
+  std::optional<int> nvml_status;
+};
+
+/// A Vulkan or OpenCL driver's registration.
+struct InstalledDriver {
+  /// "vulkan" or "opencl"
+  std::string api;
+  std::string manifest;
+  std::string library;
+  /// A variable leaves it out.
+  bool is_hidden = false;
+  /// The library, or one that it needs, that does not load.
+  std::string broken_by;
+};
+
+enum class Engine : uint8_t { None, Docker, Podman, Kubernetes, Apptainer, Other };
+constexpr auto names_of(Engine /*tag*/) {
+  return std::array{"none", "Docker", "Podman", "Kubernetes", "Apptainer", "other"};
+}
+
+struct Container {
+  Engine engine = Engine::None;
+  /// How NVIDIA's toolkit gave it a GPU: "CDI" or "the legacy hook". Empty if it did not, or left no sign.
+  std::string injection;
+  /// 1 or 2; 0 if unknown.
+  int cgroup = 0;
+  /// The cgroup's CPU quota, in cores.
+  std::optional<double> cpu_quota;
+  /// What ORT sizes its thread pool by.
+  int physical_cores = 0;
+};
+
+struct Setup {
+  std::vector<ProviderSetup> providers;
+  Packages packages;
+  Container container;
+  DeviceFacts devices;
+  /// Of the libcuda that would win if the first were out of the way.
+  std::optional<CudaAnswer> next_cuda;
+  std::vector<InstalledDriver> drivers;
+  std::optional<PathTrial> trial;
+};
+
+/// Lines of a log that have one meaning. The first of them stands for all.
+struct LogMatch {
+  uint64_t line = 0;
+  uint64_t count = 0;
+  /// From ORT's own words on, with no prefix, names or secrets.
+  std::string text;
+};
+
+struct LogEvidence {
+  std::string name;
+  uint64_t lines = 0;
+  /// Its lines have the prefixes of Docker, Compose or Kubernetes.
+  bool from_container = false;
+  std::vector<LogMatch> matches;
+};
+
+}  // namespace whereran

@@ -1,0 +1,48 @@
+#include "host/file_facts.hpp"
+
+#include "util/error.hpp"
+#include "util/file.hpp"
+
+namespace whereran {
+namespace {
+
+class LiveFiles final : public FileFacts {
+ public:
+  [[nodiscard]] std::optional<std::string> real(const std::string& path) const override { return real_path(path); }
+
+  [[nodiscard]] Strings find(const std::string& folder, const std::string& pattern) const override {
+    return find_paths(folder, pattern);
+  }
+
+  [[nodiscard]] std::string text(const std::string& path) const override { return read_text(path).value_or(""); }
+
+  [[nodiscard]] std::optional<std::expected<ElfFacts, std::string>> elf(const std::string& path) const override {
+    if (!is_file(path)) return std::nullopt;
+    try {
+      const MappedFile file(path, Reading::Scattered);
+      if (file.bytes().empty()) return std::unexpected("it is empty");
+      return read_elf(file.bytes());
+    } catch (const FormatError& error) {
+      return std::unexpected(error.what());
+    } catch (const InputError&) {
+      return std::nullopt;
+    }
+  }
+
+  [[nodiscard]] GpuCode gpu_code(const std::string& path) const override {
+    try {
+      return read_gpu_code(MappedFile(path, Reading::Scattered).bytes());
+    } catch (const std::runtime_error&) {
+      return {};
+    }
+  }
+};
+
+}  // namespace
+
+const FileFacts& live_files() {
+  static const LiveFiles files;
+  return files;
+}
+
+}  // namespace whereran

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+
+namespace whereran {
+
+/// The text without the names of this user and of this host. Names that many machines share,
+/// such as root or nvidia, identify nobody and stay.
+std::string without_own_names(std::string text);
+
+}  // namespace whereran

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "evidence/request.hpp"
+#include "evidence/setup.hpp"
+#include "host/file_facts.hpp"
+
+namespace whereran {
+
+/// What is installed around the runtime whose library is at `runtime`.
+Packages describe_packages(const FileFacts& files, const std::string& runtime);
+
+/// The GPU libraries that the runtime's interpreter holds once it has done what `preload` says. It finds them out by
+/// doing that. Throws InputError if there is no interpreter, or it fails.
+Strings preloaded_libraries(const RuntimeLocation& runtime, Preload preload, double timeout_seconds);
+
+}  // namespace whereran

@@ -1,0 +1,138 @@
+// What keeps a process from a GPU of any vendor: permissions, variables and the container's settings.
+
+#include <algorithm>
+
+#include "rules/diagnosis.hpp"
+#include "rules/remedies.hpp"
+
+namespace whereran {
+namespace {
+
+Finding denied(const Workup& workup, const DeviceNode& node) {
+  Finding finding{.code = "device-permission",
+                  .message = fmt("this user may not open {}", node.path),
+                  .evidence = {{"its group", node.group.empty() ? std::to_string(node.group_id)
+                                                                : fmt("{} ({})", node.group, node.group_id)}}};
+  const Engine engine = workup.setup.container.engine;
+  if (!node.group_may_use || node.group_id == 0) {
+    finding.help =
+        fmt("on the host, give it a group that may use it: `sudo chgrp video {0} && sudo chmod g+rw {0}`, and a udev "
+            "rule to keep that",
+            shell_quote(node.path));
+  } else if (engine == Engine::Kubernetes) {
+    finding.help = fmt("give the pod `securityContext: {{supplementalGroups: [{}]}}`", node.group_id);
+  } else if (engine == Engine::Podman) {
+    finding.help = "join that group on the host, and start the container with `podman run --group-add keep-groups`";
+  } else if (engine == Engine::Docker || engine == Engine::Other) {
+    finding.help =
+        fmt("start the container with `docker run --group-add {}`. The number counts, and not the name", node.group_id);
+  } else {
+    finding.help = fmt("`sudo usermod -aG {} \"$USER\"`, then log in again",
+                       node.group.empty() ? std::to_string(node.group_id) : shell_quote(node.group));
+  }
+  return finding;
+}
+
+Finding revoked(const Workup& workup, const DeviceNode& node) {
+  const Container& container = workup.setup.container;
+  if (!workup.is_in_container()) {
+    return {.code = "device-permission",
+            .message = fmt("this process's cgroup does not allow {}", node.path),
+            .help =
+                "ask the scheduler for a GPU, as with Slurm's `--gres=gpu:1`, or allow it in the systemd unit's "
+                "DeviceAllow"};
+  }
+  if (!node.path.starts_with("/dev/nvidia")) {
+    Finding finding = container_has_no_gpu(workup, node.path == "/dev/kfd" ? "amd" : node.vendor);
+    finding.evidence = {{node.path, "is mounted, but the cgroup does not allow it, as when it is given as a volume"}};
+    return finding;
+  }
+  Finding finding{.code = "container-lost-gpu",
+                  .message = fmt("the container has {}, but its cgroup no longer allows it", node.path),
+                  .evidence = {{"usual cause",
+                                "`systemctl daemon-reload` on the host, or an update of the container, when the legacy "
+                                "hook added the GPU"}}};
+  if (workup.setup.devices.nvml_status == 999) finding.evidence.push_back({"NVML", "Unknown Error"});
+  finding.help =
+      container.engine == Engine::Kubernetes
+          ? "delete the pod, so that it is made again. To prevent it, switch the device plugin to CDI"
+          : "make the container again. To prevent it, use CDI: `--device nvidia.com/gpu=all` in place of `--gpus all`";
+  return finding;
+}
+
+}  // namespace
+
+std::optional<Finding> access_fault(const Workup& workup, const Strings& prefixes, std::string_view vendor) {
+  for (const auto& prefix : prefixes) {
+    const DeviceNode* closed = nullptr;
+    bool any_opens = false;
+    for (const DeviceNode& node : workup.setup.devices.nodes) {
+      // "/dev/nvidia" stands for the GPUs' own nodes, and not for nvidiactl.
+      const bool matches = node.path.starts_with(prefix) &&
+                           node.path.find_first_not_of("0123456789", prefix.size()) == std::string::npos;
+      if (!matches || (!vendor.empty() && !node.vendor.empty() && node.vendor != vendor)) continue;
+      any_opens |= node.access == Access::Open;
+      if (closed == nullptr && (node.access == Access::Denied || node.access == Access::Revoked)) closed = &node;
+    }
+    if (closed != nullptr && !any_opens)
+      return closed->access == Access::Denied ? denied(workup, *closed) : revoked(workup, *closed);
+  }
+  return std::nullopt;
+}
+
+Finding container_has_no_gpu(const Workup& workup, std::string_view vendor) {
+  const Engine engine = workup.setup.container.engine;
+  Finding finding{.code = "container-no-gpu",
+                  .message = fmt("this {} was started with no GPU", engine == Engine::Kubernetes ? "pod" : "container"),
+                  .help = pass_gpu(engine, vendor)};
+  const auto gpu = std::ranges::find(workup.machine.gpus, vendor, &Gpu::vendor);
+  finding.evidence.push_back({"host", gpu != workup.machine.gpus.end()
+                                          ? "has " + gpu->name
+                                          : "shows no such GPU either, so first check that it has one"});
+  const auto visible = workup.variable("NVIDIA_VISIBLE_DEVICES");
+  if (vendor == "nvidia" && visible) {
+    const bool asks_for_none = is_one_of(*visible, {"", "none", "void"});
+    finding.evidence.push_back(
+        {"variable", fmt("NVIDIA_VISIBLE_DEVICES={}, which {}", *visible,
+                         asks_for_none ? "asks for none" : "does nothing without NVIDIA's runtime")});
+  }
+  return finding;
+}
+
+std::optional<Finding> hidden_by_variable(const Workup& workup, const Strings& names) {
+  for (const auto& name : names) {
+    const auto value = workup.variable(name);
+    if (!value ||
+        !(trim(*value).empty() || value->starts_with('-') || is_one_of(lower(*value), {"none", "nodevfiles"})))
+      continue;
+    return Finding{.code = "devices-hidden",
+                   .message = fmt("{}=\"{}\" hides every GPU", name, *value),
+                   .help = fmt("`unset {}`. If a scheduler set it, ask that for a GPU", name)};
+  }
+  return std::nullopt;
+}
+
+bool lacks_capability(const Workup& workup, std::string_view capability) {
+  // CDI mounts every library, whatever the variable says.
+  if (!workup.is_in_container() || workup.setup.container.injection == "CDI") return false;
+  Strings given = split(workup.variable("NVIDIA_DRIVER_CAPABILITIES").value_or(""), ',');
+  if (given.empty()) given = {"utility", "compute"};
+  return !has(given, "all") && !has(given, capability);
+}
+
+Finding missing_capability(const Workup& workup, std::string_view capability) {
+  std::string given = workup.variable("NVIDIA_DRIVER_CAPABILITIES").value_or("");
+  if (given.empty()) given = "utility,compute";
+  const std::string value = fmt("{},{}", given, capability);
+  return {
+      .code = "container-capabilities",
+      .message = fmt(
+          "the container has a GPU but not the driver's {} libraries, so nvidia-smi may work and the provider cannot",
+          capability),
+      .evidence = {{"capabilities", given}},
+      .help = workup.setup.container.engine == Engine::Kubernetes
+                  ? fmt("give the container `env: [{{name: NVIDIA_DRIVER_CAPABILITIES, value: \"{}\"}}]`", value)
+                  : fmt("start it with `-e {}`", shell_quote("NVIDIA_DRIVER_CAPABILITIES=" + value))};
+}
+
+}  // namespace whereran

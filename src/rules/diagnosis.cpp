@@ -1,0 +1,122 @@
+#include "rules/diagnosis.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "catalog/messages.hpp"
+#include "catalog/providers.hpp"
+#include "rules/hardware.hpp"
+
+namespace whereran {
+namespace {
+
+/// Whether the run went wrong in a way that a library, a driver or a device could explain.
+bool run_is_suspect(const SessionEvidence& evidence) {
+  const auto& failure = evidence.seen.run_failure;
+  const bool ended_early = evidence.ending.end != End::Finished && evidence.ending.step <= Step::Running;
+  return ended_early || (failure && failure->attempted && failure->fails_on_cpu != true &&
+                         classify_message(failure->message) != Fault::OutOfMemory);
+}
+
+std::vector<Patient> find_patients(const Machine& machine, const SessionEvidence& evidence, const Setup& setup,
+                                   const SessionReport& report) {
+  std::vector<Patient> patients;
+  for (const ProviderAttempt& attempt : evidence.seen.attempts) {
+    const std::string& id = attempt.choice.id;
+    const auto surveyed = std::ranges::find(setup.providers, id, &ProviderSetup::id);
+    if (surveyed == setup.providers.end() || runs_on_cpu(id) || was_only_a_guess(machine, report, attempt)) continue;
+    const Provider* row = find_provider(id);
+    const std::string_view vendor = row != nullptr ? row->vendor : "";
+    const bool is_active = attempt.outcome == Load::Loaded;
+    const Hardware hardware = is_active ? judge_device(machine, evidence.seen, id, true).hardware : Hardware::Unknown;
+    const bool is_absent = attempt.outcome == Load::NotBuilt || attempt.outcome == Load::NotShipped;
+    // Of a provider that is not there, or that did run, it is no news that the machine has no GPU.
+    if ((is_absent || hardware == Hardware::Software) && !has_gpu(machine, vendor)) continue;
+    if (is_active && hardware != Hardware::Software && !report.model.empty() && !run_is_suspect(evidence)) continue;
+    const auto is_from_driver = [](const std::string& message) {
+      return contains_any(message, {"CUDA failure", "HIP failure"});
+    };
+    patients.push_back(
+        {attempt, *surveyed, vendor,
+         is_active || attempt.outcome == Load::RefusedModel || std::ranges::any_of(attempt.messages, is_from_driver),
+         hardware == Hardware::Real});
+  }
+  return patients;
+}
+
+std::optional<Finding> device_fault(const Workup& workup, const Patient& patient) {
+  if (patient.works) return std::nullopt;
+  if (patient.vendor == "nvidia") return nvidia_driver_fault(workup, patient);
+  if (patient.vendor == "amd") return amd_fault(workup);
+  if (patient.vendor == "intel") return intel_fault(workup, patient);
+  return patient.setup.id == "webgpu" ? vulkan_fault(workup) : std::nullopt;
+}
+
+void add_once(Causes& causes, const std::optional<Finding>& finding, const std::string& provider) {
+  if (!finding) return;
+  const auto same =
+      std::ranges::find(causes, finding->message, [](const Cause& cause) { return cause.finding.message; });
+  (same != causes.end() ? *same : causes.emplace_back(*finding)).providers.push_back(provider);
+}
+
+void add_cpu_quota(const Container& container, Causes& causes) {
+  const int threads = static_cast<int>(std::ceil(std::min(container.cpu_quota.value_or(0), 1e6)));
+  if (threads <= 0 || threads >= container.physical_cores) return;
+  causes.push_back(
+      {{.code = "cpu-quota",
+        .severity = Severity::Warning,
+        .message = fmt("ORT starts a thread for each of {} cores, and the cgroup's quota is {:g}",
+                       container.physical_cores, *container.cpu_quota),
+        .help =
+            fmt("set `session_options.intra_op_num_threads = {}`, or the threads use up the quota and are throttled",
+                threads)}});
+}
+
+}  // namespace
+
+std::optional<std::string> Workup::variable(const std::string& name) const {
+  const auto found = machine.variables.find(name);
+  return found == machine.variables.end() ? std::nullopt : std::optional(found->second);
+}
+
+bool Workup::has_node(std::string_view prefix) const {
+  return std::ranges::any_of(setup.devices.nodes,
+                             [&](const DeviceNode& node) { return node.path.starts_with(prefix); });
+}
+
+Causes diagnose(const Machine& machine, const SessionEvidence& evidence, const Lineup& lineup,
+                const SessionReport& report) {
+  Causes causes;
+  if (!evidence.setup) return causes;
+  const Workup workup{machine, *evidence.setup, evidence.request.runtime,
+                      find_patients(machine, evidence, *evidence.setup, report)};
+  if (report.automatic || !lineup.wanted.empty()) add_package_causes(workup, report, causes);
+  add_library_causes(workup, causes);
+  for (const Patient& patient : workup.patients) {
+    add_once(causes, device_fault(workup, patient), patient.setup.id);
+    if (patient.vendor == "nvidia") add_once(causes, architecture_fault(workup, patient), patient.setup.id);
+  }
+  if (report.model.empty()) add_cpu_quota(workup.setup.container, causes);
+  return causes;
+}
+
+std::optional<std::string> cause_for(const Causes& causes, const std::string& provider) {
+  for (const auto& [finding, providers] : causes) {
+    if (finding.severity == Severity::Error && (provider.empty() || has(providers, provider))) return finding.code;
+  }
+  return std::nullopt;
+}
+
+bool has_gpu(const Machine& machine, std::string_view vendor) {
+  return std::ranges::any_of(machine.gpus, [&](const Gpu& gpu) {
+    return vendor.empty() ? is_one_of(gpu.vendor, {"nvidia", "amd", "intel"}) : gpu.vendor == vendor;
+  });
+}
+
+bool was_only_a_guess(const Machine& machine, const SessionReport& report, const ProviderAttempt& attempt) {
+  const Provider* provider = find_provider(attempt.choice.id);
+  return report.automatic && attempt.outcome == Load::Failed && report.active.size() > 1 && provider != nullptr &&
+         !has_gpu(machine, provider->vendor);
+}
+
+}  // namespace whereran

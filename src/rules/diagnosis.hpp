@@ -1,0 +1,74 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "evidence/evidence.hpp"
+#include "rules/placement.hpp"
+#include "rules/report.hpp"
+
+/// The rules that find root causes in what lies below a provider.
+namespace whereran {
+
+/// A provider that failed, or that doctor was asked about.
+struct Patient {
+  const ProviderAttempt& attempt;
+  const ProviderSetup& setup;
+  /// Whose GPU it needs; empty if anyone's will do.
+  std::string_view vendor;
+  /// The real loader took its library and all that this links. What was seen to happen outranks any reckoning.
+  bool was_linked = false;
+  /// It ran a node on real hardware, so its driver and its device are in order.
+  bool works = false;
+};
+
+struct Workup {
+  const Machine& machine;
+  const Setup& setup;
+  const RuntimeLocation& runtime;
+  std::vector<Patient> patients;
+
+  [[nodiscard]] bool is_in_container() const { return setup.container.engine != Engine::None; }
+  [[nodiscard]] std::optional<std::string> variable(const std::string& name) const;
+  [[nodiscard]] bool has_node(std::string_view prefix) const;
+};
+
+struct Cause {
+  Finding finding;
+  /// Those that it keeps from working.
+  Strings providers;
+};
+
+using Causes = std::vector<Cause>;
+
+/// Packages, then libraries, then drivers and devices: the order in which to put them right.
+Causes diagnose(const Machine& machine, const SessionEvidence& evidence, const Lineup& lineup,
+                const SessionReport& report);
+
+/// The code of the first error that keeps the provider from working. With an empty `provider`, any provider.
+std::optional<std::string> cause_for(const Causes& causes, const std::string& provider);
+
+/// With an empty `vendor`, any of the three. A server's management controller is a display device, but no GPU.
+bool has_gpu(const Machine& machine, std::string_view vendor = {});
+/// When whereran chooses, it also tries providers for GPUs that the machine may not have.
+bool was_only_a_guess(const Machine& machine, const SessionReport& report, const ProviderAttempt& attempt);
+
+void add_package_causes(const Workup& workup, const SessionReport& report, Causes& causes);
+void add_library_causes(const Workup& workup, Causes& causes);
+std::optional<Finding> nvidia_driver_fault(const Workup& workup, const Patient& patient);
+std::optional<Finding> architecture_fault(const Workup& workup, const Patient& patient);
+std::optional<Finding> amd_fault(const Workup& workup);
+std::optional<Finding> intel_fault(const Workup& workup, const Patient& patient);
+std::optional<Finding> vulkan_fault(const Workup& workup);
+
+/// For any vendor: a node that starts with one of `prefixes` and cannot be opened, if none that starts the same can.
+std::optional<Finding> access_fault(const Workup& workup, const Strings& prefixes, std::string_view vendor = {});
+Finding container_has_no_gpu(const Workup& workup, std::string_view vendor);
+/// If one of these variables lets no GPU through.
+std::optional<Finding> hidden_by_variable(const Workup& workup, const Strings& names);
+Finding missing_capability(const Workup& workup, std::string_view capability);
+/// Whether NVIDIA's toolkit was told which capabilities to mount, and this is not among them.
+bool lacks_capability(const Workup& workup, std::string_view capability);
+
+}  // namespace whereran

@@ -1,0 +1,143 @@
+// AMD, Intel and Vulkan, which reach their GPUs through the kernel's render nodes.
+
+#include <algorithm>
+
+#include "rules/diagnosis.hpp"
+
+namespace whereran {
+namespace {
+
+constexpr const char* kRenderNode = "/dev/dri/renderD";
+
+bool has_render_node(const Workup& workup, std::string_view vendor) {
+  return std::ranges::any_of(workup.setup.devices.nodes, [&](const DeviceNode& node) {
+    return node.path == "/dev/dxg" ||
+           (node.path.starts_with(kRenderNode) && (node.vendor.empty() || node.vendor == vendor));
+  });
+}
+
+Finding no_node(const Workup& workup, std::string_view vendor, std::string_view title, std::string_view node,
+                std::string_view module) {
+  if (workup.is_in_container()) return container_has_no_gpu(workup, vendor);
+  if (!has_gpu(workup.machine, vendor)) {
+    return {
+        .code = "driver-missing",
+        .message = fmt("this machine has no {} GPU", title),
+        .help = "use a machine that has one, or another provider. If the CPU is what you want, say `--provider cpu`"};
+  }
+  return {.code = "driver-missing",
+          .message = fmt("there is an {} GPU, but no {}: the kernel's driver is not loaded", title, node),
+          .help = fmt("`sudo modprobe {}`. If that fails, the kernel or its firmware is too old for this GPU", module)};
+}
+
+/// None of the drivers whose library has one of `marks` in its name is installed, whole and visible.
+std::optional<Finding> driver_fault(const Workup& workup, const std::string& api,
+                                    std::initializer_list<std::string_view> marks, Finding absent) {
+  const InstalledDriver* candidate = nullptr;
+  for (const InstalledDriver& driver : workup.setup.drivers) {
+    if (driver.api != api || !contains_any(driver.library.substr(driver.library.rfind('/') + 1), marks)) continue;
+    if (!driver.is_hidden && driver.broken_by.empty()) return std::nullopt;
+    if (candidate == nullptr || driver.broken_by.empty()) candidate = &driver;
+  }
+  if (candidate == nullptr) return absent;
+  if (!candidate->broken_by.empty()) {
+    absent.code = "library-missing";
+    absent.message = fmt("the GPU's driver is registered, but {} does not load", candidate->broken_by);
+    absent.evidence = {{"registered in", candidate->manifest}};
+    return absent;
+  }
+  Finding finding{.code = "devices-hidden",
+                  .message = "a variable hides the GPU's driver",
+                  .evidence = {{"hidden", candidate->manifest}}};
+  Strings names;
+  for (const auto& [name, value] : workup.machine.variables) {
+    if (!name.starts_with(api == "vulkan" ? "VK_" : "OCL_") || name == "VK_ADD_DRIVER_FILES") continue;
+    names.push_back(name);
+    finding.evidence.push_back({"variable", fmt("{}={}", name, value)});
+  }
+  finding.help = fmt("`unset {}`", join(names, " "));
+  return finding;
+}
+
+Finding no_driver(const std::string& what, const std::string& help) {
+  return {.code = "driver-missing", .message = what + " is not installed", .help = help};
+}
+
+std::optional<Finding> vulkan_fault_of(const Workup& workup, std::string_view vendor) {
+  if (vendor == "nvidia") {
+    if (workup.is_in_container() && !workup.has_node("/dev/nvidiactl") && !workup.has_node("/dev/dxg"))
+      return container_has_no_gpu(workup, vendor);
+    if (auto closed = access_fault(workup, {"/dev/nvidiactl", "/dev/nvidia"})) return closed;
+    auto fault = driver_fault(
+        workup, "vulkan", {"nvidia", "nouveau", "dzn"},
+        no_driver("NVIDIA's Vulkan driver",
+                  "install the graphics libraries of NVIDIA's driver, which its headless packages leave out"));
+    return fault && fault->code != "devices-hidden" && lacks_capability(workup, "graphics")
+               ? missing_capability(workup, "graphics")
+               : fault;
+  }
+  const bool is_amd = vendor == "amd";
+  if (!has_render_node(workup, vendor))
+    return no_node(workup, vendor, is_amd ? "AMD" : "Intel", "render node", is_amd ? "amdgpu" : "i915");
+  if (auto closed = access_fault(workup, {kRenderNode}, vendor)) return closed;
+  const Finding absent =
+      no_driver("the GPU's Vulkan driver", "`apt install mesa-vulkan-drivers`, or your distribution's equivalent");
+  return is_amd ? driver_fault(workup, "vulkan", {"radeon", "amdvlk", "dzn"}, absent)
+                : driver_fault(workup, "vulkan", {"intel", "dzn"}, absent);
+}
+
+}  // namespace
+
+std::optional<Finding> amd_fault(const Workup& workup) {
+  if (!workup.has_node("/dev/dxg")) {
+    if (!workup.has_node("/dev/kfd")) return no_node(workup, "amd", "AMD", "/dev/kfd", "amdgpu");
+    if (!has_render_node(workup, "amd")) return no_node(workup, "amd", "AMD", "render node", "amdgpu");
+  }
+  if (auto closed = access_fault(workup, {"/dev/kfd", kRenderNode}, "amd")) return closed;
+  // HIP reads CUDA's variable where its own is not set.
+  return hidden_by_variable(workup,
+                            {"ROCR_VISIBLE_DEVICES",
+                             workup.variable("HIP_VISIBLE_DEVICES") ? "HIP_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES"});
+}
+
+std::optional<Finding> intel_fault(const Workup& workup, const Patient& patient) {
+  const Options& options = patient.attempt.choice.options;
+  const std::string device = options.contains("device_type") ? options.at("device_type") : "";
+  if (device.contains("GPU")) {
+    if (!has_render_node(workup, "intel")) return no_node(workup, "intel", "Intel", "render node", "i915");
+    if (auto closed = access_fault(workup, {kRenderNode}, "intel")) return closed;
+    if (auto fault = driver_fault(workup, "opencl", {"igdrcl"},
+                                  no_driver("Intel's OpenCL driver, on which OpenVINO's GPU device runs,",
+                                            "`apt install intel-opencl-icd`, or your distribution's equivalent"))) {
+      return fault;
+    }
+    const auto mask = workup.variable("ZE_AFFINITY_MASK");
+    if (!mask || mask->empty() || mask->starts_with('0')) return std::nullopt;
+    return Finding{.code = "devices-hidden",
+                   .message = fmt("ZE_AFFINITY_MASK={} may select none of the GPUs here", *mask),
+                   .help = "`unset ZE_AFFINITY_MASK`"};
+  }
+  if (!device.contains("NPU")) return std::nullopt;
+  if (!workup.has_node("/dev/accel/")) {
+    if (!workup.is_in_container())
+      return no_driver("the NPU's kernel driver", "`sudo modprobe intel_vpu`, on a machine that has an NPU");
+    return Finding{.code = "container-no-gpu",
+                   .message = "this container was started with no NPU",
+                   .help = "start it with `--device /dev/accel`"};
+  }
+  return access_fault(workup, {"/dev/accel/accel"});
+}
+
+std::optional<Finding> vulkan_fault(const Workup& workup) {
+  std::optional<Finding> first;
+  for (const std::string_view vendor : {"nvidia", "amd", "intel"}) {
+    if (!has_gpu(workup.machine, vendor)) continue;
+    const auto fault = vulkan_fault_of(workup, vendor);
+    // One GPU in good order is enough, and then the cause is not here.
+    if (!fault) return std::nullopt;
+    if (!first) first = fault;
+  }
+  return first;
+}
+
+}  // namespace whereran

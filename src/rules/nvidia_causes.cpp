@@ -1,0 +1,258 @@
+#include <algorithm>
+
+#include "rules/diagnosis.hpp"
+#include "rules/phrases.hpp"
+#include "rules/remedies.hpp"
+#include "util/units.hpp"
+
+namespace whereran {
+namespace {
+
+// CUresult, in cuda.h.
+constexpr int kStub = 34;
+constexpr int kNoDevice = 100;
+constexpr int kInvalidDevice = 101;
+constexpr int kNotReady = 802;
+constexpr int kMismatch = 803;
+constexpr int kCompatRefused = 804;
+
+bool has_gpu_node(const Workup& workup) {
+  const auto is_gpu = [](const DeviceNode& node) {
+    return node.path == "/dev/dxg" || (node.path.starts_with("/dev/nvidia") && parse_integer(node.path.substr(11)));
+  };
+  return std::ranges::any_of(workup.setup.devices.nodes, is_gpu);
+}
+
+std::string kernel_driver(const Machine& machine) {
+  return machine.drivers.contains("nvidia") ? machine.drivers.at("nvidia") : "";
+}
+
+Finding no_driver(const Workup& workup, const std::string& what) {
+  const auto gpu = std::ranges::find(workup.machine.gpus, "nvidia", &Gpu::vendor);
+  if (workup.has_node("/dev/dxg")) {
+    return {.code = "driver-missing",
+            .message = "WSL has no NVIDIA driver from Windows",
+            .help = "install NVIDIA's driver in Windows, and none inside WSL"};
+  }
+  if (gpu == workup.machine.gpus.end()) {
+    return {
+        .code = "driver-missing",
+        .message = "this machine has no NVIDIA GPU, and " + what,
+        .help = "use a machine that has one, or another provider. If the CPU is what you want, say `--provider cpu`"};
+  }
+  Finding finding{
+      .code = "driver-missing", .message = "there is an NVIDIA GPU, but " + what, .evidence = {{"GPU", gpu->name}}};
+  finding.help = workup.machine.os.starts_with("Ubuntu") ? "`sudo ubuntu-drivers install`, then reboot"
+                                                         : "install NVIDIA's driver, then reboot";
+  if (!gpu->driver.empty() && gpu->driver != "nvidia")
+    finding.evidence.push_back({"bound to", gpu->driver + ", which has no CUDA"});
+  if (!kernel_driver(workup.machine).empty())
+    finding.help = fmt("install the libraries of NVIDIA's driver {}", kernel_driver(workup.machine));
+  return finding;
+}
+
+/// No real libcuda is within reach.
+Finding without_libcuda(const Workup& workup) {
+  if (!workup.is_in_container()) return no_driver(workup, "NVIDIA's libcuda.so.1 is not installed");
+  if (!has_gpu_node(workup)) return container_has_no_gpu(workup, "nvidia");
+  if (lacks_capability(workup, "compute")) return missing_capability(workup, "compute");
+  return {.code = "driver-missing",
+          .message = "the container has NVIDIA's devices, but not the driver's libcuda.so.1",
+          .help = "devices alone are not enough: " + pass_gpu(workup.setup.container.engine, "nvidia")};
+}
+
+/// How to let the next libcuda on the path win.
+std::string get_out_of_the_way(const Workup& workup, const LibraryUse& libcuda) {
+  const std::string folder = libcuda.path.substr(0, libcuda.path.rfind('/'));
+  std::string help =
+      remove_from_library_path(workup.machine, folder)
+          .value_or(libcuda.route == "the loader's cache" && folder.contains("/compat")
+                        ? fmt("take {} out of /etc/ld.so.conf.d, and run `ldconfig`", folder)
+                        : fmt("remove {}{}", libcuda.path, workup.is_in_container() ? " from the image" : ""));
+  const auto& next = workup.setup.next_cuda;
+  if (next && next->status == 0) help += fmt(" (verified: the next one, {}, works)", next->library);
+  return help;
+}
+
+Finding stub(const Workup& workup, const LibraryUse& libcuda) {
+  Finding finding{.code = "driver-stub",
+                  .message = "the libcuda that wins is the toolkit's stub, which is only for linking",
+                  .evidence = {{"wins", fmt("{}, by {}", libcuda.path, libcuda.route)}},
+                  .help = get_out_of_the_way(workup, libcuda)};
+  if (libcuda.shadowed.empty()) {
+    const Finding behind = without_libcuda(workup);
+    finding.evidence.push_back({"behind it", behind.message});
+    finding.help += ". Then " + behind.help;
+  }
+  return finding;
+}
+
+Finding mismatch(const Workup& workup, const LibraryUse& libcuda, int status) {
+  Finding finding{.code = "driver-mismatch",
+                  .message = "the libcuda that wins does not belong to the kernel's driver",
+                  .evidence = {{"wins", fmt("{} ({}), by {}", libcuda.path, libcuda.version, libcuda.route)}}};
+  if (!kernel_driver(workup.machine).empty()) finding.evidence.push_back({"kernel", kernel_driver(workup.machine)});
+  if (status == kCompatRefused)
+    finding.evidence.push_back({"CUDA said", "forward compatibility is not supported on this GPU"});
+  const bool is_in_the_way = !libcuda.shadowed.empty() || libcuda.path.contains("/compat/") || workup.is_in_container();
+  finding.help = is_in_the_way ? get_out_of_the_way(workup, libcuda)
+                               : "the driver was upgraded while the old one was loaded: `sudo reboot`";
+  return finding;
+}
+
+std::optional<Finding> too_old(const Workup& workup, const Patient& patient, const CudaAnswer& cuda) {
+  const int needed = patient.setup.cuda_major;
+  const int offered = cuda.cuda_version / 1000;
+  if (offered <= 0 || offered >= needed) return std::nullopt;
+  const CudaRelease* release = cuda_release(needed);
+  Finding finding{
+      .code = "driver-too-old",
+      .message = fmt("this build needs CUDA {}, and the driver runs CUDA up to {}", needed,
+                     cuda_version_text(cuda.cuda_version)),
+      .help = fmt("upgrade NVIDIA's driver{} to {}",
+                  workup.has_node("/dev/dxg") ? " in Windows" : (workup.is_in_container() ? " on the host" : ""),
+                  release != nullptr ? fmt("{} or later", release->driver) : fmt("one for CUDA {}", needed))};
+  if (!kernel_driver(workup.machine).empty()) finding.evidence.push_back({"driver", kernel_driver(workup.machine)});
+  const Installer installer(workup.runtime, workup.setup.packages);
+  const CudaRelease* older = cuda_release(offered);
+  finding.help += fmt(". Or use an ONNX Runtime built for CUDA {}", offered);
+  if (installer.prefers_conda()) {
+    finding.help += ": " + installer.conda_install({"onnxruntime=*=*cuda*", fmt("cuda-version={}", offered)});
+  } else if (older != nullptr && installer.has_pip()) {
+    finding.help += ": " + installer.pip_install(
+                               {fmt("onnxruntime-gpu{}{}", offered >= 12 ? "[cuda,cudnn]" : "", older->ort_releases)});
+  }
+  return finding;
+}
+
+std::optional<Finding> failed_to_start(const Workup& workup, const LibraryUse& libcuda, std::optional<int> status) {
+  const std::string kernel = kernel_driver(workup.machine);
+  const bool versions_differ =
+      !kernel.empty() && parse_version(libcuda.version).size() >= 2 && libcuda.version != kernel;
+  const bool next_works = workup.setup.next_cuda && workup.setup.next_cuda->status == 0;
+  if (status == kMismatch || status == kCompatRefused || next_works)
+    return mismatch(workup, libcuda, status.value_or(0));
+  if (workup.is_in_container() && !has_gpu_node(workup)) return container_has_no_gpu(workup, "nvidia");
+  if (auto hidden = hidden_by_variable(workup, {"CUDA_VISIBLE_DEVICES"})) return hidden;
+  if (auto closed = access_fault(workup, {"/dev/nvidiactl", "/dev/nvidia", "/dev/nvidia-uvm", "/dev/dxg"}))
+    return closed;
+  // A compat library differs from the kernel's driver by design.
+  if (versions_differ && !libcuda.path.contains("/compat/")) return mismatch(workup, libcuda, status.value_or(0));
+  if (kernel.empty() && !has_gpu_node(workup)) return no_driver(workup, "NVIDIA's kernel module is not loaded");
+  const auto visible = workup.variable("CUDA_VISIBLE_DEVICES");
+  if (visible && (status == kNoDevice || status == kInvalidDevice)) {
+    return Finding{
+        .code = "devices-hidden",
+        .message = fmt("CUDA_VISIBLE_DEVICES={} selects none of the GPUs here", *visible),
+        .help = "`unset CUDA_VISIBLE_DEVICES`, or count from 0: a container's or a job's GPUs are numbered anew"};
+  }
+  Finding finding{.code = "provider-load-failed",
+                  .message = status ? fmt("NVIDIA's driver does not start: cuInit gives error {}", *status)
+                                    : "NVIDIA's driver does not load, crashes or hangs",
+                  .evidence = {{"libcuda", libcuda.path}},
+                  .help = "on the host, look for NVRM in `dmesg`, and reboot if the GPU has fallen off the bus"};
+  if (status == kNotReady)
+    finding.help = "on the host, start the driver's daemon: `sudo systemctl start nvidia-fabricmanager`";
+  if (status != kNotReady && !workup.has_node("/dev/nvidia-uvm") && !workup.has_node("/dev/dxg")) {
+    finding.evidence.push_back({"missing", "/dev/nvidia-uvm"});
+    finding.help = fmt("on the host, `sudo nvidia-modprobe -u -c 0`{}",
+                       workup.is_in_container() ? ", then make the container again" : "");
+  }
+  return finding;
+}
+
+std::optional<int64_t> device_asked_for(const Patient& patient) {
+  const Options& options = patient.attempt.choice.options;
+  return options.contains("device_id") ? parse_integer(options.at("device_id")) : 0;
+}
+
+Finding no_code_for(const Workup& workup, const Patient& patient, const CudaDevice& device) {
+  const GpuCode& code = patient.setup.code;
+  Finding finding{
+      .code = "gpu-arch-unsupported",
+      .message = fmt("this build has no code for {} (SM {})", device.name, device.sm),
+      .evidence = {{"it has", gpu_code_text(code)}},
+      .help =
+          fmt("use a build that has SM {0}: a newer one, or your own with `CMAKE_CUDA_ARCHITECTURES={0}`", device.sm)};
+  if (code.sass.empty() || device.sm > code.sass[0]) return finding;
+  finding.help = "use an older build of ONNX Runtime";
+  const CudaRelease* older = cuda_release(patient.setup.cuda_major - 1);
+  const Installer installer(workup.runtime, workup.setup.packages);
+  if (older != nullptr && older->oldest_sm <= device.sm && installer.has_pip() && !installer.prefers_conda()) {
+    finding.help += ": " + installer.pip_install({fmt("onnxruntime-gpu{}", older->ort_releases)});
+  }
+  return finding;
+}
+
+Finding library_lacks(const Workup& workup, const Patient& patient, const CudaDevice& device, const LibraryUse& library,
+                      const SmLimit& limit) {
+  const std::string title = library_title(library.name);
+  const std::string bound = (limit.needs_older ? "<" : ">=") + limit.boundary;
+  Finding finding{.code = "gpu-arch-unsupported",
+                  .message = fmt("{} {} does not support {} (SM {})", title, library.version, device.name, device.sm),
+                  .evidence = {{library.name, library.path}},
+                  .help = fmt("install {} {}", title,
+                              limit.needs_older ? "from before " + limit.boundary : limit.boundary + " or later")};
+  const Installer installer(workup.runtime, workup.setup.packages);
+  const auto wheel = pip_requirement(library.name, patient.setup.cuda_major);
+  const auto conda = conda_requirement(library.name);
+  if (library.path.contains("-packages/") && wheel) {
+    finding.help += ": " + installer.pip_install({fmt("{},{}", *wheel, bound)});
+  } else if (installer.prefers_conda() && conda) {
+    finding.help += ": " + installer.conda_install({fmt("{}.*,{}", *conda, bound)});
+  }
+  return finding;
+}
+
+}  // namespace
+
+std::optional<Finding> nvidia_driver_fault(const Workup& workup, const Patient& patient) {
+  const LibraryUse* libcuda = patient.setup.library("libcuda");
+  const std::optional<CudaAnswer>& cuda = workup.setup.devices.cuda;
+  if (libcuda == nullptr || !libcuda->damage.empty()) return std::nullopt;
+  if (libcuda->path.empty() && libcuda->elsewhere.empty()) return without_libcuda(workup);
+  if (!cuda) return std::nullopt;
+  if (cuda->status == kStub || (cuda->status != 0 && libcuda->path.contains("/stubs/"))) return stub(workup, *libcuda);
+  if (cuda->status != 0) return failed_to_start(workup, *libcuda, cuda->status);
+  const auto asked = device_asked_for(patient);
+  if (asked && *asked >= std::ssize(cuda->devices)) {
+    return Finding{.code = "devices-hidden",
+                   .message = fmt("device {} was asked for, and this process sees {}", *asked,
+                                  counted(cuda->devices.size(), "GPU")),
+                   .help = "count from 0 among those that CUDA_VISIBLE_DEVICES or the container lets through"};
+  }
+  return too_old(workup, patient, *cuda);
+}
+
+std::optional<Finding> architecture_fault(const Workup& workup, const Patient& patient) {
+  const std::optional<CudaAnswer>& cuda = workup.setup.devices.cuda;
+  const int64_t index = device_asked_for(patient).value_or(-1);
+  if (!cuda || index < 0 || index >= std::ssize(cuda->devices)) return std::nullopt;
+  const CudaDevice& device = cuda->devices[static_cast<size_t>(index)];
+  const GpuCode& code = patient.setup.code;
+  const bool has_machine_code = has(code.exact, device.sm) || std::ranges::any_of(code.sass, [&](int sm) {
+                                  return sm / 10 == device.sm / 10 && sm <= device.sm;
+                                });
+  const bool has_ptx = std::ranges::any_of(code.ptx, [&](int sm) { return sm <= device.sm; });
+  const bool is_known = !code.sass.empty() || !code.ptx.empty() || !code.exact.empty();
+  // TensorRT builds its own kernels, so a run on it says nothing of the CUDA provider's.
+  const bool is_proven = patient.works && patient.setup.id == "cuda";
+  if (is_known && !has_machine_code && !has_ptx && !is_proven) return no_code_for(workup, patient, device);
+
+  for (const LibraryUse& library : patient.setup.libraries) {
+    LibraryUse copy = library;
+    if (library.path.empty() && !library.elsewhere.empty())
+      std::tie(copy.path, copy.version) = std::tie(library.elsewhere[0].path, library.elsewhere[0].version);
+    if (const auto limit = sm_limit(library_stem(copy.name), parse_version(copy.version), device.sm))
+      return library_lacks(workup, patient, device, copy, *limit);
+  }
+  if (has_machine_code || !has_ptx) return std::nullopt;
+  return Finding{.code = "gpu-arch-unsupported",
+                 .severity = Severity::Note,
+                 .message = fmt("this build has no machine code for {} (SM {}), so the driver compiles its PTX",
+                                device.name, device.sm),
+                 .evidence = {{"it has", gpu_code_text(code)}},
+                 .help = "the first start is slow. Keep ~/.nv/ComputeCache between starts, or use a newer build"};
+}
+
+}  // namespace whereran

@@ -1,0 +1,66 @@
+#include <algorithm>
+
+#include "catalog/providers.hpp"
+#include "rules/diagnosis.hpp"
+#include "rules/remedies.hpp"
+
+namespace whereran {
+namespace {
+
+/// The provider that a wheel is installed for; empty for the CPU's.
+std::string provider_of(const Wheel& wheel) {
+  const std::string flavour = wheel.name.substr(wheel.name.rfind('-') + 1);
+  if (flavour == "gpu") return "cuda";
+  return find_provider(flavour) != nullptr && flavour != kCpu ? provider_id(flavour) : "";
+}
+
+}  // namespace
+
+void add_package_causes(const Workup& workup, const SessionReport& report, Causes& causes) {
+  const std::vector<Wheel>& wheels = workup.setup.packages.runtimes;
+  // conda's CUDA build calls itself both onnxruntime and onnxruntime-gpu.
+  if (wheels.size() < 2 || std::ranges::all_of(wheels, [](const Wheel& wheel) { return wheel.installer == "conda"; }))
+    return;
+
+  // Records do not say which wheel came last. The library that is in place does.
+  const auto is_for_gpu = [](const Wheel& wheel) { return !provider_of(wheel).empty(); };
+  const auto is_lost = [&](const Wheel& wheel) {
+    return is_for_gpu(wheel) && !has(report.built_in, provider_of(wheel));
+  };
+  const auto is_missed = [&](const Wheel& wheel) {
+    return is_lost(wheel) &&
+           (has(report.requested, provider_of(wheel)) || (report.active.size() < 2 && report.automatic) ||
+            (provider_of(wheel) == "cuda" && has(report.requested, "tensorrt")));
+  };
+  const auto missed = std::ranges::find_if(wheels, is_missed);
+  auto kept = missed != wheels.end() ? missed : std::ranges::find_if(wheels, [&](const Wheel& wheel) {
+    return is_for_gpu(wheel) && !is_lost(wheel);
+  });
+  if (kept == wheels.end()) kept = wheels.begin();
+
+  Cause cause{
+      {.code = "package-shadowed",
+       .severity = Severity::Warning,
+       .message = "several ONNX Runtime packages share one folder, so upgrading or removing one breaks the others"}};
+  if (missed != wheels.end()) {
+    cause.finding.severity = Severity::Error;
+    cause.finding.message = fmt("{} is installed, but another package has overwritten its files", missed->name);
+    cause.providers = report.requested;
+  }
+  Strings names;
+  for (const Wheel& wheel : wheels) {
+    cause.finding.evidence.push_back({"installed", fmt("{} {}{}", wheel.name, wheel.version,
+                                                       wheel.installer.empty() ? "" : ", by " + wheel.installer)});
+    if (wheel.installer != "conda") add_unique(names, wheel.name);
+  }
+  cause.finding.evidence.push_back(
+      {"in place", fmt("{}, with {}", report.runtime.version.value_or(""), join(report.built_in))});
+  const Installer installer(workup.runtime, workup.setup.packages);
+  cause.finding.help =
+      fmt("{}, then {}", installer.pip_uninstall(names),
+          kept->installer == "conda" ? installer.conda_install({"--force-reinstall", "onnxruntime=*=*cuda*"})
+                                     : installer.pip_install({kept->name + "==" + kept->version}));
+  causes.push_back(std::move(cause));
+}
+
+}  // namespace whereran

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "evidence/evidence.hpp"
+#include "rules/report.hpp"
+
+namespace whereran {
+
+/// Fills in the report's `stack` and `libraries`: what the providers stand on, whether or not it is at fault.
+void describe_stack(const Machine& machine, const Setup& setup, SessionReport& report);
+
+}  // namespace whereran

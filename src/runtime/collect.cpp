@@ -1,0 +1,119 @@
+#include "runtime/collect.hpp"
+
+#include <algorithm>
+
+#include "catalog/messages.hpp"
+#include "catalog/providers.hpp"
+#include "host/container.hpp"
+#include "host/devices.hpp"
+#include "host/libraries.hpp"
+#include "host/packages.hpp"
+#include "util/error.hpp"
+#include "util/file.hpp"
+
+namespace whereran {
+namespace {
+
+/// A healthy driver answers in a second or two. One that is wedged must not hold up the report for long.
+constexpr double kLongestDriverSeconds = 30;
+
+bool went_wrong(const SessionEvidence& evidence, const Machine& machine) {
+  const Observations& seen = evidence.seen;
+  const auto has_loaded = [](const ProviderAttempt& attempt) { return attempt.outcome == Load::Loaded; };
+  const bool is_software =
+      seen.devices && (!seen.devices->software_threads.empty() ||
+                       std::ranges::any_of(seen.devices->vulkan_selected, is_software_adapter_name));
+  return seen.attempts.empty() || !std::ranges::all_of(seen.attempts, has_loaded) || seen.run_failure ||
+         evidence.ending.end != End::Finished || (is_software && !machine.gpus.empty());
+}
+
+std::vector<ProviderSetup> survey_providers(const Observations& seen, const ProcessPlan& process) {
+  std::vector<ProviderSetup> providers;
+  for (const ProviderAttempt& attempt : seen.attempts) {
+    if (attempt.choice.id != kCpu)
+      providers.push_back(survey_libraries(live_files(), process, attempt.choice, attempt.plugin));
+  }
+  return providers;
+}
+
+DeviceFacts ask_devices(CheckRequest request, const Strings& libcuda) {
+  request.libraries_to_try = libcuda;
+  request.timeout_seconds = std::min(request.timeout_seconds, kLongestDriverSeconds);
+  return supervise(request, Job::Devices).devices;
+}
+
+void add_devices(const CheckRequest& request, Setup& setup) {
+  const LibraryUse* libcuda = nullptr;
+  for (const ProviderSetup& provider : setup.providers) {
+    if (libcuda == nullptr) libcuda = provider.library("libcuda");
+  }
+  Strings library;
+  if (libcuda != nullptr && !libcuda->path.empty()) library = {libcuda->path};
+  if (libcuda != nullptr && !libcuda->elsewhere.empty()) library = {libcuda->elsewhere[0].path};
+  setup.devices = ask_devices(request, library);
+  if (!library.empty() && !libcuda->shadowed.empty() && setup.devices.cuda && setup.devices.cuda->status != 0) {
+    setup.next_cuda = ask_devices(request, {libcuda->shadowed[0]}).cuda;
+  }
+}
+
+/// The real loader must load each library from its new folder. The resolver must agree, because it knows of the RPATHs
+/// that beat LD_LIBRARY_PATH, and a worker that asks by name does not meet those.
+std::optional<PathTrial> try_path_fix(const SessionEvidence& evidence, ProcessPlan process, const Setup& setup) {
+  const PathFix fix = find_path_fix(setup.providers);
+  if (fix.folders.empty()) return std::nullopt;
+  CheckRequest request = evidence.request;
+  request.model.clear();
+  request.inputs = {};
+  request.libraries_to_try = fix.libraries;
+  request.runtime.search_path.insert(request.runtime.search_path.end(), fix.folders.begin(), fix.folders.end());
+  const std::string& own_path = process.loader.library_path;
+  process.loader.library_path = join(fix.folders, ":") + (own_path.empty() ? "" : ":" + own_path);
+
+  PathTrial trial{.folders = fix.folders};
+  try {
+    const Observations seen = supervise(request, Job::Load).session.seen;
+    trial.libraries_load = seen.libraries_loaded == fix.libraries &&
+                           find_path_fix(survey_providers(evidence.seen, process)).folders.empty();
+    for (const ProviderAttempt& attempt : seen.attempts) {
+      if (attempt.outcome == Load::Loaded && seen.timing.load_ms) trial.providers_loaded.push_back(attempt.choice.id);
+    }
+  } catch (const InputError&) {
+    trial.libraries_load = false;  // Those folders also hold a library that keeps the runtime itself from loading.
+  }
+  return trial;
+}
+
+Setup collect_setup(const SessionEvidence& evidence, const std::string& runtime) {
+  const ProcessPlan process = plan_process(evidence.request.runtime, runtime);
+  Setup setup{.providers = survey_providers(evidence.seen, process),
+              .packages = describe_packages(live_files(), runtime),
+              .container = describe_container()};
+  if (setup.providers.empty()) return setup;
+  add_devices(evidence.request, setup);
+  for (const auto& [provider, api] : {std::pair{"webgpu", "vulkan"}, {"openvino", "opencl"}}) {
+    if (!std::ranges::contains(setup.providers, provider, &ProviderSetup::id)) continue;
+    for (InstalledDriver& driver : installed_drivers(live_files(), process, api))
+      setup.drivers.push_back(std::move(driver));
+  }
+  setup.trial = try_path_fix(evidence, process, setup);
+  return setup;
+}
+
+}  // namespace
+
+SessionEvidence collect_session(const CheckRequest& request, const Machine& machine, const StepListener& on_step) {
+  SessionEvidence evidence = supervise(request, Job::Check, on_step).session;
+  if (evidence.ending.end == End::Interrupted) return evidence;
+  if (evidence.ending.step == Step::Running) {
+    SessionEvidence second = supervise(request, Job::Placement, on_step).session;
+    evidence.graph = std::move(second.graph);
+    evidence.seen.devices = std::move(second.seen.devices);
+  }
+  if (evidence.seen.runtime && (request.model.empty() || went_wrong(evidence, machine))) {
+    on_step(Step::Diagnosing);
+    evidence.setup = collect_setup(evidence, evidence.seen.runtime->path);
+  }
+  return evidence;
+}
+
+}  // namespace whereran
