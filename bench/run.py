@@ -1,4 +1,4 @@
-"""Measures `whereran check` beside its baselines, and fails if a target is missed."""
+"""Measures `check` and `doctor` beside their baselines, and fails if a target is missed."""
 
 import argparse
 import json
@@ -139,14 +139,69 @@ def large_model(folder: Path) -> list[Row]:
     ]
 
 
+def against_env_doctor(rounds: int) -> Row:
+    """Both run with no network, so that the peer does not wait for its online database, and both find faults."""
+    offline: Command = [DEV / "sandbox/bin/bwrap", "--dev-bind", "/", "/", "--unshare-net"]
+    allowed = "library-not-on-path,driver-missing,container-no-gpu"
+    doctor: Command = [*offline, WHERERAN, "doctor", "--runtime", DEV / "pip-cuda13", "--allow", allowed]
+    peer: Command = [*offline, DEV / "env-doctor/bin/env-doctor", "check"]
+    return race("`doctor` on pip's CUDA 13, with its trial of a fix / `env-doctor check`", doctor, peer, 0.2, rounds)
+
+
+def logs(folder: Path, rounds: int) -> list[Row]:
+    """ORT's own verbose log of MiniLM, repeated."""
+    command: Command = [BIN / "bare", WEBGPU_LIBRARY, models.minilm(), "log"]
+    sample = subprocess.run(command, env=with_lavapipe(), capture_output=True, check=True).stderr
+    small, large, wide = folder / "small.log", folder / "large.log", folder / "wide.log"
+    small.write_bytes(sample * (10**7 // len(sample)))
+    large.write_bytes(small.read_bytes() * 100)
+    wide.write_bytes((small.read_text() * 20).encode("utf-16"))
+
+    def doctor(log: Path) -> Command:
+        return [WHERERAN, "doctor", "--log", log]
+
+    rows = []
+    for what, log in (("UTF-8", large), ("UTF-16", wide)):
+        size, seconds = log.stat().st_size / MB, []
+        for _ in range(rounds):
+            start = time.perf_counter()
+            run(doctor(log))
+            seconds.append(time.perf_counter() - start)
+        speed = size / statistics.median(seconds)
+        rows.append(
+            Row(
+                f"Time for {size:,.0f} MB of {what} log / at 200 MB/s", f"{speed:,.0f} MB/s", "200 MB/s", 200 / speed, 1
+            )
+        )
+    rows.append(
+        race("The UTF-8 log / `grep -c` for one word", doctor(large), ["grep", "-c", "kernel", large], 10, rounds)
+    )
+    memory = [peak_megabytes(doctor(log)) for log in (large, small)]
+    return [
+        *rows,
+        Row(
+            "Memory for that log / for 1% of it",
+            f"{memory[0]:.0f} MB",
+            f"{memory[1]:.0f} MB",
+            memory[0] / memory[1],
+            1.1,
+        ),
+    ]
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=9)
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--only", choices=["check", "doctor"])
+    options = parser.parse_args()
+    rounds, rows = options.rounds, []
     print(f"{len(os.sched_getaffinity(0))} cores, {platform.machine()}, WebGPU on lavapipe\n")
     print("| What / baseline | whereran | Baseline | Ratio | Target |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
-        rows = [*against_polygraphy(Path(name), rounds), against_bare_program(rounds), *large_model(Path(name))]
+        if options.only != "doctor":
+            rows += [*against_polygraphy(Path(name), rounds), against_bare_program(rounds), *large_model(Path(name))]
+        if options.only != "check":
+            rows += [against_env_doctor(rounds), *logs(Path(name), rounds)]
     print("\n".join(row.line() for row in rows))
     return int(any(row.figure > row.target for row in rows))
 

@@ -91,16 +91,21 @@ setup_demo() {
 setup_test() {
   setup_demo
   once ort-1.16 from_conda 'onnxruntime-cpp=1.16.3=*cpu'
+  once sandbox from_conda bubblewrap
   once openvino from_wheels onnxruntime-openvino==1.24.1
   once webgpu-plugin from_wheels 'onnxruntime==1.32.*' onnxruntime-ep-webgpu==0.4.0
   once pip-gpu from_wheels 'onnxruntime-gpu==1.32.*'
   once wheel-1.16 from_wheels --python-version 3.11 onnxruntime==1.16.3
 }
 
+setup_pip_cuda13() { once pip-cuda13 from_pip 'onnxruntime-gpu[cuda,cudnn]==1.32.*'; }
+
 setup_full() {
   setup_test
   once ort-1.20 from_conda 'onnxruntime-cpp=1.20.1=*cpu'
   once cuda-1.30 from_conda_cuda 'onnxruntime=1.30.0=*cuda129'
+  once pip-cuda12 from_pip 'onnxruntime-gpu[cuda,cudnn]==1.24.*' 'torch==2.8.*'
+  setup_pip_cuda13
   once cuda-1.22 from_conda_cuda 'onnxruntime-cpp=1.22.0=*cuda*'
 }
 
@@ -111,6 +116,8 @@ setup_lint() {
 }
 
 setup_bench() {
-  setup_demo
-  once polygraphy from_pip polygraphy 'onnxruntime==1.32.*' onnxruntime-ep-webgpu==0.4.0
+  setup_test
+  setup_pip_cuda13
+  once polygraphy from_pip polygraphy 'onnxruntime==1.32.*'
+  once env-doctor from_pip env-doctor
 }

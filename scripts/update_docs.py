@@ -1,6 +1,7 @@
-"""Regenerates the output shown in the README, and docs/findings.md, from the built executable."""
+"""Regenerates the output shown in the docs, and docs/findings, from the built executable."""
 
 import re
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -8,9 +9,13 @@ from pathlib import Path
 from scripts import models
 from scripts.places import DEV, ROOT, WHERERAN, with_lavapipe
 
-FINDINGS_HEAD = """# Findings
+FINDINGS = ROOT / "docs/findings"
+INDEX_HEAD = """# Findings
 
-`whereran explain CODE` prints each of these. `./dev docs` writes this page from that command.
+`whereran explain CODE` prints each of these pages. `./dev docs` writes them from that command.
+
+| Code | Meaning |
+|---|---|
 """
 
 
@@ -19,31 +24,42 @@ def whereran(*arguments: str | Path, columns: int) -> str:
     return subprocess.run([WHERERAN, *arguments], env=env, stdout=subprocess.PIPE, text=True, check=False).stdout
 
 
-def demo_screen() -> str:
+def screen_of(*arguments: str | Path) -> str:
     """With paths from the project's root."""
-    report = whereran("check", models.demo(), "--runtime", DEV / "webgpu", "--json", columns=0)
+    report = whereran(*arguments, "--json", columns=0)
     with tempfile.NamedTemporaryFile("w") as file:
         file.write(report.replace(f"{DEV}/", ".dev/"))
         file.flush()
         return whereran("report", file.name, columns=110)
 
 
-def findings_page() -> str:
-    page, reserved = FINDINGS_HEAD, []
+def findings_pages() -> dict[str, str]:
+    """By file name."""
+    pages, index, reserved = {}, INDEX_HEAD, []
     for line in whereran("explain", columns=0).splitlines():
-        if line.endswith("(reserved)"):
-            reserved.append(f"`{line.split()[0]}`")
+        code, meaning = line.split(maxsplit=1)
+        if meaning.endswith("(reserved)"):
+            reserved.append(f"`{code}`")
         else:
-            page += "\n## " + whereran("explain", line.split()[0], columns=120)
-    return f"{page}\n## Reserved\n\n`--allow` takes these, and no rule raises them:\n{', '.join(reserved)}.\n"
+            pages[f"{code}.md"] = "# " + whereran("explain", code, columns=120)
+            index += f"| [{code}]({code}.md) | {meaning} |\n"
+    return pages | {
+        "README.md": f"{index}\n`--allow` also takes these, which no rule raises:\n{', '.join(reserved)}.\n"
+    }
+
+
+def show_in(page: Path, screen: str) -> None:
+    shown = re.compile(r"(?<=<!-- output -->\n```text\n).*?(?=^```)", re.DOTALL | re.MULTILINE)
+    page.write_text(shown.sub(lambda _: screen, page.read_text()))
 
 
 def main() -> None:
-    readme = ROOT / "README.md"
-    screen = demo_screen()
-    shown = re.compile(r"(?<=<!-- demo -->\n```text\n).*?(?=^```)", re.DOTALL | re.MULTILINE)
-    readme.write_text(shown.sub(lambda _: screen, readme.read_text()))
-    (ROOT / "docs/findings.md").write_text(findings_page())
+    show_in(ROOT / "README.md", screen_of("check", models.demo(), "--runtime", DEV / "webgpu"))
+    show_in(ROOT / "docs/doctor.md", screen_of("doctor", "--runtime", DEV / "pip-cuda13"))
+    shutil.rmtree(FINDINGS, ignore_errors=True)
+    FINDINGS.mkdir()
+    for name, text in findings_pages().items():
+        (FINDINGS / name).write_text(text)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 # Libraries that the tests load: a real custom-op library, and fakes of GPU drivers.
-foreach(name custom_ops fake_vulkan_gpu fake_cuda_driver)
+foreach(name custom_ops fake_vulkan_gpu fake_cuda_driver fake_cuda_calls)
   add_library(${name} MODULE programs/${name}.cpp)
   target_include_directories(${name} SYSTEM PRIVATE ${ORT_INCLUDE_DIR})
   target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
@@ -7,6 +7,8 @@ foreach(name custom_ops fake_vulkan_gpu fake_cuda_driver)
   make_standalone(${name})
 endforeach()
 set_target_properties(fake_cuda_driver PROPERTIES OUTPUT_NAME cuda SUFFIX .so.fake)
+
+target_link_options(fake_cuda_driver PRIVATE LINKER:-soname,libcuda.so.1)
 
 find_package(GTest REQUIRED)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)

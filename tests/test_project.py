@@ -4,7 +4,7 @@ import re
 import subprocess
 
 from scripts.places import DEV, ROOT, WHERERAN
-from scripts.update_docs import findings_page
+from scripts.update_docs import FINDINGS, findings_pages
 
 
 def layers():
@@ -39,5 +39,5 @@ def test_the_executable_needs_only_an_old_glibc():
     assert not re.search("RPATH|RUNPATH", text)
 
 
-def test_the_page_of_findings_is_current():
-    assert (ROOT / "docs/findings.md").read_text() == findings_page(), "run ./dev docs"
+def test_the_pages_of_findings_are_current():
+    assert {page.name: page.read_text() for page in FINDINGS.iterdir()} == findings_pages(), "run ./dev docs"

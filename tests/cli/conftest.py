@@ -3,7 +3,30 @@ import itertools
 import onnx
 import pytest
 
+from scripts.places import DEV
+
 pytest.register_assert_rewrite("tests.cli.harness")
+
+from tests.cli.machines import Machine, Venv  # noqa: E402
+
+
+@pytest.fixture
+def machine(tmp_path):
+    """A host with no GPU."""
+    return Machine(tmp_path)
+
+
+@pytest.fixture
+def venv(tmp_path):
+    """With pip's real onnxruntime-gpu for CUDA 13, and none of its libraries. Its path needs quoting."""
+    return Venv(tmp_path / "my env", DEV / "pip-gpu")
+
+
+@pytest.fixture
+def whole_venv(venv, machine):
+    """The same with stand-ins for its libraries, all on the machine's search path."""
+    machine.set(LD_LIBRARY_PATH=f"{venv.add_cuda()}:{venv.add_cudnn()}")
+    return venv
 
 
 @pytest.fixture

@@ -1,6 +1,4 @@
-"""Loading providers, with real builds of WebGPU, OpenVINO and CUDA."""
-
-from pathlib import Path
+"""Loading providers, with real builds of WebGPU and OpenVINO."""
 
 import pytest
 
@@ -8,7 +6,6 @@ from scripts.places import DEV
 from tests.cli.harness import CUSTOM_OPS, check
 from tests.cli.networks import custom, island, network, perceptron, sandwich
 
-needs_no_driver = pytest.mark.skipif(Path("/dev/nvidiactl").exists(), reason="this machine has NVIDIA's driver")
 OPENVINO = {"runtime": DEV / "openvino"}
 ON_OPENVINO_CPU = ("--provider", "openvino:device_type=CPU")
 
@@ -108,33 +105,3 @@ def test_a_cpu_node_between_compiled_partitions(save):
     assert result.on_cpu == [("Det", "no-kernel")]
     assert [node["provider"] for node in result.session["nodes"]].count("openvino") == 2
     assert result.session["cost"]["copies"] == 2
-
-
-@needs_no_driver
-def test_pips_cuda_build_without_its_libraries(save):
-    result = check(save(perceptron()), runtime=DEV / "pip-gpu")
-    assert (result.judgement, result.codes) == (("fallback", "none", 1), ["library-missing", "cpu-only"])
-    assert "cannot open shared object file" in result.finding("library-missing")
-    assert (result.session["requested"], result.session["active"]) == (["cuda"], ["cpu"])
-    assert result.session["timing"]["p50_ms"] > 0
-
-
-@needs_no_driver
-def test_tensorrt_and_cuda_each_get_their_own_cause(save):
-    result = check(save(perceptron()), "--provider", "tensorrt", "--provider", "cuda", runtime=DEV / "pip-gpu")
-    assert result.codes == ["library-missing", "library-missing", "cpu-only"]
-
-
-@needs_no_driver
-@pytest.mark.full
-def test_condas_cuda_build_without_a_driver(save):
-    result = check(save(perceptron()), runtime=DEV / "cuda-1.30")
-    assert (result.judgement, result.codes) == (("fallback", "none", 1), ["driver-missing", "cpu-only"])
-
-
-@needs_no_driver
-@pytest.mark.full
-def test_a_cuda_build_that_crashes_without_a_driver(save):
-    result = check(save(perceptron()), runtime=DEV / "cuda-1.22", LD_LIBRARY_PATH=DEV / "cuda-1.30/lib")
-    assert (result.judgement, result.codes) == (("unproven", "unknown", 1), ["runtime-crashed"])
-    assert result.session["runtime"]["version"] == "1.22.0"

@@ -1,4 +1,5 @@
 #include "catalog/element_types.hpp"
+#include "catalog/gpu_stack.hpp"
 #include "catalog/messages.hpp"
 #include "catalog/providers.hpp"
 #include "fuzzing.hpp"
@@ -49,6 +50,22 @@ TEST(Messages, AnyTextBecomesOneShorterLine) {
     EXPECT_FALSE(plain.contains('\n'));
     EXPECT_TRUE(message.contains(missing_library(message).value_or("")));
   }
+}
+
+TEST(GpuStack, WhatIsNewerThanTheTableIsUnknown) {
+  EXPECT_EQ(cuda_release(14), nullptr);
+  EXPECT_EQ(pip_requirement("libcublas.so.14", 14), std::nullopt);
+  EXPECT_FALSE(sm_limit("libcudnn", {10, 0}, 150));
+  EXPECT_TRUE(lazy_libraries("libcudnn.so.10", {10, 1, 0}, {}, 14).empty());
+  EXPECT_EQ(lazy_libraries("libonnxruntime_providers_cuda.so", {}, {"libcudart.so.14"}, 14).size(), 1U);
+}
+
+TEST(GpuStack, ALimitAppliesOnlyOnAKnownSideOfItsBoundary) {
+  EXPECT_FALSE(sm_limit("libcudnn", {9}, 61));
+  EXPECT_FALSE(sm_limit("libcudnn", {9, 10, 2}, 61));
+  EXPECT_EQ(sm_limit("libcudnn", {9, 11, 0}, 70).value().boundary, "9.11");
+  EXPECT_EQ(sm_limit("libnvinfer", {10, 9}, 61).value().boundary, "10.0");
+  EXPECT_FALSE(sm_limit("libnvinfer", {10, 4}, 120).value().needs_older);
 }
 
 TEST(ElementTypes, CountsNeverOverflow) {

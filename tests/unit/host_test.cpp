@@ -1,10 +1,9 @@
 #include <dlfcn.h>
-#include <elf.h>
 
 #include <filesystem>
 
 #include "fuzzing.hpp"
-#include "host/elf.hpp"
+#include "host/container.hpp"
 #include "host/gpu_drivers.hpp"
 #include "host/machine.hpp"
 #include "host/own_process.hpp"
@@ -90,6 +89,7 @@ TEST_F(FakeRoot, OnlyRisingTimeOnAnEngineThatComputesCounts) {
 TEST(GpuDrivers, ADriverIsAskedOnlyOnceItIsMapped) {
   EXPECT_TRUE(active_contexts().empty());
   void* driver = dlopen(FAKE_CUDA_DRIVER, RTLD_NOW);
+  reinterpret_cast<int (*)(void**, int)>(dlsym(driver, "cuDevicePrimaryCtxRetain"))(nullptr, 101);
   const auto contexts = active_contexts();
   dlclose(driver);
   ASSERT_EQ(contexts.size(), 1U);
@@ -97,24 +97,31 @@ TEST(GpuDrivers, ADriverIsAskedOnlyOnceItIsMapped) {
             "cuda 1 Fake card 101 12.8");
 }
 
-template <typename T>
-std::string bytes_of(const T& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof(value)};
+TEST_F(FakeRoot, AHostThatRunsContainersIsNotInOne) {
+  put("proc/self/cgroup", "0::/user.slice/session-2.scope\n");
+  put("proc/self/mountinfo",
+      "90 25 0:50 / /var/lib/docker/containers/ab/mounts/shm rw - tmpfs shm rw\n"
+      "91 25 0:51 / /var/lib/kubelet/pods/cd/volumes/x rw - tmpfs tmpfs rw\n");
+  const Engine outside = describe_container(root()).engine;
+  put("proc/self/mountinfo", "90 25 8:1 /var/lib/kubelet/pods/cd/etc-hosts /etc/hosts rw - ext4 /dev/sda1 rw\n");
+  EXPECT_EQ(describe_container(root()).engine, Engine::Kubernetes);
+  // These tests may themselves run in a container, whose variables then speak.
+  EXPECT_EQ(outside == Engine::None,
+            !environment_variable("KUBERNETES_SERVICE_HOST") && !environment_variable("container"));
 }
 
-TEST(Elf, SearchPathsAreReadAndDamageIsReadOrRefused) {
-  const std::string strings("\0$ORIGIN/../lib:/opt\0", 21);
-  constexpr uint64_t kDynamic = sizeof(Elf64_Ehdr) + (2 * sizeof(Elf64_Phdr));
-  constexpr uint64_t kStrings = kDynamic + (2 * sizeof(Elf64_Dyn));
-  const std::string elf =
-      bytes_of(Elf64_Ehdr{.e_ident = {0x7F, 'E', 'L', 'F', ELFCLASS64}, .e_phoff = sizeof(Elf64_Ehdr), .e_phnum = 2}) +
-      bytes_of(Elf64_Phdr{.p_type = PT_LOAD, .p_offset = kStrings, .p_vaddr = 0x4000, .p_filesz = strings.size()}) +
-      bytes_of(Elf64_Phdr{.p_type = PT_DYNAMIC, .p_offset = kDynamic, .p_filesz = kStrings - kDynamic}) +
-      bytes_of(Elf64_Dyn{DT_RPATH, {1}}) + bytes_of(Elf64_Dyn{DT_STRTAB, {0x4000}}) + strings;
-  EXPECT_EQ(read_search_paths(elf).rpath, (Strings{"$ORIGIN/../lib", "/opt"}));
-  EXPECT_EQ(read_search_paths(elf).runpath, Strings{});
-  expect_reads_or_refuses(
-      elf, [](const std::string& bytes) { EXPECT_TRUE(bytes.contains(join(read_search_paths(bytes).rpath, ":"))); });
+TEST_F(FakeRoot, TheTightestQuotaAboveTheProcessCounts) {
+  put("proc/self/cgroup", "4:cpu,cpuacct:/a/b\n0::/a/b\n");
+  put("sys/fs/cgroup/cpu/a/b/cpu.cfs_quota_us", "-1\n");
+  put("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "150000\n");
+  put("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+  EXPECT_EQ(describe_container(root()).cpu_quota, 1.5);
+  put("sys/fs/cgroup/cgroup.controllers", "cpu\n");
+  put("sys/fs/cgroup/a/b/cpu.max", "max 100000\n");
+  EXPECT_EQ(describe_container(root()).cpu_quota, std::nullopt);
+  put("sys/fs/cgroup/a/cpu.max", "400000 100000\n");
+  put("sys/fs/cgroup/cpu.max", "800000 100000\n");
+  EXPECT_EQ(describe_container(root()).cpu_quota, 4);
 }
 
 }  // namespace

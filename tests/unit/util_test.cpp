@@ -6,7 +6,9 @@
 #include "fuzzing.hpp"
 #include "util/encoding.hpp"
 #include "util/file.hpp"
+#include "util/pattern_search.hpp"
 #include "util/process.hpp"
+#include "util/redaction.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
 
@@ -69,6 +71,39 @@ TEST(Encoding, Utf16InEitherOrderGivesTheSameText) {
     EXPECT_EQ(decode_text(bytes), text);
     EXPECT_EQ(decode_text("\xEF\xBB\xBF" + text), text);
     EXPECT_LE(decode_text(dice.damaged(bytes)).size(), 2 * (bytes.size() + 100));
+  }
+}
+
+TEST(PatternSearch, ItFindsWhatAPlainSearchDoes) {
+  Dice dice(1);
+  for (int round = 0; round < 500; ++round) {
+    const Strings patterns{"abab" + dice.word("ab", 3), "ba" + dice.word("ab", 1) + "a", "aaaaaa"};
+    const std::string text = dice.word("ab", 200);
+    std::vector<std::pair<size_t, size_t>> expected;
+    std::vector<std::pair<size_t, size_t>> found;
+    for (size_t at = 0; at < text.size(); ++at) {
+      for (size_t i = 0; i < patterns.size(); ++i) {
+        if (text.substr(at).starts_with(patterns[i])) expected.emplace_back(i, at);
+      }
+    }
+    PatternSearch({patterns.begin(), patterns.end()}).scan(text, [&](size_t i, size_t at) {
+      found.emplace_back(i, at);
+    });
+    EXPECT_EQ(found, expected);
+  }
+}
+
+TEST(Redaction, NamesAndSecretsGoAndTheRestStays) {
+  EXPECT_EQ(redacted("/home/ann/env:/Users/Bo/x C:\\Users\\Ann Lee\\a.dll hostname=box ; API_KEY=abcdefgh1 hf_cache "
+                     "gpu-arch-unsupported"),
+            "/home/USER/env:/Users/USER/x C:\\Users\\USER\\a.dll hostname=HOST ; API_KEY=SECRET hf_cache "
+            "gpu-arch-unsupported");
+  EXPECT_EQ(without_word("ann annex /ann/ joann", "ann", "USER"), "USER annex /USER/ joann");
+  Dice dice(1);
+  for (int round = 0; round < 1000; ++round) {
+    const std::string text = redacted(dice.word("a /:=", 9) + " /home/zzz/" + dice.word("a /:=", 9) + " token=zzz");
+    EXPECT_FALSE(text.contains('z')) << text;
+    EXPECT_EQ(redacted(text), text);
   }
 }
 

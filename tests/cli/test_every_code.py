@@ -1,0 +1,115 @@
+"""Every code that a rule can raise has a case here that raises it."""
+
+import json
+
+import numpy as np
+import pytest
+
+from scripts.places import DEV, ROOT
+from tests.cli.harness import CUSTOM_OPS, check, whereran
+from tests.cli.networks import custom, island, network, perceptron, sandwich
+from tests.cli.test_doctor_logs import MESSAGES, explain
+
+RESHAPE = network("(float[6] x, int64[2] layout) => (y)", "y = Reshape(x, layout)")
+
+
+class Cases:
+    """One method for each code that no line of a log raises."""
+
+    def __init__(self, request):
+        self.fixture = request.getfixturevalue
+        self.folder = self.fixture("tmp_path")
+
+    def check(self, model, *flags, **more):
+        return check(self.fixture("save")(model), *flags, **more)
+
+    def rejudged(self, change):
+        """A recorded check, with one thing changed that cannot be brought about at will."""
+        report = json.loads((ROOT / "tests/fixtures/report-schema-1.json").read_text())
+        change(report["evidence"]["sessions"][0])
+        (self.folder / "r.json").write_text(json.dumps(report))
+        return whereran("report", self.folder / "r.json", "--rejudge", "--json")
+
+    def no_accelerator(self):
+        return self.check(perceptron(), runtime=DEV / "python")
+
+    def provider_order(self):
+        return self.check(perceptron(), "--provider", "cpu", "--provider", "webgpu")
+
+    def option_ignored(self):
+        return self.check(perceptron(), "--provider", "webgpu:fast=1")
+
+    def cpu_only(self):
+        return self.check(perceptron(), "--provider", "cuda")
+
+    def software_adapter(self):
+        return self.check(perceptron())
+
+    def hardware_unproven(self):
+        return self.rejudged(lambda session: session["seen"].pop("devices"))
+
+    def placement_unknown(self):
+        return self.check(network("() => (y)", "y = Neg(w)", w=(2,)))
+
+    def graph_capture_refused(self):
+        return self.check(island(), "--provider", "webgpu:enableGraphCapture=1")
+
+    def output_mismatch(self):
+        big = np.full((2, 16), 60000, np.float16)
+        return self.check(sandwich("p = Sub(a, k) q = Sub(p, k) b = Div(q, k)", element="float16", k=big))
+
+    def outputs_unchecked(self):
+        return self.check(sandwich("b = RandomNormalLike(a)"))
+
+    def inputs_needed(self):
+        return self.check(RESHAPE)
+
+    def inputs_rejected(self):
+        np.savez(self.folder / "in.npz", x=np.ones(6, np.float32), layout=[4, 4])
+        return self.check(RESHAPE, "--inputs", self.folder / "in.npz")
+
+    def run_failed(self):
+        body = 'b = Resize<antialias = 1, mode = "cubic">(a, , scales)'
+        return self.check(sandwich(body, "1, 1, 8, 8", opset=18, scales=np.array([1, 1, 0.5, 0.5], np.float32)))
+
+    def runtime_crashed(self):
+        return self.check(custom("Crash"), "--custom-ops", CUSTOM_OPS)
+
+    def runtime_hung(self):
+        return self.check(perceptron(), "--timeout", "0.0001")
+
+    def interrupted(self):
+        return self.rejudged(lambda session: session["ending"].update(end="interrupted", cause="SIGINT"))
+
+    def analysis_incomplete(self):
+        return self.rejudged(lambda session: session["seen"].update(gaps=["no profile could be had"]))
+
+    def model_not_loaded(self):
+        return self.check(network("(int16[2] x) => (y)", "y = Max(x, x)"))
+
+    def package_shadowed(self):
+        venv = self.fixture("venv")
+        venv.install(next((DEV / "python/lib").glob("python3*/site-packages")))
+        return self.fixture("machine").doctor(venv.folder)
+
+    def library_not_on_path(self):
+        self.fixture("venv").add_cudnn()
+        return self.fixture("machine").doctor(self.fixture("venv").folder)
+
+    def container_no_gpu(self):
+        return self.fixture("machine").in_pod().doctor(self.fixture("venv").folder)
+
+    def container_capabilities(self):
+        machine = self.fixture("machine").with_kernel_driver().in_docker().set(NVIDIA_DRIVER_CAPABILITIES="utility")
+        return machine.doctor(self.fixture("venv").folder)
+
+
+CODES = [line.split()[0] for line in whereran("explain").stdout.splitlines() if not line.endswith("(reserved)")]
+
+
+@pytest.mark.parametrize("code", CODES)
+def test_a_case_raises_it(request, code):
+    lines = [line for known, line, _ in MESSAGES if known == code]
+    result = explain(lines[0]) if lines else getattr(Cases(request), code.replace("-", "_"))()
+    assert code in result.codes
+    assert set(result.codes) <= set(CODES)

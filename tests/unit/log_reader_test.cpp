@@ -1,0 +1,64 @@
+#include "host/log_reader.hpp"
+
+#include "catalog/messages.hpp"
+#include "fuzzing.hpp"
+#include "rules/judge.hpp"
+
+namespace whereran {
+namespace {
+
+LogEvidence read_in_pieces(std::string_view bytes, Dice& dice) {
+  LogReader reader;
+  while (!bytes.empty()) {
+    const std::string_view piece = bytes.substr(0, 1 + dice.below(100'000));
+    reader.feed(piece);
+    bytes.remove_prefix(piece.size());
+  }
+  return reader.finish();
+}
+
+TEST(LogReader, NoLineIsLostOrCountedTwiceWhereverTheBytesAreCut) {
+  Dice dice(1);
+  for (int round = 0; round < 12; ++round) {
+    std::string text;
+    uint64_t lines = 0;
+    uint64_t faults = 0;
+    uint64_t first = 0;
+    for (; text.size() < 1'500'000; ++lines) {
+      const bool is_fault = dice.below(3) == 0;
+      text += std::string(dice.below(200) == 0 ? 600'000 : dice.below(60), '.');
+      text += is_fault ? " CUDA failure 34: CUDA driver is a stub library\n" : "\n";
+      if (is_fault && faults++ == 0) first = lines + 1;
+    }
+    std::string wide = "\xFF\xFE";
+    for (const char c : text) wide += {c, '\0'};
+    const LogEvidence log = read_in_pieces(round % 2 == 0 ? text : wide, dice);
+    ASSERT_EQ(log.matches.size(), 1U);
+    EXPECT_EQ((std::array{log.lines, log.matches[0].count, log.matches[0].line}), (std::array{lines, faults, first}));
+  }
+}
+
+TEST(LogReader, EveryPatternGivesAFinding) {
+  Dice dice(1);
+  for (const std::string_view pattern : log_patterns()) {
+    const Report report = judge({.log = read_in_pieces(fmt("[onnxruntime] x{}y", pattern), dice)}, {});
+    EXPECT_EQ(report.findings.size(), 1U) << pattern;
+  }
+}
+
+TEST(LogReader, DamagedRecordsGiveShortQuotesThatCanBeJudged) {
+  const std::string sound =
+      R"({"log":"\u001b[1m[E:onnxruntime] Error loading \"C:\\a\\b.dll\" \"cudnn64_9.dll\" which is missing\n"})";
+  Dice dice(1);
+  size_t found = 0;
+  for (int round = 0; round < 1000; ++round) {
+    const std::string bytes = "\n" + dice.damaged(sound);
+    const LogEvidence log = read_in_pieces(bytes, dice);
+    for (const LogMatch& match : log.matches) EXPECT_LE(match.text.size(), 2 * bytes.size());
+    found += judge({.log = log}, {}).findings.size();
+  }
+  EXPECT_GT(found, 300U);
+}
+
+}  // namespace
+}  // namespace whereran
