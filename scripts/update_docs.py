@@ -50,7 +50,7 @@ def findings_pages() -> dict[str, str]:
 
 def show_in(page: Path, screen: str) -> None:
     shown = re.compile(r"(?<=<!-- output -->\n```text\n).*?(?=^```)", re.DOTALL | re.MULTILINE)
-    page.write_text(shown.sub(lambda _: screen, page.read_text()))
+    page.write_text(shown.sub(lambda _: screen, page.read_text(), count=1))
 
 
 def main() -> None:

@@ -148,8 +148,8 @@ class Writer {
     if (!trial->libraries_load) return fmt("{} was tried, and is not enough. Instead {}", line, install_fix());
     const bool all_load =
         std::ranges::all_of(group_.providers, [&](const auto& id) { return has(trial->providers_loaded, id); });
-    return fmt("with this, {} (verified in a worker): {}", all_load ? "the provider loads" : "these libraries load",
-               line);
+    return fmt("set the search path, with which {} (verified in a worker): {}",
+               all_load ? "the provider loads" : "they load", line);
   }
 
   /// Many applications get pip's libraries without any search path.

@@ -7,8 +7,8 @@ namespace {
 
 constexpr uint32_t kReplacement = 0xFFFD;
 
+/// For a point beyond ASCII.
 void append_utf8(uint32_t point, std::string& text) {
-  if (point < 0x80) return text.push_back(static_cast<char>(point));
   unsigned tail = 1 + (point >= 0x800 ? 1U : 0U) + (point >= 0x10000 ? 1U : 0U);
   text += static_cast<char>((0xFF80U >> tail) | (point >> (6 * tail)));
   while (tail-- > 0) text += static_cast<char>(0x80U | ((point >> (6 * tail)) & 0x3FU));
@@ -21,8 +21,13 @@ std::string from_utf16(std::string_view bytes, size_t high_byte) {
            static_cast<uint8_t>(bytes[at + 1 - high_byte]);
   };
   std::string text;
+  text.reserve(bytes.size() / 2);
   for (size_t at = unit(0) == 0xFEFF ? 2 : 0; at + 2 <= bytes.size(); at += 2) {
     uint32_t point = unit(at);
+    if (point < 0x80) {
+      text.push_back(static_cast<char>(point));
+      continue;
+    }
     if ((point & 0xFC00U) == 0xD800 && (unit(at + 2) & 0xFC00U) == 0xDC00) {
       at += 2;
       point = 0x10000 + ((point & 0x3FFU) << 10U) + (unit(at) & 0x3FFU);

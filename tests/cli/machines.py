@@ -1,9 +1,8 @@
-"""Made-up machines. The executable, the loader and ORT are real, and run in a mount namespace whose /dev, /sys, /etc and
-/proc/driver the test writes."""
+"""Made-up machines. The executable, the loader and ORT are real, and run in a mount namespace whose /dev, /sys,
+/etc and /proc/driver the test writes."""
 
 import functools
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -209,7 +208,7 @@ class Venv:
 
         def link(origin, target):
             Path(target).unlink(missing_ok=True)
-            os.symlink(origin, target)
+            Path(target).symlink_to(origin)
 
         for part in Path(source).glob("onnxruntime*"):
             shutil.copytree(part, self.packages / part.name, copy_function=link, dirs_exist_ok=True)
