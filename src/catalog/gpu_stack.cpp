@@ -115,7 +115,10 @@ std::vector<LazyLibrary> cudnn_parts(std::string_view stem, const std::string& m
     add({"engines_runtime_compiled"}, Need::ToRun);
     // cuDNN's JIT-only packages leave these two out.
     add({"engines_precompiled", "heuristic"}, Need::ForSome);
-    add({"engines_tensor_ir"}, Need::Spare);
+    if (version >= Version{9, 21}) add({"engines_tensor_ir"}, Need::Spare);
+    // It loads the cuBLAS of the CUDA that it was built for, which only a call can tell.
+    for (const CudaRelease& release : kCudaReleases)
+      parts.push_back(lazy(fmt("libcublasLt.so.{}", release.major), Need::Spare));
     if (cuda_major >= 12) parts.push_back(lazy(fmt("libnvrtc.so.{}", cuda_major), Need::ForSome));
   }
   return parts;
@@ -180,6 +183,8 @@ std::optional<std::string> pip_requirement(std::string_view soname, int cuda_maj
   std::string wheel(kind_of(soname).wheel);
   const Version version = parse_version(library_suffix(soname));
   if (wheel.empty() || version.empty() || cuda_release(cuda_major) == nullptr) return std::nullopt;
+  // TensorRT's wheels of these names start at 10.
+  if (wheel.starts_with("tensorrt") && version[0] < 10) return std::nullopt;
   if (cuda_major < 13 && !wheel.contains("{}")) wheel += "{}";
   return fmt("{}=={}.*", replace_all(wheel, "{}", fmt("-cu{}", cuda_major)), version[0]);
 }

@@ -29,7 +29,13 @@ constexpr std::array kPatterns{
     Pattern{": undefined symbol: ", Fault::LibraryVersion, Logs::OfOrt},
     Pattern{kNotFound, Fault::LibraryMissing, Logs::OfOrt},
     Pattern{".dll is missing", Fault::LibraryMissing, Logs::OfOrt},
-    Pattern{" which is missing", Fault::LibraryMissing, Logs::OfOrt},
+    Pattern{"\" which is missing", Fault::LibraryMissing, Logs::OfOrt},
+    Pattern{"DLL load failed while importing onnxruntime", Fault::LibraryMissing},
+    Pattern{"LoadLibrary failed with error 127", Fault::LibraryVersion, Logs::OfOrt},
+    Pattern{"Could not locate zlibwapi", Fault::LibraryMissing},
+    Pattern{"CUDNN_STATUS_SUBLIBRARY_LOADING_FAILED", Fault::LibraryMissing},
+    Pattern{"Cannot load symbol cublas", Fault::LibraryMissing},
+    Pattern{"Please install TensorRT libraries", Fault::LibraryMissing},
     Pattern{"LoadLibrary failed with error 126", Fault::LibraryMissing, Logs::OfOrt},
     Pattern{"Could not load library libcudnn", Fault::LibraryMissing},
     Pattern{"Could not load library cudnn", Fault::LibraryMissing},
@@ -45,6 +51,8 @@ constexpr std::array kPatterns{
     Pattern{"Failed to initialize NVML: Unknown Error", Fault::NvmlUnknown},
     Pattern{"Failed to initialize NVML: Insufficient Permissions", Fault::NoPermission},
     Pattern{"no CUDA-capable device is detected", Fault::NoCudaDevice},
+    Pattern{"CUDA failure 101: invalid device ordinal", Fault::NoCudaDevice},
+    Pattern{"Invalid device ID: ", Fault::NoCudaDevice, Logs::OfOrt},
     Pattern{"no ROCm-capable device is detected", Fault::NoAmdDevice},
     Pattern{"Could not initialize Tensile host: No devices found", Fault::NoAmdDevice},
     Pattern{"CUDA failure 999: unknown error", Fault::CudaUnknown},
@@ -83,15 +91,18 @@ constexpr std::array kPatterns{
     Pattern{"ExecutionProvider. Please reference ", Fault::CreationFailed},
     Pattern{": Failed to load shared library", Fault::CreationFailed, Logs::OfOrt},
     Pattern{"CUDA wasnt able to be loaded", Fault::CreationFailed},
-    Pattern{"Falling back to [", Fault::Switched, Logs::OfOrt},
+    Pattern{"ExecutionProvider'] and retrying", Fault::Switched},
     Pattern{"kernel not found in registries for Op type: ", Fault::NodeDeclined},
     Pattern{"Fallback to CPU execution provider for Op type: ", Fault::NodeDeclined},
     Pattern{"All nodes placed on [CPUExecutionProvider]", Fault::AllOnCpu},
     Pattern{"running in Fallback mode. May be extremely slow", Fault::SlowConvolution},
     Pattern{"pthread_setaffinity_np failed for thread", Fault::AffinityRefused},
+    Pattern{kErrorLine, Fault::UnknownError},
 };
 
-constexpr std::array<std::string_view, 24> kOpenings{"Failed to load library",
+constexpr std::array<std::string_view, 26> kOpenings{"Falling back to [",
+                                                     "Invalid handle",
+                                                     "Failed to load library",
                                                      "Error loading",
                                                      "Unable to load",
                                                      "Non-zero status code",
@@ -166,11 +177,11 @@ const std::vector<std::string_view>& log_patterns() {
 }
 
 bool may_speak_of_ort(size_t pattern, std::string_view line) {
-  if (patterns_for_logs().at(pattern).logs == Logs::Any) return true;
-  // TensorFlow warns of each optional library that it lacks, and a path in such a warning may well name ORT.
-  return contains_any(line, {"onnxruntime", "ONNXRuntime", "OnnxRuntime", "ExecutionProvider", "Failed to load library",
-                             "Could not load library"}) &&
-         !line.contains("Could not load dynamic library");
+  // TensorFlow warns of each GPU and optional library that it lacks, in a healthy program.
+  if (contains_any(line, {"stream_executor/", "Could not load dynamic library"})) return false;
+  return patterns_for_logs().at(pattern).logs == Logs::Any ||
+         contains_any(line, {"onnxruntime", "ONNXRuntime", "OnnxRuntime", "ExecutionProvider",
+                             "Could not load library libcudnn", "ImportError: libcu", "ImportError: libnv"});
 }
 
 std::span<const std::string_view> message_openings() { return kOpenings; }
@@ -181,6 +192,7 @@ std::string message_key(std::string_view message) {
   if (fault == Fault::NotBuilt || fault == Fault::Switched || fault == Fault::CreationFailed ||
       fault == Fault::LibraryVersion)
     subject = message;
+  if (fault == Fault::UnknownError) subject = between(message, "] ", "").value_or("").substr(0, 24);
   return fmt("{} {} {}", static_cast<int>(fault), missing_library(message).value_or(""), subject);
 }
 

@@ -47,10 +47,14 @@ enum class Fault : uint8_t {
   AllOnCpu,
   SlowConvolution,
   AffinityRefused,
+  /// A line that ORT logged as an error, and that is none of the above.
+  UnknownError,
 };
 
+constexpr std::string_view kErrorLine = "[E:onnxruntime:";
+
 Fault classify_message(std::string_view message);
-/// What is looked for in a log. None holds a character that JSON would escape.
+/// What is looked for in a log. Each is also found inside a JSON string.
 const std::vector<std::string_view>& log_patterns();
 /// Whether a line that holds that pattern is about ORT. Other libraries print the same words, and are often healthy.
 bool may_speak_of_ort(size_t pattern, std::string_view line);

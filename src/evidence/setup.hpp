@@ -40,6 +40,8 @@ struct LibraryUse {
   std::vector<LibraryCopy> elsewhere;
   std::vector<LibraryCopy> other_versions;
 
+  /// The one that wins, or that would once the search path is put right. Empty if there is none.
+  [[nodiscard]] const std::string& best_copy() const { return elsewhere.empty() ? path : elsewhere[0].path; }
   [[nodiscard]] bool is_broken() const { return path.empty() || !damage.empty() || !lacks.empty(); }
 };
 
@@ -86,6 +88,10 @@ struct Wheel {
 struct Packages {
   /// Those that claim the `onnxruntime` folder.
   std::vector<Wheel> runtimes;
+  /// Those of NVIDIA's libraries.
+  std::vector<Wheel> libraries;
+  /// The last line of what `import onnxruntime` printed as it failed. Only doctor tries it, and only if all else works.
+  std::string import_error;
   bool has_preload_dlls = false;
   /// The CUDA release of the torch beside it. Empty if there is none, or it is for the CPU.
   std::string torch_cuda;
@@ -106,7 +112,8 @@ struct DeviceNode {
   std::string vendor;
   unsigned group_id = 0;
   std::string group;
-  bool group_may_use = false;
+  /// Its permission bits.
+  unsigned mode = 0;
 };
 
 struct CudaDevice {
@@ -124,10 +131,17 @@ struct CudaAnswer {
   std::vector<CudaDevice> devices;
 };
 
+/// What cuDNN says of itself. Its file's name often does not tell.
+struct CudnnAnswer {
+  std::string version;
+  int cuda_major = 0;
+};
+
 /// What a worker finds by touching the devices.
 struct DeviceFacts {
   std::vector<DeviceNode> nodes;
   std::optional<CudaAnswer> cuda;
+  std::optional<CudnnAnswer> cudnn;
   /// Of nvmlInit. Nothing if NVML is not there.
   std::optional<int> nvml_status;
 };

@@ -32,7 +32,7 @@ DeviceNode try_node(const std::string& path) {
   stat(path.c_str(), &status);
   node.group_id = status.st_gid;
   node.group = group_name(status.st_gid);
-  node.group_may_use = (status.st_mode & 0060U) == 0060U;
+  node.mode = status.st_mode & 0777U;
   const auto vendor = read_text(fmt("/sys/class/drm/{}/device/vendor", base_name(path)));
   if (vendor) node.vendor = pci_vendor_name(replace_all(std::string(trim(*vendor)), "0x", ""));
   return node;
@@ -133,6 +133,16 @@ CudaAnswer ask_cuda(const std::string& library) {
     }
   }
   return answer;
+}
+
+std::optional<CudnnAnswer> ask_cudnn(const std::string& library) {
+  const DriverLibrary cudnn(library, RTLD_LAZY);
+  const int number = cudnn.call("cudnnGetVersion").value_or(0);
+  if (number <= 0) return std::nullopt;
+  // 8907 is 8.9.7, and 91002 is 9.10.2.
+  const int unit = number < 10'000 ? 1000 : 10'000;
+  return CudnnAnswer{fmt("{}.{}.{}", number / unit, number % unit / 100, number % 100),
+                     cudnn.call("cudnnGetCudartVersion").value_or(0) / 1000};
 }
 
 std::optional<int> ask_nvml() { return DriverLibrary("libnvidia-ml.so.1", RTLD_LAZY).call("nvmlInit_v2"); }

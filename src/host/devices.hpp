@@ -9,11 +9,12 @@
 
 namespace whereran {
 
-// These three wake GPUs and load their drivers, which can hang or crash. Call them only in a worker.
+// These four wake GPUs and load their drivers, which can hang or crash. Call them only in a worker.
 
 /// Opens and closes each GPU and NPU device node.
 std::vector<DeviceNode> try_device_nodes();
 CudaAnswer ask_cuda(const std::string& library);
+std::optional<CudnnAnswer> ask_cudnn(const std::string& library);
 /// Of nvmlInit. Nothing if NVML is not there.
 std::optional<int> ask_nvml();
 

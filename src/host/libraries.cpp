@@ -228,7 +228,7 @@ PathFix find_path_fix(const std::vector<ProviderSetup>& providers) {
     for (const LibraryUse& use : provider.libraries) {
       if (use.is_broken() && !use.elsewhere.empty()) add(use.elsewhere[0].path);
       if (cudnn == nullptr || !use.name.starts_with("libcudnn_")) continue;
-      const std::string home = parent_folder(cudnn->elsewhere.empty() ? cudnn->path : cudnn->elsewhere[0].path);
+      const std::string home = parent_folder(cudnn->best_copy());
       for (const auto& path : use.shadowed) {
         if (parent_folder(path) == home) add(path);
       }

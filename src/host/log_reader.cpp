@@ -74,6 +74,21 @@ std::string quote_of(std::string_view line, std::string_view pattern) {
   return redacted(plain_message(line.substr(start)));
 }
 
+/// PowerShell breaks what a program writes to stderr at the console's width, in the middle of words too.
+std::string rejoined(std::string_view text) {
+  constexpr size_t kWidestConsole = 260;
+  constexpr size_t kMostLines = 12;
+  std::string whole;
+  size_t count = 0;
+  for (auto& line : split(without_colours(text), '\n')) {
+    std::erase(line, '\r');
+    if (count > 0 && (line.empty() || line.contains(":onnxruntime:") || line.starts_with("At line:"))) break;
+    whole += line;
+    if (line.size() > kWidestConsole || ++count == kMostLines) break;
+  }
+  return whole;
+}
+
 bool has_container_prefix(std::string_view line) {
   const std::string plain = without_colours(line);
   const std::string_view name = trim(std::string_view(plain).substr(0, plain.find(" | ")));
@@ -109,10 +124,7 @@ LogEvidence LogReader::finish() {
 
 void LogReader::decode() {
   if (!mark_) {
-    for (const std::string_view magic : {"\x1F\x8B", "\x28\xB5\x2F\xFD",
-                                         "\xFD"
-                                         "7zXZ",
-                                         "PK\x03\x04", "BZh91AY"}) {
+    for (const std::string_view magic : {"\x1F\x8B", "\x28\xB5\x2F\xFD", "\xFD\x37zXZ", "PK\x03\x04", "BZh91AY"}) {
       if (raw_.starts_with(magic)) throw FormatError("it is compressed");
     }
     mark_ = raw_.starts_with("\xFF\xFE") || raw_.starts_with("\xFE\xFF") ? raw_.substr(0, 2) : "";
@@ -145,9 +157,15 @@ void LogReader::take(size_t pattern, std::string_view text, size_t offset) {
   const std::string_view ahead = text.substr(offset, kReach);
   const std::string_view line = text.substr(start, offset - start + std::min(ahead.find('\n'), ahead.size()));
   if (!may_speak_of_ort(pattern, line)) return;
+  if (log_patterns()[pattern] == kErrorLine && looked_at_[pattern] >= kMostLookedAt) return;
   if (++looked_at_[pattern] <= kMostLookedAt) {
-    const std::string message = without_colours(unwrapped(line, offset - start));
-    std::string quote = quote_of(message, log_patterns()[pattern]);
+    std::string quote = quote_of(without_colours(unwrapped(line, offset - start)), log_patterns()[pattern]);
+    if (log_patterns()[pattern] == kErrorLine) {
+      // A line that says more has a pattern of its own.
+      if (classify_message(line) != Fault::UnknownError) return;
+      const std::string whole = quote_of(rejoined(ahead), kErrorLine);
+      if (classify_message(whole) != Fault::UnknownError) quote = whole;
+    }
     // A long path must not push the cause out of the quote.
     if (quote.size() > kLongestQuote && classify_message(quote.substr(0, kLongestQuote)) == classify_message(quote))
       quote.resize(kLongestQuote);

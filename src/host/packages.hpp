@@ -15,4 +15,8 @@ Packages describe_packages(const FileFacts& files, const std::string& runtime);
 /// doing that. Throws InputError if there is no interpreter, or it fails.
 Strings preloaded_libraries(const RuntimeLocation& runtime, Preload preload, double timeout_seconds);
 
+/// The worker loads ORT's shared library, and Python has a module of its own. Returns why that cannot be imported;
+/// empty if it can, or if the runtime has no interpreter.
+std::string try_import(const RuntimeLocation& runtime, double timeout_seconds);
+
 }  // namespace whereran

@@ -4,6 +4,7 @@
 
 #include "catalog/providers.hpp"
 #include "host/file_facts.hpp"
+#include "host/packages.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"
 #include "util/process.hpp"
@@ -67,6 +68,15 @@ Found in_python_package(const std::string& package, const std::string& interpret
   if (found && !is_file(own) && !version.empty()) {
     const std::string series(between(base_name(found->library), ".so.", "").value_or(""));
     if (series.contains('.') && !version.starts_with(series.substr(0, series.rfind('.') + 1))) found.reset();
+  }
+  if (!found && source.empty()) {
+    const auto wheels = describe_packages(live_files(), folder + "/").runtimes;
+    throw InputError(fmt("the onnxruntime package in {} has lost its files, as when one of two packages that shared "
+                         "its folder is uninstalled",
+                         parent_folder(package)),
+                     fmt("`{} -m pip install --force-reinstall --no-deps {}`",
+                         interpreter.empty() ? "python" : shell_quote(interpreter),
+                         shell_quote(wheels.empty() ? "onnxruntime-gpu" : wheels[0].name)));
   }
   if (!found) {
     throw InputError(

@@ -14,7 +14,12 @@ Finding denied(const Workup& workup, const DeviceNode& node) {
                   .evidence = {{"its group", node.group.empty() ? std::to_string(node.group_id)
                                                                 : fmt("{} ({})", node.group, node.group_id)}}};
   const Engine engine = workup.setup.container.engine;
-  if (!node.group_may_use || node.group_id == 0) {
+  if ((node.mode & 0006U) == 0006U) {
+    finding.evidence = {{"its mode", "lets everyone use it, so SELinux or AppArmor is what refuses"}};
+    finding.help = workup.is_in_container() ? "on the host, `sudo setsebool -P container_use_devices on`, or start the "
+                                              "container with `--security-opt label=disable`"
+                                            : "look for the denial in `sudo ausearch -m avc`, or in `dmesg`";
+  } else if ((node.mode & 0060U) != 0060U || node.group_id == 0) {
     finding.help =
         fmt("on the host, give it a group that may use it: `sudo chgrp video {0} && sudo chmod g+rw {0}`, and a udev "
             "rule to keep that",
@@ -35,7 +40,8 @@ Finding denied(const Workup& workup, const DeviceNode& node) {
 
 Finding revoked(const Workup& workup, const DeviceNode& node) {
   const Container& container = workup.setup.container;
-  if (!workup.is_in_container()) {
+  // Apptainer has no cgroup of its own.
+  if (container.engine == Engine::None || container.engine == Engine::Apptainer) {
     return {.code = "device-permission",
             .message = fmt("this process's cgroup does not allow {}", node.path),
             .help =

@@ -92,6 +92,9 @@ constexpr std::array kCodes{
          "last one overwrites the others, while pip lists them all. It is an error if the provider that you want was "
          "lost, and else a warning. Often another package has pulled in the CPU wheel as a dependency.",
          "Uninstall all of them, then install one. Uninstalling one alone deletes files that the other needs."},
+    Code{"package-broken", "The runtime's Python package cannot be imported, or has lost its provider's library.",
+         "Install it again. If the import fails over another package, such as NumPy, install the version of that which "
+         "the message asks for."},
     Code{"library-missing",
          "The provider needs a library that the loader cannot find, or finds damaged, and no copy was found elsewhere. "
          "From ORT 1.28, cuDNN and cuFFT are loaded on demand, so a session starts without them and its first "
@@ -160,6 +163,10 @@ constexpr std::array kCodes{
          "ORT starts a thread for each of the host's physical cores, and the cgroup allows less CPU than that. The "
          "threads use up the quota as they wait, and runs then stall.",
          "Set intra_op_num_threads to the quota, rounded up."},
+    Code{"unknown-error",
+         "A log has a line that ORT logged as an error, and that whereran has no rule for. It may be harmless, as when "
+         "one request had a bad input.",
+         "Read the line that the finding quotes. If a provider failed, run doctor on that machine.", Status::Undecided},
     Code{"provider-not-requested", "A log shows that an application made a session and named no provider.",
          "Pass the providers when you make the session."},
     Code{

@@ -84,18 +84,27 @@ bool Workup::has_node(std::string_view prefix) const {
                              [&](const DeviceNode& node) { return node.path.starts_with(prefix); });
 }
 
-Causes diagnose(const Machine& machine, const SessionEvidence& evidence, const Lineup& lineup,
-                const SessionReport& report) {
+Causes diagnose(const Machine& machine, const SessionEvidence& evidence, const SessionReport& report) {
   Causes causes;
   if (!evidence.setup) return causes;
   const Workup workup{machine, *evidence.setup, evidence.request.runtime,
                       find_patients(machine, evidence, *evidence.setup, report)};
-  if (report.automatic || !lineup.wanted.empty()) add_package_causes(workup, report, causes);
+  add_package_causes(workup, report, causes);
+  const size_t after_packages = causes.size();
   add_library_causes(workup, causes);
   for (const Patient& patient : workup.patients) {
     add_once(causes, device_fault(workup, patient), patient.setup.id);
-    if (patient.vendor == "nvidia") add_once(causes, architecture_fault(workup, patient), patient.setup.id);
+    if (patient.vendor != "nvidia") continue;
+    add_once(causes, cudnn_for_other_cuda(workup, patient), patient.setup.id);
+    add_once(causes, architecture_fault(workup, patient), patient.setup.id);
   }
+  // These decide which build to use, so that libraries for this one would be installed in vain.
+  const auto decides_the_build = [&](const Cause& cause) {
+    const Provider* provider = cause.providers.empty() ? nullptr : find_provider(cause.providers[0]);
+    const bool has_other_gpu = provider != nullptr && has_gpu(machine) && !has_gpu(machine, provider->vendor);
+    return cause.finding.code == "driver-too-old" || (cause.finding.code == "driver-missing" && has_other_gpu);
+  };
+  std::stable_partition(causes.begin() + static_cast<ptrdiff_t>(after_packages), causes.end(), decides_the_build);
   if (report.model.empty()) add_cpu_quota(workup.setup.container, causes);
   return causes;
 }

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "evidence/evidence.hpp"
-#include "rules/placement.hpp"
 #include "rules/report.hpp"
 
 /// The rules that find root causes in what lies below a provider.
@@ -21,6 +20,12 @@ struct Patient {
   bool was_linked = false;
   /// It ran a node on real hardware, so its driver and its device are in order.
   bool works = false;
+
+  /// Nothing if its option is not a number.
+  [[nodiscard]] std::optional<int64_t> device_index() const {
+    const Options& options = attempt.choice.options;
+    return options.contains("device_id") ? parse_integer(options.at("device_id")) : 0;
+  }
 };
 
 struct Workup {
@@ -43,8 +48,7 @@ struct Cause {
 using Causes = std::vector<Cause>;
 
 /// Packages, then libraries, then drivers and devices: the order in which to put them right.
-Causes diagnose(const Machine& machine, const SessionEvidence& evidence, const Lineup& lineup,
-                const SessionReport& report);
+Causes diagnose(const Machine& machine, const SessionEvidence& evidence, const SessionReport& report);
 
 /// The code of the first error that keeps the provider from working. With an empty `provider`, any provider.
 std::optional<std::string> cause_for(const Causes& causes, const std::string& provider);
@@ -58,6 +62,7 @@ void add_package_causes(const Workup& workup, const SessionReport& report, Cause
 void add_library_causes(const Workup& workup, Causes& causes);
 std::optional<Finding> nvidia_driver_fault(const Workup& workup, const Patient& patient);
 std::optional<Finding> architecture_fault(const Workup& workup, const Patient& patient);
+std::optional<Finding> cudnn_for_other_cuda(const Workup& workup, const Patient& patient);
 std::optional<Finding> amd_fault(const Workup& workup);
 std::optional<Finding> intel_fault(const Workup& workup, const Patient& patient);
 std::optional<Finding> vulkan_fault(const Workup& workup);

@@ -31,11 +31,14 @@ Finding no_node(const Workup& workup, std::string_view vendor, std::string_view 
 }
 
 /// None of the drivers whose library has one of `marks` in its name is installed, whole and visible.
-std::optional<Finding> driver_fault(const Workup& workup, const std::string& api,
-                                    std::initializer_list<std::string_view> marks, Finding absent) {
+std::optional<Finding> driver_fault(const Workup& workup, const std::string& api, Strings marks, Finding absent) {
+  // Mesa installs its driver for WSL everywhere.
+  if (workup.has_node("/dev/dxg")) marks.emplace_back("dzn");
   const InstalledDriver* candidate = nullptr;
   for (const InstalledDriver& driver : workup.setup.drivers) {
-    if (driver.api != api || !contains_any(driver.library.substr(driver.library.rfind('/') + 1), marks)) continue;
+    const std::string name = driver.library.substr(driver.library.rfind('/') + 1);
+    if (driver.api != api || std::ranges::none_of(marks, [&](const auto& mark) { return name.contains(mark); }))
+      continue;
     if (!driver.is_hidden && driver.broken_by.empty()) return std::nullopt;
     if (candidate == nullptr || driver.broken_by.empty()) candidate = &driver;
   }
@@ -44,6 +47,9 @@ std::optional<Finding> driver_fault(const Workup& workup, const std::string& api
     absent.code = "library-missing";
     absent.message = fmt("the GPU's driver is registered, but {} does not load", candidate->broken_by);
     absent.evidence = {{"registered in", candidate->manifest}};
+    if (!candidate->library.ends_with(candidate->broken_by) && !is_driver_library(candidate->broken_by)) {
+      absent.help = fmt("install the package that has {}, which the driver needs", candidate->broken_by);
+    }
     return absent;
   }
   Finding finding{.code = "devices-hidden",
@@ -69,7 +75,7 @@ std::optional<Finding> vulkan_fault_of(const Workup& workup, std::string_view ve
       return container_has_no_gpu(workup, vendor);
     if (auto closed = access_fault(workup, {"/dev/nvidiactl", "/dev/nvidia"})) return closed;
     auto fault = driver_fault(
-        workup, "vulkan", {"nvidia", "nouveau", "dzn"},
+        workup, "vulkan", {std::ranges::contains(workup.machine.gpus, "nouveau", &Gpu::driver) ? "nouveau" : "nvidia"},
         no_driver("NVIDIA's Vulkan driver",
                   "install the graphics libraries of NVIDIA's driver, which its headless packages leave out"));
     return fault && fault->code != "devices-hidden" && lacks_capability(workup, "graphics")
@@ -82,8 +88,8 @@ std::optional<Finding> vulkan_fault_of(const Workup& workup, std::string_view ve
   if (auto closed = access_fault(workup, {kRenderNode}, vendor)) return closed;
   const Finding absent =
       no_driver("the GPU's Vulkan driver", "`apt install mesa-vulkan-drivers`, or your distribution's equivalent");
-  return is_amd ? driver_fault(workup, "vulkan", {"radeon", "amdvlk", "dzn"}, absent)
-                : driver_fault(workup, "vulkan", {"intel", "dzn"}, absent);
+  return is_amd ? driver_fault(workup, "vulkan", {"radeon", "amdvlk"}, absent)
+                : driver_fault(workup, "vulkan", {"intel"}, absent);
 }
 
 }  // namespace

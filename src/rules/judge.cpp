@@ -107,7 +107,7 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
   report.hardware = device.hardware;
   report.device = device.device;
   report.verdict = verdict_of(report);
-  const Causes causes = diagnose(machine, evidence, lineup, report);
+  const Causes causes = diagnose(machine, evidence, report);
   // Doctor's one node may well run where a real model would not.
   if (report.model.empty() && report.verdict == Verdict::Accelerated && cause_for(causes, ""))
     report.verdict = Verdict::Unproven;

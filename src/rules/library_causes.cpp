@@ -47,7 +47,7 @@ std::optional<Trouble> trouble_with(const LibraryUse& use, const Patient& patien
     return is_stray_part(use, patient.setup.library("libcudnn")) ? std::optional(Trouble::Mixed) : std::nullopt;
   const bool is_driver = is_driver_library(use.name);
   const bool was_exercised = patient.works && (is_driver || patient.vendor != "nvidia");
-  if ((use.need == Need::ToLoad && patient.was_linked) || was_exercised) return std::nullopt;
+  if ((use.need == Need::ToLoad && patient.was_linked) || was_exercised || use.need == Need::Spare) return std::nullopt;
   if (!use.lacks.empty()) return Trouble::OtherVersion;
   if (!use.damage.empty()) return Trouble::Missing;
   if (!use.elsewhere.empty()) return Trouble::OffPath;
@@ -179,7 +179,9 @@ class Writer {
     Strings others;
     for (const LibraryUse* use : group_.libraries) {
       const auto wheel = installer_.has_pip() ? pip_requirement(use->name, group_.cuda_major) : std::nullopt;
-      if (const auto package = installer_.prefers_conda() ? conda_requirement(use->name) : std::nullopt) {
+      const std::string& prefix = workup_.setup.packages.conda_prefix;
+      const bool is_condas = installer_.prefers_conda() || (!prefix.empty() && folder_of(use->path) == prefix + "/lib");
+      if (const auto package = is_condas ? conda_requirement(use->name) : std::nullopt) {
         add_unique(conda, *package);
       } else if (wheel) {
         add_unique(wheels, *wheel);
@@ -198,6 +200,12 @@ class Writer {
       const bool will_be_found =
           workup_.runtime.preload == Preload::Ort &&
           !std::ranges::any_of(wheels, [](const auto& name) { return name.starts_with("tensorrt"); });
+      // pip would otherwise answer that a wheel which has lost a file is already there.
+      const auto is_installed = [&](const Wheel& wheel) {
+        return has(wheels, fmt("{}=={}.*", wheel.name, wheel.version.substr(0, wheel.version.find('.'))));
+      };
+      if (std::ranges::any_of(workup_.setup.packages.libraries, is_installed))
+        wheels.insert(wheels.begin(), "--force-reinstall");
       steps.push_back(installer_.pip_install(wheels) +
                       (will_be_found ? "" : ", then run this again for the search path that they need"));
     }
@@ -222,10 +230,10 @@ class Writer {
       if (use->other_versions.empty()) continue;
       const Version found = parse_version(use->other_versions[0].version);
       if (found.empty()) continue;
-      const std::string way =
+      std::string way =
           fmt(". Or keep those, and use an ONNX Runtime built for {} {}", library_title(use->name), found[0]);
       if (!is_one_of(library_stem(use->name), {"libcudart", "libcublas", "libcublasLt"})) return way;
-      const std::string plain = fmt(". Or keep those, and use an ONNX Runtime built for CUDA {}", found[0]);
+      std::string plain = fmt(". Or keep those, and use an ONNX Runtime built for CUDA {}", found[0]);
       const CudaRelease* release = cuda_release(static_cast<int>(found[0]));
       if (installer_.prefers_conda())
         return fmt("{}: {}", plain,

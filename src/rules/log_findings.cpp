@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "catalog/messages.hpp"
+#include "catalog/providers.hpp"
 #include "rules/findings.hpp"
 #include "util/units.hpp"
 
@@ -92,6 +93,15 @@ int cuda_major_in(const LogEvidence& log) {
   return 0;
 }
 
+/// What a message lacks, where it names no file.
+std::string_view unnamed_library(const std::string& message) {
+  if (message.contains("cuDNN is unavailable")) return "cuDNN 9";
+  if (message.contains("SUBLIBRARY_LOADING_FAILED")) return "a part of cuDNN";
+  if (message.contains("Cannot load symbol cublas")) return "the cuBLAS that cuDNN is built for";
+  if (message.contains("Please install TensorRT")) return "TensorRT";
+  return message.contains("DLL load failed") ? "a DLL that ONNX Runtime needs, often Visual C++'s runtime," : "";
+}
+
 Finding missing_libraries(const LogEvidence& log) {
   Strings names;
   Strings wheels;
@@ -99,11 +109,18 @@ Finding missing_libraries(const LogEvidence& log) {
   const int cuda = cuda_major_in(log);
   for (const LogMatch& match : log.matches) {
     if (classify_message(match.text) != Fault::LibraryMissing) continue;
-    is_windows |= contains_any(match.text, {".dll", "LoadLibrary"});
-    const std::string name =
-        missing_library(match.text).value_or(match.text.contains("cuDNN is unavailable") ? "cuDNN 9" : "");
+    is_windows |= contains_any(match.text, {".dll", "LoadLibrary", "DLL"});
+    const std::string name = missing_library(match.text).value_or(std::string(unnamed_library(match.text)));
     if (!name.empty()) add_unique(names, name);
-    if (const auto wheel = pip_requirement(as_soname(name), cuda)) add_unique(wheels, "\"" + *wheel + "\"");
+    const std::string soname = as_soname(name);
+    const bool is_cudnn_9 =
+        name.contains("cuDNN") || (soname.starts_with("libcudnn") && library_suffix(soname).starts_with('9'));
+    // The loader names only the first, and these extras bring them all.
+    if (is_cudnn_9 || (cuda >= 12 && soname.starts_with("libcu") && !soname.starts_with("libcudnn"))) {
+      add_unique(wheels, std::string("\"onnxruntime-gpu[cuda,cudnn]\""));
+    } else if (const auto wheel = pip_requirement(soname, cuda)) {
+      add_unique(wheels, "\"" + *wheel + "\"");
+    }
   }
   Finding finding{.code = "library-missing",
                   .message = names.empty()
@@ -111,13 +128,44 @@ Finding missing_libraries(const LogEvidence& log) {
                                  : fmt("{} {} not found. The loader stops at the first, so more may be missing",
                                        join_some(names, kMostQuotes), names.size() > 1 ? "were" : "was")};
   finding.help = fmt("install {}, and put {} on {}",
-                     names.empty() ? "the CUDA, cuDNN and Visual C++ runtime that the build needs" : "that version",
+                     names.empty() ? "the CUDA, cuDNN and Visual C++ runtime that the build needs" : "exactly that",
                      names.empty() ? "their folders" : "its folder", is_windows ? "PATH" : "LD_LIBRARY_PATH");
+  if (has(names, "libcuda.so"))
+    finding.help =
+        "cuDNN 8 asks for the driver by that name. In WSL, add /usr/lib/wsl/lib to LD_LIBRARY_PATH; elsewhere, link "
+        "libcuda.so to libcuda.so.1";
   if (!wheels.empty()) {
     finding.help += fmt(". In Python: `python -m pip install {}`{}", join(wheels, " "),
-                        cuda >= 12 ? ", and call onnxruntime.preload_dlls() first" : "");
+                        wheels[0].contains('[') ? ", and call onnxruntime.preload_dlls() first" : "");
   }
   if (!is_windows) finding.help += ". `whereran doctor` on that machine lists all that are missing";
+  return finding;
+}
+
+Finding not_built(const std::string& message) {
+  const std::string id =
+      provider_id(between(message, "Specified provider '", "'").value_or(message.substr(0, message.find(' '))));
+  const Provider* provider = find_provider(id);
+  std::string package(provider != nullptr ? provider->package : "");
+  if (id == "directml") package = "onnxruntime-directml";
+  Finding finding{.code = "provider-not-built",
+                  .message = fmt("the application asked for {}, which its build of ONNX Runtime does not have",
+                                 provider != nullptr ? id : "a provider"),
+                  .help = "install a build that has it"};
+  if (!package.empty() && !package.contains("-ep-")) {
+    finding.help =
+        fmt("in Python: `python -m pip uninstall -y onnxruntime {0}`, then `python -m pip install {0}`. Remove both, "
+            "because one overwrites the other",
+            package);
+  }
+  // Programs for several platforms list a provider for each.
+  for (const auto& name : split(between(message, "Available providers: '", "'").value_or(""), ',')) {
+    if (find_provider(name) == nullptr || runs_on_cpu(provider_id(name))) continue;
+    finding.severity = Severity::Warning;
+    finding.help =
+        fmt("nothing, if it also asked for {}, which the build has. Otherwise, {}", provider_id(name), finding.help);
+    break;
+  }
   return finding;
 }
 
@@ -141,12 +189,10 @@ std::optional<Finding> finding_for(const LogMatch& match, const LogEvidence& log
   switch (fault) {
     case Fault::LibraryMissing: return missing_libraries(log);
     case Fault::NodeDeclined: return declined_nodes(log);
-    case Fault::NotBuilt:
-      return finding("provider-not-built", Severity::Error,
-                     "the application asked for a provider that its build of ONNX Runtime does not have",
-                     "install the build that has it. For CUDA in Python: `python -m pip uninstall -y onnxruntime "
-                     "onnxruntime-gpu`, then "
-                     "`python -m pip install onnxruntime-gpu`. Remove both, because one overwrites the other");
+    case Fault::NotBuilt: return not_built(match.text);
+    case Fault::UnknownError:
+      return finding("unknown-error", Severity::Warning, "ONNX Runtime logged an error that whereran does not know",
+                     "if it is about a provider, run `whereran doctor` where the application runs");
     case Fault::NotRequested:
       return finding("provider-not-requested", Severity::Error, "the application made a session and named no provider",
                      "pass `providers=[\"CUDAExecutionProvider\"]` to InferenceSession");
@@ -212,6 +258,10 @@ Findings log_findings(const LogEvidence& log) {
     const std::string text = match.count > 1 ? fmt("{} ({} times)", match.text, count_text(match.count)) : match.text;
     findings[at].evidence.insert(findings[at].evidence.begin() + static_cast<ptrdiff_t>(quotes[at]++),
                                  {"line " + count_text(match.line), text});
+  }
+  // Beside a known fault, such lines are its wrapping.
+  if (std::ranges::contains(findings, Severity::Error, &Finding::severity)) {
+    std::erase_if(findings, [](const Finding& finding) { return finding.code == "unknown-error"; });
   }
   return findings;
 }

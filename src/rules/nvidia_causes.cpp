@@ -35,10 +35,17 @@ Finding no_driver(const Workup& workup, const std::string& what) {
             .help = "install NVIDIA's driver in Windows, and none inside WSL"};
   }
   if (gpu == workup.machine.gpus.end()) {
-    return {
+    Finding finding{
         .code = "driver-missing",
         .message = "this machine has no NVIDIA GPU, and " + what,
         .help = "use a machine that has one, or another provider. If the CPU is what you want, say `--provider cpu`"};
+    for (const Gpu& other : workup.machine.gpus)
+      finding.evidence.push_back({"it has", fmt("{} ({})", other.name, other.vendor)});
+    if (has_gpu(workup.machine, "intel"))
+      finding.help = "for Intel's GPU, use onnxruntime-openvino, or the webgpu provider";
+    if (has_gpu(workup.machine, "amd"))
+      finding.help = "for AMD's GPU, use a build with the migraphx or the webgpu provider";
+    return finding;
   }
   Finding finding{
       .code = "driver-missing", .message = "there is an NVIDIA GPU, but " + what, .evidence = {{"GPU", gpu->name}}};
@@ -64,8 +71,12 @@ Finding without_libcuda(const Workup& workup) {
 /// How to let the next libcuda on the path win.
 std::string get_out_of_the_way(const Workup& workup, const LibraryUse& libcuda) {
   const std::string folder = libcuda.path.substr(0, libcuda.path.rfind('/'));
+  Strings folders{folder};
+  for (const auto& path : libcuda.shadowed) {
+    if (path.contains("/stubs/")) folders.push_back(path.substr(0, path.rfind('/')));
+  }
   std::string help =
-      remove_from_library_path(workup.machine, folder)
+      remove_from_library_path(workup.machine, folders)
           .value_or(libcuda.route == "the loader's cache" && folder.contains("/compat")
                         ? fmt("take {} out of /etc/ld.so.conf.d, and run `ldconfig`", folder)
                         : fmt("remove {}{}", libcuda.path, workup.is_in_container() ? " from the image" : ""));
@@ -79,7 +90,7 @@ Finding stub(const Workup& workup, const LibraryUse& libcuda) {
                   .message = "the libcuda that wins is the toolkit's stub, which is only for linking",
                   .evidence = {{"wins", fmt("{}, by {}", libcuda.path, libcuda.route)}},
                   .help = get_out_of_the_way(workup, libcuda)};
-  if (libcuda.shadowed.empty()) {
+  if (!workup.setup.next_cuda) {
     const Finding behind = without_libcuda(workup);
     finding.evidence.push_back({"behind it", behind.message});
     finding.help += ". Then " + behind.help;
@@ -94,9 +105,12 @@ Finding mismatch(const Workup& workup, const LibraryUse& libcuda, int status) {
   if (!kernel_driver(workup.machine).empty()) finding.evidence.push_back({"kernel", kernel_driver(workup.machine)});
   if (status == kCompatRefused)
     finding.evidence.push_back({"CUDA said", "forward compatibility is not supported on this GPU"});
-  const bool is_in_the_way = !libcuda.shadowed.empty() || libcuda.path.contains("/compat/") || workup.is_in_container();
+  // With none behind it, this one is the host's own, or one that the container's engine brought from there.
+  const bool is_in_the_way = workup.setup.next_cuda || libcuda.path.contains("/compat/");
   finding.help = is_in_the_way ? get_out_of_the_way(workup, libcuda)
                                : "the driver was upgraded while the old one was loaded: `sudo reboot`";
+  if (!is_in_the_way && workup.is_in_container())
+    finding.help += " on the host. If that library is part of the image, remove it";
   return finding;
 }
 
@@ -140,7 +154,7 @@ std::optional<Finding> failed_to_start(const Workup& workup, const LibraryUse& l
   if (versions_differ && !libcuda.path.contains("/compat/")) return mismatch(workup, libcuda, status.value_or(0));
   if (kernel.empty() && !has_gpu_node(workup)) return no_driver(workup, "NVIDIA's kernel module is not loaded");
   const auto visible = workup.variable("CUDA_VISIBLE_DEVICES");
-  if (visible && (status == kNoDevice || status == kInvalidDevice)) {
+  if (visible && visible != "0" && (status == kNoDevice || status == kInvalidDevice)) {
     return Finding{
         .code = "devices-hidden",
         .message = fmt("CUDA_VISIBLE_DEVICES={} selects none of the GPUs here", *visible),
@@ -151,55 +165,14 @@ std::optional<Finding> failed_to_start(const Workup& workup, const LibraryUse& l
                                     : "NVIDIA's driver does not load, crashes or hangs",
                   .evidence = {{"libcuda", libcuda.path}},
                   .help = "on the host, look for NVRM in `dmesg`, and reboot if the GPU has fallen off the bus"};
+  if (status == kNoDevice)
+    finding.help = "if the GPU is in MIG mode, it needs an instance: see `nvidia-smi -L`. Otherwise, " + finding.help;
   if (status == kNotReady)
     finding.help = "on the host, start the driver's daemon: `sudo systemctl start nvidia-fabricmanager`";
   if (status != kNotReady && !workup.has_node("/dev/nvidia-uvm") && !workup.has_node("/dev/dxg")) {
     finding.evidence.push_back({"missing", "/dev/nvidia-uvm"});
     finding.help = fmt("on the host, `sudo nvidia-modprobe -u -c 0`{}",
                        workup.is_in_container() ? ", then make the container again" : "");
-  }
-  return finding;
-}
-
-std::optional<int64_t> device_asked_for(const Patient& patient) {
-  const Options& options = patient.attempt.choice.options;
-  return options.contains("device_id") ? parse_integer(options.at("device_id")) : 0;
-}
-
-Finding no_code_for(const Workup& workup, const Patient& patient, const CudaDevice& device) {
-  const GpuCode& code = patient.setup.code;
-  Finding finding{
-      .code = "gpu-arch-unsupported",
-      .message = fmt("this build has no code for {} (SM {})", device.name, device.sm),
-      .evidence = {{"it has", gpu_code_text(code)}},
-      .help =
-          fmt("use a build that has SM {0}: a newer one, or your own with `CMAKE_CUDA_ARCHITECTURES={0}`", device.sm)};
-  if (code.sass.empty() || device.sm > code.sass[0]) return finding;
-  finding.help = "use an older build of ONNX Runtime";
-  const CudaRelease* older = cuda_release(patient.setup.cuda_major - 1);
-  const Installer installer(workup.runtime, workup.setup.packages);
-  if (older != nullptr && older->oldest_sm <= device.sm && installer.has_pip() && !installer.prefers_conda()) {
-    finding.help += ": " + installer.pip_install({fmt("onnxruntime-gpu{}", older->ort_releases)});
-  }
-  return finding;
-}
-
-Finding library_lacks(const Workup& workup, const Patient& patient, const CudaDevice& device, const LibraryUse& library,
-                      const SmLimit& limit) {
-  const std::string title = library_title(library.name);
-  const std::string bound = (limit.needs_older ? "<" : ">=") + limit.boundary;
-  Finding finding{.code = "gpu-arch-unsupported",
-                  .message = fmt("{} {} does not support {} (SM {})", title, library.version, device.name, device.sm),
-                  .evidence = {{library.name, library.path}},
-                  .help = fmt("install {} {}", title,
-                              limit.needs_older ? "from before " + limit.boundary : limit.boundary + " or later")};
-  const Installer installer(workup.runtime, workup.setup.packages);
-  const auto wheel = pip_requirement(library.name, patient.setup.cuda_major);
-  const auto conda = conda_requirement(library.name);
-  if (library.path.contains("-packages/") && wheel) {
-    finding.help += ": " + installer.pip_install({fmt("{},{}", *wheel, bound)});
-  } else if (installer.prefers_conda() && conda) {
-    finding.help += ": " + installer.conda_install({fmt("{}.*,{}", *conda, bound)});
   }
   return finding;
 }
@@ -214,7 +187,7 @@ std::optional<Finding> nvidia_driver_fault(const Workup& workup, const Patient& 
   if (!cuda) return std::nullopt;
   if (cuda->status == kStub || (cuda->status != 0 && libcuda->path.contains("/stubs/"))) return stub(workup, *libcuda);
   if (cuda->status != 0) return failed_to_start(workup, *libcuda, cuda->status);
-  const auto asked = device_asked_for(patient);
+  const auto asked = patient.device_index();
   if (asked && *asked >= std::ssize(cuda->devices)) {
     return Finding{.code = "devices-hidden",
                    .message = fmt("device {} was asked for, and this process sees {}", *asked,
@@ -222,37 +195,6 @@ std::optional<Finding> nvidia_driver_fault(const Workup& workup, const Patient& 
                    .help = "count from 0 among those that CUDA_VISIBLE_DEVICES or the container lets through"};
   }
   return too_old(workup, patient, *cuda);
-}
-
-std::optional<Finding> architecture_fault(const Workup& workup, const Patient& patient) {
-  const std::optional<CudaAnswer>& cuda = workup.setup.devices.cuda;
-  const int64_t index = device_asked_for(patient).value_or(-1);
-  if (!cuda || index < 0 || index >= std::ssize(cuda->devices)) return std::nullopt;
-  const CudaDevice& device = cuda->devices[static_cast<size_t>(index)];
-  const GpuCode& code = patient.setup.code;
-  const bool has_machine_code = has(code.exact, device.sm) || std::ranges::any_of(code.sass, [&](int sm) {
-                                  return sm / 10 == device.sm / 10 && sm <= device.sm;
-                                });
-  const bool has_ptx = std::ranges::any_of(code.ptx, [&](int sm) { return sm <= device.sm; });
-  const bool is_known = !code.sass.empty() || !code.ptx.empty() || !code.exact.empty();
-  // TensorRT builds its own kernels, so a run on it says nothing of the CUDA provider's.
-  const bool is_proven = patient.works && patient.setup.id == "cuda";
-  if (is_known && !has_machine_code && !has_ptx && !is_proven) return no_code_for(workup, patient, device);
-
-  for (const LibraryUse& library : patient.setup.libraries) {
-    LibraryUse copy = library;
-    if (library.path.empty() && !library.elsewhere.empty())
-      std::tie(copy.path, copy.version) = std::tie(library.elsewhere[0].path, library.elsewhere[0].version);
-    if (const auto limit = sm_limit(library_stem(copy.name), parse_version(copy.version), device.sm))
-      return library_lacks(workup, patient, device, copy, *limit);
-  }
-  if (has_machine_code || !has_ptx) return std::nullopt;
-  return Finding{.code = "gpu-arch-unsupported",
-                 .severity = Severity::Note,
-                 .message = fmt("this build has no machine code for {} (SM {}), so the driver compiles its PTX",
-                                device.name, device.sm),
-                 .evidence = {{"it has", gpu_code_text(code)}},
-                 .help = "the first start is slow. Keep ~/.nv/ComputeCache between starts, or use a newer build"};
 }
 
 }  // namespace whereran

@@ -14,9 +14,35 @@ std::string provider_of(const Wheel& wheel) {
   return find_provider(flavour) != nullptr && flavour != kCpu ? provider_id(flavour) : "";
 }
 
+std::optional<Finding> broken_package(const Workup& workup, const SessionReport& report) {
+  const Packages& packages = workup.setup.packages;
+  const Installer installer(workup.runtime, packages);
+  const Wheel wheel = packages.runtimes.empty() ? Wheel{.name = "onnxruntime"} : packages.runtimes[0];
+  const std::string again =
+      installer.prefers_conda()
+          ? installer.conda_install({"--force-reinstall", "onnxruntime"})
+          : installer.pip_install(
+                {"--force-reinstall", wheel.name + (wheel.version.empty() ? "" : "==" + wheel.version)});
+  if (!packages.import_error.empty()) {
+    return Finding{.code = "package-broken",
+                   .message = "`import onnxruntime` fails in this environment",
+                   .evidence = {{"Python said", packages.import_error}},
+                   .help = again};
+  }
+  // whereran passes over a provider whose library is not there, which is right for npm's package, and not for a wheel.
+  const Provider* provider = find_provider(provider_of(wheel));
+  const bool is_expected = packages.runtimes.size() == 1 && provider != nullptr && provider->automatic_rank > 0 &&
+                           has(report.built_in, provider->id);
+  if (!is_expected || !report.automatic || report.verdict != Verdict::Cpu) return std::nullopt;
+  return Finding{
+      .code = "package-broken", .message = fmt("{} has lost its {}", wheel.name, provider->library), .help = again};
+}
+
 }  // namespace
 
 void add_package_causes(const Workup& workup, const SessionReport& report, Causes& causes) {
+  if (const auto broken = broken_package(workup, report)) causes.push_back({*broken});
+  if (!report.automatic && report.verdict == Verdict::Cpu) return;
   const std::vector<Wheel>& wheels = workup.setup.packages.runtimes;
   // conda's CUDA build calls itself both onnxruntime and onnxruntime-gpu.
   if (wheels.size() < 2 || std::ranges::all_of(wheels, [](const Wheel& wheel) { return wheel.installer == "conda"; }))

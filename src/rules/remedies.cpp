@@ -39,9 +39,11 @@ std::string prepend_to_library_path(const Machine& machine, const Strings& folde
              library_path_of(machine).empty() ? "" : ":$LD_LIBRARY_PATH");
 }
 
-std::optional<std::string> remove_from_library_path(const Machine& machine, const std::string& folder) {
+std::optional<std::string> remove_from_library_path(const Machine& machine, const Strings& folders) {
   Strings entries = split(library_path_of(machine), ':');
-  if (std::erase_if(entries, [&](const auto& entry) { return entry == folder || entry == folder + "/"; }) == 0)
+  if (std::erase_if(entries, [&](const auto& entry) {
+        return has(folders, entry.substr(0, entry.find_last_not_of('/') + 1));
+      }) == 0)
     return std::nullopt;
   std::erase(entries, "");
   return entries.empty() ? "`unset LD_LIBRARY_PATH`"
@@ -51,7 +53,8 @@ std::optional<std::string> remove_from_library_path(const Machine& machine, cons
 std::string pass_gpu(Engine engine, std::string_view vendor) {
   if (engine == Engine::Kubernetes) {
     if (vendor == "nvidia")
-      return "give the pod `runtimeClassName: nvidia`, and the container the limit `nvidia.com/gpu: 1`";
+      return "give the container the limit `nvidia.com/gpu: 1`. If `kubectl get runtimeclass` lists nvidia, also give "
+             "the pod `runtimeClassName: nvidia`";
     return fmt("give the container the limit `{}: 1`", vendor == "amd" ? "amd.com/gpu" : "gpu.intel.com/i915");
   }
   if (engine == Engine::Apptainer && vendor != "intel")

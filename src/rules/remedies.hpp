@@ -31,8 +31,8 @@ class Installer {
 
 /// The line that puts these folders first on LD_LIBRARY_PATH.
 std::string prepend_to_library_path(const Machine& machine, const Strings& folders);
-/// The line that takes this folder off it. Nothing if it is not on it.
-std::optional<std::string> remove_from_library_path(const Machine& machine, const std::string& folder);
+/// The line that takes these folders off it. Nothing if none is on it.
+std::optional<std::string> remove_from_library_path(const Machine& machine, const Strings& folders);
 
 /// How to give a container of this engine a GPU of this vendor.
 std::string pass_gpu(Engine engine, std::string_view vendor);

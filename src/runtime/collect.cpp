@@ -36,24 +36,30 @@ std::vector<ProviderSetup> survey_providers(const Observations& seen, const Proc
   return providers;
 }
 
-DeviceFacts ask_devices(CheckRequest request, const Strings& libcuda) {
-  request.libraries_to_try = libcuda;
+DeviceFacts ask_devices(CheckRequest request, const Strings& libraries) {
+  request.libraries_to_try = libraries;
   request.timeout_seconds = std::min(request.timeout_seconds, kLongestDriverSeconds);
   return supervise(request, Job::Devices).devices;
 }
 
-void add_devices(const CheckRequest& request, Setup& setup) {
-  const LibraryUse* libcuda = nullptr;
+const LibraryUse* first_use(const Setup& setup, std::string_view stem) {
   for (const ProviderSetup& provider : setup.providers) {
-    if (libcuda == nullptr) libcuda = provider.library("libcuda");
+    if (const LibraryUse* use = provider.library(stem)) return use;
   }
-  Strings library;
-  if (libcuda != nullptr && !libcuda->path.empty()) library = {libcuda->path};
-  if (libcuda != nullptr && !libcuda->elsewhere.empty()) library = {libcuda->elsewhere[0].path};
-  setup.devices = ask_devices(request, library);
-  if (!library.empty() && !libcuda->shadowed.empty() && setup.devices.cuda && setup.devices.cuda->status != 0) {
-    setup.next_cuda = ask_devices(request, {libcuda->shadowed[0]}).cuda;
+  return nullptr;
+}
+
+void add_devices(const CheckRequest& request, Setup& setup) {
+  const LibraryUse* libcuda = first_use(setup, "libcuda");
+  Strings libraries;
+  for (const LibraryUse* use : {libcuda, first_use(setup, "libcudnn")}) {
+    if (use != nullptr && !use->best_copy().empty()) libraries.push_back(use->best_copy());
   }
+  setup.devices = ask_devices(request, libraries);
+  if (libcuda == nullptr || !setup.devices.cuda || setup.devices.cuda->status == 0) return;
+  const auto next =
+      std::ranges::find_if(libcuda->shadowed, [](const std::string& path) { return !path.contains("/stubs/"); });
+  if (next != libcuda->shadowed.end()) setup.next_cuda = ask_devices(request, {*next}).cuda;
 }
 
 /// The real loader must load each library from its new folder. The resolver must agree, because it knows of the RPATHs
@@ -88,6 +94,10 @@ Setup collect_setup(const SessionEvidence& evidence, const std::string& runtime)
   Setup setup{.providers = survey_providers(evidence.seen, process),
               .packages = describe_packages(live_files(), runtime),
               .container = describe_container()};
+  const auto has_failed = [](const ProviderAttempt& attempt) { return attempt.outcome != Load::Loaded; };
+  if (evidence.request.model.empty() && std::ranges::none_of(evidence.seen.attempts, has_failed)) {
+    setup.packages.import_error = try_import(evidence.request.runtime, evidence.request.timeout_seconds);
+  }
   if (setup.providers.empty()) return setup;
   add_devices(evidence.request, setup);
   for (const auto& [provider, api] : {std::pair{"webgpu", "vulkan"}, {"openvino", "opencl"}}) {

@@ -128,12 +128,20 @@ void try_loading(Workshop& shop) {
 void look_at_devices(const CheckRequest& request) {
   channel::send_step(Step::Diagnosing);
   DeviceFacts facts{.nodes = try_device_nodes()};
-  if (!request.libraries_to_try.empty()) facts.cuda = {.library = request.libraries_to_try[0]};
   channel::send(facts);
-  if (facts.cuda) facts.cuda = ask_cuda(facts.cuda->library);
-  channel::send(facts);
-  if (!facts.cuda || facts.cuda->status != 0) facts.nvml_status = ask_nvml();
-  channel::send(facts);
+  // cuDNN ends the process if one of its parts is missing, so it comes after the driver.
+  for (const auto& library : request.libraries_to_try) {
+    if (is_driver_library(base_name(library))) {
+      facts.cuda = {.library = library};
+      channel::send(facts);
+      facts.cuda = ask_cuda(library);
+      channel::send(facts);
+      if (facts.cuda->status != 0) facts.nvml_status = ask_nvml();
+    } else {
+      facts.cudnn = ask_cudnn(library);
+    }
+    channel::send(facts);
+  }
 }
 
 }  // namespace

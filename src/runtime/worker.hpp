@@ -19,7 +19,7 @@ enum class Job : uint8_t {
   Placement,
   /// Only loads the providers, and then the libraries to try.
   Load,
-  /// Loads no runtime. It opens the device nodes, and asks the library to try, a libcuda, about its GPUs.
+  /// Loads no runtime. It opens the device nodes, and asks the libraries to try, libcuda and cuDNN, what they are.
   Devices
 };
 constexpr auto names_of(Job /*tag*/) { return std::array{"check", "placement", "load", "devices"}; }

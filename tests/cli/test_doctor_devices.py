@@ -72,6 +72,12 @@ NVIDIA_FAULTS = [
     ),
     ("container-lost-gpu", "daemon-reload", lambda m: m.with_nvidia().in_docker().set(FAKE_REVOKED=1)),
     ("device-permission", "cgroup does not allow", lambda m: m.with_nvidia().set(FAKE_REVOKED=1)),
+    ("device-permission", "--gres", lambda m: m.with_nvidia().put("/.singularity.d/env").set(FAKE_REVOKED=1)),
+    (
+        "driver-mismatch",
+        "`sudo reboot` on the host",
+        lambda m: m.with_kernel_driver(OLD_DRIVER).with_libcuda().in_docker(),
+    ),
     ("provider-load-failed", "nvidia-fabricmanager", lambda m: m.with_nvidia().set(FAKE_STATUS=802)),
 ]
 
@@ -93,6 +99,7 @@ def test_nvidias_faults(machine, whole_venv, code, advice, make):
             lambda m: with_first(m.with_nvidia().set(FAKE_GEFORCE=1), COMPAT),
         ),
         ("driver-mismatch", OLD_DRIVER, lambda m: with_first(m.with_nvidia().in_docker(), "/baked", OLD_DRIVER)),
+        ("driver-stub", "/b/stubs", lambda m: with_first(with_first(m.with_nvidia(), "/a/stubs"), "/b/stubs")),
         ("devices-hidden", 'DEVICES="" hides', lambda m: m.with_nvidia().set(CUDA_VISIBLE_DEVICES="")),
         ("devices-hidden", "=5 selects none", lambda m: m.with_nvidia().set(CUDA_VISIBLE_DEVICES=5)),
         ("library-not-on-path", "from WSL", lambda m: in_wsl(m, cached=False)),
@@ -130,6 +137,10 @@ def test_a_card_for_which_the_build_has_no_code(machine, whole_venv, sm, advice)
     result = machine.with_nvidia().set(FAKE_SM=sm, FAKE_NO_KERNEL_IMAGE=1).doctor(whole_venv.folder)
     assert (result.status, result.codes[:2]) == (1, ["gpu-arch-unsupported", "run-failed"])
     assert advice in result.finding("gpu-arch-unsupported")
+
+
+def test_a_device_that_is_not_there(machine, whole_venv):
+    assert machine.with_nvidia().doctor(whole_venv.folder, "--provider", "cuda:device_id=3").codes == ["devices-hidden"]
 
 
 def test_a_cudnn_too_old_for_the_card(machine, venv):
@@ -189,6 +200,11 @@ def test_intels_npu_needs_level_zero(machine):
     assert "libze1" in result.finding("library-missing")
 
 
+def with_nouveau(machine):
+    make_library(machine.folder / "libvulkan_nouveau.so")
+    return machine.with_vulkan_driver("nouveau", machine.folder / "libvulkan_nouveau.so")
+
+
 def with_hidden_radeon(machine):
     make_library(machine.folder / "libvulkan_radeon.so")
     machine.with_render_node("amd").with_vulkan_driver("radeon", machine.folder / "libvulkan_radeon.so")
@@ -201,7 +217,11 @@ def with_hidden_radeon(machine):
         ("driver-missing", "mesa-vulkan-drivers", lambda m: m.with_render_node("amd")),
         ("device-permission", "render", lambda m: m.with_render_node("intel", 0o060)),
         ("devices-hidden", "`unset VK_DRIVER_FILES`", with_hidden_radeon),
-        ("container-capabilities", "=utility,compute,graphics`", lambda m: m.with_kernel_driver().in_docker()),
+        (
+            "container-capabilities",
+            "=utility,compute,graphics`",
+            lambda m: with_nouveau(m).with_kernel_driver().in_docker(),
+        ),
         ("container-no-gpu", "--gpus all", lambda m: m.with_card("nvidia").in_docker()),
     ],
 )

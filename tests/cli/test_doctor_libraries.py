@@ -1,6 +1,8 @@
 """Libraries and packages, with the real CUDA and TensorRT providers and the real loader. Each fix is then followed."""
 
+import os
 import shlex
+import shutil
 
 import pytest
 
@@ -169,6 +171,54 @@ def test_the_gpu_wheel_over_the_cpu_wheel_works_with_a_warning(machine, whole_ve
     assert (result.status, result.codes) == (0, ["package-shadowed"])
 
 
+def test_what_is_left_when_one_of_two_wheels_is_uninstalled(machine, venv):
+    for path in [venv.packages / "onnxruntime/__init__.py", *venv.packages.glob("onnxruntime/capi/libonnxruntime.so*")]:
+        path.unlink()
+    assert pip(venv, "install --force-reinstall --no-deps onnxruntime-gpu") in machine.doctor(venv.folder).refusal()
+
+
+@pytest.mark.parametrize(
+    ("lost", "evidence"),
+    [
+        ("rest.pth", "numpy"),
+        ("onnxruntime/capi/libonnxruntime_providers_cuda.so", "lost its libonnxruntime_providers_cuda"),
+    ],
+)
+def test_a_package_that_is_not_whole(machine, whole_venv, lost, evidence):
+    (whole_venv.packages / lost).unlink()
+    result = machine.with_nvidia().doctor(whole_venv.folder)
+    assert (result.status, result.codes[0]) == (1, "package-broken")
+    assert evidence in result.finding("package-broken")
+
+
+def test_a_wheel_that_has_lost_a_file_must_be_forced(machine, whole_venv):
+    (whole_venv.packages / "nvidia/cudnn/lib/libcudnn_cnn.so.9").unlink()
+    text = machine.with_nvidia().doctor(whole_venv.folder).finding("library-missing")
+    assert pip(whole_venv, "install --force-reinstall 'nvidia-cudnn-cu13==9.*'") in text
+
+
+def test_what_decides_the_build_comes_before_its_libraries(machine, venv):
+    result = machine.with_card("amd").doctor(venv.folder)
+    assert result.codes == ["driver-missing", "library-missing"]
+    assert "for AMD's GPU" in result.finding("driver-missing")
+    assert machine.with_nvidia("535.183.01").doctor(venv.folder).codes == ["driver-too-old", "library-missing"]
+
+
+def test_a_part_that_only_a_later_cudnn_has_is_no_mixture(machine, whole_venv):
+    make_library(machine.path("/usr/lib/libcudnn_engines_tensor_ir.so.9.29.0"), "libcudnn_engines_tensor_ir.so.9")
+    assert_ready(machine.with_nvidia().doctor(whole_venv.folder))
+
+
+@pytest.mark.full
+def test_a_real_cudnn_for_another_cuda(machine, venv):
+    (real,) = DEV.glob("pip-cuda12/lib/*/*/nvidia/cudnn/lib")
+    shutil.copytree(real, venv.packages / "nvidia/cudnn/lib", copy_function=os.symlink)
+    venv.add_cuda()
+    result = machine.with_nvidia().doctor(venv.folder, "--preload", "ort")
+    assert "this cuDNN is built for CUDA 12, and the provider for CUDA 13" in result.finding("library-version-mismatch")
+    assert "uninstall -y nvidia-cudnn-cu12" in result.finding("library-version-mismatch")
+
+
 def test_an_environment_that_uv_made_gets_uvs_command(machine, venv):
     with (venv.folder / "pyvenv.cfg").open("a") as config:
         config.write("uv = 0.9.0\n")
@@ -205,8 +255,10 @@ def test_nvidias_real_wheels(machine, name, preloads):
 @pytest.mark.full
 def test_real_cuda_12_libraries_under_a_cuda_13_build(machine, venv):
     result = machine.with_nvidia().set(LD_LIBRARY_PATH=DEV / "cuda-1.30/lib").doctor(venv.folder)
-    assert result.codes[0] == "library-version-mismatch"
-    assert "built for CUDA 12" in result.finding("library-version-mismatch")
+    libraries, cudnn = (each for each in result.report["findings"] if each["code"] == "library-version-mismatch")
+    assert libraries == result.report["findings"][0]
+    assert "use an ONNX Runtime built for CUDA 12" in libraries["help"]
+    assert cudnn["message"] == "this cuDNN is built for CUDA 12, and the provider for CUDA 13"
 
 
 @pytest.mark.full

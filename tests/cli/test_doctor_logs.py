@@ -29,8 +29,8 @@ MESSAGES = [
     ("provider-not-requested", "you are required to explicitly set the providers parameter when", "providers=["),
     ("provider-load-failed", "Failed to create CUDAExecutionProvider. Require cuDNN 9.* and CUDA 12.*.", "doctor"),
     ("provider-switched", SWITCHED, "enable_fallback=0"),
-    ("library-missing", NO_CUBLAS, '"nvidia-cublas-cu12==12.*"'),
-    ("library-missing", "Error loading onnxruntime_providers_cuda.dll: cudart64_13.dll is missing", "runtime==13.*"),
+    ("library-missing", NO_CUBLAS, '"onnxruntime-gpu[cuda,cudnn]"'),
+    ("library-missing", "Error loading onnxruntime_providers_cuda.dll: cudart64_13.dll is missing", "preload_dlls"),
     (
         "library-missing",
         f'Error loading "{WINDOWS_DLL}" which depends on "cudnn64_9.dll" which is missing.',
@@ -47,6 +47,19 @@ MESSAGES = [
         "library-version-mismatch",
         "libstdc++.so.6: version `GLIBCXX_3.4.30' not found (required by onnxruntime.so)",
         "old",
+    ),
+    ("library-missing", NO_CUBLAS.replace(".so.12", ".so.11"), '"nvidia-cublas-cu11==11.*"'),
+    (
+        "library-missing",
+        "ImportError: libcudart.so.13: cannot open shared object file",
+        "libcudart.so.13 was not found",
+    ),
+    ("library-missing", "ImportError: DLL load failed while importing onnxruntime_pybind11_state", "Visual C++"),
+    ("library-missing", "Invalid handle. Cannot load symbol cublasLtCreate", "the cuBLAS that cuDNN is built for"),
+    (
+        "unknown-error",
+        "2026-01-05 [E:onnxruntime:, cuda_call.cc:123 CudaCall] CUDA failure 46: busy",
+        "failure 46: busy",
     ),
     ("cudnn-mixed", "CUDNN failure 1002: CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH", "one cuDNN"),
     ("driver-too-old", INSUFFICIENT, "if `nvidia-smi` works there"),
@@ -80,7 +93,7 @@ def test_each_message(code, line, advice):
     assert result.codes == [code]
     assert advice in result.finding(code)
     assert result.report["findings"][0]["evidence"][0]["label"] == "line 2"
-    assert result.status == (code not in ("cpu-nodes", "conv-slow-path", "cpu-quota"))
+    assert result.status == {"cpu-nodes": 0, "conv-slow-path": 0, "cpu-quota": 0, "unknown-error": 3}.get(code, 1)
 
 
 SAVED = {
@@ -102,6 +115,20 @@ SAVED = {
 def test_however_it_was_saved_the_quote_is_the_same(form):
     (finding,) = explain(SAVED[form](NO_CUBLAS)).report["findings"]
     assert finding["evidence"][0]["text"] == NO_CUBLAS.removeprefix(FAIL)
+
+
+@pytest.mark.parametrize("width", range(80, 200, 7))
+def test_a_message_that_powershell_has_broken_up(width):
+    line = f'[E:onnxruntime:Default, a.cc:1 Get] Error loading "{WINDOWS_DLL}" which depends on "cudnn64_9.dll" which is missing.'  # noqa: E501
+    pieces = [line[start : start + width] for start in range(0, len(line), width)]
+    result = explain("\r\n".join([*pieces, "At line:1 char:1"]).encode("utf-16"))
+    assert result.finding("library-missing").startswith("cudnn64_9.dll was not found")
+
+
+def test_a_provider_for_another_platform_is_only_a_warning():
+    line = "Specified provider 'CoreMLExecutionProvider' is not in available provider names.Available providers: "
+    assert explain(line + "'CUDAExecutionProvider, CPUExecutionProvider'").status == 0
+    assert explain(line + "'AzureExecutionProvider, CPUExecutionProvider'").status == 1
 
 
 def test_causes_are_ranked_by_what_the_log_itself_shows():
@@ -127,6 +154,9 @@ def test_the_cause_comes_once_and_first_with_its_effects_under_it():
 def test_other_libraries_words_are_not_orts():
     log = """W tensorflow/dso_loader.cc:64] Could not load dynamic library 'libnvinfer.so.7'; dlerror: libnvinfer.so.7: cannot open shared object file
         ImportError: libGL.so.1: cannot open shared object file: No such file or directory
+        E xla/stream_executor/cuda_driver.cc:274] failed call to cuInit: no CUDA-capable device is detected
+        Failed to load library netty_tcnative: libnetty.so: cannot open shared object file
+        app.onnxruntime_service: Falling back to [UNK] for a header, which is missing
         redis: out of memory warning threshold set
         Falling back to [default] config
         [W:onnxruntime:, session_state.cc:1166] Some nodes were not assigned to the preferred execution providers
@@ -152,11 +182,24 @@ def test_a_real_log_of_pythons_fallback(save, venv):
 
 def test_nothing_of_this_machine_or_of_the_logs_people_is_in_the_report(tmp_path):
     log = f'{INSUFFICIENT}\nError loading "{WINDOWS_DLL}" which depends on "cudnn64_9.dll" which is missing.\n'
-    log += NO_CUBLAS.replace("libonnx", "/home/maria/env/libonnx") + " https://bob:pw@files.corp/m?token=abc\n"
+    log += NO_CUBLAS.replace("libonnx", "/home/maria/env/libonnx") + " https://bob:pw@files.corp/m?token=abc"
+    log += """ password="hunter 2" host=prod7 user=alice {'api_key': 'sk-live-12345'}\n"""
     result = explain(log, "--json", "--output", tmp_path / "r.json")
     assert (result.report["environment"], result.report["sessions"]) == (None, [])
     assert result.report["evidence"]["machine"]["cpu"] == ""
-    for private in ("rig42", "Ana", "Lopez", "maria", "bob", "files.corp", "abc"):
+    for private in (
+        "rig42",
+        "Ana",
+        "Lopez",
+        "maria",
+        "bob",
+        "files.corp",
+        "abc",
+        "hunter",
+        "prod7",
+        "alice",
+        "sk-live",
+    ):
         assert private not in result.stdout
     assert whereran("report", tmp_path / "r.json", "--rejudge", "--json").stdout == result.stdout
 

@@ -76,7 +76,7 @@ class Cases:
         return self.check(custom("Crash"), "--custom-ops", CUSTOM_OPS)
 
     def runtime_hung(self):
-        return self.check(perceptron(), "--timeout", "0.0001")
+        return self.check(custom("Hang"), "--custom-ops", CUSTOM_OPS, "--timeout", "1", HANG_PIDS=self.folder / "pids")
 
     def interrupted(self):
         return self.rejudged(lambda session: session["ending"].update(end="interrupted", cause="SIGINT"))
@@ -91,6 +91,10 @@ class Cases:
         venv = self.fixture("venv")
         venv.install(next((DEV / "python/lib").glob("python3*/site-packages")))
         return self.fixture("machine").doctor(venv.folder)
+
+    def package_broken(self):
+        (self.fixture("venv").packages / "rest.pth").unlink()
+        return self.fixture("machine").doctor(self.fixture("venv").folder, "--provider", "cpu")
 
     def library_not_on_path(self):
         self.fixture("venv").add_cudnn()

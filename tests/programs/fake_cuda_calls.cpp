@@ -117,9 +117,9 @@ SUCCEEDS(cudnnSetStream)
 SUCCEEDS(cudnnDestroy)
 
 /// From 1.28 on, ORT looks cuDNN's functions up by name.
-void* dlsym(void* __restrict library, const char* __restrict name) noexcept {
-  void* own = std::string_view(name).starts_with("cudnn") ? real_dlsym(RTLD_DEFAULT, name) : nullptr;
-  return own != nullptr ? own : real_dlsym(library, name);
+void* dlsym(void* __restrict __handle, const char* __restrict __name) noexcept {
+  void* own = std::string_view(__name).starts_with("cudnn") ? real_dlsym(RTLD_DEFAULT, __name) : nullptr;
+  return own != nullptr ? own : real_dlsym(__handle, __name);
 }
 
 int open(const char* path, int flags, unsigned mode) {

@@ -175,6 +175,18 @@ TEST_F(Rules, ARunThatFailsForALibraryNamesIt) {
   EXPECT_EQ(outcome(), "unproven full unknown 1 error:library-missing warning:hardware-unproven");
 }
 
+TEST_F(Rules, ALibraryIsNotAdvisedInAReleaseThatTheBuildCannotUse) {
+  given({"tensorrt"});
+  session().request.model.clear();
+  session().request.runtime.interpreter = "python";
+  const LibraryUse tensorrt{.name = "libnvinfer.so.10", .path = "/site-packages/libnvinfer.so.10", .version = "10.9.0"};
+  session().setup = whereran::Setup{.providers = {{.id = "tensorrt", .cuda_major = 12, .libraries = {tensorrt}}},
+                                    .devices = {.cuda = CudaAnswer{.status = 0, .devices = {{"Card", 70}}}}};
+  EXPECT_TRUE(judge(evidence, {}).findings.at(0).help.contains("'tensorrt-cu12-libs==10.*,<10.5'"));
+  session().setup->devices.cuda->devices[0].sm = 61;
+  EXPECT_TRUE(judge(evidence, {}).findings.at(0).help.contains("another build"));
+}
+
 TEST_F(Rules, BreakingAnyLinksNeverLeavesAccelerated) {
   const std::vector<std::function<void()>> breaks{
       [&] {

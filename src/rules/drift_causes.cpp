@@ -1,0 +1,120 @@
+// Builds and libraries that load, and do not suit the GPU or each other.
+
+#include <algorithm>
+
+#include "rules/diagnosis.hpp"
+#include "rules/phrases.hpp"
+#include "rules/remedies.hpp"
+
+namespace whereran {
+namespace {
+
+Finding no_code_for(const Workup& workup, const Patient& patient, const CudaDevice& device) {
+  const GpuCode& code = patient.setup.code;
+  Finding finding{
+      .code = "gpu-arch-unsupported",
+      .message = fmt("this build has no code for {} (SM {})", device.name, device.sm),
+      .evidence = {{"it has", gpu_code_text(code)}},
+      .help =
+          fmt("use a build that has SM {0}: a newer one, or your own with `CMAKE_CUDA_ARCHITECTURES={0}`", device.sm)};
+  if (code.sass.empty() || device.sm > code.sass[0]) return finding;
+  finding.help = "use an older build of ONNX Runtime";
+  const CudaRelease* older = cuda_release(patient.setup.cuda_major - 1);
+  const Installer installer(workup.runtime, workup.setup.packages);
+  if (older != nullptr && older->oldest_sm <= device.sm && installer.has_pip() && !installer.prefers_conda()) {
+    finding.help += ": " + installer.pip_install({fmt("onnxruntime-gpu{}", older->ort_releases)});
+  }
+  return finding;
+}
+
+Finding library_lacks(const Workup& workup, const Patient& patient, const CudaDevice& device, const LibraryUse& library,
+                      const SmLimit& limit) {
+  const std::string title = library_title(library.name);
+  const std::string bound = (limit.needs_older ? "<" : ">=") + limit.boundary;
+  Finding finding{.code = "gpu-arch-unsupported",
+                  .message = fmt("{} {} does not support {} (SM {})", title, library.version, device.name, device.sm),
+                  .evidence = {{library.name, library.path}},
+                  .help = fmt("install {} {}", title,
+                              limit.needs_older ? "from before " + limit.boundary : limit.boundary + " or later")};
+  const Version boundary = parse_version(limit.boundary);
+  const Version own = parse_version(library.version);
+  if (own[0] != boundary[0] || (limit.needs_older && boundary[1] == 0)) {
+    finding.help = fmt("that needs {} {}, and so another build of ONNX Runtime, or another provider", title,
+                       limit.needs_older ? "from before " + limit.boundary : limit.boundary + " or later");
+    return finding;
+  }
+  // From release 9 on, cuDNN can compile some of its kernels for a later GPU.
+  if (!limit.needs_older && title == "cuDNN") finding.severity = Severity::Warning;
+  const Installer installer(workup.runtime, workup.setup.packages);
+  const auto wheel = pip_requirement(library.name, patient.setup.cuda_major);
+  const auto conda = conda_requirement(library.name);
+  if (library.path.contains("-packages/") && wheel) {
+    finding.help += ": " + installer.pip_install({fmt("{},{}", *wheel, bound)});
+  } else if (installer.prefers_conda() && conda) {
+    finding.help += ": " + installer.conda_install({fmt("{}.*,{}", *conda, bound)});
+  }
+  return finding;
+}
+
+}  // namespace
+
+std::optional<Finding> cudnn_for_other_cuda(const Workup& workup, const Patient& patient) {
+  const LibraryUse* cudnn = patient.setup.library("libcudnn");
+  const DeviceFacts& devices = workup.setup.devices;
+  const int own = devices.cudnn ? devices.cudnn->cuda_major : 0;
+  const int wanted = patient.setup.cuda_major;
+  if (cudnn == nullptr || cuda_release(own) == nullptr || wanted == 0 || own == wanted) return std::nullopt;
+  const std::string cublas = fmt("libcublasLt.so.{}", own);
+  const bool has_cublas = std::ranges::contains(patient.setup.libraries, cublas, &LibraryUse::name);
+  const bool driver_is_too_old = devices.cuda && devices.cuda->status == 0 && devices.cuda->cuda_version / 1000 < own;
+  Finding finding{.code = "library-version-mismatch",
+                  .severity = has_cublas && !driver_is_too_old ? Severity::Warning : Severity::Error,
+                  .message = fmt("this cuDNN is built for CUDA {}, and the provider for CUDA {}", own, wanted),
+                  .evidence = {{cudnn->name, fmt("{} ({})", cudnn->best_copy(), devices.cudnn->version)}},
+                  .help = fmt("install the cuDNN that is built for CUDA {}", wanted)};
+  if (!has_cublas) finding.evidence.push_back({cublas, "is loaded by it on demand, and not found"});
+  if (driver_is_too_old) finding.evidence.push_back({"driver", fmt("does not run CUDA {}", own)});
+  const Installer installer(workup.runtime, workup.setup.packages);
+  const auto wheel = pip_requirement(cudnn->name, wanted);
+  if (wheel && cudnn->best_copy().contains("-packages/nvidia/")) {
+    finding.help =
+        fmt("{}, then {}. The two wheels share one folder", installer.pip_uninstall({fmt("nvidia-cudnn-cu{}", own)}),
+            installer.pip_install({"--force-reinstall", "--no-deps", *wheel}));
+  }
+  return finding;
+}
+
+std::optional<Finding> architecture_fault(const Workup& workup, const Patient& patient) {
+  const std::optional<CudaAnswer>& cuda = workup.setup.devices.cuda;
+  const int64_t index = patient.device_index().value_or(-1);
+  if (!cuda || index < 0 || index >= std::ssize(cuda->devices)) return std::nullopt;
+  const CudaDevice& device = cuda->devices[static_cast<size_t>(index)];
+  const GpuCode& code = patient.setup.code;
+  const bool has_machine_code = has(code.exact, device.sm) || std::ranges::any_of(code.sass, [&](int sm) {
+                                  return sm / 10 == device.sm / 10 && sm <= device.sm;
+                                });
+  const bool has_ptx = std::ranges::any_of(code.ptx, [&](int sm) { return sm <= device.sm; });
+  const bool is_known = !code.sass.empty() || !code.ptx.empty() || !code.exact.empty();
+  // TensorRT builds its own kernels, so a run on it says nothing of the CUDA provider's.
+  const bool is_proven = patient.works && patient.setup.id == "cuda";
+  if (is_known && !has_machine_code && !has_ptx && !is_proven) return no_code_for(workup, patient, device);
+
+  for (const LibraryUse& library : patient.setup.libraries) {
+    LibraryUse copy = library;
+    if (library.path.empty() && !library.elsewhere.empty())
+      std::tie(copy.path, copy.version) = std::tie(library.elsewhere[0].path, library.elsewhere[0].version);
+    if (library_stem(copy.name) == "libcudnn" && workup.setup.devices.cudnn)
+      copy.version = workup.setup.devices.cudnn->version;
+    if (const auto limit = sm_limit(library_stem(copy.name), parse_version(copy.version), device.sm))
+      return library_lacks(workup, patient, device, copy, *limit);
+  }
+  if (has_machine_code || !has_ptx) return std::nullopt;
+  return Finding{.code = "gpu-arch-unsupported",
+                 .severity = Severity::Note,
+                 .message = fmt("this build has no machine code for {} (SM {}), so the driver compiles its PTX",
+                                device.name, device.sm),
+                 .evidence = {{"it has", gpu_code_text(code)}},
+                 .help = "the first start is slow. Keep ~/.nv/ComputeCache between starts, or use a newer build"};
+}
+
+}  // namespace whereran
