@@ -7,6 +7,7 @@
 #include "measure/statistics.hpp"
 #include "runtime/channel.hpp"
 #include "runtime/timed_runs.hpp"
+#include "util/file.hpp"
 
 namespace whereran {
 namespace {
@@ -20,6 +21,7 @@ using ByName = std::unordered_map<std::string, Tensor>;
 
 OrtResult<Session> open_on_cpu(Workshop& shop) {
   channel::send_step(Step::RunningReference);
+  if (shop.cpu_session.valid()) return shop.cpu_session.get();
   return shop.create(Workshop::on_cpu(shop.own_file({}))).session;
 }
 
@@ -150,6 +152,18 @@ OrtResult<void> run_reference(Workshop& shop, const std::vector<Tensor>& outputs
 }
 
 }  // namespace
+
+void prepare_reference(Workshop& shop) {
+  constexpr uint64_t kLargestModel = 500'000'000;
+  uint64_t size = file_size(shop.request.model);
+  for (const auto& [file, bytes] : shop.model.skeleton.external_files)
+    size += file_size(parent_folder(shop.request.model) + "/" + file);
+  // Custom-op libraries are not all written to be registered from two threads.
+  if (size > kLargestModel || !shop.request.custom_op_libraries.empty()) return;
+  shop.cpu_session = std::async(std::launch::async, [&shop, plan = Workshop::on_cpu(shop.own_file({}))] {
+    return Session::create(shop.ort, shop.appender, plan);
+  });
+}
 
 void compare_with_cpu(Workshop& shop, const std::vector<Tensor>& outputs, const Graph* final_graph) {
   const Graph& graph = shop.format == ModelFormat::Ort && final_graph != nullptr ? *final_graph : shop.model.graph;

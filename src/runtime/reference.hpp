@@ -6,6 +6,10 @@
 
 namespace whereran {
 
+/// Starts to load the model on the CPU, so that this overlaps the loading for the placement. It does nothing for a
+/// large model, for which two sessions at once might not fit.
+void prepare_reference(Workshop& shop);
+
 /// Runs the model on the CPU alone, and compares `outputs` with its own. If they differ, it looks for the first node
 /// that is wrong. `final_graph` may be null.
 void compare_with_cpu(Workshop& shop, const std::vector<Tensor>& outputs, const Graph* final_graph);

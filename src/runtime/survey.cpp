@@ -106,7 +106,9 @@ void measure_costs(Workshop& shop, Joined& joined, const OrtResult<Session>& ses
   add_costs(joined, shop.inputs.used, std::nullopt);
   publish(shop, joined.placed);
   if (!session || runs == 0) return;
-  const auto profile = profile_runs(shop, *session, needs_warm_times(joined.placed) ? runs : 1);
+  const bool is_timed = needs_warm_times(joined.placed);
+  if (is_timed && shop.cpu_session.valid()) shop.cpu_session.wait();
+  const auto profile = profile_runs(shop, *session, is_timed ? runs : 1);
   if (!profile) return shop.gap("no profile of a whole run could be had, so nodes have no times");
   add_costs(joined, shop.inputs.used, profile);
   publish(shop, joined.placed);

@@ -100,7 +100,8 @@ void check(Workshop& shop, Job job) {
   if (has_accelerator) seen.devices = observe_devices(shop, application->log, before);
   channel::send(seen);
 
-  // One session at a time, so that a model that fits its device is never reported as too large for it.
+  if (outputs && has_accelerator && !shop.has_test_model) prepare_reference(shop);
+  // One session on the device at a time, so that a model that fits its device is never reported as too large for it.
   const FirstLook first{std::move(application->log), application->session->assignments()};
   application.reset();
   const int profiled_runs = seen.timing.p50_ms < kSlowRunMilliseconds ? 2 : 1;

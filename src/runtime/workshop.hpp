@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <optional>
 #include <string>
 
@@ -56,6 +57,8 @@ class Workshop {
   Ort ort;
   ProviderAppender appender;
   Observations seen;
+  /// The session of the CPU reference, if it is being made ahead on another thread.
+  std::future<OrtResult<Session>> cpu_session;
 
  private:
   int paths_used_ = 0;
