@@ -253,6 +253,14 @@ def test_nvidias_real_wheels(machine, name, preloads):
 
 
 @pytest.mark.full
+@pytest.mark.parametrize("major", [12, 13])
+def test_tensorrts_provider_beside_real_wheels(machine, major):
+    result = machine.with_nvidia().doctor(DEV / f"pip-cuda{major}", "--provider", "tensorrt", "--preload", "ort")
+    assert result.codes == ["library-missing"]
+    assert f"'tensorrt-cu{major}-libs==10.*'" in result.finding("library-missing")
+
+
+@pytest.mark.full
 def test_real_cuda_12_libraries_under_a_cuda_13_build(machine, venv):
     result = machine.with_nvidia().set(LD_LIBRARY_PATH=DEV / "cuda-1.30/lib").doctor(venv.folder)
     libraries, cudnn = (each for each in result.report["findings"] if each["code"] == "library-version-mismatch")
