@@ -170,7 +170,8 @@ void LogReader::take(size_t pattern, std::string_view text, size_t offset) {
     if (quote.size() > kLongestQuote && classify_message(quote.substr(0, kLongestQuote)) == classify_message(quote))
       quote.resize(kLongestQuote);
     const std::string key = message_key(quote);
-    if (!has(keys_, key) && keys_.size() < kMostMatches) {
+    // A pattern's first match is always kept, so that harmless messages cannot crowd out a fault.
+    if (!has(keys_, key) && (keys_.size() < kMostMatches || !last_match_[pattern])) {
       keys_.push_back(key);
       log_.matches.push_back({.line = log_.lines + 1, .text = std::move(quote)});
       log_.from_container |= has_container_prefix(line);

@@ -151,6 +151,12 @@ def test_the_cause_comes_once_and_first_with_its_effects_under_it():
     assert "(5,000 times)" in result.finding("library-missing")
 
 
+def test_many_harmless_messages_do_not_crowd_out_a_fault():
+    declined = "".join(f"CUDA kernel not found in registries for Op type: Op{i} node name: n\n" for i in range(300))
+    result = explain(declined + NO_CUBLAS)
+    assert (result.status, result.codes) == (1, ["library-missing", "cpu-nodes"])
+
+
 def test_other_libraries_words_are_not_orts():
     log = """W tensorflow/dso_loader.cc:64] Could not load dynamic library 'libnvinfer.so.7'; dlerror: libnvinfer.so.7: cannot open shared object file
         ImportError: libGL.so.1: cannot open shared object file: No such file or directory
