@@ -11,6 +11,7 @@ dependencies:
   - gtest
   - cli11
   - nlohmann_json
+  - cpp-httplib
   - zlib
   - libvulkan-headers
   - onnxruntime-cpp=1.24.2=*cpu

@@ -70,6 +70,19 @@ from_npm() {
   PATH=$dev/tools/bin:$PATH npm install --prefix "$1" --ignore-scripts --no-audit --no-fund --loglevel error "$2"
 }
 
+# The machine's own Java comes first, because it knows the machine's mirror and certificates.
+from_maven() {
+  local folder=$1 program
+  if ! command -v mvn >/dev/null || ! command -v javac >/dev/null; then
+    from_conda "$folder/jdk" openjdk maven
+    local -x PATH=$folder/jdk/bin:$PATH JAVA_HOME=$folder/jdk/lib/jvm
+  fi
+  mkdir -p "$folder/bin"
+  for program in java javac; do ln -s "$(command -v "$program")" "$folder/bin/$program"; done
+  mvn --quiet --batch-mode -Dmaven.repo.local="$folder/repository" dependency:copy -Dartifact="$2" \
+    -DoutputDirectory="$folder" -Dmdep.stripVersion
+}
+
 setup_tools() {
   local specs
   mapfile -t specs < <(sed -n '/^dependencies:/,$s/^  - //p' "$root/environment.yml")
@@ -96,6 +109,9 @@ setup_test() {
   once webgpu-plugin from_wheels 'onnxruntime==1.32.*' onnxruntime-ep-webgpu==0.4.0
   once pip-gpu from_wheels 'onnxruntime-gpu==1.32.*'
   once wheel-1.16 from_wheels --python-version 3.11 onnxruntime==1.16.3
+  once wheel-1.22 from_wheels onnxruntime-openvino==1.22.0
+  once java from_maven com.microsoft.onnxruntime:onnxruntime:1.24.2
+  once prometheus from_conda prometheus
 }
 
 setup_pip_cuda13() { once pip-cuda13 from_pip 'onnxruntime-gpu[cuda,cudnn]==1.32.*'; }

@@ -1,5 +1,5 @@
 # Libraries that the tests load: a real custom-op library, and fakes of GPU drivers.
-foreach(name custom_ops fake_vulkan_gpu fake_cuda_driver fake_cuda_calls)
+foreach(name custom_ops fake_vulkan_gpu fake_cuda_driver fake_cuda_calls fake_nvml)
   add_library(${name} MODULE programs/${name}.cpp)
   target_include_directories(${name} SYSTEM PRIVATE ${ORT_INCLUDE_DIR})
   target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
@@ -8,7 +8,27 @@ foreach(name custom_ops fake_vulkan_gpu fake_cuda_driver fake_cuda_calls)
 endforeach()
 set_target_properties(fake_cuda_driver PROPERTIES OUTPUT_NAME cuda SUFFIX .so.fake)
 
+set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake_nvml)
 target_link_options(fake_cuda_driver PRIVATE LINKER:-soname,libcuda.so.1)
+
+# The one that loads ORT itself. The tests link the other kinds, because the build has no runtime for them.
+add_executable(application programs/application.cpp)
+add_library(application_linked OBJECT programs/application.cpp)
+add_library(application_no_plt OBJECT programs/application.cpp)
+target_compile_definitions(application PRIVATE LOADS_ORT)
+target_compile_options(application_no_plt PRIVATE -fno-plt)
+foreach(name application application_linked application_no_plt)
+  target_compile_options(${name} PRIVATE -O0)
+  target_include_directories(${name} SYSTEM PRIVATE ${ORT_INCLUDE_DIR})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
+endforeach()
+set_target_properties(application_linked application_no_plt PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+target_link_libraries(application PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
+make_standalone(application)
+
+add_executable(show_verdict ${PROJECT_SOURCE_DIR}/examples/show_verdict.cpp)
+target_compile_options(show_verdict PRIVATE -O0)
+make_standalone(show_verdict)
 
 find_package(GTest REQUIRED)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)

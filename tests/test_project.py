@@ -22,7 +22,7 @@ def test_includes_follow_the_layers():
     for file in (ROOT / "src").glob("*/*"):
         text = file.read_text()
         assert set(re.findall(r'#include "(\w+)/', text)) <= allowed[file.parent.name], file
-        assert "#include <onnxruntime" not in text or file.parent.name == "runtime", file
+        assert "#include <onnxruntime" not in text or file.parent.name in ("runtime", "hook"), file
 
 
 def test_rules_do_no_io():

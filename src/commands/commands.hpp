@@ -34,11 +34,24 @@ struct SessionFlags {
   std::optional<std::string> timeout;
 };
 
+struct WatchFlags {
+  Strings command;
+  bool is_strict = false;
+  std::optional<std::string> trace;
+  std::optional<std::string> metrics;
+};
+
 enum class Rules : uint8_t { AsSaved, Current };
 
 Status run_check(const SessionFlags& session, const ReportFlags& flags);
 Status run_doctor(const SessionFlags& session, const ReportFlags& flags);
 Status run_doctor_on_log(const std::string& path, const ReportFlags& flags);
+/// Ends this process as the application ended, unless --strict has something else to say.
+[[noreturn]] void run_watch(const WatchFlags& watch, const SessionFlags& session, const ReportFlags& flags);
+
+/// For python/whereran, which is the parent process, and has described a live session in `folder`.
+Status run_inspect(const std::string& folder, const SessionFlags& session, const ReportFlags& flags);
+
 Status run_report(const std::string& path, Rules rules, const ReportFlags& flags);
 /// Lists every code if `code` is empty.
 Status run_explain(const std::string& code);

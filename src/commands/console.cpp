@@ -47,6 +47,11 @@ void Progress::show(std::string_view text) {
   std::ignore = write_all(STDERR_FILENO, fmt("\r\x1b[K{}", text));
 }
 
+void Progress::show_on_new_line(std::string_view text) {
+  if (is_smart_terminal(STDERR_FILENO)) std::ignore = write_all(STDERR_FILENO, "\n");
+  show(text);
+}
+
 void require_outputs(const ReportFlags& flags, const std::string& input) {
   for (const auto& path : flags.outputs) {
     renderer_for(path);
@@ -56,7 +61,7 @@ void require_outputs(const ReportFlags& flags, const std::string& input) {
   }
 }
 
-void deliver(const Report& report, const ReportFlags& flags) {
+void deliver(const Report& report, const ReportFlags& flags, int descriptor) {
   // One destination that fails does not keep the report from the others.
   std::exception_ptr failure;
   for (const auto& path : flags.outputs) {
@@ -67,9 +72,14 @@ void deliver(const Report& report, const ReportFlags& flags) {
       failure = std::current_exception();
     }
   }
-  TerminalStyle style = style_of(STDOUT_FILENO);
+  TerminalStyle style = style_of(descriptor);
   style.verbose = flags.verbose;
-  print(flags.json ? render_json(report) : render_terminal(report, style));
+  const std::string text = flags.json ? render_json(report) : render_terminal(report, style);
+  if (descriptor == STDOUT_FILENO) {
+    print(text);
+  } else {
+    std::ignore = write_all(descriptor, text);
+  }
   if (failure) std::rethrow_exception(failure);
 }
 

@@ -4,6 +4,7 @@
 
 #include "commands/commands.hpp"
 #include "report/terminal.hpp"
+#include <unistd.h>
 
 /// This process's stdout and stderr.
 namespace whereran {
@@ -24,13 +25,16 @@ class Progress {
 
   void show(std::string_view text);
 
+  /// For when another program may have left a line unfinished.
+  void show_on_new_line(std::string_view text);
+
  private:
   bool is_shown_ = false;
 };
 
 /// Throws InputError before any work is done, if an --output could not be written, or would replace `input`.
 void require_outputs(const ReportFlags& flags, const std::string& input = "");
-/// Prints the report, and writes each --output.
-void deliver(const Report& report, const ReportFlags& flags);
+/// Prints the report on stdout or stderr, and writes each --output.
+void deliver(const Report& report, const ReportFlags& flags, int descriptor = STDOUT_FILENO);
 
 }  // namespace whereran

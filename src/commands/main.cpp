@@ -7,6 +7,9 @@
 #include "util/error.hpp"
 #include "util/names.hpp"
 #include "util/process.hpp"
+#include "runtime/review.hpp"
+#include "watch/gpu_feed.hpp"
+#include "watch/kit.hpp"
 
 namespace whereran {
 namespace {
@@ -15,6 +18,7 @@ constexpr const char* kExamples = R"(Examples:
   whereran check model.onnx
   whereran check model.onnx --runtime .venv --provider cuda --output report.json
   whereran doctor --provider cuda
+  whereran watch -- python app.py
   whereran report -v report.json
   whereran explain cpu-nodes
 
@@ -36,6 +40,14 @@ constexpr const char* kDoctorExamples = R"(Examples:
   whereran doctor --log app.log
 
 Exit status: 0 passed; 1 an error finding; 2 a bad call or input; 3 could not find out.)";
+
+constexpr const char* kWatchExamples = R"(Examples:
+  whereran watch -- python app.py
+  whereran watch --trace trace.json --output report.json -- ./service --port 8000
+  whereran watch --strict --metrics 127.0.0.1:9464 -- node server.js
+
+The report goes to stderr. The exit status is the application's, unless --strict makes it 1 (an error finding) or
+3 (could not find out).)";
 
 constexpr const char* kReportExamples = R"(Examples:
   whereran report -v report.json
@@ -59,6 +71,31 @@ void add_threshold(CLI::App& command, ReportFlags& flags) {
             "Nodes of real work that may be on the CPU. Default: 0");
 }
 
+void add_timeout(CLI::App& command, SessionFlags& flags) {
+  add_value(command, "--timeout", flags.timeout, "SECONDS",
+            "The longest that one of whereran's own steps, such as a load or a run, may take. Default: 600");
+}
+
+void add_watch_flags(CLI::App& command, WatchFlags& flags) {
+  command.add_option("COMMAND", flags.command, "The application, with its arguments")->option_text("...");
+  command.add_flag("--strict", flags.is_strict, "Stop the application at the first session that has an error finding");
+  add_value(command, "--trace", flags.trace, "FILE.json", "Write a timeline that Perfetto opens");
+  add_value(command, "--metrics", flags.metrics, "HOST:PORT", "Serve Prometheus metrics at /metrics");
+}
+
+/// Takes the application's command off the end, so that no word of it is read as whereran's. It starts after --, or
+/// at the first word that is neither a flag nor a flag's value.
+Strings take_command(const CLI::App& watch, int& argc, char** argv) {
+  int end = 2;
+  for (; end < argc && argv[end][0] == '-' && std::string_view(argv[end]) != "--"; ++end) {
+    const CLI::Option* option = watch.get_option_no_throw(argv[end]);
+    if (option != nullptr && option->get_expected_min() > 0 && end + 1 < argc && std::string_view(argv[end + 1]) != "--") ++end;
+  }
+  Strings command(argv + end, argv + std::exchange(argc, end));
+  if (!command.empty() && command[0] == "--") command.erase(command.begin());
+  return command;
+}
+
 void add_runtime_flags(CLI::App& command, SessionFlags& flags) {
   add_value(command, "--runtime", flags.runtime, "PATH",
             "Your ONNX Runtime: a venv, conda prefix, Python interpreter, node_modules, unpacked release or library. "
@@ -69,8 +106,7 @@ void add_runtime_flags(CLI::App& command, SessionFlags& flags) {
   add_list(command, "--provider-library", flags.provider_libraries, "PATH", "A plugin provider's library");
   add_value(command, "--preload", flags.preload, "none|ort|torch",
             "What your application does first: nothing, onnxruntime.preload_dlls(), or import torch. Default: none");
-  add_value(command, "--timeout", flags.timeout, "SECONDS",
-            "The longest that one step, such as a load or a run, may take. Default: 600");
+  add_timeout(command, flags);
 }
 
 void add_model_flags(CLI::App& command, SessionFlags& flags, ReportFlags& report) {
@@ -135,7 +171,21 @@ Status run(int argc, char** argv) {
     doctor.get_option("--log")->excludes(other);
   add_report_flags(doctor, flags);
 
+  WatchFlags watching;
+  CLI::App& watch = *app.add_subcommand("watch", "What did this unmodified application really do?")->footer(kWatchExamples);
+  add_watch_flags(watch, watching);
+  add_threshold(watch, flags);
+  add_timeout(watch, session);
+  add_report_flags(watch, flags);
+  const Strings application = argc > 1 && std::string_view(argv[1]) == "watch" ? take_command(watch, argc, argv) : Strings{};
+
   std::string subject;
+  // It has no group, and so is not listed.
+  CLI::App& inspect = *app.add_subcommand("internal-inspect")->group("");
+  inspect.add_option("FOLDER", subject)->required();
+  add_threshold(inspect, flags);
+  add_timeout(inspect, session);
+  add_report_flags(inspect, flags);
   bool rejudge = false;
   CLI::App& report = *app.add_subcommand("report", "Show a saved report again, or convert it")->footer(kReportExamples);
   report.add_option("FILE", subject, "A JSON report")->required()->option_text(" ");
@@ -157,6 +207,9 @@ Status run(int argc, char** argv) {
   }
   if (check.parsed()) return run_check(session, flags);
   if (doctor.parsed()) return log ? run_doctor_on_log(*log, flags) : run_doctor(session, flags);
+  watching.command = application;
+  if (watch.parsed()) run_watch(watching, session, flags);
+  if (inspect.parsed()) return run_inspect(subject, session, flags);
   if (report.parsed()) return run_report(subject, rejudge ? Rules::Current : Rules::AsSaved, flags);
   return run_explain(subject);
 }
@@ -168,11 +221,11 @@ int main(int argc, char** argv) {
   using namespace whereran;
   if (const auto job = argc == 4 && argv[1] == kWorkerArgument ? from_name<Job>(argv[3]) : std::nullopt)
     run_worker(argv[2], *job);
-  // A reader that leaves early, or a limit on file sizes, gives an error in place of death, so that cleaning up
-  // happens.
-  std::ignore = std::signal(SIGPIPE, SIG_IGN);
-  std::ignore = std::signal(SIGXFSZ, SIG_IGN);
-  Status status = Status::Undecided;
+  if (argc == 3 && argv[1] == kReviewArgument) run_review(argv[2]);
+  if (argc == 3 && argv[1] == kSamplerArgument) run_sampler(argv[2]);
+  remove_hook_from_environment();
+  ignore_write_signals();
+Status status = Status::Undecided;
   try {
     status = run(argc, argv);
   } catch (const InputError& error) {

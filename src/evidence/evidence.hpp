@@ -9,6 +9,7 @@
 #include "evidence/placed_graph.hpp"
 #include "evidence/request.hpp"
 #include "evidence/setup.hpp"
+#include "evidence/watch.hpp"
 
 /// Everything that was observed, as plain data. Nothing here is a judgement.
 namespace whereran {
@@ -113,7 +114,8 @@ struct InputUsed {
 struct Timing {
   std::optional<double> load_ms;
   std::optional<double> first_run_ms;
-  int runs = 0;
+  /// Warm runs. For watch, every run that completed.
+  int64_t runs = 0;
   std::optional<double> p50_ms;
   std::optional<double> p95_ms;
   /// The median on the CPU provider alone.
@@ -232,6 +234,21 @@ struct SessionEvidence {
   Ending ending;
   /// Always for doctor. For check, only if something went wrong.
   std::optional<Setup> setup;
+  /// If an application made the session.
+  std::optional<Watched> watched;
+};
+
+/// How far the review of an application's session may go. Aside keeps off the devices, Trials may load providers,
+/// Reasons may make the session again and probe them, and Inspection also times runs of it.
+enum class Depth : uint8_t { Aside, Trials, Reasons, Inspection };
+constexpr auto names_of(Depth /*tag*/) { return std::array{"aside", "trials", "reasons", "inspection"}; }
+
+struct Review {
+  SessionEvidence session;
+  Depth depth = Depth::Aside;
+  /// Where the model and the runtime's library are now. Empty if they cannot be had.
+  std::string model_file;
+  std::string runtime_file;
 };
 
 /// Raised when a stored field changes its meaning. Added fields need no new version: they default when absent.
@@ -243,6 +260,7 @@ struct Evidence {
   std::vector<SessionEvidence> sessions;
   /// With a log, there are no sessions, and nothing of the machine.
   std::optional<LogEvidence> log;
+  std::optional<WatchEvidence> watch;
 };
 
 }  // namespace whereran

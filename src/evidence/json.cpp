@@ -10,14 +10,15 @@ void from_json(const Json& json, Element& value) { value = element_from_name(jso
 WHERERAN_JSON(ProviderChoice, id, options)
 WHERERAN_JSON(InputRequest, shapes, dims, files, seed)
 WHERERAN_JSON(RuntimeLocation, library, found_by, interpreter, from_conda, search_path, plugins, preload, preloaded)
+WHERERAN_JSON(Assignment, provider, nodes, ops)
 WHERERAN_JSON(CheckRequest, model, runtime, providers, provider_libraries, custom_op_libraries, session_config, inputs,
-              runs, timeout_seconds, libraries_to_try)
+              runs, timeout_seconds, libraries_to_try, optimisation, fixed_dims, assigned)
 
 WHERERAN_JSON(Edge, name, type, dims, source, is_model_output)
 WHERERAN_JSON(Probe, provider, op, opset, taken_as_it_is, change, change_text, variants_tried)
 WHERERAN_JSON(PlacedNode, name, op, domain, provider, subgraph, inputs, outputs, members, is_partition, has_body,
               forced_to_cpu, serves_cpu_nodes, inferred, probe, calls, cpu_ms, arithmetic)
-WHERERAN_JSON(PlacedGraph, nodes, edges, probes, edges_are_final, conflict)
+WHERERAN_JSON(PlacedGraph, nodes, edges, probes, edges_are_final, conflict, detail)
 
 WHERERAN_JSON(LibraryCopy, path, version, place)
 WHERERAN_JSON(LibraryUse, name, needed_by, need, path, version, route, damage, lacks, shadowed, elsewhere,
@@ -56,8 +57,16 @@ WHERERAN_JSON(Comparison, reference, no_reference_message, tolerance, precision,
 WHERERAN_JSON(Ending, end, step, cause, last_output)
 WHERERAN_JSON(Observations, runtime, attempts, load_error, inputs, timing, run_failure, devices, comparison,
               libraries_loaded, gaps)
-WHERERAN_JSON(SessionEvidence, request, seen, graph, ending, setup)
-WHERERAN_JSON(Evidence, version, machine, sessions, log)
+WHERERAN_JSON(Alike, sessions, remade, most_in_a_process, runs, failed_runs, last_error, loading_ms, running_ms, shapes, shape_examples, ran_after_fork)
+WHERERAN_JSON(Watched, group, pid, program, sessions, is_forked, threads, switched, switched_by, was_replaced, request_is_unknown, usable, variables, alike)
+WHERERAN_JSON(Bucket, up_to_ms, runs)
+WHERERAN_JSON(TimePart, on, name, provider, ms, count, first_run_ms, p50_ms, p95_ms, total_run_ms, buckets)
+WHERERAN_JSON(Application, command, exit_status, signal, was_stopped, wall_ms, time)
+WHERERAN_JSON(WatchEvidence, application, container, runtimes, blind_spots, lost_spans, crashed_in, left_processes)
+WHERERAN_JSON(GpuLoad, id, name, is_device_wide, duty_cycle, memory_used, memory_total)
+WHERERAN_JSON(SessionEvidence, request, seen, graph, ending, setup, watched)
+WHERERAN_JSON(Review, session, depth, model_file, runtime_file)
+WHERERAN_JSON(Evidence, version, machine, sessions, log, watch)
 
 template <typename T>
 std::string serialize(const T& value) {
@@ -73,14 +82,17 @@ T deserialize(std::string_view text) {
   }
 }
 
-template std::string serialize(const CheckRequest&);
-template std::string serialize(const Observations&);
-template std::string serialize(const PlacedGraph&);
-template std::string serialize(const DeviceFacts&);
-template DeviceFacts deserialize(std::string_view);
-template CheckRequest deserialize(std::string_view);
-template Observations deserialize(std::string_view);
-template PlacedGraph deserialize(std::string_view);
+#define WHERERAN_SERIALIZED(Type) \
+  template std::string serialize(const Type&); \
+  template Type deserialize(std::string_view); /* NOLINT(*-macro-parentheses) */
+
+WHERERAN_SERIALIZED(CheckRequest)
+WHERERAN_SERIALIZED(Observations)
+WHERERAN_SERIALIZED(PlacedGraph)
+WHERERAN_SERIALIZED(DeviceFacts)
+WHERERAN_SERIALIZED(SessionEvidence)
+WHERERAN_SERIALIZED(Review)
+WHERERAN_SERIALIZED(std::vector<GpuLoad>)
 
 void require_sound(const Evidence& value) {
   for (const SessionEvidence& session : value.sessions) {

@@ -8,7 +8,7 @@
 
 namespace whereran {
 
-/// One line of JSON. Defined for CheckRequest, Observations, PlacedGraph and DeviceFacts.
+/// One line of JSON. Defined for the types that pass between processes.
 template <typename T>
 std::string serialize(const T& value);
 
@@ -23,6 +23,8 @@ void require_sound(const Evidence& value);
 
 void to_json(nlohmann::ordered_json& json, const Machine& value);
 void from_json(const nlohmann::ordered_json& json, Machine& value);
+void to_json(nlohmann::ordered_json& json, const Application& value);
+void from_json(const nlohmann::ordered_json& json, Application& value);
 void to_json(nlohmann::ordered_json& json, const Timing& value);
 void from_json(const nlohmann::ordered_json& json, Timing& value);
 void to_json(nlohmann::ordered_json& json, const InputUsed& value);

@@ -80,6 +80,11 @@ struct PlacedNode {
   std::optional<double> arithmetic;
 };
 
+/// What is known of a graph whose providers an application's session gave. Unsized has edges, but no run gave their
+/// shapes. Bare has no edges, and may lack nodes that are on the CPU.
+enum class Detail : uint8_t { Whole, Unsized, Bare };
+constexpr auto names_of(Detail /*tag*/) { return std::array{"whole", "unsized", "bare"}; }
+
 /// The graph that ORT runs, with every node's provider.
 struct PlacedGraph {
   std::vector<PlacedNode> nodes;
@@ -89,6 +94,7 @@ struct PlacedGraph {
   bool edges_are_final = false;
   /// ORT's log, graph and profile disagree in this way, so the placement is not trusted.
   std::string conflict;
+  Detail detail = Detail::Whole;
 };
 
 }  // namespace whereran

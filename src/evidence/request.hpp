@@ -51,6 +51,14 @@ struct RuntimeLocation {
   Strings preloaded;
 };
 
+/// Nodes that ORT gave to one provider together, before later fusions.
+struct Assignment {
+  std::string provider;
+  /// Their names, and an operator for each.
+  Strings nodes;
+  Strings ops;
+};
+
 /// All that a worker needs to check one model.
 struct CheckRequest {
   /// Empty for doctor, whose worker makes a model of one node.
@@ -67,6 +75,11 @@ struct CheckRequest {
   double timeout_seconds = 600;
   /// The paths that a Load or Devices job is to try.
   Strings libraries_to_try;
+  /// The rest is of an application's session: ORT's number for its level of optimisation, the dimensions that it
+  /// overrides, and where its nodes went if ORT recorded that.
+  std::optional<int> optimisation;
+  std::map<std::string, int64_t> fixed_dims;
+  std::vector<Assignment> assigned;
 };
 
 }  // namespace whereran

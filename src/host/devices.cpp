@@ -8,7 +8,7 @@
 #include <cerrno>
 
 #include "catalog/providers.hpp"
-#include "host/driver_library.hpp"
+#include "util/driver_library.hpp"
 #include "util/file.hpp"
 
 namespace whereran {

@@ -6,50 +6,23 @@
 
 #include <array>
 
-#include "host/driver_library.hpp"
+#include "util/driver_library.hpp"
 #include "host/own_process.hpp"
+#include "hook/gpu_contexts.hpp"
+#include "util/file.hpp"
 
 namespace whereran {
 namespace {
 
 DriverLibrary mapped(std::string_view prefix) { return {mapped_library(prefix).value_or(""), RTLD_LAZY | RTLD_NOLOAD}; }
 
-/// HIP mirrors CUDA's driver API under its own prefix, apart from the name of the device count.
-struct ContextApi {
-  std::string_view name;
-  std::string_view library;
-  std::string_view prefix;
-  const char* count;
-  /// What the major and minor version are multiplied by.
-  int major_unit;
-  int minor_unit;
-};
-
-constexpr std::array kContextApis{ContextApi{"cuda", "libcuda.so", "cu", "cuDeviceGetCount", 1000, 10},
-                                  ContextApi{"hip", "libamdhip64.so", "hip", "hipGetDeviceCount", 10'000'000, 100'000}};
-
 }  // namespace
 
 std::vector<DriverContext> active_contexts() {
   std::vector<DriverContext> contexts;
-  for (const ContextApi& api : kContextApis) {
-    const DriverLibrary driver = mapped(api.library);
-    const std::string prefix(api.prefix);
-    int count = 0;
-    int version = 0;
-    if (!driver.succeeds(api.count, &count) || !driver.succeeds(prefix + "DriverGetVersion", &version)) continue;
-    for (int index = 0; index < count; ++index) {
-      int device = 0;
-      int active = 0;
-      unsigned flags = 0;
-
-      if (driver.succeeds(prefix + "DeviceGet", &device, index) &&
-          driver.succeeds(prefix + "DevicePrimaryCtxGetState", device, &flags, &active) && active != 0) {
-        contexts.push_back({std::string(api.name), driver.device_name(prefix + "DeviceGetName", device), index,
-                            driver.path(),
-                            fmt("{}.{}", version / api.major_unit, version % api.major_unit / api.minor_unit)});
-      }
-    }
+  for (const char* api : {"cuda", "hip"}) {
+    for (const auto& [device, index, library, version] : hook::active_contexts(api))
+      contexts.push_back({api, device, index, real_path(library).value_or(library), version});
   }
   return contexts;
 }

@@ -100,16 +100,15 @@ Machine describe_machine(const std::string& root) {
           .glibc = gnu_get_libc_version(),
           .gpus = find_gpus(root),
           .drivers = find_drivers(root),
-          .variables = relevant_variables()};
+          .variables = relevant_variables(own_environment())};
 }
 
-Options relevant_variables() {
-  Options variables;
-  for (const auto& name : split(kRelevantVariables, ' ')) {
-    // An empty value counts: an empty CUDA_VISIBLE_DEVICES hides every GPU.
-    if (const char* value = std::getenv(name.c_str())) variables[name] = value;
-  }
-  return variables;
+Options relevant_variables(const Options& environment) {
+  const Strings names = split(kRelevantVariables, ' ');
+  Options variables = environment;
+  // An empty value counts: an empty CUDA_VISIBLE_DEVICES hides every GPU.
+  std::erase_if(variables, [&](const auto& variable) { return !has(names, variable.first); });
+return variables;
 }
 
 }  // namespace whereran

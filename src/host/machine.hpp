@@ -9,7 +9,7 @@ namespace whereran {
 /// The CPU, OS, GPUs and GPU drivers, from /proc, /sys and /etc below `root`. It loads no driver.
 Machine describe_machine(const std::string& root = "");
 
-/// Those of this process's variables that steer providers and drivers.
-Options relevant_variables();
+/// Those of an environment's variables that steer providers and drivers.
+Options relevant_variables(const Options& environment);
 
 }  // namespace whereran

@@ -8,6 +8,16 @@
 namespace whereran {
 namespace {
 
+/// Anything unfamiliar counts as a device, so that an accelerator that whereran has never met is not denied.
+bool is_device_node(std::string_view path) {
+  if (!path.starts_with("/dev/")) return false;
+  const std::string_view name = path.substr(5, path.find_first_of("/ ", 5) - 5);
+  return !is_one_of(name, {"null", "zero", "full", "random", "urandom", "shm", "pts", "ptmx", "console", "udmabuf"}) &&
+         !name.starts_with("tty");
+}
+
+}  // namespace
+
 Strings mapped_files(const std::string& proc) {
   Strings files;
   for (const auto& line : split(read_text(proc + "/maps").value_or(""), '\n')) {
@@ -18,16 +28,6 @@ Strings mapped_files(const std::string& proc) {
   }
   return files;
 }
-
-/// Anything unfamiliar counts as a device, so that an accelerator that whereran has never met is not denied.
-bool is_device_node(std::string_view path) {
-  if (!path.starts_with("/dev/")) return false;
-  const std::string_view name = path.substr(5, path.find_first_of("/ ", 5) - 5);
-  return !is_one_of(name, {"null", "zero", "full", "random", "urandom", "shm", "pts", "ptmx", "console", "udmabuf"}) &&
-         !name.starts_with("tty");
-}
-
-}  // namespace
 
 std::optional<Strings> open_device_nodes(const std::string& proc) {
   Strings paths = mapped_files(proc);

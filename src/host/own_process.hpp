@@ -11,6 +11,9 @@ namespace whereran {
 
 constexpr const char* kOwnProcess = "/proc/self";
 
+/// By rising address.
+Strings mapped_files(const std::string& proc = kOwnProcess);
+
 /// The device nodes that it has open or mapped, less terminals and the like. Nothing if /proc will not say.
 std::optional<Strings> open_device_nodes(const std::string& proc = kOwnProcess);
 

@@ -8,14 +8,6 @@
 namespace whereran {
 namespace {
 
-bool is_gpu_library(const std::string& name) {
-  const auto starts = [&](const char* prefix) { return name.starts_with(prefix); };
-  return name.contains(".so") && !is_driver_library(name) && !name.starts_with("libcurl") &&
-         !name.starts_with("libcups") &&
-         std::ranges::any_of(
-             std::array{"libcu", "libnv", "libnccl", "libamd", "libhip", "libhsa", "libroc", "libMIOpen"}, starts);
-}
-
 Wheel wheel_at(const FileFacts& files, const std::string& info) {
   const std::string name = base_name(info);
   return {.name = replace_all(name.substr(0, name.find('-')), "_", "-"),
@@ -44,6 +36,14 @@ std::string run_python(const RuntimeLocation& runtime, std::string_view action, 
 }
 
 }  // namespace
+
+bool is_gpu_library(const std::string& name) {
+  const auto starts = [&](const char* prefix) { return name.starts_with(prefix); };
+  return name.contains(".so") && !is_driver_library(name) && !name.starts_with("libcurl") &&
+         !name.starts_with("libcups") &&
+         std::ranges::any_of(
+             std::array{"libcu", "libnv", "libnccl", "libamd", "libhip", "libhsa", "libroc", "libMIOpen"}, starts);
+}
 
 std::string try_import(const RuntimeLocation& runtime, double timeout_seconds) {
   if (runtime.interpreter.empty() || runtime.preload == Preload::Ort) return "";

@@ -8,6 +8,9 @@
 
 namespace whereran {
 
+/// By its file's name: one of NVIDIA's or AMD's libraries, other than the driver's.
+bool is_gpu_library(const std::string& name);
+
 /// What is installed around the runtime whose library is at `runtime`.
 Packages describe_packages(const FileFacts& files, const std::string& runtime);
 

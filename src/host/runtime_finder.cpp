@@ -173,6 +173,16 @@ RuntimeLocation labelled(RuntimeLocation location, std::string_view found_by) {
 
 }  // namespace
 
+RuntimeLocation runtime_in_use(const std::string& path, const std::string& program, const std::string& interpreter) {
+  RuntimeLocation location{.library = interpreter.empty() ? path : "", .interpreter = interpreter};
+  try {
+    if (!interpreter.empty()) location = in_python_package(parent_folder(parent_folder(path)), interpreter).value_or(location);
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the wheel is too old to have the library.
+  }
+  location.search_path = inherited_search_path(program, parent_folder(path));
+  return labelled(location, "the application");
+}
+
 RuntimeLocation find_runtime(const std::optional<std::string>& given) {
   if (given) return labelled(at_path(*given, "--runtime"), "--runtime");
   if (const auto path = environment_variable("WHERERAN_RUNTIME")) {

@@ -11,6 +11,10 @@ namespace whereran {
 /// active Python environment, ./node_modules, and last a bare name for the loader. Throws InputError.
 RuntimeLocation find_runtime(const std::optional<std::string>& given);
 
+/// The runtime that a running `program` has loaded from `path`. For Python's module that is the shared library beside
+/// it, and `library` is empty if there is none.
+RuntimeLocation runtime_in_use(const std::string& path, const std::string& program, const std::string& interpreter);
+
 /// RuntimeLocation::found_by when nothing but the loader's search is left.
 constexpr std::string_view kFoundByLoader = "the loader's path";
 

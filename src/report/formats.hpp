@@ -20,6 +20,9 @@ std::string render_html(const Report& report);
 std::string render_junit(const Report& report);
 std::string render_prometheus(const Report& report);
 
+/// The same, with the GPUs as they are now.
+std::string render_metrics(const Report& report, const std::vector<GpuLoad>& gpus);
+
 /// Reads what render_json wrote, in UTF-8 or UTF-16. Throws FormatError.
 Report parse_report(std::string_view bytes);
 

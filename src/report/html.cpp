@@ -51,7 +51,7 @@ std::string render_html(const Report& report) {
     html += fmt("<h1 class=\"{}\"><b>{}</b> {}</h1>\n{}", name_of(answer.tone), answer.word,
                 escape_markup(answer.sentence), fact_list(answer.rows));
   }
-  for (const Finding& finding : report.findings) {
+  for (const Finding& finding : findings_of(report)) {
     std::vector<Fact> facts = finding.evidence;
     if (!finding.help.empty()) facts.push_back({"help", finding.help});
     html += fmt("<section class=\"{}{}\">\n<h2><b>{}</b> {}</h2>\n{}</section>\n",

@@ -14,7 +14,7 @@ void from_json(const Json& json, Status& value) {
 }
 
 WHERERAN_JSON(Fact, label, text)
-WHERERAN_JSON(Finding, code, severity, allowed, message, evidence, help, caused_by)
+WHERERAN_JSON(Finding, code, severity, allowed, message, evidence, help, caused_by, sessions)
 WHERERAN_JSON(NodeResult, name, op, provider, reason, subgraph, members, cpu_ms, calls, inferred)
 WHERERAN_JSON(ProviderShare, provider, nodes, arithmetic_share)
 WHERERAN_JSON(OperatorGroup, op, reason, nodes, cpu_ms, example, detail, taken_when)
@@ -26,10 +26,11 @@ WHERERAN_JSON(LibraryResult, name, needed_by, on_demand, path, version, found_by
 WHERERAN_JSON(LogSummary, name, lines)
 WHERERAN_JSON(Device, name, proof)
 WHERERAN_JSON(OutputCheck, result, detail, tolerance, largest_error, first_wrong_node)
+WHERERAN_JSON(MadeBy, pid, program, group, sessions, was_replaced, named_no_provider)
 WHERERAN_JSON(SessionReport, model, runtime, built_in, requested, automatic, active, basis, verdict, summary, placement,
-              hardware, device, timing, outputs, inputs, cost, nodes, stack, libraries)
-WHERERAN_JSON(Policy, max_cpu_nodes, allow)
-WHERERAN_JSON(Report, schema, command, version, status, sessions, findings, environment, log, policy, evidence)
+              hardware, device, timing, outputs, inputs, cost, nodes, stack, libraries, made_by)
+WHERERAN_JSON(Policy, max_cpu_nodes, allow, is_strict)
+WHERERAN_JSON(Report, schema, command, version, status, sessions, findings, environment, log, application, policy, evidence)
 
 namespace {
 

@@ -24,8 +24,8 @@ std::string render_junit(const Report& report) {
   }
   int failures = 0;
   int errors = 0;
-  for (const Finding& finding : report.findings) {
-    const Status status = status_of({finding});
+  for (const Finding& finding : findings_of(report)) {
+    const Status status = status_of({finding}, report.policy);
     const std::string details = lines_of(finding.evidence) + lines_of({{"help", finding.help}});
     const std::string code = escape_markup(finding.code);
     std::string outcome =

@@ -42,9 +42,9 @@ std::string folded(const Table& table) {
 std::string render_markdown(const Report& report) {
   std::string text;
   for (const Answer& answer : answers_of(report)) {
-    text += fmt("# {}\n\n{}\n\n{}", answer.word, literal(answer.sentence), fact_list(answer.rows));
+    text += fmt("{}# {}\n\n{}\n\n{}", text.empty() ? "" : "\n", answer.word, literal(answer.sentence), fact_list(answer.rows));
   }
-  for (const Finding& finding : report.findings) {
+  for (const Finding& finding : findings_of(report)) {
     std::vector<Fact> facts = finding.evidence;
     if (!finding.help.empty()) facts.push_back({"help", finding.help});
     text += fmt("\n{} {}\n\n{}\n\n{}", finding.caused_by ? "###" : "##", literal(finding_label(finding)),

@@ -1,6 +1,7 @@
 #include <map>
 
 #include "report/formats.hpp"
+#include <set>
 
 namespace whereran {
 namespace {
@@ -11,12 +12,20 @@ std::string label(std::string_view name, std::string_view value) {
 
 class Gauges {
  public:
-  /// What is unknown has no sample. Samples with the same labels are added up.
-  void add(std::string_view name, std::string_view help, const Strings& labels, std::optional<double> value) {
+  enum class Merge : uint8_t { Sum, Least, Most };
+
+  /// What is unknown has no sample. `merge` is for samples with the same labels, as from two sessions of one model.
+  void add(std::string_view name, std::string_view help, const Strings& labels, std::optional<double> value,
+           Merge merge = Merge::Most) {
     if (!value) return;
     Family& family = families_[std::string(name)];
     family.help = help;
-    family.samples[labels.empty() ? "" : "{" + join(labels, ",") + "}"] += *value;
+    const auto [sample, is_new] = family.samples.try_emplace(labels.empty() ? "" : "{" + join(labels, ",") + "}", *value);
+    double& merged = sample->second;
+    if (is_new) return;
+    if (merge == Merge::Sum) merged += *value;
+    if (merge == Merge::Least) merged = std::min(merged, *value);
+    if (merge == Merge::Most) merged = std::max(merged, *value);
   }
 
   [[nodiscard]] std::string text() const {
@@ -33,6 +42,7 @@ class Gauges {
     std::string_view help;
     std::map<std::string, double> samples;
   };
+
   std::map<std::string, Family> families_;
 };
 
@@ -42,8 +52,11 @@ std::optional<double> seconds(const std::optional<double>& milliseconds) {
 
 void add_session(Gauges& gauges, const SessionReport& session) {
   const std::string model = label("model", session.model);
-  gauges.add("accelerated", "1 if the verdict is accelerated.", {model},
-             session.verdict == Verdict::Accelerated ? 1 : 0);
+  // An application's spare session proves nothing, and takes nothing from those that work.
+  if (!session.made_by || session.timing.runs > 0 || session.verdict != Verdict::Unproven) {
+    gauges.add("accelerated", "1 if the verdict is accelerated.", {model},
+               session.verdict == Verdict::Accelerated ? 1 : 0, Gauges::Merge::Least);
+  }
   for (const std::string_view verdict : names_of(session.verdict)) {
     gauges.add("verdict", "1 for the verdict that was given.", {model, label("verdict", verdict)},
                verdict == name_of(session.verdict) ? 1 : 0);
@@ -61,26 +74,63 @@ void add_session(Gauges& gauges, const SessionReport& session) {
   }
 }
 
+std::string latencies(const Application& application) {
+  std::string text;
+  const std::vector<double> bounds = bucket_bounds();
+  std::set<std::string> models;
+  for (const TimePart& part : application.time) {
+    const std::string model = label("model", part.name.value_or("")) + "," + label("provider", part.provider.value_or(""));
+    if (part.on != Spent::Inference || !models.insert(model).second) continue;
+    uint64_t runs = 0;
+    for (const double bound : bounds) {
+      for (const Bucket& bucket : part.buckets) runs += bucket.up_to_ms == bound ? bucket.runs : 0;
+      text += fmt("whereran_run_seconds_bucket{{{},le=\"{}\"}} {}\n", model,
+                  bound == bounds.back() ? "+Inf" : fmt("{:g}", bound / 1000), runs);
+    }
+    text += fmt("whereran_run_seconds_sum{{{0}}} {1}\nwhereran_run_seconds_count{{{0}}} {2}\n", model,
+                part.total_run_ms.value_or(0) / 1000, runs);
+  }
+  return text.empty() ? "" : "# HELP whereran_run_seconds Runs that completed.\n# TYPE whereran_run_seconds histogram\n" + text;
+}
+
+void add_gpu(Gauges& gauges, const GpuLoad& gpu) {
+  const Strings labels{label("gpu", gpu.id), label("name", gpu.name), label("scope", gpu.is_device_wide ? "device" : "application")};
+  gauges.add("gpu_duty_cycle", "The share of the last 15 seconds in which the GPU had work.", labels, gpu.duty_cycle);
+  gauges.add("gpu_memory_used_bytes", "The GPU's memory that is in use.", labels, gpu.memory_used);
+  gauges.add("gpu_memory_total_bytes", "All of the GPU's memory.", labels, gpu.memory_total);
+}
+
 }  // namespace
 
-std::string render_prometheus(const Report& report) {
+std::string render_prometheus(const Report& report) { return render_metrics(report, {}); }
+
+std::string render_metrics(const Report& report, const std::vector<GpuLoad>& gpus) {
   Gauges gauges;
   Strings models;
   for (const SessionReport& session : report.sessions) {
-    add_session(gauges, session);
-    models.push_back(session.model);
+    if (!session.made_by || !session.made_by->was_replaced) add_session(gauges, session);
+    add_unique(models, session.model);
   }
-  // Every series has the model, so that the files of several checks can be collected from one folder.
-  const std::string model = label("model", join(models));
-  gauges.add("exit_status", "0 passed, 1 failed, 2 bad input, 3 could not find out.", {model},
-             static_cast<int>(report.status));
+  // Every series of a check has the model, so that the files of several can be collected from one folder.
+  const Strings own = report.application ? Strings{} : Strings{label("model", join(models))};
+  gauges.add("exit_status", "0 passed, 1 failed, 2 bad input, 3 could not find out.", own, static_cast<int>(report.status));
   for (const Finding& finding : report.findings) {
-    gauges.add("findings", "Findings of each code.",
-               {model, label("code", finding.code), label("severity", name_of(finding.severity)),
-                label("allowed", finding.allowed ? "true" : "false")},
-               1);
+    Strings about;
+    for (const size_t session : finding.sessions) {
+      if (session < report.sessions.size()) add_unique(about, report.sessions[session].model);
+    }
+    if (about.empty()) about = {report.application ? "" : join(models)};
+    for (const auto& model : about) {
+      gauges.add("findings", "Findings of each code.",
+                 {label("model", model), label("code", finding.code), label("severity", name_of(finding.severity)),
+                  label("allowed", finding.allowed ? "true" : "false")},
+                 1, Gauges::Merge::Sum);
+    }
   }
-  return gauges.text();
+  for (const GpuLoad& gpu : gpus) add_gpu(gauges, gpu);
+  if (!report.application) return gauges.text();
+  gauges.add("models", "Models that the application has loaded.", {}, models.size());
+  return gauges.text() + latencies(*report.application);
 }
 
 }  // namespace whereran

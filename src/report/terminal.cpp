@@ -28,6 +28,7 @@ class Screen {
 
   void answer(const Answer& answer) {
     constexpr std::array kColours{kGreen, kBold, kYellow, kRed};
+    if (!text_.empty()) text_ += '\n';
     line(0, answer.word + "  ", kColours.at(static_cast<size_t>(answer.tone)), answer.sentence);
     if (!answer.rows.empty()) text_ += '\n';
     facts(2, answer.rows);
@@ -118,10 +119,21 @@ std::string wrapped(std::string_view text, size_t indent, std::optional<size_t> 
   return result;
 }
 
+std::string render_news(const Report& report, const TerminalStyle& style) {
+  Screen screen(style);
+  for (Answer answer : answers_of(report)) {
+    answer.word = "whereran: " + answer.word;
+    answer.rows.clear();
+    screen.answer(answer);
+  }
+  for (const Finding& finding : report.findings) screen.finding(finding);
+  return replace_all(screen.text(), "\n\n", "\n");
+}
+
 std::string render_terminal(const Report& report, const TerminalStyle& style) {
   Screen screen(style);
   for (const Answer& answer : answers_of(report)) screen.answer(answer);
-  for (const Finding& finding : report.findings) screen.finding(finding);
+  for (const Finding& finding : findings_of(report)) screen.finding(finding);
   for (const Table& table : style.verbose ? detail_tables(report) : std::vector<Table>{}) screen.table(table);
   return screen.text();
 }

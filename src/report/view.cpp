@@ -5,6 +5,8 @@
 #include "catalog/providers.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
+#include "report/time_view.hpp"
+#include <set>
 
 namespace whereran {
 namespace {
@@ -142,8 +144,8 @@ Table libraries_table(const SessionReport& session) {
 
 std::vector<Fact> proof_rows(const SessionReport& session) {
   std::vector<Fact> rows;
-  if (!session.requested.empty())
-    rows.push_back({"requested", join(session.requested) + (session.automatic ? "  (chosen by whereran)" : "")});
+  if (session.made_by && session.made_by->named_no_provider) rows.push_back({"requested", "nothing"});
+  if (!session.requested.empty() && rows.empty()) rows.push_back({"requested", join(session.requested) + (session.automatic ? "  (chosen by whereran)" : "")});
   rows.push_back({"loaded", loaded_text(session)});
   if (session.model.empty()) {
     rows.insert(rows.end(), session.stack.begin(), session.stack.end());
@@ -162,11 +164,6 @@ std::vector<Fact> proof_rows(const SessionReport& session) {
   return rows;
 }
 
-std::string shortened(const std::string& path) {
-  constexpr size_t kLongestPath = 40;
-  return path.size() > kLongestPath && path.contains('/') ? "..." + path.substr(path.rfind('/')) : path;
-}
-
 Answer verdict_answer(const SessionReport& session) {
   std::string word(name_of(session.verdict));
   for (char& c : word) c = static_cast<char>(std::toupper(c));
@@ -174,6 +171,44 @@ Answer verdict_answer(const SessionReport& session) {
   if (session.verdict == Verdict::Accelerated) tone = Tone::Good;
   if (session.verdict == Verdict::Cpu && (!session.automatic || session.model.empty())) tone = Tone::Plain;
   return {word, tone, session.model, fmt("{} {}", shortened(session.model), session.summary), proof_rows(session)};
+}
+
+using Alikes = std::vector<const SessionReport*>;
+
+/// Sessions that are alike and fared alike are shown as one, by the first that ran.
+std::vector<Alikes> alike_sessions(const Report& report) {
+  std::vector<Alikes> groups;
+  for (const bool has_run : {true, false}) {
+    for (const SessionReport& session : report.sessions) {
+      if ((session.timing.runs > 0) != has_run) continue;
+      const auto group = std::ranges::find_if(groups, [&](const Alikes& other) {
+        const SessionReport& first = *other[0];
+        return session.made_by && first.made_by && session.made_by->group == first.made_by->group &&
+               (!has_run || (session.verdict == first.verdict && session.device.name == first.device.name));
+      });
+      (group == groups.end() ? groups.emplace_back() : *group).push_back(&session);
+    }
+  }
+  std::ranges::sort(groups, {}, [](const Alikes& group) { return group[0]; });
+  return groups;
+}
+
+void say_where_made(const Report& report, const Alikes& alike, Answer& answer) {
+  uint64_t sessions = 0;
+  uint64_t runs = 0;
+  Strings processes;
+  for (const SessionReport* session : alike) {
+    const MadeBy made_by = session->made_by.value_or(MadeBy{});
+    sessions += made_by.sessions;
+    runs += static_cast<uint64_t>(session->timing.runs);
+    add_unique(processes, fmt("{} ({})", made_by.program, made_by.pid));
+  }
+  const auto executed = std::ranges::find(answer.rows, "executed", &Fact::label);
+  if (sessions > 1 && executed != answer.rows.end())
+    executed->text = fmt("{} in {}", counted(runs, "run"), counted(sessions, "session"));
+  const auto pid_of = [](const SessionReport& session) { return session.made_by.value_or(MadeBy{}).pid; };
+  const auto is_elsewhere = [&](const SessionReport& other) { return pid_of(other) != pid_of(*alike[0]); };
+  if (std::ranges::any_of(report.sessions, is_elsewhere)) answer.rows.push_back({"made by", join_some(processes, 4)});
 }
 
 Answer doctors_answer(const SessionReport& session, bool has_errors) {
@@ -199,10 +234,28 @@ std::vector<Answer> answers_of(const Report& report) {
   const bool has_errors = std::ranges::contains(report.findings, Severity::Error, &Finding::severity);
   std::vector<Answer> answers;
   if (report.log) answers.push_back(log_answer(*report.log, has_errors, !report.findings.empty()));
-  for (const SessionReport& session : report.sessions) {
+  for (const auto& alike : alike_sessions(report)) {
+    const SessionReport& session = *alike[0];
     answers.push_back(session.model.empty() ? doctors_answer(session, has_errors) : verdict_answer(session));
+    if (report.application) say_where_made(report, alike, answers.back());
   }
+  if (report.application && report.sessions.empty())
+    answers.push_back({"UNOBSERVED", Tone::Doubtful, "", report.application->command + " made no session that could be seen"});
+  if (report.application) answers.push_back(time_answer(*report.application));
   return answers;
+}
+
+std::vector<Finding> findings_of(const Report& report) {
+  std::vector<Finding> findings = report.findings;
+  if (alike_sessions(report).size() < 2) return findings;
+  for (Finding& finding : findings) {
+    Strings models;
+    for (const size_t session : finding.sessions) {
+      if (session < report.sessions.size()) add_unique(models, shortened(report.sessions[session].model));
+    }
+    if (!models.empty() && !finding.caused_by) finding.evidence.insert(finding.evidence.begin(), {"in", join_some(models, 4)});
+  }
+  return findings;
 }
 
 std::string finding_label(const Finding& finding) {
@@ -211,9 +264,12 @@ std::string finding_label(const Finding& finding) {
 
 std::vector<Table> detail_tables(const Report& report) {
   std::vector<Table> tables;
-  for (const SessionReport& session : report.sessions) {
-    tables.insert(tables.end(),
-                  {environment_table(report.environment.value_or(Machine{}), session), libraries_table(session)});
+  for (const Alikes& alike : alike_sessions(report)) {
+    const SessionReport& session = *alike[0];
+    Table environment = environment_table(report.environment.value_or(Machine{}), session);
+    // The model and its runtime head each session's tables, and the machine is told once.
+    if (!tables.empty()) environment = {"Session", environment.header, {environment.rows[0], environment.rows[1]}};
+    tables.insert(tables.end(), {environment, libraries_table(session)});
     if (session.model.empty()) continue;
     const Cost cost = session.cost.value_or(Cost{});
     tables.insert(tables.end(),

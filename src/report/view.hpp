@@ -31,6 +31,9 @@ struct Answer {
 };
 
 std::vector<Answer> answers_of(const Report& report);
+/// With the models that each is about, where there are several.
+std::vector<Finding> findings_of(const Report& report);
+
 /// "error[cpu-nodes]", "error[cpu-nodes] (allowed)"
 std::string finding_label(const Finding& finding);
 /// All that does not fit one screen. Tables that would be empty are left out.

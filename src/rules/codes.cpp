@@ -167,17 +167,35 @@ constexpr std::array kCodes{
          "A log has a line that ORT logged as an error, and that whereran has no rule for. It may be harmless, as when "
          "one request had a bad input.",
          "Read the line that the finding quotes. If a provider failed, run doctor on that machine.", Status::Undecided},
-    Code{"provider-not-requested", "A log shows that an application made a session and named no provider.",
-         "Pass the providers when you make the session."},
-    Code{
-        "provider-switched",
-        "A log shows that Python caught an error, and made the session again with fewer providers. The application "
-        "carries on, usually on the CPU, until it is restarted.",
-        "Fix the error that is printed just before. Pass enable_fallback=0 to InferenceSession, so that it is raised."},
+    Code{"provider-not-requested",
+         "An application made a session and named no provider, so it got the CPU. It is a note if no other provider "
+         "would load. It stops `watch --strict` in both cases.",
+         "Pass the providers when you make the session. If the CPU is what you want, name it in Python, and elsewhere "
+         "use --allow provider-not-requested."},
+    Code{"provider-switched",
+         "After an error, Python or the application made the session again with fewer providers. It carries on, "
+         "usually on the CPU, until it is restarted. Python does this for any ValueError or RuntimeError as a session is made, "
+         "and for a provider's failure in a run.",
+         "Fix the error that came just before. Pass enable_fallback=0 to InferenceSession, so that it is raised."},
     Code{"forked-after-init",
-         "A log shows that CUDA could not start in a process. That is most often because it was started in the parent, "
-         "before a fork.",
+         "A session or CUDA was started before a fork, and used after it. Neither a GPU's driver nor ORT's threads "
+         "survive a fork. It is a warning for a session on the CPU, which then runs on one thread or hangs.",
          "Make the session in the worker, after the fork, or start workers with spawn."},
+    Code{"session-churn",
+         "An application makes the same session again and again, as for each request. It is raised once 4 have "
+         "followed a release, or a process has made 32, if loading takes a tenth as long as the runs.",
+         "Make the session once, and keep it. Threads can run one session at the same time."},
+    Code{"shapes-changing",
+         "A session's inputs came in 8 or more different shapes. For each new one ORT plans its memory again, cuDNN "
+         "searches for kernels, and TensorRT may build an engine. It is a warning if convolutions or a compiled partition are on "
+         "the accelerator, and else a note.",
+         "Pad or resize the inputs to a few sizes, and run each once at start-up."},
+    Code{"unobserved",
+         "watch saw no session, or may have missed some. It sees only an ONNX Runtime that is a shared library or "
+         "Python's package, in processes that inherit its environment.",
+         "Start whereran inside the container, and after sudo. For a runtime that is linked statically, as Rust's ort is by "
+         "default, build against the shared library, or use check on the model.",
+         Status::Undecided},
     Code{"conv-slow-path",
          "A log shows that cuDNN ran a convolution with its fallback plan. It is still on the GPU, and may be far "
          "slower.",
@@ -208,14 +226,15 @@ const Code& require_code(std::string_view name) {
                    suggest(wanted, names, "`whereran explain` lists them"));
 }
 
-Status status_of(const std::vector<Finding>& findings) {
+Status status_of(const std::vector<Finding>& findings, const Policy& policy) {
   std::vector<Status> reached;
   for (const Finding& finding : findings) {
     const auto* code = std::ranges::find(kCodes, finding.code, &Code::name);
     const Status own = code == kCodes.end() ? Status::Passed : code->status;
     if (finding.allowed && own != Status::BadInput) continue;
     reached.push_back(own);
-    if (finding.severity == Severity::Error) reached.push_back(Status::Failed);
+    const bool is_on_cpu = is_one_of(finding.code, {"provider-not-requested", "no-accelerator"});
+    if (finding.severity == Severity::Error || (policy.is_strict && is_on_cpu)) reached.push_back(Status::Failed);
   }
   for (const Status status : {Status::BadInput, Status::Failed, Status::Undecided}) {
     if (has(reached, status)) return status;

@@ -21,6 +21,6 @@ std::span<const Code> codes();
 const Code& require_code(std::string_view name);
 
 /// 2 wins over 1, and 1 over 3. An allowed finding counts for nothing, unless the input was bad.
-Status status_of(const std::vector<Finding>& findings);
+Status status_of(const std::vector<Finding>& findings, const Policy& policy = {});
 
 }  // namespace whereran

@@ -102,6 +102,7 @@ class Coster {
     if (reason == Reason::ProviderInactive) return "no accelerator was offered it";
     if (node.serves_cpu_nodes) return "ORT added it to serve other CPU nodes";
     if (node.forced_to_cpu) return "ORT kept it where its inputs are";
+    if (graph_.probes.empty() && !graph_.edges_are_final) return "the provider was not asked about it";
     if (!node.probe || !graph_.probes[*node.probe].taken_as_it_is)
       return "the provider could not be asked about it alone";
     const Probe& probe = graph_.probes[*node.probe];

@@ -59,20 +59,23 @@ void add_once(Causes& causes, const std::optional<Finding>& finding, const std::
   (same != causes.end() ? *same : causes.emplace_back(*finding)).providers.push_back(provider);
 }
 
-void add_cpu_quota(const Container& container, Causes& causes) {
+}  // namespace
+
+std::optional<Finding> cpu_quota(const Container& container) {
   const int threads = static_cast<int>(std::ceil(std::min(container.cpu_quota.value_or(0), 1e6)));
-  if (threads <= 0 || threads >= container.physical_cores) return;
-  causes.push_back(
-      {{.code = "cpu-quota",
-        .severity = Severity::Warning,
-        .message = fmt("ORT starts a thread for each of {} cores, and the cgroup's quota is {:g}",
-                       container.physical_cores, *container.cpu_quota),
-        .help =
-            fmt("set `session_options.intra_op_num_threads = {}`, or the threads use up the quota and are throttled",
-                threads)}});
+  if (threads <= 0 || threads >= container.physical_cores) return std::nullopt;
+  return Finding{
+      .code = "cpu-quota",
+      .severity = Severity::Warning,
+      .message = fmt("ORT starts a thread for each of {} cores, and the cgroup's quota is {:g}",
+                     container.physical_cores, *container.cpu_quota),
+      .help = fmt("set `session_options.intra_op_num_threads = {}`, or the threads use up the quota and are throttled",
+                  threads)};
 }
 
-}  // namespace
+std::string Workup::to_accept_the_cpu() const {
+  return is_watched ? "" : ". If the CPU is what you want, say `--provider cpu`";
+}
 
 std::optional<std::string> Workup::variable(const std::string& name) const {
   const auto found = machine.variables.find(name);
@@ -88,7 +91,7 @@ Causes diagnose(const Machine& machine, const SessionEvidence& evidence, const S
   Causes causes;
   if (!evidence.setup) return causes;
   const Workup workup{machine, *evidence.setup, evidence.request.runtime,
-                      find_patients(machine, evidence, *evidence.setup, report)};
+                      find_patients(machine, evidence, *evidence.setup, report), evidence.watched.has_value()};
   add_package_causes(workup, report, causes);
   const size_t after_packages = causes.size();
   add_library_causes(workup, causes);
@@ -105,7 +108,7 @@ Causes diagnose(const Machine& machine, const SessionEvidence& evidence, const S
     return cause.finding.code == "driver-too-old" || (cause.finding.code == "driver-missing" && has_other_gpu);
   };
   std::stable_partition(causes.begin() + static_cast<ptrdiff_t>(after_packages), causes.end(), decides_the_build);
-  if (report.model.empty()) add_cpu_quota(workup.setup.container, causes);
+  if (const auto quota = cpu_quota(workup.setup.container); quota && report.model.empty()) causes.push_back({*quota});
   return causes;
 }
 
@@ -124,8 +127,13 @@ bool has_gpu(const Machine& machine, std::string_view vendor) {
 
 bool was_only_a_guess(const Machine& machine, const SessionReport& report, const ProviderAttempt& attempt) {
   const Provider* provider = find_provider(attempt.choice.id);
-  return report.automatic && attempt.outcome == Load::Failed && report.active.size() > 1 && provider != nullptr &&
-         !has_gpu(machine, provider->vendor);
+  if (provider == nullptr || report.active.size() < 2) return false;
+  if (!report.made_by) return report.automatic && attempt.outcome == Load::Failed && !has_gpu(machine, provider->vendor);
+  if (attempt.outcome == Load::Loaded) return false;
+  const auto place_of = [&](const std::string& id) { return std::ranges::find(report.requested, id); };
+  const bool is_a_spare = report.active[0] != kCpu && place_of(report.active[0]) < place_of(attempt.choice.id) &&
+                          !compiles(report.active[0]);
+  return is_a_spare || provider->entry == Entry::NotOnLinux || (has_gpu(machine) && !has_gpu(machine, provider->vendor));
 }
 
 }  // namespace whereran

@@ -33,6 +33,11 @@ struct Workup {
   const Setup& setup;
   const RuntimeLocation& runtime;
   std::vector<Patient> patients;
+  /// An application made the session, so whereran's flags are no cure.
+  bool is_watched = false;
+
+  /// The end of a help text.
+  [[nodiscard]] std::string to_accept_the_cpu() const;
 
   [[nodiscard]] bool is_in_container() const { return setup.container.engine != Engine::None; }
   [[nodiscard]] std::optional<std::string> variable(const std::string& name) const;
@@ -55,8 +60,11 @@ std::optional<std::string> cause_for(const Causes& causes, const std::string& pr
 
 /// With an empty `vendor`, any of the three. A server's management controller is a display device, but no GPU.
 bool has_gpu(const Machine& machine, std::string_view vendor = {});
-/// When whereran chooses, it also tries providers for GPUs that the machine may not have.
+/// When whereran chooses, it also tries providers for GPUs that the machine may not have. So does an application that
+/// lists those of every vendor and system.
 bool was_only_a_guess(const Machine& machine, const SessionReport& report, const ProviderAttempt& attempt);
+
+std::optional<Finding> cpu_quota(const Container& container);
 
 void add_package_causes(const Workup& workup, const SessionReport& report, Causes& causes);
 void add_library_causes(const Workup& workup, Causes& causes);

@@ -23,7 +23,7 @@ Finding no_node(const Workup& workup, std::string_view vendor, std::string_view 
     return {
         .code = "driver-missing",
         .message = fmt("this machine has no {} GPU", title),
-        .help = "use a machine that has one, or another provider. If the CPU is what you want, say `--provider cpu`"};
+        .help = "use a machine that has one, or another provider" + workup.to_accept_the_cpu()};
   }
   return {.code = "driver-missing",
           .message = fmt("there is an {} GPU, but no {}: the kernel's driver is not loaded", title, node),

@@ -34,6 +34,17 @@ void add_run_findings(const Case& session, Findings& findings);
 void add_placement_findings(const Case& session, Findings& findings);
 void add_output_findings(const Case& session, Findings& findings);
 
+/// For an application's session: what it asked for and then did about errors, and how it used the session. The first
+/// is part of add_provider_findings.
+void add_request_findings(const Case& session, Findings& findings);
+void add_usage_findings(const Case& session, Findings& findings);
+std::optional<Finding> forked_before_loading(const Case& session, const ProviderAttempt& attempt);
+
+/// About an application as a whole. `report` has its sessions.
+Findings application_findings(const WatchEvidence& watch, const Evidence& evidence, const Report& report);
+
+Finding no_accelerator(const Case& session);
+
 OutputCheck judge_outputs(const Observations& seen);
 
 /// A finding for a message that has one root cause, and names it.

@@ -93,7 +93,7 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
   SessionReport report{.model = evidence.request.model,
                        .runtime = {.path = location.library, .found_by = location.found_by},
                        .requested = lineup.requested,
-                       .automatic = evidence.request.providers.empty(),
+                       .automatic = evidence.request.providers.empty() && !(evidence.watched && seen.attempts.empty()),
                        .active = lineup.active,
                        .timing = seen.timing,
                        .outputs = judge_outputs(seen),
@@ -102,6 +102,8 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
     report.runtime = {seen.runtime->version, seen.runtime->path, location.found_by};
     report.built_in = seen.runtime->built_in;
   }
+  if (const auto& watched = evidence.watched)
+    report.made_by = {watched->pid, watched->program, watched->group, watched->sessions, watched->was_replaced, seen.attempts.empty() && !watched->request_is_unknown};
   const Strings working = judge_placement(evidence, lineup, report);
   const DeviceVerdict device = weakest_device(machine, evidence, lineup, working);
   report.hardware = device.hardware;
@@ -115,12 +117,42 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
 
   const Case session{machine, evidence, policy, lineup, report, working, device, causes};
   Findings findings;
-  for (const auto rule : {add_provider_findings, add_run_findings, add_placement_findings, add_output_findings}) {
-    rule(session, findings);
+  for (const auto rule : {add_provider_findings, add_run_findings, add_placement_findings, add_output_findings, add_usage_findings}) {
+    if (!report.made_by || !report.made_by->was_replaced) rule(session, findings);
   }
   report.summary = report.model.empty() ? readiness_text(report, findings) : summary_text(report, working);
   for (Finding& finding : in_reading_order(findings)) all.push_back(std::move(finding));
   return report;
+}
+
+/// A finding that several sessions have is listed once, with its effects.
+void merge_into(Findings& all, Findings findings, size_t session) {
+  size_t next = all.size();
+  for (Finding& finding : findings) {
+    const auto same = std::ranges::find_if(all, [&](const Finding& other) {
+      return std::tie(other.code, other.message, other.severity, other.caused_by, other.evidence) ==
+                 std::tie(finding.code, finding.message, finding.severity, finding.caused_by, finding.evidence) &&
+             !has(other.sessions, session);
+    });
+    auto place = same;
+    if (same == all.end())
+      place = all.insert(finding.caused_by ? all.begin() + static_cast<ptrdiff_t>(next) : all.end(), std::move(finding));
+    place->sessions.push_back(session);
+    next = static_cast<size_t>(place - all.begin()) + 1;
+  }
+}
+
+/// The gravest causes first, each still with its effects behind it.
+Findings gravest_first(const Findings& findings) {
+  Findings sorted;
+  for (const Severity severity : {Severity::Error, Severity::Warning, Severity::Note}) {
+    bool is_wanted = severity == Severity::Error;
+    for (const Finding& finding : findings) {
+      if (!finding.caused_by) is_wanted = finding.severity == severity;
+      if (is_wanted) sorted.push_back(finding);
+    }
+  }
+  return sorted;
 }
 
 }  // namespace
@@ -129,7 +161,19 @@ Report judge(Evidence evidence, Policy policy) {
   Report report{.environment = evidence.log ? std::nullopt : std::optional(evidence.machine),
                 .policy = std::move(policy)};
   for (const SessionEvidence& session : evidence.sessions) {
-    report.sessions.push_back(judge_session(evidence.machine, session, report.policy, report.findings));
+    Machine machine = evidence.machine;
+    if (session.watched) machine.variables = session.watched->variables;
+    Findings findings;
+    report.sessions.push_back(judge_session(machine, session, report.policy, findings));
+    merge_into(report.findings, std::move(findings), report.sessions.size() - 1);
+    if (session.watched) report.command = "inspect";
+  }
+  if (evidence.watch) {
+    for (Finding& finding : application_findings(*evidence.watch, evidence, report))
+      report.findings.push_back(std::move(finding));
+    report.findings = gravest_first(report.findings);
+    report.application = evidence.watch->application;
+    report.command = "watch";
   }
   if (evidence.log) {
     report.log = {evidence.log->name, evidence.log->lines};
@@ -144,7 +188,8 @@ Report judge(Evidence evidence, Policy policy) {
 
 void apply_allowances(Report& report) {
   for (Finding& finding : report.findings) finding.allowed = has(report.policy.allow, finding.code);
-  report.status = status_of(report.findings);
+  report.status = status_of(report.findings, report.policy);
+  if (report.application && report.application->was_stopped) report.status = Status::Failed;
 }
 
 }  // namespace whereran

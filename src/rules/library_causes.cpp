@@ -162,10 +162,11 @@ class Writer {
     const Preload declared = workup_.runtime.preload;
     std::string hint;
     if (packages.has_preload_dlls && declared != Preload::Ort && is_from({"-packages/nvidia/"})) {
-      hint += ". Or have the application call onnxruntime.preload_dlls() first, and say `--preload ort`";
+      hint += ". Or have the application call onnxruntime.preload_dlls() first";
+      if (!workup_.is_watched) hint += ", and say `--preload ort`";
     }
     // Which of them torch brings along differs by release.
-    if (packages.torch_cuda.starts_with(fmt("{}.", group_.cuda_major)) && declared == Preload::None &&
+    if (packages.torch_cuda.starts_with(fmt("{}.", group_.cuda_major)) && declared == Preload::None && !workup_.is_watched &&
         is_from({"-packages/nvidia/", "/torch/lib/"})) {
       hint += ". If it imports torch first, it may have them already: say `--preload torch`";
     }

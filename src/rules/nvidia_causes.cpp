@@ -38,7 +38,7 @@ Finding no_driver(const Workup& workup, const std::string& what) {
     Finding finding{
         .code = "driver-missing",
         .message = "this machine has no NVIDIA GPU, and " + what,
-        .help = "use a machine that has one, or another provider. If the CPU is what you want, say `--provider cpu`"};
+        .help = "use a machine that has one, or another provider" + workup.to_accept_the_cpu()};
     for (const Gpu& other : workup.machine.gpus)
       finding.evidence.push_back({"it has", fmt("{} ({})", other.name, other.vendor)});
     if (has_gpu(workup.machine, "intel"))

@@ -42,7 +42,9 @@ std::optional<Finding> broken_package(const Workup& workup, const SessionReport&
 
 void add_package_causes(const Workup& workup, const SessionReport& report, Causes& causes) {
   if (const auto broken = broken_package(workup, report)) causes.push_back({*broken});
-  if (!report.automatic && report.verdict == Verdict::Cpu) return;
+  // An application often asks for the CPU only because the build lists nothing else.
+  const bool wants_a_gpu = report.automatic || workup.is_watched;
+  if (!wants_a_gpu && report.verdict == Verdict::Cpu) return;
   const std::vector<Wheel>& wheels = workup.setup.packages.runtimes;
   // conda's CUDA build calls itself both onnxruntime and onnxruntime-gpu.
   if (wheels.size() < 2 || std::ranges::all_of(wheels, [](const Wheel& wheel) { return wheel.installer == "conda"; }))
@@ -55,7 +57,7 @@ void add_package_causes(const Workup& workup, const SessionReport& report, Cause
   };
   const auto is_missed = [&](const Wheel& wheel) {
     return is_lost(wheel) &&
-           (has(report.requested, provider_of(wheel)) || (report.active.size() < 2 && report.automatic) ||
+           (has(report.requested, provider_of(wheel)) || (report.active.size() < 2 && wants_a_gpu) ||
             (provider_of(wheel) == "cuda" && has(report.requested, "tensorrt")));
   };
   const auto missed = std::ranges::find_if(wheels, is_missed);

@@ -30,6 +30,11 @@ std::string ran_text(const SessionReport& session, uint64_t nodes) {
   return nodes == 1 ? "was placed" : "were placed";
 }
 
+std::string shortened(const std::string& path) {
+  constexpr size_t kLongestPath = 40;
+  return path.size() > kLongestPath && path.contains('/') ? "..." + path.substr(path.rfind('/')) : path;
+}
+
 std::string copies_text(uint64_t copies, const std::optional<uint64_t>& bytes) {
   if (copies == 0) return "no copies";
   return counted(copies, "copy", "copies") + (bytes ? fmt(" ({})", bytes_text(static_cast<double>(*bytes))) : "");
@@ -80,6 +85,9 @@ std::string summary_text(const SessionReport& session, const Strings& working) {
   switch (session.verdict) {
     case Verdict::Cpu:
       if (session.active.empty()) return "could not be loaded on the CPU";
+      if (session.made_by && session.made_by->was_replaced) return "was loaded on the CPU, and replaced before it ran";
+      if (session.made_by && session.made_by->named_no_provider) return ran + " on the CPU, because no provider was asked for";
+      if (session.made_by) return ran + " on the CPU, which is its only provider";
       return fmt("{} on the CPU, {}", ran, session.automatic ? "because this runtime has no GPU provider" : "as asked");
     case Verdict::Fallback:
       return fmt("{} {}, and {}", session.automatic ? "tried" : "asked for", provider, all_on_cpu(session));
@@ -93,6 +101,8 @@ std::string summary_text(const SessionReport& session, const Strings& working) {
                  session.outputs.result == OutputResult::Mismatch ? ", but its outputs differ" : "");
     case Verdict::Unproven: break;
   }
+  if (session.placement == Placement::Full && session.made_by && !session.timing.first_run_ms)
+    return fmt("was placed on {}, and has completed no run", provider);
   if (session.placement == Placement::Full)
     return fmt("{} on {}, but nothing proves that its device is real", ran, provider);
   return session.active.empty() ? "never got as far as a session" : "was loaded, but where its nodes went is unknown";

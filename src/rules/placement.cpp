@@ -38,6 +38,16 @@ Reason reason_for_work(const PlacedGraph& graph, const PlacedNode& node, const F
   return touches_cpu_node(graph, node, flow, on_cpu) ? Reason::Downstream : Reason::Unknown;
 }
 
+/// For a graph that has nodes on an accelerator.
+Placement placement_of(const PlacedGraph& graph, const std::vector<Role>& roles) {
+  if (!has(roles, Role::CpuWork)) return graph.detail == Detail::Bare ? Placement::Unknown : Placement::Full;
+  for (size_t i = 0; i < roles.size(); ++i) {
+    if (roles[i] == Role::CpuWork && (graph.detail == Detail::Whole || !op::is_bookkeeping(graph.nodes[i].op)))
+      return Placement::Partial;
+  }
+  return Placement::Unknown;
+}
+
 }  // namespace
 
 Lineup::Lineup(const SessionEvidence& session) {
@@ -82,7 +92,7 @@ Roles assign_roles(const PlacedGraph& graph, const Flow& flow, const Lineup& lin
   if (!graph.conflict.empty() || graph.nodes.empty()) return result;
   result.placement = Placement::None;
   if (!result.working.empty())
-    result.placement = has(result.roles, Role::CpuWork) ? Placement::Partial : Placement::Full;
+    result.placement = placement_of(graph, result.roles);
   return result;
 }
 

@@ -57,6 +57,7 @@ std::string cure_for(const Cost& cost) {
     case Reason::Dtype:
     case Reason::Attribute: return fmt("export {} {}", ops, change);
     case Reason::NoKernel: return fmt("replace {} in the model, or try a newer runtime or another provider", ops);
+    case Reason::Unknown: return "-v lists each CPU node, and `whereran check MODEL` asks the provider about them";
     default: return "run with -v to see each CPU node";
   }
 }
@@ -92,7 +93,7 @@ std::optional<std::string> why_it_matters(const SessionReport& session, const Co
   };
   if (std::ranges::any_of(session.nodes, did_not_run))
     return "unknown: some are in a branch that these inputs do not take";
-  if (!cost.cpu_ms) return "unknown without a run";
+  if (!cost.cpu_ms) return session.made_by ? "unknown: their time was not measured" : "unknown without a run";
   return std::nullopt;
 }
 
@@ -140,6 +141,10 @@ Finding cpu_only(const Case& session) {
   return finding;
 }
 
+std::string openvino_gpu(const Case& session) {
+  return session.evidence.watched ? "the provider option `device_type=GPU`" : "`--provider openvino:device_type=GPU`";
+}
+
 Finding software_adapter(const Case& session) {
   const auto& [provider, hardware, device] = session.device;
   Finding finding{
@@ -152,7 +157,7 @@ Finding software_adapter(const Case& session) {
   } else if (!has_gpu(session.machine)) {
     finding.help = "this machine shows no GPU: use one that has one, or pass it into the container";
   } else if (provider == "openvino") {
-    finding.help = "choose the GPU with `--provider openvino:device_type=GPU`";
+    finding.help = "choose the GPU with " + openvino_gpu(session);
   } else {
     finding.help =
         fmt("install the GPU's {}driver, and let this process open the device", provider == "webgpu" ? "Vulkan " : "");
@@ -172,7 +177,7 @@ Finding hardware_unproven(const Case& session, const Findings& earlier) {
                                  session.device.device.proof),
                   .help = "if you have other proof: `--allow hardware-unproven`"};
   if (session.device.provider == "openvino")
-    finding.help = "name one device, as in `--provider openvino:device_type=GPU`";
+    finding.help = "name one device, as in " + openvino_gpu(session);
   if ((session.report.timing.runs == 0 || !session.evidence.seen.devices) && !earlier.empty()) {
     finding.caused_by = earlier.back().code;
     finding.help = "fix the cause above";
@@ -184,17 +189,21 @@ void add_gaps(const Case& session, Findings& findings) {
   const SessionEvidence& evidence = session.evidence;
   // An early end and a model that does not load have findings of their own.
   const bool is_explained =
-      !evidence.graph && (evidence.ending.end != End::Finished || !evidence.seen.load_error.empty());
+      !evidence.graph && (evidence.ending.end != End::Finished || session.lineup.active.empty() || !evidence.seen.load_error.empty());
   if (session.report.placement == Placement::Unknown && !is_explained) {
     Strings causes = evidence.seen.gaps;
     const bool is_constant = evidence.graph && evidence.graph->nodes.empty();
-    if (evidence.graph) causes = {is_constant ? "the final graph has no nodes" : evidence.graph->conflict};
+    if (is_constant) causes = {"the final graph has no nodes"};
+    if (evidence.graph && !evidence.graph->conflict.empty()) causes = {evidence.graph->conflict};
+    if (causes.empty()) causes = {"without a run, nothing shows whether the nodes on the CPU are only shape work"};
+    const char* help = evidence.watched ? "`whereran check MODEL`, with the same providers, can tell"
+                                        : "check with a full build of ONNX Runtime, or with another version";
     return findings.push_back(
         {.code = "placement-unknown",
          .severity = Severity::Warning,
          .message = "the placement is unknown: " + join(causes, "; "),
          .help = is_constant ? "ORT folded the whole model into constants, so there is nothing to accelerate"
-                             : "check with a full build of ONNX Runtime, or with another version"});
+                             : help});
   }
   for (const auto& gap : evidence.seen.gaps) {
     findings.push_back(
@@ -210,7 +219,11 @@ void add_placement_findings(const Case& session, Findings& findings) {
   // Doctor has no model whose nodes could be the loss.
   const bool is_news = !report.model.empty() || !session.lineup.cpu_comes_first();
   if (report.placement == Placement::None && is_news) findings.push_back(cpu_only(session));
-  if (!session.working.empty() && report.hardware == Hardware::Unknown)
+  // An application may make a session that it has no work for.
+  const auto& watched = session.evidence.watched;
+  const bool is_unused = watched && !watched->request_is_unknown && report.timing.runs == 0 &&
+                         (watched->alike.failed_runs == 0 || watched->alike.runs > 0);
+  if (!session.working.empty() && report.hardware == Hardware::Unknown && !is_unused)
     findings.push_back(hardware_unproven(session, findings));
   if (report.verdict == Verdict::Emulated) findings.push_back(software_adapter(session));
   if (report.placement == Placement::Partial && report.cost) findings.push_back(cpu_nodes(session, *report.cost));

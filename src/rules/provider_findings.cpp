@@ -27,30 +27,6 @@ std::string how_to_install(const SessionEvidence& evidence, const Provider& prov
   return fmt("{}, then {}", installer.pip_uninstall(installed), installer.pip_install({package}));
 }
 
-Finding no_accelerator(const Case& session) {
-  const Machine& machine = session.machine;
-  Finding finding{.code = "no-accelerator",
-                  .message = fmt("this build of ONNX Runtime {} ships no GPU provider",
-                                 session.report.runtime.version.value_or("")),
-                  .evidence = {{"built in", join(session.report.built_in)}},
-                  .caused_by = cause_for(session.causes, "")};
-  if (session.report.model.empty()) finding.severity = has_gpu(machine) ? Severity::Warning : Severity::Note;
-  for (const Gpu& gpu : machine.gpus) finding.evidence.push_back({"GPU", gpu.name});
-  if (machine.gpus.empty()) finding.evidence.push_back({"GPU", "none was found on this machine"});
-  if (const auto& setup = session.evidence.setup; setup && !setup->packages.torch_cuda.empty()) {
-    finding.evidence.push_back(
-        {"torch", fmt("is built for CUDA {}, so a GPU was probably meant", setup->packages.torch_cuda)});
-  }
-  // WebGPU suits any vendor, so there always is one.
-  const Provider& fitting = *std::ranges::find_if(providers(), [&](const Provider& provider) {
-    return !provider.package.empty() && (provider.vendor.empty() || has_gpu(machine, provider.vendor));
-  });
-  finding.help = has_gpu(machine) ? how_to_install(session.evidence, fitting)
-                                  : "on a machine with a GPU, install a GPU build such as onnxruntime-gpu";
-  finding.help += ". If the CPU is what you want, say --provider cpu";
-  return finding;
-}
-
 Finding not_in_build(const Case& session, const ProviderAttempt& attempt) {
   const RuntimeLocation& runtime = session.evidence.request.runtime;
   const std::string& id = attempt.choice.id;
@@ -122,25 +98,55 @@ void add_ignored_options(const ProviderChoice& choice, Findings& findings) {
 
 }  // namespace
 
+Finding no_accelerator(const Case& session) {
+  const Machine& machine = session.machine;
+  Finding finding{.code = "no-accelerator",
+                  .message = fmt("this build of ONNX Runtime {} ships no GPU provider",
+                                 session.report.runtime.version.value_or("")),
+                  .evidence = {{"built in", join(session.report.built_in)}},
+                  .caused_by = cause_for(session.causes, "")};
+  const bool is_watched = session.evidence.watched.has_value();
+  if (session.report.model.empty() || is_watched) finding.severity = has_gpu(machine) ? Severity::Warning : Severity::Note;
+  for (const Gpu& gpu : machine.gpus) finding.evidence.push_back({"GPU", gpu.name});
+  if (machine.gpus.empty()) finding.evidence.push_back({"GPU", "none was found on this machine"});
+  if (const auto& setup = session.evidence.setup; setup && !setup->packages.torch_cuda.empty()) {
+    finding.evidence.push_back(
+        {"torch", fmt("is built for CUDA {}, so a GPU was probably meant", setup->packages.torch_cuda)});
+  }
+  // WebGPU suits any vendor, so there always is one.
+  const Provider& fitting = *std::ranges::find_if(providers(), [&](const Provider& provider) {
+    return !provider.package.empty() && (provider.vendor.empty() || has_gpu(machine, provider.vendor));
+  });
+  finding.help = has_gpu(machine) ? how_to_install(session.evidence, fitting)
+                                  : "on a machine with a GPU, install a GPU build such as onnxruntime-gpu";
+  finding.help += is_watched ? ". If the CPU is what you want: `--allow no-accelerator`" : ". If the CPU is what you want, say --provider cpu";
+  return finding;
+}
+
 void add_provider_findings(const Case& session, Findings& findings) {
   const Lineup& lineup = session.lineup;
+  const std::optional<Watched>& watched = session.evidence.watched;
   for (const Cause& cause : session.causes) findings.push_back(cause.finding);
   if (session.report.automatic && session.report.verdict == Verdict::Cpu) findings.push_back(no_accelerator(session));
   for (const ProviderAttempt& attempt : session.evidence.seen.attempts) {
     if (!attempt.outcome || attempt.outcome == Load::Loaded) continue;
     const bool is_absent = attempt.outcome == Load::NotBuilt || attempt.outcome == Load::NotShipped;
     const bool is_models = attempt.outcome == Load::RefusedModel;
-    if (!is_absent && !is_models && quote_under_cause(session, attempt, findings)) continue;
-    Finding finding = is_absent ? not_in_build(session, attempt) : failure(attempt);
+    const std::optional<Finding> forked = forked_before_loading(session, attempt);
+    if (!is_absent && !is_models && !forked && quote_under_cause(session, attempt, findings)) continue;
+    if (watched && watched->switched == Switch::InRun) continue;
+    Finding finding = forked.value_or(is_absent ? not_in_build(session, attempt) : failure(attempt));
     for (const auto& message : attempt.messages) {
       if (!finding.message.ends_with(message)) finding.evidence.push_back({"ORT said", message});
     }
     if (was_only_a_guess(session.machine, session.report, attempt)) {
       finding.severity = Severity::Note;
-      finding.help = fmt("nothing to do: this machine has no GPU for {}", attempt.choice.id);
+      finding.help = watched ? fmt("nothing to do: {} serves in its place", join(lineup.accelerators, " and "))
+                             : fmt("nothing to do: this machine has no GPU for {}", attempt.choice.id);
     }
     findings.push_back(std::move(finding));
   }
+  if (watched) add_request_findings(session, findings);
   if (!lineup.behind_cpu.empty()) {
     findings.push_back(
         {.code = "provider-order",
@@ -151,7 +157,7 @@ void add_provider_findings(const Case& session, Findings& findings) {
   }
   for (const ProviderChoice& choice : session.evidence.request.providers) add_ignored_options(choice, findings);
   for (const auto& [name, value] : session.machine.variables) {
-    if (!name.starts_with("ORT_TENSORRT_") || !has(lineup.accelerators, "tensorrt")) continue;
+    if (watched || !name.starts_with("ORT_TENSORRT_") || !has(lineup.accelerators, "tensorrt")) continue;
     findings.push_back(
         {.code = "option-ignored",
          .severity = Severity::Warning,

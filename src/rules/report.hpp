@@ -32,6 +32,8 @@ constexpr auto names_of(Severity /*tag*/) { return std::array{"error", "warning"
 struct Fact {
   std::string label;
   std::string text;
+
+  bool operator==(const Fact&) const = default;
 };
 
 struct Finding {
@@ -45,6 +47,8 @@ struct Finding {
   std::string help;
   /// The code of the earlier finding that this is an effect of.
   std::optional<std::string> caused_by;
+  /// Indices into Report::sessions. Empty if it is about none of them.
+  std::vector<size_t> sessions;
 };
 
 struct NodeResult {
@@ -143,6 +147,18 @@ struct LibraryResult {
   Strings shadows;
 };
 
+/// Where an application made a session.
+struct MadeBy {
+  int pid = 0;
+  std::string program;
+  /// Equal for sessions with the same model, runtime, providers and options.
+  uint64_t group = 0;
+  /// More than one, if it also stands for later sessions of its group.
+  uint64_t sessions = 1;
+  bool was_replaced = false;
+  bool named_no_provider = false;
+};
+
 struct SessionReport {
   /// Empty for doctor, which runs a model of one node.
   std::string model;
@@ -167,11 +183,14 @@ struct SessionReport {
   /// These two are empty unless what lies below the providers was looked at.
   std::vector<Fact> stack;
   std::vector<LibraryResult> libraries;
+  std::optional<MadeBy> made_by;
 };
 
 struct Policy {
   uint64_t max_cpu_nodes = 0;
   Strings allow;
+  /// A session that is on the CPU because nothing else was asked for fails, although its finding is no error.
+  bool is_strict = false;
 };
 
 enum class Status : uint8_t { Passed = 0, Failed = 1, BadInput = 2, Undecided = 3 };
@@ -194,6 +213,8 @@ struct Report {
   /// A report on a log says nothing of the machine that read it.
   std::optional<Machine> environment;
   std::optional<LogSummary> log;
+  /// Only for watch.
+  std::optional<Application> application;
   Policy policy;
   Evidence evidence;
 };

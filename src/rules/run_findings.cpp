@@ -10,8 +10,13 @@ Finding not_loaded(const Case& session, const Findings& earlier) {
   const std::string& message = session.evidence.seen.load_error;
   const std::string subject = fmt("ONNX Runtime {} cannot load the model", session.report.runtime.version.value_or(""));
   std::optional<Finding> finding = finding_for_fault(subject, {message});
-  if (!finding) {
-    const bool lacks_kernel = classify_message(message) == Fault::NoKernel;
+  if (!finding && session.evidence.watched) {
+    finding = {.code = "model-not-loaded",
+               .severity = Severity::Warning,
+               .message = subject,
+               .help = "if the application expects that, nothing needs fixing"};
+  }
+  if (!finding) { const bool lacks_kernel = classify_message(message) == Fault::NoKernel;
     finding = {.code = "model-not-loaded",
                .message = subject + (lacks_kernel ? ": no provider that loaded has a kernel for one of its nodes"
                                                   : ": it needs the CPU, which the session's settings forbid"),

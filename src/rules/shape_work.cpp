@@ -73,7 +73,7 @@ class Tracer {
   /// Works out the origin and size of a node's outputs, and how many elements it handles.
   Origin follow(size_t index) {
     const PlacedNode& node = graph_.nodes[index];
-    const Origin origin = origin_of_outputs(node);
+    const Origin origin = on_cpu_[index] && reads_back(node) ? Origin::Data : origin_of_outputs(node);
     double largest = 0;
     for (const size_t edge : node.outputs) {
       origins_[edge] = origin;
@@ -95,6 +95,18 @@ class Tracer {
     for (const size_t edge : node.inputs) origin = std::max(origin, origins_[edge]);
     const bool is_read_back = node.op == "MemcpyToHost" && origin == Origin::Inputs;
     return is_read_back || may_be_of_any_size(node) ? Origin::Data : origin;
+  }
+
+  /// In a graph that shows no copies: it takes from the device what was made there from the model's inputs.
+  [[nodiscard]] bool reads_back(const PlacedNode& node) const {
+    return !op::reads_only_shape(node.op) && std::ranges::any_of(node.inputs, [&](size_t edge) {
+      return crosses_unseen(edge) && origins_[edge] == Origin::Inputs;
+    });
+  }
+
+  [[nodiscard]] bool crosses_unseen(size_t edge) const {
+    const std::optional<size_t> source = flow_.producer[edge];
+    return !graph_.edges_are_final && source && !on_cpu_[*source];
   }
 
   /// It grows a tensor, and did not run. A single row of indices is only as long as one dimension, or as a shape.

@@ -17,16 +17,6 @@ namespace {
 /// A healthy driver answers in a second or two. One that is wedged must not hold up the report for long.
 constexpr double kLongestDriverSeconds = 30;
 
-bool went_wrong(const SessionEvidence& evidence, const Machine& machine) {
-  const Observations& seen = evidence.seen;
-  const auto has_loaded = [](const ProviderAttempt& attempt) { return attempt.outcome == Load::Loaded; };
-  const bool is_software =
-      seen.devices && (!seen.devices->software_threads.empty() ||
-                       std::ranges::any_of(seen.devices->vulkan_selected, is_software_adapter_name));
-  return seen.attempts.empty() || !std::ranges::all_of(seen.attempts, has_loaded) || seen.run_failure ||
-         evidence.ending.end != End::Finished || (is_software && !machine.gpus.empty());
-}
-
 std::vector<ProviderSetup> survey_providers(const Observations& seen, const ProcessPlan& process) {
   std::vector<ProviderSetup> providers;
   for (const ProviderAttempt& attempt : seen.attempts) {
@@ -89,7 +79,19 @@ std::optional<PathTrial> try_path_fix(const SessionEvidence& evidence, ProcessPl
   return trial;
 }
 
-Setup collect_setup(const SessionEvidence& evidence, const std::string& runtime) {
+}  // namespace
+
+bool went_wrong(const SessionEvidence& evidence, const Machine& machine) {
+  const Observations& seen = evidence.seen;
+  const auto has_loaded = [](const ProviderAttempt& attempt) { return attempt.outcome == Load::Loaded; };
+  const bool is_software =
+      seen.devices && (!seen.devices->software_threads.empty() ||
+                       std::ranges::any_of(seen.devices->vulkan_selected, is_software_adapter_name));
+  return seen.attempts.empty() || !std::ranges::all_of(seen.attempts, has_loaded) || seen.run_failure ||
+         evidence.ending.end != End::Finished || (is_software && !machine.gpus.empty());
+}
+
+Setup collect_setup(const SessionEvidence& evidence, const std::string& runtime, Trials trials) {
   const ProcessPlan process = plan_process(evidence.request.runtime, runtime);
   Setup setup{.providers = survey_providers(evidence.seen, process),
               .packages = describe_packages(live_files(), runtime),
@@ -105,11 +107,9 @@ Setup collect_setup(const SessionEvidence& evidence, const std::string& runtime)
     for (InstalledDriver& driver : installed_drivers(live_files(), process, api))
       setup.drivers.push_back(std::move(driver));
   }
-  setup.trial = try_path_fix(evidence, process, setup);
+  if (trials == Trials::Allowed) setup.trial = try_path_fix(evidence, process, setup);
   return setup;
 }
-
-}  // namespace
 
 SessionEvidence collect_session(const CheckRequest& request, const Machine& machine, const StepListener& on_step) {
   SessionEvidence evidence = supervise(request, Job::Check, on_step).session;
@@ -121,7 +121,7 @@ SessionEvidence collect_session(const CheckRequest& request, const Machine& mach
   }
   if (evidence.seen.runtime && (request.model.empty() || went_wrong(evidence, machine))) {
     on_step(Step::Diagnosing);
-    evidence.setup = collect_setup(evidence, evidence.seen.runtime->path);
+    evidence.setup = collect_setup(evidence, evidence.seen.runtime->path, Trials::Allowed);
   }
   return evidence;
 }

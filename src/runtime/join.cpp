@@ -16,20 +16,6 @@ std::vector<size_t> present(std::vector<size_t> values) {
   return values;
 }
 
-PlacedNode place(const Node& node, const std::string& provider, const PlacementLog& log) {
-  return {.name = node.name,
-          .op = node.op,
-          .domain = node.domain,
-          .provider = provider,
-          .subgraph = node.subgraph,
-          .inputs = present(node.inputs),
-          .outputs = present(node.outputs),
-          .has_body = node.has_body,
-          .forced_to_cpu = provider == kCpu && log.forced.contains(node.name),
-          .serves_cpu_nodes = is_one_of(node.op, {"ReorderInput", "ReorderOutput"}) ||
-                              (node.op == "Cast" && node.name.starts_with("InsertedPrecisionFreeCast_"))};
-}
-
 /// How likely a node is to be on the CPU, from its neighbours: data passes between devices only through a copy.
 /// Integers prove less, because a GPU kernel may take them from, or leave them in, host memory.
 int cpu_likelihood(const Graph& graph, const Node& node, const Strings& providers) {
@@ -58,26 +44,6 @@ void settle_namesakes(const Graph& graph, std::vector<size_t> group, Strings cho
   for (const size_t node : group) scores[node] = cpu_likelihood(graph, graph.nodes[node], providers);
   std::ranges::stable_sort(group, std::greater(), [&](size_t node) { return scores[node]; });
   for (size_t i = 0; i < group.size(); ++i) providers[group[i]] = choices[i];
-}
-
-PlacedNode make_partition(const Graph& graph, PlacedNode partition, const std::vector<size_t>& members) {
-  partition.is_partition = true;
-  const std::unordered_set<size_t> inside(members.begin(), members.end());
-  std::unordered_set<size_t> listed;
-  for (const size_t member : members) {
-    const Node& node = graph.nodes[member];
-    for (const size_t input : present(node.inputs)) {
-      if (!inside.contains(graph.values[input].producer) && listed.insert(input).second)
-        partition.inputs.push_back(input);
-    }
-    for (const size_t output : present(node.outputs)) {
-      const Value& value = graph.values[output];
-      const auto is_outside = [&](size_t consumer) { return !inside.contains(consumer); };
-      if (value.is_model_output || std::ranges::any_of(value.consumers, is_outside))
-        partition.outputs.push_back(output);
-    }
-  }
-  return partition;
 }
 
 /// ORT gives only a count when one provider has everything.
@@ -155,6 +121,40 @@ void fill_in_added_tensors(Graph& graph) {
 }
 
 }  // namespace
+
+PlacedNode place(const Node& node, const std::string& provider, const PlacementLog& log) {
+  return {.name = node.name,
+          .op = node.op,
+          .domain = node.domain,
+          .provider = provider,
+          .subgraph = node.subgraph,
+          .inputs = present(node.inputs),
+          .outputs = present(node.outputs),
+          .has_body = node.has_body,
+          .forced_to_cpu = provider == kCpu && log.forced.contains(node.name),
+          .serves_cpu_nodes = is_one_of(node.op, {"ReorderInput", "ReorderOutput"}) ||
+                              (node.op == "Cast" && node.name.starts_with("InsertedPrecisionFreeCast_"))};
+}
+
+PlacedNode make_partition(const Graph& graph, PlacedNode partition, const std::vector<size_t>& members) {
+  partition.is_partition = true;
+  const std::unordered_set<size_t> inside(members.begin(), members.end());
+  std::unordered_set<size_t> listed;
+  for (const size_t member : members) {
+    const Node& node = graph.nodes[member];
+    for (const size_t input : present(node.inputs)) {
+      if (!inside.contains(graph.values[input].producer) && listed.insert(input).second)
+        partition.inputs.push_back(input);
+    }
+    for (const size_t output : present(node.outputs)) {
+      const Value& value = graph.values[output];
+      const auto is_outside = [&](size_t consumer) { return !inside.contains(consumer); };
+      if (value.is_model_output || std::ranges::any_of(value.consumers, is_outside))
+        partition.outputs.push_back(output);
+    }
+  }
+  return partition;
+}
 
 Joined join_final(Graph graph, const PlacementLog& log) {
   fill_in_added_tensors(graph);

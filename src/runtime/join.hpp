@@ -19,6 +19,12 @@ struct Joined {
   std::vector<std::vector<size_t>> parts;
 };
 
+/// A node of a graph, with that graph's edges.
+PlacedNode place(const Node& node, const std::string& provider, const PlacementLog& log);
+
+/// `partition` with the edges that cross the border of its members.
+PlacedNode make_partition(const Graph& graph, PlacedNode partition, const std::vector<size_t>& members);
+
 /// `graph` is the one that ORT saved after placing it. Any disagreement with the log becomes the conflict.
 Joined join_final(Graph graph, const PlacementLog& log);
 

@@ -167,10 +167,10 @@ void prepare_reference(Workshop& shop) {
 
 void compare_with_cpu(Workshop& shop, const std::vector<Tensor>& outputs, const Graph* final_graph) {
   const Graph& graph = shop.format == ModelFormat::Ort && final_graph != nullptr ? *final_graph : shop.model.graph;
-  Tolerance tolerance = choose_tolerance(graph, shop.accelerators(), relevant_variables());
+  Tolerance tolerance = choose_tolerance(graph, shop.accelerators(), relevant_variables(own_environment()));
   if (final_graph != nullptr) {
     // Only the final graph has a type for every tensor.
-    const Tolerance other = choose_tolerance(*final_graph, shop.accelerators(), relevant_variables());
+    const Tolerance other = choose_tolerance(*final_graph, shop.accelerators(), relevant_variables(own_environment()));
     if (other.relative >= tolerance.relative) tolerance = other;
   }
   Comparison comparison{.tolerance = tolerance.relative, .precision = tolerance.precision};

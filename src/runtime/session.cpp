@@ -63,6 +63,7 @@ void apply_settings(const Ort& ort, OrtSessionOptions* options, const SessionPla
   ort.must(
       api.SetSessionLogSeverityLevel(options, plan.verbose ? ORT_LOGGING_LEVEL_VERBOSE : ORT_LOGGING_LEVEL_WARNING));
   if (plan.optimisation) ort.must(api.SetSessionGraphOptimizationLevel(options, *plan.optimisation));
+  for (const auto& [name, size] : plan.fixed_dims) ort.must(api.AddFreeDimensionOverrideByName(options, name.c_str(), size));
   if (plan.single_threaded) ort.must(api.SetIntraOpNumThreads(options, 1));
   if (!plan.save_graph_to.empty()) ort.must(api.SetOptimizedModelFilePath(options, plan.save_graph_to.c_str()));
   if (!plan.profile_prefix.empty()) ort.must(api.EnableProfiling(options, plan.profile_prefix.c_str()));
@@ -206,6 +207,8 @@ std::vector<Assignment> Session::assignments() const {
     for (size_t j = 0; j < size; ++j) {
       ort_->must(api.EpAssignedNode_GetName(nodes[j], &name));
       assignments[i].nodes.emplace_back(name);
+      ort_->must(api.EpAssignedNode_GetOperatorType(nodes[j], &name));
+      assignments[i].ops.emplace_back(name);
     }
   }
   return assignments;

@@ -20,18 +20,13 @@ struct SessionPlan {
   Options config;
   Strings custom_op_libraries;
   std::optional<GraphOptimizationLevel> optimisation;
+  std::map<std::string, int64_t> fixed_dims;
   bool single_threaded = false;
   /// Log where each node goes, and record the assignment if the runtime can.
   bool verbose = false;
   /// ORT writes to these two, and may unlink them first: only ever fresh paths in the scratch folder.
   std::string save_graph_to;
   std::string profile_prefix;
-};
-
-/// Nodes that ORT gave to one provider together, before later fusions.
-struct Assignment {
-  std::string provider;
-  Strings nodes;
 };
 
 /// ORT's view of a set of input tensors, which must outlive it.

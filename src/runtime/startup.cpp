@@ -40,6 +40,11 @@ class Startup {
   explicit Startup(Workshop& shop) : shop_(shop), seen_(shop.seen) {}
 
   std::optional<Created> run() {
+    load_all();
+    return create_session();
+  }
+
+  void load_all() {
     Strings offered;
     for (const auto& library : shop_.request.provider_libraries) {
       for (const auto& id : load_plugin(library)) add_unique(offered, id);
@@ -48,10 +53,7 @@ class Startup {
     if (shop_.request.providers.empty()) {
       for (const auto& id : offered) load({.id = id});
       if (offered.empty()) list_candidates();
-      load_next_candidate();
-    }
-    return create_session();
-  }
+      load_next_candidate(); } }
 
  private:
   struct Plugin {
@@ -251,6 +253,8 @@ class Startup {
 };
 
 }  // namespace
+
+void load_providers(Workshop& shop) { Startup(shop).load_all(); }
 
 std::optional<Created> start_as_application(Workshop& shop) { return Startup(shop).run(); }
 

@@ -13,6 +13,7 @@
 #include "catalog/providers.hpp"
 #include "runtime/channel.hpp"
 #include "util/file.hpp"
+#include "runtime/assigned.hpp"
 
 namespace whereran {
 namespace {
@@ -136,15 +137,19 @@ Strings compiling_providers_in(const PlacementLog& log) {
   return ids;
 }
 
-/// The shapes and CPU times come from a CPU session that is optimised only as far as partitioning sees.
+/// On the CPU, and optimised only as far as partitioning sees.
+SessionPlan before_partitioning(Workshop& shop) {
+  SessionPlan plan = Workshop::on_cpu(shop.skeleton({}));
+  plan.optimisation = std::min(plan.optimisation.value_or(ORT_ENABLE_BASIC), ORT_ENABLE_BASIC);
+  return plan;
+}
+
+/// The shapes and CPU times come from a CPU session.
 Survey survey_from_log(Workshop& shop, PlacementLog log, const std::vector<Assignment>& assignments,
                        const Strings& compiled, int profiled_runs) {
-  SessionPlan plan = Workshop::on_cpu(shop.skeleton({}));
-  plan.optimisation = ORT_ENABLE_BASIC;
-  Opened base = open_and_save(shop, plan, profiled_runs);
+  Opened base = open_and_save(shop, before_partitioning(shop), profiled_runs);
   const bool is_usable = base.session && base.graph;
-  Survey survey{join_earlier(is_usable ? std::move(*base.graph) : shop.model.graph, log, assignments, compiled),
-                std::move(log)};
+  Survey survey{join_earlier(is_usable ? std::move(*base.graph) : shop.model.graph, log, assignments, compiled), std::move(log), assignments};
   measure_costs(shop, survey.joined, base.session, is_usable ? profiled_runs : 0);
   return survey;
 }
@@ -172,7 +177,7 @@ std::optional<Survey> survey_placement(Workshop& shop, const FirstLook& first, i
     Opened opened = open_and_save(shop, shop.skeleton(shop.active()), profiled_runs);
     if (opened.session && opened.graph && opened.log.complete) {
       if (shop.format == ModelFormat::Ort && shop.seen.run_failure) take_types_from_cpu_run(shop, *opened.graph);
-      Survey survey{join_final(std::move(*opened.graph), opened.log), std::move(opened.log)};
+      Survey survey{join_final(std::move(*opened.graph), opened.log), std::move(opened.log), opened.session->assignments()};
       measure_costs(shop, survey.joined, opened.session, profiled_runs);
       return survey;
     }
@@ -204,6 +209,29 @@ std::optional<Survey> survey_placement(Workshop& shop, const FirstLook& first, i
   if (!trouble.empty())
     shop.gap(fmt("ORT did not give its final graph ({}), so edges and costs are approximate", trouble));
   return survey_from_log(shop, std::move(log), assignments, compiled, profiled_runs);
+}
+
+Survey survey_assigned(Workshop& shop) {
+  // The application may be serving, and a larger model would take much of its memory and its cores.
+  constexpr uint64_t kLargestRun = 500'000'000;
+  uint64_t size = file_size(shop.request.model);
+  for (const auto& [file, bytes] : shop.model.skeleton.external_files) size += bytes;
+  SessionPlan plan = before_partitioning(shop);
+  plan.config["session.disable_prepacking"] = "1";
+  plan.single_threaded = true;
+  const int runs = size <= kLargestRun ? 1 : 0;
+  Opened base = open_and_save(shop, plan, runs);
+  const bool is_usable = base.session && base.graph;
+  Survey survey{join_assigned(is_usable ? std::move(*base.graph) : shop.model.graph,
+                              is_usable ? EdgesFrom::CpuSession : EdgesFrom::File, shop.model.skeleton,
+                              shop.request.assigned)};
+  const auto profile = is_usable && runs > 0 ? profile_runs(shop, *base.session, runs) : std::nullopt;
+  add_costs(survey.joined, shop.inputs.used, profile);
+  // One cold run on one thread gives shapes, and no times worth telling.
+  for (PlacedNode& node : survey.joined.placed.nodes) node.cpu_ms.reset();
+  if (!profile) survey.joined.placed.detail = Detail::Unsized;
+  publish(shop, survey.joined.placed);
+  return survey;
 }
 
 void publish(const Workshop& shop, PlacedGraph graph) {

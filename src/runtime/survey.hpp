@@ -10,6 +10,8 @@ namespace whereran {
 struct Survey {
   Joined joined;
   PlacementLog log;
+  /// Empty if the runtime does not record them.
+  std::vector<Assignment> assignments;
 };
 
 /// What the application's own session said about its placement, if it was verbose.
@@ -23,6 +25,9 @@ PlacementLog read_placement_log(const std::vector<LogLine>& lines);
 /// Finds every node's provider, and then its cost from up to `profiled_runs` runs. The graph is sent after each of the
 /// two. Nothing, with a gap noted, if ORT does not tell.
 std::optional<Survey> survey_placement(Workshop& shop, const FirstLook& first, int profiled_runs);
+
+/// The same for an application's session, from the request's record of it. No accelerator is touched.
+Survey survey_assigned(Workshop& shop);
 
 /// Sends the graph with the model's own names for its nodes.
 void publish(const Workshop& shop, PlacedGraph graph);

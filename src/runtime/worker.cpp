@@ -17,6 +17,7 @@
 #include "runtime/timed_runs.hpp"
 #include "util/file.hpp"
 #include "util/process.hpp"
+#include "runtime/assigned.hpp"
 
 namespace whereran {
 namespace {
@@ -47,7 +48,7 @@ std::optional<std::vector<Tensor>> run_application(Workshop& shop, const Session
     seen.run_failure = shop.describe_failure(runs.error());
     return std::nullopt;
   }
-  seen.timing.runs = static_cast<int>(runs->milliseconds.size());
+  seen.timing.runs = std::ssize(runs->milliseconds);
   seen.timing.p50_ms = percentile(runs->milliseconds, 50);
   seen.timing.p95_ms = percentile(runs->milliseconds, 95);
   return std::move(runs->outputs);
@@ -79,10 +80,36 @@ bool uses_accelerator(const std::optional<Survey>& survey) {
   return !survey || std::ranges::any_of(survey->log.counts, [](const auto& count) { return count.first != kCpu; });
 }
 
+/// An application can set what a worker cannot, so its own record outranks a session that is made again.
+void prefer_own_record(Workshop& shop, std::optional<Survey>& survey) {
+  const std::vector<Assignment>& assigned = shop.request.assigned;
+  if (assigned.empty() || (survey && survey->joined.placed.conflict.empty() && places_alike(survey->assignments, assigned))) return;
+  shop.seen.gaps.clear();
+  channel::send(shop.seen);
+  survey = survey_assigned(shop);
+}
+
+/// Whether the providers that loaded in the application did so here.
+bool has_same_providers(Workshop& shop) {
+  if (shop.active().size() == shop.request.providers.size()) return true;
+  shop.gap("a provider that loaded in the application does not load in a worker");
+  if (!shop.request.assigned.empty()) survey_assigned(shop);
+  return false;
+}
+
+void replay(Workshop& shop) {
+  load_providers(shop);
+  if (!has_same_providers(shop)) return;
+  std::optional<Survey> survey;
+  if (std::ranges::none_of(shop.active(), compiles, &ProviderChoice::id)) survey = survey_placement(shop, {}, 2);
+  prefer_own_record(shop, survey);
+  if (survey) probe_cpu_nodes(shop, *survey);
+}
+
 void check(Workshop& shop, Job job) {
   Observations& seen = shop.seen;
   std::optional<Created> application = start_as_application(shop);
-  if (!application) return;
+  if (!application || (job == Job::Inspect && !has_same_providers(shop))) return;
   if (shop.format == ModelFormat::Ort) {
     shop.model.graph = application->session->signature();
     shop.inputs = make_inputs(shop.model.graph, shop.request.inputs);
@@ -94,13 +121,14 @@ void check(Workshop& shop, Job job) {
   const EngineTimes before = read_engine_times();
   // OpenVINO may compile, and fall back to its CPU device, as late as in a run.
   shop.ort.begin_capture(ORT_LOGGING_LEVEL_WARNING);
-  const auto outputs = job == Job::Check ? run_application(shop, *application->session) : std::nullopt;
+  const auto outputs = job != Job::Placement ? run_application(shop, *application->session) : std::nullopt;
   for (LogLine& line : shop.ort.end_capture()) application->log.push_back(std::move(line));
   channel::send(seen);
   if (has_accelerator) seen.devices = observe_devices(shop, application->log, before);
   channel::send(seen);
 
-  if (outputs && has_accelerator && !shop.has_test_model) prepare_reference(shop);
+  const bool compares = job == Job::Check && outputs && has_accelerator;
+  if (compares && !shop.has_test_model) prepare_reference(shop);
   // One session on the device at a time, so that a model that fits its device is never reported as too large for it.
   const FirstLook first{std::move(application->log), application->session->assignments()};
   application.reset();
@@ -108,11 +136,12 @@ void check(Workshop& shop, Job job) {
   std::optional<Survey> survey = survey_placement(shop, first, outputs ? profiled_runs : 0);
 
   if (shop.has_test_model) return;
+  prefer_own_record(shop, survey);
   if (seen.run_failure && seen.run_failure->attempted) {
     seen.run_failure->fails_on_cpu = has_accelerator && uses_accelerator(survey) ? fails_on_cpu(shop) : true;
     channel::send(seen);
   }
-  if (outputs && has_accelerator && uses_accelerator(survey)) {
+  if (compares && uses_accelerator(survey)) {
     compare_with_cpu(shop, *outputs, survey ? &survey->joined.graph : nullptr);
   }
   if (survey) probe_cpu_nodes(shop, *survey);
@@ -159,8 +188,11 @@ void run_worker(const std::string& scratch, Job job) {
     const auto request = deserialize<CheckRequest>(read_text(scratch + std::string(kRequestFile)).value_or(""));
     switch (job) {
       case Job::Check:
+      case Job::Inspect:
       case Job::Placement: check(shop.emplace(request, scratch), job); break;
       case Job::Load: try_loading(shop.emplace(request, scratch)); break;
+      case Job::Assigned: survey_assigned(shop.emplace(request, scratch)); break;
+      case Job::Replay: replay(shop.emplace(request, scratch)); break;
       case Job::Devices: look_at_devices(request); break;
     }
     channel::send_step(Step::Finished);

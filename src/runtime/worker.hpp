@@ -20,9 +20,15 @@ enum class Job : uint8_t {
   /// Only loads the providers, and then the libraries to try.
   Load,
   /// Loads no runtime. It opens the device nodes, and asks the libraries to try, libcuda and cuDNN, what they are.
-  Devices
+  Devices,
+  /// The rest are for an application's session. This gives its record of assignments edges, and loads no provider.
+  Assigned,
+  /// Makes the session again for its final graph, and probes the providers.
+  Replay,
+  /// As Check, with no CPU reference.
+  Inspect
 };
-constexpr auto names_of(Job /*tag*/) { return std::array{"check", "placement", "load", "devices"}; }
+constexpr auto names_of(Job /*tag*/) { return std::array{"check", "placement", "load", "devices", "assigned", "replay", "inspect"}; }
 
 /// Does the job and ends the process, without running ORT's or any driver's destructors, some of which hang.
 [[noreturn]] void run_worker(const std::string& scratch, Job job);

@@ -70,7 +70,9 @@ SessionPlan Workshop::own_file(std::vector<ProviderChoice> providers) const {
   SessionPlan plan{.path = request.model,
                    .providers = std::move(providers),
                    .config = request.session_config,
-                   .custom_op_libraries = request.custom_op_libraries};
+                   .custom_op_libraries = request.custom_op_libraries,
+                   .fixed_dims = request.fixed_dims};
+  if (request.optimisation) plan.optimisation = static_cast<GraphOptimizationLevel>(*request.optimisation);
   plan.config.try_emplace("session.load_model_format", format == ModelFormat::Ort ? "ORT" : "ONNX");
   return plan;
 }

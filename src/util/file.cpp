@@ -27,10 +27,6 @@ std::optional<struct stat> status_of(const std::string& path) {
 
 }  // namespace
 
-void Descriptor::close() {
-  if (number_ >= 0) ::close(std::exchange(number_, -1));
-}
-
 MappedFile::MappedFile(const std::string& path, Reading reading) {
   const Descriptor file = open_regular_file(path);
   const size_t size = file_size(path);
@@ -46,28 +42,46 @@ MappedFile::~MappedFile() {
   if (address_ != nullptr) munmap(address_, size_);
 }
 
-ScratchFolder::ScratchFolder() {
-  const std::string parent =
-      environment_variable("WHERERAN_TMPDIR").value_or(environment_variable("TMPDIR").value_or("/tmp"));
-  path_ = absolute_path(parent) + "/whereran-XXXXXX";
-  if (mkdtemp(path_.data()) == nullptr) {
+ScratchFolder::ScratchFolder()
+    : ScratchFolder(environment_variable("WHERERAN_TMPDIR").value_or(environment_variable("TMPDIR").value_or("/tmp"))) {}
+
+ScratchFolder::ScratchFolder(const std::string& parent) : path_(absolute_path(parent) + "/whereran-XXXXXX") {
+if (mkdtemp(path_.data()) == nullptr) {
     throw InputError(fmt("cannot make a scratch folder in {}: {}", parent, system_error_text()),
                      "set WHERERAN_TMPDIR to a folder that can be written to");
   }
 }
 
 ScratchFolder::~ScratchFolder() {
-  const auto remove_one = [](const char* path, const struct stat*, int, FTW*) {
-    std::ignore = std::remove(path);
+  if (!is_kept_) remove_folder(path_);
+}
+
+void remove_folder(const std::string& path) {
+  const auto remove_one = [](const char* entry, const struct stat*, int, FTW*) {
+    std::ignore = std::remove(entry);
     return 0;
   };
-  nftw(path_.c_str(), remove_one, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+  nftw(path.c_str(), remove_one, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
 std::optional<std::string> environment_variable(const char* name) {
   const char* value = std::getenv(name);
   if (value == nullptr || *value == '\0') return std::nullopt;
   return value;
+}
+
+std::map<std::string, std::string> variables_in(const Strings& entries) {
+  std::map<std::string, std::string> variables;
+  for (const auto& entry : entries) {
+    if (const auto value = between(entry, "=", "")) variables.try_emplace(entry.substr(0, entry.find('=')), *value);
+  }
+  return variables;
+}
+
+std::map<std::string, std::string> own_environment() {
+  Strings entries;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) entries.emplace_back(*entry);
+  return variables_in(entries);
 }
 
 std::string system_error_text() { return std::strerror(errno); }
@@ -180,21 +194,37 @@ void require_writable(const std::string& path) {
   }
 }
 
-void write_atomically(const std::string& path, std::string_view bytes) {
-  require_writable(path);
-  const std::string target = real_path(path).value_or(path);
-  std::string temporary = parent_folder(target) + "/.whereran-XXXXXX";
-  const Descriptor file(mkostemp(temporary.data(), O_CLOEXEC));
-  if (!file) throw InputError(fmt("cannot write {}: {}", path, system_error_text()));
+PendingFile::PendingFile(std::string path) : path_(std::move(path)) {
+  require_writable(path_);
+  target_ = real_path(path_).value_or(absolute_path(path_));
+  temporary_ = parent_folder(target_) + "/.whereran-XXXXXX";
+  file_ = Descriptor(mkostemp(temporary_.data(), O_CLOEXEC));
+  if (!file_) fail();
   const mode_t mask = umask(0);
   umask(mask);
-  const auto earlier = status_of(target);
-  fchmod(file.get(), earlier ? earlier->st_mode & 0777U : 0666U & ~mask);
-  if (!write_all(file.get(), bytes) || fsync(file.get()) != 0 || rename(temporary.c_str(), target.c_str()) != 0) {
-    const std::string cause = system_error_text();
-    unlink(temporary.c_str());
-    throw InputError(fmt("cannot write {}: {}", path, cause));
-  }
+  const auto earlier = status_of(target_);
+  fchmod(file_.get(), earlier ? earlier->st_mode & 0777U : 0666U & ~mask);
+}
+
+PendingFile::~PendingFile() {
+  if (file_) unlink(temporary_.c_str());
+}
+
+void PendingFile::write(std::string_view bytes) {
+  if (!write_all(file_.get(), bytes)) fail();
+}
+
+void PendingFile::finish() {
+  if (fsync(file_.get()) != 0 || rename(temporary_.c_str(), target_.c_str()) != 0) fail();
+  file_.close();
+}
+
+void PendingFile::fail() const { throw InputError(fmt("cannot write {}: {}", path_, system_error_text())); }
+
+void write_atomically(const std::string& path, std::string_view bytes) {
+  PendingFile file(path);
+  file.write(bytes);
+  file.finish();
 }
 
 }  // namespace whereran

@@ -7,27 +7,10 @@
 #include <utility>
 
 #include "util/text.hpp"
+#include "util/descriptor.hpp"
+#include <map>
 
 namespace whereran {
-
-/// Owns a file descriptor.
-class Descriptor {
- public:
-  explicit Descriptor(int number = -1) : number_(number) {}
-  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
-  Descriptor& operator=(Descriptor&& other) noexcept {
-    std::swap(number_, other.number_);
-    return *this;
-  }
-  ~Descriptor() { close(); }
-
-  [[nodiscard]] int get() const { return number_; }
-  explicit operator bool() const { return number_ >= 0; }
-  void close();
-
- private:
-  int number_;
-};
 
 /// Scattered: only a few bytes here and there are read, so that reading ahead would waste the disk's time.
 enum class Reading : uint8_t { Forwards, Scattered };
@@ -50,17 +33,48 @@ class MappedFile {
 class ScratchFolder {
  public:
   ScratchFolder();
+  explicit ScratchFolder(const std::string& parent);
   ScratchFolder(ScratchFolder&&) = delete;
   ~ScratchFolder();
 
   [[nodiscard]] const std::string& path() const { return path_; }
 
+  /// Leaves it where it is.
+  void keep() { is_kept_ = true; }
+
  private:
   std::string path_;
+  bool is_kept_ = false;
+};
+
+/// Removes a folder with all that it holds, and follows no link.
+void remove_folder(const std::string& path);
+
+/// A file that takes its path only once it is whole, and is removed otherwise. Each step throws InputError.
+class PendingFile {
+ public:
+  explicit PendingFile(std::string path);
+  PendingFile(PendingFile&&) = delete;
+  ~PendingFile();
+
+  void write(std::string_view bytes);
+  void finish();
+
+ private:
+  [[noreturn]] void fail() const;
+
+  std::string path_;
+  std::string target_;
+  std::string temporary_;
+  Descriptor file_;
 };
 
 /// The value of an environment variable; nothing if it is unset or empty.
 std::optional<std::string> environment_variable(const char* name);
+/// By name, from entries that are each NAME=VALUE. The first of a name counts, as for getenv.
+std::map<std::string, std::string> variables_in(const Strings& entries);
+std::map<std::string, std::string> own_environment();
+
 /// The text for errno.
 std::string system_error_text();
 

@@ -22,6 +22,7 @@ constexpr size_t kOutputKept = size_t{64} * 1024;
 constexpr int kPollMilliseconds = 50;
 
 volatile std::sig_atomic_t interrupt_signal = 0;
+std::array<std::pair<int, sighandler_t>, 2> write_signals{{{SIGPIPE, SIG_DFL}, {SIGXFSZ, SIG_DFL}}};
 
 struct Pipe {
   Pipe() {
@@ -58,14 +59,17 @@ struct Pipe {
   dup2(output, STDOUT_FILENO);
   dup2(output, STDERR_FILENO);
   dup2(messages, kMessageDescriptor);
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  if (!child.folder.empty()) std::ignore = chdir(child.folder.c_str());
+  Strings environment = child.environment.value_or(Strings{});
+  if (child.environment) clearenv();
+  for (auto& variable : environment) putenv(variable.data());
   for (const auto& [name, value] : child.variables) setenv(name.c_str(), value.c_str(), 1);
-  Strings words = child.command;
-  std::vector<char*> arguments;
-  for (auto& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  execvp(arguments[0], arguments.data());
-  std::ignore = write_all(STDERR_FILENO, fmt("cannot run {}: {}\n", words[0], system_error_text()));
-  _exit(127);
+  execute(child.command);
+  std::ignore = write_all(STDERR_FILENO, fmt("cannot run {}: {}\n", child.command[0], system_error_text()));
+_exit(127);
 }
 
 /// Kills the child's process group and reaps the child, on every way out.
@@ -132,8 +136,7 @@ ChildResult run_child(const Child& child) {
     std::array<pollfd, 2> waiting{{{output.read_end.get(), POLLIN, 0}, {messages.read_end.get(), POLLIN, 0}}};
     poll(waiting.data(), waiting.size(), messages.read_end ? kPollMilliseconds : 1);
     collect();
-    if (interrupt_signal != 0) {
-      result.end = ChildResult::End::Interrupted;
+    if (interrupt_signal != 0 || (child.should_stop && child.should_stop())) { result.end = ChildResult::End::Interrupted;
       result.number = interrupt_signal;
     } else if (silence.milliseconds() > child.silence_seconds * 1000) {
       result.end = ChildResult::End::TimedOut;
@@ -147,6 +150,21 @@ ChildResult run_child(const Child& child) {
     result.number = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
   }
   return result;
+}
+
+void execute(Strings command) {
+  std::vector<char*> arguments;
+  for (auto& word : command) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  execvp(arguments[0], arguments.data());
+}
+
+void ignore_write_signals() {
+  for (auto& [signal, inherited] : write_signals) inherited = std::signal(signal, SIG_IGN);
+}
+
+void restore_write_signals() {
+  for (const auto& [signal, inherited] : write_signals) std::ignore = std::signal(signal, inherited);
 }
 
 void defer_interrupts() {

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "util/text.hpp"
+#include <optional>
 
 namespace whereran {
 
@@ -17,9 +18,15 @@ struct Child {
   Strings command;
   /// Set on top of this process's environment.
   std::map<std::string, std::string> variables;
+  /// In place of this process's environment, each as NAME=VALUE.
+  std::optional<Strings> environment;
+  /// Its working folder, if that is not this process's and still exists.
+  std::string folder;
   /// The child is killed when it sends no message for this long.
   double silence_seconds = 60;
   std::function<void(std::string_view line)> on_message;
+  /// Asked often. The child is killed, as interrupted, once it says so.
+  std::function<bool()> should_stop;
 };
 
 struct ChildResult {
@@ -33,6 +40,15 @@ struct ChildResult {
 
 /// Runs a child to its end. Neither it nor anything that it started outlives this call.
 ChildResult run_child(const Child& child);
+
+/// Replaces this process with the command, found on PATH. Returns only if that fails, with the cause in errno.
+void execute(Strings command);
+
+/// From here on a reader that leaves early, or a limit on file sizes, gives an error in place of death.
+void ignore_write_signals();
+
+/// Puts those two back as this process inherited them.
+void restore_write_signals();
 
 /// From here on SIGINT, SIGTERM, SIGHUP and SIGQUIT end the running child, and not yet this process.
 void defer_interrupts();

@@ -1,6 +1,7 @@
 // A custom-op library, in the domain "test". Each operator takes one float tensor and gives one.
 //
 //   Twice   doubles it
+//   Refuse  fails as a provider does, the first time that it runs
 //   Crash   dies of SIGSEGV
 //   Hang    starts a child, writes both process ids to the file $HANG_PIDS, and never returns
 
@@ -11,6 +12,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <string>
+#include <utility>
 
 #define ORT_API_MANUAL_INIT
 #include <onnxruntime_cxx_api.h>
@@ -27,21 +29,27 @@ void hang() {
 }
 
 struct Kernel {
-  void Compute(OrtKernelContext* raw) const {
+  OrtStatus* ComputeV2(OrtKernelContext* raw) const {
     if (name == "Crash") std::ignore = std::raise(SIGSEGV);
     if (name == "Hang") hang();
+    static bool has_refused = false;
+    if (name == "Refuse" && !std::exchange(has_refused, true)) return Ort::GetApi().CreateStatus(ORT_EP_FAIL, "refused");
     const Ort::KernelContext context(raw);
     const auto input = context.GetInput(0);
     const auto info = input.GetTensorTypeAndShapeInfo();
     auto* output = context.GetOutput(0, info.GetShape()).GetTensorMutableData<float>();
     for (size_t i = 0; i < info.GetElementCount(); ++i) output[i] = 2 * input.GetTensorData<float>()[i];
+    return nullptr;
   }
   std::string name;
 };
 
-struct Operator : Ort::CustomOpBase<Operator, Kernel> {
+struct Operator : Ort::CustomOpBase<Operator, Kernel, true> {
   explicit Operator(const char* op) : name(op) {}
-  void* CreateKernel(const OrtApi& /*api*/, const OrtKernelInfo* /*info*/) const { return new Kernel{name}; }
+  OrtStatus* CreateKernelV2(const OrtApi& /*api*/, const OrtKernelInfo* /*info*/, void** kernel) const {
+    *kernel = new Kernel{name};
+    return nullptr;
+  }
   [[nodiscard]] const char* GetName() const { return name; }
   static size_t GetInputTypeCount() { return 1; }
   static size_t GetOutputTypeCount() { return 1; }
@@ -56,7 +64,7 @@ extern "C" OrtStatus* RegisterCustomOps(OrtSessionOptions* options, const OrtApi
   Ort::InitApi(base->GetApi(ORT_API_VERSION));
   // Sessions keep pointers to these, so they are never freed.
   OrtCustomOpDomain* domain = Ort::CustomOpDomain("test").release();
-  for (const char* name : {"Twice", "Crash", "Hang"}) {
+  for (const char* name : {"Twice", "Refuse", "Crash", "Hang"}) {
     if (OrtStatus* status = Ort::GetApi().CustomOpDomain_Add(domain, new Operator(name))) return status;
   }
   return Ort::GetApi().AddCustomOpDomain(options, domain);

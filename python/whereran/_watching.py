@@ -1,0 +1,421 @@
+"""The Python side of `whereran watch`.
+
+The hook runs this text in the application's interpreter as that imports ONNX Runtime, and then calls install(). So it
+must stand alone, work from Python 3.7 on, and never let a fault of its own reach the application.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any
+
+    Record = tuple[Any, ...]
+
+RECORD_ASSIGNMENT = "session.record_ep_graph_assignment_info"
+CLASSES = ".onnxruntime_inference_collection"
+# As hook/sessions.cpp has them.
+RUNS_ALWAYS_LOOKED_AT, LOOK_INTERVAL, MOST_SHAPES = 256, 61, 32
+
+
+def to_bytes(text: object) -> bytes:
+    try:
+        encoded = os.fsencode(str(text))
+    except UnicodeError:
+        encoded = str(text).encode(errors="replace")
+    return encoded.replace(b"\0", b"")
+
+
+def encode(records: Sequence[Record]) -> bytes:
+    """As hook/protocol.hpp describes."""
+    return b"".join(to_bytes(field) + b"\0" for record in records for field in (*record, "", "")[:3])
+
+
+def choices_in(providers: Any, provider_options: Any) -> list[tuple[str, dict[Any, Any]]]:
+    """What InferenceSession's two arguments ask for, even if it will refuse them."""
+    listed = [providers] if isinstance(providers, str) else providers
+    choices: dict[str, dict[Any, Any]] = {}
+    for place, entry in enumerate(listed if hasattr(listed, "__len__") else []):
+        parts = list(entry) if isinstance(entry, (tuple, list)) else [entry]
+        if isinstance(provider_options, (tuple, list)):
+            parts += provider_options[place : place + 1]
+        if parts and isinstance(parts[0], str):
+            choices.setdefault(parts[0], parts[1] if parts[1:] and isinstance(parts[1], dict) else {})
+    return list(choices.items())
+
+
+def runtime_records(core: Any) -> list[Record]:
+    """`core` is ORT's extension module."""
+    version = getattr(sys.modules.get(core.__name__.rsplit(".", 2)[0]), "__version__", "")
+    records: list[Record] = [("runtime", core.__file__, version), ("python", sys.executable)]
+    return records + [("built-in", name) for name in core.get_available_providers()]
+
+
+def provider_records(asked: list[tuple[str, dict[Any, Any]]], active: Sequence[str] | None) -> list[Record]:
+    """`active` is None if no session was made. ORT adds the CPU by itself, and a policy may add others."""
+    names = [name for name, _ in asked]
+    added: list[tuple[str, dict[Any, Any]]] = [(name, {}) for name in active or [] if name not in names]
+    records: list[Record] = []
+    for name, options in asked + (added[:-1] if added and added[-1][0].startswith("CPU") else added):
+        records.append(("provider", name, "" if active is None or name in active else "failed"))
+        records += [("option", key, value) for key, value in options.items()]
+    return records
+
+
+def session_records(session: Any) -> list[Record]:
+    """What the extension module's session can be asked."""
+    options = session.session_options
+    threads = options.intra_op_num_threads if getattr(options, "use_per_session_threads", True) else -1
+    records: list[Record] = [("optimisation", int(options.graph_optimization_level)), ("threads", threads)]
+    try:
+        groups = session.get_provider_graph_assignment_info()
+    except Exception:  # It was not recorded, or the runtime is older than 1.24.
+        return records
+    for group in groups:
+        records.append(("group", group.ep_name))
+        records += [("node", node.op_type, node.name) for node in group.get_nodes()]
+    return records
+
+
+def drop_own_frame(error: BaseException) -> None:
+    """So that a traceback is as it would have been."""
+    if error.__traceback__ is not None:
+        error.__traceback__ = error.__traceback__.tb_next
+
+
+def flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        try:  # noqa: SIM105
+            stream.flush()
+        except Exception:
+            pass
+
+
+class Hook:
+    """The functions of hook/python.cpp. Those that may wait for the watcher let other threads run meanwhile."""
+
+    def __init__(self) -> None:
+        import ctypes as c
+
+        quick, slow = c.PyDLL(None), c.CDLL(None)
+        text = [c.c_char_p, c.c_size_t]
+
+        def function(library: Any, name: str, result: Any, *arguments: Any) -> Any:
+            found = library[f"whereran_{name}"]
+            found.restype, found.argtypes = result, arguments
+            return found
+
+        self.runtime = function(slow, "runtime", None, *text)
+        self.session = function(slow, "session", c.c_void_p, *text, *text)
+        self.failure = function(slow, "failure", None, *text, *text)
+        self.release = function(quick, "release", None, c.c_void_p)
+        self.shapes = function(quick, "shapes", None, c.c_void_p, *text)
+        self.load_begin = function(quick, "load_begin", c.c_uint64)
+        self.load_end = function(quick, "load_end", None, c.c_uint64)
+        self.run_begin, self.async_begin = (
+            function(quick, f"{kind}_begin", c.c_uint64, c.c_void_p) for kind in ("run", "async")
+        )
+        self.run_end, self.async_end = (
+            function(quick, f"{kind}_end", None, c.c_void_p, c.c_uint64, c.c_char_p) for kind in ("run", "async")
+        )
+        self.flush = c.CFUNCTYPE(None)(flush)
+        function(slow, "before_stopping", None, c.c_void_p)(self.flush)
+
+
+class Followed:
+    """A session of the extension module. Without a handle, the watcher has no room for it, or has gone."""
+
+    __slots__ = ("calls", "handle", "reference", "shapes")
+
+    def __init__(self, handle: int | None, reference: object) -> None:
+        self.handle, self.reference, self.calls = handle, reference, 0
+        self.shapes: set[tuple[Any, ...]] = set()
+
+
+class Watcher:
+    def __init__(self, classes: Any) -> None:
+        import threading
+        import time
+        import weakref
+
+        self.hook, self.clock, self.reference_to = Hook(), time.monotonic_ns, weakref.ref
+        self.core = sys.modules[classes.C.InferenceSession.__module__]
+        self.sessions: dict[int, Followed] = {}
+        self.plugins: list[Record] = []
+        # By session options: what was set on them, and the providers that they were given.
+        self.settings: Any = weakref.WeakKeyDictionary()
+        self.choices: Any = weakref.WeakKeyDictionary()
+        # By Python's own session: what it last asked for, and the id of the error if that failed.
+        self.last_asked: Any = weakref.WeakKeyDictionary()
+        self.creating = threading.local()
+        self.wrap_options(self.core.SessionOptions)
+        self.wrap_plugins(classes)
+        self.wrap(classes.InferenceSession, "_create_inference_session", self.creating_session)
+        self.wrap(self.core.InferenceSession, "initialize_session", self.initialising)
+        for name in ("run", "run_with_ort_values", "run_with_iobinding", "run_with_ortvaluevector"):
+            self.wrap(self.core.InferenceSession, name, self.running)
+        self.wrap(self.core.InferenceSession, "run_async", self.running_async)
+        self.send(self.hook.runtime, runtime_records(self.core))
+
+    @staticmethod
+    def wrap(owner: Any, name: str, make: Callable[[Any], Any]) -> None:
+        real = getattr(owner, name, None)
+        if real is not None:
+            wrapper = make(real)
+            wrapper.__name__, wrapper.__doc__, wrapper.__wrapped__ = name, real.__doc__, real
+            setattr(owner, name, wrapper)
+
+    @staticmethod
+    def send(function: Any, records: Sequence[Record], *model: bytes) -> Any:
+        return function(*(part for data in (encode(records), *model) for part in (data, len(data))))
+
+    def then(self, note: Callable[..., object], failed: Callable[..., object] | None = None) -> Callable[[Any], Any]:
+        """Makes a wrapper that passes a call's arguments to `note` if it works, and else to `failed`."""
+
+        def make(real: Any) -> Any:
+            def wrapper(*arguments: Any, **keywords: Any) -> Any:
+                try:
+                    result = real(*arguments, **keywords)
+                except Exception as error:
+                    self.guarded(failed, error, *arguments, *keywords.values())
+                    drop_own_frame(error)
+                    raise
+                self.guarded(note, *arguments, *keywords.values())
+                return result
+
+            return wrapper
+
+        return make
+
+    def guarded(self, function: Callable[..., Any] | None, *arguments: Any) -> Any:
+        try:
+            return function and function(*arguments)
+        except Exception as error:
+            self.send(self.hook.runtime, [("error", f"the hook failed in Python: {error!r}")])
+
+    def wrap_options(self, options: Any) -> None:
+        def setting(tag: str) -> Callable[[Any], Any]:
+            return self.then(lambda own, *fields: self.settings.setdefault(own, []).append((tag, *fields)))
+
+        def choose(own: Any, name: str, settings: Any) -> None:
+            self.choices.setdefault(own, []).append((name, dict(settings)))
+
+        def choose_devices(own: Any, devices: Any, settings: Any) -> None:
+            device = devices[0].ep_metadata.get("ov_device") if len(devices) == 1 else None
+            choose(own, devices[0].ep_name, {**settings, "device_type": device} if device else settings)
+
+        def refused(error: Exception, own: Any, wanted: Any = None, *_: Any) -> None:
+            name = getattr(wanted[0], "ep_name", wanted) if isinstance(wanted, (list, tuple)) and wanted else wanted
+            if isinstance(name, str):
+                records = [*runtime_records(self.core), *self.plugins, ("provider", name, "failed"), ("said", error)]
+                self.send(self.hook.failure, records, b"")
+
+        def policy(own: Any, chosen: Any) -> None:
+            self.settings.setdefault(own, []).append(("policy", getattr(chosen, "value", "delegate")))
+
+        def adding_entry(real: Any) -> Any:
+            def add(own: Any, *entry: Any) -> Any:
+                # ORT would warn that it is set already.
+                is_repeated = entry[:1] == (RECORD_ASSIGNMENT,) and self.records_assignment(own)
+                return None if is_repeated else real(own, *entry)
+
+            return setting("entry")(add)
+
+        self.wrap(options, "add_session_config_entry", adding_entry)
+        self.wrap(options, "add_free_dimension_override_by_name", setting("dimension"))
+        self.wrap(options, "register_custom_ops_library", setting("custom-ops"))
+        self.wrap(options, "add_provider", self.then(choose, refused))
+        self.wrap(options, "add_provider_for_devices", self.then(choose_devices, refused))
+        self.wrap(options, "set_provider_selection_policy", self.then(policy))
+        self.wrap(options, "set_provider_selection_policy_delegate", self.then(policy))
+
+    def wrap_plugins(self, classes: Any) -> None:
+        def failed(error: Exception, _name: Any = "", path: Any = "") -> None:
+            self.send(self.hook.failure, [*runtime_records(self.core), ("failed-plugin", path, error)], b"")
+
+        make = self.then(lambda _name, path: self.plugins.append(("plugin", path)), failed)
+        for module in (sys.modules.get(classes.__name__.rsplit(".", 2)[0]), classes.C):
+            self.wrap(module, "register_execution_provider_library", make)
+
+    @staticmethod
+    def records_assignment(options: Any) -> bool:
+        try:
+            return bool(options.get_session_config_entry(RECORD_ASSIGNMENT))
+        except RuntimeError:
+            return False
+
+    def prepare(self, session: Any, providers: Any = None, options: Any = None, *_: Any) -> tuple[Any, list[Record]]:
+        """Returns what is asked for, and what else is known before the session is made."""
+        if session._sess_options is None:
+            session._sess_options = self.core.get_default_session_options()
+        own = session._sess_options
+        asked = choices_in(providers, options)
+        records = [*runtime_records(self.core), *self.plugins]
+        if isinstance(own, self.core.SessionOptions):
+            if hasattr(self.core.InferenceSession, "get_provider_graph_assignment_info"):
+                own.add_session_config_entry(RECORD_ASSIGNMENT, "1")
+            records += self.settings.get(own, [])
+            asked = asked or list(self.choices.get(own, []))
+        error = sys.exc_info()[1]
+        earlier, error_id = self.last_asked.get(session, (None, None))
+        if earlier is not None and error is not None and (id(error) == error_id or type(error).__name__ == "EPFail"):
+            records.append(("switched", "creation" if id(error) == error_id else "run", error))
+            asked = [(name, {} if name in providers else settings) for name, settings in earlier]
+        self.last_asked[session] = asked, None
+        return asked, records + ([("model", session._model_path)] if session._model_path else [])
+
+    def creating_session(self, real: Any) -> Any:
+        def made(session: Any, asked: Any, records: list[Record]) -> None:
+            inner = session._sess
+            records += provider_records(asked, inner.get_providers()) + session_records(inner)
+            self.follow(inner, records, session._model_bytes or b"")
+
+        def failed(session: Any, asked: Any, records: list[Record], error: BaseException) -> None:
+            self.last_asked[session] = asked, id(error)
+            records += [*provider_records(asked, None), ("error", error)]
+            self.send(self.hook.failure, records, session._model_bytes or b"")
+
+        def create(session: Any, *arguments: Any, **keywords: Any) -> Any:
+            prepared = self.guarded(self.prepare, session, *arguments, *keywords.values())
+            began, span = self.clock(), self.hook.load_begin()
+            self.creating.is_wrapped = prepared is not None
+            try:
+                try:
+                    result = real(session, *arguments, **keywords)
+                finally:
+                    self.creating.is_wrapped = False
+                    self.hook.load_end(span)
+            except BaseException as error:
+                if prepared:
+                    self.guarded(failed, session, *prepared, error)
+                drop_own_frame(error)
+                raise
+            if prepared:
+                self.guarded(made, session, prepared[0], [*prepared[1], ("load-time", self.clock() - began)])
+            return result
+
+        return create
+
+    def initialising(self, real: Any) -> Any:
+        """For a program that uses the extension module's own class, whose model is not known."""
+
+        def note(inner: Any, providers: Any = None, options: Any = None, *_: Any) -> None:
+            if not getattr(self.creating, "is_wrapped", False):
+                self.follow_unseen(inner, choices_in(providers, options))
+
+        return self.then(note)(real)
+
+    def follow(self, inner: Any, records: list[Record], model: bytes) -> Followed:
+        key, sessions, release = id(inner), self.sessions, self.hook.release
+
+        def forget(_: object) -> None:
+            release(sessions.pop(key).handle)
+
+        sessions[key] = Followed(self.send(self.hook.session, records, model), self.reference_to(inner, forget))
+        return sessions[key]
+
+    def follow_unseen(self, inner: Any, asked: Any = ()) -> Followed:
+        self.sessions[id(inner)] = Followed(None, None)
+        records = [*runtime_records(self.core), *provider_records(list(asked), inner.get_providers())]
+        return self.follow(inner, records + session_records(inner), b"")
+
+    def look_at_shapes(self, followed: Followed, feeds: Any) -> None:
+        shapes = tuple([getattr(value, "shape", None) for value in feeds.values()])
+        if shapes and callable(shapes[0]):
+            shapes = tuple(tuple(value.shape()) if value.is_tensor() else None for value in feeds.values())
+        shapes = tuple([shape if isinstance(shape, tuple) else None for shape in shapes])
+        if shapes not in followed.shapes:
+            followed.shapes.add(shapes)
+            named = zip(feeds, shapes)  # noqa: B905
+            data = encode([("input", name, "x".join(map(str, dims))) for name, dims in named if dims is not None])
+            self.hook.shapes(followed.handle, data, len(data))
+
+    def handle_for(self, inner: Any, arguments: tuple[Any, ...]) -> int | None:
+        followed = self.sessions.get(id(inner)) or self.guarded(self.follow_unseen, inner)
+        if followed is None or followed.handle is None:
+            return None
+        calls = followed.calls = followed.calls + 1
+        is_due = calls <= RUNS_ALWAYS_LOOKED_AT or calls % LOOK_INTERVAL == 0
+        if is_due and len(followed.shapes) < MOST_SHAPES and len(arguments) > 1:
+            try:  # noqa: SIM105
+                self.look_at_shapes(followed, arguments[0] if isinstance(arguments[0], dict) else arguments[1])
+            except Exception:  # The inputs are bound, or ORT will refuse them.
+                pass
+        return followed.handle
+
+    def running(self, real: Any) -> Any:
+        handle_for, begin, end = self.handle_for, self.hook.run_begin, self.hook.run_end
+
+        def run(inner: Any, *arguments: Any, **keywords: Any) -> Any:
+            handle = handle_for(inner, arguments)
+            start = handle and begin(handle)
+            try:
+                result = real(inner, *arguments, **keywords)
+            except BaseException as error:
+                if handle:
+                    end(handle, start, to_bytes(error))
+                drop_own_frame(error)
+                raise
+            if handle:
+                end(handle, start, None)
+            return result
+
+        return run
+
+    def running_async(self, real: Any) -> Any:
+        def run(inner: Any, *arguments: Any, **keywords: Any) -> Any:
+            handle = self.handle_for(inner, arguments) if len(arguments) > 2 and callable(arguments[2]) else None
+            start = handle and self.hook.async_begin(handle)
+            callback, followed = arguments[2] if handle else None, self.sessions.get(id(inner))
+
+            def finish(outputs: Any, data: Any, error: str) -> Any:
+                if self.sessions.get(key) is followed:
+                    self.hook.async_end(handle, start, to_bytes(error) if error else None)
+                return callback and callback(outputs, data, error)
+
+            key = id(inner)
+            try:
+                return real(inner, *((*arguments[:2], finish, *arguments[3:]) if handle else arguments), **keywords)
+            except BaseException as error:
+                if handle:
+                    self.hook.async_end(handle, start, to_bytes(error))
+                drop_own_frame(error)
+                raise
+
+        return run
+
+
+class AfterImport:
+    """Finds and loads the module of ORT's classes as any other would be, and then starts to watch."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if not name.endswith(CLASSES):
+            return None
+        others = [finder for finder in sys.meta_path if not isinstance(finder, AfterImport)]
+        for finder in others:
+            self.spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+            if self.spec is not None:
+                sys.meta_path.remove(self)
+                self.loader: Any = self.spec.loader
+                self.spec.loader = self
+                return self.spec
+        return None
+
+    def create_module(self, spec: Any) -> Any:
+        return self.loader.create_module(spec)
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = self.spec.loader = self.loader
+        self.loader.exec_module(module)
+        try:  # noqa: SIM105
+            Watcher(module)
+        except Exception:  # The watcher knows that ORT was imported, and reports that it heard no more.
+            pass
+
+
+def install() -> None:
+    sys.meta_path.insert(0, AfterImport())

@@ -1,0 +1,132 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "evidence/request.hpp"
+#include "evidence/setup.hpp"
+
+/// What is seen only inside a running application.
+namespace whereran {
+
+/// When a session was made again with fewer providers, after an error.
+enum class Switch : uint8_t { AtCreation, InRun };
+constexpr auto names_of(Switch /*tag*/) { return std::array{"creation", "run"}; }
+
+/// What is true of all the sessions that have the same model, runtime, providers and options.
+struct Alike {
+  uint64_t sessions = 0;
+  /// Those that were made after another was released, and the most that one process made.
+  uint64_t remade = 0;
+  uint64_t most_in_a_process = 0;
+  uint64_t runs = 0;
+  uint64_t failed_runs = 0;
+  std::string last_error;
+  double loading_ms = 0;
+  double running_ms = 0;
+  /// How many sets of input shapes were seen, and the first few.
+  uint64_t shapes = 0;
+  Strings shape_examples;
+  bool ran_after_fork = false;
+};
+
+/// A session that an application made.
+struct Watched {
+  /// Equal for sessions that are alike.
+  uint64_t group = 0;
+  int pid = 0;
+  std::string program;
+  /// How many sessions this stands for. Past the first few that are alike, one stands for all the rest.
+  uint64_t sessions = 1;
+  /// The process was forked, and has run no other program since.
+  bool is_forked = false;
+  /// intra_op_num_threads: 0 leaves it to ORT, and -1 is the environment's shared pool.
+  int threads = 0;
+  std::optional<Switch> switched;
+  std::string switched_by;
+  /// It never ran, and its process then loaded the model again with other providers.
+  bool was_replaced = false;
+  /// It was handed over once it was made, so what it asked for is not known.
+  bool request_is_unknown = false;
+  /// If it asked for no provider: those that load in its environment. Nothing if they were not tried.
+  std::optional<Strings> usable;
+  /// The process's own values of Machine::variables.
+  Options variables;
+  Alike alike;
+};
+
+enum class Spent : uint8_t { StartUp, Loading, Inference, Stage, Held, Other };
+constexpr auto names_of(Spent /*tag*/) {
+  return std::array{"start-up", "loading", "inference", "stage", "held", "other"};
+}
+
+/// The runs that took more than the bound before, and up to this one.
+struct Bucket {
+  double up_to_ms = 0;
+  uint64_t runs = 0;
+};
+
+/// The bounds that buckets have, in milliseconds. The last bucket also takes all that is longer.
+std::vector<double> bucket_bounds();
+
+/// A share of the wall time. The parts add up to it.
+struct TimePart {
+  Spent on = Spent::Other;
+  /// The model or the stage.
+  std::optional<std::string> name;
+  /// For inference: the first of the sessions' providers. A model has a part for each.
+  std::optional<std::string> provider;
+  double ms = 0;
+  /// Runs that completed, or times that the stage was entered.
+  std::optional<uint64_t> count;
+  std::optional<double> first_run_ms;
+  std::optional<double> p50_ms;
+  std::optional<double> p95_ms;
+  /// The runs' own times, which overlap if they are concurrent.
+  std::optional<double> total_run_ms;
+  /// Empty buckets are left out.
+  std::vector<Bucket> buckets;
+};
+
+struct Application {
+  /// The program and its first argument. The rest may hold secrets.
+  std::string command;
+  /// One of the two, once it has ended.
+  std::optional<int> exit_status;
+  std::optional<std::string> signal;
+  /// --strict ended it.
+  bool was_stopped = false;
+  double wall_ms = 0;
+  std::vector<TimePart> time;
+};
+
+struct WatchEvidence {
+  Application application;
+  Container container;
+  /// The copies of ORT that were loaded.
+  Strings runtimes;
+  /// Why sessions may have gone unseen.
+  Strings blind_spots;
+  uint64_t lost_spans = 0;
+  /// What ORT was doing in the main process as that died of a fault: Loading or Inference.
+  std::optional<Spent> crashed_in;
+  /// Processes with sessions outlived the main one.
+  bool left_processes = false;
+};
+
+/// One look at how busy a GPU is. What its driver does not tell is left out.
+struct GpuLoad {
+  /// NVML's index, or a PCI address.
+  std::string id;
+  std::string name;
+  /// Otherwise the figures are those of the application's processes.
+  bool is_device_wide = true;
+  std::optional<double> duty_cycle;
+  std::optional<uint64_t> memory_used;
+  std::optional<uint64_t> memory_total;
+};
+
+}  // namespace whereran

@@ -1,0 +1,143 @@
+#include "hook/link.hpp"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+
+#include "util/unix_socket.hpp"
+
+namespace whereran::hook {
+namespace {
+
+using protocol::Order;
+using protocol::Reply;
+using protocol::Ring;
+
+/// A watcher that is silent for this long is left alone for a minute.
+constexpr int kPatienceSeconds = 5;
+constexpr uint64_t kPauseNanoseconds = 60'000'000'000;
+
+// These have no destructors, because ORT is still called while a process exits.
+std::mutex tables;
+std::atomic<Ring*> ring;
+/// 0 until this process has said hello.
+std::atomic<uint32_t> process;
+std::atomic<uint32_t> depth;
+std::atomic<bool> is_strict;
+std::atomic<uint64_t> silent_until;
+std::atomic<void (*)()> flush_before_stopping;
+thread_local uint32_t thread_id;
+
+/// It is read at start-up, because the application may clear its environment.
+const std::string& socket_path() {
+  static const std::string& path = *[] {
+    const char* value = secure_getenv(protocol::kSocketVariable);
+    const auto in_child = [] {
+      tables.unlock();
+      process = 0;
+      thread_id = 0;
+      ++depth;
+    };
+    if (value != nullptr) pthread_atfork([] { tables.lock(); }, [] { tables.unlock(); }, in_child);
+    return new std::string(value == nullptr ? "" : value);
+  }();
+  return path;
+}
+
+[[gnu::constructor]] void at_start_up() { socket_path(); }
+
+[[noreturn]] void stop() {
+  if (auto* flush = flush_before_stopping.load()) flush();
+  if (ftrylockfile(stdout) == 0) std::ignore = fflush_unlocked(stdout);
+  _exit(1);
+}
+
+std::optional<Reply> exchange(std::string_view kind, const Records& records, std::string_view model,
+                              Descriptor* passed = nullptr) {
+  if (!is_watched() || protocol::now() < silent_until) return std::nullopt;
+  const std::string message = Records().add(kind).append(records.bytes()).bytes();
+  if (message.size() > protocol::kLargestMessage) return std::nullopt;
+  const auto size = static_cast<uint32_t>(message.size());
+  const UnixSocket socket = UnixSocket::connect(socket_path(), is_strict ? 0 : kPatienceSeconds);
+  Reply reply;
+  bool is_sound = socket && socket.send(&size, sizeof(size)) && socket.send(message.data(), size) &&
+                  socket.receive(&reply, sizeof(reply), passed);
+  if (is_sound && reply.order == Order::SendModel)
+    is_sound = socket.send(model.data(), model.size()) && socket.receive(&reply, sizeof(reply));
+  if (!is_sound) {
+    if (errno == EAGAIN || errno == ECONNREFUSED || errno == ENOENT) silent_until = protocol::now() + kPauseNanoseconds;
+    return std::nullopt;
+  }
+  if (reply.order == Order::Stop) stop();
+  return reply;
+}
+
+bool say_hello() {
+  const int earlier_error = errno;
+  Descriptor memory;
+  const auto reply = exchange("hello", {}, {}, &memory);
+  if (reply && ring == nullptr) {
+    void* address = mmap(nullptr, sizeof(Ring), PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
+    Ring* none = nullptr;
+    if (address != MAP_FAILED && !ring.compare_exchange_strong(none, static_cast<Ring*>(address)))
+      munmap(address, sizeof(Ring));
+  }
+  if (reply && ring != nullptr) {
+    is_strict = reply->is_strict != 0;
+    process = reply->process;
+  }
+  errno = earlier_error;
+  return process != 0;
+}
+
+bool push(protocol::Event event, uint64_t room) {
+  if (thread_id == 0) thread_id = static_cast<uint32_t>(syscall(SYS_gettid));
+  event.thread = thread_id;
+  event.process = process;
+  Ring& shared = *ring;
+  if (shared.push(event, room)) return true;
+  shared.lost_spans.fetch_add(1, std::memory_order_relaxed);
+  return false;
+}
+
+}  // namespace
+
+bool is_watched() { return !socket_path().empty(); }
+
+std::unique_lock<std::mutex> lock_tables() { return std::unique_lock(tables); }
+
+uint32_t fork_depth() { return depth.load(std::memory_order_relaxed); }
+
+std::optional<Reply> tell(std::string_view kind, const Records& records, std::string_view model) {
+  const int earlier_error = errno;
+  const uint64_t start = begin_span(Activity::Wait);
+  const auto reply = exchange(kind, records, model);
+  end_span(Activity::Wait, 0, start);
+  errno = earlier_error;
+  return reply;
+}
+
+void before_stopping(void (*flush)()) { flush_before_stopping = flush; }
+
+void count_lost_session() {
+  if (Ring* shared = ring) ++shared->lost_sessions;
+}
+
+uint64_t begin_span(Activity activity, uint16_t subject) {
+  if (process == 0 && !say_hello()) return 0;
+  const uint64_t time = protocol::now();
+  return push({.activity = activity, .subject = subject, .start = time, .time = time}, Ring::kRoomToBegin) ? time : 0;
+}
+
+void end_span(Activity activity, uint16_t subject, uint64_t start, protocol::Mark mark) {
+  if (start == 0 || process == 0) return;
+  push({.activity = activity, .mark = mark, .subject = subject, .start = start, .time = protocol::now()}, Ring::kSize);
+}
+
+}  // namespace whereran::hook

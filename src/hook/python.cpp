@@ -1,0 +1,94 @@
+#include "hook/python.hpp"
+
+#include <dlfcn.h>
+
+#include "hook/sessions.hpp"
+#include "hook/symbols.hpp"
+#include "util/embed.hpp"
+
+WHERERAN_EMBED(watching_script, WHERERAN_WATCHING_SCRIPT)
+
+namespace whereran::hook {
+namespace {
+
+using Object = void*;
+
+/// An import calls it straight after it looks it up.
+thread_local Object (*real_entry)();
+
+/// A function of Python's stable ABI.
+template <typename Result, typename... Args>
+Result python(const char* name, Args... arguments) {
+  auto* function = reinterpret_cast<Result (*)(Args...)>(real_dlsym(RTLD_DEFAULT, name));
+  return function == nullptr ? Result() : function(arguments...);
+}
+
+/// In a namespace of its own: sys.path, sys.modules and sitecustomize stay as they are.
+bool run_script() {
+  constexpr int kFileInput = 257;
+  const std::string source = std::string(watching_script()) + "\ninstall()\n";
+  auto* code = python<Object>("Py_CompileString", source.c_str(), "<whereran>", kFileInput);
+  auto* names = python<Object>("PyDict_New");
+  if (code == nullptr || names == nullptr) return false;
+  python<int>("PyDict_SetItemString", names, "__builtins__", python<Object>("PyEval_GetBuiltins"));
+  return python<Object>("PyEval_EvalCode", code, names, names) != nullptr;
+}
+
+Object initialise_module() {
+  auto* entry = real_entry;
+  // The script answers this once it has wrapped ORT's classes.
+  tell("importing", {});
+  if (!run_script()) python<void>("PyErr_Clear");
+  return entry();
+}
+
+Records records_at(const char* bytes, size_t size) { return Records().append({bytes, size}); }
+
+}  // namespace
+
+void* wrap_python_entry(void* entry) {
+  real_entry = reinterpret_cast<Object (*)()>(entry);
+  return reinterpret_cast<void*>(initialise_module);
+}
+
+// What the script calls, through ctypes.
+#pragma GCC visibility push(default)
+extern "C" {
+
+void whereran_runtime(const char* records, size_t size) { tell("loaded", records_at(records, size)); }
+
+void whereran_before_stopping(void (*flush)()) { before_stopping(flush); }
+
+uint64_t whereran_load_begin() { return begin_span(Activity::Load); }
+
+void whereran_load_end(uint64_t start) { end_span(Activity::Load, 0, start); }
+
+Session* whereran_session(const char* records, size_t size, const char* model, size_t model_size) {
+  return report_session(records_at(records, size), {model, model_size});
+}
+
+void whereran_failure(const char* records, size_t size, const char* model, size_t model_size) {
+  report_failure(records_at(records, size), {model, model_size});
+}
+
+void whereran_release(Session* session) { report_release(session); }
+
+void whereran_shapes(Session* session, const char* records, size_t size) {
+  report_shapes(*session, records_at(records, size));
+}
+
+uint64_t whereran_run_begin(Session* session) { return begin_run(*session, Activity::Run); }
+
+void whereran_run_end(Session* session, uint64_t start, const char* error) {
+  end_run(*session, Activity::Run, start, error);
+}
+
+uint64_t whereran_async_begin(Session* session) { return begin_run(*session, Activity::AsyncRun); }
+
+void whereran_async_end(Session* session, uint64_t start, const char* error) {
+  end_run(*session, Activity::AsyncRun, start, error);
+}
+}
+#pragma GCC visibility pop
+
+}  // namespace whereran::hook

@@ -1,0 +1,136 @@
+#include "hook/sessions.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "hook/gpu_contexts.hpp"
+#include "hook/vulkan.hpp"
+
+namespace whereran::hook {
+
+struct Session {
+  uint16_t subject = 0;
+  /// The driver to ask for its contexts. Empty for a session that has only the CPU.
+  std::string_view driver;
+  /// fork_depth() where it was made, and where it was last run.
+  uint32_t made_at = 0;
+  std::atomic<uint32_t> run_at;
+  std::atomic<bool> has_run;
+  std::atomic<uint64_t> quiet_until;
+  std::atomic<uint64_t> calls;
+  std::array<std::atomic<uint64_t>, 32> shapes;
+};
+
+namespace {
+
+constexpr uint64_t kRunsAlwaysLookedAt = 256;
+/// A prime, so that it does not keep step with a cycle of shapes.
+constexpr uint64_t kLookInterval = 61;
+constexpr uint64_t kFailureInterval = 1'000'000'000;
+
+/// Reading every byte of a large model would take longer than the rest of the hook's work.
+uint64_t sampled_hash(std::string_view model) {
+  constexpr size_t kBlock = 256;
+  constexpr size_t kBlocks = 1024;
+  const size_t stride = std::max(kBlock, model.size() / kBlocks);
+  uint64_t hash = kEmptyHash;
+  for (size_t offset = 0; offset < model.size(); offset += stride) {
+    for (const char byte : model.substr(offset, kBlock)) hash = mixed(hash, static_cast<unsigned char>(byte));
+  }
+  return hash;
+}
+
+void add_surroundings(Records& records, std::string_view model) {
+  if (!model.empty()) records.add("bytes", std::to_string(model.size()), std::to_string(sampled_hash(model)));
+  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable)
+    records.add("variable", *variable);
+  add_vulkan_adapters(records);
+}
+
+/// HIP is asked only where it is in use, because asking would start it.
+std::string_view driver_for(std::string_view records) {
+  constexpr std::string_view kTag("\0provider\0", 10);
+  std::string_view driver;
+  for (size_t at = records.find(kTag); at != std::string_view::npos; at = records.find(kTag, at + 1)) {
+    const std::string_view name = &records[at + kTag.size()];
+    const std::string_view error = &records[at + kTag.size() + name.size() + 1];
+    if (name.starts_with("CPU") || !error.empty()) continue;
+    if (name.starts_with("MIGraphX") || name.starts_with("ROCM")) return "hip";
+    driver = "cuda";
+  }
+  return driver;
+}
+
+Records about(const Session& session) { return Records().add("subject", std::to_string(session.subject)); }
+
+void report_first_run(const Session& session) {
+  Records records = about(session);
+  for (const Context& context : session.driver.empty() ? std::vector<Context>{} : active_contexts(session.driver)) {
+    records.add("context", session.driver, std::to_string(context.index))
+        .add("device", context.device)
+        .add("driver", context.library, context.driver_version);
+  }
+  tell("ran", records);
+}
+
+}  // namespace
+
+Session* report_session(Records records, std::string_view model) {
+  add_surroundings(records, model);
+  const auto reply = tell("session", records, model);
+  if (!reply || reply->subject == protocol::kNoSubject) {
+    count_lost_session();
+    return nullptr;
+  }
+  return new Session{
+      .subject = reply->subject, .driver = driver_for(records.bytes()), .made_at = fork_depth(), .run_at = fork_depth()};
+}
+
+void report_failure(Records records, std::string_view model) {
+  add_surroundings(records, model);
+  tell("failure", records);
+}
+
+void report_release(Session* session) {
+  if (session != nullptr && session->made_at == fork_depth()) tell("released", about(*session));
+  delete session;
+}
+
+uint64_t begin_run(Session& session, Activity activity) {
+  const uint32_t depth = fork_depth();
+  if (session.run_at != depth && session.run_at.exchange(depth) != depth) tell("run-after-fork", about(session));
+  return begin_span(activity, session.subject);
+}
+
+void end_run(Session& session, Activity activity, uint64_t start, const char* error) {
+  end_span(activity, session.subject, start, error == nullptr ? protocol::Mark::End : protocol::Mark::Failure);
+  if (error == nullptr) {
+    if (!session.has_run && !session.has_run.exchange(true)) report_first_run(session);
+  } else if (protocol::now() >= session.quiet_until) {
+    session.quiet_until = protocol::now() + kFailureInterval;
+    tell("run-failed", about(session).add("error", error));
+  }
+}
+
+bool wants_shapes(Session& session) {
+  if (session.shapes.back() != 0) return false;
+  const uint64_t call = session.calls.fetch_add(1, std::memory_order_relaxed);
+  return call < kRunsAlwaysLookedAt || call % kLookInterval == 0;
+}
+
+bool has_new_shapes(Session& session, uint64_t hash) {
+  hash = std::max<uint64_t>(hash, 1);
+  for (auto& slot : session.shapes) {
+    uint64_t known = slot;
+    if (known == 0 && slot.compare_exchange_strong(known, hash)) return true;
+    if (known == hash) break;
+  }
+  return false;
+}
+
+void report_shapes(const Session& session, const Records& records) {
+  tell("shapes", about(session).append(records.bytes()));
+}
+
+}  // namespace whereran::hook

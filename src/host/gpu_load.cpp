@@ -1,0 +1,114 @@
+#include "host/gpu_load.hpp"
+
+#include <set>
+
+#include "util/file.hpp"
+
+namespace whereran {
+namespace {
+
+std::optional<uint64_t> number_in(std::string_view text) {
+  text = trim(text);
+  const auto number = parse_integer(text.substr(0, text.find(' ')));
+  if (!number || *number < 0) return std::nullopt;
+  const unsigned shift = text.ends_with("KiB") ? 10 : (text.ends_with("MiB") ? 20 : 0);
+  return static_cast<uint64_t>(*number) << shift;
+}
+
+Options read_fdinfo(const std::string& file) {
+  Options fields;
+  for (const auto& line : split(read_text(file, 16384).value_or(""), '\n')) {
+    if (line.starts_with("drm-")) fields[line.substr(0, line.find(':'))] = trim(between(line, ":", "").value_or(""));
+  }
+  return fields;
+}
+
+}  // namespace
+
+GpuSampler::GpuSampler(std::string root)
+    : root_(std::move(root)), nvml_("libnvidia-ml.so.1", RTLD_LAZY), has_nvml_(nvml_.succeeds("nvmlInit_v2")) {}
+
+std::vector<GpuLoad> GpuSampler::sample(const std::vector<int>& pids) {
+  std::vector<GpuLoad> loads;
+  add_nvidia(loads);
+  add_amd(loads);
+  add_drm(pids, loads);
+  return loads;
+}
+
+// With the layouts of nvmlUtilization_t and nvmlMemory_t. Under MIG and WSL, utilisation is not supported.
+void GpuSampler::add_nvidia(std::vector<GpuLoad>& loads) const {
+  unsigned count = 0;
+  if (!has_nvml_ || !nvml_.succeeds("nvmlDeviceGetCount_v2", &count)) return;
+  for (unsigned index = 0; index < count; ++index) {
+    void* device = nullptr;
+    if (!nvml_.succeeds("nvmlDeviceGetHandleByIndex_v2", index, &device)) continue;
+    std::array<char, 128> name{};
+    std::array<unsigned, 2> gpu_and_memory{};
+    std::array<uint64_t, 3> total_free_and_used{};
+    std::ignore = nvml_.call("nvmlDeviceGetName", device, name.data(), static_cast<unsigned>(name.size() - 1));
+    GpuLoad& load = loads.emplace_back(std::to_string(index), name.data());
+    if (nvml_.succeeds("nvmlDeviceGetUtilizationRates", device, gpu_and_memory.data()))
+      load.duty_cycle = gpu_and_memory[0] / 100.0;
+    if (nvml_.succeeds("nvmlDeviceGetMemoryInfo", device, total_free_and_used.data())) {
+      load.memory_total = total_free_and_used[0];
+      load.memory_used = total_free_and_used[2];
+    }
+  }
+}
+
+// ROCm's work goes through /dev/kfd, and is missing from DRM's counters.
+void GpuSampler::add_amd(std::vector<GpuLoad>& loads) const {
+  for (const auto& file : find_paths(root_ + "/sys/class/drm", "card*/device/gpu_busy_percent")) {
+    const std::string device = real_path(parent_folder(file)).value_or("");
+    const auto number = [&](const char* name) { return number_in(read_text(device + name, 64).value_or("")); };
+    const std::string name(trim(read_text(device + "/product_name", 256).value_or("")));
+    loads.push_back({.id = base_name(device),
+                     .name = name.empty() ? "amdgpu" : name,
+                     .duty_cycle = number("/gpu_busy_percent").transform([](uint64_t percent) { return percent / 100.0; }),
+                     .memory_used = number("/mem_info_vram_used"),
+                     .memory_total = number("/mem_info_vram_total")});
+  }
+}
+
+// As the kernel's drm-usage-stats describes. The duty cycle is that of the busiest engine.
+void GpuSampler::add_drm(const std::vector<int>& pids, std::vector<GpuLoad>& loads) {
+  const double elapsed = std::exchange(since_, {}).milliseconds() * 1e6;
+  const auto earlier = std::exchange(counters_, {});
+  std::map<std::string, GpuLoad> devices;
+  std::map<std::pair<std::string, std::string>, double> shares;
+  std::set<Strings> clients;
+  for (const int pid : pids) {
+    for (const auto& file : find_paths(fmt("{}/proc/{}/fdinfo", root_, pid), "*")) {
+      Options fields = read_fdinfo(file);
+      const std::string id = fields["drm-pdev"];
+      const std::string client = fields["drm-client-id"];
+      if (client.empty() || std::ranges::contains(loads, id, &GpuLoad::id) || !clients.insert({id, client}).second)
+        continue;
+      GpuLoad& load = devices.try_emplace(id, id, fields["drm-driver"], false).first->second;
+      const auto field = [&](const std::string& key) { return fields.contains(key) ? number_in(fields.at(key)) : 0; };
+      for (const auto& [key, value] : fields) {
+        if (key.starts_with("drm-resident-"))
+          load.memory_used = load.memory_used.value_or(0) + number_in(value).value_or(0);
+        const auto in_cycles = between(key, "drm-cycles-", "");
+        const std::string engine(in_cycles.value_or(between(key, "drm-engine-", "").value_or("")));
+        const Counter now{number_in(value).value_or(0), in_cycles ? field("drm-total-cycles-" + engine).value_or(0) : 0};
+        if (engine.empty() || engine.starts_with("capacity-") || (in_cycles && now.total == 0)) continue;
+        const Strings counter{id, client, key};
+        counters_[counter] = now;
+        const auto before = earlier.find(counter);
+        if (before == earlier.end() || now.busy < before->second.busy) continue;
+        const double span = in_cycles ? static_cast<double>(now.total - before->second.total) : elapsed;
+        const auto capacity = std::max<uint64_t>(field("drm-engine-capacity-" + engine).value_or(1), 1);
+        if (span > 0) shares[{id, key}] += static_cast<double>(now.busy - before->second.busy) / span / capacity;
+      }
+    }
+  }
+  for (const auto& [engine, share] : shares) {
+    std::optional<double>& duty_cycle = devices.at(engine.first).duty_cycle;
+    duty_cycle = std::max(duty_cycle.value_or(0), std::min(share, 1.0));
+  }
+  for (const auto& [id, load] : devices) loads.push_back(load);
+}
+
+}  // namespace whereran

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+
+#include "evidence/watch.hpp"
+#include "util/clock.hpp"
+#include "util/driver_library.hpp"
+
+namespace whereran {
+
+/// How busy the GPUs are: NVIDIA's by NVML, AMD's by sysfs, and others' by DRM's counters for each process. NVML can
+/// hang or crash, so make one only in a process of its own.
+class GpuSampler {
+ public:
+  /// /sys and /proc are read below `root`.
+  explicit GpuSampler(std::string root = "");
+
+  /// DRM's duty cycles are of the time since the last call, so the first has none.
+  std::vector<GpuLoad> sample(const std::vector<int>& pids);
+
+ private:
+  struct Counter {
+    uint64_t busy = 0;
+    /// Where the driver counts in cycles. Otherwise `busy` is in nanoseconds.
+    uint64_t total = 0;
+  };
+
+  void add_nvidia(std::vector<GpuLoad>& loads) const;
+  void add_amd(std::vector<GpuLoad>& loads) const;
+  void add_drm(const std::vector<int>& pids, std::vector<GpuLoad>& loads);
+
+  std::string root_;
+  DriverLibrary nvml_;
+  bool has_nvml_;
+  /// By device, client and engine.
+  std::map<Strings, Counter> counters_;
+  Stopwatch since_;
+};
+
+}  // namespace whereran

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+
+#include "evidence/evidence.hpp"
+
+/// Works out, outside an application, what its session could not tell: edges, reasons and root causes.
+namespace whereran {
+
+/// The executable reviews a session when this is its first argument, and the file with the Review its second.
+constexpr std::string_view kReviewArgument = "--internal-review";
+
+/// The process that made the session.
+struct Surroundings {
+  /// Each is NAME=VALUE.
+  Strings environment;
+  std::string folder;
+};
+
+/// Returns the session with what was found, or with a gap that says why nothing was. It runs in a process that has the
+/// application's environment, and that keeps its files in `scratch`.
+SessionEvidence review_session(const Review& review, const Surroundings& surroundings, const std::string& scratch,
+                               const std::function<bool()>& should_stop);
+
+/// The process that review_session starts.
+[[noreturn]] void run_review(const std::string& file);
+
+/// Whether a review that may use the devices could tell more than has been found.
+bool may_need_devices(const SessionEvidence& session);
+
+}  // namespace whereran

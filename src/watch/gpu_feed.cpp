@@ -1,0 +1,71 @@
+#include "watch/gpu_feed.hpp"
+
+#include <unistd.h>
+
+#include "evidence/json.hpp"
+#include "host/gpu_load.hpp"
+#include "util/file.hpp"
+#include "util/process.hpp"
+
+namespace whereran {
+namespace {
+
+/// As many as there are seconds in a usual interval between scrapes.
+constexpr size_t kSamplesKept = 15;
+constexpr double kSilenceSeconds = 30;
+
+}  // namespace
+
+void run_sampler(const std::string& pid_file) {
+  for (GpuSampler sampler;; sleep(1)) {
+    std::vector<int> pids;
+    for (const auto& word : split(read_text(pid_file).value_or(""), ' '))
+      pids.push_back(static_cast<int>(parse_integer(word).value_or(0)));
+    if (!write_all(kMessageDescriptor, serialize(sampler.sample(pids)) + "\n")) _exit(0);
+  }
+}
+
+void GpuFeed::run(const std::string& scratch, const std::function<std::vector<int>()>& pids,
+                  const std::function<bool()>& should_stop) {
+  const std::string file = scratch + "/pids";
+  std::string written;
+  const auto take = [&](std::string_view line) {
+    Strings words;
+    for (const int pid : pids()) words.push_back(std::to_string(pid));
+    if (std::exchange(written, join(words, " ")) != written) write_atomically(file, written);
+    const std::scoped_lock lock(mutex_);
+    if (samples_.size() == kSamplesKept) samples_.erase(samples_.begin());
+    samples_.push_back(deserialize<std::vector<GpuLoad>>(line));
+    since_last_ = {};
+  };
+  while (!should_stop()) {
+    try {
+      run_child({.command = {own_executable(), std::string(kSamplerArgument), file},
+                 .silence_seconds = kSilenceSeconds,
+                 .on_message = take,
+                 .should_stop = should_stop});
+    } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): the metrics then lack the GPUs for a while.
+    }
+    for (const Stopwatch pause; !should_stop() && pause.milliseconds() < kSilenceSeconds * 1000;) usleep(50'000);
+  }
+}
+
+std::vector<GpuLoad> GpuFeed::latest() const {
+  const std::scoped_lock lock(mutex_);
+  if (samples_.empty() || since_last_.milliseconds() > kSilenceSeconds * 1000) return {};
+  std::vector<GpuLoad> loads = samples_.back();
+  for (GpuLoad& load : loads) {
+    double sum = 0;
+    int count = 0;
+    for (const auto& sample : samples_) {
+      const auto same = std::ranges::find(sample, load.id, &GpuLoad::id);
+      if (same == sample.end() || !same->duty_cycle) continue;
+      sum += *same->duty_cycle;
+      ++count;
+    }
+    if (count > 0) load.duty_cycle = sum / count;
+  }
+  return loads;
+}
+
+}  // namespace whereran

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include "util/file.hpp"
+
+namespace whereran {
+
+/// A file that is held open, because applications delete what they have loaded: a model that they downloaded, or the
+/// runtime that Java unpacks.
+class KeptFile {
+ public:
+  explicit KeptFile(std::string path);
+
+  /// Whether its path still leads to it, as it was.
+  [[nodiscard]] bool is_in_place() const;
+
+  /// Its own path, or else that of a copy in `folder`. Empty if it was overwritten, or cannot be copied.
+  [[nodiscard]] std::string path_or_copy(const std::string& folder) const;
+
+ private:
+  [[nodiscard]] bool is_unchanged(const struct stat& now) const;
+
+  std::string path_;
+  Descriptor file_;
+  struct stat status_{};
+};
+
+}  // namespace whereran

@@ -1,0 +1,277 @@
+#include "watch/ledger.hpp"
+
+#include "catalog/messages.hpp"
+#include "catalog/providers.hpp"
+#include "host/application.hpp"
+#include "util/units.hpp"
+
+#include <ranges>
+#include "rules/placement.hpp"
+
+namespace whereran {
+namespace {
+
+constexpr size_t kMostFailures = 64;
+constexpr size_t kMostShapes = 256;
+constexpr size_t kShapeExamples = 3;
+constexpr size_t kLongestError = 2000;
+/// The most that protobuf parses.
+constexpr uint64_t kLargestModel = uint64_t{2} << 30U;
+
+int pid_of(const Sighting& sighting) { return sighting.session.watched->pid; }
+
+/// OpenVINO says only in its log that it has fallen back from an NPU, so that there engine time must tell.
+std::string openvino_device(const std::vector<ProviderChoice>& providers) {
+  const auto openvino = std::ranges::find(providers, "openvino", &ProviderChoice::id);
+  if (openvino == providers.end() || !openvino->options.contains("device_type")) return "";
+  const std::string& device = openvino->options.at("device_type");
+  return device.starts_with("NPU") ? "" : device;
+}
+
+double milliseconds(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e6; }
+
+}  // namespace
+
+bool Ledger::Entry::is_open() const {
+  return std::ranges::any_of(processes, [](const auto& process) { return process.second.open > 0; });
+}
+
+bool Ledger::wants_model(const Sighting& sighting) const {
+  return sighting.model_size > 0 && sighting.model_size <= kLargestModel && !sighting.is_foreign &&
+         sighting.has_accelerator() && groups.size() < kMostGroups && !by_likeness_.contains(sighting.likeness());
+}
+
+void Ledger::take_failures(Sighting& sighting) {
+  const auto led_to_it = [&](const Sighting& failure) {
+    return pid_of(failure) == pid_of(sighting) && (failure.model_id.empty() || failure.model_id == sighting.model_id);
+  };
+  for (const Sighting& failure : failures_ | std::views::reverse) {
+    if (led_to_it(failure)) add_earlier_failure(sighting, failure);
+  }
+  std::erase_if(failures_, led_to_it);
+}
+
+void Ledger::add_failure(Sighting failure) {
+  const auto is_same = [&](const Sighting& other) {
+    return pid_of(other) == pid_of(failure) && other.likeness() == failure.likeness();
+  };
+  if (std::ranges::any_of(failures_, is_same)) return;
+  if (failures_.size() == kMostFailures) failures_.pop_front();
+  add_libraries(failure);
+  failures_.push_back(std::move(failure));
+}
+
+void Ledger::flush_failures() {
+  for (Sighting& failure : std::exchange(failures_, {})) {
+    Observations& seen = failure.session.seen;
+    const bool blames_provider = failure.has_accelerator() && is_providers_fault(failure.error);
+    for (ProviderAttempt& attempt : seen.attempts) {
+      if (!blames_provider || attempt.outcome != Load::Loaded || attempt.choice.id == kCpu) continue;
+      attempt.outcome = Load::Failed;
+      attempt.messages = {failure.error};
+    }
+    if (!blames_provider) seen.load_error = failure.error;
+    add_session(std::move(failure), "");
+  }
+}
+
+Ledger::Group& Ledger::add_group(Sighting sighting, const std::string& model_copy) {
+  if (sighting.session.request.runtime.found_by.empty()) add_libraries(sighting);
+  Files files{.model_copy = model_copy};
+  const std::string& library = sighting.session.request.runtime.library;
+  if (!sighting.is_foreign && sighting.has_accelerator() && !sighting.model_file.empty())
+    files.model = std::make_shared<KeptFile>(sighting.model_file);
+  if (!sighting.is_foreign && !library.empty()) {
+    // Java unpacks a provider only as it is asked for, so the list is made again while its folder is there.
+    auto& kept = runtimes_[library];
+    const Strings providers = find_paths(parent_folder(library), "libonnxruntime_providers_*.so");
+    if (kept.size() <= providers.size()) {
+      kept = {std::make_shared<KeptFile>(library)};
+      for (const auto& path : providers) kept.push_back(std::make_shared<KeptFile>(path));
+    }
+    files.runtime = kept;
+  }
+  return groups.emplace_back(std::move(sighting), std::move(files));
+}
+
+std::optional<uint16_t> Ledger::add_session(Sighting sighting, const std::string& model_copy) {
+  const uint64_t likeness = sighting.likeness();
+  if (!by_likeness_.contains(likeness) && groups.size() >= kMostGroups) return std::nullopt;
+  const size_t index = by_likeness_.try_emplace(likeness, groups.size()).first->second;
+  const int pid = pid_of(sighting);
+  mark_replaced(sighting, index);
+  Entry entry{.group = index, .watched = *sighting.session.watched, .load_ms = sighting.session.seen.timing.load_ms};
+  const bool is_folded = index < groups.size() && groups[index].entries.size() == kMostEntriesInGroup;
+  if (!is_folded && sighting.has_accelerator()) {
+    entry.devices = sighting.session.seen.devices.value_or(DeviceUse{});
+    entry.devices->openvino_device = openvino_device(sighting.session.request.providers);
+    look_at_devices(pid, {}, *entry.devices);
+    entry.engines_at_start = read_engine_times(fmt("/proc/{}", pid));
+  }
+  Group& group = index < groups.size() ? groups[index] : add_group(std::move(sighting), model_copy);
+  Alike& all = group.sighting.session.watched->alike;
+  ++all.sessions;
+  all.loading_ms += entry.load_ms.value_or(0);
+  const bool is_made = entry.load_ms.has_value();
+  if (is_folded) {
+    ++entries[group.entries.back()].watched.sessions;
+  } else {
+    group.entries.push_back(static_cast<uint16_t>(entries.size()));
+    entries.push_back(std::move(entry));
+  }
+  InProcess before;
+  for (const uint16_t other : group.entries) {
+    if (!entries[other].processes.contains(pid)) continue;
+    before.made += entries[other].processes[pid].made;
+    before.open += entries[other].processes[pid].open;
+  }
+  if (before.made > before.open) ++all.remade;
+  all.most_in_a_process = std::max(all.most_in_a_process, before.made + 1);
+  if (is_made) {
+    InProcess& own = entries[group.entries.back()].processes[pid];
+    ++own.made;
+    ++own.open;
+  }
+  mark(index, false);
+  return group.entries.back();
+}
+
+// As with Python's set_providers, straight after a session was made with none.
+void Ledger::mark_replaced(const Sighting& sighting, size_t group) {
+  for (Entry& entry : entries) {
+    if (entry.group == group || entry.has_run || !entry.load_ms || entry.is_open() ||
+        entry.watched.pid != pid_of(sighting) || entry.watched.was_replaced || sighting.session.watched->switched ||
+        groups[entry.group].sighting.model_id != sighting.model_id ||
+        !groups[entry.group].sighting.session.seen.attempts.empty()) {
+      continue;
+    }
+    entry.watched.was_replaced = entry.is_stale = true;
+  }
+}
+
+void Ledger::mark(size_t group, bool is_urgent) {
+  for (const uint16_t entry : groups[group].entries) {
+    entries[entry].is_stale = true;
+    entries[entry].is_urgent |= is_urgent;
+  }
+}
+
+void Ledger::note_run(uint16_t number, int pid, const std::vector<Record>& records) {
+  Entry& entry = entries[number];
+  if (std::exchange(entry.has_run, true)) return;
+  entry.is_stale = true;
+  entry.watched.was_replaced = false;
+  if (!entry.devices) return;
+  entry.is_urgent = true;
+  look_at_devices(pid, records, *entry.devices);
+  if (pid == entry.watched.pid)
+    entry.devices->engines = engines_used(entry.engines_at_start, read_engine_times(fmt("/proc/{}", pid)));
+}
+
+void Ledger::note_failed_run(uint16_t entry, const std::string& error) {
+  Group& group = groups[entries[entry].group];
+  alike(entry).last_error = plain_message(error.substr(0, kLongestError));
+  std::optional<RunFailure>& failure = group.sighting.session.seen.run_failure;
+  const bool is_news = !failure && group.sighting.has_accelerator() && is_providers_fault(error);
+  if (is_news) {
+    failure = {.message = alike(entry).last_error};
+    group.is_reviewed = false;
+  }
+  mark(entries[entry].group, is_news);
+}
+
+void Ledger::note_shapes(uint16_t entry, const std::map<std::string, Dims>& shapes) {
+  Group& group = groups[entries[entry].group];
+  Strings parts;
+  for (const auto& [name, dims] : shapes) parts.push_back(fmt("{} {}", name, shape_text(dims)));
+  if (group.shapes.size() == kMostShapes || !group.shapes.insert(join(parts)).second) return;
+  if (group.shapes.size() == 1) group.sighting.session.request.inputs.shapes = shapes;
+  if (group.shapes.size() <= kShapeExamples) alike(entry).shape_examples.push_back(join_some(parts, 3));
+  alike(entry).shapes = group.shapes.size();
+  mark(entries[entry].group, false);
+}
+
+void Ledger::note_fork(uint16_t entry) {
+  if (!std::exchange(alike(entry).ran_after_fork, true)) mark(entries[entry].group, true);
+}
+
+void Ledger::note_release(uint16_t entry, int pid) {
+  const auto process = entries[entry].processes.find(pid);
+  if (process != entries[entry].processes.end() && process->second.open > 0) --process->second.open;
+}
+
+void Ledger::forget_ended_processes() {
+  std::map<int, bool> alive;
+  for (Entry& entry : entries) {
+    std::erase_if(entry.processes, [&](const auto& process) {
+      if (!alive.contains(process.first)) alive[process.first] = is_alive(process.first);
+      return !alive[process.first];
+    });
+  }
+}
+
+std::vector<int> Ledger::processes() const {
+  std::set<int> pids;
+  for (const Entry& entry : entries) {
+    for (const auto& [pid, sessions] : entry.processes) {
+      if (sessions.open > 0) pids.insert(pid);
+    }
+  }
+  return {pids.begin(), pids.end()};
+}
+
+SessionEvidence Ledger::evidence(uint16_t number, const Timeline& timeline) const {
+  const Entry& entry = entries[number];
+  const Group& group = groups[entry.group];
+  SessionEvidence session = group.sighting.session;
+  Watched watched = entry.watched;
+  watched.group = entry.group;
+  watched.usable = session.watched->usable;
+  watched.alike = session.watched->alike;
+  for (const uint16_t other : group.entries) {
+    const Timeline::Runs& runs = timeline.runs(other);
+    watched.alike.runs += runs.later.count() + (runs.first ? 1 : 0);
+    watched.alike.failed_runs += runs.failed;
+    watched.alike.running_ms += runs.later.total_ms() + milliseconds(runs.first.value_or(0));
+  }
+  session.watched = watched;
+  session.seen.devices = entry.devices;
+  const Timeline::Runs& runs = timeline.runs(number);
+  session.seen.timing = {.load_ms = entry.load_ms,
+                         .first_run_ms = runs.first.transform(milliseconds),
+                         .runs = static_cast<int64_t>(runs.later.count()) + (runs.first ? 1 : 0),
+                         .p50_ms = runs.later.percentile_ms(50),
+                         .p95_ms = runs.later.percentile_ms(95)};
+  return session;
+}
+
+std::vector<TimePart> Ledger::inference(const Timeline& timeline) const {
+  std::vector<TimePart> parts;
+  std::vector<std::pair<Histogram, Histogram>> later_and_all;
+  for (size_t number = 0; number < entries.size(); ++number) {
+    if (!entries[number].load_ms || entries[number].watched.was_replaced) continue;
+    const SessionEvidence& session = groups[entries[number].group].sighting.session;
+    const TimePart own{Spent::Inference, session.request.model, Lineup(session).active[0]};
+    const auto is_same = [&](const TimePart& part) { return part.name == own.name && part.provider == own.provider; };
+    const auto index = static_cast<size_t>(std::ranges::find_if(parts, is_same) - parts.begin());
+    if (index == parts.size()) parts.push_back(own);
+later_and_all.resize(parts.size());
+    const Timeline::Runs& runs = timeline.runs(static_cast<uint16_t>(number));
+    parts[index].ms += runs.wall / 1e6;
+    if (!parts[index].first_run_ms) parts[index].first_run_ms = runs.first.transform(milliseconds);
+    later_and_all[index].first.add(runs.later);
+    if (runs.first) later_and_all[index].second.add(*runs.first);
+  }
+  for (size_t index = 0; index < parts.size(); ++index) {
+    auto& [later, all] = later_and_all[index];
+    all.add(later);
+    parts[index].count = all.count();
+    parts[index].p50_ms = later.percentile_ms(50);
+    parts[index].p95_ms = later.percentile_ms(95);
+    parts[index].total_run_ms = all.total_ms();
+    parts[index].buckets = all.buckets();
+  }
+  return parts;
+}
+
+}  // namespace whereran

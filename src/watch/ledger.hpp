@@ -1,0 +1,105 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <set>
+
+#include "host/own_process.hpp"
+#include "watch/kept_file.hpp"
+#include "watch/sighting.hpp"
+#include "watch/timeline.hpp"
+
+namespace whereran {
+
+/// An application's sessions, in memory that is bounded however many it makes.
+class Ledger {
+ public:
+  static constexpr size_t kMostGroups = 256;
+  static constexpr size_t kMostEntriesInGroup = 8;
+
+  struct Files {
+    std::shared_ptr<const KeptFile> model;
+    /// The model's bytes, if the application had them in memory.
+    std::string model_copy;
+    /// The runtime's library first, and then its providers'.
+    std::vector<std::shared_ptr<const KeptFile>> runtime;
+  };
+
+  /// Sessions that are alike, and so share one review.
+  struct Group {
+    /// The first of them, with all that has been found out since.
+    Sighting sighting;
+    Files files;
+    std::vector<uint16_t> entries;
+    std::set<std::string> shapes;
+    bool is_reviewed = false;
+    /// The furthest that a review has gone.
+    Depth depth = Depth::Aside;
+  };
+
+  struct InProcess {
+    uint64_t made = 0;
+    uint64_t open = 0;
+  };
+
+  /// A session of the report.
+  struct Entry {
+    size_t group = 0;
+    Watched watched;
+    std::optional<double> load_ms;
+    std::optional<DeviceUse> devices;
+    EngineTimes engines_at_start;
+    bool has_run = false;
+    std::map<int, InProcess> processes;
+    /// It has changed since it was judged, and has done so in a way that --strict must look at first.
+    bool is_stale = true;
+    bool is_urgent = true;
+
+    [[nodiscard]] bool is_open() const;
+  };
+
+  /// Whether the hook should send the model's bytes before the sighting is added.
+  [[nodiscard]] bool wants_model(const Sighting& sighting) const;
+
+  /// Gives the sighting the failures that came before it in its process.
+  void take_failures(Sighting& sighting);
+
+  /// Returns the entry's number; nothing if there is no room.
+  std::optional<uint16_t> add_session(Sighting sighting, const std::string& model_copy);
+  void add_failure(Sighting failure);
+
+  /// Makes entries of the failures that no session followed.
+  void flush_failures();
+
+  /// Each takes an entry's number.
+  void note_run(uint16_t entry, int pid, const std::vector<Record>& records);
+  void note_failed_run(uint16_t entry, const std::string& error);
+  void note_shapes(uint16_t entry, const std::map<std::string, Dims>& shapes);
+  void note_fork(uint16_t entry);
+  void note_release(uint16_t entry, int pid);
+
+  void forget_ended_processes();
+
+  /// Those with a session that is open.
+  [[nodiscard]] std::vector<int> processes() const;
+
+  [[nodiscard]] SessionEvidence evidence(uint16_t entry, const Timeline& timeline) const;
+
+  /// Inference by model and provider, in the order in which they were first loaded.
+  [[nodiscard]] std::vector<TimePart> inference(const Timeline& timeline) const;
+
+  std::deque<Group> groups;
+  std::deque<Entry> entries;
+
+ private:
+  Group& add_group(Sighting sighting, const std::string& model_copy);
+  Alike& alike(uint16_t entry) { return groups[entries[entry].group].sighting.session.watched->alike; }
+  void mark_replaced(const Sighting& sighting, size_t group);
+  void mark(size_t group, bool is_urgent);
+
+  std::map<uint64_t, size_t> by_likeness_;
+  std::map<std::string, std::vector<std::shared_ptr<const KeptFile>>> runtimes_;
+  std::deque<Sighting> failures_;
+};
+
+}  // namespace whereran

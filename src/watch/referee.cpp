@@ -1,0 +1,236 @@
+#include "watch/referee.hpp"
+
+#include "host/application.hpp"
+#include "rules/judge.hpp"
+#include "rules/placement.hpp"
+#include "util/clock.hpp"
+#include "util/error.hpp"
+
+#include <ranges>
+
+namespace whereran {
+namespace {
+
+/// A job that ends sooner is told everything once, in its report, and runs with no review beside it.
+constexpr uint64_t kQuietAtFirst = 1'000'000'000;
+/// Between two judgements of an entry that is not urgent.
+constexpr uint64_t kPause = 2'000'000'000;
+constexpr double kGraceMilliseconds = 3000;
+
+bool lacks_reasons(const SessionEvidence& session, const SessionReport& report) {
+  return report.placement != Placement::Full && !Lineup(session).cpu_comes_first();
+}
+
+}  // namespace
+
+SessionEvidence review_with_files(Review review, const Ledger::Files& files, const Surroundings& surroundings,
+                                  const std::string& scratch, const std::function<bool()>& should_stop) {
+  const ScratchFolder copies(scratch);
+  review.model_file = files.model ? files.model->path_or_copy(copies.path()) : files.model_copy;
+  const bool needs_runtime = !Lineup(review.session).accelerators.empty() || may_need_devices(review.session);
+  for (const auto& library : files.runtime) {
+    if (!needs_runtime && !library->is_in_place()) break;
+    const std::string path = library->path_or_copy(copies.path());
+    if (&library == files.runtime.data()) review.runtime_file = path;
+  }
+  return review_session(review, surroundings, scratch, should_stop);
+}
+
+std::optional<uint16_t> Referee::next_due() {
+  const uint64_t now = protocol::now();
+  if (!settings_.policy.is_strict && now - scene_.start < kQuietAtFirst) return std::nullopt;
+  const auto& entries = scene_.ledger.entries;
+  const auto urgent = std::ranges::find_if(entries, &Ledger::Entry::is_urgent);
+  if (urgent != entries.end()) return static_cast<uint16_t>(urgent - entries.begin());
+  for (size_t number = 0; number < entries.size(); ++number) {
+    const auto entry = static_cast<uint16_t>(number);
+    if (entries[entry].is_stale && now - judged_at_[entry] > kPause) return entry;
+  }
+  return std::nullopt;
+}
+
+// Under --strict, a session that has not run is not serving, and will not before it has been judged.
+Depth Referee::depth_allowed() const {
+  const bool is_strict = settings_.policy.is_strict;
+  const auto may_be_serving = [&](const Ledger::Entry& entry) {
+    return entry.devices && entry.is_open() && (!is_strict || entry.has_run || !entry.is_urgent);
+  };
+  if (std::ranges::any_of(scene_.ledger.entries, may_be_serving)) return Depth::Aside;
+  return is_strict ? Depth::Reasons : Depth::Trials;
+}
+
+void Referee::run() {
+  std::unique_lock lock(scene_.mutex);
+  while (!scene_.has_ended) {
+    release_held();
+    const std::optional<uint16_t> entry = next_due();
+    if (!entry) {
+      scene_.changed.wait_for(lock, std::chrono::milliseconds(200));
+      continue;
+    }
+    const size_t group = scene_.ledger.entries[*entry].group;
+    const Depth most = depth_allowed();
+    lock.unlock();
+    settle(group, most);
+    const Report report = judge_entry(*entry);
+    if (settings_.policy.is_strict && report.status == Status::Failed) return stop_application();
+    const bool is_early = protocol::now() - scene_.start < kQuietAtFirst;
+    if (!is_early) tell_news(group, report);
+    lock.lock();
+    scene_.ledger.entries[*entry].is_stale |= is_early;
+  }
+}
+
+void Referee::release_held() {
+  std::erase_if(scene_.held, [&](Scene::Held& held) {
+    if (!scene_.is_stopping && scene_.ledger.entries[held.reply.subject].is_urgent) return false;
+    if (scene_.is_stopping) held.reply.order = protocol::Order::Stop;
+    std::ignore = held.socket.send(&held.reply, sizeof(held.reply));
+    return true;
+  });
+}
+
+// A process that is held ends itself. The others go first, so that none starts another in its place.
+void Referee::stop_application() {
+  std::vector<pid_t> family;
+  {
+    const std::scoped_lock lock(scene_.mutex);
+    if (!scene_.has_ended) family = family_of(scene_.application);
+    scene_.is_stopping = !scene_.has_ended;
+    for (const pid_t pid : family) {
+      if (std::ranges::none_of(scene_.held, [&](const auto& held) { return std::cmp_equal(held.reply.process, pid); }))
+        kill(pid, SIGTERM);
+    }
+    release_held();
+  }
+  for (const Stopwatch waited; !family.empty() && waited.milliseconds() < kGraceMilliseconds; usleep(2000))
+    std::erase_if(family, std::not_fn(is_alive));
+  for (const pid_t pid : family) {
+    for (const pid_t member : family_of(pid)) kill(member, SIGKILL);
+  }
+}
+
+void Referee::settle(size_t index, Depth most) {
+  std::unique_lock lock(scene_.mutex);
+  const Ledger::Group& group = scene_.ledger.groups[index];
+  const auto look = [&] {
+    SessionEvidence session = scene_.ledger.evidence(group.entries[0], scene_.timeline);
+    lock.unlock();
+    const SessionReport report = judge({.machine = settings_.machine, .sessions = {session}}, {}).sessions[0];
+    lock.lock();
+    return std::pair(std::move(session), report);
+  };
+  const auto reviewed = [&](Depth depth) {
+    lock.unlock();
+    review(index, depth);
+    lock.lock();
+  };
+  const bool may_replay = most >= Depth::Reasons && group.depth < Depth::Reasons;
+  if (group.is_reviewed && group.depth >= most) return;
+  auto [session, report] = look();
+  // A review that keeps off the device is wasted where the record already shows that reasons are needed.
+  const bool is_settled = report.placement != Placement::Unknown || session.request.assigned.empty();
+  if (!group.is_reviewed && !(may_replay && is_settled && lacks_reasons(session, report))) {
+    reviewed(std::min(most, Depth::Trials));
+    if (may_replay) std::tie(session, report) = look();
+  }
+  if (may_replay && lacks_reasons(session, report)) {
+    reviewed(Depth::Reasons);
+  } else if (most >= Depth::Trials && group.depth < Depth::Trials && may_need_devices(session)) {
+    reviewed(Depth::Trials);
+  }
+}
+
+void Referee::review(size_t index, Depth depth) {
+  std::unique_lock lock(scene_.mutex);
+  Ledger::Group& group = scene_.ledger.groups[index];
+  SessionEvidence& kept = group.sighting.session;
+  scene_.catch_up();
+  Review review{scene_.ledger.evidence(group.entries[0], scene_.timeline), depth};
+  review.session.request.timeout_seconds = settings_.timeout_seconds;
+  const bool keeps_graph = group.depth >= Depth::Reasons;
+  group.is_reviewed = true;
+  group.depth = std::max(group.depth, depth);
+  if (group.sighting.is_foreign) {
+    kept.seen.gaps = {"its process belongs to another user, so whereran did not open its files: run it as that user"};
+    return;
+  }
+  const Ledger::Files files = group.files;
+  const Surroundings surroundings = group.sighting.surroundings;
+  lock.unlock();
+  SessionEvidence found = review.session;
+  try {
+    found = review_with_files(review, files, surroundings, settings_.scratch, settings_.should_stop);
+  } catch (const InputError& error) {
+    found.seen.gaps = {error.what()};
+  }
+  lock.lock();
+  if (!keeps_graph) kept.graph = std::move(found.graph);
+  if (!keeps_graph) kept.seen.gaps = std::move(found.seen.gaps);
+  kept.setup = std::move(found.setup);
+  kept.seen.attempts = std::move(found.seen.attempts);
+  kept.watched->usable = std::move(found.watched->usable);
+  for (const uint16_t entry : group.entries) scene_.ledger.entries[entry].is_stale = true;
+}
+
+Report Referee::judge_entry(uint16_t number) {
+  std::unique_lock lock(scene_.mutex);
+  scene_.catch_up();
+  Ledger::Entry& entry = scene_.ledger.entries[number];
+  Evidence evidence{.machine = settings_.machine, .sessions = {scene_.ledger.evidence(number, scene_.timeline)}};
+  // What changes from here on makes it due again. Those who wait for it are released only after this judgement.
+  entry.is_stale = false;
+  entry.is_urgent = !scene_.ledger.groups[entry.group].is_reviewed;
+  judged_at_[number] = protocol::now();
+  scene_.being_judged = number;
+  lock.unlock();
+  Report report = judge(std::move(evidence), settings_.policy);
+  report.evidence = {};
+  report.sessions[0].nodes.clear();
+  lock.lock();
+  if (report.status != Status::Failed || !settings_.policy.is_strict) scene_.being_judged.reset();
+  return judged_[number] = report;
+}
+
+void Referee::tell_news(size_t group, Report report) {
+  const SessionReport& session = report.sessions[0];
+  // A finding's figures may change, so it is told once for each group. One that groups share is told once in all.
+  std::erase_if(report.findings, [&](const Finding& finding) {
+    if (finding.severity == Severity::Note || finding.allowed) return true;
+    const bool is_new_here = told_.insert(fmt("{} {} {}", group, finding.code, finding.severity == Severity::Error)).second;
+    return !is_new_here || (!told_.insert(finding.message).second && !finding.caused_by && finding.code != "cpu-nodes");
+  });
+  const bool is_final = session.timing.runs > 0 || !report.findings.empty();
+  const bool is_new = is_final && told_.insert(fmt("{} {}", group, name_of(session.verdict))).second;
+  std::unique_lock lock(scene_.mutex);
+  const bool has_ended = scene_.has_ended;
+  lock.unlock();
+  if ((is_new || !report.findings.empty()) && !has_ended) settings_.on_news(report);
+}
+
+void Referee::conclude(Depth most) {
+  for (size_t group = 0; group < scene_.ledger.groups.size(); ++group) settle(group, most);
+}
+
+Report Referee::present() const {
+  const std::scoped_lock lock(scene_.mutex);
+  scene_.catch_up();
+  Report all{.command = "watch", .policy = settings_.policy};
+  std::set<std::string> covered;
+  for (const auto& [entry, report] : judged_) {
+    if (scene_.ledger.entries[entry].is_open()) covered.insert(report.sessions[0].model);
+  }
+  for (const auto& [entry, report] : judged_ | std::views::reverse) {
+    if (!scene_.ledger.entries[entry].is_open() && !covered.insert(report.sessions[0].model).second) continue;
+    for (Finding finding : report.findings) {
+      finding.sessions = {all.sessions.size()};
+      all.findings.push_back(std::move(finding));
+    }
+    all.sessions.push_back(report.sessions[0]);
+  }
+  all.application = {.time = scene_.ledger.inference(scene_.timeline)};
+  apply_allowances(all);
+  return all;
+}
+
+}  // namespace whereran

@@ -1,0 +1,60 @@
+#include "watch/scene.hpp"
+
+#include "host/application.hpp"
+#include "util/units.hpp"
+
+namespace whereran {
+
+using protocol::Activity;
+
+Scene::Scene(const std::string& trace_path) : timeline(start) {
+  if (trace_path.empty()) return;
+  trace.emplace(trace_path);
+  timeline = Timeline(start, [this](const Timeline::Span& span) { trace->add(span, name_of_span(span.event), start); });
+}
+
+std::string Scene::name_of_stage(uint16_t subject) const {
+  return subject < stage_names.size() ? stage_names[subject] : "(other stages)";
+}
+
+std::string Scene::name_of_span(const protocol::Event& event) const {
+  if (event.activity == Activity::Stage) return name_of_stage(event.subject);
+  if (event.activity == Activity::Load) return "loading";
+  if (event.activity == Activity::Wait || event.subject >= ledger.entries.size()) return "whereran";
+  return ledger.groups[ledger.entries[event.subject].group].sighting.session.request.model;
+}
+
+void Scene::bury_the_dead() {
+  std::set<uint32_t> dead;
+  for (const protocol::Event& event : timeline.open()) dead.insert(event.process);
+  std::erase_if(dead, [](uint32_t process) { return is_alive(static_cast<pid_t>(process)); });
+  // The main process's end is noted apart.
+  dead.erase(static_cast<uint32_t>(application));
+  // They may have ended their spans just before they died.
+  catch_up();
+  for (const uint32_t process : dead) timeline.end_process(process, protocol::now());
+}
+
+std::vector<TimePart> Scene::time_parts() const {
+  const auto part = [](Spent on, uint64_t nanoseconds) { return TimePart{.on = on, .ms = nanoseconds / 1e6}; };
+  std::vector<TimePart> parts{part(Spent::StartUp, timeline.start_up()), part(Spent::Loading, timeline.loading())};
+  for (TimePart& model : ledger.inference(timeline)) parts.push_back(std::move(model));
+  for (const auto& [subject, stage] : timeline.stages())
+    parts.push_back({.on = Spent::Stage, .name = name_of_stage(subject), .ms = stage.wall / 1e6, .count = stage.count});
+  parts.push_back(part(Spent::Held, timeline.held()));
+  parts.push_back(part(Spent::Other, timeline.other()));
+  return parts;
+}
+
+Strings Scene::blind_spots() const {
+  Strings spots = hook_errors;
+  if (unanswered_imports > 0)
+    spots.emplace_back("a Python imported ONNX Runtime, and the hook did not start in it: it needs 3.7 and ctypes");
+  if (ring.lost_sessions() > 0) {
+    spots.push_back(fmt("{} could not be followed: whereran did not answer in time, or had {} kinds already",
+                        counted(ring.lost_sessions(), "session"), Ledger::kMostGroups));
+  }
+  return spots;
+}
+
+}  // namespace whereran

@@ -1,0 +1,116 @@
+#include "watch/timeline.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+namespace whereran {
+namespace {
+
+using protocol::Activity;
+using protocol::Event;
+using protocol::Mark;
+
+constexpr size_t kMostOpen = 8192;
+
+bool is_run(const Event& event) { return event.activity == Activity::Run || event.activity == Activity::AsyncRun; }
+
+}  // namespace
+
+void Timeline::take(const Event& event) {
+  advance(event.time);
+  if (event.mark == Mark::Begin) {
+    // Stages that are never ended must not keep runs out.
+    if (open_.size() >= (event.activity == Activity::Stage ? kMostOpen / 2 : kMostOpen)) {
+      ++lost_spans_;
+      return;
+    }
+    open_.push_back(event);
+    return count(event, 1);
+  }
+  const auto is_its_begin = [&](const Event& begin) {
+    return begin.start == event.start && begin.process == event.process && begin.activity == event.activity &&
+           (!is_run(event) || begin.subject == event.subject);
+  };
+  const auto begin = std::ranges::find_if(open_.rbegin(), open_.rend(), is_its_begin);
+  if (begin == open_.rend() || event.time < event.start) return;
+  if (is_run(event)) {
+    Runs& runs = runs_[event.subject];
+    if (event.mark == Mark::Failure) {
+      ++runs.failed;
+    } else if (runs.first) {
+      runs.later.add(event.time - event.start);
+    } else {
+      runs.first = event.time - event.start;
+    }
+  }
+  close(static_cast<size_t>(open_.rend() - begin - 1), event.time);
+}
+
+void Timeline::end_process(uint32_t process, uint64_t time) {
+  advance(time);
+  for (size_t index = open_.size(); index-- > 0;) {
+    if (open_[index].process == process) close(index, cursor_);
+  }
+}
+
+void Timeline::close(size_t index, uint64_t time) {
+  Event event = open_[index];
+  open_.erase(open_.begin() + static_cast<ptrdiff_t>(index));
+  count(event, -1);
+  if (!on_span_) return;
+  const auto began_inside = [&](const Event& other) {
+    return other.thread == event.thread && other.process == event.process && other.activity != Activity::AsyncRun;
+  };
+  event.time = time;
+  on_span_({event, event.activity == Activity::AsyncRun || std::ranges::any_of(open_ | std::views::drop(index), began_inside)});
+}
+
+void Timeline::count(const Event& begin, int change) {
+  has_started_ |= begin.activity != Activity::Wait;
+  if (is_run(begin)) {
+    all_running_ += change;
+    if ((running_[begin.subject] += change) == 0) running_.erase(begin.subject);
+  }
+  if (begin.activity == Activity::Load) loads_ += change;
+  if (begin.activity == Activity::Wait) waits_ += change;
+  if (begin.activity == Activity::Stage) {
+    innermost_.reset();
+    if (change > 0) ++stages_[begin.subject].count;
+  }
+}
+
+const std::vector<uint16_t>& Timeline::innermost_stages() {
+  if (innermost_) return *innermost_;
+  std::vector<uint16_t>& subjects = innermost_.emplace();
+  std::set<std::pair<uint32_t, uint32_t>> threads;
+  for (const Event& event : open_ | std::views::reverse) {
+    if (event.activity == Activity::Stage && threads.emplace(event.process, event.thread).second)
+      subjects.push_back(event.subject);
+  }
+  return subjects;
+}
+
+void Timeline::advance(uint64_t time) {
+  if (time <= cursor_) return;
+  const uint64_t slice = time - std::exchange(cursor_, time);
+  if (all_running_ > 0) {
+    for (const auto& [subject, count] : running_) runs_[subject].wall += static_cast<double>(slice) * count / all_running_;
+  } else if (loads_ > 0) {
+    loading_ += slice;
+  } else if (waits_ > 0) {
+    held_ += slice;
+  } else if (const auto& stages = innermost_stages(); !stages.empty()) {
+    for (const uint16_t stage : stages) stages_[stage].wall += static_cast<double>(slice) / stages.size();
+  } else {
+    (has_started_ ? other_ : start_up_) += slice;
+  }
+}
+
+const Timeline::Runs& Timeline::runs(uint16_t subject) const {
+  static const Runs none;
+  const auto found = runs_.find(subject);
+  return found == runs_.end() ? none : found->second;
+}
+
+}  // namespace whereran

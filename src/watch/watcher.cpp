@@ -1,0 +1,195 @@
+#include "watch/watcher.hpp"
+
+#include <thread>
+
+#include "host/container.hpp"
+#include "host/machine.hpp"
+#include "report/formats.hpp"
+#include "util/clock.hpp"
+#include "util/error.hpp"
+#include "util/process.hpp"
+#include "util/units.hpp"
+#include "watch/gpu_feed.hpp"
+#include "watch/listener.hpp"
+#include "watch/metrics_server.hpp"
+#include "watch/referee.hpp"
+
+namespace whereran {
+namespace {
+
+/// Whoever sent SIGTERM is waiting, and will soon send SIGKILL.
+constexpr double kHurriedMilliseconds = 3000;
+/// Helpers such as Python's resource tracker end just after their parent.
+constexpr double kStragglerMilliseconds = 200;
+
+std::string short_command(const Strings& command) {
+  std::string text = base_name(command[0]);
+  const bool names_module = command.size() > 2 && command[1] == "-m";
+  if (names_module) return fmt("{} -m {}", text, command[2]);
+  return command.size() > 1 && is_file(command[1]) ? fmt("{} {}", text, base_name(command[1])) : text;
+}
+
+/// Keeps the ring from filling, and rests while little comes.
+void keep_up(Scene& scene) {
+  constexpr double kBurialMilliseconds = 100;
+  constexpr double kPruningMilliseconds = 1000;
+  std::unique_lock lock(scene.mutex);
+  for (Stopwatch burial, pruning; !scene.has_ended;) {
+    const bool is_busy = scene.catch_up() > protocol::Ring::kSize / 64;
+    if (burial.milliseconds() > kBurialMilliseconds) {
+      scene.bury_the_dead();
+      burial = {};
+    }
+    if (pruning.milliseconds() > kPruningMilliseconds) {
+      scene.ledger.forget_ended_processes();
+      pruning = {};
+    }
+    scene.changed.wait_for(lock, std::chrono::milliseconds(is_busy ? 5 : 20));
+  }
+}
+
+std::optional<Spent> crashed_in(const Scene& scene, pid_t pid, Exit exit) {
+  if (!exit.is_signal || !has(std::array{SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT}, exit.number)) return std::nullopt;
+  for (const protocol::Event& event : scene.timeline.open()) {
+    if (!std::cmp_equal(event.process, pid)) continue;
+    if (event.activity == protocol::Activity::Load) return Spent::Loading;
+    if (event.activity == protocol::Activity::Run || event.activity == protocol::Activity::AsyncRun) return Spent::Inference;
+  }
+  return std::nullopt;
+}
+
+class Watcher {
+ public:
+  explicit Watcher(const WatchRequest& request) : request_(request) {
+    if (request.metrics_address.empty()) return;
+    metrics_.emplace(request.metrics_address, [this] { return render_metrics(referee_->present(), gpus_.latest()); });
+    if (request.metrics_address.ends_with(":0")) request.on_remark("metrics are at " + metrics_->url());
+  }
+
+  WatchResult run() {
+    Launched application(request_.command, kit_.variables(), [this](pid_t pid) { kit_.remove_when_unused(pid); });
+    scene_.application = application.pid();
+    std::thread listening([&] { listener_.run(); });
+    std::thread reading([&] { keep_up(scene_); });
+    result_.evidence.machine = describe_machine();
+    watch_.container = describe_container();
+    referee_.emplace(scene_, Referee::Settings{request_.policy, result_.evidence.machine, request_.timeout_seconds,
+                                               kit_.private_folder(), request_.on_news, [&] { return is_cut_short(); }});
+    std::thread judging([&] { referee_->run(); });
+    std::thread serving;
+    std::thread sampling;
+    if (metrics_) serving = std::thread([&] { metrics_->run(); });
+    if (metrics_) sampling = std::thread([&] { sample_gpus(); });
+
+    result_.exit = application.wait();
+    note_end(application);
+    listener_.stop();
+    if (metrics_) metrics_->stop();
+    for (std::thread* thread : {&listening, &reading, &judging, &serving, &sampling}) {
+      if (thread->joinable()) thread->join();
+    }
+    scene_.held.clear();
+    conclude(application);
+    return std::move(result_);
+  }
+
+ private:
+  [[nodiscard]] bool is_cut_short() const {
+    const uint64_t ended = ended_at_;
+    return ended != 0 && (is_interrupted() || (is_hurried_ && (protocol::now() - ended) / 1e6 > kHurriedMilliseconds));
+  }
+
+  void sample_gpus() {
+    const auto pids = [&] {
+      const std::scoped_lock lock(scene_.mutex);
+      return scene_.ledger.processes();
+    };
+    gpus_.run(kit_.private_folder(), pids, [&] { return ended_at_ != 0; });
+  }
+
+  void note_end(const Launched& application) {
+    const std::scoped_lock lock(scene_.mutex);
+    is_hurried_ = application.was_told_to_end();
+    ended_at_ = protocol::now();
+    scene_.catch_up();
+    watch_.crashed_in = crashed_in(scene_, application.pid(), result_.exit);
+    while (!scene_.timeline.open().empty()) scene_.timeline.end_process(scene_.timeline.open()[0].process, ended_at_);
+    scene_.timeline.advance(ended_at_);
+    watch_.application = {.command = short_command(request_.command),
+                          .was_stopped = scene_.is_stopping,
+                          .wall_ms = scene_.timeline.wall() / 1e6,
+                          .time = scene_.time_parts()};
+    if (result_.exit.is_signal) {
+      watch_.application.signal = signal_text(result_.exit.number);
+    } else {
+      watch_.application.exit_status = result_.exit.number;
+    }
+    scene_.has_ended = true;
+    scene_.changed.notify_all();
+  }
+
+  void conclude(Launched& application) {
+    request_.on_end();
+    for (const Stopwatch waited; kit_.is_in_use() && waited.milliseconds() < kStragglerMilliseconds;) usleep(2000);
+    Ledger& ledger = scene_.ledger;
+    ledger.forget_ended_processes();
+    watch_.left_processes = kit_.is_in_use();
+    ledger.flush_failures();
+    // After SIGTERM, the service that takes this one's place may be on the GPU already.
+    referee_->conclude(is_hurried_ || !ledger.processes().empty() ? Depth::Aside : Depth::Reasons);
+    for (size_t entry = 0; entry < ledger.entries.size(); ++entry) {
+      result_.evidence.sessions.emplace_back(ledger.evidence(static_cast<uint16_t>(entry), scene_.timeline))
+          .request.assigned.clear();
+    }
+    watch_.runtimes = scene_.runtimes;
+    watch_.blind_spots = scene_.blind_spots();
+    watch_.lost_spans = scene_.ring.lost_spans() + scene_.timeline.lost_spans();
+    result_.evidence.watch = watch_;
+    finish_trace();
+    if (!kit_.is_in_use()) return;
+    kit_.leave();
+    application.leave();
+  }
+
+  void finish_trace() {
+    try {
+      if (scene_.trace && scene_.trace->finish())
+        request_.on_remark(fmt("the trace has only the first {} spans", count_text(Trace::kMostSpans)));
+    } catch (const InputError& error) {
+      result_.trace_error = error.what();
+    }
+  }
+
+  const WatchRequest& request_;
+  Kit kit_;
+  Scene scene_{request_.trace_path};
+  Listener listener_{kit_, scene_, request_.policy.is_strict};
+  std::optional<Referee> referee_;
+  GpuFeed gpus_;
+  std::optional<MetricsServer> metrics_;
+  WatchResult result_;
+  WatchEvidence watch_;
+  std::atomic<uint64_t> ended_at_ = 0;
+  std::atomic<bool> is_hurried_ = false;
+};
+
+}  // namespace
+
+WatchResult watch_application(const WatchRequest& request) {
+  reserve_standard_streams();
+  return Watcher(request).run();
+}
+
+Evidence inspect_session(std::string_view message, int pid, const std::string& model_copy, double timeout_seconds) {
+  const ScratchFolder scratch;
+  Ledger ledger;
+  ledger.add_session(read_sighting(read_records(message), pid, false), model_copy);
+  const Ledger::Group& group = ledger.groups[0];
+  Review review{ledger.evidence(0, Timeline(0)), Depth::Inspection};
+  review.session.request.timeout_seconds = timeout_seconds;
+  SessionEvidence session = review_with_files(review, group.files, group.sighting.surroundings, scratch.path(), {});
+  session.request.assigned.clear();
+  return {.machine = describe_machine(), .sessions = {std::move(session)}};
+}
+
+}  // namespace whereran

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+
+#include "host/application.hpp"
+#include "rules/report.hpp"
+
+namespace whereran {
+
+struct WatchRequest {
+  Strings command;
+  Policy policy;
+  double timeout_seconds = 600;
+  /// Both may be empty.
+  std::string trace_path;
+  std::string metrics_address;
+  /// These may be called on any thread. The first gets a report of one session, with the findings that are new.
+  std::function<void(const Report&)> on_news;
+  std::function<void(const std::string&)> on_remark;
+  /// Called as the application has ended, and what is left is being worked out.
+  std::function<void()> on_end;
+};
+
+struct WatchResult {
+  Evidence evidence;
+  Exit exit;
+  /// Why the trace was not written.
+  std::string trace_error;
+};
+
+/// Runs the application to its end. Every signal is blocked from then on. Throws InputError if it cannot be started.
+WatchResult watch_application(const WatchRequest& request);
+
+/// Takes what python/whereran says of a live session in the process `pid`. Throws FormatError.
+Evidence inspect_session(std::string_view message, int pid, const std::string& model_copy, double timeout_seconds);
+
+}  // namespace whereran

@@ -1,0 +1,170 @@
+// An application for `watch` to look into. Its arguments are steps, which it takes in order. It is built linked to ORT,
+// the same with -fno-plt, and with LOADS_ORT, when it opens the library $ORT_LIBRARY itself.
+//
+// Its models take a float tensor "x" of 32 columns, and give "y".
+
+#include <dlfcn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <functional>
+#include <future>
+#include <iostream>
+#include <map>
+#include <numeric>
+#include <sstream>
+#include <thread>
+
+#define ORT_API_MANUAL_INIT
+#include <onnxruntime_cxx_api.h>
+#include <whereran/stage.h>
+
+namespace {
+
+#ifdef LOADS_ORT
+#define ORT_FUNCTION(name) reinterpret_cast<decltype(&(name))>(dlsym(dlopen(std::getenv("ORT_LIBRARY"), RTLD_NOW), #name))
+#else
+#define ORT_FUNCTION(name) name
+#endif
+
+constexpr const char* kInput = "x";
+constexpr const char* kOutput = "y";
+
+class Application {
+ public:
+  void take(const std::string& step, const std::string& value) {
+    const auto times = [&](auto action) {
+      for (int i = std::stoi(value); i > 0; --i) action(i);
+    };
+    const std::map<std::string, std::function<void()>> steps{
+        {"provider", [&] { ignore(api_.SessionOptionsAppendExecutionProvider(options_, value.c_str(), {}, {}, 0)); }},
+        {"cuda", [&] { ignore(ORT_FUNCTION(OrtSessionOptionsAppendExecutionProvider_CUDA)(options_, 0)); }},
+        {"cuda-options", [&] { add_cuda_by_options(); }},
+        {"cpu", [&] { ignore(append_cpu()); }},
+        {"graph-capture", [&] { options_.AppendExecutionProvider("WebGPU", {{"enableGraphCapture", "1"}}); }},
+        {"custom-ops", [&] { options_.RegisterCustomOpsLibrary(value.c_str()); }},
+        {"verbose", [&] { options_.SetLogSeverityLevel(0); }},
+        {"profile", [&] { options_.EnableProfiling(value.c_str()); }},
+        {"new-options", [&] { options_ = Ort::SessionOptions().SetIntraOpNumThreads(2).Clone(); }},
+        {"load", [&] { session_ = Ort::Session(env_, value.c_str(), options_.Clone()); }},
+        {"try-load", [&] { try_loading(value); }},
+        {"load-plain", [&] { session_ = Ort::Session(env_, value.c_str(), Ort::SessionOptions(nullptr)); }},
+        {"load-bytes", [&] { load_bytes(value); }},
+        {"run", [&] { times([&](int) { sum_ += run(1); }); }},
+        {"shapes", [&] { times([&](int rows) { sum_ += run(rows); }); }},
+        {"bound", [&] { times([&](int) { run_bound(); }); }},
+        {"async", [&] { times([&](int) { run_async(); }); }},
+        {"threads", [&] { run_on_threads(std::stoi(value)); }},
+        {"fork", [&] { run_in_child(); }},
+        {"stage", [&] { rest_in_stage(value); }},
+        {"remove", [&] { unlink(value.c_str()); }},
+        {"say", [&] { std::cout << value << ' ' << sum_ << '\n'; }}};
+    steps.at(step)();
+  }
+
+ private:
+  void ignore(OrtStatus* status) const {
+    if (status != nullptr) api_.ReleaseStatus(status);
+  }
+
+  OrtStatus* append_cpu() {
+    using Append = OrtStatus* (*)(OrtSessionOptions*, int);
+    void* library = dlopen(std::getenv("ORT_LIBRARY"), RTLD_NOW);
+    return reinterpret_cast<Append>(dlsym(library, "OrtSessionOptionsAppendExecutionProvider_CPU"))(options_, 1);
+  }
+
+  /// It gives up before it touches the session's options, as Rust's ort does.
+  void add_cuda_by_options() {
+    OrtCUDAProviderOptionsV2* cuda = nullptr;
+    OrtStatus* status = api_.CreateCUDAProviderOptions(&cuda);
+    if (status == nullptr) status = api_.UpdateCUDAProviderOptions(cuda, {}, {}, 0);
+    if (status == nullptr) status = api_.SessionOptionsAppendExecutionProvider_CUDA_V2(options_, cuda);
+    ignore(status);
+  }
+
+  void try_loading(const std::string& path) {
+    OrtSession* session = nullptr;
+    ignore(api_.CreateSession(env_, path.c_str(), options_, &session));
+  }
+
+  void load_bytes(const std::string& path) {
+    const std::string bytes = (std::ostringstream() << std::ifstream(path).rdbuf()).str();
+    session_ = Ort::Session(env_, bytes.data(), bytes.size(), options_);
+  }
+
+  static Ort::Value input(int64_t rows) {
+    const std::array<int64_t, 2> dims{rows, 32};
+    auto value = Ort::Value::CreateTensor<float>(Ort::AllocatorWithDefaultOptions(), dims.data(), dims.size());
+    std::iota(value.GetTensorMutableData<float>(), value.GetTensorMutableData<float>() + (rows * 32), 0.0F);
+    return value;
+  }
+
+  float run(int64_t rows) {
+    const Ort::Value value = input(rows);
+    return *session_.Run({}, &kInput, &value, 1, &kOutput, 1)[0].GetTensorData<float>();
+  }
+
+  void run_bound() {
+    Ort::IoBinding binding(session_);
+    const Ort::Value value = input(1);
+    binding.BindInput(kInput, value);
+    binding.BindOutput(kOutput, Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault));
+    session_.Run({}, binding);
+    sum_ += *binding.GetOutputValues()[0].GetTensorData<float>();
+  }
+
+  void run_async() {
+    const Ort::RunOptions options;
+    const Ort::Value value = input(1);
+    Ort::Value output(nullptr);
+    std::promise<void> done;
+    const auto finish = [](void* promise, OrtValue** /*outputs*/, size_t /*count*/, OrtStatus* /*status*/) {
+      static_cast<std::promise<void>*>(promise)->set_value();
+    };
+    session_.RunAsync(options, &kInput, &value, 1, &kOutput, &output, 1, finish, &done);
+    done.get_future().wait();
+    sum_ += *output.GetTensorData<float>();
+  }
+
+  void run_on_threads(int runs) {
+    std::array<std::jthread, 4> threads;
+    for (auto& thread : threads) {
+      thread = std::jthread([&] {
+        for (int i = 0; i < runs; ++i) run(64);
+      });
+    }
+  }
+
+  void run_in_child() {
+    if (fork() == 0) _exit(run(1) == 0 ? 1 : 0);
+    wait(nullptr);
+  }
+
+  static void rest_in_stage(const std::string& name) {
+    const whereran::Stage stage(name.c_str());
+    usleep(50'000);
+  }
+
+  const OrtApi& api_ = Ort::GetApi();
+  Ort::Env env_{ORT_LOGGING_LEVEL_ERROR};
+  Ort::SessionOptions options_ = Ort::SessionOptions().SetIntraOpNumThreads(2).Clone();
+  Ort::Session session_{nullptr};
+  double sum_ = 0;
+};
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  constexpr uint32_t kOldestApi = 16;
+  Ort::InitApi(ORT_FUNCTION(OrtGetApiBase)()->GetApi(kOldestApi));
+  Application application;
+  for (const std::string word : std::vector<const char*>(argv + 1, argv + argc)) {
+    const size_t equals = word.find('=');
+    application.take(word.substr(0, equals), word.substr(equals + 1));
+  }
+  return 0;
+} catch (const std::exception& error) {
+  std::cerr << "application: " << error.what() << '\n';
+  return 9;
+}

@@ -1,0 +1,42 @@
+// NVML with two GPUs. The first is busy for $FAKE_NVML_BUSY percent of the time, and the second, as under MIG, does not
+// say. With $FAKE_NVML_CRASH it dies as it starts.
+
+#include <csignal>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+
+extern "C" {
+
+int nvmlInit_v2() { return std::getenv("FAKE_NVML_CRASH") != nullptr ? std::raise(SIGSEGV) : 0; }
+
+int nvmlDeviceGetCount_v2(unsigned* count) {
+  *count = 2;
+  return 0;
+}
+
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, uintptr_t* device) {
+  *device = index + 1;
+  return 0;
+}
+
+int nvmlDeviceGetName(uintptr_t /*device*/, char* name, unsigned size) {
+  return std::snprintf(name, size, "Fake card") > 0 ? 0 : 1;
+}
+
+int nvmlDeviceGetUtilizationRates(uintptr_t device, unsigned* gpu_and_memory) {
+  constexpr int kNotSupported = 3;
+  const char* busy = std::getenv("FAKE_NVML_BUSY");
+  if (device == 2 || busy == nullptr) return kNotSupported;
+  gpu_and_memory[0] = std::strtoul(busy, nullptr, 10);
+  gpu_and_memory[1] = 99;
+  return 0;
+}
+
+int nvmlDeviceGetMemoryInfo(uintptr_t /*device*/, uint64_t* total_free_and_used) {
+  total_free_and_used[0] = 8000;
+  total_free_and_used[1] = 5000;
+  total_free_and_used[2] = 3000;
+  return 0;
+}
+}
