@@ -176,7 +176,8 @@ class Reviewer {
     // The worker proves that a run works, and the application's own process which devices it holds.
     if (worker.seen.devices && seen_.devices) {
       worker.seen.devices->open_nodes = seen_.devices->open_nodes;
-      if (!seen_.devices->software_threads.empty()) worker.seen.devices->vulkan_selected.clear();
+      if (worker.seen.devices->software_threads.empty() && !seen_.devices->software_threads.empty())
+        worker.seen.devices->vulkan_selected.clear();
       worker.seen.devices->software_threads = seen_.devices->software_threads;
       seen_.devices = worker.seen.devices;
     }

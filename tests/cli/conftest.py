@@ -1,11 +1,12 @@
 import itertools
+import json
 
 import onnx
 import pytest
 
-from scripts.places import DEV
+from scripts.places import BIN, DEV, with_lavapipe
 
-pytest.register_assert_rewrite("tests.cli.harness")
+pytest.register_assert_rewrite("tests.cli.harness", "tests.cli.watching")
 
 from tests.cli.machines import Machine, Venv  # noqa: E402
 
@@ -40,3 +41,17 @@ def save(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def two_adapters(tmp_path):
+    """Lavapipe first, and then a GPU."""
+    fake = BIN / "libfake_vulkan_gpu.so"
+    manifest = tmp_path / "fake.json"
+    icd = {"library_path": str(fake), "api_version": "1.3.0"}
+    manifest.write_text(json.dumps({"file_format_version": "1.0.0", "ICD": icd}))
+    return {
+        "VK_DRIVER_FILES": f"{with_lavapipe()['VK_DRIVER_FILES']}:{manifest}",
+        "FAKE_GPU_LAVAPIPE": DEV / "lavapipe/lib/libvulkan_lvp.so",
+        "LD_PRELOAD": fake,
+    }

@@ -66,6 +66,7 @@ class Machine:
         self.put("/etc/os-release", 'PRETTY_NAME="Ubuntu 24.04 LTS"\n')
         self.put("/etc/group", "root:x:0:\nrender:x:992:\n")
         self.cached = []
+        self.shows_processes = False
 
     def path(self, inside):
         return self.root / inside.lstrip("/")
@@ -132,13 +133,14 @@ class Machine:
             "--clearenv",
             "--dev",
             "/dev",
-            "--bind",
-            "/proc",
+            *(["--unshare-pid", "--proc"] if self.shows_processes else ["--bind", "/proc"]),
             "/real-proc",
             "--tmpfs",
             "/tmp",
         ]
         command += ["--symlink", "/real-proc/self", "/proc/self", "--ro-bind", "/proc/cpuinfo", "/proc/cpuinfo"]
+        for pid in range(1, 200 if self.shows_processes else 0):
+            command += ["--symlink", f"/real-proc/{pid}", f"/proc/{pid}"]
         for library in system_libraries():
             command += ["--ro-bind", library, library]
         for folder in (ROOT, DEV, self.folder):

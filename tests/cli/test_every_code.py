@@ -9,6 +9,7 @@ from scripts.places import DEV, ROOT
 from tests.cli.harness import CUSTOM_OPS, check, whereran
 from tests.cli.networks import custom, island, network, perceptron, sandwich
 from tests.cli.test_doctor_logs import MESSAGES, explain
+from tests.cli.watching import NATIVE, watch
 
 RESHAPE = network("(float[6] x, int64[2] layout) => (y)", "y = Reshape(x, layout)")
 
@@ -106,6 +107,15 @@ class Cases:
     def container_capabilities(self):
         machine = self.fixture("machine").with_kernel_driver().in_docker().set(NVIDIA_DRIVER_CAPABILITIES="utility")
         return machine.doctor(self.fixture("venv").folder)
+
+    def session_churn(self):
+        return watch(NATIVE, *[f"load={self.fixture('save')(perceptron())}"] * 8)
+
+    def shapes_changing(self):
+        return watch(NATIVE, f"load={self.fixture('save')(perceptron())}", "shapes=8")
+
+    def unobserved(self):
+        return watch("true")
 
 
 CODES = [line.split()[0] for line in whereran("explain").stdout.splitlines() if not line.endswith("(reserved)")]

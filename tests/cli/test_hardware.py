@@ -1,28 +1,11 @@
 """The last link of proof. The GPU here is lavapipe in disguise: see tests/programs/fake_vulkan_gpu.cpp."""
 
-import json
 from pathlib import Path
 
 import pytest
 
-from scripts.places import BIN, DEV, with_lavapipe
 from tests.cli.harness import check
 from tests.cli.networks import island, perceptron
-
-FAKE = BIN / "libfake_vulkan_gpu.so"
-
-
-@pytest.fixture
-def two_adapters(tmp_path):
-    """Lavapipe first, and then a GPU."""
-    manifest = tmp_path / "fake.json"
-    icd = {"library_path": str(FAKE), "api_version": "1.3.0"}
-    manifest.write_text(json.dumps({"file_format_version": "1.0.0", "ICD": icd}))
-    return {
-        "VK_DRIVER_FILES": f"{with_lavapipe()['VK_DRIVER_FILES']}:{manifest}",
-        "FAKE_GPU_LAVAPIPE": DEV / "lavapipe/lib/libvulkan_lvp.so",
-        "LD_PRELOAD": FAKE,
-    }
 
 
 def test_lavapipe_is_emulation(save):

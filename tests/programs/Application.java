@@ -1,4 +1,4 @@
-// java -cp onnxruntime.jar Application.java MODEL [cuda]: five runs, after an error from CUDA that is ignored.
+// java -cp onnxruntime.jar Application.java MODEL [webgpu]: five runs, after an error from WebGPU that is ignored.
 
 import ai.onnxruntime.OnnxTensor;
 import ai.onnxruntime.OrtEnvironment;
@@ -11,9 +11,9 @@ public class Application {
     OrtEnvironment environment = OrtEnvironment.getEnvironment();
     OrtSession.SessionOptions options = new OrtSession.SessionOptions();
     try {
-      if (arguments.length > 1) options.addCUDA(new ai.onnxruntime.providers.OrtCUDAProviderOptions(0));
+      if (arguments.length > 1) options.addWebGPU(Map.of());
     } catch (OrtException error) {
-      System.out.println("no CUDA");
+      System.out.println("no WebGPU");
     }
     options.addCPU(true);
     try (OrtSession session = environment.createSession(arguments[0], options)) {

@@ -1,6 +1,7 @@
 // A custom-op library, in the domain "test". Each operator takes one float tensor and gives one.
 //
 //   Twice   doubles it
+//   Dawdle  does the same in a second
 //   Refuse  fails as a provider does, the first time that it runs
 //   Crash   dies of SIGSEGV
 //   Hang    starts a child, writes both process ids to the file $HANG_PIDS, and never returns
@@ -32,6 +33,7 @@ struct Kernel {
   OrtStatus* ComputeV2(OrtKernelContext* raw) const {
     if (name == "Crash") std::ignore = std::raise(SIGSEGV);
     if (name == "Hang") hang();
+    if (name == "Dawdle") sleep(1);
     static bool has_refused = false;
     if (name == "Refuse" && !std::exchange(has_refused, true)) return Ort::GetApi().CreateStatus(ORT_EP_FAIL, "refused");
     const Ort::KernelContext context(raw);
@@ -64,7 +66,7 @@ extern "C" OrtStatus* RegisterCustomOps(OrtSessionOptions* options, const OrtApi
   Ort::InitApi(base->GetApi(ORT_API_VERSION));
   // Sessions keep pointers to these, so they are never freed.
   OrtCustomOpDomain* domain = Ort::CustomOpDomain("test").release();
-  for (const char* name : {"Twice", "Refuse", "Crash", "Hang"}) {
+  for (const char* name : {"Twice", "Dawdle", "Refuse", "Crash", "Hang"}) {
     if (OrtStatus* status = Ort::GetApi().CustomOpDomain_Add(domain, new Operator(name))) return status;
   }
   return Ort::GetApi().AddCustomOpDomain(options, domain);

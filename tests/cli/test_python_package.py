@@ -1,0 +1,117 @@
+"""python/whereran, and the examples of use inside an application."""
+
+import json
+import sys
+
+import pytest
+
+import whereran
+from scripts.places import BIN, ROOT
+from tests.cli.harness import VALIDATOR, WEBGPU, environment
+from tests.cli.networks import island, perceptron
+from tests.cli.watching import OPENVINO, PIP_GPU, script, unwatched, watch
+
+
+@pytest.fixture(autouse=True)
+def on_lavapipe(monkeypatch):
+    for name, value in environment().items():
+        monkeypatch.setenv(name, value)
+
+
+def inspected(model, body, **changes):
+    """`body` leaves a report in `report`."""
+    done = unwatched(*script(model, f"import json, whereran\n{body}\nprint(json.dumps(report.data))"), **changes)
+    assert done.status == 0, done.stderr
+    data = json.loads(done.stdout.splitlines()[-1])
+    VALIDATOR.validate(data)
+    return whereran._report.read_report(data)
+
+
+def codes(report):
+    return [finding.code for finding in report.findings]
+
+
+def test_check(save, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    providers = [("WebGpuExecutionProvider", {"enableInt64": 1}), "cpu"]
+    model = save(island(), "-v.onnx").name
+    report = whereran.check(model, runtime=WEBGPU, providers=providers, shapes={"x": (3, 32)}, runs=2, allow=["cpu-nodes"])
+    assert (report.verdict, report.passed, report.accelerated, report.session.provider) == ("emulated", False, False, "webgpu")
+    assert whereran.Node("act", "Hardmax", "cpu", "no-kernel") in report.session.nodes
+    assert [(finding.code, finding.allowed) for finding in report.findings] == [("software-adapter", False), ("cpu-nodes", True)]
+    assert (report.session.timing.runs, report.data["sessions"][0]["inputs"][0]["dims"]) == (2, [3, 32])
+    assert "error[software-adapter]: " in str(report)
+
+
+def test_the_default_runtime_is_this_interpreters(save):
+    assert whereran.check(save(perceptron()), providers="cpu").session.runtime_version.startswith("1.32")
+    report = whereran.doctor()
+    assert (report.passed, codes(report), report.data["command"]) == (True, ["no-accelerator"], "doctor")
+
+
+def test_errors(monkeypatch):
+    with pytest.raises(whereran.WhereranError, match=r"cannot open absent\.onnx"):
+        whereran.check("absent.onnx")
+    with pytest.raises(TypeError, match="InferenceSession"):
+        whereran.inspect("model.onnx")
+    monkeypatch.setenv("WHERERAN_EXECUTABLE", "/no/whereran")
+    with pytest.raises(whereran.WhereranError, match="cannot run /no/whereran"):
+        whereran.doctor()
+
+
+@pytest.mark.parametrize("source", ["MODEL", "open(MODEL, 'rb').read()"])
+def test_inspect(save, source):
+    report = inspected(save(island()), f"report = whereran.inspect(ort.InferenceSession({source}, webgpu()))")
+    assert (report.verdict, codes(report)) == ("emulated", ["software-adapter", "cpu-nodes"])
+    assert whereran.Node("act", "Hardmax", "cpu", "no-kernel") in report.session.nodes
+
+
+def test_require_passes_a_gpu(save, two_adapters):
+    report = inspected(save(perceptron()), "report = whereran.require(ort.InferenceSession(MODEL, webgpu()))", **two_adapters)
+    assert (report.accelerated, report.session.device, report.session.provider) == (True, "Fake GPU", "webgpu")
+
+
+def test_the_sessions_own_record_outranks_the_worker(save):
+    body = """options = webgpu()
+options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+options.add_free_dimension_override_by_name("rows", 1)
+options.add_session_config_entry("ep.webgpuexecutionprovider.forceCpuNodeNames", "act")
+report = whereran.inspect(ort.InferenceSession(MODEL, options))"""
+    assert inspected(save(perceptron()), body).session.placement == "partial"
+
+
+@pytest.mark.parametrize("given", ["providers=asked", ""])
+def test_require_names_the_cause_of_a_silent_fallback(save, given):
+    body = f"""asked = ["CUDAExecutionProvider", *CPU]
+try:
+    whereran.require(ort.InferenceSession(MODEL, providers=asked), {given})
+except whereran.NotAcceleratedError as error:
+    report = error.report"""
+    report = inspected(save(perceptron()), body, wheels=PIP_GPU)
+    assert (report.verdict, report.session.provider, codes(report)[0]) == ("fallback", "cpu", "library-missing")
+
+
+def test_require_refuses_the_cpu(save):
+    done = unwatched(*script(save(perceptron()), "import whereran\nwhereran.require(ort.InferenceSession(MODEL, providers=CPU))"))
+    assert "NotAcceleratedError: cpu: " in done.stderr
+
+
+def test_openvinos_device_is_not_guessed(save):
+    body = """asked = [("OpenVINOExecutionProvider", {"device_type": "CPU"})]
+report = whereran.inspect(ort.InferenceSession(MODEL, providers=asked), providers=asked)"""
+    assert inspected(save(perceptron()), body, wheels=OPENVINO).session.device == "OpenVINO CPU"
+
+
+def test_inspect_under_watch_adds_no_session(save):
+    result = watch(*script(save(island()), "import whereran\nprint(whereran.inspect(ort.InferenceSession(MODEL, webgpu())).verdict)"))
+    assert (result.stdout, len(result.sessions)) == ("emulated\n", 1)
+
+
+def test_the_examples(save, two_adapters):
+    model = save(perceptron())
+    shown = unwatched(sys.executable, ROOT / "examples/status_line.py", model).stdout
+    assert shown.startswith("Not accelerated: the model asked for cuda")
+    assert "Why: this build of ONNX Runtime 1.32.0 has no cuda provider" in shown
+    command = [BIN / "show_verdict", model, "--runtime", WEBGPU]
+    assert unwatched(*command, PATH=BIN, **two_adapters).stdout == "Running on Fake GPU\n"
+    assert unwatched(*command, PATH=BIN).stdout.startswith("Not accelerated (emulated)")
