@@ -1,4 +1,4 @@
-"""Measures `check` and `doctor` beside their baselines, and fails if a target is missed."""
+"""Measures `check`, `doctor` and `watch` beside their baselines, and fails if a target is missed."""
 
 import argparse
 import json
@@ -10,8 +10,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -19,47 +17,12 @@ import onnx
 import onnx.parser
 from onnx import numpy_helper
 
+from bench import watch
+from bench.measuring import MB, Command, Row, race, run
 from scripts import models
 from scripts.places import BIN, DEV, WEBGPU_LIBRARY, WHERERAN, with_lavapipe
 
-Command = Sequence[str | Path]
 POLYGRAPHY = DEV / "polygraphy"
-MB = 1e6
-
-
-@dataclass
-class Row:
-    what: str
-    ours: str
-    baseline: str
-    figure: float
-    target: float
-
-    def line(self) -> str:
-        ratio = f"{self.figure:.2f}" if self.figure >= 0.01 else f"{self.figure:.4f}"
-        verdict = "" if self.figure <= self.target else " MISSED"
-        return f"| {self.what} | {self.ours} | {self.baseline} | {ratio} | {self.target:g}{verdict} |"
-
-
-def run(command: Command, **variables: str) -> str:
-    done = subprocess.run(command, env=with_lavapipe() | variables, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
-    return done.stdout
-
-
-def race(what: str, ours: Command, baseline: Command, target: float, rounds: int, **variables: str) -> Row:
-    """The median of the rounds' ratios. The two take turns to go first, after a round that fills the caches."""
-    times: list[list[float]] = []
-    for turn in range(rounds + 1):
-        pair = [0.0, 0.0]
-        for side in (turn % 2, 1 - turn % 2):
-            start = time.perf_counter()
-            run([ours, baseline][side], **variables)
-            pair[side] = time.perf_counter() - start
-        times.append(pair)
-    medians = [f"{statistics.median(pair[side] for pair in times[1:]) * 1000:,.0f} ms" for side in (0, 1)]
-    return Row(what, medians[0], medians[1], statistics.median(a / b for a, b in times[1:]), target)
 
 
 def chain(path: Path, width: int, layers: int) -> Path:
@@ -192,16 +155,18 @@ def logs(folder: Path, rounds: int) -> list[Row]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=9)
-    parser.add_argument("--only", choices=["check", "doctor"])
+    parser.add_argument("--only", choices=["check", "doctor", "watch"])
     options = parser.parse_args()
     rounds, rows = options.rounds, []
     print(f"{len(os.sched_getaffinity(0))} cores, {platform.machine()}, WebGPU on lavapipe\n")
     print("| What / baseline | whereran | Baseline | Ratio | Target |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
-        if options.only != "doctor":
+        if options.only in (None, "check"):
             rows += [*against_polygraphy(Path(name), rounds), against_bare_program(rounds), *large_model(Path(name))]
-        if options.only != "check":
+        if options.only in (None, "doctor"):
             rows += [against_env_doctor(rounds), *logs(Path(name), rounds)]
+        if options.only in (None, "watch"):
+            rows += watch.rows(Path(name), rounds)
     print("\n".join(row.line() for row in rows))
     return int(any(row.figure > row.target for row in rows))
 

@@ -109,6 +109,7 @@ setup_test() {
   once webgpu-plugin from_wheels 'onnxruntime==1.32.*' onnxruntime-ep-webgpu==0.4.0
   once pip-gpu from_wheels 'onnxruntime-gpu==1.32.*'
   once wheel-1.16 from_wheels --python-version 3.11 onnxruntime==1.16.3
+  once webgpu-1.30 from_npm onnxruntime-node@1.30.0
   once wheel-1.22 from_wheels onnxruntime-openvino==1.22.0
   once java from_maven com.microsoft.onnxruntime:onnxruntime:1.24.2
   once prometheus from_conda prometheus
@@ -118,6 +119,7 @@ setup_pip_cuda13() { once pip-cuda13 from_pip 'onnxruntime-gpu[cuda,cudnn]==1.32
 
 setup_full() {
   setup_test
+  once webgpu-1.23 from_npm onnxruntime-node@1.23.2
   once ort-1.20 from_conda 'onnxruntime-cpp=1.20.1=*cpu'
   once cuda-1.30 from_conda_cuda 'onnxruntime=1.30.0=*cuda129'
   once pip-cuda12 from_pip 'onnxruntime-gpu[cuda,cudnn]==1.24.*' 'torch==2.8.*'

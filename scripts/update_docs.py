@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -25,12 +26,30 @@ def whereran(*arguments: str | Path, columns: int) -> str:
 
 
 def screen_of(*arguments: str | Path) -> str:
+    return shown(whereran(*arguments, "--json", columns=0))
+
+
+def shown(report: str) -> str:
     """With paths from the project's root."""
-    report = whereran(*arguments, "--json", columns=0)
     with tempfile.NamedTemporaryFile("w") as file:
         file.write(report.replace(f"{DEV}/", ".dev/"))
         file.flush()
         return whereran("report", file.name, columns=110)
+
+
+def watched_example() -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        command: list[str | Path] = [
+            WHERERAN,
+            "watch",
+            "--json",
+            "--",
+            sys.executable,
+            ROOT / "examples/media_pipeline.py",
+            "out",
+        ]
+        env = with_lavapipe() | {"PYTHONPATH": str(ROOT / "python")}
+        return shown(subprocess.run(command, env=env, cwd=folder, capture_output=True, text=True, check=True).stderr)
 
 
 def findings_pages() -> dict[str, str]:
@@ -49,13 +68,14 @@ def findings_pages() -> dict[str, str]:
 
 
 def show_in(page: Path, screen: str) -> None:
-    shown = re.compile(r"(?<=<!-- output -->\n```text\n).*?(?=^```)", re.DOTALL | re.MULTILINE)
-    page.write_text(shown.sub(lambda _: screen, page.read_text(), count=1))
+    block = re.compile(r"(?<=<!-- output -->\n```text\n).*?(?=^```)", re.DOTALL | re.MULTILINE)
+    page.write_text(block.sub(lambda _: screen, page.read_text(), count=1))
 
 
 def main() -> None:
     show_in(ROOT / "README.md", screen_of("check", models.demo(), "--runtime", DEV / "webgpu"))
     show_in(ROOT / "docs/doctor.md", screen_of("doctor", "--runtime", DEV / "pip-cuda13"))
+    show_in(ROOT / "docs/watch.md", watched_example())
     shutil.rmtree(FINDINGS, ignore_errors=True)
     FINDINGS.mkdir()
     for name, text in findings_pages().items():

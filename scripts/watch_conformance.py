@@ -18,19 +18,20 @@ from scripts.places import BIN, WEBGPU_LIBRARY, WHERERAN
 LOAD_AND_BE_TERMINATED = '"$@" 2>/dev/null; (kill $PPID); exec sleep 60'
 
 
-def placements(model: Path) -> tuple[str, str] | None:
+def placements(model: Path, runtime: Path = WEBGPU_LIBRARY) -> tuple[str, str] | None:
     """check's, and then watch's. None if the provider makes no session."""
-    command: list[str | Path] = ["sh", "-c", LOAD_AND_BE_TERMINATED, "sh", BIN / "bare", WEBGPU_LIBRARY, model, "log"]
+    command: list[str | Path] = ["sh", "-c", LOAD_AND_BE_TERMINATED, "sh", BIN / "bare", runtime, model, "log"]
     watched = json.loads(run([WHERERAN, "watch", "--json", "--", *command]).stderr)["sessions"]
     if not watched or not watched[0]["active"]:
         return None
-    checked = run([WHERERAN, "check", model, "--runtime", WEBGPU_LIBRARY, "--runs", "1", "--json"]).stdout
+    checked = run([WHERERAN, "check", model, "--runtime", runtime, "--runs", "1", "--json"]).stdout
     return (json.loads(checked)["sessions"][0]["placement"], watched[0]["placement"]) if checked else None
 
 
-def compare_all(models: list[Path]) -> dict[Path, tuple[str, str]]:
+def compare_all(models: list[Path], runtime: Path = WEBGPU_LIBRARY) -> dict[Path, tuple[str, str]]:
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return {model: pair for model, pair in zip(models, pool.map(placements, models), strict=True) if pair}
+        pairs = pool.map(lambda model: placements(model, runtime), models)
+        return {model: pair for model, pair in zip(models, pairs, strict=True) if pair}
 
 
 def contradicts(checked: str, watched: str) -> bool:
@@ -40,8 +41,9 @@ def contradicts(checked: str, watched: str) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sample", type=int, help="compare only this many models, always the same ones")
-    size = parser.parse_args().sample
-    pairs = compare_all(sample(size) if size else all_models())
+    parser.add_argument("--runtime", type=Path, default=WEBGPU_LIBRARY, help="a libonnxruntime.so that has WebGPU")
+    options = parser.parse_args()
+    pairs = compare_all(sample(options.sample) if options.sample else all_models(), options.runtime)
     for model, (checked, watched) in pairs.items():
         if checked != watched:
             print(f"{model.parent.name if model.stem == 'model' else model.stem}: check {checked}, watch {watched}")

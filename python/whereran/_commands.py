@@ -31,7 +31,9 @@ class NotAcceleratedError(Exception):
 def _executable() -> str:
     package = Path(__file__).resolve().parent
     in_checkout = package.parent.parent / "build/bin/whereran"
-    found = os.environ.get("WHERERAN_EXECUTABLE") or (in_checkout if in_checkout.is_file() else shutil.which("whereran"))
+    found = os.environ.get("WHERERAN_EXECUTABLE") or (
+        in_checkout if in_checkout.is_file() else shutil.which("whereran")
+    )
     if not found:
         raise WhereranError("the whereran executable is not on PATH: put it there, or set WHERERAN_EXECUTABLE")
     return os.fspath(found)

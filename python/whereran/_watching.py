@@ -78,7 +78,7 @@ def session_records(session: Any) -> list[Record]:
     for group in groups:
         records.append(("group", group.ep_name))
         records += [("node", node.op_type, node.name) for node in group.get_nodes()]
-    return records
+    return [*records, ("recorded",)]
 
 
 def drop_own_frame(error: BaseException) -> None:

@@ -98,6 +98,13 @@ bool compiles(std::string_view id) {
   return provider != nullptr && provider->style == Style::Compiles;
 }
 
+bool may_prefer_nhwc(std::string_view id, const std::map<std::string, std::string>& options) {
+  const auto option = [&](const char* key) { return options.contains(key) ? lower(options.at(key)) : ""; };
+  if (id == "cuda") return is_one_of(option("prefer_nhwc"), {"1", "true"});
+  if (id == "webgpu") return option("preferredLayout") != "nchw";
+  return id == "xnnpack" || by_id(id) == nullptr;
+}
+
 Strings known_option_keys(std::string_view id) {
   if (id != "webgpu") return {};
   // From the strings of ORT 1.31.1.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -56,6 +57,10 @@ std::string pci_vendor_name(const std::string& id);
 /// The CPU provider, XNNPACK and oneDNN.
 bool runs_on_cpu(std::string_view id);
 bool compiles(std::string_view id);
+/// Whether it may ask ORT for the NHWC layout, with these options. ORT's record of assignments then leaves out most of
+/// its nodes, before 1.31.
+bool may_prefer_nhwc(std::string_view id, const std::map<std::string, std::string>& options);
+
 /// The option keys of a provider that ignores other keys in silence. Empty for those that check their own.
 Strings known_option_keys(std::string_view id);
 /// The option that, set to 1, makes a provider take more int64 nodes. Empty if it has none.

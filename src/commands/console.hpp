@@ -1,10 +1,11 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <string_view>
 
 #include "commands/commands.hpp"
 #include "report/terminal.hpp"
-#include <unistd.h>
 
 /// This process's stdout and stderr.
 namespace whereran {

@@ -3,11 +3,11 @@
 
 #include "commands/commands.hpp"
 #include "commands/console.hpp"
+#include "runtime/review.hpp"
 #include "runtime/worker.hpp"
 #include "util/error.hpp"
 #include "util/names.hpp"
 #include "util/process.hpp"
-#include "runtime/review.hpp"
 #include "watch/gpu_feed.hpp"
 #include "watch/kit.hpp"
 
@@ -89,7 +89,9 @@ Strings take_command(const CLI::App& watch, int& argc, char** argv) {
   int end = 2;
   for (; end < argc && argv[end][0] == '-' && std::string_view(argv[end]) != "--"; ++end) {
     const CLI::Option* option = watch.get_option_no_throw(argv[end]);
-    if (option != nullptr && option->get_expected_min() > 0 && end + 1 < argc && std::string_view(argv[end + 1]) != "--") ++end;
+    if (option != nullptr && option->get_expected_min() > 0 && end + 1 < argc &&
+        std::string_view(argv[end + 1]) != "--")
+      ++end;
   }
   Strings command(argv + end, argv + std::exchange(argc, end));
   if (!command.empty() && command[0] == "--") command.erase(command.begin());
@@ -172,12 +174,14 @@ Status run(int argc, char** argv) {
   add_report_flags(doctor, flags);
 
   WatchFlags watching;
-  CLI::App& watch = *app.add_subcommand("watch", "What did this unmodified application really do?")->footer(kWatchExamples);
+  CLI::App& watch =
+      *app.add_subcommand("watch", "What did this unmodified application really do?")->footer(kWatchExamples);
   add_watch_flags(watch, watching);
   add_threshold(watch, flags);
   add_timeout(watch, session);
   add_report_flags(watch, flags);
-  const Strings application = argc > 1 && std::string_view(argv[1]) == "watch" ? take_command(watch, argc, argv) : Strings{};
+  const Strings application =
+      argc > 1 && std::string_view(argv[1]) == "watch" ? take_command(watch, argc, argv) : Strings{};
 
   std::string subject;
   // It has no group, and so is not listed.
@@ -225,7 +229,7 @@ int main(int argc, char** argv) {
   if (argc == 3 && argv[1] == kSamplerArgument) run_sampler(argv[2]);
   remove_hook_from_environment();
   ignore_write_signals();
-Status status = Status::Undecided;
+  Status status = Status::Undecided;
   try {
     status = run(argc, argv);
   } catch (const InputError& error) {

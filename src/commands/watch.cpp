@@ -38,7 +38,8 @@ void run_watch(const WatchFlags& watch, const SessionFlags& session, const Repor
        .timeout_seconds = parse_request(session).timeout_seconds,
        .trace_path = watch.trace.value_or(""),
        .metrics_address = watch.metrics.value_or(""),
-       .on_news = [&](const Report& news) { print_to_stderr(flags.json ? "" : render_news(news, style_of(STDERR_FILENO))); },
+       .on_news =
+           [&](const Report& news) { print_to_stderr(flags.json ? "" : render_news(news, style_of(STDERR_FILENO))); },
        .on_remark = [](const std::string& text) { print_to_stderr(fmt("whereran: {}\n", printable(text))); },
        .on_end = [&] { progress.show_on_new_line("whereran: working out the reasons..."); }});
   progress.show("");

@@ -10,9 +10,9 @@ void from_json(const Json& json, Element& value) { value = element_from_name(jso
 WHERERAN_JSON(ProviderChoice, id, options)
 WHERERAN_JSON(InputRequest, shapes, dims, files, seed)
 WHERERAN_JSON(RuntimeLocation, library, found_by, interpreter, from_conda, search_path, plugins, preload, preloaded)
-WHERERAN_JSON(Assignment, provider, nodes, ops)
+WHERERAN_JSON(Assignment, provider, nodes, ops, has_the_rest)
 WHERERAN_JSON(CheckRequest, model, runtime, providers, provider_libraries, custom_op_libraries, session_config, inputs,
-              runs, timeout_seconds, libraries_to_try, optimisation, fixed_dims, assigned)
+              runs, timeout_seconds, libraries_to_try, optimisation, fixed_dims, assigned, omits_cast_nodes)
 
 WHERERAN_JSON(Edge, name, type, dims, source, is_model_output)
 WHERERAN_JSON(Probe, provider, op, opset, taken_as_it_is, change, change_text, variants_tried)
@@ -57,8 +57,10 @@ WHERERAN_JSON(Comparison, reference, no_reference_message, tolerance, precision,
 WHERERAN_JSON(Ending, end, step, cause, last_output)
 WHERERAN_JSON(Observations, runtime, attempts, load_error, inputs, timing, run_failure, devices, comparison,
               libraries_loaded, gaps)
-WHERERAN_JSON(Alike, sessions, remade, most_in_a_process, runs, failed_runs, last_error, loading_ms, running_ms, shapes, shape_examples, ran_after_fork)
-WHERERAN_JSON(Watched, group, pid, program, sessions, is_forked, threads, switched, switched_by, was_replaced, request_is_unknown, usable, variables, alike)
+WHERERAN_JSON(Alike, sessions, remade, most_in_a_process, runs, failed_runs, last_error, loading_ms, running_ms, shapes,
+              shape_examples, ran_after_fork)
+WHERERAN_JSON(Watched, group, pid, program, sessions, is_forked, threads, switched, switched_by, was_replaced,
+              request_is_unknown, usable, variables, alike)
 WHERERAN_JSON(Bucket, up_to_ms, runs)
 WHERERAN_JSON(TimePart, on, name, provider, ms, count, first_run_ms, p50_ms, p95_ms, total_run_ms, buckets)
 WHERERAN_JSON(Application, command, exit_status, signal, was_stopped, wall_ms, time)
@@ -82,7 +84,7 @@ T deserialize(std::string_view text) {
   }
 }
 
-#define WHERERAN_SERIALIZED(Type) \
+#define WHERERAN_SERIALIZED(Type)              \
   template std::string serialize(const Type&); \
   template Type deserialize(std::string_view); /* NOLINT(*-macro-parentheses) */
 

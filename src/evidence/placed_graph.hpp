@@ -80,10 +80,10 @@ struct PlacedNode {
   std::optional<double> arithmetic;
 };
 
-/// What is known of a graph whose providers an application's session gave. Unsized has edges, but no run gave their
-/// shapes. Bare has no edges, and may lack nodes that are on the CPU.
-enum class Detail : uint8_t { Whole, Unsized, Bare };
-constexpr auto names_of(Detail /*tag*/) { return std::array{"whole", "unsized", "bare"}; }
+/// What is known of a graph whose providers an application's session gave. In a Rough one no run gave the shapes, or a
+/// CPU node's edges are in doubt. A Bare one may also have nodes on the CPU that it does not show there.
+enum class Detail : uint8_t { Whole, Rough, Bare };
+constexpr auto names_of(Detail /*tag*/) { return std::array{"whole", "rough", "bare"}; }
 
 /// The graph that ORT runs, with every node's provider.
 struct PlacedGraph {

@@ -57,6 +57,8 @@ struct Assignment {
   /// Their names, and an operator for each.
   Strings nodes;
   Strings ops;
+  /// It lists none, and stands for the nodes that the record leaves out.
+  bool has_the_rest = false;
 };
 
 /// All that a worker needs to check one model.
@@ -80,6 +82,8 @@ struct CheckRequest {
   std::optional<int> optimisation;
   std::map<std::string, int64_t> fixed_dims;
   std::vector<Assignment> assigned;
+  /// Before 1.30, that record leaves out the float16 nodes that no provider takes, which ORT casts and runs on the CPU.
+  bool omits_cast_nodes = false;
 };
 
 }  // namespace whereran

@@ -1,10 +1,10 @@
 // Wraps the C API's functions for session options and providers. ORT cannot be asked later what these were given.
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "hook/runtimes.hpp"
 #include "hook/sessions.hpp"
-#include <algorithm>
 
 namespace whereran::hook {
 namespace {

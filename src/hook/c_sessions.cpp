@@ -55,7 +55,7 @@ void add_assignment(const Runtime& runtime, const OrtSession* session, Records& 
       assigned.add("node", op, name);
     }
   }
-  records.append(assigned.bytes());
+  records.append(assigned.bytes()).add("recorded");
 }
 
 void follow(const OrtSession* address, Session* session) {

@@ -19,7 +19,7 @@ size_t bytes_after(const void* address) {
   const auto visit = [](dl_phdr_info* object, size_t /*size*/, void* data) {
     auto& [wanted, found] = *static_cast<decltype(search)*>(data);
     for (size_t i = 0; i < object->dlpi_phnum; ++i) {
-      const ElfW(Phdr)& segment = object->dlpi_phdr[i];
+      const ElfW(Phdr) & segment = object->dlpi_phdr[i];
       const uintptr_t offset = wanted - (object->dlpi_addr + segment.p_vaddr);
       if (segment.p_type == PT_LOAD && offset < segment.p_memsz) found = segment.p_memsz - offset;
     }

@@ -83,8 +83,10 @@ Session* report_session(Records records, std::string_view model) {
     count_lost_session();
     return nullptr;
   }
-  return new Session{
-      .subject = reply->subject, .driver = driver_for(records.bytes()), .made_at = fork_depth(), .run_at = fork_depth()};
+  return new Session{.subject = reply->subject,
+                     .driver = driver_for(records.bytes()),
+                     .made_at = fork_depth(),
+                     .run_at = fork_depth()};
 }
 
 void report_failure(Records records, std::string_view model) {

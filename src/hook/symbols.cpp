@@ -186,13 +186,12 @@ const OrtApiBase* whereran_get_api_base() {
   return entry == nullptr ? nullptr : reinterpret_cast<const OrtApiBase* (*)()>(entry)();
 }
 
-#define EXPORT_APPEND(provider)                                                                                   \
-  [[gnu::visibility("default")]] OrtStatus* whereran_append_##provider(OrtSessionOptions* options,                \
-                                                                       uintptr_t argument)                        \
-      asm("OrtSessionOptionsAppendExecutionProvider_" #provider);                                                 \
-  OrtStatus* whereran_append_##provider(OrtSessionOptions* options, uintptr_t argument) {                         \
-    return append_linked(__builtin_return_address(0), "OrtSessionOptionsAppendExecutionProvider_" #provider,      \
-                         options, argument);                                                                      \
+#define EXPORT_APPEND(provider)                                                                                       \
+  [[gnu::visibility("default")]] OrtStatus* whereran_append_##provider(                                               \
+      OrtSessionOptions* options, uintptr_t argument) asm("OrtSessionOptionsAppendExecutionProvider_" #provider);     \
+  OrtStatus* whereran_append_##provider(OrtSessionOptions* options, uintptr_t argument) {                             \
+    return append_linked(__builtin_return_address(0), "OrtSessionOptionsAppendExecutionProvider_" #provider, options, \
+                         argument);                                                                                   \
   }
 
 EXPORT_APPEND(CPU)

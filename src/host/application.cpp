@@ -1,6 +1,7 @@
 #include "host/application.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -13,7 +14,6 @@
 
 #include "util/error.hpp"
 #include "util/process.hpp"
-#include <poll.h>
 
 namespace whereran {
 namespace {

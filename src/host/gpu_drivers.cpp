@@ -6,9 +6,9 @@
 
 #include <array>
 
-#include "util/driver_library.hpp"
-#include "host/own_process.hpp"
 #include "hook/gpu_contexts.hpp"
+#include "host/own_process.hpp"
+#include "util/driver_library.hpp"
 #include "util/file.hpp"
 
 namespace whereran {

@@ -63,11 +63,12 @@ void GpuSampler::add_amd(std::vector<GpuLoad>& loads) const {
     const std::string device = real_path(parent_folder(file)).value_or("");
     const auto number = [&](const char* name) { return number_in(read_text(device + name, 64).value_or("")); };
     const std::string name(trim(read_text(device + "/product_name", 256).value_or("")));
-    loads.push_back({.id = base_name(device),
-                     .name = name.empty() ? "amdgpu" : name,
-                     .duty_cycle = number("/gpu_busy_percent").transform([](uint64_t percent) { return percent / 100.0; }),
-                     .memory_used = number("/mem_info_vram_used"),
-                     .memory_total = number("/mem_info_vram_total")});
+    loads.push_back(
+        {.id = base_name(device),
+         .name = name.empty() ? "amdgpu" : name,
+         .duty_cycle = number("/gpu_busy_percent").transform([](uint64_t percent) { return percent / 100.0; }),
+         .memory_used = number("/mem_info_vram_used"),
+         .memory_total = number("/mem_info_vram_total")});
   }
 }
 
@@ -92,7 +93,8 @@ void GpuSampler::add_drm(const std::vector<int>& pids, std::vector<GpuLoad>& loa
           load.memory_used = load.memory_used.value_or(0) + number_in(value).value_or(0);
         const auto in_cycles = between(key, "drm-cycles-", "");
         const std::string engine(in_cycles.value_or(between(key, "drm-engine-", "").value_or("")));
-        const Counter now{number_in(value).value_or(0), in_cycles ? field("drm-total-cycles-" + engine).value_or(0) : 0};
+        const Counter now{number_in(value).value_or(0),
+                          in_cycles ? field("drm-total-cycles-" + engine).value_or(0) : 0};
         if (engine.empty() || engine.starts_with("capacity-") || (in_cycles && now.total == 0)) continue;
         const Strings counter{id, client, key};
         counters_[counter] = now;

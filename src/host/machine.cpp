@@ -108,7 +108,7 @@ Options relevant_variables(const Options& environment) {
   Options variables = environment;
   // An empty value counts: an empty CUDA_VISIBLE_DEVICES hides every GPU.
   std::erase_if(variables, [&](const auto& variable) { return !has(names, variable.first); });
-return variables;
+  return variables;
 }
 
 }  // namespace whereran

@@ -176,7 +176,8 @@ RuntimeLocation labelled(RuntimeLocation location, std::string_view found_by) {
 RuntimeLocation runtime_in_use(const std::string& path, const std::string& program, const std::string& interpreter) {
   RuntimeLocation location{.library = interpreter.empty() ? path : "", .interpreter = interpreter};
   try {
-    if (!interpreter.empty()) location = in_python_package(parent_folder(parent_folder(path)), interpreter).value_or(location);
+    if (!interpreter.empty())
+      location = in_python_package(parent_folder(parent_folder(path)), interpreter).value_or(location);
   } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the wheel is too old to have the library.
   }
   location.search_path = inherited_search_path(program, parent_folder(path));

@@ -69,6 +69,8 @@ void require_external_data(const std::string& model, const Skeleton& skeleton) {
 
 }  // namespace
 
+bool is_ort_model(std::string_view head) { return head.size() >= 8 && head.substr(4, 4) == "ORTM"; }
+
 ModelFormat identify_model(const std::string& path) {
   if (is_folder(path)) {
     Strings models = find_paths(path, "*.onnx");
@@ -78,7 +80,7 @@ ModelFormat identify_model(const std::string& path) {
   }
   const std::string head = head_of(path);
   if (head.empty()) throw InputError(fmt("{} is empty", path), std::string(kDownloadAgain));
-  if (head.size() >= 8 && head.substr(4, 4) == "ORTM") return ModelFormat::Ort;
+  if (is_ort_model(head)) return ModelFormat::Ort;
   refuse_placeholder(path, head);
   refuse_other_format(path, head);
   return ModelFormat::Onnx;

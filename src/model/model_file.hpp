@@ -10,6 +10,9 @@ namespace whereran {
 
 enum class ModelFormat : uint8_t { Onnx, Ort };
 
+/// From a file's first 8 bytes.
+bool is_ort_model(std::string_view head);
+
 /// Looks at the file's first bytes. Throws InputError that says what it is instead: an LFS pointer, a web page, ...
 ModelFormat identify_model(const std::string& path);
 

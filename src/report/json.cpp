@@ -29,8 +29,18 @@ WHERERAN_JSON(OutputCheck, result, detail, tolerance, largest_error, first_wrong
 WHERERAN_JSON(MadeBy, pid, program, group, sessions, was_replaced, named_no_provider)
 WHERERAN_JSON(SessionReport, model, runtime, built_in, requested, automatic, active, basis, verdict, summary, placement,
               hardware, device, timing, outputs, inputs, cost, nodes, stack, libraries, made_by)
-WHERERAN_JSON(Policy, max_cpu_nodes, allow, is_strict)
-WHERERAN_JSON(Report, schema, command, version, status, sessions, findings, environment, log, application, policy, evidence)
+void to_json(Json& json, const Policy& value) {
+  json = {{"max_cpu_nodes", value.max_cpu_nodes}, {"allow", value.allow}};
+  if (value.is_strict) json["is_strict"] = true;
+}
+
+void from_json(const Json& json, Policy& value) {
+  get_field(json, "max_cpu_nodes", value.max_cpu_nodes);
+  get_field(json, "allow", value.allow);
+  get_field(json, "is_strict", value.is_strict);
+}
+WHERERAN_JSON(Report, schema, command, version, status, sessions, findings, environment, log, application, policy,
+              evidence)
 
 namespace {
 

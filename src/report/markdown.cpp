@@ -42,7 +42,8 @@ std::string folded(const Table& table) {
 std::string render_markdown(const Report& report) {
   std::string text;
   for (const Answer& answer : answers_of(report)) {
-    text += fmt("{}# {}\n\n{}\n\n{}", text.empty() ? "" : "\n", answer.word, literal(answer.sentence), fact_list(answer.rows));
+    text += fmt("{}# {}\n\n{}\n\n{}", text.empty() ? "" : "\n", answer.word, literal(answer.sentence),
+                fact_list(answer.rows));
   }
   for (const Finding& finding : findings_of(report)) {
     std::vector<Fact> facts = finding.evidence;

@@ -1,7 +1,7 @@
 #include <map>
+#include <set>
 
 #include "report/formats.hpp"
-#include <set>
 
 namespace whereran {
 namespace {
@@ -20,7 +20,8 @@ class Gauges {
     if (!value) return;
     Family& family = families_[std::string(name)];
     family.help = help;
-    const auto [sample, is_new] = family.samples.try_emplace(labels.empty() ? "" : "{" + join(labels, ",") + "}", *value);
+    const auto [sample, is_new] =
+        family.samples.try_emplace(labels.empty() ? "" : "{" + join(labels, ",") + "}", *value);
     double& merged = sample->second;
     if (is_new) return;
     if (merge == Merge::Sum) merged += *value;
@@ -79,7 +80,8 @@ std::string latencies(const Application& application) {
   const std::vector<double> bounds = bucket_bounds();
   std::set<std::string> models;
   for (const TimePart& part : application.time) {
-    const std::string model = label("model", part.name.value_or("")) + "," + label("provider", part.provider.value_or(""));
+    const std::string model =
+        label("model", part.name.value_or("")) + "," + label("provider", part.provider.value_or(""));
     if (part.on != Spent::Inference || !models.insert(model).second) continue;
     uint64_t runs = 0;
     for (const double bound : bounds) {
@@ -90,11 +92,14 @@ std::string latencies(const Application& application) {
     text += fmt("whereran_run_seconds_sum{{{0}}} {1}\nwhereran_run_seconds_count{{{0}}} {2}\n", model,
                 part.total_run_ms.value_or(0) / 1000, runs);
   }
-  return text.empty() ? "" : "# HELP whereran_run_seconds Runs that completed.\n# TYPE whereran_run_seconds histogram\n" + text;
+  return text.empty()
+             ? ""
+             : "# HELP whereran_run_seconds Runs that completed.\n# TYPE whereran_run_seconds histogram\n" + text;
 }
 
 void add_gpu(Gauges& gauges, const GpuLoad& gpu) {
-  const Strings labels{label("gpu", gpu.id), label("name", gpu.name), label("scope", gpu.is_device_wide ? "device" : "application")};
+  const Strings labels{label("gpu", gpu.id), label("name", gpu.name),
+                       label("scope", gpu.is_device_wide ? "device" : "application")};
   gauges.add("gpu_duty_cycle", "The share of the last 15 seconds in which the GPU had work.", labels, gpu.duty_cycle);
   gauges.add("gpu_memory_used_bytes", "The GPU's memory that is in use.", labels, gpu.memory_used);
   gauges.add("gpu_memory_total_bytes", "All of the GPU's memory.", labels, gpu.memory_total);
@@ -113,7 +118,8 @@ std::string render_metrics(const Report& report, const std::vector<GpuLoad>& gpu
   }
   // Every series of a check has the model, so that the files of several can be collected from one folder.
   const Strings own = report.application ? Strings{} : Strings{label("model", join(models))};
-  gauges.add("exit_status", "0 passed, 1 failed, 2 bad input, 3 could not find out.", own, static_cast<int>(report.status));
+  gauges.add("exit_status", "0 passed, 1 failed, 2 bad input, 3 could not find out.", own,
+             static_cast<int>(report.status));
   for (const Finding& finding : report.findings) {
     Strings about;
     for (const size_t session : finding.sessions) {

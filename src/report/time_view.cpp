@@ -47,10 +47,12 @@ std::vector<TimePart> shown_parts(const Application& application) {
 }
 
 Fact row_of(const TimePart& part, double wall_ms) {
-  constexpr std::array kLabels{"start-up", "model loading", "inference", "stage", "held by whereran", "everything else"};
+  constexpr std::array kLabels{"start-up", "model loading",    "inference",
+                               "stage",    "held by whereran", "everything else"};
   std::string text = fmt("{:>7} {:>6}", time_text(part.ms), share_text(wall_ms > 0 ? part.ms / wall_ms : 0));
   const std::string name = shortened(part.name.value_or(""));
-  if (part.on == Spent::Inference) text += fmt("  {}{}: {}", name, part.provider ? " with " + *part.provider : "", runs_text(part));
+  if (part.on == Spent::Inference)
+    text += fmt("  {}{}: {}", name, part.provider ? " with " + *part.provider : "", runs_text(part));
   if (part.on == Spent::Stage) text += fmt("  {}: {}", name, counted(part.count.value_or(0), "time"));
   return {kLabels.at(static_cast<size_t>(part.on)), text};
 }

@@ -1,12 +1,12 @@
 #include "report/view.hpp"
 
 #include <cctype>
+#include <set>
 
 #include "catalog/providers.hpp"
+#include "report/time_view.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
-#include "report/time_view.hpp"
-#include <set>
 
 namespace whereran {
 namespace {
@@ -57,7 +57,8 @@ std::string executed_text(const Timing& timing) {
     parts.push_back(fmt("p50 {} in {}{}", time_text(*timing.p50_ms), counted(static_cast<uint64_t>(timing.runs), "run"),
                         timing.cpu_p50_ms ? fmt(" (the CPU alone: {})", time_text(*timing.cpu_p50_ms)) : ""));
   }
-  parts.push_back(timing.first_run_ms ? "first run " + time_text(*timing.first_run_ms) : "no run completed");
+  const char* first = timing.runs == 1 && !timing.p50_ms ? "one run of " : "first run ";
+  parts.push_back(timing.first_run_ms ? first + time_text(*timing.first_run_ms) : "no run completed");
   if (timing.load_ms) parts.push_back("load " + time_text(*timing.load_ms));
   return join(parts, "; ");
 }
@@ -145,7 +146,8 @@ Table libraries_table(const SessionReport& session) {
 std::vector<Fact> proof_rows(const SessionReport& session) {
   std::vector<Fact> rows;
   if (session.made_by && session.made_by->named_no_provider) rows.push_back({"requested", "nothing"});
-  if (!session.requested.empty() && rows.empty()) rows.push_back({"requested", join(session.requested) + (session.automatic ? "  (chosen by whereran)" : "")});
+  if (!session.requested.empty() && rows.empty())
+    rows.push_back({"requested", join(session.requested) + (session.automatic ? "  (chosen by whereran)" : "")});
   rows.push_back({"loaded", loaded_text(session)});
   if (session.model.empty()) {
     rows.insert(rows.end(), session.stack.begin(), session.stack.end());
@@ -240,7 +242,8 @@ std::vector<Answer> answers_of(const Report& report) {
     if (report.application) say_where_made(report, alike, answers.back());
   }
   if (report.application && report.sessions.empty())
-    answers.push_back({"UNOBSERVED", Tone::Doubtful, "", report.application->command + " made no session that could be seen"});
+    answers.push_back(
+        {"UNOBSERVED", Tone::Doubtful, "", report.application->command + " made no session that could be seen"});
   if (report.application) answers.push_back(time_answer(*report.application));
   return answers;
 }
@@ -253,7 +256,8 @@ std::vector<Finding> findings_of(const Report& report) {
     for (const size_t session : finding.sessions) {
       if (session < report.sessions.size()) add_unique(models, shortened(report.sessions[session].model));
     }
-    if (!models.empty() && !finding.caused_by) finding.evidence.insert(finding.evidence.begin(), {"in", join_some(models, 4)});
+    if (!models.empty() && !finding.caused_by)
+      finding.evidence.insert(finding.evidence.begin(), {"in", join_some(models, 4)});
   }
   return findings;
 }

@@ -174,7 +174,8 @@ constexpr std::array kCodes{
          "use --allow provider-not-requested."},
     Code{"provider-switched",
          "After an error, Python or the application made the session again with fewer providers. It carries on, "
-         "usually on the CPU, until it is restarted. Python does this for any ValueError or RuntimeError as a session is made, "
+         "usually on the CPU, until it is restarted. Python does this for any ValueError or RuntimeError as a session "
+         "is made, "
          "and for a provider's failure in a run.",
          "Fix the error that came just before. Pass enable_fallback=0 to InferenceSession, so that it is raised."},
     Code{"forked-after-init",
@@ -187,13 +188,15 @@ constexpr std::array kCodes{
          "Make the session once, and keep it. Threads can run one session at the same time."},
     Code{"shapes-changing",
          "A session's inputs came in 8 or more different shapes. For each new one ORT plans its memory again, cuDNN "
-         "searches for kernels, and TensorRT may build an engine. It is a warning if convolutions or a compiled partition are on "
+         "searches for kernels, and TensorRT may build an engine. It is a warning if convolutions or a compiled "
+         "partition are on "
          "the accelerator, and else a note.",
          "Pad or resize the inputs to a few sizes, and run each once at start-up."},
     Code{"unobserved",
          "watch saw no session, or may have missed some. It sees only an ONNX Runtime that is a shared library or "
          "Python's package, in processes that inherit its environment.",
-         "Start whereran inside the container, and after sudo. For a runtime that is linked statically, as Rust's ort is by "
+         "Start whereran inside the container, and after sudo. For a runtime that is linked statically, as Rust's ort "
+         "is by "
          "default, build against the shared library, or use check on the model.",
          Status::Undecided},
     Code{"conv-slow-path",

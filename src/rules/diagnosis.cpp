@@ -128,12 +128,14 @@ bool has_gpu(const Machine& machine, std::string_view vendor) {
 bool was_only_a_guess(const Machine& machine, const SessionReport& report, const ProviderAttempt& attempt) {
   const Provider* provider = find_provider(attempt.choice.id);
   if (provider == nullptr || report.active.size() < 2) return false;
-  if (!report.made_by) return report.automatic && attempt.outcome == Load::Failed && !has_gpu(machine, provider->vendor);
+  if (!report.made_by)
+    return report.automatic && attempt.outcome == Load::Failed && !has_gpu(machine, provider->vendor);
   if (attempt.outcome == Load::Loaded) return false;
   const auto place_of = [&](const std::string& id) { return std::ranges::find(report.requested, id); };
   const bool is_a_spare = report.active[0] != kCpu && place_of(report.active[0]) < place_of(attempt.choice.id) &&
                           !compiles(report.active[0]);
-  return is_a_spare || provider->entry == Entry::NotOnLinux || (has_gpu(machine) && !has_gpu(machine, provider->vendor));
+  return is_a_spare || provider->entry == Entry::NotOnLinux ||
+         (has_gpu(machine) && !has_gpu(machine, provider->vendor));
 }
 
 }  // namespace whereran

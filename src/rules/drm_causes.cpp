@@ -20,10 +20,9 @@ Finding no_node(const Workup& workup, std::string_view vendor, std::string_view 
                 std::string_view module) {
   if (workup.is_in_container()) return container_has_no_gpu(workup, vendor);
   if (!has_gpu(workup.machine, vendor)) {
-    return {
-        .code = "driver-missing",
-        .message = fmt("this machine has no {} GPU", title),
-        .help = "use a machine that has one, or another provider" + workup.to_accept_the_cpu()};
+    return {.code = "driver-missing",
+            .message = fmt("this machine has no {} GPU", title),
+            .help = "use a machine that has one, or another provider" + workup.to_accept_the_cpu()};
   }
   return {.code = "driver-missing",
           .message = fmt("there is an {} GPU, but no {}: the kernel's driver is not loaded", title, node),

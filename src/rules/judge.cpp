@@ -103,7 +103,8 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
     report.built_in = seen.runtime->built_in;
   }
   if (const auto& watched = evidence.watched)
-    report.made_by = {watched->pid, watched->program, watched->group, watched->sessions, watched->was_replaced, seen.attempts.empty() && !watched->request_is_unknown};
+    report.made_by = {watched->pid,      watched->program,      watched->group,
+                      watched->sessions, watched->was_replaced, seen.attempts.empty() && !watched->request_is_unknown};
   const Strings working = judge_placement(evidence, lineup, report);
   const DeviceVerdict device = weakest_device(machine, evidence, lineup, working);
   report.hardware = device.hardware;
@@ -117,7 +118,8 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
 
   const Case session{machine, evidence, policy, lineup, report, working, device, causes};
   Findings findings;
-  for (const auto rule : {add_provider_findings, add_run_findings, add_placement_findings, add_output_findings, add_usage_findings}) {
+  for (const auto rule :
+       {add_provider_findings, add_run_findings, add_placement_findings, add_output_findings, add_usage_findings}) {
     if (!report.made_by || !report.made_by->was_replaced) rule(session, findings);
   }
   report.summary = report.model.empty() ? readiness_text(report, findings) : summary_text(report, working);
@@ -136,7 +138,8 @@ void merge_into(Findings& all, Findings findings, size_t session) {
     });
     auto place = same;
     if (same == all.end())
-      place = all.insert(finding.caused_by ? all.begin() + static_cast<ptrdiff_t>(next) : all.end(), std::move(finding));
+      place =
+          all.insert(finding.caused_by ? all.begin() + static_cast<ptrdiff_t>(next) : all.end(), std::move(finding));
     place->sessions.push_back(session);
     next = static_cast<size_t>(place - all.begin()) + 1;
   }

@@ -166,8 +166,8 @@ class Writer {
       if (!workup_.is_watched) hint += ", and say `--preload ort`";
     }
     // Which of them torch brings along differs by release.
-    if (packages.torch_cuda.starts_with(fmt("{}.", group_.cuda_major)) && declared == Preload::None && !workup_.is_watched &&
-        is_from({"-packages/nvidia/", "/torch/lib/"})) {
+    if (packages.torch_cuda.starts_with(fmt("{}.", group_.cuda_major)) && declared == Preload::None &&
+        !workup_.is_watched && is_from({"-packages/nvidia/", "/torch/lib/"})) {
       hint += ". If it imports torch first, it may have them already: say `--preload torch`";
     }
     return hint;

@@ -35,10 +35,9 @@ Finding no_driver(const Workup& workup, const std::string& what) {
             .help = "install NVIDIA's driver in Windows, and none inside WSL"};
   }
   if (gpu == workup.machine.gpus.end()) {
-    Finding finding{
-        .code = "driver-missing",
-        .message = "this machine has no NVIDIA GPU, and " + what,
-        .help = "use a machine that has one, or another provider" + workup.to_accept_the_cpu()};
+    Finding finding{.code = "driver-missing",
+                    .message = "this machine has no NVIDIA GPU, and " + what,
+                    .help = "use a machine that has one, or another provider" + workup.to_accept_the_cpu()};
     for (const Gpu& other : workup.machine.gpus)
       finding.evidence.push_back({"it has", fmt("{} ({})", other.name, other.vendor)});
     if (has_gpu(workup.machine, "intel"))

@@ -56,9 +56,8 @@ void add_package_causes(const Workup& workup, const SessionReport& report, Cause
     return is_for_gpu(wheel) && !has(report.built_in, provider_of(wheel));
   };
   const auto is_missed = [&](const Wheel& wheel) {
-    return is_lost(wheel) &&
-           (has(report.requested, provider_of(wheel)) || (report.active.size() < 2 && wants_a_gpu) ||
-            (provider_of(wheel) == "cuda" && has(report.requested, "tensorrt")));
+    return is_lost(wheel) && (has(report.requested, provider_of(wheel)) || (report.active.size() < 2 && wants_a_gpu) ||
+                              (provider_of(wheel) == "cuda" && has(report.requested, "tensorrt")));
   };
   const auto missed = std::ranges::find_if(wheels, is_missed);
   auto kept = missed != wheels.end() ? missed : std::ranges::find_if(wheels, [&](const Wheel& wheel) {

@@ -32,7 +32,11 @@ std::string ran_text(const SessionReport& session, uint64_t nodes) {
 
 std::string shortened(const std::string& path) {
   constexpr size_t kLongestPath = 40;
-  return path.size() > kLongestPath && path.contains('/') ? "..." + path.substr(path.rfind('/')) : path;
+  if (path.size() <= kLongestPath || !path.contains('/')) return path;
+  // The parts of a pipeline are all called so, and their folders tell them apart.
+  const size_t name = path.rfind('/');
+  const size_t folder = name > 0 && path.ends_with("/model.onnx") ? path.rfind('/', name - 1) : name;
+  return "..." + path.substr(folder != std::string::npos && path.size() - folder < kLongestPath ? folder : name);
 }
 
 std::string copies_text(uint64_t copies, const std::optional<uint64_t>& bytes) {
@@ -86,7 +90,8 @@ std::string summary_text(const SessionReport& session, const Strings& working) {
     case Verdict::Cpu:
       if (session.active.empty()) return "could not be loaded on the CPU";
       if (session.made_by && session.made_by->was_replaced) return "was loaded on the CPU, and replaced before it ran";
-      if (session.made_by && session.made_by->named_no_provider) return ran + " on the CPU, because no provider was asked for";
+      if (session.made_by && session.made_by->named_no_provider)
+        return ran + " on the CPU, because no provider was asked for";
       if (session.made_by) return ran + " on the CPU, which is its only provider";
       return fmt("{} on the CPU, {}", ran, session.automatic ? "because this runtime has no GPU provider" : "as asked");
     case Verdict::Fallback:

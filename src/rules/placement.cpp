@@ -91,8 +91,7 @@ Roles assign_roles(const PlacedGraph& graph, const Flow& flow, const Lineup& lin
   }
   if (!graph.conflict.empty() || graph.nodes.empty()) return result;
   result.placement = Placement::None;
-  if (!result.working.empty())
-    result.placement = placement_of(graph, result.roles);
+  if (!result.working.empty()) result.placement = placement_of(graph, result.roles);
   return result;
 }
 

@@ -176,8 +176,7 @@ Finding hardware_unproven(const Case& session, const Findings& earlier) {
                   .message = fmt("nothing proves that {} ran on real hardware: {}", session.device.provider,
                                  session.device.device.proof),
                   .help = "if you have other proof: `--allow hardware-unproven`"};
-  if (session.device.provider == "openvino")
-    finding.help = "name one device, as in " + openvino_gpu(session);
+  if (session.device.provider == "openvino") finding.help = "name one device, as in " + openvino_gpu(session);
   if ((session.report.timing.runs == 0 || !session.evidence.seen.devices) && !earlier.empty()) {
     finding.caused_by = earlier.back().code;
     finding.help = "fix the cause above";
@@ -188,22 +187,21 @@ Finding hardware_unproven(const Case& session, const Findings& earlier) {
 void add_gaps(const Case& session, Findings& findings) {
   const SessionEvidence& evidence = session.evidence;
   // An early end and a model that does not load have findings of their own.
-  const bool is_explained =
-      !evidence.graph && (evidence.ending.end != End::Finished || session.lineup.active.empty() || !evidence.seen.load_error.empty());
+  const bool is_explained = !evidence.graph && (evidence.ending.end != End::Finished || session.lineup.active.empty() ||
+                                                !evidence.seen.load_error.empty());
   if (session.report.placement == Placement::Unknown && !is_explained) {
     Strings causes = evidence.seen.gaps;
-    const bool is_constant = evidence.graph && evidence.graph->nodes.empty();
+    const bool is_constant = evidence.graph && evidence.graph->nodes.empty() && evidence.graph->detail == Detail::Whole;
     if (is_constant) causes = {"the final graph has no nodes"};
-    if (evidence.graph && !evidence.graph->conflict.empty()) causes = {evidence.graph->conflict};
-    if (causes.empty()) causes = {"without a run, nothing shows whether the nodes on the CPU are only shape work"};
+    if (evidence.graph && !evidence.graph->conflict.empty()) causes.insert(causes.begin(), evidence.graph->conflict);
+    if (causes.empty()) causes = {"ORT's record does not show whether any real work is on the CPU"};
     const char* help = evidence.watched ? "`whereran check MODEL`, with the same providers, can tell"
                                         : "check with a full build of ONNX Runtime, or with another version";
     return findings.push_back(
         {.code = "placement-unknown",
          .severity = Severity::Warning,
          .message = "the placement is unknown: " + join(causes, "; "),
-         .help = is_constant ? "ORT folded the whole model into constants, so there is nothing to accelerate"
-                             : help});
+         .help = is_constant ? "ORT folded the whole model into constants, so there is nothing to accelerate" : help});
   }
   for (const auto& gap : evidence.seen.gaps) {
     findings.push_back(

@@ -106,7 +106,8 @@ Finding no_accelerator(const Case& session) {
                   .evidence = {{"built in", join(session.report.built_in)}},
                   .caused_by = cause_for(session.causes, "")};
   const bool is_watched = session.evidence.watched.has_value();
-  if (session.report.model.empty() || is_watched) finding.severity = has_gpu(machine) ? Severity::Warning : Severity::Note;
+  if (session.report.model.empty() || is_watched)
+    finding.severity = has_gpu(machine) ? Severity::Warning : Severity::Note;
   for (const Gpu& gpu : machine.gpus) finding.evidence.push_back({"GPU", gpu.name});
   if (machine.gpus.empty()) finding.evidence.push_back({"GPU", "none was found on this machine"});
   if (const auto& setup = session.evidence.setup; setup && !setup->packages.torch_cuda.empty()) {
@@ -119,7 +120,8 @@ Finding no_accelerator(const Case& session) {
   });
   finding.help = has_gpu(machine) ? how_to_install(session.evidence, fitting)
                                   : "on a machine with a GPU, install a GPU build such as onnxruntime-gpu";
-  finding.help += is_watched ? ". If the CPU is what you want: `--allow no-accelerator`" : ". If the CPU is what you want, say --provider cpu";
+  finding.help += is_watched ? ". If the CPU is what you want: `--allow no-accelerator`"
+                             : ". If the CPU is what you want, say --provider cpu";
   return finding;
 }
 

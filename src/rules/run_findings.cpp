@@ -16,7 +16,8 @@ Finding not_loaded(const Case& session, const Findings& earlier) {
                .message = subject,
                .help = "if the application expects that, nothing needs fixing"};
   }
-  if (!finding) { const bool lacks_kernel = classify_message(message) == Fault::NoKernel;
+  if (!finding) {
+    const bool lacks_kernel = classify_message(message) == Fault::NoKernel;
     finding = {.code = "model-not-loaded",
                .message = subject + (lacks_kernel ? ": no provider that loaded has a kernel for one of its nodes"
                                                   : ": it needs the CPU, which the session's settings forbid"),

@@ -29,8 +29,9 @@ Finding not_requested(const Case& session, const Watched& watched, const Strings
   const bool was_tried = watched.usable.has_value();
   Finding finding{.code = "provider-not-requested",
                   .severity = was_tried && watched.usable->empty() ? Severity::Note : Severity::Warning,
-                  .message = watched.request_is_unknown ? "the session has only the CPU"
-                                                        : "the application asked for no provider, so ORT gave it the CPU"};
+                  .message = watched.request_is_unknown
+                                 ? "the session has only the CPU"
+                                 : "the application asked for no provider, so ORT gave it the CPU"};
   if (finding.severity == Severity::Note) {
     finding.evidence.push_back({"built in", fmt("{}, which would not load here", join(usable))});
     finding.help = "`whereran doctor` says why";
@@ -54,8 +55,9 @@ Finding switched(const Case& session, const Watched& watched, const Findings& ea
                                  is_python(session) ? "Python" : "the application",
                                  lost.empty() ? "on the CPU" : "without " + join(lost)),
                   .evidence = {{"the error", watched.switched_by}},
-                  .help = is_python(session) ? "fix that error. To have it raised, pass enable_fallback=0 to InferenceSession"
-                                             : "fix that error"};
+                  .help = is_python(session)
+                              ? "fix that error. To have it raised, pass enable_fallback=0 to InferenceSession"
+                              : "fix that error"};
   if (!lost.empty()) finding.caused_by = first_root_error(earlier);
   const auto is_quoted = [&](const Finding& other) {
     return other.message.contains(watched.switched_by) ||
@@ -79,12 +81,12 @@ std::optional<Finding> used_after_fork(const Case& session, const Watched& watch
 std::optional<Finding> churn(const Alike& alike) {
   const bool is_often = alike.remade >= kManyRemade || alike.most_in_a_process >= kManyInAProcess;
   if (!is_often || alike.loading_ms < kLargeLoadingShare * alike.running_ms) return std::nullopt;
-  return Finding{
-      .code = "session-churn",
-      .severity = Severity::Warning,
-      .message = fmt("the same session was made {} times, for {}", count_text(alike.sessions), counted(alike.runs, "run")),
-      .evidence = {{"loading", time_text(alike.loading_ms)}, {"running", time_text(alike.running_ms)}},
-      .help = "make it once, and keep it: threads can share one session"};
+  return Finding{.code = "session-churn",
+                 .severity = Severity::Warning,
+                 .message = fmt("the same session was made {} times, for {}", count_text(alike.sessions),
+                                counted(alike.runs, "run")),
+                 .evidence = {{"loading", time_text(alike.loading_ms)}, {"running", time_text(alike.running_ms)}},
+                 .help = "make it once, and keep it: threads can share one session"};
 }
 
 std::optional<Finding> changing_shapes(const Case& session, const Alike& alike) {
@@ -106,23 +108,26 @@ std::optional<Finding> changing_shapes(const Case& session, const Alike& alike) 
 
 std::optional<Finding> failed_runs(const Case& session, const Alike& alike) {
   if (alike.failed_runs == 0 || session.evidence.seen.run_failure) return std::nullopt;
-  return Finding{.code = "run-failed",
-                 .severity = alike.runs == 0 ? Severity::Warning : Severity::Note,
-                 .message = fmt("{} of {} failed", count_text(alike.failed_runs),
-                                counted(alike.failed_runs + alike.runs, "run")),
-                 .evidence = {{"ORT said", alike.last_error}},
-                 .help = "nothing in that message points at a provider, so look at the inputs"};
+  return Finding{
+      .code = "run-failed",
+      .severity = alike.runs == 0 ? Severity::Warning : Severity::Note,
+      .message = fmt("{} of {} failed", count_text(alike.failed_runs), counted(alike.failed_runs + alike.runs, "run")),
+      .evidence = {{"ORT said", alike.last_error}},
+      .help = "nothing in that message points at a provider, so look at the inputs"};
 }
 
 }  // namespace
 
 std::optional<Finding> forked_before_loading(const Case& session, const ProviderAttempt& attempt) {
-  const auto is_uninitialised = [](const std::string& text) { return classify_message(text) == Fault::CudaNotInitialised; };
+  const auto is_uninitialised = [](const std::string& text) {
+    return classify_message(text) == Fault::CudaNotInitialised;
+  };
   const auto& watched = session.evidence.watched;
   if (!watched || !watched->is_forked || std::ranges::none_of(attempt.messages, is_uninitialised)) return std::nullopt;
-  return Finding{.code = "forked-after-init",
-                 .message = fmt("{} cannot start in a process that was forked after CUDA had started", attempt.choice.id),
-                 .help = "leave CUDA alone until after the fork, in torch too, or start workers with spawn"};
+  return Finding{
+      .code = "forked-after-init",
+      .message = fmt("{} cannot start in a process that was forked after CUDA had started", attempt.choice.id),
+      .help = "leave CUDA alone until after the fork, in torch too, or start workers with spawn"};
 }
 
 void add_request_findings(const Case& session, Findings& findings) {
@@ -154,11 +159,12 @@ Findings application_findings(const WatchEvidence& watch, const Evidence& eviden
   Findings findings;
   const std::string& command = watch.application.command;
   if (watch.crashed_in) {
-    findings.push_back({.code = "runtime-crashed",
-                        .message = fmt("{} died of {} while ONNX Runtime was {}", command,
-                                       watch.application.signal.value_or("a fault"),
-                                       watch.crashed_in == Spent::Loading ? "loading a provider or a model" : "running a model"),
-                        .help = "`whereran check MODEL` tries the same with none of the application's own code"});
+    findings.push_back(
+        {.code = "runtime-crashed",
+         .message =
+             fmt("{} died of {} while ONNX Runtime was {}", command, watch.application.signal.value_or("a fault"),
+                 watch.crashed_in == Spent::Loading ? "loading a provider or a model" : "running a model"),
+         .help = "`whereran check MODEL` tries the same with none of the application's own code"});
   }
   const bool has_session = !std::ranges::all_of(report.sessions, &Strings::empty, &SessionReport::active);
   if (!has_session || !watch.blind_spots.empty()) {

@@ -30,10 +30,13 @@ bool may_vanish(std::string_view op) {
 
 class Matcher {
  public:
-  Matcher(Graph graph, const std::vector<Assignment>& assigned)
-      : graph_(std::move(graph)), assigned_(assigned), entry_of_(graph_.nodes.size()) {
-    for (size_t group = 0; group < assigned.size(); ++group) {
-      const Assignment& assignment = assigned[group];
+  Matcher(Graph graph, const CheckRequest& request)
+      : graph_(std::move(graph)),
+        assigned_(request.assigned),
+        may_omit_cast_nodes_(request.omits_cast_nodes && has_half_precision(graph_)),
+        entry_of_(graph_.nodes.size()) {
+    for (size_t group = 0; group < assigned_.size(); ++group) {
+      const Assignment& assignment = assigned_[group];
       for (size_t i = 0; i < assignment.ops.size(); ++i) {
         entries_.push_back({assignment.ops[i], assignment.nodes[i], group});
         ops_.insert(assignment.ops[i]);
@@ -49,12 +52,14 @@ class Matcher {
     for (size_t i = 0; i < graph_.nodes.size(); ++i) {
       const Node& node = graph_.nodes[i];
       const auto original = skeleton.original_names.find(node.name);
-      const auto found = named.find({node.op, original == skeleton.original_names.end() ? node.name : original->second});
+      const auto found =
+          named.find({node.op, original == skeleton.original_names.end() ? node.name : original->second});
       if (found == named.end()) continue;
       // A node can be recorded again when ORT partitions once more, after it has inlined a function.
       for (const size_t entry : found->second) entries_[entry].is_repeat = true;
       const auto is_free = [&](size_t entry) { return !entries_[entry].is_matched; };
-      if (const auto entry = std::ranges::find_if(found->second, is_free); entry != found->second.end()) pair(i, *entry);
+      if (const auto entry = std::ranges::find_if(found->second, is_free); entry != found->second.end())
+        pair(i, *entry);
     }
   }
 
@@ -73,10 +78,13 @@ class Matcher {
     for (auto& [op, waiting] : nodes) {
       std::vector<size_t>& free = entries[op];
       const auto on_device = std::ranges::stable_partition(free, [&](size_t entry) { return is_on_cpu(entry); });
-      const bool is_mixed = !on_device.empty() && on_device.size() < free.size();
+      const bool has_unlisted =
+          waiting.size() > free.size() && std::ranges::any_of(assigned_, &Assignment::has_the_rest);
+      const bool is_mixed = (!on_device.empty() || has_unlisted) && on_device.size() < free.size();
       std::ranges::stable_sort(waiting, std::greater(), [&](size_t node) {
         const auto& outputs = graph_.nodes[node].outputs;
-        const bool is_index = !outputs.empty() && outputs[0] != kOmitted && is_index_type(graph_.values[outputs[0]].type);
+        const bool is_index =
+            !outputs.empty() && outputs[0] != kOmitted && is_index_type(graph_.values[outputs[0]].type);
         return std::pair(is_mixed && from_shapes[node], is_mixed && is_index);
       });
       for (size_t i = 0; i < std::min(waiting.size(), free.size()); ++i) {
@@ -86,23 +94,69 @@ class Matcher {
     }
   }
 
-  Joined join(EdgesFrom source) {
-    std::vector<size_t> left_out;
-    std::string doubt;
-    const bool may_have_left_out = source == EdgesFrom::File && has_half_precision(graph_);
+  /// Gives edges to two kinds of node that are often on the CPU, and that a CPU session does not have.
+  void restore_nodes(const Graph& model) {
+    std::map<std::string_view, const Node*> casts;
+    for (const Node& node : model.nodes) {
+      if (node.op == "Cast") casts[node.name] = &node;
+    }
+    for (size_t i = 0; i < entries_.size(); ++i) {
+      const Entry& entry = entries_[i];
+      if (entry.is_matched || entry.is_repeat || !is_on_cpu(i)) continue;
+      // As ORT moves a Transpose past a Shape, it adds a Gather that reorders that shape.
+      if (entry.op == "Gather" && (entry.name == "Gather" || entry.name.starts_with("Gather_token_"))) {
+        restore(i, add_value({.type = Element::Int64, .source = Source::Constant}), {.type = Element::Int64});
+      }
+      // The CPU merges a cast to float16 with its own cast back.
+      const auto cast = entry.op == "Cast" ? casts.find(entry.name) : casts.end();
+      const Value* own = cast == casts.end() ? nullptr : model.input_of(*cast->second, 0);
+      const Value* input = own == nullptr ? nullptr : graph_.find_value(own->name);
+      if (input == nullptr || cast->second->outputs.size() != 1 || cast->second->outputs[0] == kOmitted) continue;
+      restore(i, static_cast<size_t>(input - graph_.values.data()),
+              {.type = folded_type(*cast->second),
+               .is_model_output = model.values[cast->second->outputs[0]].is_model_output});
+    }
+  }
+
+  /// Returns whether that leaves a doubt: a float16 node that is not in the record may as well be on the CPU.
+  bool give_out_the_rest() {
+    const auto rest = std::ranges::find_if(assigned_, &Assignment::has_the_rest);
+    if (rest == assigned_.end()) return false;
+    const auto is_constant = [&](size_t input) {
+      return input == kOmitted || graph_.values[input].source == Source::Constant;
+    };
     for (size_t i = 0; i < graph_.nodes.size(); ++i) {
       const Node& node = graph_.nodes[i];
-      if (entry_of_[i]) continue;
-      if (source == EdgesFrom::CpuSession && was_cast_for_cpu(node)) {
-        left_out.push_back(i);
-        continue;
-      }
-      if (may_have_left_out && !may_vanish(node.op)) doubt = node.op;
-      bypass(node);
+      if (entry_of_[i] || is_inserted_cast(node) || std::ranges::all_of(node.inputs, is_constant)) continue;
+      entries_.push_back({.op = node.op, .group = static_cast<size_t>(rest - assigned_.begin()), .is_inferred = true});
+      pair(i, entries_.size() - 1);
+    }
+    return may_omit_cast_nodes_;
+  }
+
+  Joined join(EdgesFrom source) {
+    std::vector<size_t> left_out;
+    std::vector<size_t> absent;
+    for (size_t i = 0; i < graph_.nodes.size(); ++i) {
+      if (!entry_of_[i])
+        (may_omit_cast_nodes_ && source == EdgesFrom::CpuSession && was_cast_for_cpu(graph_.nodes[i]) ? left_out
+                                                                                                      : absent)
+            .push_back(i);
+    }
+    std::string doubt;
+    const bool may_have_left_out = source == EdgesFrom::File && may_omit_cast_nodes_;
+    for (const size_t node : absent) {
+      if (may_have_left_out && !may_vanish(graph_.nodes[node].op)) doubt = graph_.nodes[node].op;
+      bypass(graph_.nodes[node]);
     }
     Joined joined = joined_with(left_out);
+    const auto is_in_doubt = [](const PlacedNode& node) {
+      return node.provider == kCpu && (node.inferred || node.outputs.empty());
+    };
+    if (std::ranges::any_of(joined.placed.nodes, is_in_doubt)) joined.placed.detail = Detail::Rough;
     if (!doubt.empty())
-      joined.placed.conflict = fmt("ORT's record leaves out a {} node, as it does one that it casts for the CPU", doubt);
+      joined.placed.conflict =
+          fmt("ORT's record leaves out a {} node, as it does one that it casts for the CPU", doubt);
     return joined;
   }
 
@@ -124,6 +178,21 @@ class Matcher {
     entry_of_[node] = entry;
     entries_[entry].is_matched = true;
     entries_[entry].name = graph_.nodes[node].name;
+  }
+
+  size_t add_value(Value value) {
+    graph_.values.push_back(std::move(value));
+    return graph_.values.size() - 1;
+  }
+
+  void restore(size_t entry, size_t input, Value output) {
+    output.producer = graph_.nodes.size();
+    graph_.values[input].consumers.push_back(output.producer);
+    Node& node = graph_.nodes.emplace_back(entries_[entry].name, entries_[entry].op);
+    node.inputs.push_back(input);
+    node.outputs.push_back(add_value(output));
+    entry_of_.emplace_back();
+    pair(output.producer, entry);
   }
 
   [[nodiscard]] std::vector<bool> made_from_shapes() const {
@@ -229,6 +298,7 @@ class Matcher {
 
   Graph graph_;
   const std::vector<Assignment>& assigned_;
+  bool may_omit_cast_nodes_;
   std::vector<Entry> entries_;
   std::set<std::string> ops_;
   std::vector<std::optional<size_t>> entry_of_;
@@ -237,14 +307,20 @@ class Matcher {
 
 }  // namespace
 
-PlacedGraph bare_graph(const std::vector<Assignment>& assigned) {
-  PlacedGraph graph = Matcher({}, assigned).join(EdgesFrom::File).placed;
-  graph.detail = Detail::Bare;
+PlacedGraph bare_graph(const CheckRequest& request) {
+  PlacedGraph graph = Matcher({}, request).join(EdgesFrom::File).placed;
+  graph.detail = needs_no_edges(request, nullptr) ? Detail::Whole : Detail::Bare;
+  for (const Assignment& assignment : request.assigned) {
+    if (assignment.has_the_rest)
+      graph.conflict = fmt("before 1.31, ORT's record leaves out most of the nodes on {}", assignment.provider);
+  }
   return graph;
 }
 
-bool needs_no_edges(const std::vector<Assignment>& assigned, const Graph& model) {
-  return std::ranges::none_of(assigned, runs_on_cpu, &Assignment::provider) && !has_half_precision(model);
+bool needs_no_edges(const CheckRequest& request, const Graph* model) {
+  const auto is_on_device = [](const Assignment& group) { return !runs_on_cpu(group.provider) && !group.has_the_rest; };
+  return !request.assigned.empty() && std::ranges::all_of(request.assigned, is_on_device) &&
+         (!request.omits_cast_nodes || (model != nullptr && !has_half_precision(*model)));
 }
 
 bool places_alike(const std::vector<Assignment>& one, const std::vector<Assignment>& other) {
@@ -258,11 +334,15 @@ bool places_alike(const std::vector<Assignment>& one, const std::vector<Assignme
   return tally(one) == tally(other);
 }
 
-Joined join_assigned(Graph graph, EdgesFrom source, const Skeleton& skeleton, const std::vector<Assignment>& assigned) {
-  Matcher matcher(std::move(graph), assigned);
-  matcher.match_names(skeleton);
+Joined join_assigned(Graph graph, EdgesFrom source, const OnnxModel& model, const CheckRequest& request) {
+  Matcher matcher(std::move(graph), request);
+  matcher.match_names(model.skeleton);
+  matcher.restore_nodes(model.graph);
   matcher.match_operators();
-  return matcher.join(source);
+  const bool is_in_doubt = matcher.give_out_the_rest();
+  Joined joined = matcher.join(source);
+  if (is_in_doubt) joined.placed.detail = Detail::Bare;
+  return joined;
 }
 
 }  // namespace whereran

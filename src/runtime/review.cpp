@@ -5,13 +5,13 @@
 
 #include "catalog/providers.hpp"
 #include "evidence/json.hpp"
+#include "host/machine.hpp"
 #include "model/model_file.hpp"
 #include "runtime/assigned.hpp"
 #include "runtime/collect.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"
 #include "util/process.hpp"
-#include "host/machine.hpp"
 
 namespace whereran {
 namespace {
@@ -112,7 +112,9 @@ class Reviewer {
   /// The loader's reason goes only to the application's log, and Python does not even raise an error.
   void ask_why_providers_failed() {
     for (ProviderAttempt& attempt : seen_.attempts) {
-      const auto is_telling = [](const std::string& message) { return !message.ends_with("Failed to load shared library"); };
+      const auto is_telling = [](const std::string& message) {
+        return !message.ends_with("Failed to load shared library");
+      };
       if (attempt.outcome != Load::Failed || std::ranges::any_of(attempt.messages, is_telling)) continue;
       const auto trial = try_loading({usable(attempt.choice)});
       if (!trial || trial->seen.attempts.empty() || trial->seen.attempts[0].messages.empty()) continue;
@@ -122,8 +124,13 @@ class Reviewer {
 
   void find_placement() {
     seen_.gaps.clear();
-    const std::vector<Assignment>& assigned = session_.request.assigned;
+    std::vector<Assignment>& assigned = session_.request.assigned;
+    if (review_.depth != Depth::Inspection && needs_no_edges(session_.request, nullptr)) return;
     if (review_.model_file.empty()) return seen_.gaps.push_back("the model could not be read again");
+    if (is_ort_model(read_text(review_.model_file, 8).value_or(""))) {
+      assigned.clear();
+      session_.graph.reset();
+    }
     if (!has_runtime()) return seen_.gaps.push_back("this runtime has no shared library that a worker could load");
     const auto providers = loaded(Which::All);
     const auto compiler = std::ranges::find_if(providers, compiles, &ProviderChoice::id);
@@ -137,8 +144,11 @@ class Reviewer {
           "ORT records it only for .onnx models and from 1.24, so it is read once the application has left the GPU");
     }
     try {
-      if (!assigned.empty() && !is_inspection && identify_model(review_.model_file) == ModelFormat::Onnx &&
-          needs_no_edges(assigned, read_onnx_model(review_.model_file, "").graph)) {
+      const auto says_it_all = [&] {
+        const OnnxModel model = read_onnx_model(review_.model_file, "");
+        return needs_no_edges(session_.request, &model.graph);
+      };
+      if (session_.graph && !assigned.empty() && !is_inspection && says_it_all()) {
         session_.graph->detail = Detail::Whole;
         return;
       }

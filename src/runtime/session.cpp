@@ -63,7 +63,8 @@ void apply_settings(const Ort& ort, OrtSessionOptions* options, const SessionPla
   ort.must(
       api.SetSessionLogSeverityLevel(options, plan.verbose ? ORT_LOGGING_LEVEL_VERBOSE : ORT_LOGGING_LEVEL_WARNING));
   if (plan.optimisation) ort.must(api.SetSessionGraphOptimizationLevel(options, *plan.optimisation));
-  for (const auto& [name, size] : plan.fixed_dims) ort.must(api.AddFreeDimensionOverrideByName(options, name.c_str(), size));
+  for (const auto& [name, size] : plan.fixed_dims)
+    ort.must(api.AddFreeDimensionOverrideByName(options, name.c_str(), size));
   if (plan.single_threaded) ort.must(api.SetIntraOpNumThreads(options, 1));
   if (!plan.save_graph_to.empty()) ort.must(api.SetOptimizedModelFilePath(options, plan.save_graph_to.c_str()));
   if (!plan.profile_prefix.empty()) ort.must(api.EnableProfiling(options, plan.profile_prefix.c_str()));

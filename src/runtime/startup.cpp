@@ -53,7 +53,9 @@ class Startup {
     if (shop_.request.providers.empty()) {
       for (const auto& id : offered) load({.id = id});
       if (offered.empty()) list_candidates();
-      load_next_candidate(); } }
+      load_next_candidate();
+    }
+  }
 
  private:
   struct Plugin {

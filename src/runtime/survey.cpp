@@ -11,9 +11,9 @@
 #include "catalog/messages.hpp"
 #include "catalog/operators.hpp"
 #include "catalog/providers.hpp"
+#include "runtime/assigned.hpp"
 #include "runtime/channel.hpp"
 #include "util/file.hpp"
-#include "runtime/assigned.hpp"
 
 namespace whereran {
 namespace {
@@ -149,7 +149,8 @@ Survey survey_from_log(Workshop& shop, PlacementLog log, const std::vector<Assig
                        const Strings& compiled, int profiled_runs) {
   Opened base = open_and_save(shop, before_partitioning(shop), profiled_runs);
   const bool is_usable = base.session && base.graph;
-  Survey survey{join_earlier(is_usable ? std::move(*base.graph) : shop.model.graph, log, assignments, compiled), std::move(log), assignments};
+  Survey survey{join_earlier(is_usable ? std::move(*base.graph) : shop.model.graph, log, assignments, compiled),
+                std::move(log), assignments};
   measure_costs(shop, survey.joined, base.session, is_usable ? profiled_runs : 0);
   return survey;
 }
@@ -177,7 +178,8 @@ std::optional<Survey> survey_placement(Workshop& shop, const FirstLook& first, i
     Opened opened = open_and_save(shop, shop.skeleton(shop.active()), profiled_runs);
     if (opened.session && opened.graph && opened.log.complete) {
       if (shop.format == ModelFormat::Ort && shop.seen.run_failure) take_types_from_cpu_run(shop, *opened.graph);
-      Survey survey{join_final(std::move(*opened.graph), opened.log), std::move(opened.log), opened.session->assignments()};
+      Survey survey{join_final(std::move(*opened.graph), opened.log), std::move(opened.log),
+                    opened.session->assignments()};
       measure_costs(shop, survey.joined, opened.session, profiled_runs);
       return survey;
     }
@@ -223,13 +225,12 @@ Survey survey_assigned(Workshop& shop) {
   Opened base = open_and_save(shop, plan, runs);
   const bool is_usable = base.session && base.graph;
   Survey survey{join_assigned(is_usable ? std::move(*base.graph) : shop.model.graph,
-                              is_usable ? EdgesFrom::CpuSession : EdgesFrom::File, shop.model.skeleton,
-                              shop.request.assigned)};
+                              is_usable ? EdgesFrom::CpuSession : EdgesFrom::File, shop.model, shop.request)};
   const auto profile = is_usable && runs > 0 ? profile_runs(shop, *base.session, runs) : std::nullopt;
   add_costs(survey.joined, shop.inputs.used, profile);
   // One cold run on one thread gives shapes, and no times worth telling.
   for (PlacedNode& node : survey.joined.placed.nodes) node.cpu_ms.reset();
-  if (!profile) survey.joined.placed.detail = Detail::Unsized;
+  if (!profile) survey.joined.placed.detail = std::max(survey.joined.placed.detail, Detail::Rough);
   publish(shop, survey.joined.placed);
   return survey;
 }

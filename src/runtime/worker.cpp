@@ -10,6 +10,7 @@
 #include "host/gpu_drivers.hpp"
 #include "host/own_process.hpp"
 #include "measure/statistics.hpp"
+#include "runtime/assigned.hpp"
 #include "runtime/channel.hpp"
 #include "runtime/probes.hpp"
 #include "runtime/reference.hpp"
@@ -17,7 +18,6 @@
 #include "runtime/timed_runs.hpp"
 #include "util/file.hpp"
 #include "util/process.hpp"
-#include "runtime/assigned.hpp"
 
 namespace whereran {
 namespace {
@@ -83,7 +83,9 @@ bool uses_accelerator(const std::optional<Survey>& survey) {
 /// An application can set what a worker cannot, so its own record outranks a session that is made again.
 void prefer_own_record(Workshop& shop, std::optional<Survey>& survey) {
   const std::vector<Assignment>& assigned = shop.request.assigned;
-  if (assigned.empty() || (survey && survey->joined.placed.conflict.empty() && places_alike(survey->assignments, assigned))) return;
+  if (assigned.empty() ||
+      (survey && survey->joined.placed.conflict.empty() && places_alike(survey->assignments, assigned)))
+    return;
   shop.seen.gaps.clear();
   channel::send(shop.seen);
   survey = survey_assigned(shop);

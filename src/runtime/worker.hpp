@@ -28,7 +28,9 @@ enum class Job : uint8_t {
   /// As Check, with no CPU reference.
   Inspect
 };
-constexpr auto names_of(Job /*tag*/) { return std::array{"check", "placement", "load", "devices", "assigned", "replay", "inspect"}; }
+constexpr auto names_of(Job /*tag*/) {
+  return std::array{"check", "placement", "load", "devices", "assigned", "replay", "inspect"};
+}
 
 /// Does the job and ends the process, without running ORT's or any driver's destructors, some of which hang.
 [[noreturn]] void run_worker(const std::string& scratch, Job job);

@@ -43,10 +43,11 @@ MappedFile::~MappedFile() {
 }
 
 ScratchFolder::ScratchFolder()
-    : ScratchFolder(environment_variable("WHERERAN_TMPDIR").value_or(environment_variable("TMPDIR").value_or("/tmp"))) {}
+    : ScratchFolder(environment_variable("WHERERAN_TMPDIR").value_or(environment_variable("TMPDIR").value_or("/tmp"))) {
+}
 
 ScratchFolder::ScratchFolder(const std::string& parent) : path_(absolute_path(parent) + "/whereran-XXXXXX") {
-if (mkdtemp(path_.data()) == nullptr) {
+  if (mkdtemp(path_.data()) == nullptr) {
     throw InputError(fmt("cannot make a scratch folder in {}: {}", parent, system_error_text()),
                      "set WHERERAN_TMPDIR to a folder that can be written to");
   }

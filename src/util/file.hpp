@@ -1,14 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 
-#include "util/text.hpp"
 #include "util/descriptor.hpp"
-#include <map>
+#include "util/text.hpp"
 
 namespace whereran {
 

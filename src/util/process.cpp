@@ -69,7 +69,7 @@ struct Pipe {
   for (const auto& [name, value] : child.variables) setenv(name.c_str(), value.c_str(), 1);
   execute(child.command);
   std::ignore = write_all(STDERR_FILENO, fmt("cannot run {}: {}\n", child.command[0], system_error_text()));
-_exit(127);
+  _exit(127);
 }
 
 /// Kills the child's process group and reaps the child, on every way out.
@@ -136,7 +136,8 @@ ChildResult run_child(const Child& child) {
     std::array<pollfd, 2> waiting{{{output.read_end.get(), POLLIN, 0}, {messages.read_end.get(), POLLIN, 0}}};
     poll(waiting.data(), waiting.size(), messages.read_end ? kPollMilliseconds : 1);
     collect();
-    if (interrupt_signal != 0 || (child.should_stop && child.should_stop())) { result.end = ChildResult::End::Interrupted;
+    if (interrupt_signal != 0 || (child.should_stop && child.should_stop())) {
+      result.end = ChildResult::End::Interrupted;
       result.number = interrupt_signal;
     } else if (silence.milliseconds() > child.silence_seconds * 1000) {
       result.end = ChildResult::End::TimedOut;

@@ -2,11 +2,11 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "util/text.hpp"
-#include <optional>
 
 namespace whereran {
 

@@ -43,7 +43,8 @@ struct alignas(cmsghdr) Control {
 UnixSocket::UnixSocket(int number, int seconds) : socket_(number) {
   const timeval limit{.tv_sec = seconds};
   if (number < 0 || seconds == 0) return;
-  for (const int direction : {SO_RCVTIMEO, SO_SNDTIMEO}) setsockopt(number, SOL_SOCKET, direction, &limit, sizeof(limit));
+  for (const int direction : {SO_RCVTIMEO, SO_SNDTIMEO})
+    setsockopt(number, SOL_SOCKET, direction, &limit, sizeof(limit));
 }
 
 UnixSocket UnixSocket::connect(const std::string& path, int seconds) {

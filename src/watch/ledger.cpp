@@ -1,12 +1,12 @@
 #include "watch/ledger.hpp"
 
+#include <ranges>
+
 #include "catalog/messages.hpp"
 #include "catalog/providers.hpp"
 #include "host/application.hpp"
-#include "util/units.hpp"
-
-#include <ranges>
 #include "rules/placement.hpp"
+#include "util/units.hpp"
 
 namespace whereran {
 namespace {
@@ -38,7 +38,7 @@ bool Ledger::Entry::is_open() const {
 
 bool Ledger::wants_model(const Sighting& sighting) const {
   return sighting.model_size > 0 && sighting.model_size <= kLargestModel && !sighting.is_foreign &&
-         sighting.has_accelerator() && groups.size() < kMostGroups && !by_likeness_.contains(sighting.likeness());
+         sighting.needs_model() && groups.size() < kMostGroups && !by_likeness_.contains(sighting.likeness());
 }
 
 void Ledger::take_failures(Sighting& sighting) {
@@ -79,7 +79,7 @@ Ledger::Group& Ledger::add_group(Sighting sighting, const std::string& model_cop
   if (sighting.session.request.runtime.found_by.empty()) add_libraries(sighting);
   Files files{.model_copy = model_copy};
   const std::string& library = sighting.session.request.runtime.library;
-  if (!sighting.is_foreign && sighting.has_accelerator() && !sighting.model_file.empty())
+  if (!sighting.is_foreign && (sighting.needs_model() || keeps_every_model) && !sighting.model_file.empty())
     files.model = std::make_shared<KeptFile>(sighting.model_file);
   if (!sighting.is_foreign && !library.empty()) {
     // Java unpacks a provider only as it is asked for, so the list is made again while its folder is there.
@@ -255,7 +255,7 @@ std::vector<TimePart> Ledger::inference(const Timeline& timeline) const {
     const auto is_same = [&](const TimePart& part) { return part.name == own.name && part.provider == own.provider; };
     const auto index = static_cast<size_t>(std::ranges::find_if(parts, is_same) - parts.begin());
     if (index == parts.size()) parts.push_back(own);
-later_and_all.resize(parts.size());
+    later_and_all.resize(parts.size());
     const Timeline::Runs& runs = timeline.runs(static_cast<uint16_t>(number));
     parts[index].ms += runs.wall / 1e6;
     if (!parts[index].first_run_ms) parts[index].first_run_ms = runs.first.transform(milliseconds);

@@ -88,6 +88,8 @@ class Ledger {
   /// Inference by model and provider, in the order in which they were first loaded.
   [[nodiscard]] std::vector<TimePart> inference(const Timeline& timeline) const;
 
+  /// Otherwise only those that a review will need are held open.
+  bool keeps_every_model = false;
   std::deque<Group> groups;
   std::deque<Entry> entries;
 

@@ -69,7 +69,7 @@ void Listener::answer(UnixSocket socket) {
   if (kind == "stage") reply.subject = number_of_stage(std::string(find_record(records, "name").key));
   if (scene_.is_stopping && kind != "released") reply.order = Order::Stop;
   if (entry != protocol::kNoSubject && (scene_.ledger.entries[entry].is_urgent || scene_.being_judged == entry)) {
-scene_.changed.notify_all();
+    scene_.changed.notify_all();
     if (is_strict_ && !scene_.is_stopping && !is_one_of(kind, {"released", "shapes"}))
       return scene_.held.push_back({std::move(socket), reply});
   }

@@ -1,12 +1,12 @@
 #include "watch/referee.hpp"
 
+#include <ranges>
+
 #include "host/application.hpp"
 #include "rules/judge.hpp"
 #include "rules/placement.hpp"
 #include "util/clock.hpp"
 #include "util/error.hpp"
-
-#include <ranges>
 
 namespace whereran {
 namespace {
@@ -152,7 +152,8 @@ void Referee::review(size_t index, Depth depth) {
   group.is_reviewed = true;
   group.depth = std::max(group.depth, depth);
   if (group.sighting.is_foreign) {
-    kept.seen.gaps = {"its process belongs to another user, so whereran did not open its files: run it as that user"};
+    if (group.sighting.needs_model() || may_need_devices(kept))
+      kept.seen.gaps = {"its process belongs to another user, so whereran did not open its files: run it as that user"};
     return;
   }
   const Ledger::Files files = group.files;
@@ -197,7 +198,8 @@ void Referee::tell_news(size_t group, Report report) {
   // A finding's figures may change, so it is told once for each group. One that groups share is told once in all.
   std::erase_if(report.findings, [&](const Finding& finding) {
     if (finding.severity == Severity::Note || finding.allowed) return true;
-    const bool is_new_here = told_.insert(fmt("{} {} {}", group, finding.code, finding.severity == Severity::Error)).second;
+    const bool is_new_here =
+        told_.insert(fmt("{} {} {}", group, finding.code, finding.severity == Severity::Error)).second;
     return !is_new_here || (!told_.insert(finding.message).second && !finding.caused_by && finding.code != "cpu-nodes");
   });
   const bool is_final = session.timing.runs > 0 || !report.findings.empty();

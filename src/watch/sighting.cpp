@@ -35,7 +35,8 @@ class Reader {
   Reader(int pid, bool is_foreign) : proc_(proc_of(pid)) {
     sighting_.is_foreign = is_foreign;
     sighting_.surroundings.folder = link_target(proc_ + "/cwd").value_or(absolute_path("."));
-    watched_ = {.pid = pid, .program = std::string(trim(read_text(proc_ + "/comm").value_or(""))), .is_forked = is_fork(pid)};
+    watched_ = {
+        .pid = pid, .program = std::string(trim(read_text(proc_ + "/comm").value_or(""))), .is_forked = is_fork(pid)};
     seen_.runtime.emplace();
   }
 
@@ -56,7 +57,8 @@ class Reader {
       request_.providers.push_back(attempt.choice);
     }
     describe_environment();
-    if (!request_.assigned.empty()) sighting_.session.graph = bare_graph(request_.assigned);
+    note_unrecorded_nodes();
+    if (!request_.assigned.empty()) sighting_.session.graph = bare_graph(request_);
     sighting_.session.watched = watched_;
     return std::move(sighting_);
   }
@@ -94,7 +96,8 @@ class Reader {
   void begin_attempt(const std::string& id, Load outcome) {
     const auto is_same = [&](const ProviderAttempt& attempt) { return attempt.choice.id == id; };
     const auto earlier = std::ranges::find_if(seen_.attempts, is_same);
-    is_in_attempt_ = id != "azure" && !id.empty() && (earlier == seen_.attempts.end() || earlier->outcome != Load::Loaded);
+    is_in_attempt_ =
+        id != "azure" && !id.empty() && (earlier == seen_.attempts.end() || earlier->outcome != Load::Loaded);
     if (!is_in_attempt_) return;
     std::erase_if(seen_.attempts, is_same);
     seen_.attempts.push_back({.choice = {.id = id}, .outcome = outcome});
@@ -129,6 +132,7 @@ class Reader {
     if (tag == "python") sighting_.interpreter = key.empty() ? "python" : key;
     if (tag == "variable") sighting_.surroundings.environment.push_back(key);
     if (tag == "error") sighting_.error = message_in(key);
+    if (tag == "recorded") is_recorded_ = true;
     if (tag == "request-unknown") watched_.request_is_unknown = true;
     if (tag == "model") read_model_file(key);
     if (tag == "bytes") {
@@ -165,8 +169,23 @@ class Reader {
     // OrtExecutionProviderDevicePolicy_PREFER_CPU.
     if (policy_ == "1") begin_attempt(std::string(kCpu), Load::Loaded);
     // Python lists a session's providers.
-    if (!is_one_of(policy_, {"0", "1"}) && request_.assigned.empty() && sighting_.interpreter.empty())
+    if (!is_one_of(policy_, {"0", "1"}) && (request_.assigned.empty() || !records_every_node()) &&
+        sighting_.interpreter.empty())
       begin_attempt("unknown", Load::Loaded);
+  }
+
+  [[nodiscard]] int64_t minor_version() const { return number(between(seen_.runtime->version, ".", ".").value_or("")); }
+  [[nodiscard]] bool records_every_node() const { return minor_version() >= 31; }
+
+  void note_unrecorded_nodes() {
+    request_.omits_cast_nodes = minor_version() < 30;
+    if (!is_recorded_ || records_every_node()) return;
+    for (const ProviderAttempt& attempt : seen_.attempts) {
+      if (attempt.outcome != Load::Loaded) continue;
+      if (attempt.choice.id == kCpu) return;
+      if (may_prefer_nhwc(attempt.choice.id, attempt.choice.options))
+        return request_.assigned.push_back({.provider = attempt.choice.id, .has_the_rest = true});
+    }
   }
 
   [[nodiscard]] Load how_it_failed(const std::string& id) const {
@@ -203,6 +222,7 @@ class Reader {
   Watched watched_;
   std::string policy_;
   bool is_in_attempt_ = false;
+  bool is_recorded_ = false;
 };
 
 }  // namespace
@@ -226,6 +246,8 @@ Record find_record(const std::vector<Record>& records, std::string_view tag) {
 }
 
 bool Sighting::has_accelerator() const { return std::ranges::any_of(session.seen.attempts, is_accelerator); }
+
+bool Sighting::needs_model() const { return has_accelerator() && !needs_no_edges(session.request, nullptr); }
 
 uint64_t Sighting::likeness() const {
   const CheckRequest& request = session.request;
@@ -308,7 +330,8 @@ void look_at_devices(int pid, const std::vector<Record>& records, DeviceUse& use
     if (tag == "context") use.contexts.push_back({.api = std::string(key), .index = static_cast<int>(number(value))});
     if (use.contexts.empty()) continue;
     if (tag == "device") use.contexts.back().device = key;
-    if (tag == "driver") std::tie(use.contexts.back().library, use.contexts.back().driver_version) = std::pair(key, value);
+    if (tag == "driver")
+      std::tie(use.contexts.back().library, use.contexts.back().driver_version) = std::pair(key, value);
   }
 }
 

@@ -35,6 +35,8 @@ struct Sighting {
   bool is_foreign = false;
 
   [[nodiscard]] bool has_accelerator() const;
+  /// Whether ORT's record leaves anything for a review to find in the model.
+  [[nodiscard]] bool needs_model() const;
   /// Equal for sessions that are alike.
   [[nodiscard]] uint64_t likeness() const;
 };

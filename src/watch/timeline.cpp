@@ -63,7 +63,8 @@ void Timeline::close(size_t index, uint64_t time) {
     return other.thread == event.thread && other.process == event.process && other.activity != Activity::AsyncRun;
   };
   event.time = time;
-  on_span_({event, event.activity == Activity::AsyncRun || std::ranges::any_of(open_ | std::views::drop(index), began_inside)});
+  on_span_({event, event.activity == Activity::AsyncRun ||
+                       std::ranges::any_of(open_ | std::views::drop(index), began_inside)});
 }
 
 void Timeline::count(const Event& begin, int change) {
@@ -95,7 +96,8 @@ void Timeline::advance(uint64_t time) {
   if (time <= cursor_) return;
   const uint64_t slice = time - std::exchange(cursor_, time);
   if (all_running_ > 0) {
-    for (const auto& [subject, count] : running_) runs_[subject].wall += static_cast<double>(slice) * count / all_running_;
+    for (const auto& [subject, count] : running_)
+      runs_[subject].wall += static_cast<double>(slice) * count / all_running_;
   } else if (loads_ > 0) {
     loading_ += slice;
   } else if (waits_ > 0) {

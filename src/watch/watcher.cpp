@@ -24,7 +24,7 @@ constexpr double kStragglerMilliseconds = 200;
 
 std::string short_command(const Strings& command) {
   std::string text = base_name(command[0]);
-  const bool names_module = command.size() > 2 && command[1] == "-m";
+  const bool names_module = command.size() > 2 && text.starts_with("python") && command[1] == "-m";
   if (names_module) return fmt("{} -m {}", text, command[2]);
   return command.size() > 1 && is_file(command[1]) ? fmt("{} {}", text, base_name(command[1])) : text;
 }
@@ -53,7 +53,8 @@ std::optional<Spent> crashed_in(const Scene& scene, pid_t pid, Exit exit) {
   for (const protocol::Event& event : scene.timeline.open()) {
     if (!std::cmp_equal(event.process, pid)) continue;
     if (event.activity == protocol::Activity::Load) return Spent::Loading;
-    if (event.activity == protocol::Activity::Run || event.activity == protocol::Activity::AsyncRun) return Spent::Inference;
+    if (event.activity == protocol::Activity::Run || event.activity == protocol::Activity::AsyncRun)
+      return Spent::Inference;
   }
   return std::nullopt;
 }
@@ -73,8 +74,9 @@ class Watcher {
     std::thread reading([&] { keep_up(scene_); });
     result_.evidence.machine = describe_machine();
     watch_.container = describe_container();
-    referee_.emplace(scene_, Referee::Settings{request_.policy, result_.evidence.machine, request_.timeout_seconds,
-                                               kit_.private_folder(), request_.on_news, [&] { return is_cut_short(); }});
+    referee_.emplace(scene_,
+                     Referee::Settings{request_.policy, result_.evidence.machine, request_.timeout_seconds,
+                                       kit_.private_folder(), request_.on_news, [&] { return is_cut_short(); }});
     std::thread judging([&] { referee_->run(); });
     std::thread serving;
     std::thread sampling;
@@ -183,6 +185,7 @@ WatchResult watch_application(const WatchRequest& request) {
 Evidence inspect_session(std::string_view message, int pid, const std::string& model_copy, double timeout_seconds) {
   const ScratchFolder scratch;
   Ledger ledger;
+  ledger.keeps_every_model = true;
   ledger.add_session(read_sighting(read_records(message), pid, false), model_copy);
   const Ledger::Group& group = ledger.groups[0];
   Review review{ledger.evidence(0, Timeline(0)), Depth::Inspection};

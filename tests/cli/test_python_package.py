@@ -35,10 +35,20 @@ def test_check(save, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     providers = [("WebGpuExecutionProvider", {"enableInt64": 1}), "cpu"]
     model = save(island(), "-v.onnx").name
-    report = whereran.check(model, runtime=WEBGPU, providers=providers, shapes={"x": (3, 32)}, runs=2, allow=["cpu-nodes"])
-    assert (report.verdict, report.passed, report.accelerated, report.session.provider) == ("emulated", False, False, "webgpu")
+    report = whereran.check(
+        model, runtime=WEBGPU, providers=providers, shapes={"x": (3, 32)}, runs=2, allow=["cpu-nodes"]
+    )
+    assert (report.verdict, report.passed, report.accelerated, report.session.provider) == (
+        "emulated",
+        False,
+        False,
+        "webgpu",
+    )
     assert whereran.Node("act", "Hardmax", "cpu", "no-kernel") in report.session.nodes
-    assert [(finding.code, finding.allowed) for finding in report.findings] == [("software-adapter", False), ("cpu-nodes", True)]
+    assert [(finding.code, finding.allowed) for finding in report.findings] == [
+        ("software-adapter", False),
+        ("cpu-nodes", True),
+    ]
     assert (report.session.timing.runs, report.data["sessions"][0]["inputs"][0]["dims"]) == (2, [3, 32])
     assert "error[software-adapter]: " in str(report)
 
@@ -67,7 +77,9 @@ def test_inspect(save, source):
 
 
 def test_require_passes_a_gpu(save, two_adapters):
-    report = inspected(save(perceptron()), "report = whereran.require(ort.InferenceSession(MODEL, webgpu()))", **two_adapters)
+    report = inspected(
+        save(perceptron()), "report = whereran.require(ort.InferenceSession(MODEL, webgpu()))", **two_adapters
+    )
     assert (report.accelerated, report.session.device, report.session.provider) == (True, "Fake GPU", "webgpu")
 
 
@@ -92,7 +104,9 @@ except whereran.NotAcceleratedError as error:
 
 
 def test_require_refuses_the_cpu(save):
-    done = unwatched(*script(save(perceptron()), "import whereran\nwhereran.require(ort.InferenceSession(MODEL, providers=CPU))"))
+    done = unwatched(
+        *script(save(perceptron()), "import whereran\nwhereran.require(ort.InferenceSession(MODEL, providers=CPU))")
+    )
     assert "NotAcceleratedError: cpu: " in done.stderr
 
 
@@ -103,7 +117,11 @@ report = whereran.inspect(ort.InferenceSession(MODEL, providers=asked), provider
 
 
 def test_inspect_under_watch_adds_no_session(save):
-    result = watch(*script(save(island()), "import whereran\nprint(whereran.inspect(ort.InferenceSession(MODEL, webgpu())).verdict)"))
+    result = watch(
+        *script(
+            save(island()), "import whereran\nprint(whereran.inspect(ort.InferenceSession(MODEL, webgpu())).verdict)"
+        )
+    )
     assert (result.stdout, len(result.sessions)) == ("emulated\n", 1)
 
 

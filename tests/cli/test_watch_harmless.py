@@ -15,7 +15,7 @@ import pytest
 from scripts.places import ROOT, WHERERAN
 from tests.cli.harness import whereran
 from tests.cli.machines import TOOLS
-from tests.cli.networks import perceptron
+from tests.cli.networks import island, perceptron
 from tests.cli.watching import NATIVE, script, unwatched, variables, wait_until, watch, watching
 
 COUNT_SIGNALS = """
@@ -28,7 +28,9 @@ while (got := signal.sigwait(wanted)) != signal.SIGHUP:
 """
 
 
-@pytest.mark.parametrize(("command", "status"), [("exit 0", 0), ("exit 42", 42), ("kill -TERM $$", -15), ("kill -9 $$", -9)])
+@pytest.mark.parametrize(
+    ("command", "status"), [("exit 0", 0), ("exit 42", 42), ("kill -TERM $$", -15), ("kill -9 $$", -9)]
+)
 def test_the_exit_status_is_the_applications(command, status):
     result = watch("sh", "-c", command)
     assert (result.status, result.stdout, result.codes) == (status, "", ["unobserved"])
@@ -79,8 +81,11 @@ def test_each_signal_arrives_once():
     assert (result.status, result.stdout) == (0, expected)
 
 
+@pytest.mark.filterwarnings("ignore:.*forkpty")
 def test_the_terminal_and_job_control(tmp_path):
-    (tmp_path / "app.py").write_text("import os\nprint('tty', os.isatty(0), os.isatty(1))\nwhile True: print('got', input())")
+    (tmp_path / "app.py").write_text(
+        "import os\nprint('tty', os.isatty(0), os.isatty(1))\nwhile True: print('got', input())"
+    )
     pid, terminal = pty.fork()
     if pid == 0:
         os.execvpe("bash", ["bash", "--norc", "-i"], variables(TERM="dumb", HISTFILE=""))
@@ -189,9 +194,12 @@ def test_a_service_that_drops_its_privileges(save):
         ort.InferenceSession(model, options).run(None, X)
         subprocess.run(["/bin/true"])
     """
-    result = watch(*script(save(perceptron()), body), WHERERAN_TMPDIR="/tmp")
-    assert [(session["placement"], session["timing"]["runs"]) for session in result.sessions] == [("full", 0), ("unknown", 1)]
-    assert "another user" in result.finding("placement-unknown")
+    result = watch(*script(save(island()), body), WHERERAN_TMPDIR="/tmp")
+    assert [(session["placement"], session["timing"]["runs"]) for session in result.sessions] == [
+        ("partial", 0),
+        ("partial", 1),
+    ]
+    assert "another user" in result.finding("analysis-incomplete")
     assert "ld.so" not in result.stderr
 
 
@@ -207,7 +215,10 @@ def test_the_hook_needs_only_glibc_and_exports_only_its_own():
     assert set(re.findall(r"\(NEEDED\).*\[([a-z]+)", text)) <= {"libc", "libm", "libdl", "libpthread", "ld"}
     assert not re.search("RPATH|RUNPATH", text)
     exported = re.findall(r"(?:GLOBAL|WEAK|UNIQUE) +DEFAULT +\d+ (\S+)", text)
-    assert {name for name in exported if not name.startswith(("whereran_", "OrtSessionOptionsAppend"))} == {"dlsym", "OrtGetApiBase"}
+    assert {name for name in exported if not name.startswith(("whereran_", "OrtSessionOptionsAppend"))} == {
+        "dlsym",
+        "OrtGetApiBase",
+    }
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,11 @@ def test_each_way_into_ort_is_seen(save, tmp_path, kind):
     result = watch(*steps)
     assert (result.status, result.stdout) == (0, unwatched(*steps).stdout)
     session = result.session
-    assert (session["model"], session["requested"], session["active"]) == (str(model), ["cuda", "webgpu"], ["webgpu", "cpu"])
+    assert (session["model"], session["requested"], session["active"]) == (
+        str(model),
+        ["cuda", "webgpu"],
+        ["webgpu", "cpu"],
+    )
     assert (session["verdict"], session["placement"], session["timing"]["runs"]) == ("emulated", "partial", 5)
     assert session["device"]["name"].startswith("llvmpipe")
     assert result.on_cpu == [("Hardmax", "no-kernel")]
@@ -38,14 +42,21 @@ def test_each_way_into_ort_is_seen(save, tmp_path, kind):
 
 def test_the_nodes_are_those_that_check_finds(save):
     model = save(island())
-    nodes = [[(n["name"], n["provider"], n["reason"]) for n in result.session["nodes"]] for result in (check(model), watch(NATIVE, "provider=WebGPU", f"load={model}", "run=1"))]
+    nodes = [
+        [(n["name"], n["provider"], n["reason"]) for n in result.session["nodes"]]
+        for result in (check(model), watch(NATIVE, "provider=WebGPU", f"load={model}", "run=1"))
+    ]
     assert nodes[0] == nodes[1]
 
 
 def test_a_gpu_is_proved_only_by_a_run(save, two_adapters):
     load = ["provider=WebGPU", f"load={save(perceptron())}"]
     result = watch(NATIVE, *load, "run=1", flags=["--strict"], **two_adapters)
-    assert (result.judgement, result.codes, result.session["device"]["name"]) == (("accelerated", "full", 0), [], "Fake GPU")
+    assert (result.judgement, result.codes, result.session["device"]["name"]) == (
+        ("accelerated", "full", 0),
+        [],
+        "Fake GPU",
+    )
     result = watch(NATIVE, *load, flags=["--strict"], **two_adapters)
     assert (result.judgement, result.codes) == (("unproven", "full", 0), [])
 
@@ -88,7 +99,9 @@ def test_the_cpu_by_name_is_no_finding_and_first_is_one(save):
 
 def test_bytes_and_files_that_are_deleted_still_get_reasons(save):
     model = save(island())
-    result = watch(NATIVE, "provider=WebGPU", f"load-bytes={model}", "run=1", f"load={model}", f"remove={model}", "run=1")
+    result = watch(
+        NATIVE, "provider=WebGPU", f"load-bytes={model}", "run=1", f"load={model}", f"remove={model}", "run=1"
+    )
     assert result.sessions[0]["model"].startswith("(bytes ")
     assert [[n["reason"] for n in s["nodes"] if n["reason"]] for s in result.sessions] == [["no-kernel"]] * 2
 
@@ -116,7 +129,11 @@ def test_a_session_for_each_request(save):
 def test_changing_shapes_matter_for_convolutions(save):
     body = "a = Unsqueeze(x, axes) y = Conv(a, w)"
     convolution = save(network("(float[rows, 32] x) => (y)", body, axes=[0, 1], w=(1, 1, 1, 3)))
-    for model, shapes, severities in [(convolution, 7, []), (convolution, 8, ["warning"]), (save(perceptron()), 8, ["note"])]:
+    for model, shapes, severities in [
+        (convolution, 7, []),
+        (convolution, 8, ["warning"]),
+        (save(perceptron()), 8, ["note"]),
+    ]:
         result = watch(NATIVE, "provider=WebGPU", f"load={model}", f"shapes={shapes}")
         assert [f["severity"] for f in result.report["findings"] if f["code"] == "shapes-changing"] == severities
 
@@ -143,7 +160,13 @@ def test_node(save):
 
 
 def test_java(save):
-    command = [DEV / "java/bin/java", "-cp", DEV / "java/onnxruntime.jar", PROGRAMS / "Application.java", save(island())]
+    command = [
+        DEV / "java/bin/java",
+        "-cp",
+        DEV / "java/onnxruntime.jar",
+        PROGRAMS / "Application.java",
+        save(island()),
+    ]
     result = watch(*command)
     assert (result.judgement, result.codes, result.stdout) == (("cpu", "none", 0), [], "done\n")
     assert (result.session["timing"]["runs"], len(result.session["nodes"])) == (5, 3)

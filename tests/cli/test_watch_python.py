@@ -8,7 +8,7 @@ import pytest
 
 from scripts.places import DEV, WHERERAN
 from tests.cli.harness import CUSTOM_OPS
-from tests.cli.networks import island, network, perceptron, sandwich
+from tests.cli.networks import island, network, perceptron
 from tests.cli.watching import ON_SOFTWARE, OPENVINO, PIP_GPU, Watched, script, unwatched, watch
 
 RUN_ON_WEBGPU = "ort.InferenceSession(MODEL, webgpu()).run(None, X)"
@@ -35,10 +35,17 @@ def test_the_applications_own_options_decide(save):
 
 
 def test_a_float16_node_that_orts_record_leaves_out_is_found(save):
-    model = save(sandwich("[act] b = Hardmax(a)", element="float16"))
-    result = watch(*script(model, "ort.InferenceSession(MODEL, webgpu())"), flags=["--strict", *ON_SOFTWARE])
+    """1.24 records only the nodes that a provider takes as they are."""
+    body = "a = MatMul(x, w) b = MatMul(a, w) [act] c = Hardmax(b) d = MatMul(c, w) y = MatMul(d, w)"
+    model = save(network("(float16[1, 32] x) => (y)", body, w=np.eye(32, dtype=np.float16)))
+    command = script(
+        model, 'ort.InferenceSession(MODEL, providers=[("OpenVINOExecutionProvider", {"device_type": "CPU"})])'
+    )
+    result = watch(*command, flags=["--strict", *ON_SOFTWARE], wheels=OPENVINO)
     assert result.judgement == ("emulated", "partial", 1)
-    assert ("Hardmax", "no-kernel") in result.on_cpu
+    assert [(node["name"], node["inferred"]) for node in result.session["nodes"] if node["provider"] == "cpu"] == [
+        ("act", True)
+    ]
 
 
 def test_a_compiling_provider(save):
@@ -140,7 +147,9 @@ def test_no_providers_and_the_cpu_first(save):
     model = save(perceptron())
     result = watch(*script(model, "ort.InferenceSession(MODEL).run(None, X)"), wheels=OPENVINO)
     assert (result.judgement, result.codes) == (("cpu", "none", 0), ["provider-not-requested"])
-    result = watch(*script(model, 'ort.InferenceSession(MODEL, providers=[*CPU, "OpenVINOExecutionProvider"])'), wheels=OPENVINO)
+    result = watch(
+        *script(model, 'ort.InferenceSession(MODEL, providers=[*CPU, "OpenVINOExecutionProvider"])'), wheels=OPENVINO
+    )
     assert (result.judgement, result.codes) == (("fallback", "none", 0), ["provider-order", "cpu-only"])
 
 
@@ -166,7 +175,9 @@ def test_a_provider_that_is_not_in_the_build(save):
 
 
 def test_pythons_retry_as_the_session_is_made(save):
-    body = 'ort.InferenceSession(MODEL, providers=["OpenVINOExecutionProvider"], provider_options=[{}, {}]).run(None, X)'
+    body = (
+        'ort.InferenceSession(MODEL, providers=["OpenVINOExecutionProvider"], provider_options=[{}, {}]).run(None, X)'
+    )
     result = watch(*script(save(perceptron()), body), wheels=OPENVINO)
     assert (result.judgement, len(result.sessions)) == (("fallback", "none", 0), 1)
     assert sorted(result.codes) == ["cpu-only", "provider-load-failed", "provider-switched"]

@@ -22,7 +22,7 @@ SERVE = """
         session.run(None, X)
         time.sleep(0.02)
 """
-SHAPE_WORK = "s = Shape(x) rows = Gather(s, first) n = Max(rows, rows) size = Concat<axis = 0>(n, rest) a = Reshape(x, size) y = Neg(a)"
+SHAPE_WORK = "a = Neg(x) s = Shape(a) rows = Gather(s, first) size = Concat<axis = 0>(rows, rest) y = Reshape(a, size)"
 FAKE_NVML = f"{ROOT / 'build/fake_nvml'}:{DEV / 'vulkan-loader'}"
 
 
@@ -62,7 +62,7 @@ def test_strict_keeps_the_status_of_what_is_allowed(save, flags):
 
 
 def test_strict_passes_harmless_shape_work(save, two_adapters):
-    model = save(network("(float[rows, 32] x) => (y)", SHAPE_WORK, first=[0], rest=[4, 8]))
+    model = save(network("(float[rows, columns] x) => (y)", SHAPE_WORK, first=[0], rest=[-1, 1]))
     result = watch(NATIVE, "provider=WebGPU", f"load={model}", "run=1", flags=["--strict"], **two_adapters)
     assert (result.judgement, result.codes) == (("accelerated", "full", 0), [])
     assert {reason for _, reason in result.on_cpu} == {"shape"}
@@ -90,13 +90,22 @@ def test_metrics(save):
     flags = ["--metrics", "127.0.0.1:0"]
     with watching(*script(save(island()), SERVE), flags=flags, LD_LIBRARY_PATH=FAKE_NVML, FAKE_NVML_BUSY=40) as running:
         url = metrics_url(running)
-        wait_until(lambda: samples(url).get("whereran_cpu_nodes") and samples(url)['whereran_run_seconds_count{provider="webgpu"}'] > 3)
+        wait_until(
+            lambda: (
+                samples(url).get("whereran_cpu_nodes")
+                and samples(url)['whereran_run_seconds_count{provider="webgpu"}'] > 3
+            )
+        )
         wait_until(lambda: "duty" in fetch(url))
         now = samples(url)
         assert "Address already in use" in whereran("watch", "--metrics", url.split("/")[2], "--", "true").refusal()
         with pytest.raises(urllib.error.HTTPError):
             fetch(url + "/other")
-    assert (now["whereran_cpu_nodes"], now["whereran_accelerated"], now['whereran_verdict{verdict="emulated"}']) == (1, 0, 1)
+    assert (now["whereran_cpu_nodes"], now["whereran_accelerated"], now['whereran_verdict{verdict="emulated"}']) == (
+        1,
+        0,
+        1,
+    )
     buckets = [value for name, value in now.items() if "_bucket" in name]
     assert (buckets, buckets[-1]) == (sorted(buckets), now['whereran_run_seconds_count{provider="webgpu"}'])
     first, second = (f'{{gpu="{index}",name="Fake card",scope="device"}}' for index in (0, 1))
@@ -129,7 +138,9 @@ def prometheus(folder, targets):
     (folder / "alerts.yml").write_text(rules.replace("> 0.1\n", "> 0.5\n"))
     jobs = [{"job_name": name, "static_configs": [{"targets": [url.split("/")[2]]}]} for name, url in targets.items()]
     often = {"scrape_interval": "1s", "evaluation_interval": "1s"}
-    (folder / "config.yml").write_text(json.dumps({"global": often, "rule_files": ["alerts.yml"], "scrape_configs": jobs}))
+    (folder / "config.yml").write_text(
+        json.dumps({"global": often, "rule_files": ["alerts.yml"], "scrape_configs": jobs})
+    )
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     command = [DEV / "prometheus/bin/prometheus", "--config.file=config.yml", f"--web.listen-address={address}"]
@@ -166,7 +177,11 @@ def test_the_alerts_under_a_real_prometheus(save, tmp_path, two_adapters):
         ask = stack.enter_context(prometheus(tmp_path, targets))
 
         def firing():
-            return {(a["labels"]["job"], a["labels"]["alertname"]) for a in ask("alerts")["alerts"] if a["state"] == "firing"}
+            return {
+                (a["labels"]["job"], a["labels"]["alertname"])
+                for a in ask("alerts")["alerts"]
+                if a["state"] == "firing"
+            }
 
         wait_until(lambda: firing() >= expected)
         assert firing() == expected

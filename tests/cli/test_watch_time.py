@@ -34,7 +34,12 @@ def test_stages_name_the_rest(save):
     assert unwatched(*command).status == 0
     result = watch(*command)
     assert (result.time("stage", "decode")["count"], result.time("inference")["count"]) == (3, 60)
-    parts = [result.time("start-up"), result.time("stage", "decode"), result.time("stage", 'a "name"\n'), result.time("other")]
+    parts = [
+        result.time("start-up"),
+        result.time("stage", "decode"),
+        result.time("stage", 'a "name"\n'),
+        result.time("other"),
+    ]
     assert min(part["ms"] for part in parts) > 30
     assert result.time("inference")["ms"] <= result.time("inference")["total_run_ms"] * 1.01
     assert "so a GPU twice as fast saves" in result.stderr
@@ -68,8 +73,21 @@ def test_the_runs_of_a_process_that_is_killed_are_kept(save):
 
 def test_the_header_serves_plain_c(tmp_path):
     source = '#include <whereran/stage.h>\nint main(void) { whereran_end(whereran_begin("in c")); return 0; }'
-    flags = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-no-pie", f"-I{ROOT / 'include'}", "-xc", "-", "-ldl"]
-    subprocess.run([TOOLS / "x86_64-conda-linux-gnu-gcc", *flags, "-o", tmp_path / "c"], input=source, text=True, check=True)
+    flags = [
+        "-std=c99",
+        "-Wall",
+        "-Wextra",
+        "-pedantic",
+        "-Werror",
+        "-no-pie",
+        f"-I{ROOT / 'include'}",
+        "-xc",
+        "-",
+        "-ldl",
+    ]
+    subprocess.run(
+        [TOOLS / "x86_64-conda-linux-gnu-gcc", *flags, "-o", tmp_path / "c"], input=source, text=True, check=True
+    )
     assert unwatched(tmp_path / "c").status == 0
     assert watch(tmp_path / "c").time("stage", "in c")["count"] == 1
 

@@ -84,7 +84,9 @@ class Running:
         line = [WHERERAN, "watch", "--output", folder / "report.json", *flags, "--", *command]
         with (folder / "out").open("w") as out, (folder / "err").open("w") as err:
             options = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err, "start_new_session": True} | options
-            self.process = subprocess.Popen(list(map(str, line)), env={"WHERERAN_TMPDIR": self.scratch} | env, **options)
+            self.process = subprocess.Popen(
+                list(map(str, line)), env={"WHERERAN_TMPDIR": self.scratch} | env, **options
+            )
 
     def text(self, name):
         return (self.folder / name).read_text() if (self.folder / name).exists() else ""
@@ -124,5 +126,7 @@ def script(model, body):
 
 def unwatched(*command, options=None, **changes):
     line = list(map(str, command))
-    done = subprocess.run(line, env=variables(**changes), capture_output=True, text=True, check=False, **(options or {}))
+    done = subprocess.run(
+        line, env=variables(**changes), capture_output=True, text=True, check=False, **(options or {})
+    )
     return Result(done.returncode, done.stdout, done.stderr)

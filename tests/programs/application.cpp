@@ -23,7 +23,8 @@
 namespace {
 
 #ifdef LOADS_ORT
-#define ORT_FUNCTION(name) reinterpret_cast<decltype(&(name))>(dlsym(dlopen(std::getenv("ORT_LIBRARY"), RTLD_NOW), #name))
+#define ORT_FUNCTION(name) \
+  reinterpret_cast<decltype(&(name))>(dlsym(dlopen(std::getenv("ORT_LIBRARY"), RTLD_NOW), #name))
 #else
 #define ORT_FUNCTION(name) name
 #endif
@@ -102,7 +103,7 @@ class Application {
 
   float run(int64_t rows) {
     const Ort::Value value = input(rows);
-    return *session_.Run({}, &kInput, &value, 1, &kOutput, 1)[0].GetTensorData<float>();
+    return *session_.Run({}, &kInput, &value, 1, &kOutput, 1)[0].GetTensorMutableData<float>();
   }
 
   void run_bound() {
@@ -111,7 +112,7 @@ class Application {
     binding.BindInput(kInput, value);
     binding.BindOutput(kOutput, Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault));
     session_.Run({}, binding);
-    sum_ += *binding.GetOutputValues()[0].GetTensorData<float>();
+    sum_ += *binding.GetOutputValues()[0].GetTensorMutableData<float>();
   }
 
   void run_async() {
@@ -124,7 +125,7 @@ class Application {
     };
     session_.RunAsync(options, &kInput, &value, 1, &kOutput, &output, 1, finish, &done);
     done.get_future().wait();
-    sum_ += *output.GetTensorData<float>();
+    sum_ += *output.GetTensorMutableData<float>();
   }
 
   void run_on_threads(int runs) {

@@ -35,7 +35,8 @@ struct Kernel {
     if (name == "Hang") hang();
     if (name == "Dawdle") sleep(1);
     static bool has_refused = false;
-    if (name == "Refuse" && !std::exchange(has_refused, true)) return Ort::GetApi().CreateStatus(ORT_EP_FAIL, "refused");
+    if (name == "Refuse" && !std::exchange(has_refused, true))
+      return Ort::GetApi().CreateStatus(ORT_EP_FAIL, "refused");
     const Ort::KernelContext context(raw);
     const auto input = context.GetInput(0);
     const auto info = input.GetTensorTypeAndShapeInfo();

@@ -5,6 +5,7 @@
 #include "fuzzing.hpp"
 #include "host/container.hpp"
 #include "host/gpu_drivers.hpp"
+#include "host/gpu_load.hpp"
 #include "host/machine.hpp"
 #include "host/own_process.hpp"
 #include "util/file.hpp"
@@ -84,6 +85,31 @@ TEST_F(FakeRoot, OnlyRisingTimeOnAnEngineThatComputesCounts) {
   const auto used = engines_used(before, read_engine_times(root()));
   ASSERT_EQ(used.size(), 1U);
   EXPECT_EQ(fmt("{} {}", used[0].pci_address, used[0].increase), "b 30");
+}
+
+TEST_F(FakeRoot, GpuLoadComesFromSysfsForAmdAndFromEachClientOnceForOthers) {
+  for (const auto& [file, text] :
+       Options{{"gpu_busy_percent", "37"}, {"mem_info_vram_used", "5"}, {"mem_info_vram_total", "9"}})
+    put("sys/devices/0000:03:00.0/" + file, text + "\n");
+  link("sys/class/drm/card1/device", root() + "/sys/devices/0000:03:00.0");
+  put("proc/7/fdinfo/3", "drm-driver:\tamdgpu\ndrm-pdev:\t0000:03:00.0\ndrm-client-id:\t1\ndrm-engine-gfx:\t0 ns\n");
+  const auto put_cycles = [&](int busy, int total) {
+    for (const char* descriptor : {"proc/7/fdinfo/4", "proc/8/fdinfo/4"}) {
+      put(descriptor, fmt("drm-driver:\txe\ndrm-pdev:\t0000:00:02.0\ndrm-client-id:\t2\ndrm-resident-vram0:\t3 MiB\n"
+                          "drm-cycles-ccs:\t{}\ndrm-total-cycles-ccs:\t{}\ndrm-engine-capacity-ccs:\t4\n",
+                          busy, total));
+    }
+  };
+  GpuSampler sampler(root());
+  put_cycles(100, 1000);
+  EXPECT_FALSE(sampler.sample({7, 8}).back().duty_cycle);
+  put_cycles(1100, 2000);
+  std::vector<GpuLoad> loads = sampler.sample({7, 8});
+  std::erase_if(loads, [](const GpuLoad& load) { return !load.id.contains(':'); });  // This machine's own, by NVML.
+  ASSERT_EQ(loads.size(), 2U);
+  EXPECT_EQ(std::tuple(loads[0].duty_cycle, loads[0].memory_used, loads[0].is_device_wide), std::tuple(0.37, 5U, true));
+  EXPECT_EQ(std::tuple(loads[1].duty_cycle, loads[1].memory_used, loads[1].is_device_wide),
+            std::tuple(0.25, 3U << 20U, false));
 }
 
 TEST(GpuDrivers, ADriverIsAskedOnlyOnceItIsMapped) {

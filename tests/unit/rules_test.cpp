@@ -42,6 +42,39 @@ TEST_F(Rules, TensorRtAndCudaShareTheNodes) {
   EXPECT_EQ(outcome(), kHealthy);
 }
 
+TEST_F(Rules, AnApplicationMayListEveryVendorsProvider) {
+  session().watched.emplace();
+  for (const char* provider : {"migraphx", "coreml"}) failed_first(provider, "no");
+  EXPECT_EQ(outcome(), std::string(kHealthy) + " note:provider-load-failed note:provider-load-failed");
+  failed_first("tensorrt", "libnvinfer.so.10: cannot open shared object file");
+  EXPECT_TRUE(outcome().starts_with("accelerated full real 1 error:library-missing"));
+}
+
+TEST_F(Rules, CudaThatCannotStartInAForkIsBlamedOnTheFork) {
+  given({"cpu"});
+  session().watched = {.is_forked = true};
+  failed_first("cuda", "CUDA failure 3: initialization error");
+  EXPECT_EQ(outcome(), "fallback none software 1 error:forked-after-init error:cpu-only");
+  session().watched->is_forked = false;
+  EXPECT_EQ(outcome(), "fallback none software 1 error:provider-load-failed error:cpu-only");
+}
+
+TEST_F(Rules, OrtsRecordAloneNeverProvesAFullPlacement) {
+  session().graph->detail = Detail::Bare;
+  EXPECT_EQ(outcome(), "unproven unknown unknown 3 warning:placement-unknown");
+}
+
+TEST_F(Rules, AskingForTheCpuIsNewsOnlyBesideAGpuThatTheBuildCannotUse) {
+  given({"cpu"});
+  session().watched.emplace();
+  session().request.providers = {{"cpu"}};
+  seen().attempts = {{.choice = {"cpu"}, .outcome = Load::Loaded}};
+  EXPECT_EQ(outcome(), "cpu none software 0 warning:no-accelerator");
+  EXPECT_EQ(outcome({.is_strict = true}), "cpu none software 1 warning:no-accelerator");
+  seen().runtime->built_in = {"cuda", "cpu"};
+  EXPECT_EQ(outcome({.is_strict = true}), "cpu none software 0");
+}
+
 TEST_F(Rules, WhenOnlyCudaLoadsItIsJudgedAndTensorRtIsAnError) {
   failed_first("tensorrt", "libnvinfer.so.10: cannot open shared object file");
   EXPECT_EQ(outcome(), "accelerated full real 1 error:library-missing");
