@@ -14,7 +14,7 @@ from whereran import _watching
 from whereran._report import Report, read_report
 
 PathLike = Union[str, "os.PathLike[str]"]
-Providers = Sequence[Union[str, "tuple[str, Mapping[str, Any]]"]]  # noqa: UP007
+Providers = Sequence[Union[str, "tuple[str, Mapping[str, Any]]"]]
 Preload = Literal["none", "ort", "torch"]
 
 
@@ -62,7 +62,7 @@ def _run(command: str, subject: PathLike | None, **flags: Any) -> Report:
 
 
 def _provider_flags(providers: Providers) -> list[str]:
-    choices = [(entry, {}) if isinstance(entry, str) else entry for entry in _listed(providers)]
+    choices: list[Any] = [(entry, {}) if isinstance(entry, str) else entry for entry in _listed(providers)]
     return [f"{name}:{','.join(f'{key}={value}' for key, value in options.items())}" for name, options in choices]
 
 

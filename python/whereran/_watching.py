@@ -330,7 +330,7 @@ class Watcher:
         shapes = tuple([shape if isinstance(shape, tuple) else None for shape in shapes])
         if shapes not in followed.shapes:
             followed.shapes.add(shapes)
-            named = zip(feeds, shapes)  # noqa: B905
+            named = zip(feeds, shapes)
             data = encode([("input", name, "x".join(map(str, dims))) for name, dims in named if dims is not None])
             self.hook.shapes(followed.handle, data, len(data))
 
@@ -396,6 +396,7 @@ class AfterImport:
         if not name.endswith(CLASSES):
             return None
         others = [finder for finder in sys.meta_path if not isinstance(finder, AfterImport)]
+        self.spec: Any
         for finder in others:
             self.spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
             if self.spec is not None:

@@ -22,7 +22,7 @@ CASES = {
     "a shape read after a change of layout": (
         network(
             "(float[1, 2, h, w] x) => (y)",
-            "a = Conv(x, k) s = Shape(a) rows = Gather(s, third) size = Concat<axis = 0>(rows, rest) y = Reshape(a, size)",
+            "a = Conv(x, k) s = Shape(a) r = Gather(s, third) size = Concat<axis = 0>(r, rest) y = Reshape(a, size)",
             k=(4, 2, 3, 3),
             third=[2],
             rest=[-1],
