@@ -49,7 +49,8 @@ def _run(command: str, subject: PathLike | None, **flags: Any) -> Report:
     for name, given in flags.items():
         values = given if isinstance(given, list) else [given]
         texts = [os.fspath(value) if isinstance(value, os.PathLike) else value for value in values if value is not None]
-        arguments += [f"--{name.replace('_', '-')}={text}" for text in texts]
+        flag = f"--{name.replace('_', '-')}"
+        arguments += [flag if text is True else f"{flag}={text}" for text in texts]
     arguments += [] if subject is None else ["--", os.fspath(subject)]
     try:
         done = subprocess.run(arguments, stdin=subprocess.DEVNULL, capture_output=True, check=False)
@@ -82,6 +83,8 @@ def check(
     session_config: Mapping[str, str] | None = None,
     provider_libraries: Sequence[PathLike] = (),
     custom_ops: Sequence[PathLike] = (),
+    predict: bool = False,
+    sm: int | None = None,
     runs: int | None = None,
     seed: int | None = None,
     max_cpu_nodes: int = 0,
@@ -102,6 +105,8 @@ def check(
         session_config=_pairs(session_config),
         provider_library=_listed(provider_libraries),
         custom_ops=_listed(custom_ops),
+        predict=predict or None,
+        sm=sm,
         runs=runs,
         seed=seed,
         max_cpu_nodes=max_cpu_nodes,

@@ -44,6 +44,7 @@ class Timing:
 @dataclass(frozen=True)
 class Session:
     model: str
+    basis: Literal["measured", "predicted"]
     verdict: Verdict
     summary: str
     requested: tuple[str, ...]
@@ -86,7 +87,8 @@ class Report:
         return self.verdict == "accelerated"
 
     def __str__(self) -> str:
-        lines = [f"{self.verdict}: {self.session.model} {self.session.summary}".replace(":  ", ": ", 1)]
+        word = f"predicted {self.verdict}" if self.session.basis == "predicted" else self.verdict
+        lines = [" ".join(filter(None, [f"{word}:", self.session.model, self.session.summary]))]
         for finding in self.findings:
             lines += [str(finding), *([f"  help: {finding.help}"] if finding.help and not finding.caused_by else [])]
         return "\n".join(lines)

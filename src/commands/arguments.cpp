@@ -86,6 +86,36 @@ Strings library_paths(const Strings& paths, std::string_view flag) {
   return absolute;
 }
 
+int parse_sm(const std::string& text) {
+  const std::string plain = replace_all(replace_all(replace_all(lower(trim(text)), "sm", ""), "_", ""), ".", "");
+  const auto sm = parse_integer(plain);
+  if (sm && *sm >= 30 && *sm < 200) return static_cast<int>(*sm);
+  throw InputError(fmt("--sm: \"{}\" is not a compute capability", text),
+                   "give it as 86 or 8.6. `nvidia-smi --query-gpu=compute_cap --format=csv` prints it");
+}
+
+std::string why_not_predicted(const Provider& provider) {
+  if (provider.id.starts_with("tensorrt")) return "TensorRT's own parser and builder choose its nodes, and they need a GPU";
+  if (provider.proof == Proof::IsCpu) return "it needs no GPU, so it can be measured";
+  if (provider.style == Style::Compiles) return "its compiler chooses its nodes, for the device that it finds";
+  if (provider.id == "webgpu") return "it can be measured with no GPU, on a software Vulkan driver such as lavapipe";
+  return "whereran has stand-ins only for CUDA's libraries";
+}
+
+void make_prediction(const SessionFlags& flags, CheckRequest& request) {
+  if (flags.runs || !flags.provider_libraries.empty() || parse_preload(flags.preload.value_or("none")) != Preload::None)
+    throw InputError("--predict runs nothing and loads no CUDA library or plugin, so it takes no --runs, --preload or --provider-library");
+  if (request.providers.empty()) request.providers = {{.id = "cuda"}};
+  const bool has_cuda = std::ranges::contains(request.providers, "cuda", &ProviderChoice::id);
+  for (const ProviderChoice& choice : request.providers) {
+    if (choice.id == "cuda" || (choice.id == kCpu && has_cuda)) continue;
+    throw InputError(fmt("--predict: {} cannot be predicted: {}", choice.id, why_not_predicted(*find_provider(choice.id))),
+                     "predict with `--provider cuda` alone, or leave out --predict");
+  }
+  request.predicts = true;
+  if (flags.sm) request.sm = parse_sm(*flags.sm);
+}
+
 std::vector<ProviderChoice> parse_providers(const SessionFlags& flags) {
   std::vector<ProviderChoice> choices;
   for (const auto& text : flags.providers) {
@@ -155,7 +185,15 @@ CheckRequest parse_request(const SessionFlags& flags) {
   if (flags.seed) request.inputs.seed = static_cast<uint64_t>(whole_number("--seed", *flags.seed, 0));
   if (flags.runs) request.runs = static_cast<int>(whole_number("--runs", *flags.runs, 1, kMostRuns));
   if (flags.timeout) request.timeout_seconds = seconds(*flags.timeout);
+  if (flags.sm && !flags.predict) throw InputError("--sm is for a GPU that is not at hand, so it needs --predict");
+  if (flags.predict) make_prediction(flags, request);
   return request;
+}
+
+double parse_percent(std::string_view flag, std::string_view text) {
+  constexpr int64_t kMost = 100'000;
+  if (text.ends_with('%')) text.remove_suffix(1);
+  return static_cast<double>(whole_number(flag, text, 0, kMost)) / 100;
 }
 
 Policy parse_policy(const ReportFlags& flags, Policy policy) {

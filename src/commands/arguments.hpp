@@ -12,6 +12,9 @@ ProviderChoice parse_provider(std::string_view text);
 
 Preload parse_preload(std::string_view text);
 
+/// 0.25 from 25 or 25%.
+double parse_percent(std::string_view flag, std::string_view text);
+
 /// All but the runtime, which is left to find_runtime.
 CheckRequest parse_request(const SessionFlags& flags);
 

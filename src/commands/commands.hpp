@@ -20,7 +20,7 @@ struct ReportFlags {
 /// What to load, and how to run it.
 struct SessionFlags {
   std::string model;
-  std::optional<std::string> runtime;
+  Strings runtimes;
   std::optional<std::string> preload;
   Strings providers;
   Strings provider_libraries;
@@ -32,6 +32,15 @@ struct SessionFlags {
   std::optional<std::string> seed;
   std::optional<std::string> runs;
   std::optional<std::string> timeout;
+  bool predict = false;
+  std::optional<std::string> sm;
+};
+
+struct DiffFlags {
+  std::string before;
+  std::string after;
+  bool fails = false;
+  std::optional<std::string> max_slowdown;
 };
 
 struct WatchFlags {
@@ -53,6 +62,8 @@ Status run_doctor_on_log(const std::string& path, const ReportFlags& flags);
 Status run_inspect(const std::string& folder, const SessionFlags& session, const ReportFlags& flags);
 
 Status run_report(const std::string& path, Rules rules, const ReportFlags& flags);
+Status run_diff(const DiffFlags& diff, const ReportFlags& flags);
+
 /// Lists every code if `code` is empty.
 Status run_explain(const std::string& code);
 

@@ -3,10 +3,12 @@
 #include "commands/examine.hpp"
 #include "host/log_reader.hpp"
 #include "rules/judge.hpp"
+#include "util/error.hpp"
 
 namespace whereran {
 
 Status run_doctor(const SessionFlags& session, const ReportFlags& flags) {
+  if (session.runtimes.size() > 1) throw InputError("--runtime: doctor looks at one at a time");
   return examine(parse_request(session), session, flags);
 }
 

@@ -17,15 +17,24 @@ Status examine(CheckRequest request, const SessionFlags& session, const ReportFl
   require_outputs(flags, request.model);
 
   defer_interrupts();
-  request.runtime = find_runtime(session.runtime);
-  request.runtime.preload = preload;
-  request.runtime.preloaded = preloaded_libraries(request.runtime, preload, request.timeout_seconds);
+  std::vector<RuntimeLocation> runtimes;
+  for (const auto& given : session.runtimes) {
+    RuntimeLocation found = find_runtime(given);
+    if (!std::ranges::contains(runtimes, found.library, &RuntimeLocation::library)) runtimes.push_back(std::move(found));
+  }
+  if (runtimes.empty()) runtimes.push_back(find_runtime(std::nullopt));
+  for (RuntimeLocation& runtime : runtimes) {
+    runtime.preload = preload;
+    runtime.preloaded = preloaded_libraries(runtime, preload, request.timeout_seconds);
+  }
   honour_interrupt();
+
   Evidence evidence{.machine = describe_machine()};
-  {
+  for (const RuntimeLocation& runtime : runtimes) {
     Progress progress;
     const auto show = [&](Step step) { progress.show(fmt("{}...", name_of(step))); };
-    evidence.sessions.push_back(collect_session(request, evidence.machine, show));
+    request.runtime = runtime;
+    if (evidence.sessions.emplace_back(collect_session(request, evidence.machine, show)).ending.end == End::Interrupted) break;
   }
   Report report = judge(std::move(evidence), policy);
   report.version = WHERERAN_VERSION;

@@ -30,6 +30,7 @@ constexpr const char* kCheckExamples = R"(Examples:
   whereran check model.onnx --provider cuda:device_id=1,use_tf32=0
   whereran check bert.onnx --dim batch_size=8 --dim sequence_length=256
   whereran check unet.onnx --inputs sample.npz --max-cpu-nodes 2 --output report.html
+  whereran check model.onnx --predict --sm 86 --runtime venv-old --runtime venv-new
 
 Exit status: 0 passed; 1 an error finding; 2 a bad call or input; 3 could not find out.)";
 
@@ -99,9 +100,9 @@ Strings take_command(const CLI::App& watch, int& argc, char** argv) {
 }
 
 void add_runtime_flags(CLI::App& command, SessionFlags& flags) {
-  add_value(command, "--runtime", flags.runtime, "PATH",
+  add_list(command, "--runtime", flags.runtimes, "PATH",
             "Your ONNX Runtime: a venv, conda prefix, Python interpreter, node_modules, unpacked release or library. "
-            "Default: WHERERAN_RUNTIME, the active Python environment, ./node_modules, the loader's path");
+            "Default: WHERERAN_RUNTIME, the active Python environment, ./node_modules, the loader's path. check takes several, and compares them");
   add_list(command, "--provider", flags.providers, "NAME[:key=value,...]",
            "cuda, tensorrt, tensorrt-rtx, migraphx, rocm, openvino, webgpu, xnnpack, onednn or cpu. Repeat it for an "
            "order. Default: the first GPU provider that loads");
@@ -119,6 +120,8 @@ void add_model_flags(CLI::App& command, SessionFlags& flags, ReportFlags& report
            "A .npy or .npz file, or a test_data_set folder. Inputs that are not given are generated");
   add_list(command, "--shape", flags.shapes, "INPUT=1x3x224x224", "The shape of a generated input");
   add_list(command, "--dim", flags.dims, "NAME=N", "The size of a named dimension");
+  command.add_flag("--predict", flags.predict, "Predict CUDA's placement, with no GPU, driver or CUDA libraries");
+  add_value(command, "--sm", flags.sm, "N", "With --predict: the GPU's compute capability, which the build must have code for. Default: 86");
   add_value(command, "--seed", flags.seed, "N", "For generated inputs. Default: 0");
   add_value(command, "--runs", flags.runs, "N", "Warm runs to time. Default: up to 20, or about a second");
   add_threshold(command, report);
@@ -197,6 +200,15 @@ Status run(int argc, char** argv) {
   add_threshold(report, flags);
   add_report_flags(report, flags);
 
+  DiffFlags sides;
+  CLI::App& diff = *app.add_subcommand("diff", "What changed between two reports?");
+  diff.footer("Examples:\n  whereran diff before.json after.json\n  whereran diff baseline.json now.json --fail-on-regression");
+  diff.add_option("A", sides.before, "The earlier JSON report")->required()->option_text(" ");
+  diff.add_option("B", sides.after, "The later one")->required()->option_text(" ");
+  diff.add_flag("--fail-on-regression", sides.fails, "Exit with 1 if B is worse, and with 3 if that cannot be told");
+  add_value(diff, "--max-slowdown", sides.max_slowdown, "PERCENT", "How far B's median may lie above A's p95. Default: 25");
+  add_report_flags(diff, flags);
+
   CLI::App& explain = *app.add_subcommand("explain", "Say what a finding means, and what to do about it");
   explain.footer("Examples:\n  whereran explain\n  whereran explain software-adapter");
   explain.add_option("CODE", subject, "Without one, every code is listed")->option_text(" ");
@@ -214,6 +226,7 @@ Status run(int argc, char** argv) {
   watching.command = application;
   if (watch.parsed()) run_watch(watching, session, flags);
   if (inspect.parsed()) return run_inspect(subject, session, flags);
+  if (diff.parsed()) return run_diff(sides, flags);
   if (report.parsed()) return run_report(subject, rejudge ? Rules::Current : Rules::AsSaved, flags);
   return run_explain(subject);
 }

@@ -5,12 +5,15 @@
 #include "util/error.hpp"
 #include "util/file.hpp"
 #include "util/units.hpp"
+#include "commands/saved_report.hpp"
 
 namespace whereran {
 namespace {
 
 /// The report of a million nodes, which is the most that a model may have, is about half of this.
 constexpr double kLargestReport = 2e9;
+
+}  // namespace
 
 Report read_report(const std::string& path) {
   const MappedFile file(path);
@@ -25,8 +28,6 @@ Report read_report(const std::string& path) {
         "give a file that --json or --output FILE.json wrote. One from a later release may need that release");
   }
 }
-
-}  // namespace
 
 Status run_report(const std::string& path, Rules rules, const ReportFlags& flags) {
   if (flags.max_cpu_nodes && rules == Rules::AsSaved)

@@ -225,6 +225,11 @@ struct Observations {
   Strings libraries_loaded;
   /// Why there is no placement, or less detail than usual.
   Strings gaps;
+  /// The GPU libraries that the process held once it had a session.
+  std::vector<LibraryCopy> libraries_in_use;
+  /// For a prediction: what the provider has code for, if an SM was given; and whether it failed for a stand-in's lack.
+  std::optional<GpuCode> gpu_code;
+  bool standins_fell_short = false;
 };
 
 struct SessionEvidence {

@@ -12,7 +12,7 @@ WHERERAN_JSON(InputRequest, shapes, dims, files, seed)
 WHERERAN_JSON(RuntimeLocation, library, found_by, interpreter, from_conda, search_path, plugins, preload, preloaded)
 WHERERAN_JSON(Assignment, provider, nodes, ops, has_the_rest)
 WHERERAN_JSON(CheckRequest, model, runtime, providers, provider_libraries, custom_op_libraries, session_config, inputs,
-              runs, timeout_seconds, libraries_to_try, optimisation, fixed_dims, assigned, omits_cast_nodes)
+              runs, timeout_seconds, libraries_to_try, predicts, sm, optimisation, fixed_dims, assigned, omits_cast_nodes)
 
 WHERERAN_JSON(Edge, name, type, dims, source, is_model_output)
 WHERERAN_JSON(Probe, provider, op, opset, taken_as_it_is, change, change_text, variants_tried)
@@ -56,7 +56,7 @@ WHERERAN_JSON(Comparison, reference, no_reference_message, tolerance, precision,
               first_wrong_node, first_wrong_op)
 WHERERAN_JSON(Ending, end, step, cause, last_output)
 WHERERAN_JSON(Observations, runtime, attempts, load_error, inputs, timing, run_failure, devices, comparison,
-              libraries_loaded, gaps)
+              libraries_loaded, gaps, libraries_in_use, gpu_code, standins_fell_short)
 WHERERAN_JSON(Alike, sessions, remade, most_in_a_process, runs, failed_runs, last_error, loading_ms, running_ms, shapes,
               shape_examples, ran_after_fork)
 WHERERAN_JSON(Watched, group, pid, program, sessions, is_forked, threads, switched, switched_by, was_replaced,

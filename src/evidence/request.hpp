@@ -77,6 +77,9 @@ struct CheckRequest {
   double timeout_seconds = 600;
   /// The paths that a Load or Devices job is to try.
   Strings libraries_to_try;
+  /// CUDA's placement is wanted, over stand-ins, for a GPU of this compute capability.
+  bool predicts = false;
+  std::optional<int> sm;
   /// The rest is of an application's session: ORT's number for its level of optimisation, the dimensions that it
   /// overrides, and where its nodes went if ORT recorded that.
   std::optional<int> optimisation;

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "util/bytes.hpp"
+#include <set>
+#include <utility>
 
 namespace whereran {
 namespace {
@@ -36,6 +38,16 @@ void walk(std::string_view bytes, uint64_t at, uint32_t T::* next, size_t& budge
     if (record.*next == 0) return;
     at += record.*next;
   }
+}
+
+/// Empty if there is no such section.
+std::string_view section_named(std::string_view elf, std::string_view name) {
+  const auto header = load<Elf64_Ehdr>(elf, 0);
+  const auto sections = table_at<Elf64_Shdr>(elf, header.e_shoff, header.e_shnum);
+  if (header.e_shstrndx >= sections.size()) return {};
+  const std::string_view names = slice(elf, sections[header.e_shstrndx].sh_offset, sections[header.e_shstrndx].sh_size);
+  const auto section = std::ranges::find(sections, name, [&](const auto& other) { return text_at(names, other.sh_name); });
+  return section == sections.end() ? std::string_view() : slice(elf, section->sh_offset, section->sh_size);
 }
 
 void add_fatbin_entries(std::string_view container, GpuCode& code) {
@@ -115,19 +127,49 @@ ElfFacts read_elf(std::string_view elf) {
   return facts;
 }
 
+std::vector<Import> read_imports(std::string_view elf) {
+  const std::string_view strings = section_named(elf, ".dynstr");
+  const std::string_view symbols = section_named(elf, ".dynsym");
+  const std::string_view indices = section_named(elf, ".gnu.version");
+  std::map<uint16_t, Import> versions;
+  size_t budget = kMostEntries;
+  if (const std::string_view table = section_named(elf, ".gnu.version_r"); !table.empty()) {
+    walk(table, 0, &Elf64_Verneed::vn_next, budget, [&](const Elf64_Verneed& file, uint64_t at) {
+      walk(table, at + file.vn_aux, &Elf64_Vernaux::vna_next, budget, [&](const Elf64_Vernaux& version, uint64_t) {
+        versions[version.vna_other] = {"", text_at(strings, version.vna_name), text_at(strings, file.vn_file)};
+      });
+    });
+  }
+  std::vector<Import> imports;
+  for (size_t index = 1; index < symbols.size() / sizeof(Elf64_Sym); ++index) {
+    const auto symbol = load<Elf64_Sym>(symbols, index * sizeof(Elf64_Sym));
+    if (symbol.st_shndx != SHN_UNDEF) continue;
+    const uint16_t version = indices.empty() ? 0 : load<uint16_t>(indices, index * 2) & 0x7FFFU;
+    imports.emplace_back(versions[version]).name = text_at(strings, symbol.st_name);
+  }
+  return imports;
+}
+
+Strings read_names(std::string_view elf, std::string_view prefix) {
+  constexpr size_t kLongestName = 100;
+  const auto is_letter = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  std::set<std::string> names;
+  std::string_view rest = section_named(elf, ".rodata");
+  while (const void* found = memmem(rest.data(), rest.size(), prefix.data(), prefix.size())) {
+    rest.remove_prefix(static_cast<size_t>(static_cast<const char*>(found) - rest.data()));
+    const std::string_view start = std::exchange(rest, rest.substr(prefix.size())).substr(0, kLongestName);
+    if (rest.empty() || std::isupper(static_cast<unsigned char>(rest[0])) == 0) continue;
+    const std::string_view name = start.substr(0, start.find('\0'));
+    if (name.size() < start.size() && std::ranges::all_of(name, is_letter)) names.emplace(name);
+  }
+  return {names.begin(), names.end()};
+}
+
 GpuCode read_gpu_code(std::string_view elf) {
   constexpr uint32_t kMagic = 0xBA55ED50;
   constexpr uint16_t kShortestHeader = 16;
-  const auto header = load<Elf64_Ehdr>(elf, 0);
-  const auto sections = table_at<Elf64_Shdr>(elf, header.e_shoff, header.e_shnum);
   GpuCode code;
-  if (header.e_shstrndx >= sections.size()) return code;
-  const std::string_view names = slice(elf, sections[header.e_shstrndx].sh_offset, sections[header.e_shstrndx].sh_size);
-  const auto is_fatbin = [&](const Elf64_Shdr& section) { return text_at(names, section.sh_name) == ".nv_fatbin"; };
-  const auto section = std::ranges::find_if(sections, is_fatbin);
-  if (section == sections.end()) return code;
-
-  for (std::string_view rest = slice(elf, section->sh_offset, section->sh_size); rest.size() >= kShortestHeader;) {
+  for (std::string_view rest = section_named(elf, ".nv_fatbin"); rest.size() >= kShortestHeader;) {
     if (load<uint64_t>(rest, 0) == 0) {
       rest.remove_prefix(sizeof(uint64_t));  // Padding between containers.
       continue;

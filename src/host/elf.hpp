@@ -30,6 +30,20 @@ struct ElfFacts {
 /// Throws FormatError, also for a file that ends before its segments do.
 ElfFacts read_elf(std::string_view elf);
 
+struct Import {
+  std::string name;
+  /// Both are empty if it asks for no version.
+  std::string version;
+  std::string library;
+};
+
+/// The symbols that a 64-bit library must be given. Throws FormatError.
+std::vector<Import> read_imports(std::string_view elf);
+
+/// The strings in its .rodata that are `prefix` and then a name with a capital, as those given to dlsym are. Throws
+/// FormatError.
+Strings read_names(std::string_view elf, std::string_view prefix);
+
 /// The architectures in the .nv_fatbin section; none if there is no such section. Throws FormatError.
 GpuCode read_gpu_code(std::string_view elf);
 

@@ -6,6 +6,8 @@
 
 #include "catalog/providers.hpp"
 #include "util/file.hpp"
+#include <set>
+#include "host/packages.hpp"
 
 namespace whereran {
 namespace {
@@ -24,22 +26,6 @@ Strings supported_hwcaps() {
   if (__builtin_cpu_supports("x86-64-v3")) levels.emplace_back("x86-64-v3");
   if (__builtin_cpu_supports("x86-64-v2")) levels.emplace_back("x86-64-v2");
   return levels;
-}
-
-/// From the real file's name, or else from the wheel that it is part of.
-std::string version_of(const FileFacts& files, const std::string& path) {
-  const std::string real = files.real(path).value_or(path);
-  std::string suffix = library_suffix(base_name(real));
-  const size_t packages = std::min(real.rfind("/nvidia/"), real.rfind("/tensorrt_libs/"));
-  const std::string wheel = wheel_prefix(base_name(real));
-  if (parse_version(suffix).size() >= 3 || packages == std::string::npos || wheel.empty()) return suffix;
-  Strings versions;
-  for (const auto& info : files.find(real.substr(0, packages), wheel + "*.dist-info")) {
-    const std::string version(between(base_name(info), "-", ".dist-info").value_or(""));
-    if (version.starts_with(suffix.substr(0, suffix.find('.')) + ".")) add_unique(versions, version);
-  }
-  // Wheels for two CUDA releases share their folder, and then the file may be from either.
-  return versions.size() == 1 ? versions[0] : suffix;
 }
 
 class Surveyor {
@@ -171,6 +157,31 @@ void open_openvino_devices(const FileFacts& files, Surveyor& surveyor, const std
 }
 
 }  // namespace
+
+std::string version_of(const FileFacts& files, const std::string& path) {
+  const std::string real = files.real(path).value_or(path);
+  std::string suffix = library_suffix(base_name(real));
+  const size_t packages = std::min(real.rfind("/nvidia/"), real.rfind("/tensorrt_libs/"));
+  const std::string wheel = wheel_prefix(base_name(real));
+  if (parse_version(suffix).size() >= 3 || packages == std::string::npos || wheel.empty()) return suffix;
+  Strings versions;
+  for (const auto& info : files.find(real.substr(0, packages), wheel + "*.dist-info")) {
+    const std::string version(between(base_name(info), "-", ".dist-info").value_or(""));
+    if (version.starts_with(suffix.substr(0, suffix.find('.')) + ".")) add_unique(versions, version);
+  }
+  // Wheels for two CUDA releases share their folder, and then the file may be from either.
+  return versions.size() == 1 ? versions[0] : suffix;
+}
+
+std::vector<LibraryCopy> gpu_libraries_in(const Strings& mapped) {
+  std::vector<LibraryCopy> libraries;
+  for (const auto& path : std::set(mapped.begin(), mapped.end())) {
+    const std::string name = base_name(path);
+    const bool is_other = is_one_of(library_stem(name), {"libcuda", "libvulkan", "libopenvino", "libmigraphx", "libze_loader"});
+    if (is_other || is_gpu_library(name)) libraries.push_back({path, version_of(live_files(), path)});
+  }
+  return libraries;
+}
 
 ProcessPlan plan_process(const RuntimeLocation& location, const std::string& loaded_path) {
   ProcessPlan plan{.runtime = loaded_path,

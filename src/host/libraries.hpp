@@ -20,6 +20,12 @@ struct ProcessPlan {
   Strings prefixes;
 };
 
+/// A library's, from the real file's name, or else from the wheel that it is part of.
+std::string version_of(const FileFacts& files, const std::string& path);
+
+/// Those among a process's mapped files that GPUs' vendors and drivers supply.
+std::vector<LibraryCopy> gpu_libraries_in(const Strings& mapped);
+
 /// For a process like this one, but with the runtime's interpreter.
 ProcessPlan plan_process(const RuntimeLocation& location, const std::string& loaded_path);
 

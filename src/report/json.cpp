@@ -39,7 +39,9 @@ void from_json(const Json& json, Policy& value) {
   get_field(json, "allow", value.allow);
   get_field(json, "is_strict", value.is_strict);
 }
-WHERERAN_JSON(Report, schema, command, version, status, sessions, findings, environment, log, application, policy,
+WHERERAN_JSON(Change, model, topic, what, before, after, is_regression)
+WHERERAN_JSON(Difference, before, after, has_prediction, changes)
+WHERERAN_JSON(Report, schema, command, version, status, sessions, findings, environment, log, application, difference, policy,
               evidence)
 
 namespace {

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "report/formats.hpp"
+#include "report/comparison_view.hpp"
 
 namespace whereran {
 namespace {
@@ -51,8 +52,15 @@ std::optional<double> seconds(const std::optional<double>& milliseconds) {
   return milliseconds.transform([](double value) { return value / 1000; });
 }
 
-void add_session(Gauges& gauges, const SessionReport& session) {
-  const std::string model = label("model", session.model);
+/// The labels that name a session.
+std::string labels_of(const Report& report, const SessionReport& session) {
+  Strings labels{label("model", session.model)};
+  if (is_by_version(report)) labels.push_back(label("runtime", runtime_label(report.sessions, session)));
+  if (session.basis == Basis::Predicted) labels.push_back(label("basis", name_of(session.basis)));
+  return join(labels, ",");
+}
+
+void add_session(Gauges& gauges, const SessionReport& session, const std::string& model) {
   // An application's spare session proves nothing, and takes nothing from those that work.
   if (!session.made_by || session.timing.runs > 0 || session.verdict != Verdict::Unproven) {
     gauges.add("accelerated", "1 if the verdict is accelerated.", {model},
@@ -113,22 +121,23 @@ std::string render_metrics(const Report& report, const std::vector<GpuLoad>& gpu
   Gauges gauges;
   Strings models;
   for (const SessionReport& session : report.sessions) {
-    if (!session.made_by || !session.made_by->was_replaced) add_session(gauges, session);
+    if (!session.made_by || !session.made_by->was_replaced) add_session(gauges, session, labels_of(report, session));
     add_unique(models, session.model);
   }
   // Every series of a check has the model, so that the files of several can be collected from one folder.
-  const Strings own = report.application ? Strings{} : Strings{label("model", join(models))};
+  Strings own = report.application ? Strings{} : Strings{label("model", join(models))};
+  if (std::ranges::contains(report.sessions, Basis::Predicted, &SessionReport::basis)) own.push_back(label("basis", "predicted"));
   gauges.add("exit_status", "0 passed, 1 failed, 2 bad input, 3 could not find out.", own,
              static_cast<int>(report.status));
   for (const Finding& finding : report.findings) {
     Strings about;
     for (const size_t session : finding.sessions) {
-      if (session < report.sessions.size()) add_unique(about, report.sessions[session].model);
+      if (session < report.sessions.size()) add_unique(about, labels_of(report, report.sessions[session]));
     }
-    if (about.empty()) about = {report.application ? "" : join(models)};
+    if (about.empty()) about = {label("model", report.application ? "" : join(models))};
     for (const auto& model : about) {
       gauges.add("findings", "Findings of each code.",
-                 {label("model", model), label("code", finding.code), label("severity", name_of(finding.severity)),
+                 {model, label("code", finding.code), label("severity", name_of(finding.severity)),
                   label("allowed", finding.allowed ? "true" : "false")},
                  1, Gauges::Merge::Sum);
     }

@@ -7,6 +7,7 @@
 #include "report/time_view.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
+#include "report/comparison_view.hpp"
 
 namespace whereran {
 namespace {
@@ -15,14 +16,6 @@ constexpr size_t kMostInputs = 3;
 
 std::string time_or_blank(const std::optional<double>& milliseconds) {
   return milliseconds ? time_text(*milliseconds) : "";
-}
-
-/// "node_modules/onnxruntime-node" or ".venv" says more than the long way down from there.
-std::string runtime_home(const std::string& path) {
-  for (const char* inner : {"/lib/python3", "/lib64/python3", "/onnxruntime/capi/", "/bin/napi-v"}) {
-    if (path.contains(inner)) return path.substr(0, path.rfind(inner));
-  }
-  return path;
 }
 
 std::string loaded_text(const SessionReport& session) {
@@ -155,8 +148,9 @@ std::vector<Fact> proof_rows(const SessionReport& session) {
   }
   if (session.model.empty() || session.active.empty()) return rows;
   rows.push_back({"assigned", assigned_text(session)});
-  rows.push_back({"executed", executed_text(session.timing)});
-  if (session.active.size() > 1 && session.placement != Placement::None)
+  const bool is_predicted = session.basis == Basis::Predicted;
+  rows.push_back({"executed", is_predicted ? "nothing: this is predicted, by the real provider over stand-ins for CUDA" : executed_text(session.timing)});
+  if (!is_predicted && session.active.size() > 1 && session.placement != Placement::None)
     rows.push_back({"hardware", hardware_text(session)});
   if (session.outputs.result != OutputResult::NotCompared) {
     const bool match = session.outputs.result == OutputResult::Match;
@@ -168,9 +162,12 @@ std::vector<Fact> proof_rows(const SessionReport& session) {
 
 Answer verdict_answer(const SessionReport& session) {
   std::string word(name_of(session.verdict));
+  if (session.basis == Basis::Predicted)
+    word = "predicted " + (session.verdict == Verdict::Unproven ? std::string(name_of(session.placement)) : word);
   for (char& c : word) c = static_cast<char>(std::toupper(c));
   Tone tone = session.verdict == Verdict::Fallback || session.verdict == Verdict::Emulated ? Tone::Bad : Tone::Doubtful;
   if (session.verdict == Verdict::Accelerated) tone = Tone::Good;
+  if (session.basis == Basis::Predicted && session.placement == Placement::Full) tone = Tone::Plain;
   if (session.verdict == Verdict::Cpu && (!session.automatic || session.model.empty())) tone = Tone::Plain;
   return {word, tone, session.model, fmt("{} {}", shortened(session.model), session.summary), proof_rows(session)};
 }
@@ -232,8 +229,17 @@ Answer log_answer(const LogSummary& log, bool has_errors, bool has_findings) {
 
 }  // namespace
 
+std::string runtime_home(const std::string& path) {
+  for (const char* inner : {"/lib/python3", "/lib64/python3", "/onnxruntime/capi/", "/bin/napi-v"}) {
+    if (path.contains(inner)) return path.substr(0, path.rfind(inner));
+  }
+  return path;
+}
+
 std::vector<Answer> answers_of(const Report& report) {
   const bool has_errors = std::ranges::contains(report.findings, Severity::Error, &Finding::severity);
+  if (report.difference) return difference_answers(*report.difference);
+  if (is_by_version(report)) return {versions_answer(report.sessions)};
   std::vector<Answer> answers;
   if (report.log) answers.push_back(log_answer(*report.log, has_errors, !report.findings.empty()));
   for (const auto& alike : alike_sessions(report)) {
@@ -254,7 +260,9 @@ std::vector<Finding> findings_of(const Report& report) {
   for (Finding& finding : findings) {
     Strings models;
     for (const size_t session : finding.sessions) {
-      if (session < report.sessions.size()) add_unique(models, shortened(report.sessions[session].model));
+      if (session >= report.sessions.size()) continue;
+      const SessionReport& own = report.sessions[session];
+      add_unique(models, is_by_version(report) ? runtime_label(report.sessions, own) : shortened(own.model));
     }
     if (!models.empty() && !finding.caused_by)
       finding.evidence.insert(finding.evidence.begin(), {"in", join_some(models, 4)});

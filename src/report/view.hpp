@@ -30,6 +30,12 @@ struct Answer {
   std::vector<Fact> rows;
 };
 
+/// "node_modules/onnxruntime-node" or ".venv", which says more than the long way down from there to the library.
+std::string runtime_home(const std::string& path);
+
+/// Whether it is a check of one model on several runtimes.
+inline bool is_by_version(const Report& report) { return report.command == "check" && report.sessions.size() > 1; }
+
 std::vector<Answer> answers_of(const Report& report);
 /// With the models that each is about, where there are several.
 std::vector<Finding> findings_of(const Report& report);

@@ -199,6 +199,14 @@ constexpr std::array kCodes{
          "is by "
          "default, build against the shared library, or use check on the model.",
          Status::Undecided},
+    Code{"regression",
+         "diff found the later report worse: more work on the CPU, a device that is no longer real, a new error, or slower "
+         "runs. It is an error under --fail-on-regression, and else a warning.",
+         "The later report has the cause. If the change is meant, make that report the baseline."},
+    Code{"not-comparable",
+         "Under --fail-on-regression, diff could not tell whether there is one: a session is gone, or the later report "
+         "could not find out.",
+         "Make both reports with the same command, and fix what the later one says is unknown.", Status::Undecided},
     Code{"conv-slow-path",
          "A log shows that cuDNN ran a convolution with its fallback plan. It is still on the GPU, and may be far "
          "slower.",

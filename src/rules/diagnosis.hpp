@@ -70,6 +70,7 @@ void add_package_causes(const Workup& workup, const SessionReport& report, Cause
 void add_library_causes(const Workup& workup, Causes& causes);
 std::optional<Finding> nvidia_driver_fault(const Workup& workup, const Patient& patient);
 std::optional<Finding> architecture_fault(const Workup& workup, const Patient& patient);
+std::optional<Finding> predicted_architecture_fault(const SessionEvidence& evidence);
 std::optional<Finding> cudnn_for_other_cuda(const Workup& workup, const Patient& patient);
 std::optional<Finding> amd_fault(const Workup& workup);
 std::optional<Finding> intel_fault(const Workup& workup, const Patient& patient);

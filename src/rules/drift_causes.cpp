@@ -9,6 +9,15 @@
 namespace whereran {
 namespace {
 
+enum class Support : uint8_t { Unknown, MachineCode, Ptx, None };
+
+Support support_for(const GpuCode& code, int sm) {
+  if (code.sass.empty() && code.ptx.empty() && code.exact.empty()) return Support::Unknown;
+  const auto runs_there = [&](int built) { return built / 10 == sm / 10 && built <= sm; };
+  if (has(code.exact, sm) || std::ranges::any_of(code.sass, runs_there)) return Support::MachineCode;
+  return std::ranges::any_of(code.ptx, [&](int built) { return built <= sm; }) ? Support::Ptx : Support::None;
+}
+
 Finding no_code_for(const Workup& workup, const Patient& patient, const CudaDevice& device) {
   const GpuCode& code = patient.setup.code;
   Finding finding{
@@ -84,20 +93,26 @@ std::optional<Finding> cudnn_for_other_cuda(const Workup& workup, const Patient&
   return finding;
 }
 
+std::optional<Finding> predicted_architecture_fault(const SessionEvidence& evidence) {
+  const GpuCode code = evidence.seen.gpu_code.value_or(GpuCode{});
+  const int sm = evidence.request.sm.value_or(0);
+  if (support_for(code, sm) != Support::None) return std::nullopt;
+  return Finding{.code = "gpu-arch-unsupported",
+                 .message = fmt("this build has no code for SM {}, so its runs are predicted to fail there", sm),
+                 .evidence = {{"it has", gpu_code_text(code)}},
+                 .help = "a new card needs a newer build of ONNX Runtime, and an old card an older one"};
+}
+
 std::optional<Finding> architecture_fault(const Workup& workup, const Patient& patient) {
   const std::optional<CudaAnswer>& cuda = workup.setup.devices.cuda;
   const int64_t index = patient.device_index().value_or(-1);
   if (!cuda || index < 0 || index >= std::ssize(cuda->devices)) return std::nullopt;
   const CudaDevice& device = cuda->devices[static_cast<size_t>(index)];
   const GpuCode& code = patient.setup.code;
-  const bool has_machine_code = has(code.exact, device.sm) || std::ranges::any_of(code.sass, [&](int sm) {
-                                  return sm / 10 == device.sm / 10 && sm <= device.sm;
-                                });
-  const bool has_ptx = std::ranges::any_of(code.ptx, [&](int sm) { return sm <= device.sm; });
-  const bool is_known = !code.sass.empty() || !code.ptx.empty() || !code.exact.empty();
+  const Support support = support_for(code, device.sm);
   // TensorRT builds its own kernels, so a run on it says nothing of the CUDA provider's.
   const bool is_proven = patient.works && patient.setup.id == "cuda";
-  if (is_known && !has_machine_code && !has_ptx && !is_proven) return no_code_for(workup, patient, device);
+  if (support == Support::None && !is_proven) return no_code_for(workup, patient, device);
 
   for (const LibraryUse& library : patient.setup.libraries) {
     LibraryUse copy = library;
@@ -108,7 +123,7 @@ std::optional<Finding> architecture_fault(const Workup& workup, const Patient& p
     if (const auto limit = sm_limit(library_stem(copy.name), parse_version(copy.version), device.sm))
       return library_lacks(workup, patient, device, copy, *limit);
   }
-  if (has_machine_code || !has_ptx) return std::nullopt;
+  if (support != Support::Ptx) return std::nullopt;
   return Finding{.code = "gpu-arch-unsupported",
                  .severity = Severity::Note,
                  .message = fmt("this build has no machine code for {} (SM {}), so the driver compiles its PTX",

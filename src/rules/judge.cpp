@@ -30,6 +30,7 @@ std::vector<NodeResult> list_nodes(const PlacedGraph& graph, const Roles& roles)
 /// Returns the providers that took nodes.
 Strings judge_placement(const SessionEvidence& evidence, const Lineup& lineup, SessionReport& report) {
   Strings working;
+  if (evidence.seen.standins_fell_short) return working;
   if (evidence.graph) {
     const Flow flow(*evidence.graph);
     const Roles roles = assign_roles(*evidence.graph, flow, lineup);
@@ -48,6 +49,7 @@ Strings judge_placement(const SessionEvidence& evidence, const Lineup& lineup, S
 DeviceVerdict weakest_device(const Machine& machine, const SessionEvidence& evidence, const Lineup& lineup,
                              const Strings& working) {
   const Observations& seen = evidence.seen;
+  if (evidence.request.predicts) return {.device = {.proof = "this is predicted, and nothing was run on the provider"}};
   // One provider's work is enough: another's nodes may all be in a branch that these inputs do not take.
   const auto worked_there = [&](const PlacedNode& node) {
     return has(working, node.provider) && (did_work(node) || node.is_partition);
@@ -102,6 +104,7 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
     report.runtime = {seen.runtime->version, seen.runtime->path, location.found_by};
     report.built_in = seen.runtime->built_in;
   }
+  if (evidence.request.predicts) std::tie(report.basis, report.timing) = std::pair(Basis::Predicted, Timing{});
   if (const auto& watched = evidence.watched)
     report.made_by = {watched->pid,      watched->program,      watched->group,
                       watched->sessions, watched->was_replaced, seen.attempts.empty() && !watched->request_is_unknown};
@@ -115,6 +118,7 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
   if (report.model.empty() && report.verdict == Verdict::Accelerated && cause_for(causes, ""))
     report.verdict = Verdict::Unproven;
   if (evidence.setup) describe_stack(machine, *evidence.setup, report);
+  if (report.libraries.empty()) list_libraries_in_use(seen.libraries_in_use, report);
 
   const Case session{machine, evidence, policy, lineup, report, working, device, causes};
   Findings findings;

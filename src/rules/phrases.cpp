@@ -26,8 +26,13 @@ uint64_t node_count(const Cost& cost) {
 }
 
 std::string ran_text(const SessionReport& session, uint64_t nodes) {
+  if (session.basis == Basis::Predicted) return "would be placed";
   if (session.timing.first_run_ms) return "ran";
   return nodes == 1 ? "was placed" : "were placed";
+}
+
+std::string is_text(const SessionReport& session, uint64_t nodes) {
+  return fmt("{}{}", nodes == 1 ? "is" : "are", session.basis == Basis::Predicted ? " predicted to be" : "");
 }
 
 std::string shortened(const std::string& path) {
@@ -99,13 +104,15 @@ std::string summary_text(const SessionReport& session, const Strings& working) {
     case Verdict::Emulated: return fmt("{} on {}, but that provider's device is really the CPU", ran, provider);
     case Verdict::Partial:
       if (!session.cost) break;
-      return fmt("{} on {}, but {} of its {} nodes stayed on the CPU", ran, provider,
-                 count_text(session.cost->cpu_nodes), count_text(node_count(*session.cost)));
+      return fmt("{} on {}, but {} of its {} nodes {} on the CPU", ran, provider,
+                 count_text(session.cost->cpu_nodes), count_text(node_count(*session.cost)), session.basis == Basis::Predicted ? "would stay" : "stayed");
     case Verdict::Accelerated:
       return fmt("ran on {}, on {}{}", provider, device,
                  session.outputs.result == OutputResult::Mismatch ? ", but its outputs differ" : "");
     case Verdict::Unproven: break;
   }
+  if (session.placement == Placement::Full && session.basis == Basis::Predicted)
+    return fmt("would have all of its work on {}, which only a run on a GPU can prove", provider);
   if (session.placement == Placement::Full && session.made_by && !session.timing.first_run_ms)
     return fmt("was placed on {}, and has completed no run", provider);
   if (session.placement == Placement::Full)

@@ -11,6 +11,9 @@ namespace whereran {
 uint64_t node_count(const Cost& cost);
 /// "ran" if a run completed, else "was placed" or "were placed".
 std::string ran_text(const SessionReport& session, uint64_t nodes);
+/// "is", "are", or "is predicted to be".
+std::string is_text(const SessionReport& session, uint64_t nodes);
+
 /// A long path by its file's name alone.
 std::string shortened(const std::string& path);
 

@@ -43,7 +43,8 @@ std::string cure_for(const Cost& cost) {
   if (cost.operators.empty()) return "the model does nothing but work out shapes, so it has nothing to accelerate";
   const OperatorGroup& group = cost.operators[0];
   const std::string change = group.taken_when.value_or("");
-  if (op::is_quantized(group.op) && group.reason == Reason::NoKernel) {
+  const auto lacks_quantized = [](const OperatorGroup& other) { return op::is_quantized(other.op) && other.reason == Reason::NoKernel; };
+  if (op::is_quantized(group.op) && std::ranges::any_of(cost.operators, lacks_quantized)) {
     return "the provider lacks these quantized operators: use the model's float16 or float32 export";
   }
   if (change.starts_with(kWithProviderOption)) return "run it " + change;
@@ -103,7 +104,7 @@ Finding cpu_nodes(const Case& session, const Cost& cost) {
       .code = "cpu-nodes",
       .severity = is_tolerated ? Severity::Note : Severity::Error,
       .message = fmt("{} of {} nodes {} on the CPU, not on {}", count_text(cost.cpu_nodes),
-                     count_text(node_count(cost)), cost.cpu_nodes == 1 ? "is" : "are", join(session.working, " or ")),
+                     count_text(node_count(cost)), is_text(session.report, cost.cpu_nodes), join(session.working, " or ")),
       .help = cure_for(cost)};
   Strings costs;
   if (cost.cpu_ms) costs.push_back(time_text(*cost.cpu_ms) + " of CPU time");
@@ -126,14 +127,14 @@ Finding cpu_nodes(const Case& session, const Cost& cost) {
 }
 
 Finding cpu_only(const Case& session) {
-  Finding finding{.code = "cpu-only", .message = "every node is on the CPU"};
+  Finding finding{.code = "cpu-only", .message = fmt("every node {} on the CPU", is_text(session.report, 1))};
   if (session.lineup.cpu_comes_first()) {
     finding.caused_by = last_provider_error(session);
     finding.help = "fix the cause above";
     return finding;
   }
   finding.message =
-      fmt("{} loaded but took no node, so every node is on the CPU", join(session.lineup.accelerators, " and "));
+      fmt("{} loaded but took no node, so {}", join(session.lineup.accelerators, " and "), finding.message);
   if (const auto& cost = session.report.cost) {
     add_operators(*cost, finding);
     finding.help = cure_for(*cost);
@@ -195,7 +196,9 @@ void add_gaps(const Case& session, Findings& findings) {
     if (is_constant) causes = {"the final graph has no nodes"};
     if (evidence.graph && !evidence.graph->conflict.empty()) causes.insert(causes.begin(), evidence.graph->conflict);
     if (causes.empty()) causes = {"ORT's record does not show whether any real work is on the CPU"};
-    const char* help = evidence.watched ? "`whereran check MODEL`, with the same providers, can tell"
+    if (evidence.request.predicts) causes = evidence.seen.gaps.empty() ? causes : evidence.seen.gaps;
+    const char* help = evidence.request.predicts ? "check it on a GPU, or give other inputs or another runtime"
+                       : evidence.watched ? "`whereran check MODEL`, with the same providers, can tell"
                                         : "check with a full build of ONNX Runtime, or with another version";
     return findings.push_back(
         {.code = "placement-unknown",
@@ -221,7 +224,7 @@ void add_placement_findings(const Case& session, Findings& findings) {
   const auto& watched = session.evidence.watched;
   const bool is_unused = watched && !watched->request_is_unknown && report.timing.runs == 0 &&
                          (watched->alike.failed_runs == 0 || watched->alike.runs > 0);
-  if (!session.working.empty() && report.hardware == Hardware::Unknown && !is_unused)
+  if (!session.working.empty() && report.hardware == Hardware::Unknown && !is_unused && report.basis == Basis::Measured)
     findings.push_back(hardware_unproven(session, findings));
   if (report.verdict == Verdict::Emulated) findings.push_back(software_adapter(session));
   if (report.placement == Placement::Partial && report.cost) findings.push_back(cpu_nodes(session, *report.cost));

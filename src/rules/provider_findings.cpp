@@ -130,8 +130,9 @@ void add_provider_findings(const Case& session, Findings& findings) {
   const std::optional<Watched>& watched = session.evidence.watched;
   for (const Cause& cause : session.causes) findings.push_back(cause.finding);
   if (session.report.automatic && session.report.verdict == Verdict::Cpu) findings.push_back(no_accelerator(session));
+  if (const auto finding = predicted_architecture_fault(session.evidence)) findings.push_back(*finding);
   for (const ProviderAttempt& attempt : session.evidence.seen.attempts) {
-    if (!attempt.outcome || attempt.outcome == Load::Loaded) continue;
+    if (!attempt.outcome || session.evidence.seen.standins_fell_short || attempt.outcome == Load::Loaded) continue;
     const bool is_absent = attempt.outcome == Load::NotBuilt || attempt.outcome == Load::NotShipped;
     const bool is_models = attempt.outcome == Load::RefusedModel;
     const std::optional<Finding> forked = forked_before_loading(session, attempt);

@@ -23,8 +23,8 @@ constexpr auto names_of(Placement /*tag*/) { return std::array{"unknown", "full"
 enum class Hardware : uint8_t { Real, Unknown, Software };
 constexpr auto names_of(Hardware /*tag*/) { return std::array{"real", "unknown", "software"}; }
 
-enum class Basis : uint8_t { Measured };
-constexpr auto names_of(Basis /*tag*/) { return std::array{"measured"}; }
+enum class Basis : uint8_t { Measured, Predicted };
+constexpr auto names_of(Basis /*tag*/) { return std::array{"measured", "predicted"}; }
 
 enum class Severity : uint8_t { Error, Warning, Note };
 constexpr auto names_of(Severity /*tag*/) { return std::array{"error", "warning", "note"}; }
@@ -180,7 +180,7 @@ struct SessionReport {
   std::vector<InputUsed> inputs;
   std::optional<Cost> cost;
   std::vector<NodeResult> nodes;
-  /// These two are empty unless what lies below the providers was looked at.
+  /// Empty unless what lies below the providers was looked at. `libraries` then has those that were loaded.
   std::vector<Fact> stack;
   std::vector<LibraryResult> libraries;
   std::optional<MadeBy> made_by;
@@ -202,6 +202,29 @@ struct LogSummary {
   uint64_t lines = 0;
 };
 
+enum class Topic : uint8_t { Versions, Libraries, Environment, Placement, Timing, Findings };
+constexpr auto names_of(Topic /*tag*/) {
+  return std::array{"versions", "libraries", "environment", "placement", "timing", "findings"};
+}
+
+struct Change {
+  /// Nothing if it is about the whole report.
+  std::optional<std::string> model;
+  Topic topic = Topic::Versions;
+  std::string what;
+  std::optional<std::string> before;
+  std::optional<std::string> after;
+  bool is_regression = false;
+};
+
+struct Difference {
+  /// The two files.
+  std::string before;
+  std::string after;
+  bool has_prediction = false;
+  std::vector<Change> changes;
+};
+
 struct Report {
   int schema = kReportSchema;
   std::string command = "check";
@@ -215,6 +238,8 @@ struct Report {
   std::optional<LogSummary> log;
   /// Only for watch.
   std::optional<Application> application;
+  /// Only for diff.
+  std::optional<Difference> difference;
   Policy policy;
   Evidence evidence;
 };

@@ -116,6 +116,13 @@ Finding early_end(const SessionEvidence& evidence) {
                .message = finding.message,
                .help = "the model itself had run by then, so the verdict holds"};
   }
+  // On a GPU the application may well load the model.
+  if (evidence.request.predicts && finding.code != "analysis-incomplete") {
+    finding = {.code = "placement-unknown",
+               .severity = Severity::Warning,
+               .message = "the prediction did not finish: " + finding.message,
+               .help = "the stand-ins may be the cause: check it on a GPU, or predict with another runtime"};
+  }
   for (const auto& line : ending.last_output) finding.evidence.push_back({"printed", line});
   return finding;
 }

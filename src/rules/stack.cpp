@@ -35,6 +35,15 @@ std::optional<std::string> unless_empty(const std::string& text) {
 
 }  // namespace
 
+void list_libraries_in_use(const std::vector<LibraryCopy>& libraries, SessionReport& report) {
+  for (const LibraryCopy& library : libraries) {
+    report.libraries.push_back({.name = library.path.substr(library.path.rfind('/') + 1),
+                                .path = library.path,
+                                .version = unless_empty(library.version),
+                                .found_by = "being loaded"});
+  }
+}
+
 void describe_stack(const Machine& machine, const Setup& setup, SessionReport& report) {
   Strings releases;
   for (const ProviderSetup& provider : setup.providers) {

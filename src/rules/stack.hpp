@@ -8,4 +8,6 @@ namespace whereran {
 /// Fills in the report's `stack` and `libraries`: what the providers stand on, whether or not it is at fault.
 void describe_stack(const Machine& machine, const Setup& setup, SessionReport& report);
 
+void list_libraries_in_use(const std::vector<LibraryCopy>& libraries, SessionReport& report);
+
 }  // namespace whereran

@@ -112,7 +112,12 @@ Setup collect_setup(const SessionEvidence& evidence, const std::string& runtime,
 }
 
 SessionEvidence collect_session(const CheckRequest& request, const Machine& machine, const StepListener& on_step) {
-  SessionEvidence evidence = supervise(request, Job::Check, on_step).session;
+  SessionEvidence evidence = supervise(request, request.predicts ? Job::Predict : Job::Check, on_step).session;
+  if (request.predicts) {
+    // This machine's libraries and driver have no part in a prediction. Its packages do.
+    if (evidence.seen.runtime) evidence.setup = {.packages = describe_packages(live_files(), evidence.seen.runtime->path)};
+    return evidence;
+  }
   if (evidence.ending.end == End::Interrupted) return evidence;
   if (evidence.ending.step == Step::Running) {
     SessionEvidence second = supervise(request, Job::Placement, on_step).session;

@@ -253,6 +253,30 @@ Joined join_earlier(Graph graph, const PlacementLog& log, const std::vector<Assi
   return joined;
 }
 
+void take_run_of(const Joined& other, Joined& joined) {
+  for (Value& value : joined.graph.values) {
+    // The CPU keeps a float16 tensor under another name, and a copy adds its provider's to the name.
+    const std::string name = value.name.substr(0, value.name.find("_CUDAExecutionProvider"));
+    const Value* known = other.graph.find_value(name);
+    if (known == nullptr) known = other.graph.find_value("InsertedPrecisionFreeCast_" + name);
+    if (known != nullptr && known->dims && element_count(*known->dims)) {
+      value.dims = known->dims;
+    } else if (value.dims && !element_count(*value.dims)) {
+      value.dims.reset();
+    }
+  }
+  fill_in_added_tensors(joined.graph);
+  add_costs(joined, {}, std::nullopt);
+  std::unordered_map<std::string, uint64_t> calls{{"", 1}};
+  for (const PlacedNode& node : other.placed.nodes)
+    calls[node.subgraph] = std::max(calls[node.subgraph], node.calls.value_or(0));
+  for (PlacedNode& node : joined.placed.nodes) {
+    if (!calls.contains(node.subgraph)) continue;
+    node.calls = calls[node.subgraph];
+    if (node.arithmetic || node.calls == 0U) node.arithmetic = node.arithmetic.value_or(0) * static_cast<double>(calls[node.subgraph]);
+  }
+}
+
 void add_costs(Joined& joined, const std::vector<InputUsed>& inputs,
                const std::optional<std::vector<ProfiledNode>>& profile) {
   Graph& graph = joined.graph;

@@ -33,6 +33,9 @@ Joined join_final(Graph graph, const PlacementLog& log);
 Joined join_earlier(Graph graph, const PlacementLog& log, const std::vector<Assignment>& assignments,
                     const Strings& compiled);
 
+/// Gives `joined`, which has not run, the shapes and the calls of another graph of the same model, which has.
+void take_run_of(const Joined& other, Joined& joined);
+
 /// Fills in edges' shapes, and nodes' calls, times and arithmetic: from a profile of `joined.graph` where there is
 /// one, else from the shapes that the graph declares.
 void add_costs(Joined& joined, const std::vector<InputUsed>& inputs,

@@ -145,10 +145,13 @@ OrtResult<Session> Session::create(const Ort& ort, const ProviderAppender& appen
                                                                    plan.bytes.size(), options.get(), &session)
                                       : api.CreateSession(ort.env(), plan.path.c_str(), options.get(), &session));
   if (!made) return std::unexpected(made.error());
-  return Session(ort, session);
+  Session result(ort, session);
+  result.may_run_ = !plan.is_over_standins || plan.providers.empty();
+  return result;
 }
 
 OrtResult<Session::Values> Session::run(const Feed& feed) const {
+  if (!may_run_) throw std::logic_error("a session over stand-ins was about to be run");
   const OrtApi& api = ort_->api();
   std::vector<const char*> names;
   for (const auto& name : output_names_) names.push_back(name.c_str());

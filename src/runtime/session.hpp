@@ -22,6 +22,8 @@ struct SessionPlan {
   std::optional<GraphOptimizationLevel> optimisation;
   std::map<std::string, int64_t> fixed_dims;
   bool single_threaded = false;
+  /// A run would seem to work, and give zeros.
+  bool is_over_standins = false;
   /// Log where each node goes, and record the assignment if the runtime can.
   bool verbose = false;
   /// ORT writes to these two, and may unlink them first: only ever fresh paths in the scratch folder.
@@ -67,6 +69,7 @@ class Session {
   OrtHandle<OrtSession> session_;
   OrtHandle<OrtRunOptions> run_options_;
   Strings output_names_;
+  bool may_run_ = true;
 };
 
 }  // namespace whereran

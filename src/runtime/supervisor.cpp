@@ -16,13 +16,18 @@ namespace {
 constexpr size_t kLastLines = 4;
 
 /// The environment stays as it is, apart from what makes the worker more like the application, or more talkative.
-Options worker_variables(const RuntimeLocation& runtime) {
+Options worker_variables(const RuntimeLocation& runtime, Job job) {
   const auto vulkan = environment_variable("VK_LOADER_DEBUG");
   Options variables{{"ORT_DISABLE_TELEMETRY", "1"},
                     {"VK_LOADER_DEBUG", fmt("{}{}", vulkan ? *vulkan + "," : "", kVulkanLoaderFlags)}};
   Strings folders = runtime.search_path;
   if (const auto own = environment_variable("LD_LIBRARY_PATH")) folders.push_back(*own);
   if (!runtime.search_path.empty()) variables["LD_LIBRARY_PATH"] = join(folders, ":");
+  if (job != Job::Predict) return variables;
+  // A preloaded library could stand in the stand-ins' place. These two may be needed to load the runtime at all.
+  Strings preloaded = split(replace_all(environment_variable("LD_PRELOAD").value_or(""), " ", ":"), ':');
+  std::erase_if(preloaded, [](const auto& path) { return !contains_any(base_name(path), {"libstdc++", "libgcc_s"}); });
+  variables["LD_PRELOAD"] = join(preloaded, ":");
   return variables;
 }
 
@@ -57,7 +62,7 @@ WorkerResult supervise(const CheckRequest& request, Job job, const StepListener&
   };
   const ChildResult result =
       run_child({.command = {own_executable(), std::string(kWorkerArgument), scratch.path(), std::string(name_of(job))},
-                 .variables = worker_variables(request.runtime),
+                 .variables = worker_variables(request.runtime, job),
                  .silence_seconds = request.timeout_seconds,
                  .on_message = receive});
   inbox.rethrow_refusal();

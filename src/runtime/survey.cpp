@@ -213,6 +213,33 @@ std::optional<Survey> survey_placement(Workshop& shop, const FirstLook& first, i
   return survey_from_log(shop, std::move(log), assignments, compiled, profiled_runs);
 }
 
+std::optional<Survey> survey_without_a_run(Workshop& shop) {
+  if (shop.format == ModelFormat::Ort) return std::nullopt;
+  Opened opened = open_and_save(shop, shop.skeleton(shop.active()), 0);
+  if (!opened.session || !opened.graph || !opened.log.complete) return std::nullopt;
+  Survey survey{join_final(std::move(*opened.graph), opened.log), std::move(opened.log)};
+  measure_costs(shop, survey.joined, opened.session, 0);
+  return survey;
+}
+
+void take_shapes_from_cpu_run(Workshop& shop, Survey& survey) {
+  Joined& joined = survey.joined;
+  const auto lacks_shape = [](const Edge& edge) { return !edge.dims; };
+  const bool is_static = std::ranges::none_of(joined.placed.edges, lacks_shape) && std::ranges::none_of(joined.placed.nodes, &PlacedNode::has_body);
+  if (is_static || survey.log.counts.size() < 2 || shop.format == ModelFormat::Ort) return;
+  Opened base = open_and_save(shop, before_partitioning(shop), 1);
+  const auto profile = base.session && base.graph ? profile_runs(shop, *base.session, 1) : std::nullopt;
+  if (!profile) {
+    joined.placed.detail = Detail::Rough;
+    publish(shop, joined.placed);
+    return shop.gap("the model does not run on the CPU with these inputs, so some sizes are unknown");
+  }
+  Joined on_cpu = join_final(std::move(*base.graph), base.log);
+  add_costs(on_cpu, shop.inputs.used, profile);
+  take_run_of(on_cpu, joined);
+  publish(shop, joined.placed);
+}
+
 Survey survey_assigned(Workshop& shop) {
   // The application may be serving, and a larger model would take much of its memory and its cores.
   constexpr uint64_t kLargestRun = 500'000'000;

@@ -26,7 +26,13 @@ PlacementLog read_placement_log(const std::vector<LogLine>& lines);
 /// two. Nothing, with a gap noted, if ORT does not tell.
 std::optional<Survey> survey_placement(Workshop& shop, const FirstLook& first, int profiled_runs);
 
-/// The same for an application's session, from the request's record of it. No accelerator is touched.
+/// The final graph from one session, with only the shapes that the model declares. Nothing, and no gap, if that fails.
+std::optional<Survey> survey_without_a_run(Workshop& shop);
+
+/// Gives such a graph the shapes and the branches of a run on the CPU alone, if its CPU nodes need them.
+void take_shapes_from_cpu_run(Workshop& shop, Survey& survey);
+
+/// As survey_placement, for an application's session, from the request's record of it. No accelerator is touched.
 Survey survey_assigned(Workshop& shop);
 
 /// Sends the graph with the model's own names for its nodes.

@@ -18,6 +18,8 @@
 #include "runtime/timed_runs.hpp"
 #include "util/file.hpp"
 #include "util/process.hpp"
+#include "runtime/predict.hpp"
+#include "host/libraries.hpp"
 
 namespace whereran {
 namespace {
@@ -126,6 +128,7 @@ void check(Workshop& shop, Job job) {
   const auto outputs = job != Job::Placement ? run_application(shop, *application->session) : std::nullopt;
   for (LogLine& line : shop.ort.end_capture()) application->log.push_back(std::move(line));
   channel::send(seen);
+  if (has_accelerator) seen.libraries_in_use = gpu_libraries_in(mapped_files());
   if (has_accelerator) seen.devices = observe_devices(shop, application->log, before);
   channel::send(seen);
 
@@ -194,6 +197,7 @@ void run_worker(const std::string& scratch, Job job) {
       case Job::Placement: check(shop.emplace(request, scratch), job); break;
       case Job::Load: try_loading(shop.emplace(request, scratch)); break;
       case Job::Assigned: survey_assigned(shop.emplace(request, scratch)); break;
+      case Job::Predict: predict(shop.emplace(request, scratch)); break;
       case Job::Replay: replay(shop.emplace(request, scratch)); break;
       case Job::Devices: look_at_devices(request); break;
     }

@@ -21,6 +21,8 @@ enum class Job : uint8_t {
   Load,
   /// Loads no runtime. It opens the device nodes, and asks the libraries to try, libcuda and cuDNN, what they are.
   Devices,
+  /// Runs nothing on the provider, which is CUDA over stand-ins.
+  Predict,
   /// The rest are for an application's session. This gives its record of assignments edges, and loads no provider.
   Assigned,
   /// Makes the session again for its final graph, and probes the providers.
@@ -29,7 +31,7 @@ enum class Job : uint8_t {
   Inspect
 };
 constexpr auto names_of(Job /*tag*/) {
-  return std::array{"check", "placement", "load", "devices", "assigned", "replay", "inspect"};
+  return std::array{"check", "placement", "load", "devices", "predict", "assigned", "replay", "inspect"};
 }
 
 /// Does the job and ends the process, without running ORT's or any driver's destructors, some of which hang.

@@ -71,7 +71,8 @@ SessionPlan Workshop::own_file(std::vector<ProviderChoice> providers) const {
                    .providers = std::move(providers),
                    .config = request.session_config,
                    .custom_op_libraries = request.custom_op_libraries,
-                   .fixed_dims = request.fixed_dims};
+                   .fixed_dims = request.fixed_dims,
+                   .is_over_standins = request.predicts};
   if (request.optimisation) plan.optimisation = static_cast<GraphOptimizationLevel>(*request.optimisation);
   plan.config.try_emplace("session.load_model_format", format == ModelFormat::Ort ? "ORT" : "ONNX");
   return plan;

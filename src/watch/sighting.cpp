@@ -14,6 +14,7 @@
 #include "util/file.hpp"
 #include "util/units.hpp"
 #include "watch/kit.hpp"
+#include "host/libraries.hpp"
 
 namespace whereran {
 namespace {
@@ -287,7 +288,9 @@ void add_libraries(Sighting& sighting) {
   runtime = {.library = path, .found_by = "the application", .interpreter = sighting.interpreter};
   if (sighting.is_foreign) return;
   runtime = runtime_in_use(path, link_target(proc + "/exe").value_or(""), sighting.interpreter);
-  for (const auto& file : mapped_files(proc)) {
+  const Strings mapped = mapped_files(proc);
+  if (sighting.has_accelerator()) sighting.session.seen.libraries_in_use = gpu_libraries_in(mapped);
+  for (const auto& file : mapped) {
     const std::string name = base_name(file);
     const bool matters = is_gpu_library(name) || name.starts_with("libstdc++.so") || name.starts_with("libopenvino.so");
     if (matters && is_file(file)) add_unique(runtime.preloaded, file);
