@@ -83,6 +83,11 @@ foreach(name bare loop)
   make_standalone(${name})
 endforeach()
 
+add_executable(bare_cuda bench/bare_cuda.cpp)
+target_include_directories(bare_cuda SYSTEM PRIVATE ${ORT_INCLUDE_DIR})
+target_link_libraries(bare_cuda PRIVATE standin_layer)
+make_standalone(bare_cuda)
+
 add_executable(read_graph bench/read_graph.cpp)
 target_link_libraries(read_graph PRIVATE model_layer)
 make_standalone(read_graph)

@@ -60,6 +60,32 @@ def against_bare_program(rounds: int) -> Row:
     return race(f"MiniLM, {runs} warm runs / bare program", [*command, "--runs", str(runs)], bare, 1.5, rounds)
 
 
+def prediction(folder: Path, rounds: int) -> list[Row]:
+    """onnx's ResNet-50 computes its weights, so ORT has to fold them. The second has them in its file, as exports do."""
+    library = next((DEV / "pip-gpu/onnxruntime/capi").glob("libonnxruntime.so.1*"))
+    light, stored = models.ONNX_TEST_DATA / "light/light_resnet50.onnx", folder / "resnet50.onnx"
+    model = onnx.load(light)
+    shapes = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
+    random = np.random.default_rng(0)
+    for node in [node for node in model.graph.node if node.op_type == "ConstantOfShape"]:
+        model.graph.initializer.append(
+            numpy_helper.from_array(random.random(shapes[node.input[0]], np.float32), node.output[0])
+        )
+        model.graph.node.remove(node)
+    model.ir_version = 7
+    onnx.save(model, stored)
+    return [
+        race(
+            f"`--predict` on {name} / a bare session over the stand-ins",
+            check(path, library, "--predict"),
+            [BIN / "bare_cuda", library, path],
+            1.3,
+            rounds,
+        )
+        for name, path in (("`onnx`'s ResNet-50", light), ("the same with stored weights", stored))
+    ]
+
+
 def peak_megabytes(command: Command) -> float:
     """Of the command alone: a child of this process would start with this process's own peak."""
     measure = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
@@ -155,7 +181,7 @@ def logs(folder: Path, rounds: int) -> list[Row]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=9)
-    parser.add_argument("--only", choices=["check", "doctor", "watch"])
+    parser.add_argument("--only", choices=["check", "predict", "doctor", "watch"])
     options = parser.parse_args()
     rounds, rows = options.rounds, []
     print(f"{len(os.sched_getaffinity(0))} cores, {platform.machine()}, WebGPU on lavapipe\n")
@@ -163,6 +189,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         if options.only in (None, "check"):
             rows += [*against_polygraphy(Path(name), rounds), against_bare_program(rounds), *large_model(Path(name))]
+        if options.only in (None, "predict"):
+            rows += prediction(Path(name), rounds)
         if options.only in (None, "doctor"):
             rows += [against_env_doctor(rounds), *logs(Path(name), rounds)]
         if options.only in (None, "watch"):

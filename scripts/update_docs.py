@@ -75,6 +75,7 @@ def show_in(page: Path, screen: str) -> None:
 def main() -> None:
     show_in(ROOT / "README.md", screen_of("check", models.demo(), "--runtime", DEV / "webgpu"))
     show_in(ROOT / "docs/doctor.md", screen_of("doctor", "--runtime", DEV / "pip-cuda13"))
+    show_in(ROOT / "docs/predict.md", screen_of("check", models.demo(), "--predict", "--runtime", DEV / "pip-gpu"))
     show_in(ROOT / "docs/watch.md", watched_example())
     shutil.rmtree(FINDINGS, ignore_errors=True)
     FINDINGS.mkdir()

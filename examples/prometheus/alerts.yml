@@ -16,6 +16,14 @@ groups:
           summary: "{{ $labels.model }} on {{ $labels.instance }} does work on the CPU"
           description: The service's stderr has the cause, and whereran_findings its code.
 
+      - alert: WhereranRunsFail
+        expr: whereran_findings{code=~"run-failed|out-of-memory|forked-after-init", severity="error", allowed="false"} > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.model }} on {{ $labels.instance }} has met {{ $labels.code }}"
+
       # Silence must not read as health.
       - alert: WhereranUnobserved
         expr: whereran_models == 0 or whereran_exit_status == 3

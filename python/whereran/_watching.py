@@ -112,15 +112,15 @@ class Hook:
         self.runtime = function(slow, "runtime", None, *text)
         self.session = function(slow, "session", c.c_void_p, *text, *text)
         self.failure = function(slow, "failure", None, *text, *text)
-        self.release = function(quick, "release", None, c.c_void_p)
-        self.shapes = function(quick, "shapes", None, c.c_void_p, *text)
+        self.release = function(slow, "release", None, c.c_void_p)
+        self.shapes = function(slow, "shapes", None, c.c_void_p, *text)
         self.load_begin = function(quick, "load_begin", c.c_uint64)
         self.load_end = function(quick, "load_end", None, c.c_uint64)
-        self.run_begin, self.async_begin = (
-            function(quick, f"{kind}_begin", c.c_uint64, c.c_void_p) for kind in ("run", "async")
-        )
-        self.run_end, self.async_end = (
-            function(quick, f"{kind}_end", None, c.c_void_p, c.c_uint64, c.c_char_p) for kind in ("run", "async")
+        begin, end = (c.c_uint64, c.c_void_p), (None, c.c_void_p, c.c_uint64, c.c_char_p)
+        self.async_begin, self.async_end = function(slow, "async_begin", *begin), function(slow, "async_end", *end)
+        # A run waits for the watcher only if it is a process's first of its session, or fails.
+        self.first_run, self.later_run = (
+            (function(kind, "run_begin", *begin), function(kind, "run_end", *end)) for kind in (slow, quick)
         )
         self.flush = c.CFUNCTYPE(None)(flush)
         function(slow, "before_stopping", None, c.c_void_p)(self.flush)
@@ -129,11 +129,26 @@ class Hook:
 class Followed:
     """A session of the extension module. Without a handle, the watcher has no room for it, or has gone."""
 
-    __slots__ = ("calls", "handle", "reference", "shapes")
+    __slots__ = ("calls", "handle", "has_run", "reference", "shapes")
 
     def __init__(self, handle: int | None, reference: object) -> None:
-        self.handle, self.reference, self.calls = handle, reference, 0
+        self.handle, self.reference, self.calls, self.has_run = handle, reference, 0, False
         self.shapes: set[tuple[Any, ...]] = set()
+
+
+class ByIdentity:
+    """A dictionary that keeps none of its keys alive, and needs none to be hashable."""
+
+    def __init__(self, reference_to: Any) -> None:
+        self.reference_to = reference_to
+        self.entries: dict[int, tuple[object, Any]] = {}
+
+    def get(self, owner: object, default: Any) -> Any:
+        """Keeps `default` if there is no value yet."""
+        key, entries = id(owner), self.entries
+        if key not in entries:
+            entries[key] = self.reference_to(owner, lambda _: entries.pop(key, None)), default
+        return entries[key][1]
 
 
 class Watcher:
@@ -147,10 +162,10 @@ class Watcher:
         self.sessions: dict[int, Followed] = {}
         self.plugins: list[Record] = []
         # By session options: what was set on them, and the providers that they were given.
-        self.settings: Any = weakref.WeakKeyDictionary()
-        self.choices: Any = weakref.WeakKeyDictionary()
+        self.settings, self.choices = ByIdentity(weakref.ref), ByIdentity(weakref.ref)
         # By Python's own session: what it last asked for, and the id of the error if that failed.
-        self.last_asked: Any = weakref.WeakKeyDictionary()
+        self.last_asked = ByIdentity(weakref.ref)
+        os.register_at_fork(after_in_child=self.after_fork)
         self.creating = threading.local()
         self.wrap_options(self.core.SessionOptions)
         self.wrap_plugins(classes)
@@ -161,12 +176,20 @@ class Watcher:
         self.wrap(self.core.InferenceSession, "run_async", self.running_async)
         self.send(self.hook.runtime, runtime_records(self.core))
 
+    def after_fork(self) -> None:
+        for followed in list(self.sessions.values()):
+            followed.has_run = False
+
     @staticmethod
     def wrap(owner: Any, name: str, make: Callable[[Any], Any]) -> None:
         real = getattr(owner, name, None)
         if real is not None:
             wrapper = make(real)
             wrapper.__name__, wrapper.__doc__, wrapper.__wrapped__ = name, real.__doc__, real
+            # So that pickle finds it.
+            is_method = isinstance(owner, type)
+            wrapper.__module__ = owner.__module__ if is_method else owner.__name__
+            wrapper.__qualname__ = f"{owner.__qualname__}.{name}" if is_method else name
             setattr(owner, name, wrapper)
 
     @staticmethod
@@ -199,10 +222,10 @@ class Watcher:
 
     def wrap_options(self, options: Any) -> None:
         def setting(tag: str) -> Callable[[Any], Any]:
-            return self.then(lambda own, *fields: self.settings.setdefault(own, []).append((tag, *fields)))
+            return self.then(lambda own, key, *value: self.settings.get(own, {}).update({(tag, key): value}))
 
         def choose(own: Any, name: str, settings: Any) -> None:
-            self.choices.setdefault(own, []).append((name, dict(settings)))
+            self.choices.get(own, []).append((name, dict(settings)))
 
         def choose_devices(own: Any, devices: Any, settings: Any) -> None:
             device = devices[0].ep_metadata.get("ov_device") if len(devices) == 1 else None
@@ -215,7 +238,7 @@ class Watcher:
                 self.send(self.hook.failure, records, b"")
 
         def policy(own: Any, chosen: Any) -> None:
-            self.settings.setdefault(own, []).append(("policy", getattr(chosen, "value", "delegate")))
+            self.settings.get(own, {})["policy", getattr(chosen, "value", "delegate")] = ()
 
         def adding_entry(real: Any) -> Any:
             def add(own: Any, *entry: Any) -> Any:
@@ -258,14 +281,16 @@ class Watcher:
         if isinstance(own, self.core.SessionOptions):
             if hasattr(self.core.InferenceSession, "get_provider_graph_assignment_info"):
                 own.add_session_config_entry(RECORD_ASSIGNMENT, "1")
-            records += self.settings.get(own, [])
-            asked = asked or list(self.choices.get(own, []))
+            records += [(*key, *value) for key, value in self.settings.get(own, {}).items()]
+            # ORT drops the options' own providers if it is given others, so those then count as failed.
+            asked = [choice for choice in self.choices.get(own, []) if choice[0] not in dict(asked)] + asked
         error = sys.exc_info()[1]
-        earlier, error_id = self.last_asked.get(session, (None, None))
+        last = self.last_asked.get(session, [None, None])
+        earlier, error_id = last
         if earlier is not None and error is not None and (id(error) == error_id or type(error).__name__ == "EPFail"):
             records.append(("switched", "creation" if id(error) == error_id else "run", error))
             asked = [(name, {} if name in providers else settings) for name, settings in earlier]
-        self.last_asked[session] = asked, None
+        last[:] = asked, None
         return asked, records + ([("model", session._model_path)] if session._model_path else [])
 
     def creating_session(self, real: Any) -> Any:
@@ -275,7 +300,7 @@ class Watcher:
             self.follow(inner, records, session._model_bytes or b"")
 
         def failed(session: Any, asked: Any, records: list[Record], error: BaseException) -> None:
-            self.last_asked[session] = asked, id(error)
+            self.last_asked.get(session, [])[:] = asked, id(error)
             records += [*provider_records(asked, None), ("error", error)]
             self.send(self.hook.failure, records, session._model_bytes or b"")
 
@@ -334,8 +359,8 @@ class Watcher:
             data = encode([("input", name, "x".join(map(str, dims))) for name, dims in named if dims is not None])
             self.hook.shapes(followed.handle, data, len(data))
 
-    def handle_for(self, inner: Any, arguments: tuple[Any, ...]) -> int | None:
-        followed = self.sessions.get(id(inner)) or self.guarded(self.follow_unseen, inner)
+    def follow_run(self, inner: Any, arguments: tuple[Any, ...]) -> Followed | None:
+        followed: Followed | None = self.sessions.get(id(inner)) or self.guarded(self.follow_unseen, inner)
         if followed is None or followed.handle is None:
             return None
         calls = followed.calls = followed.calls + 1
@@ -345,32 +370,35 @@ class Watcher:
                 self.look_at_shapes(followed, arguments[0] if isinstance(arguments[0], dict) else arguments[1])
             except Exception:  # The inputs are bound, or ORT will refuse them.
                 pass
-        return followed.handle
+        return followed
 
     def running(self, real: Any) -> Any:
-        handle_for, begin, end = self.handle_for, self.hook.run_begin, self.hook.run_end
+        follow_run, first_run, later_run = self.follow_run, self.hook.first_run, self.hook.later_run
 
         def run(inner: Any, *arguments: Any, **keywords: Any) -> Any:
-            handle = handle_for(inner, arguments)
-            start = handle and begin(handle)
+            followed = follow_run(inner, arguments)
+            begin, end = later_run if followed and followed.has_run else first_run
+            start = followed and begin(followed.handle)
             try:
                 result = real(inner, *arguments, **keywords)
             except BaseException as error:
-                if handle:
-                    end(handle, start, to_bytes(error))
+                if followed:
+                    first_run[1](followed.handle, start, to_bytes(error))
                 drop_own_frame(error)
                 raise
-            if handle:
-                end(handle, start, None)
+            if followed:
+                end(followed.handle, start, None)
+                followed.has_run = True
             return result
 
         return run
 
     def running_async(self, real: Any) -> Any:
         def run(inner: Any, *arguments: Any, **keywords: Any) -> Any:
-            handle = self.handle_for(inner, arguments) if len(arguments) > 2 and callable(arguments[2]) else None
+            followed = self.follow_run(inner, arguments) if len(arguments) > 2 and callable(arguments[2]) else None
+            handle = followed and followed.handle
             start = handle and self.hook.async_begin(handle)
-            callback, followed = arguments[2] if handle else None, self.sessions.get(id(inner))
+            callback = arguments[2] if handle else None
 
             def finish(outputs: Any, data: Any, error: str) -> Any:
                 if self.sessions.get(key) is followed:

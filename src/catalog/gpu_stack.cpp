@@ -156,7 +156,8 @@ std::vector<LazyLibrary> lazy_libraries(std::string_view file_name, const Versio
   if (links("libcudart") && stem.starts_with("libonnxruntime") && !links("libcuda"))
     libraries.push_back(lazy("libcuda.so.1", Need::ToRun));
   // From ORT 1.28: cudnn_loader.cc and cufft_loader.cc (#29252, #29808).
-  if (stem == "libonnxruntime_providers_cuda" && cuda_release(cuda_major) != nullptr) { if (!links("libcudnn")) libraries.push_back({{"libcudnn.so.9", "libcudnn.so"}, Need::ToRun, "libcudnn.so.9"});
+  if (stem == "libonnxruntime_providers_cuda" && cuda_release(cuda_major) != nullptr) {
+    if (!links("libcudnn")) libraries.push_back({{"libcudnn.so.9", "libcudnn.so"}, Need::ToRun, "libcudnn.so.9"});
     if (!links("libcufft")) libraries.push_back(lazy(fmt("libcufft.so.{}", cuda_major - 1), Need::ForSome));
   }
   return libraries;

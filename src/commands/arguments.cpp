@@ -95,7 +95,8 @@ int parse_sm(const std::string& text) {
 }
 
 std::string why_not_predicted(const Provider& provider) {
-  if (provider.id.starts_with("tensorrt")) return "TensorRT's own parser and builder choose its nodes, and they need a GPU";
+  if (provider.id.starts_with("tensorrt"))
+    return "TensorRT's own parser and builder choose its nodes, and they need a GPU";
   if (provider.proof == Proof::IsCpu) return "it needs no GPU, so it can be measured";
   if (provider.style == Style::Compiles) return "its compiler chooses its nodes, for the device that it finds";
   if (provider.id == "webgpu") return "it can be measured with no GPU, on a software Vulkan driver such as lavapipe";
@@ -104,13 +105,16 @@ std::string why_not_predicted(const Provider& provider) {
 
 void make_prediction(const SessionFlags& flags, CheckRequest& request) {
   if (flags.runs || !flags.provider_libraries.empty() || parse_preload(flags.preload.value_or("none")) != Preload::None)
-    throw InputError("--predict runs nothing and loads no CUDA library or plugin, so it takes no --runs, --preload or --provider-library");
+    throw InputError(
+        "--predict runs nothing and loads no CUDA library or plugin, so it takes no --runs, --preload or "
+        "--provider-library");
   if (request.providers.empty()) request.providers = {{.id = "cuda"}};
   const bool has_cuda = std::ranges::contains(request.providers, "cuda", &ProviderChoice::id);
   for (const ProviderChoice& choice : request.providers) {
     if (choice.id == "cuda" || (choice.id == kCpu && has_cuda)) continue;
-    throw InputError(fmt("--predict: {} cannot be predicted: {}", choice.id, why_not_predicted(*find_provider(choice.id))),
-                     "predict with `--provider cuda` alone, or leave out --predict");
+    throw InputError(
+        fmt("--predict: {} cannot be predicted: {}", choice.id, why_not_predicted(*find_provider(choice.id))),
+        "predict with `--provider cuda` alone, or leave out --predict");
   }
   request.predicts = true;
   if (flags.sm) request.sm = parse_sm(*flags.sm);

@@ -20,7 +20,8 @@ Status examine(CheckRequest request, const SessionFlags& session, const ReportFl
   std::vector<RuntimeLocation> runtimes;
   for (const auto& given : session.runtimes) {
     RuntimeLocation found = find_runtime(given);
-    if (!std::ranges::contains(runtimes, found.library, &RuntimeLocation::library)) runtimes.push_back(std::move(found));
+    if (!std::ranges::contains(runtimes, found.library, &RuntimeLocation::library))
+      runtimes.push_back(std::move(found));
   }
   if (runtimes.empty()) runtimes.push_back(find_runtime(std::nullopt));
   for (RuntimeLocation& runtime : runtimes) {
@@ -34,7 +35,8 @@ Status examine(CheckRequest request, const SessionFlags& session, const ReportFl
     Progress progress;
     const auto show = [&](Step step) { progress.show(fmt("{}...", name_of(step))); };
     request.runtime = runtime;
-    if (evidence.sessions.emplace_back(collect_session(request, evidence.machine, show)).ending.end == End::Interrupted) break;
+    if (evidence.sessions.emplace_back(collect_session(request, evidence.machine, show)).ending.end == End::Interrupted)
+      break;
   }
   Report report = judge(std::move(evidence), policy);
   report.version = WHERERAN_VERSION;

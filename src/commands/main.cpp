@@ -101,8 +101,9 @@ Strings take_command(const CLI::App& watch, int& argc, char** argv) {
 
 void add_runtime_flags(CLI::App& command, SessionFlags& flags) {
   add_list(command, "--runtime", flags.runtimes, "PATH",
-            "Your ONNX Runtime: a venv, conda prefix, Python interpreter, node_modules, unpacked release or library. "
-            "Default: WHERERAN_RUNTIME, the active Python environment, ./node_modules, the loader's path. check takes several, and compares them");
+           "Your ONNX Runtime: a venv, conda prefix, Python interpreter, node_modules, unpacked release or library. "
+           "Default: WHERERAN_RUNTIME, the active Python environment, ./node_modules, the loader's path. check takes "
+           "several, and compares them");
   add_list(command, "--provider", flags.providers, "NAME[:key=value,...]",
            "cuda, tensorrt, tensorrt-rtx, migraphx, rocm, openvino, webgpu, xnnpack, onednn or cpu. Repeat it for an "
            "order. Default: the first GPU provider that loads");
@@ -121,7 +122,8 @@ void add_model_flags(CLI::App& command, SessionFlags& flags, ReportFlags& report
   add_list(command, "--shape", flags.shapes, "INPUT=1x3x224x224", "The shape of a generated input");
   add_list(command, "--dim", flags.dims, "NAME=N", "The size of a named dimension");
   command.add_flag("--predict", flags.predict, "Predict CUDA's placement, with no GPU, driver or CUDA libraries");
-  add_value(command, "--sm", flags.sm, "N", "With --predict: the GPU's compute capability, which the build must have code for. Default: 86");
+  add_value(command, "--sm", flags.sm, "N",
+            "With --predict: the GPU's compute capability, which the build must have code for. Default: 86");
   add_value(command, "--seed", flags.seed, "N", "For generated inputs. Default: 0");
   add_value(command, "--runs", flags.runs, "N", "Warm runs to time. Default: up to 20, or about a second");
   add_threshold(command, report);
@@ -202,11 +204,13 @@ Status run(int argc, char** argv) {
 
   DiffFlags sides;
   CLI::App& diff = *app.add_subcommand("diff", "What changed between two reports?");
-  diff.footer("Examples:\n  whereran diff before.json after.json\n  whereran diff baseline.json now.json --fail-on-regression");
+  diff.footer(
+      "Examples:\n  whereran diff before.json after.json\n  whereran diff baseline.json now.json --fail-on-regression");
   diff.add_option("A", sides.before, "The earlier JSON report")->required()->option_text(" ");
   diff.add_option("B", sides.after, "The later one")->required()->option_text(" ");
   diff.add_flag("--fail-on-regression", sides.fails, "Exit with 1 if B is worse, and with 3 if that cannot be told");
-  add_value(diff, "--max-slowdown", sides.max_slowdown, "PERCENT", "How far B's median may lie above A's p95. Default: 25");
+  add_value(diff, "--max-slowdown", sides.max_slowdown, "PERCENT",
+            "How far B's median may lie above A's p95. Default: 25");
   add_report_flags(diff, flags);
 
   CLI::App& explain = *app.add_subcommand("explain", "Say what a finding means, and what to do about it");

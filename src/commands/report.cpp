@@ -1,11 +1,11 @@
 #include "commands/arguments.hpp"
 #include "commands/console.hpp"
+#include "commands/saved_report.hpp"
 #include "report/formats.hpp"
 #include "rules/judge.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"
 #include "util/units.hpp"
-#include "commands/saved_report.hpp"
 
 namespace whereran {
 namespace {

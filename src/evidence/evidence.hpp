@@ -99,6 +99,8 @@ struct DeviceUse {
   /// The device that OpenVINO was given or chose: "GPU.1", "AUTO:GPU,CPU".
   std::string openvino_device;
   bool openvino_fell_back = false;
+  /// The process is an application's, in which other libraries may use devices too.
+  bool is_shared = false;
 };
 
 struct InputUsed {

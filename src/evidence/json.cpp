@@ -12,7 +12,8 @@ WHERERAN_JSON(InputRequest, shapes, dims, files, seed)
 WHERERAN_JSON(RuntimeLocation, library, found_by, interpreter, from_conda, search_path, plugins, preload, preloaded)
 WHERERAN_JSON(Assignment, provider, nodes, ops, has_the_rest)
 WHERERAN_JSON(CheckRequest, model, runtime, providers, provider_libraries, custom_op_libraries, session_config, inputs,
-              runs, timeout_seconds, libraries_to_try, predicts, sm, optimisation, fixed_dims, assigned, omits_cast_nodes)
+              runs, timeout_seconds, libraries_to_try, predicts, sm, optimisation, fixed_dims, assigned,
+              omits_cast_nodes)
 
 WHERERAN_JSON(Edge, name, type, dims, source, is_model_output)
 WHERERAN_JSON(Probe, provider, op, opset, taken_as_it_is, change, change_text, variants_tried)
@@ -47,7 +48,7 @@ WHERERAN_JSON(Adapter, name, kind)
 WHERERAN_JSON(DriverContext, api, device, index, library, driver_version)
 WHERERAN_JSON(EngineUse, driver, pci_address, increase)
 WHERERAN_JSON(DeviceUse, open_nodes, contexts, engines, vulkan_selected, vulkan_adapters, software_threads,
-              openvino_device, openvino_fell_back)
+              openvino_device, openvino_fell_back, is_shared)
 WHERERAN_JSON(InputUsed, name, type, dims, file, values)
 WHERERAN_JSON(Timing, load_ms, first_run_ms, runs, p50_ms, p95_ms, cpu_p50_ms)
 WHERERAN_JSON(RunFailure, message, attempted, fails_on_cpu, suspects)
@@ -60,11 +61,12 @@ WHERERAN_JSON(Observations, runtime, attempts, load_error, inputs, timing, run_f
 WHERERAN_JSON(Alike, sessions, remade, most_in_a_process, runs, failed_runs, last_error, loading_ms, running_ms, shapes,
               shape_examples, ran_after_fork)
 WHERERAN_JSON(Watched, group, pid, program, sessions, is_forked, threads, switched, switched_by, was_replaced,
-              request_is_unknown, usable, variables, alike)
+              is_failing, request_is_unknown, usable, variables, alike)
 WHERERAN_JSON(Bucket, up_to_ms, runs)
 WHERERAN_JSON(TimePart, on, name, provider, ms, count, first_run_ms, p50_ms, p95_ms, total_run_ms, buckets)
 WHERERAN_JSON(Application, command, exit_status, signal, was_stopped, wall_ms, time)
-WHERERAN_JSON(WatchEvidence, application, container, runtimes, blind_spots, lost_spans, crashed_in, left_processes)
+WHERERAN_JSON(WatchEvidence, application, container, runtimes, blind_spots, lost_spans, crashed_in, crashed_beside,
+              left_processes)
 WHERERAN_JSON(GpuLoad, id, name, is_device_wide, duty_cycle, memory_used, memory_total)
 WHERERAN_JSON(SessionEvidence, request, seen, graph, ending, setup, watched)
 WHERERAN_JSON(Review, session, depth, model_file, runtime_file)

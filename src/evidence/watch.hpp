@@ -49,6 +49,8 @@ struct Watched {
   std::string switched_by;
   /// It never ran, and its process then loaded the model again with other providers.
   bool was_replaced = false;
+  /// Its provider has failed a run, and its last run failed too.
+  bool is_failing = false;
   /// It was handed over once it was made, so what it asked for is not known.
   bool request_is_unknown = false;
   /// If it asked for no provider: those that load in its environment. Nothing if they were not tried.
@@ -113,6 +115,8 @@ struct WatchEvidence {
   uint64_t lost_spans = 0;
   /// What ORT was doing in the main process as that died of a fault: Loading or Inference.
   std::optional<Spent> crashed_in;
+  /// That was on another thread than the first, so the fault may have been in neither.
+  bool crashed_beside = false;
   /// Processes with sessions outlived the main one.
   bool left_processes = false;
 };

@@ -209,7 +209,10 @@ struct WithObject {
   static OrtStatus* update(Runtime& runtime, Own* own, Texts keys, Texts values, size_t count) {
     const Records records = option_records(keys, values, count);
     const auto call = [&] { return (runtime.api->*Update)(own, keys, values, count); };
-    return noting(loading(runtime, nullptr, Provider.letters.data(), records, call), own, records);
+    OrtStatus* status = loading(runtime, nullptr, Provider.letters.data(), records, call);
+    // ORT puts the options that an update does not name back to their defaults.
+    if (status == nullptr) forget(own);
+    return noting(status, own, records);
   }
 
   static OrtStatus* append(Runtime& runtime, OrtSessionOptions* options, const Own* own) {

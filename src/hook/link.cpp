@@ -29,7 +29,7 @@ std::atomic<Ring*> ring;
 /// 0 until this process has said hello.
 std::atomic<uint32_t> process;
 std::atomic<uint32_t> depth;
-std::atomic<bool> is_strict;
+
 std::atomic<uint64_t> silent_until;
 std::atomic<void (*)()> flush_before_stopping;
 thread_local uint32_t thread_id;
@@ -64,7 +64,8 @@ std::optional<Reply> exchange(std::string_view kind, const Records& records, std
   const std::string message = Records().add(kind).append(records.bytes()).bytes();
   if (message.size() > protocol::kLargestMessage) return std::nullopt;
   const auto size = static_cast<uint32_t>(message.size());
-  const UnixSocket socket = UnixSocket::connect(socket_path(), is_strict ? 0 : kPatienceSeconds);
+  const UnixSocket socket =
+      UnixSocket::connect(socket_path(), socket_path().ends_with(protocol::kStrictEnding) ? 0 : kPatienceSeconds);
   Reply reply;
   bool is_sound = socket && socket.send(&size, sizeof(size)) && socket.send(message.data(), size) &&
                   socket.receive(&reply, sizeof(reply), passed);
@@ -89,7 +90,6 @@ bool say_hello() {
       munmap(address, sizeof(Ring));
   }
   if (reply && ring != nullptr) {
-    is_strict = reply->is_strict != 0;
     process = reply->process;
   }
   errno = earlier_error;

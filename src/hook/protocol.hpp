@@ -14,6 +14,9 @@ namespace whereran::protocol {
 /// Holds the path of the watcher's socket. Without it the hook passes every call on.
 constexpr const char* kSocketVariable = "WHERERAN_WATCH";
 
+/// The path ends in this under --strict, when the watcher may take as long as it needs over a reply.
+constexpr std::string_view kStrictEnding = "-strict";
+
 /// ORT 1.24 and later record each node's provider in a session that has this entry.
 constexpr const char* kRecordAssignment = "session.record_ep_graph_assignment_info";
 
@@ -54,8 +57,6 @@ struct Reply {
   uint16_t subject = kNoSubject;
   /// The sender's process id, as the watcher sees it.
   uint32_t process = 0;
-  /// The watcher may take as long as it needs over later replies.
-  uint32_t is_strict = 0;
 };
 
 // What is frequent goes through a ring in shared memory, which every process writes and the watcher reads. It outlives

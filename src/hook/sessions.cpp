@@ -3,6 +3,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
+#include <cstring>
+#include <utility>
 
 #include "hook/gpu_contexts.hpp"
 #include "hook/vulkan.hpp"
@@ -29,20 +32,22 @@ constexpr uint64_t kRunsAlwaysLookedAt = 256;
 constexpr uint64_t kLookInterval = 61;
 constexpr uint64_t kFailureInterval = 1'000'000'000;
 
-/// Reading every byte of a large model would take longer than the rest of the hook's work.
-uint64_t sampled_hash(std::string_view model) {
-  constexpr size_t kBlock = 256;
-  constexpr size_t kBlocks = 1024;
-  const size_t stride = std::max(kBlock, model.size() / kBlocks);
-  uint64_t hash = kEmptyHash;
-  for (size_t offset = 0; offset < model.size(); offset += stride) {
-    for (const char byte : model.substr(offset, kBlock)) hash = mixed(hash, static_cast<unsigned char>(byte));
+/// Of every byte, because two models may differ in one operator. Four lanes keep it far faster than loading them.
+uint64_t hash_of(std::string_view model) {
+  std::array<uint64_t, 4> lanes{};
+  for (; model.size() >= sizeof(lanes); model.remove_prefix(sizeof(lanes))) {
+    std::array<uint64_t, 4> words;  // NOLINT(*-member-init): memcpy fills it
+    std::memcpy(words.data(), model.data(), sizeof(words));
+    for (size_t i = 0; i < lanes.size(); ++i) lanes[i] = std::rotl((lanes[i] ^ words[i]) * 0x9E3779B97F4A7C15, 29);
   }
+  uint64_t hash = kEmptyHash;
+  for (const uint64_t lane : lanes) hash = mixed(hash, lane);
+  for (const char byte : model) hash = mixed(hash, static_cast<unsigned char>(byte));
   return hash;
 }
 
 void add_surroundings(Records& records, std::string_view model) {
-  if (!model.empty()) records.add("bytes", std::to_string(model.size()), std::to_string(sampled_hash(model)));
+  if (!model.empty()) records.add("bytes", std::to_string(model.size()), std::to_string(hash_of(model)));
   for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable)
     records.add("variable", *variable);
   add_vulkan_adapters(records);
@@ -50,12 +55,13 @@ void add_surroundings(Records& records, std::string_view model) {
 
 /// HIP is asked only where it is in use, because asking would start it.
 std::string_view driver_for(std::string_view records) {
-  constexpr std::string_view kTag("\0provider\0", 10);
   std::string_view driver;
-  for (size_t at = records.find(kTag); at != std::string_view::npos; at = records.find(kTag, at + 1)) {
-    const std::string_view name = &records[at + kTag.size()];
-    const std::string_view error = &records[at + kTag.size() + name.size() + 1];
-    if (name.starts_with("CPU") || !error.empty()) continue;
+  const auto next = [&] { return std::exchange(records, records.substr(records.find('\0') + 1)).data(); };
+  while (records.contains('\0')) {
+    const std::array<std::string_view, 3> fields{next(), next(), next()};
+    const auto [tag, name, error] = fields;
+    // A selection policy names no provider, and only the groups of nodes show what it chose.
+    if ((tag != "provider" && tag != "group") || name.starts_with("CPU") || !error.empty()) continue;
     if (name.starts_with("MIGraphX") || name.starts_with("ROCM")) return "hip";
     driver = "cuda";
   }
@@ -108,7 +114,11 @@ uint64_t begin_run(Session& session, Activity activity) {
 void end_run(Session& session, Activity activity, uint64_t start, const char* error) {
   end_span(activity, session.subject, start, error == nullptr ? protocol::Mark::End : protocol::Mark::Failure);
   if (error == nullptr) {
-    if (!session.has_run && !session.has_run.exchange(true)) report_first_run(session);
+    // Each thread reports until one has been answered, so that under --strict none hands on a result before that.
+    if (!session.has_run) {
+      report_first_run(session);
+      session.has_run = true;
+    }
   } else if (protocol::now() >= session.quiet_until) {
     session.quiet_until = protocol::now() + kFailureInterval;
     tell("run-failed", about(session).add("error", error));

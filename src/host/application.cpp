@@ -45,9 +45,23 @@ Strings status_fields(pid_t pid) {
   return end == std::string::npos ? Strings{} : split(line.substr(end + 2), ' ');
 }
 
+bool is_stopped(pid_t pid) {
+  const Strings fields = status_fields(pid);
+  return !fields.empty() && fields[0] == "T";
+}
+
+/// The parent has stopped because the program did, and SIGCONT may go to the program alone.
+void wake_parent_with(pid_t program, int parent) {
+  for (pollfd asked{parent, POLLIN, 0}; poll(&asked, 1, 100) == 0;) {
+    if (is_stopped(program)) continue;
+    if (is_stopped(getppid())) kill(getppid(), SIGCONT);
+    return;
+  }
+}
+
 /// A signal's receiver is not told whether its whole group got it. So this process sits in the same group, under
 /// another name, and is asked whether it got the signal too.
-void be_witness(int parent) {
+void be_witness(int parent, pid_t program) {
   prctl(PR_SET_NAME, "signal-witness");
   const size_t size = read_text("/proc/self/cmdline").value_or("").size();
   std::memset(program_invocation_name, 0, size);
@@ -57,6 +71,10 @@ void be_witness(int parent) {
     if (number != parent && number != null) number <= STDERR_FILENO ? dup2(null, number) : close(number);
   }
   for (unsigned char signal = 0; read(parent, &signal, 1) == 1;) {
+    if (signal == 0) {
+      wake_parent_with(program, parent);
+      continue;
+    }
     // A service manager signals each process in turn.
     const timespec patience{.tv_nsec = 2'000'000};
     const sigset_t wanted = only(signal);
@@ -117,7 +135,7 @@ Launched::Launched(const Strings& command, const std::map<std::string, std::stri
   auto [own_end, witness_end] = socket_pair();
   witness_ = pid_ < 0 ? 0 : fork();
   if (pid_ > 0 && witness_ == 0) {
-    be_witness(witness_end.get());
+    be_witness(witness_end.get(), pid_);
     clean_up(pid_);
     _exit(0);
   }
@@ -174,6 +192,7 @@ Exit Launched::wait() {
     if (child == pid_ && WIFSIGNALED(status)) return {WTERMSIG(status), true};
     // The shell takes the terminal back only once this process has stopped too. A debugger's SIGSTOP is not its affair.
     if (child == pid_ && (std::exchange(was_told_to_stop_, false) || WSTOPSIG(status) != SIGSTOP)) {
+      send(to_witness_.get(), "", 1, MSG_NOSIGNAL);
       const sigset_t stop = only(SIGTSTP);
       std::ignore = raise(SIGTSTP);
       pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
@@ -182,7 +201,9 @@ Exit Launched::wait() {
     if (child > 0) continue;
     siginfo_t info{};
     const int signal = sigwaitinfo(&all, &info);
-    if (signal > 0 && signal != SIGCHLD && signal != SIGIO && info.si_pid != getpid()) pass_on(signal, info.si_pid);
+    const bool is_own =
+        info.si_pid == getpid() || (witness_ > 0 && info.si_pid == witness_) || (signal == SIGCHLD && info.si_code > 0);
+    if (signal > 0 && !is_own) pass_on(signal, info.si_pid);
   }
 }
 

@@ -3,11 +3,11 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <set>
+#include <utility>
 #include <vector>
 
 #include "util/bytes.hpp"
-#include <set>
-#include <utility>
 
 namespace whereran {
 namespace {
@@ -46,7 +46,8 @@ std::string_view section_named(std::string_view elf, std::string_view name) {
   const auto sections = table_at<Elf64_Shdr>(elf, header.e_shoff, header.e_shnum);
   if (header.e_shstrndx >= sections.size()) return {};
   const std::string_view names = slice(elf, sections[header.e_shstrndx].sh_offset, sections[header.e_shstrndx].sh_size);
-  const auto section = std::ranges::find(sections, name, [&](const auto& other) { return text_at(names, other.sh_name); });
+  const auto section =
+      std::ranges::find(sections, name, [&](const auto& other) { return text_at(names, other.sh_name); });
   return section == sections.end() ? std::string_view() : slice(elf, section->sh_offset, section->sh_size);
 }
 

@@ -3,11 +3,11 @@
 #include <gnu/libc-version.h>
 
 #include <algorithm>
+#include <set>
 
 #include "catalog/providers.hpp"
-#include "util/file.hpp"
-#include <set>
 #include "host/packages.hpp"
+#include "util/file.hpp"
 
 namespace whereran {
 namespace {
@@ -177,7 +177,8 @@ std::vector<LibraryCopy> gpu_libraries_in(const Strings& mapped) {
   std::vector<LibraryCopy> libraries;
   for (const auto& path : std::set(mapped.begin(), mapped.end())) {
     const std::string name = base_name(path);
-    const bool is_other = is_one_of(library_stem(name), {"libcuda", "libvulkan", "libopenvino", "libmigraphx", "libze_loader"});
+    const bool is_other =
+        is_one_of(library_stem(name), {"libcuda", "libvulkan", "libopenvino", "libmigraphx", "libze_loader"});
     if (is_other || is_gpu_library(name)) libraries.push_back({path, version_of(live_files(), path)});
   }
   return libraries;

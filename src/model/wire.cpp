@@ -119,6 +119,8 @@ void Stream::skip(uint64_t size) {
   while (size > 0) {
     if (!fill()) throw TruncatedError();
     const size_t part = std::min<uint64_t>(size, unread_.size());
+    // ORT writes 8 kB at a time, and waking this reader for each costs it more than the copy.
+    if (unread_.size() < buffer_.size() / 2 && size > 4 * buffer_.size()) usleep(50);
     unread_.remove_prefix(part);
     position_ += part;
     size -= part;

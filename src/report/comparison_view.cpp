@@ -47,10 +47,12 @@ std::vector<Answer> difference_answers(const Difference& difference) {
               fmt("from {} to {}", shortened(difference.before), shortened(difference.after))};
   if (std::ranges::all_of(changes, is_time)) head.word = changes.empty() ? "UNCHANGED" : "ONLY TIMES CHANGED";
   if (has_regressed) std::tie(head.word, head.tone) = std::pair("REGRESSED", Tone::Bad);
-  if (difference.has_prediction) head.sentence += ", with a placement that is predicted, so hardware and times are not compared";
+  if (difference.has_prediction)
+    head.sentence += ", with a placement that is predicted, so hardware and times are not compared";
   std::vector<Answer> answers{head};
   const auto first = std::ranges::find_if(changes, [](const Change& change) { return change.model.has_value(); });
-  const bool has_several = std::ranges::any_of(changes, [&](const Change& change) { return change.model && change.model != first->model; });
+  const bool has_several =
+      std::ranges::any_of(changes, [&](const Change& change) { return change.model && change.model != first->model; });
   for (const Change& change : changes) {
     const bool is_apart = has_several && change.model;
     if (is_apart && (answers.size() == 1 || answers.back().subject != *change.model))

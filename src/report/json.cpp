@@ -41,8 +41,8 @@ void from_json(const Json& json, Policy& value) {
 }
 WHERERAN_JSON(Change, model, topic, what, before, after, is_regression)
 WHERERAN_JSON(Difference, before, after, has_prediction, changes)
-WHERERAN_JSON(Report, schema, command, version, status, sessions, findings, environment, log, application, difference, policy,
-              evidence)
+WHERERAN_JSON(Report, schema, command, version, status, sessions, findings, environment, log, application, difference,
+              policy, evidence)
 
 namespace {
 

@@ -1,8 +1,8 @@
 #include <map>
 #include <set>
 
-#include "report/formats.hpp"
 #include "report/comparison_view.hpp"
+#include "report/formats.hpp"
 
 namespace whereran {
 namespace {
@@ -126,7 +126,8 @@ std::string render_metrics(const Report& report, const std::vector<GpuLoad>& gpu
   }
   // Every series of a check has the model, so that the files of several can be collected from one folder.
   Strings own = report.application ? Strings{} : Strings{label("model", join(models))};
-  if (std::ranges::contains(report.sessions, Basis::Predicted, &SessionReport::basis)) own.push_back(label("basis", "predicted"));
+  if (std::ranges::contains(report.sessions, Basis::Predicted, &SessionReport::basis))
+    own.push_back(label("basis", "predicted"));
   gauges.add("exit_status", "0 passed, 1 failed, 2 bad input, 3 could not find out.", own,
              static_cast<int>(report.status));
   for (const Finding& finding : report.findings) {

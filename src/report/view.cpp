@@ -4,10 +4,10 @@
 #include <set>
 
 #include "catalog/providers.hpp"
+#include "report/comparison_view.hpp"
 #include "report/time_view.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
-#include "report/comparison_view.hpp"
 
 namespace whereran {
 namespace {
@@ -149,7 +149,8 @@ std::vector<Fact> proof_rows(const SessionReport& session) {
   if (session.model.empty() || session.active.empty()) return rows;
   rows.push_back({"assigned", assigned_text(session)});
   const bool is_predicted = session.basis == Basis::Predicted;
-  rows.push_back({"executed", is_predicted ? "nothing: this is predicted, by the real provider over stand-ins for CUDA" : executed_text(session.timing)});
+  rows.push_back({"executed", is_predicted ? "nothing: this is predicted, by the real provider over stand-ins for CUDA"
+                                           : executed_text(session.timing)});
   if (!is_predicted && session.active.size() > 1 && session.placement != Placement::None)
     rows.push_back({"hardware", hardware_text(session)});
   if (session.outputs.result != OutputResult::NotCompared) {

@@ -30,8 +30,11 @@ std::vector<const SessionReport*> distinct_sessions(const Report& report) {
       return session.made_by && other->made_by && session.made_by->group == other->made_by->group &&
              (session.timing.runs == 0 || other->timing.runs == 0 || session.verdict == other->verdict);
     });
-    if (same == sessions.end() && !(session.made_by && session.made_by->was_replaced)) sessions.push_back(&session);
-    if (same != sessions.end() && (*same)->timing.runs == 0) *same = &session;
+    if (same != sessions.end()) {
+      if ((*same)->timing.runs == 0) *same = &session;
+    } else if (!session.made_by || !session.made_by->was_replaced) {
+      sessions.push_back(&session);
+    }
   }
   return sessions;
 }
@@ -49,7 +52,8 @@ std::vector<Pair> pair_up(const Report& before, const Report& after) {
   };
   for (int least = 16; least > 0; --least) {
     for (auto& [earlier, partner] : pairs) {
-      const auto found = std::ranges::find_if(later, [&](const auto* other) { return likeness(*earlier, *other) >= least; });
+      const auto found =
+          std::ranges::find_if(later, [&](const auto* other) { return likeness(*earlier, *other) >= least; });
       if (partner != nullptr || found == later.end()) continue;
       partner = *found;
       later.erase(found);
@@ -84,8 +88,9 @@ std::string inputs_text(const SessionReport& session) {
 Options facts_of(const Machine& machine) {
   Strings gpus;
   for (const Gpu& gpu : machine.gpus) gpus.push_back(gpu.name);
-  Options facts{{"CPU", machine.cpu}, {"cores", std::to_string(machine.cores)}, {"OS", machine.os},
-                {"kernel", machine.kernel}, {"glibc", machine.glibc}, {"GPUs", gpus.empty() ? "none" : join(gpus)}};
+  Options facts{{"CPU", machine.cpu},     {"cores", std::to_string(machine.cores)},
+                {"OS", machine.os},       {"kernel", machine.kernel},
+                {"glibc", machine.glibc}, {"GPUs", gpus.empty() ? "none" : join(gpus)}};
   for (const auto& [name, version] : machine.drivers) facts["driver " + name] = version.empty() ? "loaded" : version;
   for (const auto& [name, value] : machine.variables) facts[name] = fmt("\"{}\"", value);
   return facts;
@@ -104,7 +109,9 @@ class Comparer {
         compare(*earlier, *later);
         continue;
       }
-      const auto verdict = [](const SessionReport* session) { return session ? Text(name_of(session->verdict)) : Text(); };
+      const auto verdict = [](const SessionReport* session) {
+        return session ? Text(name_of(session->verdict)) : Text();
+      };
       add(Topic::Placement, "session", verdict(earlier), verdict(later));
       if (later == nullptr) doubt("the later report has no such session");
       if (later != nullptr && later->verdict == Verdict::Fallback) regress("it is new, and falls back");
@@ -129,7 +136,9 @@ class Comparer {
   }
 
   void add_each(Topic topic, const Options& earlier, const Options& later) {
-    const auto value = [](const Options& all, const std::string& key) { return all.contains(key) ? Text(all.at(key)) : Text(); };
+    const auto value = [](const Options& all, const std::string& key) {
+      return all.contains(key) ? Text(all.at(key)) : Text();
+    };
     Options keys = earlier;
     keys.insert(later.begin(), later.end());
     for (const auto& [key, unused] : keys) add(topic, key, value(earlier, key), value(later, key));
@@ -146,11 +155,12 @@ class Comparer {
   }
 
   void add_regression(const std::string& message, std::vector<Fact> evidence) {
-    report_.findings.push_back({.code = "regression",
-                                .severity = policy_.fails ? Severity::Error : Severity::Warning,
-                                .message = about(message),
-                                .evidence = std::move(evidence),
-                                .help = "`whereran report -v` on the later report says more. If it is meant, make that the baseline"});
+    report_.findings.push_back(
+        {.code = "regression",
+         .severity = policy_.fails ? Severity::Error : Severity::Warning,
+         .message = about(message),
+         .evidence = std::move(evidence),
+         .help = "`whereran report -v` on the later report says more. If it is meant, make that the baseline"});
   }
 
   void doubt(const std::string& message) {
@@ -180,15 +190,19 @@ class Comparer {
     const bool is_worse = is_known && has_moved && later.placement > earlier.placement;
     if (is_worse && later.placement == Placement::None) regress("every node is now on the CPU");
     if (later.placement == Placement::Unknown) doubt("the later placement is unknown");
-    if (is_known && earlier.placement != Placement::None && later.placement != Placement::None) compare_nodes(earlier, later);
+    if (is_known && earlier.placement != Placement::None && later.placement != Placement::None)
+      compare_nodes(earlier, later);
     if (is_mixed || later.basis == Basis::Predicted) return;
     if (names(Topic::Placement, "hardware", &SessionReport::hardware) && later.placement != Placement::None) {
-      if (later.hardware == Hardware::Software && earlier.placement != Placement::None) regress("its device is now really the CPU");
-      if (later.hardware == Hardware::Unknown && earlier.hardware == Hardware::Real) doubt("its hardware is no longer proved");
+      if (later.hardware == Hardware::Software && earlier.placement != Placement::None)
+        regress("its device is now really the CPU");
+      if (later.hardware == Hardware::Unknown && earlier.hardware == Hardware::Real)
+        doubt("its hardware is no longer proved");
     }
     const bool is_elsewhere = add(Topic::Environment, "device", earlier.device.name, later.device.name);
     const bool has_other_inputs = add(Topic::Timing, "inputs", inputs_text(earlier), inputs_text(later));
-    compare_times(earlier.timing, later.timing, !is_elsewhere && !has_other_inputs && before_.command == after_.command);
+    compare_times(earlier.timing, later.timing,
+                  !is_elsewhere && !has_other_inputs && before_.command == after_.command);
   }
 
   void compare_nodes(const SessionReport& earlier, const SessionReport& later) {
@@ -220,10 +234,12 @@ class Comparer {
         const std::string op = change.what.substr(0, change.what.find(' '));
         change.is_regression = is.contains(op) && (!was.contains(op) || is.at(op) > was.at(op));
       }
-      add_regression(fmt("work has moved to the CPU, which has {} where it had {}", counted(total(is), "node"), count_text(total(was))), grown);
-      
+      add_regression(fmt("work has moved to the CPU, which has {} where it had {}", counted(total(is), "node"),
+                         count_text(total(was))),
+                     grown);
     }
-    if (earlier.cost && later.cost) add(Topic::Placement, "copies", count_text(earlier.cost->copies), count_text(later.cost->copies));
+    if (earlier.cost && later.cost)
+      add(Topic::Placement, "copies", count_text(earlier.cost->copies), count_text(later.cost->copies));
   }
 
   void compare_times(const Timing& earlier, const Timing& later, bool are_comparable) {
@@ -237,7 +253,8 @@ class Comparer {
     const bool has_runs = std::min(earlier.runs, later.runs) >= kLeastRuns && earlier.p95_ms && later.p50_ms;
     if (has_changed && are_comparable && has_runs &&
         *later.p50_ms > std::max(*earlier.p95_ms * (1 + policy_.slowdown), *earlier.p95_ms + kLeastSlowdownMs)) {
-      regress(fmt("its median run takes {}, where 95% of runs took up to {}", time_text(*later.p50_ms), time_text(*earlier.p95_ms)));
+      regress(fmt("its median run takes {}, where 95% of runs took up to {}", time_text(*later.p50_ms),
+                  time_text(*earlier.p95_ms)));
     }
     times("p95", &Timing::p95_ms);
   }
@@ -261,8 +278,10 @@ class Comparer {
       if (!add(Topic::Findings, code, text(was[code]), text(later)) || later == nullptr || later->allowed) continue;
       const bool is_told = has_regressed && is_one_of(code, {"cpu-nodes", "cpu-only", "software-adapter"});
       const bool is_unforeseen = report_.difference->has_prediction && code == "software-adapter";
-      if (later->severity == Severity::Error && !is_told && !is_unforeseen) regress(fmt("{}[{}] is new: {}", name_of(later->severity), code, later->message));
-      if (status_of({*later}) == Status::Undecided && code != "placement-unknown" && code != "hardware-unproven") doubt(later->message);
+      if (later->severity == Severity::Error && !is_told && !is_unforeseen)
+        regress(fmt("{}[{}] is new: {}", name_of(later->severity), code, later->message));
+      if (status_of({*later}) == Status::Undecided && code != "placement-unknown" && code != "hardware-unproven")
+        doubt(later->message);
     }
   }
 

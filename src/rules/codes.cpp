@@ -200,7 +200,8 @@ constexpr std::array kCodes{
          "default, build against the shared library, or use check on the model.",
          Status::Undecided},
     Code{"regression",
-         "diff found the later report worse: more work on the CPU, a device that is no longer real, a new error, or slower "
+         "diff found the later report worse: more work on the CPU, a device that is no longer real, a new error, or "
+         "slower "
          "runs. It is an error under --fail-on-regression, and else a warning.",
          "The later report has the cause. If the change is meant, make that report the baseline."},
     Code{"not-comparable",

@@ -102,7 +102,7 @@ class DeviceJudge {
 
   [[nodiscard]] DeviceVerdict real(const std::string& name, const std::string& proof) const {
     if (ran() && worked_) return verdict(Hardware::Real, name, proof);
-    return verdict(Hardware::Unknown, name, ran() ? "no node did any work on it, with these inputs" : kDidNotRun);
+    return verdict(Hardware::Unknown, name, ran() ? "no node is known to have done work on it" : kDidNotRun);
   }
 
   [[nodiscard]] DeviceVerdict without_sign(const std::string& missing) const {
@@ -167,11 +167,12 @@ DeviceVerdict judge_device(const Machine& machine, const Observations& seen, con
     case Proof::IsCpu:
     case Proof::EngineTime: break;
   }
-  // A context can only be a plugin's own if no other accelerator is loaded.
+  // A context can only be a plugin's own if no other accelerator is loaded, and no application's other libraries are.
   const auto is_accelerator = [](const ProviderAttempt& attempt) {
     return attempt.outcome == Load::Loaded && attempt.choice.id != kCpu;
   };
-  if (!seen.devices->contexts.empty() && std::ranges::count_if(seen.attempts, is_accelerator) == 1) {
+  if (!seen.devices->contexts.empty() && !seen.devices->is_shared &&
+      std::ranges::count_if(seen.attempts, is_accelerator) == 1) {
     return judge.by_context(seen.devices->contexts[0].api);
   }
   return judge.by_engine_time("no device reports engine time for this process");

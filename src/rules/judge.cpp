@@ -109,7 +109,9 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
     report.made_by = {watched->pid,      watched->program,      watched->group,
                       watched->sessions, watched->was_replaced, seen.attempts.empty() && !watched->request_is_unknown};
   const Strings working = judge_placement(evidence, lineup, report);
-  const DeviceVerdict device = weakest_device(machine, evidence, lineup, working);
+  DeviceVerdict device = weakest_device(machine, evidence, lineup, working);
+  if (device.hardware == Hardware::Real && evidence.watched && evidence.watched->is_failing)
+    std::tie(device.hardware, device.device.proof) = std::pair(Hardware::Unknown, "its last run failed there");
   report.hardware = device.hardware;
   report.device = device.device;
   report.verdict = verdict_of(report);

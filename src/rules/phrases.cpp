@@ -104,8 +104,8 @@ std::string summary_text(const SessionReport& session, const Strings& working) {
     case Verdict::Emulated: return fmt("{} on {}, but that provider's device is really the CPU", ran, provider);
     case Verdict::Partial:
       if (!session.cost) break;
-      return fmt("{} on {}, but {} of its {} nodes {} on the CPU", ran, provider,
-                 count_text(session.cost->cpu_nodes), count_text(node_count(*session.cost)), session.basis == Basis::Predicted ? "would stay" : "stayed");
+      return fmt("{} on {}, but {} of its {} nodes {} on the CPU", ran, provider, count_text(session.cost->cpu_nodes),
+                 count_text(node_count(*session.cost)), session.basis == Basis::Predicted ? "would stay" : "stayed");
     case Verdict::Accelerated:
       return fmt("ran on {}, on {}{}", provider, device,
                  session.outputs.result == OutputResult::Mismatch ? ", but its outputs differ" : "");

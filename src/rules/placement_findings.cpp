@@ -43,7 +43,9 @@ std::string cure_for(const Cost& cost) {
   if (cost.operators.empty()) return "the model does nothing but work out shapes, so it has nothing to accelerate";
   const OperatorGroup& group = cost.operators[0];
   const std::string change = group.taken_when.value_or("");
-  const auto lacks_quantized = [](const OperatorGroup& other) { return op::is_quantized(other.op) && other.reason == Reason::NoKernel; };
+  const auto lacks_quantized = [](const OperatorGroup& other) {
+    return op::is_quantized(other.op) && other.reason == Reason::NoKernel;
+  };
   if (op::is_quantized(group.op) && std::ranges::any_of(cost.operators, lacks_quantized)) {
     return "the provider lacks these quantized operators: use the model's float16 or float32 export";
   }
@@ -100,12 +102,12 @@ std::optional<std::string> why_it_matters(const SessionReport& session, const Co
 
 Finding cpu_nodes(const Case& session, const Cost& cost) {
   const bool is_tolerated = cost.cpu_nodes <= session.policy.max_cpu_nodes;
-  Finding finding{
-      .code = "cpu-nodes",
-      .severity = is_tolerated ? Severity::Note : Severity::Error,
-      .message = fmt("{} of {} nodes {} on the CPU, not on {}", count_text(cost.cpu_nodes),
-                     count_text(node_count(cost)), is_text(session.report, cost.cpu_nodes), join(session.working, " or ")),
-      .help = cure_for(cost)};
+  Finding finding{.code = "cpu-nodes",
+                  .severity = is_tolerated ? Severity::Note : Severity::Error,
+                  .message = fmt("{} of {} nodes {} on the CPU, not on {}", count_text(cost.cpu_nodes),
+                                 count_text(node_count(cost)), is_text(session.report, cost.cpu_nodes),
+                                 join(session.working, " or ")),
+                  .help = cure_for(cost)};
   Strings costs;
   if (cost.cpu_ms) costs.push_back(time_text(*cost.cpu_ms) + " of CPU time");
   costs.push_back(copies_text(cost.copies, cost.copied_bytes));
@@ -198,8 +200,8 @@ void add_gaps(const Case& session, Findings& findings) {
     if (causes.empty()) causes = {"ORT's record does not show whether any real work is on the CPU"};
     if (evidence.request.predicts) causes = evidence.seen.gaps.empty() ? causes : evidence.seen.gaps;
     const char* help = evidence.request.predicts ? "check it on a GPU, or give other inputs or another runtime"
-                       : evidence.watched ? "`whereran check MODEL`, with the same providers, can tell"
-                                        : "check with a full build of ONNX Runtime, or with another version";
+                       : evidence.watched        ? "`whereran check MODEL`, with the same providers, can tell"
+                                                 : "check with a full build of ONNX Runtime, or with another version";
     return findings.push_back(
         {.code = "placement-unknown",
          .severity = Severity::Warning,

@@ -161,20 +161,23 @@ Findings application_findings(const WatchEvidence& watch, const Evidence& eviden
   if (watch.crashed_in) {
     findings.push_back(
         {.code = "runtime-crashed",
-         .message =
-             fmt("{} died of {} while ONNX Runtime was {}", command, watch.application.signal.value_or("a fault"),
-                 watch.crashed_in == Spent::Loading ? "loading a provider or a model" : "running a model"),
+         .severity = watch.crashed_beside ? Severity::Warning : Severity::Error,
+         .message = fmt("{} died of {} while one of its threads was in ONNX Runtime, {}", command,
+                        watch.application.signal.value_or("a fault"),
+                        watch.crashed_in == Spent::Loading ? "loading a provider or a model" : "running a model"),
          .help = "`whereran check MODEL` tries the same with none of the application's own code"});
   }
   const bool has_session = !std::ranges::all_of(report.sessions, &Strings::empty, &SessionReport::active);
-  if (!has_session || !watch.blind_spots.empty()) {
+  Strings spots = watch.blind_spots;
+  if (watch.left_processes) spots.emplace_back("it left processes running: watch a service in the foreground");
+  if (!has_session || !spots.empty()) {
     Finding finding{.code = "unobserved",
                     .severity = Severity::Warning,
                     .message = fmt("{} in {}, so {} known about where its models ran",
                                    has_session ? "some sessions may have gone unseen" : "no session was seen", command,
                                    has_session ? "not all is" : "nothing is"),
                     .help = "`whereran check MODEL` proves the model and the environment"};
-    for (const auto& spot : watch.blind_spots) finding.evidence.push_back({"because", spot});
+    for (const auto& spot : spots) finding.evidence.push_back({"because", spot});
     for (const auto& runtime : has_session ? Strings{} : watch.runtimes)
       finding.evidence.push_back({"it loaded", "ONNX Runtime " + runtime});
     if (finding.evidence.empty()) {
@@ -189,17 +192,13 @@ Findings application_findings(const WatchEvidence& watch, const Evidence& eviden
   };
   const auto quota = cpu_quota(watch.container);
   if (quota && std::ranges::any_of(evidence.sessions, leaves_threads_to_ort)) findings.push_back(*quota);
-  const auto add_gap = [&](const std::string& message, const std::string& help) {
-    findings.push_back({.code = "analysis-incomplete", .severity = Severity::Note, .message = message, .help = help});
-  };
   if (watch.lost_spans > 0) {
-    add_gap(fmt("{} came faster than whereran could read them, and are not in the counts or the times",
-                counted(watch.lost_spans, "run or stage", "runs or stages")),
-            "the verdicts hold");
-  }
-  if (watch.left_processes) {
-    add_gap(fmt("{} left processes running, and what they do from here on is not seen", command),
-            "watch a service in the foreground");
+    findings.push_back(
+        {.code = "analysis-incomplete",
+         .severity = Severity::Note,
+         .message = fmt("{} came faster than whereran could read them, and are not in the counts or the times",
+                        counted(watch.lost_spans, "run or stage", "runs or stages")),
+         .help = "the verdicts hold"});
   }
   return findings;
 }

@@ -115,7 +115,8 @@ SessionEvidence collect_session(const CheckRequest& request, const Machine& mach
   SessionEvidence evidence = supervise(request, request.predicts ? Job::Predict : Job::Check, on_step).session;
   if (request.predicts) {
     // This machine's libraries and driver have no part in a prediction. Its packages do.
-    if (evidence.seen.runtime) evidence.setup = {.packages = describe_packages(live_files(), evidence.seen.runtime->path)};
+    if (evidence.seen.runtime)
+      evidence.setup = {.packages = describe_packages(live_files(), evidence.seen.runtime->path)};
     return evidence;
   }
   if (evidence.ending.end == End::Interrupted) return evidence;

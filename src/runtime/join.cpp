@@ -273,7 +273,8 @@ void take_run_of(const Joined& other, Joined& joined) {
   for (PlacedNode& node : joined.placed.nodes) {
     if (!calls.contains(node.subgraph)) continue;
     node.calls = calls[node.subgraph];
-    if (node.arithmetic || node.calls == 0U) node.arithmetic = node.arithmetic.value_or(0) * static_cast<double>(calls[node.subgraph]);
+    if (node.arithmetic || node.calls == 0U)
+      node.arithmetic = node.arithmetic.value_or(0) * static_cast<double>(calls[node.subgraph]);
   }
 }
 

@@ -12,6 +12,8 @@ namespace {
 
 constexpr double kBudgetMilliseconds = 20'000;
 constexpr size_t kMostFusedNodes = 32;
+/// WebGPU's option, with a name on each line.
+constexpr const char* kForcedNames = "forceCpuNodeNames";
 /// The CPU has few float16 kernels, so ORT casts around such a node, and names the casts' outputs with this prefix.
 constexpr std::string_view kCastPrefix = "InsertedPrecisionFreeCast_";
 
@@ -208,6 +210,7 @@ void probe_cpu_nodes(Workshop& shop, Survey& survey) {
   Joined& joined = survey.joined;
   const OriginFinder origins(shop.model.graph, survey);
   std::vector<LoneNode> subjects;
+  std::vector<bool> are_listed;
   std::unordered_map<std::string, size_t> kinds;
   for (size_t i = 0; i < joined.placed.nodes.size(); ++i) {
     PlacedNode& placed = joined.placed.nodes[i];
@@ -216,10 +219,13 @@ void probe_cpu_nodes(Workshop& shop, Survey& survey) {
     const bool has_edges = !placed.outputs.empty() && !placed.is_partition;
     const auto lone = origins.find(placed, has_edges ? &joined.graph.nodes[joined.parts[i][0]] : nullptr);
     if (!lone || placed.forced_to_cpu) continue;
-    const auto [kind, added] = kinds.try_emplace(lone->kind(), subjects.size());
+    const Options& options = providers[0].options;
+    const bool is_listed = options.contains(kForcedNames) && has(split(options.at(kForcedNames), '\n'), placed.name);
+    const auto [kind, added] = kinds.try_emplace(lone->kind() + (is_listed ? " listed" : ""), subjects.size());
     placed.probe = kind->second;
     if (!added) continue;
     subjects.push_back(*lone);
+    are_listed.push_back(is_listed);
     joined.placed.probes.push_back({.provider = join(ids, " or "), .op = lone->op, .opset = lone->opset});
   }
   if (subjects.empty()) return;
@@ -230,7 +236,12 @@ void probe_cpu_nodes(Workshop& shop, Survey& survey) {
   for (const bool bookkeeping : {false, true}) {
     for (size_t i = 0; i < subjects.size() && time.milliseconds() <= kBudgetMilliseconds; ++i) {
       if (op::is_bookkeeping(subjects[i].op) != bookkeeping) continue;
-      ask(shop, providers, subjects[i], time, joined.placed.probes[i]);
+      Probe& probe = joined.placed.probes[i];
+      ask(shop, providers, subjects[i], time, probe);
+      if (are_listed[i] && probe.taken_as_it_is == true) {
+        probe.change = Reason::Attribute;
+        probe.change_text = fmt("{}{} left out", kWithProviderOption, kForcedNames);
+      }
       channel::send(joined.placed.probes);
     }
   }

@@ -19,8 +19,8 @@ namespace {
 /// These make ORT write to the application's files, or hold addresses in its memory.
 bool is_for_application_only(const std::pair<const std::string, std::string>& option) {
   const std::string key = lower(option.first);
-  const bool is_pointer = contains_any(key, {"compute_stream", "_external_", "dawnproctable", "webgpuinstance",
-                                             "webgpudevice", "deviceid", "_bytestream"}) ||
+  const bool is_pointer = contains_any(key, {"compute_stream", "gpu_external_", "migraphx_external_", "dawnproctable",
+                                             "webgpuinstance", "webgpudevice", "deviceid", "_bytestream"}) ||
                           key == "context";
   const bool writes = contains_any(key, {"cache_", "_cache", "dump", "ep.context", "ep_context", "optimized_model",
                                          "save_", "_to_file", "debug_layout", "share_ep"});
@@ -125,6 +125,9 @@ class Reviewer {
   void find_placement() {
     seen_.gaps.clear();
     std::vector<Assignment>& assigned = session_.request.assigned;
+    // Only the worker's run says which device an inspected session has.
+    const std::optional<DeviceUse> own =
+        review_.depth == Depth::Inspection ? std::exchange(seen_.devices, std::nullopt) : std::nullopt;
     if (review_.depth != Depth::Inspection && needs_no_edges(session_.request, nullptr)) return;
     if (review_.model_file.empty()) return seen_.gaps.push_back("the model could not be read again");
     if (is_ort_model(read_text(review_.model_file, 8).value_or(""))) {
@@ -153,7 +156,7 @@ class Reviewer {
         return;
       }
       const Job job = is_inspection ? Job::Inspect : Job::Replay;
-      adopt(with_some_shapes(request(providers), review_.depth >= Depth::Reasons ? job : Job::Assigned));
+      adopt(with_some_shapes(request(providers), review_.depth >= Depth::Reasons ? job : Job::Assigned), own);
     } catch (const InputError& error) {
       seen_.gaps.push_back(fmt("the session could not be made again: {}", error.what()));
     }
@@ -170,7 +173,7 @@ class Reviewer {
     return supervise(made, job).session;
   }
 
-  void adopt(SessionEvidence worker) {
+  void adopt(SessionEvidence worker, const std::optional<DeviceUse>& own) {
     seen_.gaps = worker.seen.gaps;
     // Until it probes, a worker's graph may be one that it has yet to compare with the application's.
     if (worker.ending.end != End::Finished && worker.ending.step != Step::Probing) {
@@ -184,13 +187,11 @@ class Reviewer {
     seen_.timing = worker.seen.timing;
     seen_.run_failure = worker.seen.run_failure;
     // The worker proves that a run works, and the application's own process which devices it holds.
-    if (worker.seen.devices && seen_.devices) {
-      worker.seen.devices->open_nodes = seen_.devices->open_nodes;
-      if (worker.seen.devices->software_threads.empty() && !seen_.devices->software_threads.empty())
-        worker.seen.devices->vulkan_selected.clear();
-      worker.seen.devices->software_threads = seen_.devices->software_threads;
-      seen_.devices = worker.seen.devices;
-    }
+    if (!worker.seen.devices || !own) return;
+    DeviceUse& use = seen_.devices.emplace(*worker.seen.devices);
+    use.open_nodes = own->open_nodes;
+    if (use.software_threads.empty() && !own->software_threads.empty()) use.vulkan_selected.clear();
+    use.software_threads = own->software_threads;
   }
 
   Review review_;

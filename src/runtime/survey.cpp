@@ -28,6 +28,7 @@ class GraphPipe {
     // While this is open, the reader waits for ORT and sees no end of file.
     held_open_ = Descriptor(open(path_.c_str(), O_WRONLY | O_CLOEXEC));
     fcntl(read_end_.get(), F_SETFL, 0);
+    fcntl(read_end_.get(), F_SETPIPE_SZ, 1 << 20);
     reader_ = std::thread([this] { read_from(read_end_); });
   }
   GraphPipe(GraphPipe&&) = delete;
@@ -225,7 +226,8 @@ std::optional<Survey> survey_without_a_run(Workshop& shop) {
 void take_shapes_from_cpu_run(Workshop& shop, Survey& survey) {
   Joined& joined = survey.joined;
   const auto lacks_shape = [](const Edge& edge) { return !edge.dims; };
-  const bool is_static = std::ranges::none_of(joined.placed.edges, lacks_shape) && std::ranges::none_of(joined.placed.nodes, &PlacedNode::has_body);
+  const bool is_static = std::ranges::none_of(joined.placed.edges, lacks_shape) &&
+                         std::ranges::none_of(joined.placed.nodes, &PlacedNode::has_body);
   if (is_static || survey.log.counts.size() < 2 || shop.format == ModelFormat::Ort) return;
   Opened base = open_and_save(shop, before_partitioning(shop), 1);
   const auto profile = base.session && base.graph ? profile_runs(shop, *base.session, 1) : std::nullopt;

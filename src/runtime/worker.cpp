@@ -8,18 +8,18 @@
 #include "evidence/json.hpp"
 #include "host/devices.hpp"
 #include "host/gpu_drivers.hpp"
+#include "host/libraries.hpp"
 #include "host/own_process.hpp"
 #include "measure/statistics.hpp"
 #include "runtime/assigned.hpp"
 #include "runtime/channel.hpp"
+#include "runtime/predict.hpp"
 #include "runtime/probes.hpp"
 #include "runtime/reference.hpp"
 #include "runtime/startup.hpp"
 #include "runtime/timed_runs.hpp"
 #include "util/file.hpp"
 #include "util/process.hpp"
-#include "runtime/predict.hpp"
-#include "host/libraries.hpp"
 
 namespace whereran {
 namespace {

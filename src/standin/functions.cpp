@@ -66,9 +66,16 @@ int copy(void* to, const void* from, size_t size, int kind) {
 
 /// By cudaDeviceAttr, whose numbers the driver's CUdevice_attribute shares.
 int get_attribute(int* value, int attribute) {
-  const std::map<int, int> known{{1, 1024},  {5, INT32_MAX},       {8, kSharedMemory},   {10, 32},
-                                 {16, kMultiprocessors}, {39, 1536}, {75, device.sm / 10}, {76, device.sm % 10},
-                                 {81, kMostSharedMemory}, {97, kMostSharedMemory}};
+  const std::map<int, int> known{{1, 1024},
+                                 {5, INT32_MAX},
+                                 {8, kSharedMemory},
+                                 {10, 32},
+                                 {16, kMultiprocessors},
+                                 {39, 1536},
+                                 {75, device.sm / 10},
+                                 {76, device.sm % 10},
+                                 {81, kMostSharedMemory},
+                                 {97, kMostSharedMemory}};
   *value = known.contains(attribute) ? known.at(attribute) : 0;
   return 0;
 }
@@ -160,7 +167,8 @@ const std::map<std::string, const void*>& table() {
     add(give_second<int, 0>, "cublasGetMathMode cudaStreamIsCapturing");
     add(give_second<void*, nullptr>, "cudnnGetStream cublasGetStream_v2");
     add(give_second<size_t, 256>, "cudnnDropoutGetStatesSize");
-    add(error_text, "cudaGetErrorString cudaGetErrorName cudnnGetErrorString cublasGetStatusString cublasGetStatusName");
+    add(error_text,
+        "cudaGetErrorString cudaGetErrorName cudnnGetErrorString cublasGetStatusString cublasGetStatusName");
     add(get_driver_error_text, "cuGetErrorString cuGetErrorName");
     add(allocate, "cudaMalloc cudaMallocHost cudaHostAlloc cudaMallocAsync cudaMallocFromPoolAsync");
     add(release, "cudaFree cudaFreeHost cudaFreeAsync");

@@ -24,7 +24,9 @@ void add(std::vector<Export>& exports, const std::string& name, const std::strin
   if (!std::ranges::contains(exports, name, &Export::name)) exports.push_back({name, version, function_for(name)});
 }
 
-bool is_of_driver(std::string_view name) { return name.size() > 2 && name.starts_with("cu") && std::isupper(name[2]) != 0; }
+bool is_of_driver(std::string_view name) {
+  return name.size() > 2 && name.starts_with("cu") && std::isupper(name[2]) != 0;
+}
 
 int cuda_major_of(const Strings& needed) {
   const auto runtime = std::ranges::find(needed, "libcudart", library_stem);
@@ -40,7 +42,8 @@ Libraries plan(std::string_view elf, const std::string& file_name, const Strings
   // The loader takes a symbol that has no version from any library that is linked.
   const std::string any = libraries.begin()->first;
   for (const auto& [name, version, library] : read_imports(elf)) {
-    const bool is_nvidias = name.starts_with("cu") || name.starts_with("__cu") || name.starts_with("nv") || name.starts_with("nccl");
+    const bool is_nvidias =
+        name.starts_with("cu") || name.starts_with("__cu") || name.starts_with("nv") || name.starts_with("nccl");
     if (libraries.contains(library)) add(libraries[library], name, version);
     if (library.empty() && is_nvidias) add(libraries[any], name);
   }
@@ -59,8 +62,9 @@ Libraries plan(std::string_view elf, const std::string& file_name, const Strings
 
 void load(const std::string& soname, const std::vector<Export>& exports) {
   if (dlopen(soname.c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr) {
-    throw InputError(fmt("--predict: this runtime brings the real {} with it, so no stand-in can take its place", soname),
-                     "use a build whose provider alone links CUDA, such as pip's onnxruntime-gpu");
+    throw InputError(
+        fmt("--predict: this runtime brings the real {} with it, so no stand-in can take its place", soname),
+        "use a build whose provider alone links CUDA, such as pip's onnxruntime-gpu");
   }
   // It stays open, because the loader would take a later file with the same number for this one.
   const int file = memfd_create(("stand-in for " + soname).c_str(), MFD_CLOEXEC);

@@ -37,7 +37,7 @@ void remove_entry(Options& variables, const std::string& name, const std::string
 
 }  // namespace
 
-Kit::Kit() {
+Kit::Kit(bool is_strict) {
   const std::string& path = folder_.path();
   const std::string help = "set WHERERAN_TMPDIR to another folder";
   struct statvfs mount{};
@@ -50,6 +50,7 @@ Kit::Kit() {
     throw InputError(fmt("cannot write in {}: {}", path, system_error_text()), help);
   std::random_device random;
   socket_ = fmt("{}/{:08x}{:08x}{:08x}{:08x}", path, random(), random(), random(), random());
+  if (is_strict) socket_ += protocol::kStrictEnding;
 }
 
 std::string Kit::hook() const { return fmt("{}/{}", folder_.path(), kHookName); }

@@ -12,7 +12,7 @@ namespace whereran {
 class Kit {
  public:
   /// Throws InputError.
-  Kit();
+  explicit Kit(bool is_strict);
 
   [[nodiscard]] const std::string& socket() const { return socket_; }
   /// For this user alone.

@@ -203,6 +203,8 @@ void Ledger::note_release(uint16_t entry, int pid) {
 void Ledger::forget_ended_processes() {
   std::map<int, bool> alive;
   for (Entry& entry : entries) {
+    // No message says that its runs work again.
+    entry.is_stale |= groups[entry.group].sighting.session.seen.run_failure.has_value() && entry.is_open();
     std::erase_if(entry.processes, [&](const auto& process) {
       if (!alive.contains(process.first)) alive[process.first] = is_alive(process.first);
       return !alive[process.first];
@@ -226,6 +228,7 @@ SessionEvidence Ledger::evidence(uint16_t number, const Timeline& timeline) cons
   SessionEvidence session = group.sighting.session;
   Watched watched = entry.watched;
   watched.group = entry.group;
+  watched.is_failing = session.seen.run_failure && timeline.runs(number).has_just_failed;
   watched.usable = session.watched->usable;
   watched.alike = session.watched->alike;
   for (const uint16_t other : group.entries) {

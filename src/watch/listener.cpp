@@ -57,7 +57,7 @@ void Listener::answer(UnixSocket socket) {
   const std::vector<Record> records = read_records(message);
   const std::string_view kind = records[0].tag;
   const int pid = socket.peer().pid;
-  Reply reply{.process = static_cast<uint32_t>(pid), .is_strict = is_strict_ ? 1U : 0U};
+  Reply reply{.process = static_cast<uint32_t>(pid)};
   if (kind == "session") reply.subject = add_session(socket, records).value_or(protocol::kNoSubject);
 
   std::unique_lock lock(scene_.mutex);
@@ -74,7 +74,9 @@ void Listener::answer(UnixSocket socket) {
       return scene_.held.push_back({std::move(socket), reply});
   }
   lock.unlock();
-  std::ignore = socket.send(&reply, sizeof(reply), kind == "hello" ? scene_.ring.descriptor() : -1);
+  if (socket.send(&reply, sizeof(reply), kind == "hello" ? scene_.ring.descriptor() : -1) || kind != "hello") return;
+  lock.lock();
+  add_few(scene_.hook_errors, "a process that uses ONNX Runtime gave up waiting for whereran, or was killed as it did");
 }
 
 std::optional<uint16_t> Listener::add_session(const UnixSocket& socket, const std::vector<Record>& records) {

@@ -27,6 +27,17 @@ SessionEvidence review_with_files(Review review, const Ledger::Files& files, con
                                   const std::string& scratch, const std::function<bool()>& should_stop) {
   const ScratchFolder copies(scratch);
   review.model_file = files.model ? files.model->path_or_copy(copies.path()) : files.model_copy;
+  // A model in memory names the folder of its weights, and a review looks for them beside its copy.
+  const Options& config = review.session.request.session_config;
+  const auto weights = config.find("session.model_external_initializers_file_folder_path");
+  if (!files.model_copy.empty() && weights != config.end()) {
+    const std::string folder =
+        weights->second.starts_with('/') ? weights->second : surroundings.folder + "/" + weights->second;
+    for (const auto& path : find_paths(folder, "*"))
+      std::ignore = symlink(path.c_str(), (copies.path() + "/" + base_name(path)).c_str());
+    review.model_file = copies.path() + "/.whereran-model";
+    std::ignore = symlink(files.model_copy.c_str(), review.model_file.c_str());
+  }
   const bool needs_runtime = !Lineup(review.session).accelerators.empty() || may_need_devices(review.session);
   for (const auto& library : files.runtime) {
     if (!needs_runtime && !library->is_in_place()) break;
@@ -49,11 +60,11 @@ std::optional<uint16_t> Referee::next_due() {
   return std::nullopt;
 }
 
-// Under --strict, a session that has not run is not serving, and will not before it has been judged.
+// Under --strict, a session that has not run is not serving, and its first result waits for this review.
 Depth Referee::depth_allowed() const {
   const bool is_strict = settings_.policy.is_strict;
   const auto may_be_serving = [&](const Ledger::Entry& entry) {
-    return entry.devices && entry.is_open() && (!is_strict || entry.has_run || !entry.is_urgent);
+    return entry.devices && entry.is_open() && (!is_strict || entry.has_run);
   };
   if (std::ranges::any_of(scene_.ledger.entries, may_be_serving)) return Depth::Aside;
   return is_strict ? Depth::Reasons : Depth::Trials;

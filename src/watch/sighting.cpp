@@ -5,6 +5,7 @@
 #include "catalog/messages.hpp"
 #include "catalog/providers.hpp"
 #include "host/application.hpp"
+#include "host/libraries.hpp"
 #include "host/machine.hpp"
 #include "host/own_process.hpp"
 #include "host/packages.hpp"
@@ -14,7 +15,6 @@
 #include "util/file.hpp"
 #include "util/units.hpp"
 #include "watch/kit.hpp"
-#include "host/libraries.hpp"
 
 namespace whereran {
 namespace {
@@ -26,6 +26,11 @@ int64_t number(std::string_view text) { return parse_integer(text).value_or(0); 
 std::string proc_of(int pid) { return fmt("/proc/{}", pid); }
 
 std::string message_in(std::string_view text) { return plain_message(text.substr(0, kLongestMessage)); }
+
+/// OpenVINO's plugin also offers OpenVINOExecutionProvider.AUTO and the like.
+std::string id_of(const std::string& name) {
+  return provider_id(name.starts_with("OpenVINO") ? name.substr(0, name.find('.')) : name);
+}
 
 bool is_accelerator(const ProviderAttempt& attempt) {
   return attempt.outcome == Load::Loaded && attempt.choice.id != kCpu;
@@ -72,17 +77,19 @@ class Reader {
   bool read_provider(std::string_view tag, const std::string& key, const std::string& value) {
     auto& attempts = seen_.attempts;
     if (tag == "provider") {
-      begin_attempt(provider_id(key), value.empty() ? Load::Loaded : Load::Failed);
+      begin_attempt(id_of(key), value.empty() ? Load::Loaded : Load::Failed);
+      meta_device_ = id_of(key) == "openvino" ? between(key, ".", "").value_or("") : "";
+      if (is_in_attempt_ && !meta_device_.empty()) attempts.back().choice.options["device_type"] = meta_device_;
     } else if (tag == "failed-plugin") {
       begin_attempt(plugin_id(base_name(key)), Load::Failed);
       if (is_in_attempt_) attempts.back().plugin = from_root(key);
       if (is_in_attempt_) attempts.back().messages = {message_in(value)};
     } else if (tag == "option") {
-      if (is_in_attempt_) attempts.back().choice.options[key] = value;
+      if (is_in_attempt_ && (key != "device_type" || meta_device_.empty())) attempts.back().choice.options[key] = value;
     } else if (tag == "said") {
       if (is_in_attempt_) attempts.back().messages = {message_in(key)};
     } else if (tag == "group") {
-      request_.assigned.push_back({.provider = provider_id(key)});
+      request_.assigned.push_back({.provider = id_of(key)});
     } else if (tag == "node" && !request_.assigned.empty()) {
       request_.assigned.back().ops.push_back(key);
       request_.assigned.back().nodes.push_back(value);
@@ -222,6 +229,7 @@ class Reader {
   Observations& seen_ = sighting_.session.seen;
   Watched watched_;
   std::string policy_;
+  std::string meta_device_;
   bool is_in_attempt_ = false;
   bool is_recorded_ = false;
 };
@@ -267,6 +275,8 @@ uint64_t Sighting::likeness() const {
   for (const auto* settings : {&request.session_config, &watched.variables}) {
     for (const auto& [key, value] : *settings) add(key, value);
   }
+  for (const auto& [name, size] : request.fixed_dims) add(name, size);
+  add(join(request.custom_op_libraries));
   for (const Assignment& assignment : request.assigned) {
     add(assignment.provider);
     for (const auto& op : assignment.ops) add(op);
@@ -328,6 +338,7 @@ bool is_providers_fault(const std::string& message) {
 void look_at_devices(int pid, const std::vector<Record>& records, DeviceUse& use) {
   use.open_nodes = open_device_nodes(proc_of(pid));
   use.software_threads = software_renderer_threads(proc_of(pid));
+  use.is_shared = true;
   use.contexts.clear();
   for (const auto& [tag, key, value] : records) {
     if (tag == "context") use.contexts.push_back({.api = std::string(key), .index = static_cast<int>(number(value))});

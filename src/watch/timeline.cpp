@@ -36,7 +36,8 @@ void Timeline::take(const Event& event) {
   if (begin == open_.rend() || event.time < event.start) return;
   if (is_run(event)) {
     Runs& runs = runs_[event.subject];
-    if (event.mark == Mark::Failure) {
+    runs.has_just_failed = event.mark == Mark::Failure;
+    if (runs.has_just_failed) {
       ++runs.failed;
     } else if (runs.first) {
       runs.later.add(event.time - event.start);

@@ -18,6 +18,7 @@ class Timeline {
     std::optional<uint64_t> first;
     Histogram later;
     uint64_t failed = 0;
+    bool has_just_failed = false;
     double wall = 0;
   };
 

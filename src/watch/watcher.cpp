@@ -48,15 +48,15 @@ void keep_up(Scene& scene) {
   }
 }
 
-std::optional<Spent> crashed_in(const Scene& scene, pid_t pid, Exit exit) {
-  if (!exit.is_signal || !has(std::array{SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT}, exit.number)) return std::nullopt;
+void note_crash(const Scene& scene, Exit exit, WatchEvidence& watch) {
+  if (!exit.is_signal || !has(std::array{SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT}, exit.number)) return;
   for (const protocol::Event& event : scene.timeline.open()) {
-    if (!std::cmp_equal(event.process, pid)) continue;
-    if (event.activity == protocol::Activity::Load) return Spent::Loading;
-    if (event.activity == protocol::Activity::Run || event.activity == protocol::Activity::AsyncRun)
-      return Spent::Inference;
+    const bool is_in_ort = event.activity != protocol::Activity::Stage && event.activity != protocol::Activity::Wait;
+    if (!is_in_ort || !std::cmp_equal(event.process, scene.application)) continue;
+    watch.crashed_in = event.activity == protocol::Activity::Load ? Spent::Loading : Spent::Inference;
+    watch.crashed_beside = event.thread != event.process || event.activity == protocol::Activity::AsyncRun;
+    if (!watch.crashed_beside) return;
   }
-  return std::nullopt;
 }
 
 class Watcher {
@@ -114,7 +114,7 @@ class Watcher {
     is_hurried_ = application.was_told_to_end();
     ended_at_ = protocol::now();
     scene_.catch_up();
-    watch_.crashed_in = crashed_in(scene_, application.pid(), result_.exit);
+    note_crash(scene_, result_.exit, watch_);
     while (!scene_.timeline.open().empty()) scene_.timeline.end_process(scene_.timeline.open()[0].process, ended_at_);
     scene_.timeline.advance(ended_at_);
     watch_.application = {.command = short_command(request_.command),
@@ -163,7 +163,7 @@ class Watcher {
   }
 
   const WatchRequest& request_;
-  Kit kit_;
+  Kit kit_{request_.policy.is_strict};
   Scene scene_{request_.trace_path};
   Listener listener_{kit_, scene_, request_.policy.is_strict};
   std::optional<Referee> referee_;

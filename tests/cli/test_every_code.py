@@ -114,6 +114,19 @@ class Cases:
     def shapes_changing(self):
         return watch(NATIVE, f"load={self.fixture('save')(perceptron())}", "shapes=8")
 
+    def diff(self, change):
+        recorded = ROOT / "tests/fixtures/report-schema-1.json"
+        report = json.loads(recorded.read_text())
+        change(report)
+        (self.folder / "r.json").write_text(json.dumps(report))
+        return whereran("diff", recorded, self.folder / "r.json", "--fail-on-regression", "--json")
+
+    def regression(self):
+        return self.diff(lambda report: report["sessions"][0].update(placement="none"))
+
+    def not_comparable(self):
+        return self.diff(lambda report: report.update(sessions=[]))
+
     def unobserved(self):
         return watch("true")
 

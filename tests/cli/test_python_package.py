@@ -83,6 +83,18 @@ def test_require_passes_a_gpu(save, two_adapters):
     assert (report.accelerated, report.session.device, report.session.provider) == (True, "Fake GPU", "webgpu")
 
 
+@pytest.mark.parametrize("change", ["os.remove(MODEL)", "time.sleep(0.3); os.replace(MODEL + '.new', MODEL)"])
+def test_a_file_that_is_no_longer_the_sessions_proves_nothing(save, two_adapters, change):
+    save(perceptron(), "m.onnx.new")
+    body = f"""options = webgpu()
+options.intra_op_num_threads = 2
+session = ort.InferenceSession(MODEL, options)
+{change}
+report = whereran.inspect(session)"""
+    report = inspected(save(island(), "m.onnx"), body, **two_adapters)
+    assert (report.verdict, report.status, codes(report)) == ("unproven", 3, ["placement-unknown"])
+
+
 def test_the_sessions_own_record_outranks_the_worker(save):
     body = """options = webgpu()
 options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")

@@ -131,6 +131,15 @@ def test_it_lives_on_if_whereran_is_killed(save, flags):
         assert "ld.so" not in running.result().stderr
 
 
+def test_whereran_wakes_with_an_application_that_alone_is_continued():
+    # In a group whose parent is outside it, as a shell's job is. An orphaned one cannot be stopped.
+    options = {"start_new_session": False, "process_group": 0}
+    with watching("sh", "-c", "echo $$; kill -TSTP $$; exit 6", options=options) as running:
+        wait_until(lambda: ") T " in Path(f"/proc/{running.process.pid}/stat").read_text())
+        os.kill(int(running.text("out")), signal.SIGCONT)
+        assert running.result().status == 6
+
+
 def test_what_the_application_leaves_running_is_undisturbed():
     with watching("sh", "-c", "(sleep 2; env echo later) &") as running:
         assert running.process.wait() == 0
@@ -138,7 +147,7 @@ def test_what_the_application_leaves_running_is_undisturbed():
         running.wait_for("later")
         result = running.result()
     assert "ld.so" not in result.stderr
-    assert "left processes running" in result.finding("analysis-incomplete")
+    assert "left processes running" in result.finding("unobserved")
 
 
 def test_the_log_and_the_profile_are_the_applications_own(save, tmp_path):

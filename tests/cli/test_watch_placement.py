@@ -58,15 +58,16 @@ def test_a_record_that_leaves_out_the_providers_own_nodes(save, model, placement
 @pytest.mark.parametrize("runtime", ["webgpu-1.30", pytest.param("webgpu-1.23", marks=pytest.mark.full)])
 def test_where_the_record_falls_short_the_session_is_made_again(save, runtime):
     def strictly(model):
-        steps = ["provider=WebGPU", f"load={save(model)}", "say=serving"]
+        steps = ["provider=WebGPU", f"load={save(perceptron(width=8))}", f"load={save(model)}", "say=serving"]
         return watch(NATIVE, *steps, flags=["--strict", *ON_SOFTWARE], ORT_LIBRARY=DEV / runtime / IN_NPM_PACKAGE)
 
     for model in (perceptron(), CASES["float16 that the CPU expands"][0]):
-        assert strictly(model).judgement == ("emulated", "full", 0)
+        result = strictly(model)
+        assert (result.status, result.sessions[1]["placement"]) == (0, "full")
     for model in (island(), CASES["float16 that ORT casts for the CPU"][0]):
         result = strictly(model)
-        assert (result.judgement, result.stdout) == (("emulated", "partial", 1), "")
-        assert ("Hardmax", "no-kernel") in result.on_cpu
+        assert (result.status, result.sessions[1]["placement"], result.stdout) == (1, "partial", "")
+        assert ("Hardmax", "no-kernel") in [(node["op"], node["reason"]) for node in result.sessions[1]["nodes"]]
 
 
 @pytest.mark.parametrize(

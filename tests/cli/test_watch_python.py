@@ -32,6 +32,44 @@ def test_the_applications_own_options_decide(save):
     body = 'ort.InferenceSession(MODEL, webgpu(forceCpuNodeNames="act")).run(None, X)'
     result = watch(*script(save(perceptron()), body))
     assert [node["name"] for node in result.session["nodes"] if node["provider"] == "cpu"] == ["act"]
+    assert "forceCpuNodeNames left out" in result.finding("cpu-nodes")
+
+
+def test_providers_that_replace_those_of_the_options(save):
+    result = watch(*script(save(perceptron()), "ort.InferenceSession(MODEL, webgpu(), CPU)"), flags=["--strict"])
+    assert result.judgement == ("fallback", "none", 1)
+
+
+def test_subclasses_pickles_and_sessions_for_each_size(save):
+    body = """
+        import pickle
+
+        class Unhashable(ort.InferenceSession):
+            def __eq__(self, other):
+                return True
+
+        for function in (ort.register_execution_provider_library, ort.SessionOptions.add_session_config_entry):
+            assert pickle.loads(pickle.dumps(function)) is function
+        for rows in range(1, 8):
+            options = ort.SessionOptions()
+            options.add_free_dimension_override_by_name("rows", rows)
+            Unhashable(MODEL, options, CPU)
+    """
+    result = watch(*script(save(perceptron()), body), flags=["--strict"])
+    assert (result.status, result.codes, len(result.sessions)) == (0, [], 7)
+
+
+def test_models_in_memory_that_differ_in_one_byte_or_have_their_weights_apart(save, tmp_path):
+    body = f"""
+        options = webgpu()
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", "{tmp_path}")
+        for letter in b"xz":
+            padding = b"\\x32\\x80\\x80\\x80\\x01" + b" " * 999 + bytes([letter]) + b" " * (2**21 - 1000)  # A doc_string.
+            ort.InferenceSession(open(MODEL, "rb").read() + padding, options)
+    """
+    result = watch(*script(save(island(), save_as_external_data=True, location="w.bin"), body))
+    assert len({session["model"] for session in result.sessions}) == 2
+    assert (result.codes.count("analysis-incomplete"), result.on_cpu) == (0, [("Hardmax", "no-kernel")])
 
 
 def test_a_float16_node_that_orts_record_leaves_out_is_found(save):

@@ -3,8 +3,10 @@
 import contextlib
 import json
 import re
+import signal
 import socket
 import subprocess
+import time
 import urllib.error
 import urllib.request
 
@@ -45,7 +47,7 @@ def test_strict_stops_the_whole_application_before_it_serves(save):
     result = watch("sh", "-c", 'sleep 60 & "$@"; echo next', "sh", *command, flags=["--strict", *ON_SOFTWARE])
     assert (result.status, result.stdout, result.on_cpu) == (1, "starting\n", [("Hardmax", "no-kernel")])
     assert result.report["application"]["was_stopped"]
-    assert "analysis-incomplete" not in result.codes
+    assert "unobserved" not in result.codes
 
 
 def test_strict_ends_a_parent_that_ignores_sigterm(save):
@@ -66,6 +68,31 @@ def test_strict_passes_harmless_shape_work(save, two_adapters):
     result = watch(NATIVE, "provider=WebGPU", f"load={model}", "run=1", flags=["--strict"], **two_adapters)
     assert (result.judgement, result.codes) == (("accelerated", "full", 0), [])
     assert {reason for _, reason in result.on_cpu} == {"shape"}
+
+
+def test_strict_fails_a_launcher_that_leaves_its_service_running(save):
+    result = watch("sh", "-c", '"$@"; sleep 2 &', "sh", NATIVE, "cpu", f"load={save(perceptron())}", flags=["--strict"])
+    assert (result.status, result.codes) == (3, ["unobserved"])
+
+
+def test_strict_waits_for_a_watcher_that_is_slow(save):
+    steps = [NATIVE, f"load={save(perceptron())}", "say=served"]
+    with watching(
+        "sh",
+        "-c",
+        'echo ready; read go; exec "$@"',
+        "sh",
+        *steps,
+        flags=["--strict"],
+        options={"stdin": subprocess.PIPE},
+    ) as running:
+        running.wait_for("ready")
+        running.process.send_signal(signal.SIGSTOP)
+        running.process.stdin.close()
+        time.sleep(6)
+        running.process.send_signal(signal.SIGCONT)
+        result = running.result()
+    assert (result.status, result.stdout) == (1, "ready\n")
 
 
 def test_strict_fails_what_it_could_not_see():

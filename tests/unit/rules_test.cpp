@@ -59,6 +59,19 @@ TEST_F(Rules, CudaThatCannotStartInAForkIsBlamedOnTheFork) {
   EXPECT_EQ(outcome(), "fallback none software 1 error:provider-load-failed error:cpu-only");
 }
 
+TEST_F(Rules, AnApplicationsOtherLibrariesProveNothingForAPlugin) {
+  given({"someplugin"});
+  EXPECT_EQ(outcome(), kHealthy);
+  devices().is_shared = true;
+  EXPECT_EQ(outcome(), kUnproven);
+}
+
+TEST_F(Rules, AServiceWhoseGpuHasDiedIsNoLongerAccelerated) {
+  session().watched = {.is_failing = true};
+  seen().run_failure = {.message = "CUDA failure 700: an illegal memory access was encountered"};
+  EXPECT_EQ(outcome(), "unproven full unknown 1 error:run-failed warning:hardware-unproven");
+}
+
 TEST_F(Rules, OrtsRecordAloneNeverProvesAFullPlacement) {
   session().graph->detail = Detail::Bare;
   EXPECT_EQ(outcome(), "unproven unknown unknown 3 warning:placement-unknown");

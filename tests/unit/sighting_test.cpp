@@ -37,6 +37,13 @@ TEST(Sighting, AProviderThatWorkedInTheEndHasLoaded) {
   EXPECT_EQ(sighting.session.request.providers[1].options, (Options{{"device_id", "1"}}));
 }
 
+TEST(Sighting, OpenVinosMetaProviderIsOpenVinoOnThatDevice) {
+  const Sighting sighting = sighting_of(
+      session_of("m").add("provider", "OpenVINOExecutionProvider.AUTO").add("option", "device_type", "GPU"));
+  EXPECT_EQ(attempts_of(sighting), "openvino loaded");
+  EXPECT_EQ(sighting.session.request.providers[0].options, (Options{{"device_type", "AUTO"}}));
+}
+
 TEST(Sighting, WhatAPolicyChoseIsNotTakenForTheCpu) {
   EXPECT_EQ(attempts_of(sighting_of(session_of("m").add("policy", "3"))), "unknown loaded");
   EXPECT_EQ(attempts_of(sighting_of(session_of("m").add("policy", "3").add("group", "CUDA").add("node", "Neg"))),

@@ -1,0 +1,114 @@
+import json
+
+import pytest
+
+from scripts.places import DEV, ROOT
+from tests.cli.harness import check, whereran
+from tests.cli.networks import island, perceptron, pooling
+from tests.cli.watching import NATIVE, PIP_GPU, watch
+
+
+@pytest.fixture
+def diff(tmp_path):
+    def compare(before, after, *flags):
+        for name, report in (("a.json", before), ("b.json", after)):
+            (tmp_path / name).write_text(json.dumps(report))
+        return whereran("diff", "a.json", "b.json", *flags, cwd=tmp_path)
+
+    return compare
+
+
+@pytest.fixture
+def recorded():
+    return json.loads((ROOT / "tests/fixtures/report-schema-1.json").read_text())
+
+
+def changes(result, *topics):
+    listed = result.report["difference"]["changes"]
+    return {c["what"]: (c["before"], c["after"], c["is_regression"]) for c in listed if c["topic"] in topics}
+
+
+STRICT = ("--json", "--fail-on-regression")
+
+
+def test_a_report_against_itself(diff, recorded):
+    result = diff(recorded, recorded, "--fail-on-regression")
+    assert (result.status, result.stdout) == (0, "UNCHANGED  from a.json to b.json\n")
+
+
+def test_nodes_that_leave_the_gpu(diff, save):
+    good, bad = (check(save(pooling(opset), "m.onnx"), "--predict", runtime=PIP_GPU).report for opset in (21, 22))
+    result = diff(good, bad, *STRICT)
+    assert (result.status, result.codes) == (1, ["regression"])
+    assert changes(result, "placement")["MaxPool on the CPU"] == (None, "1", True)
+    assert "at opset 21 it is taken" in result.finding("regression")
+    assert (
+        diff(good, bad).status,
+        diff(bad, good, *STRICT).status,
+        diff(good, bad, *STRICT, "--allow", "regression").status,
+    ) == (0, 0, 0)
+    assert diff(good, bad).stdout.startswith("REGRESSED  from a.json to b.json, with a placement that is predicted")
+
+
+def test_versions_libraries_and_hardware(diff, save, two_adapters):
+    model = save(perceptron())
+    before, after = check(model, **two_adapters).report, check(model, runtime=DEV / "webgpu-1.30").report
+    (library,) = after["sessions"][0]["libraries"]
+    earlier, library["version"] = library["version"], "9.9"
+    result = diff(before, after, *STRICT)
+    assert changes(result, "versions")["ONNX Runtime"] == ("1.31.1", "1.30.0", False)
+    assert changes(result, "libraries") == {"libvulkan": (earlier, "9.9", False)}
+    assert (result.codes, changes(result, "placement")["hardware"]) == (["regression"], ("real", "software", True))
+
+
+def test_a_provider_that_no_longer_loads(diff, save):
+    model = save(perceptron())
+    predicted, measured = (check(model, flag, runtime=PIP_GPU).report for flag in ("--predict", "--provider=cuda"))
+    assert "every node is now on the CPU" in diff(predicted, measured).stdout
+    assert diff(measured, predicted, *STRICT).status == 0
+
+
+@pytest.mark.parametrize(
+    ("p50", "more", "flags", "status"),
+    [
+        (14, {}, [], 0),
+        (16, {}, [], 1),
+        (16, {}, ["--max-slowdown", "50%"], 0),
+        (16, {"device": {"name": "Other"}}, [], 0),
+        (16, {"inputs": []}, [], 0),
+    ],
+)
+def test_slower_runs(diff, recorded, p50, more, flags, status):
+    def timed(median, **changed):
+        timing = {"runs": 20, "p50_ms": median, "p95_ms": median * 1.2}
+        return recorded | {"sessions": [recorded["sessions"][0] | {"timing": timing} | changed]}
+
+    assert diff(timed(10), timed(p50, **more), *STRICT, *flags).status == status
+
+
+def test_sessions_are_paired_by_their_models(diff, save):
+    first, second = (f"load={save(model)}" for model in (perceptron(), island()))
+    both, turned, one = (
+        watch(NATIVE, "provider=WebGPU", *loads).report for loads in ([first, second], [second, first], [first])
+    )
+    result = diff(both, turned, *STRICT)
+    assert (result.status, changes(result, "placement", "versions")) == (0, {})
+    result = diff(both, one, *STRICT)
+    assert (result.status, result.codes) == (3, ["not-comparable"])
+    assert diff(one, both, *STRICT).status == 1
+
+
+def test_any_two_kinds_of_report_and_every_format(diff, recorded, tmp_path):
+    (tmp_path / "app.log").write_text("nothing\n")
+    others = [
+        whereran("doctor", "--json", *flags).report
+        for flags in (["--log", tmp_path / "app.log"], ["--runtime", DEV / "python"])
+    ]
+    outputs = [word for kind in ("json", "html", "md", "xml", "prom") for word in ("--output", f"d.{kind}")]
+    for other in others:
+        screen = diff(recorded, other, *outputs).stdout
+        assert "check -> doctor" in screen
+        assert whereran("report", tmp_path / "d.json").stdout == screen
+    assert "itself a diff" in whereran("diff", "a.json", "d.json", cwd=tmp_path).refusal()
+    assert "not a report" in whereran("diff", "a.json", "app.log", cwd=tmp_path).refusal()
+    assert "is being looked at" in whereran("diff", "a.json", "b.json", "--output", "a.json", cwd=tmp_path).refusal()
