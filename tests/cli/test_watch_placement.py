@@ -58,7 +58,8 @@ def test_a_record_that_leaves_out_the_providers_own_nodes(save, model, placement
 @pytest.mark.parametrize("runtime", ["webgpu-1.30", pytest.param("webgpu-1.23", marks=pytest.mark.full)])
 def test_where_the_record_falls_short_the_session_is_made_again(save, runtime):
     def strictly(model):
-        steps = ["provider=WebGPU", f"load={save(perceptron(width=8))}", f"load={save(model)}", "say=serving"]
+        # These runtimes crash as they release a second WebGPU session, watched or not, so the program leaves first.
+        steps = ["provider=WebGPU", f"load={save(perceptron(width=8))}", f"load={save(model)}", "say=serving", "leave"]
         return watch(NATIVE, *steps, flags=["--strict", *ON_SOFTWARE], ORT_LIBRARY=DEV / runtime / IN_NPM_PACKAGE)
 
     for model in (perceptron(), CASES["float16 that the CPU expands"][0]):

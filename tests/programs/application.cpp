@@ -60,6 +60,7 @@ class Application {
         {"fork", [&] { run_in_child(); }},
         {"stage", [&] { rest_in_stage(value); }},
         {"remove", [&] { unlink(value.c_str()); }},
+        {"leave", [&] { _exit(std::cout.flush() ? 0 : 1); }},
         {"say", [&] { std::cout << value << ' ' << sum_ << '\n'; }}};
     steps.at(step)();
   }
