@@ -13,6 +13,7 @@ dependencies:
   - nlohmann_json
   - cpp-httplib
   - zlib
+  - libpng
   - libvulkan-headers
   - onnxruntime-cpp=1.24.2=*cpu
   - python=3.12

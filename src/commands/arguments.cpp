@@ -15,21 +15,7 @@ namespace whereran {
 namespace {
 
 constexpr int64_t kMostRuns = 1'000'000;
-
-int64_t whole_number(std::string_view flag, std::string_view text, int64_t least, int64_t most = INT64_MAX) {
-  const auto number = parse_integer(trim(text));
-  if (number && *number >= least && *number <= most) return *number;
-  throw InputError(fmt("{}: \"{}\" is not a whole number from {}{}", flag, text, least,
-                       most == INT64_MAX ? " up" : " to " + count_text(static_cast<uint64_t>(most))));
-}
-
-double seconds(const std::string& text) {
-  constexpr double kYear = 365.0 * 24 * 3600;
-  char* end = nullptr;
-  const double value = std::strtod(text.c_str(), &end);
-  if (value > 0 && value <= kYear && *end == '\0') return value;
-  throw InputError(fmt("--timeout: \"{}\" is not a number of seconds above 0, and up to a year", text));
-}
+constexpr double kYear = 365.0 * 24 * 3600;
 
 std::pair<std::string, std::string> split_at(std::string_view text, size_t equals, std::string_view flag,
                                              std::string_view form) {
@@ -49,7 +35,7 @@ Dims parse_dims(const std::string& text) {
   Dims dims;
   const std::string plain = replace_all(replace_all(lower(text), ",", "x"), "×", "x");
   if (plain == "scalar") return dims;
-  for (const auto& part : split(plain, 'x')) dims.push_back(whole_number("--shape", part, 0));
+  for (const auto& part : split(plain, 'x')) dims.push_back(parse_whole_number("--shape", part, 0));
   if (dims.empty() || dims.size() > kMostDimensions) {
     throw InputError(
         fmt("--shape: give from 1 to {} sizes, as in INPUT=1x3x224x224, or INPUT=scalar", kMostDimensions));
@@ -143,6 +129,30 @@ std::vector<ProviderChoice> parse_providers(const SessionFlags& flags) {
 
 }  // namespace
 
+int64_t parse_whole_number(std::string_view flag, std::string_view text, int64_t least, int64_t most) {
+  const auto number = parse_integer(trim(text));
+  if (number && *number >= least && *number <= most) return *number;
+  throw InputError(fmt("{}: \"{}\" is not a whole number from {}{}", flag, text, least,
+                       most == INT64_MAX ? " up" : " to " + count_text(static_cast<uint64_t>(most))));
+}
+
+double parse_number(std::string_view flag, std::string_view text, double least, double most) {
+  const auto number = parse_real(trim(text));
+  if (number && *number >= least && *number <= most) return *number;
+  throw InputError(fmt("{}: \"{}\" is not a number from {:g} to {}", flag, text, least, figure_text(most)));
+}
+
+double parse_duration(std::string_view flag, std::string_view text, double most_seconds) {
+  const std::string plain = lower(trim(text));
+  const size_t end = plain.find_last_of("0123456789.") + 1;
+  for (const auto& [unit, seconds] : {std::pair{"", 1.0}, {"s", 1.0}, {"ms", 1e-3}, {"m", 60.0}, {"min", 60.0}, {"h", 3600.0}}) {
+    const double value = parse_real(plain.substr(0, end)).value_or(0) * seconds;
+    if (trim(std::string_view(plain).substr(end)) == unit && value > 0 && value <= most_seconds) return value;
+  }
+  throw InputError(fmt("{}: \"{}\" is not a number of seconds above 0, and up to {}", flag, text, figure_text(most_seconds)),
+                   "give it as 90, 90s or 1.5m");
+}
+
 ProviderChoice parse_provider(std::string_view text) {
   ProviderChoice choice{.id = provider_id(text.substr(0, text.find(':')))};
   if (choice.id.empty()) throw InputError(fmt("--provider: \"{}\" names no provider", text));
@@ -184,11 +194,11 @@ CheckRequest parse_request(const SessionFlags& flags) {
   }
   for (const auto& text : flags.dims) {
     const auto [name, size] = split_at(text, text.rfind('='), "--dim", "NAME=N");
-    set_once(request.inputs.dims, name, whole_number("--dim", size, 0), "--dim");
+    set_once(request.inputs.dims, name, parse_whole_number("--dim", size, 0), "--dim");
   }
-  if (flags.seed) request.inputs.seed = static_cast<uint64_t>(whole_number("--seed", *flags.seed, 0));
-  if (flags.runs) request.runs = static_cast<int>(whole_number("--runs", *flags.runs, 1, kMostRuns));
-  if (flags.timeout) request.timeout_seconds = seconds(*flags.timeout);
+  if (flags.seed) request.inputs.seed = static_cast<uint64_t>(parse_whole_number("--seed", *flags.seed, 0));
+  if (flags.runs) request.runs = static_cast<int>(parse_whole_number("--runs", *flags.runs, 1, kMostRuns));
+  if (flags.timeout) request.timeout_seconds = parse_duration("--timeout", *flags.timeout, kYear);
   if (flags.sm && !flags.predict) throw InputError("--sm is for a GPU that is not at hand, so it needs --predict");
   if (flags.predict) make_prediction(flags, request);
   return request;
@@ -197,7 +207,7 @@ CheckRequest parse_request(const SessionFlags& flags) {
 double parse_percent(std::string_view flag, std::string_view text) {
   constexpr int64_t kMost = 100'000;
   if (text.ends_with('%')) text.remove_suffix(1);
-  return static_cast<double>(whole_number(flag, text, 0, kMost)) / 100;
+  return static_cast<double>(parse_whole_number(flag, text, 0, kMost)) / 100;
 }
 
 Policy parse_policy(const ReportFlags& flags, Policy policy) {
@@ -206,7 +216,7 @@ Policy parse_policy(const ReportFlags& flags, Policy policy) {
       add_unique(policy.allow, std::string(require_code(code).name));
   }
   if (flags.max_cpu_nodes)
-    policy.max_cpu_nodes = static_cast<uint64_t>(whole_number("--max-cpu-nodes", *flags.max_cpu_nodes, 0));
+    policy.max_cpu_nodes = static_cast<uint64_t>(parse_whole_number("--max-cpu-nodes", *flags.max_cpu_nodes, 0));
   return policy;
 }
 

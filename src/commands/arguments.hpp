@@ -7,6 +7,11 @@
 /// From the text of flags to values. Each throws InputError that names the flag.
 namespace whereran {
 
+int64_t parse_whole_number(std::string_view flag, std::string_view text, int64_t least, int64_t most = INT64_MAX);
+double parse_number(std::string_view flag, std::string_view text, double least, double most);
+/// Seconds, from 90, 90s, 500ms, 1.5m or 1h.
+double parse_duration(std::string_view flag, std::string_view text, double most_seconds);
+
 /// NAME[:key=value,…]. A value may hold commas, as TensorRT's shape profiles and OpenVINO's device lists do.
 ProviderChoice parse_provider(std::string_view text);
 

@@ -36,6 +36,27 @@ struct SessionFlags {
   std::optional<std::string> sm;
 };
 
+struct BenchFlags {
+  Strings models;
+  Strings rivals;
+  Strings concurrencies;
+  Strings rates;
+  std::optional<std::string> duration;
+  std::optional<std::string> cold_starts;
+  std::optional<std::string> price_per_hour;
+  std::optional<std::string> steps;
+};
+
+struct CompareFlags {
+  std::optional<std::string> other;
+  std::optional<std::string> golden;
+  std::optional<std::string> save;
+  std::optional<std::string> media;
+  std::optional<std::string> sample_rate;
+  std::optional<std::string> tolerance;
+  std::optional<std::string> top_k;
+};
+
 struct DiffFlags {
   std::string before;
   std::string after;
@@ -53,6 +74,8 @@ struct WatchFlags {
 enum class Rules : uint8_t { AsSaved, Current };
 
 Status run_check(const SessionFlags& session, const ReportFlags& flags);
+Status run_bench(const BenchFlags& bench, const SessionFlags& session, const ReportFlags& flags);
+Status run_compare(const CompareFlags& compare, const SessionFlags& session, const ReportFlags& flags);
 Status run_doctor(const SessionFlags& session, const ReportFlags& flags);
 Status run_doctor_on_log(const std::string& path, const ReportFlags& flags);
 /// Ends this process as the application ended, unless --strict has something else to say.

@@ -42,8 +42,8 @@ void print_error(std::string_view message, std::string_view help) {
 }
 
 void Progress::show(std::string_view text) {
-  if (!is_smart_terminal(STDERR_FILENO) || (text.empty() && !is_shown_)) return;
-  is_shown_ = !text.empty();
+  if (text == shown_ || !is_smart_terminal(STDERR_FILENO)) return;
+  shown_ = text;
   std::ignore = write_all(STDERR_FILENO, fmt("\r\x1b[K{}", text));
 }
 

@@ -30,7 +30,7 @@ class Progress {
   void show_on_new_line(std::string_view text);
 
  private:
-  bool is_shown_ = false;
+  std::string shown_;
 };
 
 /// Throws InputError before any work is done, if an --output could not be written, or would replace `input`.

@@ -9,7 +9,7 @@ namespace whereran {
 
 Status run_doctor(const SessionFlags& session, const ReportFlags& flags) {
   if (session.runtimes.size() > 1) throw InputError("--runtime: doctor looks at one at a time");
-  return examine(parse_request(session), session, flags);
+  return examine({Target{.parts = {{.request = parse_request(session)}}}}, session, flags);
 }
 
 Status run_doctor_on_log(const std::string& path, const ReportFlags& flags) {

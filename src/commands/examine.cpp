@@ -8,36 +8,102 @@
 #include "rules/judge.hpp"
 #include "runtime/collect.hpp"
 #include "util/process.hpp"
+#include "model/folder.hpp"
+#include "model/model_file.hpp"
 
 namespace whereran {
+namespace {
 
-Status examine(CheckRequest request, const SessionFlags& session, const ReportFlags& flags) {
-  const Policy policy = parse_policy(flags);
+std::vector<RuntimeLocation> find_runtimes(const SessionFlags& session, double timeout_seconds) {
   const Preload preload = parse_preload(session.preload.value_or("none"));
-  require_outputs(flags, request.model);
-
-  defer_interrupts();
   std::vector<RuntimeLocation> runtimes;
   for (const auto& given : session.runtimes) {
     RuntimeLocation found = find_runtime(given);
-    if (!std::ranges::contains(runtimes, found.library, &RuntimeLocation::library))
-      runtimes.push_back(std::move(found));
+    if (!std::ranges::contains(runtimes, found.library, &RuntimeLocation::library)) runtimes.push_back(std::move(found));
   }
   if (runtimes.empty()) runtimes.push_back(find_runtime(std::nullopt));
   for (RuntimeLocation& runtime : runtimes) {
     runtime.preload = preload;
-    runtime.preloaded = preloaded_libraries(runtime, preload, request.timeout_seconds);
+    runtime.preloaded = preloaded_libraries(runtime, preload, timeout_seconds);
   }
+  return runtimes;
+}
+
+bool is_interrupted(const Evidence& evidence) {
+  return !evidence.sessions.empty() && evidence.sessions.back().ending.end == End::Interrupted;
+}
+
+SessionEvidence collect_part(const Target::Part& part, const RuntimeLocation& runtime, const Machine& machine) {
+  const std::string prefix = part.entrant.name.empty() ? "" : printable(part.entrant.name) + ": ";
+  CheckRequest request = part.request;
+  request.runtime = runtime;
+  Progress progress;
+  try {
+    return collect_session(request, machine, [&](Step step) { progress.show(fmt("{}{}...", prefix, name_of(step))); });
+  } catch (const InputError& error) {
+    throw InputError(prefix + error.what(), error.help());
+  }
+}
+
+Subject collect_target(const Target& target, const RuntimeLocation& runtime, Evidence& evidence) {
+  Subject subject;
+  if (target.pipeline) {
+    subject.pipeline = evidence.pipelines.size();
+    evidence.pipelines.push_back(*target.pipeline);
+  }
+  for (const Target::Part& part : target.parts) {
+    Entrant entrant = part.entrant;
+    entrant.session = evidence.sessions.size();
+    // A part that was never reached still counts against its pipeline.
+    evidence.sessions.push_back(is_interrupted(evidence) ? SessionEvidence{.request = part.request, .ending = evidence.sessions.back().ending}
+                                                         : collect_part(part, runtime, evidence.machine));
+    if (target.pipeline) evidence.pipelines.back().parts.push_back({entrant.name, entrant.session, entrant.runs_in_a_pass});
+    if (entrant.runs_in_a_pass > 0) subject.entrants.push_back(std::move(entrant));
+  }
+  return subject;
+}
+
+}  // namespace
+
+Target read_target(CheckRequest request, const std::vector<InputRequest>& shapes, std::optional<int> steps) {
+  const auto part_of = [&](const std::string& path, const std::vector<InputRequest>& sets) {
+    request.model = path;
+    request.inputs = sets.at(0);
+    return Target::Part{request, {.more_shapes = {sets.begin() + 1, sets.end()}}};
+  };
+  if (!is_folder(request.model)) {
+    identify_model(request.model);
+    if (steps) throw InputError(fmt("--steps: {} is one model, and not a Stable Diffusion folder", request.model));
+    return {{part_of(request.model, shapes)}};
+  }
+  const ModelFolder folder = read_folder(request.model, shapes, steps);
+  Target target{.pipeline = folder.pipeline};
+  for (const FolderPart& part : folder.parts) {
+    Entrant& entrant = target.parts.emplace_back(part_of(part.path, part.inputs)).entrant;
+    entrant.name = part.name;
+    entrant.runs_in_a_pass = part.runs;
+  }
+  return target;
+}
+
+Status examine(const std::vector<Target>& targets, const SessionFlags& session, const ReportFlags& flags, const FollowUp& follow_up) {
+  const Policy policy = parse_policy(flags);
+  for (const Target& target : targets) {
+    for (const Target::Part& part : target.parts) require_outputs(flags, part.request.model);
+  }
+  defer_interrupts();
+  const auto runtimes = find_runtimes(session, targets.at(0).parts.at(0).request.timeout_seconds);
   honour_interrupt();
 
   Evidence evidence{.machine = describe_machine()};
-  for (const RuntimeLocation& runtime : runtimes) {
-    Progress progress;
-    const auto show = [&](Step step) { progress.show(fmt("{}...", name_of(step))); };
-    request.runtime = runtime;
-    if (evidence.sessions.emplace_back(collect_session(request, evidence.machine, show)).ending.end == End::Interrupted)
-      break;
+  std::vector<Subject> subjects;
+  for (const Target& target : targets) {
+    for (const RuntimeLocation& runtime : runtimes) {
+      if (!is_interrupted(evidence)) subjects.push_back(collect_target(target, runtime, evidence));
+    }
   }
+  if (is_interrupted(evidence)) subjects.clear();
+  if (follow_up) follow_up(subjects, evidence);
   Report report = judge(std::move(evidence), policy);
   report.version = WHERERAN_VERSION;
   deliver(report, flags);

@@ -10,6 +10,7 @@
 #include "util/process.hpp"
 #include "watch/gpu_feed.hpp"
 #include "watch/kit.hpp"
+#include "host/gpu_recorder.hpp"
 
 namespace whereran {
 namespace {
@@ -19,6 +20,8 @@ constexpr const char* kExamples = R"(Examples:
   whereran check model.onnx --runtime .venv --provider cuda --output report.json
   whereran doctor --provider cuda
   whereran watch -- python app.py
+  whereran bench model.onnx --against cpu
+  whereran compare model_fp16.onnx model.onnx
   whereran report -v report.json
   whereran explain cpu-nodes
 
@@ -30,6 +33,7 @@ constexpr const char* kCheckExamples = R"(Examples:
   whereran check model.onnx --provider cuda:device_id=1,use_tf32=0
   whereran check bert.onnx --dim batch_size=8 --dim sequence_length=256
   whereran check unet.onnx --inputs sample.npz --max-cpu-nodes 2 --output report.html
+  whereran check stable-diffusion/ --dim height=768 --dim width=512
   whereran check model.onnx --predict --sm 86 --runtime venv-old --runtime venv-new
 
 Exit status: 0 passed; 1 an error finding; 2 a bad call or input; 3 could not find out.)";
@@ -50,10 +54,26 @@ constexpr const char* kWatchExamples = R"(Examples:
 The report goes to stderr. The exit status is the application's, unless --strict makes it 1 (an error finding) or
 3 (could not find out).)";
 
+constexpr const char* kBenchExamples = R"(Examples:
+  whereran bench model.onnx --against cpu --price-per-hour 1.20
+  whereran bench model.onnx model_fp16.onnx --concurrency 1,4
+  whereran bench bert.onnx --dim sequence_length=32,128,512 --rate 200 --duration 30
+  whereran bench stable-diffusion/ --dim height=768 --dim width=512 --steps 30
+Exit status: 0 passed; 1 an error finding; 2 a bad call or input; 3 could not find out.)";
+
+constexpr const char* kCompareExamples = R"(Examples:
+  whereran compare model.onnx --provider cuda --save sample
+  whereran compare model_int8.onnx model.onnx --inputs sample
+  whereran compare model.onnx --golden sample --tolerance 0.01
+  whereran compare voice.onnx --as audio
+Exit status: 0 passed; 1 an error finding; 2 a bad call or input; 3 could not find out.)";
+
 constexpr const char* kReportExamples = R"(Examples:
   whereran report -v report.json
   whereran report report.json --output report.html
   whereran report report.json --rejudge --max-cpu-nodes 4)";
+
+constexpr const char* kModelHelp = "An .onnx or .ort file, or a folder of them such as a Stable Diffusion pipeline";
 
 /// A flag that can be repeated, and takes one value each time, so that it never swallows the model's name.
 void add_list(CLI::App& command, const char* flag, Strings& values, const char* value_name, const char* help) {
@@ -102,8 +122,7 @@ Strings take_command(const CLI::App& watch, int& argc, char** argv) {
 void add_runtime_flags(CLI::App& command, SessionFlags& flags) {
   add_list(command, "--runtime", flags.runtimes, "PATH",
            "Your ONNX Runtime: a venv, conda prefix, Python interpreter, node_modules, unpacked release or library. "
-           "Default: WHERERAN_RUNTIME, the active Python environment, ./node_modules, the loader's path. check takes "
-           "several, and compares them");
+           "Default: WHERERAN_RUNTIME, the active Python environment, ./node_modules, the loader's path. check and bench take several, and compare them");
   add_list(command, "--provider", flags.providers, "NAME[:key=value,...]",
            "cuda, tensorrt, tensorrt-rtx, migraphx, rocm, openvino, webgpu, xnnpack, onednn or cpu. Repeat it for an "
            "order. Default: the first GPU provider that loads");
@@ -114,19 +133,45 @@ void add_runtime_flags(CLI::App& command, SessionFlags& flags) {
 }
 
 void add_model_flags(CLI::App& command, SessionFlags& flags, ReportFlags& report) {
-  command.add_option("MODEL", flags.model, "An .onnx or .ort file")->required()->option_text(" ");
   add_list(command, "--custom-ops", flags.custom_ops, "PATH", "A library of custom operators");
   add_list(command, "--session-config", flags.session_config, "KEY=VALUE", "A session configuration entry");
   add_list(command, "--inputs", flags.inputs, "[NAME=]PATH",
            "A .npy or .npz file, or a test_data_set folder. Inputs that are not given are generated");
   add_list(command, "--shape", flags.shapes, "INPUT=1x3x224x224", "The shape of a generated input");
   add_list(command, "--dim", flags.dims, "NAME=N", "The size of a named dimension");
+  add_value(command, "--seed", flags.seed, "N", "For generated inputs. Default: 0");
+  add_threshold(command, report);
+}
+
+void add_check_flags(CLI::App& command, SessionFlags& flags) {
+  command.add_option("MODEL", flags.model, kModelHelp)->required()->option_text(" ");
   command.add_flag("--predict", flags.predict, "Predict CUDA's placement, with no GPU, driver or CUDA libraries");
   add_value(command, "--sm", flags.sm, "N",
             "With --predict: the GPU's compute capability, which the build must have code for. Default: 86");
-  add_value(command, "--seed", flags.seed, "N", "For generated inputs. Default: 0");
   add_value(command, "--runs", flags.runs, "N", "Warm runs to time. Default: up to 20, or about a second");
-  add_threshold(command, report);
+}
+
+void add_bench_flags(CLI::App& command, BenchFlags& flags, SessionFlags& session) {
+  command.add_option("MODEL", flags.models, kModelHelp)->required()->option_text("...");
+  add_list(command, "--against", flags.rivals, "PROVIDER", "Also time it on this provider, side by side. Give an order as tensorrt+cuda");
+  add_list(command, "--concurrency", flags.concurrencies, "N,...", "Threads that call one session. Default: 1");
+  add_list(command, "--rate", flags.rates, "N,...", "An open loop: this many arrivals a second, timed from when each is due");
+  add_value(command, "--runs", session.runs, "N", "Runs to time under each load. Default: until stable, from 1 to 10 seconds");
+  add_value(command, "--duration", flags.duration, "SECONDS", "How long to time each model under each load");
+  add_value(command, "--cold-starts", flags.cold_starts, "N", "Fresh processes to time. Default: 3, or 1 if one takes over 30 seconds");
+  add_value(command, "--price-per-hour", flags.price_per_hour, "N", "Of the machine, in any currency");
+  add_value(command, "--steps", flags.steps, "N", "Runs of a diffusion pipeline's UNet for one image. Default: 20");
+}
+
+void add_compare_flags(CLI::App& command, CompareFlags& flags, SessionFlags& session) {
+  command.add_option("MODEL", session.model, kModelHelp)->required()->option_text(" ");
+  add_value(command, "OTHER", flags.other, " ", "Another export of it. The more precise of the two is the reference, on the CPU. Default: MODEL itself");
+  add_value(command, "--golden", flags.golden, "PATH", "The reference is these outputs: a test_data_set folder, or a .npz or .npy file");
+  add_value(command, "--save", flags.save, "DIR", "Write the inputs and the reference's outputs as a test_data_set");
+  add_value(command, "--as", flags.media, "image|audio", "Add those metrics, and write PNGs or WAVs to --save's folder, or to whereran-compare");
+  add_value(command, "--sample-rate", flags.sample_rate, "HZ", "Default: a Piper voice's own, or else 22050");
+  add_value(command, "--tolerance", flags.tolerance, "N", "Default: what suits the coarsest arithmetic in use");
+  add_value(command, "--top-k", flags.top_k, "N", "The largest elements of each row that should agree. Default: 5");
 }
 
 void add_report_flags(CLI::App& command, ReportFlags& flags) {
@@ -165,6 +210,7 @@ Status run(int argc, char** argv) {
   ReportFlags flags;
   CLI::App& check =
       *app.add_subcommand("check", "Where did a model run, why, and at what cost?")->footer(kCheckExamples);
+  add_check_flags(check, session);
   add_runtime_flags(check, session);
   add_model_flags(check, session, flags);
   add_report_flags(check, flags);
@@ -187,6 +233,18 @@ Status run(int argc, char** argv) {
   add_report_flags(watch, flags);
   const Strings application =
       argc > 1 && std::string_view(argv[1]) == "watch" ? take_command(watch, argc, argv) : Strings{};
+
+  BenchFlags benching;
+  CLI::App& bench = *app.add_subcommand("bench", "How fast is it, cold and warm, and what does it cost?")->footer(kBenchExamples);
+  add_bench_flags(bench, benching, session);
+  CompareFlags comparing;
+  CLI::App& compare = *app.add_subcommand("compare", "Are the outputs still good?")->footer(kCompareExamples);
+  add_compare_flags(compare, comparing, session);
+  for (CLI::App* command : {&bench, &compare}) {
+    add_runtime_flags(*command, session);
+    add_model_flags(*command, session, flags);
+    add_report_flags(*command, flags);
+  }
 
   std::string subject;
   // It has no group, and so is not listed.
@@ -226,6 +284,8 @@ Status run(int argc, char** argv) {
     refuse(app, error);
   }
   if (check.parsed()) return run_check(session, flags);
+  if (bench.parsed()) return run_bench(benching, session, flags);
+  if (compare.parsed()) return run_compare(comparing, session, flags);
   if (doctor.parsed()) return log ? run_doctor_on_log(*log, flags) : run_doctor(session, flags);
   watching.command = application;
   if (watch.parsed()) run_watch(watching, session, flags);
@@ -244,6 +304,7 @@ int main(int argc, char** argv) {
     run_worker(argv[2], *job);
   if (argc == 3 && argv[1] == kReviewArgument) run_review(argv[2]);
   if (argc == 3 && argv[1] == kSamplerArgument) run_sampler(argv[2]);
+  if (argc == 4 && argv[1] == kRecorderArgument) run_recorder(argv[2], static_cast<int>(parse_integer(argv[3]).value_or(0)));
   remove_hook_from_environment();
   ignore_write_signals();
   Status status = Status::Undecided;

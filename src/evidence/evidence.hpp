@@ -10,6 +10,8 @@
 #include "evidence/request.hpp"
 #include "evidence/setup.hpp"
 #include "evidence/watch.hpp"
+#include "evidence/comparison.hpp"
+#include "evidence/pipeline.hpp"
 
 /// Everything that was observed, as plain data. Nothing here is a judgement.
 namespace whereran {
@@ -75,6 +77,7 @@ struct DriverContext {
   int index = 0;
   std::string library;
   std::string driver_version;
+  std::string pci_address;
 };
 
 /// A DRM device that spent time on this process's work during the runs.
@@ -132,42 +135,6 @@ struct RunFailure {
   std::optional<bool> fails_on_cpu;
   /// The generated inputs that the failing node depends on, likeliest first.
   Strings suspects;
-};
-
-struct OutputDifference {
-  std::string name;
-  Dims dims;
-  Dims reference_dims;
-  /// The run returned no tensor of the reference's type.
-  bool is_missing = false;
-  uint64_t elements = 0;
-  /// Elements outside the tolerance; 0 if they are few and near enough to be rounding.
-  uint64_t wrong = 0;
-  /// Elements that are NaN or infinite where the reference's are not.
-  uint64_t not_finite = 0;
-  /// The largest error among finite values, as a fraction of the size that the tolerance applies to.
-  double largest_error = 0;
-
-  [[nodiscard]] bool matches() const { return wrong == 0 && !is_missing && dims == reference_dims; }
-};
-
-/// Random: two CPU runs differ from each other. NoReference: the CPU cannot load or run the model.
-enum class Reference : uint8_t { Compared, Random, NoReference };
-constexpr auto names_of(Reference /*tag*/) { return std::array{"compared", "random", "no-reference"}; }
-
-struct Comparison {
-  Reference reference = Reference::Compared;
-  std::string no_reference_message;
-  double tolerance = 0;
-  /// What set the tolerance: "float32", "TF32", "float16", "quantized".
-  std::string precision;
-  std::vector<OutputDifference> outputs;
-  /// Outputs that are not tensors of a type that can be compared.
-  Strings skipped;
-  /// An operator in the model through which rounding can change the answer outright.
-  std::string discontinuous_op;
-  std::string first_wrong_node;
-  std::string first_wrong_op;
 };
 
 enum class Step : uint8_t {
@@ -243,6 +210,8 @@ struct SessionEvidence {
   std::optional<Setup> setup;
   /// If an application made the session.
   std::optional<Watched> watched;
+  /// Only for bench, and only if its runner loaded the model.
+  std::optional<Bench> bench;
 };
 
 /// How far the review of an application's session may go. Aside keeps off the devices, Trials may load providers,
@@ -268,6 +237,9 @@ struct Evidence {
   /// With a log, there are no sessions, and nothing of the machine.
   std::optional<LogEvidence> log;
   std::optional<WatchEvidence> watch;
+  std::vector<Pipeline> pipelines;
+  /// The command was bench, even if nothing could be timed.
+  bool is_bench = false;
 };
 
 }  // namespace whereran

@@ -8,12 +8,13 @@ void to_json(Json& json, Element value) { json = element_name(value); }
 void from_json(const Json& json, Element& value) { value = element_from_name(json.get_ref<const std::string&>()); }
 
 WHERERAN_JSON(ProviderChoice, id, options)
-WHERERAN_JSON(InputRequest, shapes, dims, files, seed)
+WHERERAN_JSON(InputRequest, shapes, dims, files, seed, converts_floats)
 WHERERAN_JSON(RuntimeLocation, library, found_by, interpreter, from_conda, search_path, plugins, preload, preloaded)
 WHERERAN_JSON(Assignment, provider, nodes, ops, has_the_rest)
+WHERERAN_JSON(CompareRequest, other, golden, tolerance, top_k, media, media_is_optional, sample_rate, media_folder, save_folder)
 WHERERAN_JSON(CheckRequest, model, runtime, providers, provider_libraries, custom_op_libraries, session_config, inputs,
               runs, timeout_seconds, libraries_to_try, predicts, sm, optimisation, fixed_dims, assigned,
-              omits_cast_nodes)
+              omits_cast_nodes, compare)
 
 WHERERAN_JSON(Edge, name, type, dims, source, is_model_output)
 WHERERAN_JSON(Probe, provider, op, opset, taken_as_it_is, change, change_text, variants_tried)
@@ -45,7 +46,7 @@ WHERERAN_JSON(Machine, cpu, cores, os, kernel, glibc, gpus, drivers, variables)
 WHERERAN_JSON(LoadedRuntime, version, path, api_version, built_in)
 WHERERAN_JSON(ProviderAttempt, choice, outcome, messages, plugin)
 WHERERAN_JSON(Adapter, name, kind)
-WHERERAN_JSON(DriverContext, api, device, index, library, driver_version)
+WHERERAN_JSON(DriverContext, api, device, index, library, driver_version, pci_address)
 WHERERAN_JSON(EngineUse, driver, pci_address, increase)
 WHERERAN_JSON(DeviceUse, open_nodes, contexts, engines, vulkan_selected, vulkan_adapters, software_threads,
               openvino_device, openvino_fell_back, is_shared)
@@ -53,8 +54,11 @@ WHERERAN_JSON(InputUsed, name, type, dims, file, values)
 WHERERAN_JSON(Timing, load_ms, first_run_ms, runs, p50_ms, p95_ms, cpu_p50_ms)
 WHERERAN_JSON(RunFailure, message, attempted, fails_on_cpu, suspects)
 WHERERAN_JSON(OutputDifference, name, dims, reference_dims, is_missing, elements, wrong, not_finite, largest_error)
+WHERERAN_JSON(ImageMetrics, height, width, black, white, psnr_db, ssim, is_black, reference_is_black)
+WHERERAN_JSON(AudioMetrics, samples, reference_samples, sample_rate, sample_rate_is_assumed, snr_db, log_spectral_distance_db, clipped, reference_clipped, is_silent, reference_is_silent)
+WHERERAN_JSON(OutputMetrics, name, shape, reference_shape, matches, max_absolute_error, mean_absolute_error, relative_error, cosine, reference_cosine, nans, infinities, reference_nans, reference_infinities, top_k, top_1_agreement, top_k_agreement, smallest_tolerance, image, audio, files)
 WHERERAN_JSON(Comparison, reference, no_reference_message, tolerance, precision, outputs, skipped, discontinuous_op,
-              first_wrong_node, first_wrong_op)
+              first_wrong_node, first_wrong_op, changed_fusion, hid_fault, cpu_differs_too, metrics, saved_to)
 WHERERAN_JSON(Ending, end, step, cause, last_output)
 WHERERAN_JSON(Observations, runtime, attempts, load_error, inputs, timing, run_failure, devices, comparison,
               libraries_loaded, gaps, libraries_in_use, gpu_code, standins_fell_short)
@@ -67,28 +71,10 @@ WHERERAN_JSON(TimePart, on, name, provider, ms, count, first_run_ms, p50_ms, p95
 WHERERAN_JSON(Application, command, exit_status, signal, was_stopped, wall_ms, time)
 WHERERAN_JSON(WatchEvidence, application, container, runtimes, blind_spots, lost_spans, crashed_in, crashed_beside,
               left_processes)
-WHERERAN_JSON(GpuLoad, id, name, is_device_wide, duty_cycle, memory_used, memory_total)
-WHERERAN_JSON(SessionEvidence, request, seen, graph, ending, setup, watched)
+WHERERAN_JSON(GpuLoad, id, name, is_device_wide, duty_cycle, memory_used, memory_total, at_ms, pci_address, has_process, process_memory, clock_mhz, top_clock_mhz, power_watts, throttled_by)
+WHERERAN_JSON(SessionEvidence, request, seen, graph, ending, setup, watched, bench)
 WHERERAN_JSON(Review, session, depth, model_file, runtime_file)
-WHERERAN_JSON(Evidence, version, machine, sessions, log, watch)
-
-template <typename T>
-std::string serialize(const T& value) {
-  return dump(Json(value));
-}
-
-template <typename T>
-T deserialize(std::string_view text) {
-  try {
-    return Json::parse(text).get<T>();
-  } catch (const Json::exception& error) {
-    throw FormatError(error.what());
-  }
-}
-
-#define WHERERAN_SERIALIZED(Type)              \
-  template std::string serialize(const Type&); \
-  template Type deserialize(std::string_view); /* NOLINT(*-macro-parentheses) */
+WHERERAN_JSON(Evidence, version, machine, sessions, log, watch, pipelines, is_bench)
 
 WHERERAN_SERIALIZED(CheckRequest)
 WHERERAN_SERIALIZED(Observations)
@@ -98,7 +84,14 @@ WHERERAN_SERIALIZED(SessionEvidence)
 WHERERAN_SERIALIZED(Review)
 WHERERAN_SERIALIZED(std::vector<GpuLoad>)
 
+void require_sound(const Pipeline& pipeline, size_t sessions) {
+  const auto leads_nowhere = [&](const PipelinePart& part) { return part.session >= sessions; };
+  if (pipeline.parts.empty() || std::ranges::any_of(pipeline.parts, leads_nowhere))
+    throw FormatError("the parts of " + pipeline.folder + " are not among its sessions");
+}
+
 void require_sound(const Evidence& value) {
+  for (const Pipeline& pipeline : value.pipelines) require_sound(pipeline, value.sessions.size());
   for (const SessionEvidence& session : value.sessions) {
     if (!session.graph) continue;
     const PlacedGraph& graph = *session.graph;

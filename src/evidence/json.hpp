@@ -16,18 +16,26 @@ std::string serialize(const T& value);
 template <typename T>
 T deserialize(std::string_view text);
 
-void to_json(nlohmann::ordered_json& json, const Evidence& value);
-void from_json(const nlohmann::ordered_json& json, Evidence& value);
+#define WHERERAN_DECLARE_JSON(Type) \
+  void to_json(nlohmann::ordered_json& json, const Type& value); \
+  void from_json(const nlohmann::ordered_json& json, Type& value); /* NOLINT(*-macro-parentheses) */
+
+WHERERAN_DECLARE_JSON(Evidence)
 /// For evidence from a file. Throws FormatError if an index in it leads nowhere.
 void require_sound(const Evidence& value);
+void require_sound(const Pipeline& pipeline, size_t sessions);
 
-void to_json(nlohmann::ordered_json& json, const Machine& value);
-void from_json(const nlohmann::ordered_json& json, Machine& value);
-void to_json(nlohmann::ordered_json& json, const Application& value);
-void from_json(const nlohmann::ordered_json& json, Application& value);
-void to_json(nlohmann::ordered_json& json, const Timing& value);
-void from_json(const nlohmann::ordered_json& json, Timing& value);
-void to_json(nlohmann::ordered_json& json, const InputUsed& value);
-void from_json(const nlohmann::ordered_json& json, InputUsed& value);
+WHERERAN_DECLARE_JSON(Machine)
+WHERERAN_DECLARE_JSON(Application)
+WHERERAN_DECLARE_JSON(Timing)
+WHERERAN_DECLARE_JSON(InputUsed)
+WHERERAN_DECLARE_JSON(InputRequest)
+WHERERAN_DECLARE_JSON(CheckRequest)
+WHERERAN_DECLARE_JSON(OutputMetrics)
+WHERERAN_DECLARE_JSON(Bucket)
+WHERERAN_DECLARE_JSON(Bench)
+WHERERAN_DECLARE_JSON(PipelinePart)
+WHERERAN_DECLARE_JSON(PassTime)
+WHERERAN_DECLARE_JSON(Pipeline)
 
 }  // namespace whereran

@@ -54,6 +54,20 @@ inline std::string dump(const Json& json, int indent = -1) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
+template <typename T>
+std::string serialize(const T& value) {
+  return dump(Json(value));
+}
+
+template <typename T>
+T deserialize(std::string_view text) {
+  try {
+    return Json::parse(text).get<T>();
+  } catch (const Json::exception& error) {
+    throw FormatError(error.what());
+  }
+}
+
 }  // namespace whereran
 
 #define WHERERAN_PUT_FIELD(field) put_field(json, #field, value.field);
@@ -67,3 +81,8 @@ inline std::string dump(const Json& json, int indent = -1) {
   void from_json(const Json& json, Type& value) { /* NOLINT(*-macro-parentheses) */ \
     NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(WHERERAN_GET_FIELD, __VA_ARGS__))      \
   }
+
+/// Lets json.hpp's serialize and deserialize be used for a type.
+#define WHERERAN_SERIALIZED(Type)              \
+  template std::string serialize(const Type&); \
+  template Type deserialize(std::string_view); /* NOLINT(*-macro-parentheses) */

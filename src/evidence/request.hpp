@@ -19,6 +19,9 @@ struct ProviderChoice {
   Options options;
 };
 
+/// Whether a provider's option or a session entry switches graph capture on.
+bool captures_graph(const std::vector<ProviderChoice>& providers, const Options& session_config);
+
 /// What the user said about a model's inputs.
 struct InputRequest {
   std::map<std::string, Dims> shapes;
@@ -26,6 +29,8 @@ struct InputRequest {
   /// Each is PATH or NAME=PATH.
   Strings files;
   uint64_t seed = 0;
+  /// A file may hold floats of another width than the model's.
+  bool converts_floats = false;
 };
 
 /// What the application does before it uses ORT: nothing, call preload_dlls, or import torch.
@@ -61,6 +66,24 @@ struct Assignment {
   bool has_the_rest = false;
 };
 
+enum class Media : uint8_t { None, Image, Audio };
+constexpr auto names_of(Media /*tag*/) { return std::array{"tensor", "image", "audio"}; }
+
+/// What compare asks for, beyond a check.
+struct CompareRequest {
+  /// The reference: another model on the CPU, or a file of outputs. With neither, it is this model on the CPU.
+  std::string other;
+  std::string golden;
+  std::optional<double> tolerance;
+  int top_k = 5;
+  Media media = Media::None;
+  /// It is no fault if no output has that form.
+  bool media_is_optional = false;
+  std::optional<int> sample_rate;
+  std::string media_folder;
+  std::string save_folder;
+};
+
 /// All that a worker needs to check one model.
 struct CheckRequest {
   /// Empty for doctor, whose worker makes a model of one node.
@@ -80,6 +103,7 @@ struct CheckRequest {
   /// CUDA's placement is wanted, over stand-ins, for a GPU of this compute capability.
   bool predicts = false;
   std::optional<int> sm;
+  std::optional<CompareRequest> compare;
   /// The rest is of an application's session: ORT's number for its level of optimisation, the dimensions that it
   /// overrides, and where its nodes went if ORT recorded that.
   std::optional<int> optimisation;

@@ -131,6 +131,17 @@ struct GpuLoad {
   std::optional<double> duty_cycle;
   std::optional<uint64_t> memory_used;
   std::optional<uint64_t> memory_total;
+  /// On the monotonic clock.
+  double at_ms = 0;
+  std::string pci_address;
+  /// The driver lists one of those processes on it, with this much memory if the figures above are device-wide.
+  bool has_process = false;
+  std::optional<uint64_t> process_memory;
+  std::optional<double> clock_mhz;
+  std::optional<double> top_clock_mhz;
+  std::optional<double> power_watts;
+  /// What holds its clocks down.
+  std::optional<Strings> throttled_by;
 };
 
 }  // namespace whereran

@@ -49,20 +49,9 @@ std::optional<double> quota_in(const std::string& folder) {
   return period > 0 ? std::optional(static_cast<double>(quota) / static_cast<double>(period)) : std::nullopt;
 }
 
-/// The tightest, from the process's own cgroup up. A container may see only its own, mounted as the root.
-std::optional<double> find_cpu_quota(const std::string& root, int cgroup) {
-  std::optional<double> tightest;
-  for (const auto& line : split(text_of(root + "/proc/self/cgroup"), '\n')) {
-    const std::string controllers(between(line, ":", ":").value_or("?"));
-    if (cgroup == 2 ? !controllers.empty() : !has(split(controllers, ','), "cpu")) continue;
-    for (std::string path(between(line, ":/", "").value_or(""));;
-         path = path.contains('/') ? parent_folder(path) : "") {
-      const auto quota = quota_in(fmt("{}/sys/fs/cgroup/{}/{}", root, cgroup == 2 ? "" : "cpu", path));
-      if (quota && (!tightest || quota < tightest)) tightest = quota;
-      if (path.empty() || path == "/") break;
-    }
-  }
-  return tightest;
+int cgroup_version(const std::string& root) {
+  if (exists(root + "/sys/fs/cgroup/cgroup.controllers")) return 2;
+  return is_folder(root + "/sys/fs/cgroup/cpu") ? 1 : 0;
 }
 
 int count_physical_cores(const std::string& root) {
@@ -74,13 +63,29 @@ int count_physical_cores(const std::string& root) {
 
 }  // namespace
 
+// From the process's own cgroup up. A container may see only its own, mounted as the root.
+std::optional<std::string> tightest_cgroup(const std::string& root) {
+  const int cgroup = cgroup_version(root);
+  std::optional<std::string> tightest;
+  for (const auto& line : split(text_of(root + "/proc/self/cgroup"), '\n')) {
+    const std::string controllers(between(line, ":", ":").value_or("?"));
+    if (cgroup == 2 ? !controllers.empty() : !has(split(controllers, ','), "cpu")) continue;
+    for (std::string path(between(line, ":/", "").value_or(""));; path = path.contains('/') ? parent_folder(path) : "") {
+      const std::string folder = fmt("{}/sys/fs/cgroup/{}/{}", root, cgroup == 2 ? "" : "cpu", path);
+      const auto quota = quota_in(folder);
+      if (quota && (!tightest || quota < quota_in(*tightest))) tightest = folder;
+      if (path.empty() || path == "/") break;
+    }
+  }
+  return tightest;
+}
+
 Container describe_container(const std::string& root) {
   const std::string mounts = text_of(root + "/proc/self/mountinfo");
   Container container{.engine = find_engine(root, mounts), .physical_cores = count_physical_cores(root)};
   if (container.engine != Engine::None) container.injection = find_injection(root, mounts);
-  if (is_folder(root + "/sys/fs/cgroup/cpu")) container.cgroup = 1;
-  if (exists(root + "/sys/fs/cgroup/cgroup.controllers")) container.cgroup = 2;
-  container.cpu_quota = find_cpu_quota(root, container.cgroup);
+  container.cgroup = cgroup_version(root);
+  container.cpu_quota = tightest_cgroup(root).and_then(quota_in);
   return container;
 }
 

@@ -9,4 +9,7 @@ namespace whereran {
 /// The container that this process is in, and its cgroup, from the files below `root` and from its variables.
 Container describe_container(const std::string& root = "");
 
+/// The folder of the cgroup whose CPU quota binds this process, if one does.
+std::optional<std::string> tightest_cgroup(const std::string& root);
+
 }  // namespace whereran

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "util/file.hpp"
+#include <span>
 
 namespace whereran {
 namespace {
@@ -23,6 +24,55 @@ Options read_fdinfo(const std::string& file) {
   return fields;
 }
 
+// With the layout of nvmlPciInfo_t, and the numbers of NVML_CLOCK_SM and of the nvmlClocksEventReason bits.
+void add_nvidia_state(const DriverLibrary& nvml, void* device, GpuLoad& load) {
+  constexpr int kSmClock = 1;
+  struct {
+    std::array<char, 16> legacy_id;
+    unsigned domain, bus, device;
+    std::array<char, 40> rest;
+  } pci{};
+  if (nvml.succeeds("nvmlDeviceGetPciInfo_v3", device, &pci)) load.pci_address = fmt("{:04x}:{:02x}:{:02x}.0", pci.domain, pci.bus, pci.device);
+  unsigned number = 0;
+  if (nvml.succeeds("nvmlDeviceGetClockInfo", device, kSmClock, &number)) load.clock_mhz = number;
+  if (nvml.succeeds("nvmlDeviceGetMaxClockInfo", device, kSmClock, &number)) load.top_clock_mhz = number;
+  if (nvml.succeeds("nvmlDeviceGetPowerUsage", device, &number)) load.power_watts = number / 1000.0;
+  uint64_t bits = 0;
+  if (!nvml.succeeds("nvmlDeviceGetCurrentClocksEventReasons", device, &bits) &&
+      !nvml.succeeds("nvmlDeviceGetCurrentClocksThrottleReasons", device, &bits))
+    return;
+  load.throttled_by.emplace();
+  for (const auto& [mask, cause] : {std::pair{0x4U, "its power cap"}, {0x60U, "heat"}, {0x88U, "a hardware slowdown"}}) {
+    if ((bits & mask) != 0) load.throttled_by->emplace_back(cause);
+  }
+}
+
+// With the layout of nvmlProcessInfo_t. In a container, older drivers give the host's ids, so none may match.
+void add_nvidia_processes(const DriverLibrary& nvml, void* device, const std::vector<int>& pids, GpuLoad& load) {
+  struct Process {
+    unsigned pid;
+    uint64_t memory;
+    unsigned gpu_instance, compute_instance;
+  };
+  for (const char* function : {"nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetGraphicsRunningProcesses_v3"}) {
+    std::array<Process, 256> processes{};
+    auto count = static_cast<unsigned>(processes.size());
+    if (load.has_process || !nvml.succeeds(function, device, &count, processes.data())) continue;
+    for (const Process& process : std::span(processes).first(std::min<size_t>(count, processes.size()))) {
+      if (!has(pids, static_cast<int>(process.pid))) continue;
+      load.has_process = true;
+      if (process.memory != UINT64_MAX) load.process_memory = load.process_memory.value_or(0) + process.memory;
+    }
+  }
+}
+
+/// amdgpu's hwmon gives hertz and microwatts.
+std::optional<double> millions_in(const std::string& device, const char* file) {
+  const Strings paths = find_paths(device, fmt("hwmon/hwmon*/{}", file));
+  if (paths.empty()) return std::nullopt;
+  return number_in(read_text(paths[0], 64).value_or("")).transform([](uint64_t value) { return static_cast<double>(value) / 1e6; });
+}
+
 }  // namespace
 
 GpuSampler::GpuSampler(std::string root)
@@ -30,14 +80,15 @@ GpuSampler::GpuSampler(std::string root)
 
 std::vector<GpuLoad> GpuSampler::sample(const std::vector<int>& pids) {
   std::vector<GpuLoad> loads;
-  add_nvidia(loads);
+  add_nvidia(pids, loads);
   add_amd(loads);
   add_drm(pids, loads);
+  for (GpuLoad& load : loads) load.at_ms = monotonic_ms();
   return loads;
 }
 
 // With the layouts of nvmlUtilization_t and nvmlMemory_t. Under MIG and WSL, utilisation is not supported.
-void GpuSampler::add_nvidia(std::vector<GpuLoad>& loads) const {
+void GpuSampler::add_nvidia(const std::vector<int>& pids, std::vector<GpuLoad>& loads) const {
   unsigned count = 0;
   if (!has_nvml_ || !nvml_.succeeds("nvmlDeviceGetCount_v2", &count)) return;
   for (unsigned index = 0; index < count; ++index) {
@@ -54,6 +105,8 @@ void GpuSampler::add_nvidia(std::vector<GpuLoad>& loads) const {
       load.memory_total = total_free_and_used[0];
       load.memory_used = total_free_and_used[2];
     }
+    add_nvidia_state(nvml_, device, load);
+    add_nvidia_processes(nvml_, device, pids, load);
   }
 }
 
@@ -68,7 +121,10 @@ void GpuSampler::add_amd(std::vector<GpuLoad>& loads) const {
          .name = name.empty() ? "amdgpu" : name,
          .duty_cycle = number("/gpu_busy_percent").transform([](uint64_t percent) { return percent / 100.0; }),
          .memory_used = number("/mem_info_vram_used"),
-         .memory_total = number("/mem_info_vram_total")});
+         .memory_total = number("/mem_info_vram_total"),
+ .pci_address = base_name(device),
+ .clock_mhz = millions_in(device, "freq1_input"),
+ .power_watts = millions_in(device, "power1_average").or_else([&] { return millions_in(device, "power1_input"); })});
   }
 }
 
@@ -87,6 +143,7 @@ void GpuSampler::add_drm(const std::vector<int>& pids, std::vector<GpuLoad>& loa
       if (client.empty() || std::ranges::contains(loads, id, &GpuLoad::id) || !clients.insert({id, client}).second)
         continue;
       GpuLoad& load = devices.try_emplace(id, id, fields["drm-driver"], false).first->second;
+      load.pci_address = id;
       const auto field = [&](const std::string& key) { return fields.contains(key) ? number_in(fields.at(key)) : 0; };
       for (const auto& [key, value] : fields) {
         if (key.starts_with("drm-resident-"))

@@ -39,15 +39,19 @@ double root_mean_square(const Tensor& tensor) {
   return count == 0 ? 0 : std::sqrt(sum / count);
 }
 
+double scale_of(const Tensor& reference) { return std::max(root_mean_square(reference), kSmallestScale); }
+
+double scaled_error(double got, double wanted, double scale) { return std::abs(got - wanted) / (std::abs(wanted) + scale); }
+
 void compare_floats(const Tensor& actual, const Tensor& reference, double tolerance, OutputDifference& difference) {
-  const double scale = std::max(root_mean_square(reference), kSmallestScale);
+  const double scale = scale_of(reference);
   uint64_t strays = 0;
   for (size_t i = 0; i < difference.elements; ++i) {
     const double got = actual.get(i);
     const double wanted = reference.get(i);
     if (got == wanted || (std::isnan(got) && std::isnan(wanted))) continue;
     if (std::isfinite(got) && std::isfinite(wanted)) {
-      const double error = std::abs(got - wanted) / (std::abs(wanted) + scale);
+      const double error = scaled_error(got, wanted, scale);
       difference.largest_error = std::max(difference.largest_error, std::isfinite(error) ? error : 1);
       if (!(error <= tolerance)) ++(error <= kFarthestStrayInTolerances * tolerance ? strays : difference.wrong);
     } else {
@@ -126,6 +130,34 @@ OutputDifference compare_tensors(const Tensor& actual, const Tensor& reference, 
     compare_integers(actual, reference, tolerance, difference);
   }
   return difference;
+}
+
+std::optional<double> smallest_tolerance(const Tensor& actual, const Tensor& reference, Tolerance tolerance) {
+  tolerance.relative = 0;
+  if (compare_tensors(actual, reference, tolerance).matches()) return 0;
+  if (!is_floating(reference.type) || actual.type != reference.type) return std::nullopt;
+  const double scale = scale_of(reference);
+  std::vector<double> errors(reference.size());
+  for (size_t i = 0; i < errors.size(); ++i) {
+    const double got = actual.get(i);
+    const double wanted = reference.get(i);
+    if (got == wanted || (std::isnan(got) && std::isnan(wanted))) continue;
+    errors[i] = scaled_error(got, wanted, scale);
+    if (!std::isfinite(errors[i])) return std::nullopt;
+  }
+  const auto last_within = errors.begin() + static_cast<ptrdiff_t>(kShareOfStrays * static_cast<double>(errors.size()));
+  std::ranges::nth_element(errors, last_within, std::greater());
+  const double least = std::max(*last_within, std::ranges::max(errors) / kFarthestStrayInTolerances);
+  const double step = std::pow(10, std::floor(std::log10(least)) - 1);
+  return std::strtod(fmt("{:.2g}", (std::floor((least / step) + 1e-6) + 1) * step).c_str(), nullptr);
+}
+
+void widen_to_one_type(Tensor& one, Tensor& other) {
+  if (one.type == other.type || !is_numeric(one.type) || !is_numeric(other.type) || is_floating(one.type) != is_floating(other.type)) return;
+  Element type = is_floating(one.type) ? Element::Float32 : Element::Int64;
+  if (one.type == Element::Float64 || other.type == Element::Float64) type = Element::Float64;
+  one = converted(one, type);
+  other = converted(other, type);
 }
 
 bool is_comparable(const Tensor& tensor) { return is_numeric(tensor.type) || tensor.type == Element::String; }

@@ -29,31 +29,15 @@ std::string stem(const std::string& path) {
   return name.substr(0, name.rfind('.'));
 }
 
-std::vector<Tensor> read_tensors(const std::string& path) {
-  const MappedFile file(path);
-  try {
-    if (file.bytes().empty()) throw FormatError("it is empty");
-    if (file.bytes().starts_with("PK")) return read_npz(file.bytes());
-    std::vector<Tensor> one;
-    const bool is_npy = file.bytes().starts_with("\x93NUMPY") || lower(path).ends_with(".npy");
-    if (!is_npy && !lower(path).ends_with(".pb")) throw FormatError("it is not a .npy, .npz or .pb file");
-    one.push_back(is_npy ? read_npy(file.bytes()) : read_tensor_proto(file.bytes()));
-    return one;
-  } catch (const FormatError& error) {
-    throw InputError(fmt("cannot read inputs from {}: {}", path, error.what()),
-                     "--inputs takes tensors saved by numpy.save or numpy.savez, or an ONNX test_data_set folder");
-  }
-}
-
 class Matcher {
  public:
-  explicit Matcher(const Graph& graph) : graph_(graph), names_(input_names(graph)) {}
+  Matcher(const Graph& graph, const InputRequest& request) : graph_(graph), request_(request), names_(input_names(graph)) {}
 
   void add_argument(const std::string& argument) {
     const size_t equals = argument.find('=');
     if (equals != std::string::npos && !exists(argument)) {
       const std::string path = argument.substr(equals + 1);
-      std::vector<Tensor> tensors = read_tensors(path);
+      std::vector<Tensor> tensors = read_tensor_file(path, "--inputs");
       if (tensors.size() != 1) throw InputError(fmt("{} holds several arrays, so it cannot be one input", path));
       give(argument.substr(0, equals), std::move(tensors[0]), path);
     } else if (is_folder(argument)) {
@@ -78,7 +62,7 @@ class Matcher {
   }
 
   void add_file(const std::string& path) {
-    std::vector<Tensor> tensors = read_tensors(path);
+    std::vector<Tensor> tensors = read_tensor_file(path, "--inputs");
     for (Tensor& tensor : tensors) {
       // A test data set may also give values for initializers, which the model already has.
       const Value* known = graph_.find_value(tensor.name);
@@ -110,6 +94,8 @@ class Matcher {
     if (!input.other_type.empty() && !input.is_optional) {
       throw InputError(fmt("input {} is a sequence or a map, and whereran can only give tensors", name));
     }
+    const auto is_float = [](Element type) { return is_numeric(type) && is_floating(type); };
+    if (request_.converts_floats && is_float(tensor.type) && is_float(input.type)) tensor = converted(tensor, input.type);
     if (input.other_type.empty() && tensor.type != input.type) {
       throw InputError(fmt("{} gives {} as {}, and the model wants {}", path, name, element_name(tensor.type),
                            element_name(input.type)),
@@ -124,11 +110,28 @@ class Matcher {
   }
 
   const Graph& graph_;
+  const InputRequest& request_;
   Strings names_;
   std::map<std::string, GivenInput> given_;
 };
 
 }  // namespace
+
+std::vector<Tensor> read_tensor_file(const std::string& path, std::string_view flag) {
+  const MappedFile file(path);
+  try {
+    if (file.bytes().empty()) throw FormatError("it is empty");
+    if (file.bytes().starts_with("PK")) return read_npz(file.bytes());
+    std::vector<Tensor> one;
+    const bool is_npy = file.bytes().starts_with("\x93NUMPY") || lower(path).ends_with(".npy");
+    if (!is_npy && !lower(path).ends_with(".pb")) throw FormatError("it is not a .npy, .npz or .pb file");
+    one.push_back(is_npy ? read_npy(file.bytes()) : read_tensor_proto(file.bytes()));
+    return one;
+  } catch (const FormatError& error) {
+    throw InputError(fmt("cannot read {} from {}: {}", flag == "--inputs" ? "inputs" : "outputs", path, error.what()),
+                     fmt("{} takes tensors saved by numpy.save or numpy.savez, or an ONNX test_data_set folder", flag));
+  }
+}
 
 const Value& require_input(const Graph& graph, const std::string& name, const std::string& flag) {
   const Strings names = input_names(graph);
@@ -146,9 +149,9 @@ void require_fitting_shape(const Value& input, const Dims& dims, const std::stri
   }
 }
 
-std::map<std::string, GivenInput> read_input_files(const Strings& arguments, const Graph& graph) {
-  Matcher matcher(graph);
-  for (const auto& argument : arguments) matcher.add_argument(argument);
+std::map<std::string, GivenInput> read_input_files(const InputRequest& request, const Graph& graph) {
+  Matcher matcher(graph, request);
+  for (const auto& argument : request.files) matcher.add_argument(argument);
   return matcher.take();
 }
 

@@ -6,6 +6,7 @@
 
 #include "model/graph.hpp"
 #include "model/tensor.hpp"
+#include "evidence/request.hpp"
 
 namespace whereran {
 
@@ -16,7 +17,10 @@ struct GivenInput {
 
 /// Reads each PATH or NAME=PATH, and matches its tensors with the model's inputs by name, or else by position.
 /// Throws InputError if a file is unreadable, or a tensor's name, type or shape does not fit.
-std::map<std::string, GivenInput> read_input_files(const Strings& arguments, const Graph& graph);
+std::map<std::string, GivenInput> read_input_files(const InputRequest& request, const Graph& graph);
+
+/// The tensors in a .npy, .npz or .pb file. Throws InputError, naming `flag`.
+std::vector<Tensor> read_tensor_file(const std::string& path, std::string_view flag);
 
 /// The input of this name. Throws InputError, naming `flag`, if the model has none.
 const Value& require_input(const Graph& graph, const std::string& name, const std::string& flag);

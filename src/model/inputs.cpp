@@ -156,7 +156,7 @@ Tensor generate(const Value& input, const Dims& dims, const Recipe& recipe, uint
 }  // namespace
 
 Inputs make_inputs(const Graph& graph, const InputRequest& request) {
-  auto given = read_input_files(request.files, graph);
+  auto given = read_input_files(request, graph);
   std::map<std::string, Dims> given_shapes;
   for (const auto& [name, input] : given) given_shapes[name] = input.tensor.dims;
   const auto shapes = choose_input_shapes(graph, request, given_shapes);

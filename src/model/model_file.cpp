@@ -72,12 +72,7 @@ void require_external_data(const std::string& model, const Skeleton& skeleton) {
 bool is_ort_model(std::string_view head) { return head.size() >= 8 && head.substr(4, 4) == "ORTM"; }
 
 ModelFormat identify_model(const std::string& path) {
-  if (is_folder(path)) {
-    Strings models = find_paths(path, "*.onnx");
-    if (models.empty()) models = find_paths(path, "*/*.onnx");
-    throw InputError(fmt("{} is a folder, not a model", path),
-                     models.empty() ? "give an .onnx or .ort file" : "give one of its models: " + join_some(models, 3));
-  }
+  if (is_folder(path)) throw InputError(fmt("{} is a folder, not a model", path), "give an .onnx or .ort file");
   const std::string head = head_of(path);
   if (head.empty()) throw InputError(fmt("{} is empty", path), std::string(kDownloadAgain));
   if (is_ort_model(head)) return ModelFormat::Ort;

@@ -64,6 +64,14 @@ void Tensor::set(size_t index, double value) {
   });
 }
 
+Tensor converted(const Tensor& tensor, Element type) {
+  if (tensor.type == type) return tensor;
+  const size_t size = tensor.size();
+  Tensor result{tensor.name, type, tensor.dims, std::string(byte_count(type, size), '\0')};
+  for (size_t i = 0; i < size; ++i) result.set(i, tensor.get(i));
+  return result;
+}
+
 uint64_t checked_byte_count(Element type, const Dims& dims) {
   if (dims.size() > kMostDimensions) throw FormatError(fmt("it has more than {} dimensions", kMostDimensions));
   if (std::ranges::any_of(dims, [](int64_t dim) { return dim < 0; })) throw FormatError("it has a negative dimension");

@@ -30,6 +30,9 @@ struct Tensor {
 /// Whether Tensor::get and set handle the type: bool, whole-byte integers, and floats of 16 bits or more.
 bool is_numeric(Element type);
 
+/// Both types must be numeric.
+Tensor converted(const Tensor& tensor, Element type);
+
 /// The bytes of such a tensor. Throws FormatError for a negative dimension, or past the limits above.
 uint64_t checked_byte_count(Element type, const Dims& dims);
 

@@ -14,5 +14,6 @@ Tensor read_npy(std::string_view bytes);
 std::vector<Tensor> read_npz(std::string_view bytes);
 /// An ONNX TensorProto, as in a test_data_set folder.
 Tensor read_tensor_proto(std::string_view bytes);
+std::string write_tensor_proto(const Tensor& tensor);
 
 }  // namespace whereran

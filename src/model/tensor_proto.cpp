@@ -38,4 +38,15 @@ Tensor read_tensor_proto(std::string_view bytes) {
   return tensor;
 }
 
+std::string write_tensor_proto(const Tensor& tensor) {
+  namespace t = onnx::tensor;
+  wire::Writer proto;
+  for (const int64_t dim : tensor.dims) proto.integer(t::kDims, static_cast<uint64_t>(dim));
+  proto.integer(t::kType, static_cast<uint64_t>(tensor.type));
+  for (const auto& text : tensor.strings) proto.bytes(t::kStrings, text);
+  proto.bytes(t::kName, tensor.name);
+  if (tensor.type != Element::String) proto.bytes(t::kRaw, tensor.bytes);
+  return proto.take();
+}
+
 }  // namespace whereran

@@ -43,6 +43,12 @@ std::string table_row(const Strings& cells, std::string_view tag) {
   return html + "</tr>\n";
 }
 
+std::string table_html(const Table& table) {
+  std::string html = "<table>\n" + table_row(table.header, "th");
+  for (const Strings& row : table.rows) html += table_row(row, "td");
+  return html + "</table>\n";
+}
+
 }  // namespace
 
 std::string render_html(const Report& report) {
@@ -50,6 +56,7 @@ std::string render_html(const Report& report) {
   for (const Answer& answer : answers_of(report)) {
     html += fmt("<h1 class=\"{}\"><b>{}</b> {}</h1>\n{}", name_of(answer.tone), answer.word,
                 escape_markup(answer.sentence), fact_list(answer.rows));
+    for (const Table& table : answer.tables) html += table_html(table);
   }
   for (const Finding& finding : findings_of(report)) {
     std::vector<Fact> facts = finding.evidence;
@@ -58,11 +65,8 @@ std::string render_html(const Report& report) {
                 finding.allowed ? "allowed" : name_of(finding.severity), finding.caused_by ? " effect" : "",
                 escape_markup(finding_label(finding)), escape_markup(finding.message), fact_list(facts));
   }
-  for (const Table& table : detail_tables(report)) {
-    html += fmt("<details><summary>{}</summary>\n<table>\n{}", table.title, table_row(table.header, "th"));
-    for (const Strings& row : table.rows) html += table_row(row, "td");
-    html += "</table></details>\n";
-  }
+  for (const Table& table : detail_tables(report))
+ html += fmt("<details><summary>{}</summary>\n{}</details>\n", table.title, table_html(table));
   return html + "</html>\n";
 }
 

@@ -25,10 +25,11 @@ WHERERAN_JSON(RuntimeUsed, version, path, found_by)
 WHERERAN_JSON(LibraryResult, name, needed_by, on_demand, path, version, found_by, shadows)
 WHERERAN_JSON(LogSummary, name, lines)
 WHERERAN_JSON(Device, name, proof)
-WHERERAN_JSON(OutputCheck, result, detail, tolerance, largest_error, first_wrong_node)
+WHERERAN_JSON(OutputCheck, result, detail, tolerance, largest_error, first_wrong_node, changed_fusion, hid_fault, reference, metrics, saved_to)
 WHERERAN_JSON(MadeBy, pid, program, group, sessions, was_replaced, named_no_provider)
 WHERERAN_JSON(SessionReport, model, runtime, built_in, requested, automatic, active, basis, verdict, summary, placement,
-              hardware, device, timing, outputs, inputs, cost, nodes, stack, libraries, made_by)
+              hardware, device, timing, outputs, inputs, cost, nodes, stack, libraries, made_by, label, first_divergence, bench)
+WHERERAN_JSON(PipelineReport, folder, label, verdict, family, height, width, batch, steps, parts, pass)
 void to_json(Json& json, const Policy& value) {
   json = {{"max_cpu_nodes", value.max_cpu_nodes}, {"allow", value.allow}};
   if (value.is_strict) json["is_strict"] = true;
@@ -41,12 +42,12 @@ void from_json(const Json& json, Policy& value) {
 }
 WHERERAN_JSON(Change, model, topic, what, before, after, is_regression)
 WHERERAN_JSON(Difference, before, after, has_prediction, changes)
-WHERERAN_JSON(Report, schema, command, version, status, sessions, findings, environment, log, application, difference,
+WHERERAN_JSON(Report, schema, command, version, status, sessions, pipelines, findings, environment, log, application, difference,
               policy, evidence)
 
 namespace {
 
-/// A report nests 9 deep.
+/// A report nests 11 deep.
 constexpr int kMostNesting = 64;
 
 /// Indented, but with each node, row and list of names on one line, so that a large graph stays readable and small.
@@ -105,6 +106,10 @@ Report parse_report(std::string_view bytes) {
     }
     auto report = json.get<Report>();
     require_sound(report.evidence);
+    for (const Pipeline& pipeline : report.pipelines) require_sound(pipeline, report.sessions.size());
+    for (const SessionReport& session : report.sessions) {
+      if (session.bench && session.bench->levels.empty()) throw FormatError("a session's bench has no levels");
+    }
     return report;
   } catch (const Json::exception& error) {
     throw FormatError(std::string(between(error.what(), "] ", "").value_or(error.what()).substr(0, 200)));

@@ -11,6 +11,15 @@ std::string lines_of(const std::vector<Fact>& facts) {
   return text;
 }
 
+std::string lines_of(const Answer& answer) {
+  std::string text = lines_of(answer.rows);
+  for (const Table& table : answer.tables) {
+    text += escape_markup(join(table.header, " | ")) + "\n";
+    for (const Strings& row : table.rows) text += escape_markup(join(row, " | ")) + "\n";
+  }
+  return text;
+}
+
 }  // namespace
 
 // A case fails, or is an error, exactly when its finding alone would make the exit status 1, or 2 or 3.
@@ -20,7 +29,7 @@ std::string render_junit(const Report& report) {
   for (const Answer& answer : answers_of(report)) {
     models.push_back(escape_markup(answer.subject.empty() ? report.command : answer.subject));
     cases += fmt("    <testcase classname=\"{}\" name=\"verdict: {}\"><system-out>{}\n{}</system-out></testcase>\n",
-                 models.back(), lower(answer.word), escape_markup(answer.sentence), lines_of(answer.rows));
+                 models.back(), lower(answer.word), escape_markup(answer.sentence), lines_of(answer));
   }
   int failures = 0;
   int errors = 0;

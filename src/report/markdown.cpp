@@ -29,12 +29,16 @@ std::string fact_list(const std::vector<Fact>& facts) {
   return text;
 }
 
-std::string folded(const Table& table) {
-  std::string text = fmt("\n<details><summary>{}</summary>\n\n| {} |\n|", table.title, join(table.header, " | "));
+std::string table_text(const Table& table) {
+  std::string text = table_row(table.header) + "|";
   for (size_t i = 0; i < table.header.size(); ++i) text += "---|";
   text += "\n";
   for (const Strings& row : table.rows) text += table_row(row);
-  return text + "\n</details>\n";
+  return text;
+}
+
+std::string folded(const Table& table) {
+  return fmt("\n<details><summary>{}</summary>\n\n{}\n</details>\n", table.title, table_text(table));
 }
 
 }  // namespace
@@ -44,6 +48,7 @@ std::string render_markdown(const Report& report) {
   for (const Answer& answer : answers_of(report)) {
     text += fmt("{}# {}\n\n{}\n\n{}", text.empty() ? "" : "\n", answer.word, literal(answer.sentence),
                 fact_list(answer.rows));
+    for (const Table& table : answer.tables) text += "\n" + table_text(table);
   }
   for (const Finding& finding : findings_of(report)) {
     std::vector<Fact> facts = finding.evidence;

@@ -56,8 +56,22 @@ std::optional<double> seconds(const std::optional<double>& milliseconds) {
 std::string labels_of(const Report& report, const SessionReport& session) {
   Strings labels{label("model", session.model)};
   if (is_by_version(report)) labels.push_back(label("runtime", runtime_label(report.sessions, session)));
+  if (session.label) labels.push_back(label("subject", *session.label));
   if (session.basis == Basis::Predicted) labels.push_back(label("basis", name_of(session.basis)));
   return join(labels, ",");
+}
+
+void add_levels(Gauges& gauges, const SessionReport& session, const std::string& model) {
+  for (const Level& level : session.bench->levels) {
+    const Strings labels{model, label("verdict", name_of(session.verdict)), label("concurrency", std::to_string(level.concurrency)),
+                         label("rate", level.rate ? fmt("{:g}", *level.rate) : "")};
+    gauges.add("bench_runs_per_second", "Throughput under each load.", labels, level.runs_per_second);
+    const Latency& latency = level.latency;
+    for (const auto& [name, estimate] : {std::pair{"50", latency.p50_ms}, {"90", latency.p90_ms}, {"95", latency.p95_ms}, {"99", latency.p99_ms}}) {
+      if (estimate.is_supported)
+        gauges.add("bench_run_seconds", "The percentiles that the runs support.", {join(labels, ","), label("percentile", name)}, estimate.value / 1000);
+    }
+  }
 }
 
 void add_session(Gauges& gauges, const SessionReport& session, const std::string& model) {
@@ -74,6 +88,7 @@ void add_session(Gauges& gauges, const SessionReport& session, const std::string
   gauges.add("first_run_seconds", "The first run.", {model}, seconds(session.timing.first_run_ms));
   gauges.add("run_p50_seconds", "The median warm run.", {model}, seconds(session.timing.p50_ms));
   gauges.add("run_p95_seconds", "The 95th percentile of warm runs.", {model}, seconds(session.timing.p95_ms));
+  if (session.bench) add_levels(gauges, session, model);
   if (!session.cost) return;
   gauges.add("cpu_nodes", "Nodes of real work on the CPU.", {model}, session.cost->cpu_nodes);
   gauges.add("copies", "Copies that CPU islands cause.", {model}, session.cost->copies);

@@ -28,10 +28,13 @@ class Screen {
 
   void answer(const Answer& answer) {
     constexpr std::array kColours{kGreen, kBold, kYellow, kRed};
-    if (!text_.empty()) text_ += '\n';
+    const bool is_bare = answer.rows.empty() && answer.tables.empty();
+    if (!text_.empty() && !(is_after_bare_line_ && is_bare)) text_ += '\n';
+    is_after_bare_line_ = is_bare;
     line(0, answer.word + "  ", kColours.at(static_cast<size_t>(answer.tone)), answer.sentence);
     if (!answer.rows.empty()) text_ += '\n';
     facts(2, answer.rows);
+    for (const Table& own : answer.tables) table(own);
   }
 
   void finding(const Finding& finding) {
@@ -49,9 +52,9 @@ class Screen {
   }
 
   void table(const Table& table) {
-    text_ += fmt("\n{}\n", painted(table.title, kBold));
+    text_ += table.title.empty() ? "\n" : fmt("\n{}\n", painted(table.title, kBold));
     std::vector<size_t> widths;
-    for (const auto& name : table.header) widths.push_back(columns_of(name));
+    for (const auto& name : table.header) widths.push_back(columns_of(printable(name)));
     for (const Strings& row : table.rows) {
       for (size_t i = 0; i < row.size(); ++i)
         widths[i] = std::max(widths[i], std::min(columns_of(printable(row[i])), kWidestColumn));
@@ -60,7 +63,7 @@ class Screen {
       std::string text;
       for (size_t i = 0; i < row.size(); ++i)
         text += "  " + padded(printable(row[i]), i + 1 < row.size() ? widths[i] : 0);
-      return text;
+      return text.substr(0, text.find_last_not_of(' ') + 1);
     };
     text_ += painted(laid_out(table.header), kFaint) + '\n';
     for (const Strings& row : table.rows) text_ += laid_out(row) + '\n';
@@ -90,6 +93,7 @@ class Screen {
 
   const TerminalStyle& style_;
   std::string text_;
+  bool is_after_bare_line_ = false;
 };
 
 }  // namespace

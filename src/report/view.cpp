@@ -8,6 +8,7 @@
 #include "report/time_view.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
+#include "report/subject_view.hpp"
 
 namespace whereran {
 namespace {
@@ -155,22 +156,10 @@ std::vector<Fact> proof_rows(const SessionReport& session) {
     rows.push_back({"hardware", hardware_text(session)});
   if (session.outputs.result != OutputResult::NotCompared) {
     const bool match = session.outputs.result == OutputResult::Match;
-    rows.push_back({"outputs", fmt("{} the CPU's: {}", match ? "match" : "differ from", session.outputs.detail)});
+    rows.push_back({"outputs", fmt("{} {}: {}", match ? "match" : "differ from", session.outputs.reference, session.outputs.detail)});
   }
   if (!session.inputs.empty()) rows.push_back({"inputs", inputs_text(session.inputs)});
   return rows;
-}
-
-Answer verdict_answer(const SessionReport& session) {
-  std::string word(name_of(session.verdict));
-  if (session.basis == Basis::Predicted)
-    word = "predicted " + (session.verdict == Verdict::Unproven ? std::string(name_of(session.placement)) : word);
-  for (char& c : word) c = static_cast<char>(std::toupper(c));
-  Tone tone = session.verdict == Verdict::Fallback || session.verdict == Verdict::Emulated ? Tone::Bad : Tone::Doubtful;
-  if (session.verdict == Verdict::Accelerated) tone = Tone::Good;
-  if (session.basis == Basis::Predicted && session.placement == Placement::Full) tone = Tone::Plain;
-  if (session.verdict == Verdict::Cpu && (!session.automatic || session.model.empty())) tone = Tone::Plain;
-  return {word, tone, session.model, fmt("{} {}", shortened(session.model), session.summary), proof_rows(session)};
 }
 
 using Alikes = std::vector<const SessionReport*>;
@@ -237,9 +226,22 @@ std::string runtime_home(const std::string& path) {
   return path;
 }
 
+Answer verdict_answer(const SessionReport& session) {
+  std::string word(name_of(session.verdict));
+  if (session.basis == Basis::Predicted)
+    word = "predicted " + (session.verdict == Verdict::Unproven ? std::string(name_of(session.placement)) : word);
+  for (char& c : word) c = static_cast<char>(std::toupper(c));
+  Tone tone = session.verdict == Verdict::Fallback || session.verdict == Verdict::Emulated ? Tone::Bad : Tone::Doubtful;
+  if (session.verdict == Verdict::Accelerated) tone = Tone::Good;
+  if (session.basis == Basis::Predicted && session.placement == Placement::Full) tone = Tone::Plain;
+  if (session.verdict == Verdict::Cpu && (!session.automatic || session.model.empty())) tone = Tone::Plain;
+  return {word, tone, session.model, fmt("{} {}", shortened(session.model), session.summary), proof_rows(session)};
+}
+
 std::vector<Answer> answers_of(const Report& report) {
   const bool has_errors = std::ranges::contains(report.findings, Severity::Error, &Finding::severity);
   if (report.difference) return difference_answers(*report.difference);
+  if (!report.pipelines.empty() || is_one_of(report.command, {"bench", "compare"})) return subject_answers(report);
   if (is_by_version(report)) return {versions_answer(report.sessions)};
   std::vector<Answer> answers;
   if (report.log) answers.push_back(log_answer(*report.log, has_errors, !report.findings.empty()));
@@ -263,7 +265,7 @@ std::vector<Finding> findings_of(const Report& report) {
     for (const size_t session : finding.sessions) {
       if (session >= report.sessions.size()) continue;
       const SessionReport& own = report.sessions[session];
-      add_unique(models, is_by_version(report) ? runtime_label(report.sessions, own) : shortened(own.model));
+      add_unique(models, is_by_version(report) ? runtime_label(report.sessions, own) : own.label.value_or(shortened(own.model)));
     }
     if (!models.empty() && !finding.caused_by)
       finding.evidence.insert(finding.evidence.begin(), {"in", join_some(models, 4)});

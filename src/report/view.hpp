@@ -28,13 +28,18 @@ struct Answer {
   std::string sentence;
   /// For a model: the five links of proof, then the outputs and inputs.
   std::vector<Fact> rows;
+  /// They follow the rows, and have no titles.
+  std::vector<Table> tables;
 };
 
 /// "node_modules/onnxruntime-node" or ".venv", which says more than the long way down from there to the library.
 std::string runtime_home(const std::string& path);
 
 /// Whether it is a check of one model on several runtimes.
-inline bool is_by_version(const Report& report) { return report.command == "check" && report.sessions.size() > 1; }
+inline bool is_by_version(const Report& report) { return report.command == "check" && report.sessions.size() > 1 && report.pipelines.empty(); }
+
+/// The verdict on one session, with its proof.
+Answer verdict_answer(const SessionReport& session);
 
 std::vector<Answer> answers_of(const Report& report);
 /// With the models that each is about, where there are several.

@@ -33,6 +33,8 @@ void add_run_findings(const Case& session, Findings& findings);
 /// Assigned, and on real hardware. Call it after the two above, which hold the causes of its findings.
 void add_placement_findings(const Case& session, Findings& findings);
 void add_output_findings(const Case& session, Findings& findings);
+/// How far bench's figures can be trusted, and what they say when read together.
+void add_bench_findings(const Case& session, Findings& findings);
 
 /// For an application's session: what it asked for and then did about errors, and how it used the session. The first
 /// is part of add_provider_findings.
@@ -45,7 +47,7 @@ Findings application_findings(const WatchEvidence& watch, const Evidence& eviden
 
 Finding no_accelerator(const Case& session);
 
-OutputCheck judge_outputs(const Observations& seen);
+OutputCheck judge_outputs(const SessionEvidence& evidence);
 
 /// A finding for a message that has one root cause, and names it.
 std::optional<Finding> finding_for_message(const std::string& message);

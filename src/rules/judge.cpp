@@ -6,6 +6,8 @@
 #include "rules/findings.hpp"
 #include "rules/phrases.hpp"
 #include "rules/stack.hpp"
+#include "rules/bench.hpp"
+#include "rules/subjects.hpp"
 
 namespace whereran {
 namespace {
@@ -98,7 +100,7 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
                        .automatic = evidence.request.providers.empty() && !(evidence.watched && seen.attempts.empty()),
                        .active = lineup.active,
                        .timing = seen.timing,
-                       .outputs = judge_outputs(seen),
+                       .outputs = judge_outputs(evidence),
                        .inputs = seen.inputs};
   if (seen.runtime) {
     report.runtime = {seen.runtime->version, seen.runtime->path, location.found_by};
@@ -119,13 +121,15 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
   // Doctor's one node may well run where a real model would not.
   if (report.model.empty() && report.verdict == Verdict::Accelerated && cause_for(causes, ""))
     report.verdict = Verdict::Unproven;
+  report.first_divergence = report.outputs.first_wrong_node;
+  add_bench(evidence, report);
   if (evidence.setup) describe_stack(machine, *evidence.setup, report);
   if (report.libraries.empty()) list_libraries_in_use(seen.libraries_in_use, report);
 
   const Case session{machine, evidence, policy, lineup, report, working, device, causes};
   Findings findings;
   for (const auto rule :
-       {add_provider_findings, add_run_findings, add_placement_findings, add_output_findings, add_usage_findings}) {
+       {add_provider_findings, add_run_findings, add_placement_findings, add_output_findings, add_usage_findings, add_bench_findings}) {
     if (!report.made_by || !report.made_by->was_replaced) rule(session, findings);
   }
   report.summary = report.model.empty() ? readiness_text(report, findings) : summary_text(report, working);
@@ -176,7 +180,11 @@ Report judge(Evidence evidence, Policy policy) {
     report.sessions.push_back(judge_session(machine, session, report.policy, findings));
     merge_into(report.findings, std::move(findings), report.sessions.size() - 1);
     if (session.watched) report.command = "inspect";
+    if (session.request.compare) report.command = "compare";
   }
+  if (evidence.is_bench) report.command = "bench";
+  add_subjects(evidence, report);
+  if (evidence.is_bench || !evidence.pipelines.empty()) report.findings = gravest_first(report.findings);
   if (evidence.watch) {
     for (Finding& finding : application_findings(*evidence.watch, evidence, report))
       report.findings.push_back(std::move(finding));

@@ -1,6 +1,7 @@
 #include "catalog/providers.hpp"
 #include "rules/findings.hpp"
 #include "util/units.hpp"
+#include "rules/phrases.hpp"
 
 namespace whereran {
 namespace {
@@ -10,27 +11,50 @@ constexpr size_t kMostOutputs = 3;
 std::string difference_text(const OutputDifference& output) {
   if (output.is_missing) return output.name + " was not returned";
   if (output.dims != output.reference_dims) {
-    return fmt("{} is {}, and {} on the CPU", output.name, shape_text(output.dims), shape_text(output.reference_dims));
+    return fmt("{} is {}, and {} in the reference", output.name, shape_text(output.dims), shape_text(output.reference_dims));
   }
   if (output.not_finite > 0) {
-    return fmt("{}: {} of {} values are infinite or NaN where the CPU's are finite", output.name,
+    return fmt("{}: {} of {} values are infinite or NaN where the reference's are finite", output.name,
                count_text(output.not_finite), count_text(output.elements));
   }
   return fmt("{}: {} of {} values differ; largest error {:.2g}", output.name, count_text(output.wrong),
              count_text(output.elements), output.largest_error);
 }
 
-bool captures_graph(const CheckRequest& request) {
-  const auto is_on = [](const auto& option) { return is_graph_capture_key(option.first) && option.second != "0"; };
-  return std::ranges::any_of(request.session_config, is_on) ||
-         std::ranges::any_of(request.providers,
-                             [&](const auto& choice) { return std::ranges::any_of(choice.options, is_on); });
+std::string reference_text(const std::optional<CompareRequest>& compare) {
+  if (compare && !compare->other.empty()) return fmt("those of {} on the CPU", shortened(compare->other));
+  return compare && !compare->golden.empty() ? fmt("the golden ones in {}", shortened(compare->golden)) : "the CPU's";
+}
+
+void add_divergence(const Comparison& comparison, Finding& finding) {
+  if (comparison.hid_fault) {
+    finding.evidence.push_back({"fusion", "reading out that node's tensor undid a fusion and hid the fault, so the fused kernel is at fault"});
+  } else if (comparison.changed_fusion) {
+    finding.evidence.push_back({"fusion", "reading out tensors changed how ORT fused the model; the fault stayed"});
+  }
+  if (comparison.cpu_differs_too) {
+    finding.evidence.push_back({"on the CPU", "they differ too, and golden outputs have no inner tensors to trace"});
+    finding.help = "the model or its inputs have changed: give the earlier model as OTHER to find the node";
+  }
+}
+
+/// Both sides may agree on an image that is black.
+void add_blank_outputs(const std::vector<OutputMetrics>& outputs, Findings& findings) {
+  for (const OutputMetrics& output : outputs) {
+    if (!(output.image && output.image->is_black) && !(output.audio && output.audio->is_silent)) continue;
+    const bool are_both = output.image ? output.image->reference_is_black : output.audio->reference_is_silent;
+    findings.push_back({.code = "blank-output",
+                        .severity = are_both ? Severity::Warning : Severity::Error,
+                        .message = fmt("{} is {}, and the reference {}", output.name, output.image ? "all black" : "silent", are_both ? "is too" : "is not"),
+                        .help = are_both ? "their agreement proves little: give real inputs with --inputs"
+                                         : "NaNs come out so: look for an overflow in float16",
+                        .caused_by = output.matches == false && !are_both ? std::optional("output-mismatch") : std::nullopt});
+  }
 }
 
 Finding mismatch(const Case& session, const Comparison& comparison) {
-  Finding finding{.code = "output-mismatch",
-                  .message = fmt("the outputs on {} differ from the CPU's", join(session.working))};
-  if (session.working.empty()) finding.message = "the outputs differ from the CPU's";
+  const CheckRequest& request = session.evidence.request;
+  Finding finding{.code = "output-mismatch", .message = fmt("the outputs{} differ from {}", session.working.empty() ? "" : " on " + join(session.working), session.report.outputs.reference)};
   if (!comparison.first_wrong_node.empty()) {
     finding.message += fmt(", first at {} ({})", comparison.first_wrong_node, comparison.first_wrong_op);
   }
@@ -45,23 +69,24 @@ Finding mismatch(const Case& session, const Comparison& comparison) {
   const bool is_generated = std::ranges::contains(session.report.inputs, "", &InputUsed::file);
   finding.help = is_generated ? "confirm it on real inputs with --inputs, then try a newer runtime or change that node"
                               : "try a newer runtime, or change the first wrong node";
-  if (captures_graph(session.evidence.request)) {
+  if (captures_graph(request.providers, request.session_config)) {
     finding.help = "graph capture gives stale outputs unless every tensor is bound on the device: check without it";
   } else if (is_not_finite && comparison.precision == "float16") {
     finding.help =
         "float16 overflows above 65,504, which the CPU hides by computing in float32: keep that part of the "
         "model in float32";
   } else if (!is_not_finite && is_generated && !comparison.discontinuous_op.empty()) {
-    finding.severity = Severity::Warning;
+    if (!request.compare) finding.severity = Severity::Warning;
     finding.help = fmt("on generated inputs, rounding alone can flip the model's {}: give real ones with --inputs",
                        comparison.discontinuous_op);
   }
+  if (request.compare && !request.compare->other.empty() && !is_not_finite)
+ finding.help = is_generated ? "judge it on real inputs, with --inputs. If the error is acceptable, raise --tolerance" : "keep that node in higher precision, or if the error is acceptable, raise --tolerance";
+  add_divergence(comparison, finding);
   return finding;
 }
 
-}  // namespace
-
-OutputCheck judge_outputs(const Observations& seen) {
+OutputCheck judge_comparison(const Observations& seen) {
   if (!seen.comparison)
     return {.detail = seen.timing.runs > 0 ? "no accelerator's outputs were compared" : "no run completed"};
   const Comparison& comparison = *seen.comparison;
@@ -87,16 +112,36 @@ OutputCheck judge_outputs(const Observations& seen) {
   return check;
 }
 
+}  // namespace
+
+OutputCheck judge_outputs(const SessionEvidence& evidence) {
+  OutputCheck check = judge_comparison(evidence.seen);
+  check.reference = reference_text(evidence.request.compare);
+  if (const auto& comparison = evidence.seen.comparison) {
+    check.changed_fusion = comparison->changed_fusion;
+    check.hid_fault = comparison->hid_fault;
+    check.metrics = comparison->metrics;
+    if (!comparison->saved_to.empty()) check.saved_to = comparison->saved_to;
+  }
+  return check;
+}
+
 void add_output_findings(const Case& session, Findings& findings) {
   const std::optional<Comparison>& comparison = session.evidence.seen.comparison;
   const OutputCheck& outputs = session.report.outputs;
-  if (!comparison || outputs.result == OutputResult::Match) return;
-  if (outputs.result == OutputResult::Mismatch) return findings.push_back(mismatch(session, *comparison));
+  const bool is_asked_for = session.evidence.request.compare.has_value();
+  if (outputs.result == OutputResult::Mismatch) findings.push_back(mismatch(session, *comparison));
+  add_blank_outputs(outputs.metrics, findings);
+  if ((!comparison && !is_asked_for) || outputs.result != OutputResult::NotCompared) return;
   Finding finding{.code = "outputs-unchecked",
                   .severity = Severity::Note,
                   .message = "the outputs were not checked, because " + outputs.detail,
                   .help = "the placement and the timing hold; check the outputs in your own tests"};
-  if (!comparison->no_reference_message.empty())
+  if (is_asked_for) {
+    finding = {.code = "not-comparable", .severity = Severity::Warning, .message = "the outputs cannot be judged, because " + outputs.detail, .help = "fix what kept it from running"};
+    if (comparison) finding.help = comparison->reference == Reference::Random ? "switch its noise off through its inputs, if it has one for that; or judge by the figures and files" : "give an export that the CPU can run as OTHER, or outputs with --golden";
+  }
+  if (comparison && !comparison->no_reference_message.empty())
     finding.evidence.push_back({"ORT said", comparison->no_reference_message});
   findings.push_back(std::move(finding));
 }

@@ -44,6 +44,17 @@ std::string shortened(const std::string& path) {
   return "..." + path.substr(folder != std::string::npos && path.size() - folder < kLongestPath ? folder : name);
 }
 
+std::string last_names(std::string path, size_t count) {
+  path.erase(path.find_last_not_of('/') + 1);
+  const Strings names = split(path, '/');
+  return join({names.end() - static_cast<ptrdiff_t>(std::min(count, names.size())), names.end()}, "/");
+}
+
+std::string load_text(const Level& level) {
+  if (!level.rate) return fmt("{} at a time", level.concurrency);
+  return fmt("{:g} a second on {}", *level.rate, counted(static_cast<uint64_t>(level.concurrency), "thread"));
+}
+
 std::string copies_text(uint64_t copies, const std::optional<uint64_t>& bytes) {
   if (copies == 0) return "no copies";
   return counted(copies, "copy", "copies") + (bytes ? fmt(" ({})", bytes_text(static_cast<double>(*bytes))) : "");

@@ -17,6 +17,12 @@ std::string is_text(const SessionReport& session, uint64_t nodes);
 /// A long path by its file's name alone.
 std::string shortened(const std::string& path);
 
+/// The last `count` names in a path.
+std::string last_names(std::string path, size_t count);
+
+/// "4 at a time", "200 a second on 4 threads"
+std::string load_text(const Level& level);
+
 /// "2 copies (512 B)"
 std::string copies_text(uint64_t copies, const std::optional<uint64_t>& bytes);
 /// "Hardmax at act: 35 µs, 2 copies (512 B)"

@@ -129,7 +129,10 @@ void add_provider_findings(const Case& session, Findings& findings) {
   const Lineup& lineup = session.lineup;
   const std::optional<Watched>& watched = session.evidence.watched;
   for (const Cause& cause : session.causes) findings.push_back(cause.finding);
-  if (session.report.automatic && session.report.verdict == Verdict::Cpu) findings.push_back(no_accelerator(session));
+  // Two exports can well be compared on the CPU.
+  const auto& compare = session.evidence.request.compare;
+  const bool needs_none = compare && (!compare->other.empty() || !compare->golden.empty());
+  if (session.report.automatic && session.report.verdict == Verdict::Cpu && !needs_none) findings.push_back(no_accelerator(session));
   if (const auto finding = predicted_architecture_fault(session.evidence)) findings.push_back(*finding);
   for (const ProviderAttempt& attempt : session.evidence.seen.attempts) {
     if (!attempt.outcome || session.evidence.seen.standins_fell_short || attempt.outcome == Load::Loaded) continue;

@@ -133,6 +133,14 @@ struct OutputCheck {
   std::optional<double> tolerance;
   std::optional<double> largest_error;
   std::optional<std::string> first_wrong_node;
+  /// What finding that node did to the model: it undid a fusion, and that made the fault vanish.
+  bool changed_fusion = false;
+  bool hid_fault = false;
+  /// "the CPU's", "those of model.onnx on the CPU"
+  std::string reference = "the CPU's";
+  /// These two are only for compare.
+  std::vector<OutputMetrics> metrics;
+  std::optional<std::string> saved_to;
 };
 
 struct LibraryResult {
@@ -184,6 +192,15 @@ struct SessionReport {
   std::vector<Fact> stack;
   std::vector<LibraryResult> libraries;
   std::optional<MadeBy> made_by;
+  /// What sets it apart, as a part of a pipeline or beside others in a bench.
+  std::optional<std::string> label;
+  std::optional<std::string> first_divergence;
+  std::optional<Bench> bench;
+};
+
+struct PipelineReport : Pipeline {
+  Verdict verdict = Verdict::Unproven;
+  std::optional<std::string> label;
 };
 
 struct Policy {
@@ -232,6 +249,7 @@ struct Report {
   std::string version;
   Status status = Status::Undecided;
   std::vector<SessionReport> sessions;
+  std::vector<PipelineReport> pipelines;
   std::vector<Finding> findings;
   /// A report on a log says nothing of the machine that read it.
   std::optional<Machine> environment;

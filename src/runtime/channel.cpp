@@ -22,6 +22,8 @@ void send(const std::vector<Probe>& probes) { send_line("probes", serialize(Plac
 
 void send(const DeviceFacts& devices) { send_line("devices", serialize(devices)); }
 
+void send(const Reply& reply) { send_line("reply", serialize(reply)); }
+
 void send(const InputError& error) {
   send_line("help", printable(error.help()));
   send_line("refusal", printable(error.what()));
@@ -48,6 +50,8 @@ std::optional<PlacedGraph> Inbox::graph() const {
 DeviceFacts Inbox::devices() const {
   return latest_.contains("devices") ? deserialize<DeviceFacts>(latest_.at("devices")) : DeviceFacts{};
 }
+
+Reply Inbox::take_reply() { return deserialize<Reply>(latest_.extract("reply").mapped()); }
 
 void Inbox::rethrow_refusal() const {
   if (latest_.contains("refusal")) throw InputError(latest_.at("refusal"), latest_.at("help"));

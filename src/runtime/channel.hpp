@@ -6,6 +6,7 @@
 
 #include "evidence/evidence.hpp"
 #include "util/error.hpp"
+#include "evidence/orders.hpp"
 
 /// How a worker tells its supervisor what it has found: one line a message, sent as soon as it is known.
 namespace whereran::channel {
@@ -17,6 +18,7 @@ void send(const PlacedGraph& graph);
 /// Replaces the probes of the graph sent last.
 void send(const std::vector<Probe>& probes);
 void send(const DeviceFacts& devices);
+void send(const Reply& reply);
 void send(const InputError& error);
 
 /// What has arrived. Observations and graphs are large and sent often, so only the last of each is parsed.
@@ -28,6 +30,8 @@ class Inbox {
   [[nodiscard]] Observations observations() const;
   [[nodiscard]] std::optional<PlacedGraph> graph() const;
   [[nodiscard]] DeviceFacts devices() const;
+  [[nodiscard]] bool has_reply() const { return latest_.contains("reply"); }
+  Reply take_reply();
   /// Throws the InputError that the worker sent, if it sent one.
   void rethrow_refusal() const;
 

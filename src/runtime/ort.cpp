@@ -65,6 +65,7 @@ Ort::Ort(const RuntimeLocation& location) : library_(open_library(location)) {
   must(api_->GetAvailableProviders(&names, &count));
   for (int i = 0; i < count; ++i) info_.built_in.push_back(provider_id(names[i]));
   must(api_->ReleaseAvailableProviders(names, count));
+  load_ms_ = age_.milliseconds();
 }
 
 void* Ort::symbol(const char* name) const { return dlsym(library_, name); }

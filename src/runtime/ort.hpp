@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "evidence/evidence.hpp"
+#include "util/clock.hpp"
 
 namespace whereran {
 
@@ -43,6 +44,8 @@ class Ort {
   [[nodiscard]] const OrtApi& api() const { return *api_; }
   [[nodiscard]] OrtEnv* env() const { return env_; }
   [[nodiscard]] const LoadedRuntime& info() const { return info_; }
+  /// Loading it, with what is preloaded, and making its environment.
+  [[nodiscard]] double load_ms() const { return load_ms_; }
   [[nodiscard]] bool at_least(int api_version) const { return info_.api_version >= api_version; }
   /// A function that the library exports outside its table, or null.
   [[nodiscard]] void* symbol(const char* name) const;
@@ -61,6 +64,8 @@ class Ort {
  private:
   void on_log(OrtLoggingLevel level, const char* message);
 
+  Stopwatch age_;
+  double load_ms_ = 0;
   void* library_ = nullptr;
   const OrtApi* api_ = nullptr;
   OrtEnv* env_ = nullptr;

@@ -61,6 +61,7 @@ OrtResult<Strings> ProviderAppender::register_plugin(const std::string& path) {
   if (!ort_.at_least(22)) {
     return std::unexpected(OrtError{.message = "plugin providers need ONNX Runtime 1.22 or later"});
   }
+  if (offers_.contains(path)) return offers_.at(path);
   const OrtApi& api = ort_.api();
   const auto before = devices();
   // Some plugins take this as their provider's name.
@@ -78,7 +79,7 @@ OrtResult<Strings> ProviderAppender::register_plugin(const std::string& path) {
     plugin_devices_[id].push_back(device);
     add_unique(ids, id);
   }
-  return ids;
+  return offers_[path] = ids;
 }
 
 OrtResult<void> ProviderAppender::append_plugin(OrtSessionOptions* options, const std::string& id, Options all) const {

@@ -27,6 +27,8 @@ class ProviderAppender {
   const Ort& ort_;
   std::map<std::string, std::vector<const OrtEpDevice*>> plugin_devices_;
   Strings registered_;
+  /// By path.
+  std::map<std::string, Strings> offers_;
 };
 
 }  // namespace whereran

@@ -3,21 +3,24 @@
 #include "catalog/messages.hpp"
 #include "catalog/operators.hpp"
 #include "host/machine.hpp"
-#include "measure/outputs.hpp"
+#include "measure/media.hpp"
+#include "measure/metrics.hpp"
 #include "measure/statistics.hpp"
+#include "model/data_set.hpp"
+#include "model/input_files.hpp"
 #include "runtime/channel.hpp"
+#include "runtime/locate.hpp"
 #include "runtime/timed_runs.hpp"
 #include "util/file.hpp"
+#include "util/units.hpp"
 
 namespace whereran {
 namespace {
 
+using Tensors = std::vector<Tensor>;
+
 /// The second run also shows whether the model is random by design.
 constexpr RunBudget kReferenceRuns{.least = 1, .most = 5, .milliseconds = 200};
-/// Finding the first wrong node holds every intermediate tensor, twice.
-constexpr double kMostIntermediateBytes = 1e9;
-
-using ByName = std::unordered_map<std::string, Tensor>;
 
 OrtResult<Session> open_on_cpu(Workshop& shop) {
   channel::send_step(Step::RunningReference);
@@ -25,131 +28,226 @@ OrtResult<Session> open_on_cpu(Workshop& shop) {
   return shop.create(Workshop::on_cpu(shop.own_file({}))).session;
 }
 
-bool all_match(const std::vector<Tensor>& a, const std::vector<Tensor>& b, const Tolerance& tolerance) {
-  return std::ranges::equal(a, b, [&](const Tensor& x, const Tensor& y) {
-    return !is_comparable(y) || compare_tensors(x, y, tolerance).matches();
-  });
+/// For each of `wanted`, its place in `offered`: by name if they share one, or else by position.
+std::vector<std::optional<size_t>> pair_up(const Strings& wanted, const Strings& offered) {
+  const bool by_name = wanted.size() != offered.size() || std::ranges::any_of(wanted, [&](const auto& name) { return has(offered, name); });
+  std::vector<std::optional<size_t>> places;
+  for (const auto& name : wanted) {
+    const size_t place = by_name ? static_cast<size_t>(std::ranges::find(offered, name) - offered.begin()) : places.size();
+    places.push_back(place < offered.size() ? std::optional(place) : std::nullopt);
+  }
+  return places;
 }
 
-/// The main graph's nodes that the output depends on, in the model's order.
-std::vector<size_t> ancestors_of(const Graph& graph, const Value& output) {
-  std::vector<bool> needed(graph.nodes.size());
-  for (std::vector<size_t> pending{output.producer}; !pending.empty();) {
-    const size_t node = pending.back();
-    pending.pop_back();
-    if (node == kOmitted || needed[node]) continue;
-    needed[node] = true;
-    for (const size_t input : graph.nodes[node].inputs) {
-      if (input != kOmitted) pending.push_back(graph.values[input].producer);
+Strings names_in(const Tensors& tensors) {
+  Strings names;
+  for (const Tensor& tensor : tensors) names.push_back(tensor.name);
+  return names;
+}
+
+class Comparer {
+ public:
+  Comparer(Workshop& shop, const Tensors& outputs, const Graph* final_graph)
+      : shop_(shop), outputs_(outputs), final_graph_(final_graph), request_(shop.request.compare.value_or(CompareRequest{})) {
+    const Graph& graph = shop.format == ModelFormat::Ort && final_graph != nullptr ? *final_graph : shop.model.graph;
+    const Options variables = relevant_variables(own_environment());
+    tolerance_ = choose_tolerance(graph, shop.accelerators(), variables);
+    if (final_graph != nullptr) {
+      // Only the final graph has a type for every tensor.
+      const Tolerance other = choose_tolerance(*final_graph, shop.accelerators(), variables);
+      if (other.relative >= tolerance_.relative) tolerance_ = other;
     }
+    if (request_.tolerance) std::tie(tolerance_.relative, tolerance_.precision) = std::pair(*request_.tolerance, "--tolerance");
+    comparison_ = {.tolerance = tolerance_.relative, .precision = tolerance_.precision};
+    const auto jumpy = std::ranges::find_if(graph.nodes, op::is_discontinuous, &Node::op);
+    if (jumpy != graph.nodes.end()) comparison_.discontinuous_op = jumpy->op;
   }
-  std::vector<size_t> nodes;
-  for (size_t node = 0; node < needed.size(); ++node) {
-    if (needed[node]) nodes.push_back(node);
-  }
-  return nodes;
-}
 
-ByName run_once(Workshop& shop, const SessionPlan& plan) {
-  channel::send_step(Step::LocatingMismatch);
-  ByName tensors;
-  const auto session = shop.create(plan).session;
-  auto runs =
-      session ? run_timed(*session, Feed(shop.ort, shop.inputs.tensors), {}, Step::LocatingMismatch) : TimedRuns{};
-  for (Tensor& tensor : runs ? runs->outputs : runs.emplace().outputs) {
-    if (is_comparable(tensor)) tensors[tensor.name] = std::move(tensor);
+  void run() {
+    if (!(request_.golden.empty() ? against_cpu() : against_golden())) return channel::send(shop_.seen);
+    if (shop_.request.compare) add_metrics();
+    if (!request_.save_folder.empty() && !expected_.empty()) {
+      write_data_set(request_.save_folder, reference().inputs.tensors, expected_);
+      comparison_.saved_to = request_.save_folder;
+    }
+    shop_.seen.comparison = comparison_;
+    channel::send(shop_.seen);
+    const auto wrong = std::ranges::find_if_not(comparison_.outputs, &OutputDifference::matches);
+    if (wrong != comparison_.outputs.end() && can_locate_) locate_divergence(shop_, reference(), *wrong, tolerance_, final_graph_);
   }
-  return tensors;
-}
 
-/// Read out as float16, an overflow shows on the CPU too. So an infinity is traced back on the provider's side alone.
-const Value& source_of_non_finite(const Graph& graph, const Value& start, const ByName& actual) {
-  const auto is_bad = [&](size_t index) {
-    const auto found = index == kOmitted ? actual.end() : actual.find(graph.values[index].name);
-    return found != actual.end() && has_non_finite(found->second);
+ private:
+  struct CpuRuns {
+    Tensors first;
+    Tensors last;
   };
-  const Value* value = &start;
-  while (true) {
-    const auto& inputs = graph.nodes[value->producer].inputs;
-    const auto earlier = std::ranges::find_if(inputs, is_bad);
-    if (earlier == inputs.end() || graph.values[*earlier].producer >= value->producer) return *value;
-    value = &graph.values[*earlier];
-  }
-}
 
-const Node* first_wrong_node(Workshop& shop, const OutputDifference& wrong, const Tolerance& tolerance) {
-  const Graph& graph = shop.model.graph;
-  const Value* output = graph.find_value(wrong.name);
-  if (output == nullptr || output->producer == kOmitted) return nullptr;
-  std::vector<const Value*> values;
-  Strings exposed;
-  for (const size_t node : ancestors_of(graph, *output)) {
-    for (const size_t index : graph.nodes[node].outputs) {
-      if (index == kOmitted) continue;
-      const Value* value = values.emplace_back(&graph.values[index]);
-      if (!value->is_model_output) exposed.push_back(value->name);
+  Workshop& reference() { return other_ ? *other_ : shop_; }
+
+  /// The same values, under the other model's names and in its types.
+  void feed_other(const Graph& signature) {
+    Strings names;
+    for (const size_t index : signature.inputs) names.push_back(signature.values[index].name);
+    const auto places = pair_up(names, names_in(shop_.inputs.tensors));
+    other_->inputs = {};
+    for (size_t i = 0; i < names.size(); ++i) {
+      const Value& input = signature.values[signature.inputs[i]];
+      if (!places[i]) {
+        throw InputError(fmt("{} has the input {}, and {} does not", request_.other, input.name, shop_.request.model),
+                         "compare two exports of one model");
+      }
+      Tensor tensor = shop_.inputs.tensors[*places[i]];
+      if (is_numeric(tensor.type) && is_numeric(input.type)) tensor = converted(tensor, input.type);
+      tensor.name = input.name;
+      // ORT shows an input of unknown rank as one with no dimensions.
+      if (input.dims && !input.dims->empty()) require_fitting_shape(input, tensor.dims, shop_.request.model);
+      other_->inputs.tensors.push_back(std::move(tensor));
     }
   }
-  const std::string model = with_outputs(*graph.bytes, exposed);
-  const ByName actual = run_once(shop, shop.skeleton(shop.accelerators(), model));
-  const ByName expected = run_once(shop, Workshop::on_cpu(shop.skeleton({}, model)));
 
-  const auto differs = std::ranges::find_if(values, [&](const Value* value) {
-    return actual.contains(value->name) && expected.contains(value->name) &&
-           !compare_tensors(actual.at(value->name), expected.at(value->name), tolerance).matches();
-  });
-  const Value* first = differs != values.end() ? *differs : output;
-  const bool is_non_finite =
-      wrong.not_finite > 0 && actual.contains(first->name) && has_non_finite(actual.at(first->name));
-  if (is_non_finite) first = &source_of_non_finite(graph, *first, actual);
-  return is_non_finite || differs != values.end() ? &graph.nodes[first->producer] : nullptr;
-}
+  /// Leaves no session behind, so that locating a mismatch has the memory.
+  OrtResult<CpuRuns> run_on_cpu() {
+    if (!request_.other.empty()) {
+      CheckRequest request = shop_.request;
+      request.model = request_.other;
+      request.inputs = {};
+      other_.emplace(std::move(request), shop_.scratch);
+      channel::send(shop_.seen);
+    }
+    const auto session = open_on_cpu(reference());
+    if (!session) return std::unexpected(session.error());
+    if (other_) feed_other(session->signature());
+    const Feed feed(shop_.ort, reference().inputs.tensors);
+    auto first = run_timed(*session, feed, {}, Step::RunningReference);
+    if (!first) return std::unexpected(first.error());
+    auto warm = run_timed(*session, feed, kReferenceRuns, Step::RunningReference);
+    if (!warm) return std::unexpected(warm.error());
+    if (!other_) shop_.seen.timing.cpu_p50_ms = percentile(warm->milliseconds, 50);
+    return CpuRuns{std::move(first->outputs), std::move(warm->outputs)};
+  }
 
-double intermediate_bytes(const Graph& graph) {
-  double bytes = 0;
-  for (const Value& value : graph.values) {
-    if (value.source != Source::Node || !value.dims) continue;
-    bytes += static_cast<double>(byte_count(value.type, element_count(*value.dims).value_or(0)));
+  /// Calls `action` for each of `actual` that has a counterpart which can be compared, with the two in one type.
+  template <typename Action>
+  Strings for_each_pair(const Tensors& actual, const Tensors& expected, Action action) const {
+    const auto places = pair_up(names_in(actual), names_in(expected));
+    Strings skipped;
+    for (size_t i = 0; i < actual.size(); ++i) {
+      if (!places[i] || !is_comparable(expected[*places[i]])) {
+        skipped.push_back(actual[i].name);
+        continue;
+      }
+      Tensor got = actual[i];
+      Tensor wanted = expected[*places[i]];
+      wanted.name = got.name;
+      widen_to_one_type(got, wanted);
+      action(i, got, wanted);
+    }
+    return skipped;
   }
-  return bytes;
-}
 
-void locate_mismatch(Workshop& shop, Comparison& comparison, const Tolerance& tolerance, const Graph* final_graph) {
-  const auto wrong = std::ranges::find_if_not(comparison.outputs, &OutputDifference::matches);
-  if (wrong == comparison.outputs.end() || shop.format != ModelFormat::Onnx || final_graph == nullptr) return;
-  if (intermediate_bytes(*final_graph) > kMostIntermediateBytes) {
-    return shop.gap("the first wrong node was not looked for, because the model's intermediate tensors exceed 1 GB");
+  [[nodiscard]] bool all_match(const Tensors& actual, const Tensors& expected) const {
+    bool match = true;
+    for_each_pair(actual, expected, [&](size_t, const Tensor& got, const Tensor& wanted) { match &= compare_tensors(got, wanted, tolerance_).matches(); });
+    return match;
   }
-  if (const Node* node = first_wrong_node(shop, *wrong, tolerance)) {
-    const auto& originals = shop.model.skeleton.original_names;
-    comparison.first_wrong_node = originals.contains(node->name) ? originals.at(node->name) : node->name;
-    comparison.first_wrong_op = node->op;
-  }
-}
 
-/// Leaves no session behind, so that locating a mismatch has the memory.
-OrtResult<void> run_reference(Workshop& shop, const std::vector<Tensor>& outputs, const Tolerance& tolerance,
-                              Comparison& comparison) {
-  const auto session = open_on_cpu(shop);
-  if (!session) return std::unexpected(session.error());
-  const Feed feed(shop.ort, shop.inputs.tensors);
-  const auto first = run_timed(*session, feed, {}, Step::RunningReference);
-  const auto warm = first ? run_timed(*session, feed, kReferenceRuns, Step::RunningReference) : first;
-  if (!warm) return std::unexpected(warm.error());
-  shop.seen.timing.cpu_p50_ms = percentile(warm->milliseconds, 50);
-  if (!all_match(first->outputs, warm->outputs, tolerance)) {
-    comparison.reference = Reference::Random;
-    return {};
+  void compare_outputs() {
+    comparison_.skipped = for_each_pair(outputs_, expected_, [&](size_t, const Tensor& got, const Tensor& wanted) {
+      comparison_.outputs.push_back(compare_tensors(got, wanted, tolerance_));
+    });
   }
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (is_comparable(first->outputs[i])) {
-      comparison.outputs.push_back(compare_tensors(outputs[i], first->outputs[i], tolerance));
+
+  /// Chance explains any value but one that is not finite.
+  void compare_with_random(Tensors again) {
+    again_ = std::move(again);
+    comparison_.outputs.clear();
+    for_each_pair(outputs_, expected_, [&](size_t, const Tensor& got, const Tensor& wanted) {
+      if (!has_non_finite(got) || has_non_finite(wanted)) return;
+      const OutputMetrics counts = measure_output(got, wanted, tolerance_, 1);
+      const uint64_t count = counts.nans + counts.infinities;
+      comparison_.outputs.push_back({got.name, got.dims, got.dims, false, got.size(), count, count});
+    });
+    comparison_.reference = comparison_.outputs.empty() ? Reference::Random : Reference::Compared;
+    can_locate_ = false;
+  }
+
+  /// False if the inputs are at fault.
+  bool against_cpu() {
+    auto runs = run_on_cpu();
+    if (!runs) {
+      // GPU kernels do not check their indices.
+      if (classify_message(runs.error().message) == Fault::IndexOutOfRange) {
+        shop_.seen.run_failure = shop_.describe_failure(runs.error());
+        shop_.seen.run_failure->fails_on_cpu = true;
+        return false;
+      }
+      comparison_.reference = Reference::NoReference;
+      comparison_.no_reference_message = plain_message(runs.error().message);
+      return true;
+    }
+    expected_ = std::move(runs->first);
+    all_match(runs->last, expected_) ? compare_outputs() : compare_with_random(std::move(runs->last));
+    return true;
+  }
+
+  /// Golden outputs have no inner tensors, so a divergence is looked for against the CPU, if that agrees with them.
+  bool against_golden() {
+    channel::send_step(Step::RunningReference);
+    expected_ = read_golden(request_.golden);
+    const auto places = pair_up(names_in(expected_), names_in(outputs_));
+    for (size_t i = 0; i < places.size(); ++i) {
+      if (places[i]) continue;
+      throw InputError(fmt("{} has the output \"{}\", and the model does not", request_.golden, expected_[i].name),
+                       "the model's outputs are " + join_some(names_in(outputs_), 12));
+    }
+    compare_outputs();
+    if (std::ranges::all_of(comparison_.outputs, &OutputDifference::matches)) return true;
+    auto runs = run_on_cpu();
+    if (runs && !all_match(runs->last, runs->first)) {
+      compare_with_random(std::move(runs->last));
     } else {
-      comparison.skipped.push_back(outputs[i].name);
+      comparison_.cpu_differs_too = runs && !all_match(runs->first, expected_);
+      can_locate_ = runs && !comparison_.cpu_differs_too;
     }
+    return true;
   }
-  return {};
-}
+
+  void add_metrics() {
+    bool has_media = request_.media == Media::None || request_.media_is_optional || expected_.empty();
+    Strings shapes;
+    for_each_pair(outputs_, expected_, [&](size_t index, const Tensor& got, const Tensor& wanted) {
+      channel::send_step(Step::RunningReference);
+      OutputMetrics& metrics = comparison_.metrics.emplace_back(measure_output(got, wanted, tolerance_, request_.top_k));
+      const auto difference = std::ranges::find(comparison_.outputs, got.name, &OutputDifference::name);
+      if (difference != comparison_.outputs.end()) metrics.matches = difference->matches();
+      has_media |= is_media(wanted, request_);
+      shapes.push_back(fmt("{} ({})", got.name, shape_text(wanted.dims)));
+      add_media(got, wanted, request_, index, metrics);
+    });
+    if (!has_media) {
+      throw InputError(fmt("--as {0}: no output has the shape of {1}: they are {2}", name_of(request_.media),
+                           request_.media == Media::Image ? "an image" : "audio", join_some(shapes, 4)),
+                       "leave out --as, or give larger inputs with --shape or --dim");
+    }
+    for_each_pair(again_, expected_, [&](size_t index, const Tensor& got, const Tensor& wanted) {
+      auto metrics = std::ranges::find(comparison_.metrics, got.name, &OutputMetrics::name);
+      if (metrics == comparison_.metrics.end() && index < comparison_.metrics.size()) metrics = comparison_.metrics.begin() + static_cast<ptrdiff_t>(index);
+      if (metrics != comparison_.metrics.end()) metrics->reference_cosine = measure_output(got, wanted, tolerance_, 1).cosine;
+    });
+  }
+
+  Workshop& shop_;
+  const Tensors& outputs_;
+  const Graph* final_graph_;
+  CompareRequest request_;
+  Tolerance tolerance_;
+  Comparison comparison_;
+  std::optional<Workshop> other_;
+  Tensors expected_;
+  /// Another run of the reference, if it is random.
+  Tensors again_;
+  bool can_locate_ = true;
+};
 
 }  // namespace
 
@@ -158,6 +256,8 @@ void prepare_reference(Workshop& shop) {
   uint64_t size = file_size(shop.request.model);
   for (const auto& [file, bytes] : shop.model.skeleton.external_files)
     size += file_size(parent_folder(shop.request.model) + "/" + file);
+  const auto& compare = shop.request.compare;
+  if (compare && (!compare->other.empty() || !compare->golden.empty())) return;
   // Custom-op libraries are not all written to be registered from two threads.
   if (size > kLargestModel || !shop.request.custom_op_libraries.empty()) return;
   shop.cpu_session = std::async(std::launch::async, [&shop, plan = Workshop::on_cpu(shop.own_file({}))] {
@@ -165,32 +265,8 @@ void prepare_reference(Workshop& shop) {
   });
 }
 
-void compare_with_cpu(Workshop& shop, const std::vector<Tensor>& outputs, const Graph* final_graph) {
-  const Graph& graph = shop.format == ModelFormat::Ort && final_graph != nullptr ? *final_graph : shop.model.graph;
-  Tolerance tolerance = choose_tolerance(graph, shop.accelerators(), relevant_variables(own_environment()));
-  if (final_graph != nullptr) {
-    // Only the final graph has a type for every tensor.
-    const Tolerance other = choose_tolerance(*final_graph, shop.accelerators(), relevant_variables(own_environment()));
-    if (other.relative >= tolerance.relative) tolerance = other;
-  }
-  Comparison comparison{.tolerance = tolerance.relative, .precision = tolerance.precision};
-  const auto jumpy = std::ranges::find_if(graph.nodes, op::is_discontinuous, &Node::op);
-  if (jumpy != graph.nodes.end()) comparison.discontinuous_op = jumpy->op;
-
-  if (const auto ran = run_reference(shop, outputs, tolerance, comparison); !ran) {
-    // GPU kernels do not check their indices.
-    if (classify_message(ran.error().message) == Fault::IndexOutOfRange) {
-      shop.seen.run_failure = shop.describe_failure(ran.error());
-      shop.seen.run_failure->fails_on_cpu = true;
-      return channel::send(shop.seen);
-    }
-    comparison.reference = Reference::NoReference;
-    comparison.no_reference_message = plain_message(ran.error().message);
-  }
-  Comparison& recorded = shop.seen.comparison.emplace(std::move(comparison));
-  channel::send(shop.seen);
-  locate_mismatch(shop, recorded, tolerance, final_graph);
-  channel::send(shop.seen);
+void compare_with_reference(Workshop& shop, const std::vector<Tensor>& outputs, const Graph* final_graph) {
+  Comparer(shop, outputs, final_graph).run();
 }
 
 std::optional<bool> fails_on_cpu(Workshop& shop) {

@@ -10,9 +10,9 @@ namespace whereran {
 /// large model, for which two sessions at once might not fit.
 void prepare_reference(Workshop& shop);
 
-/// Runs the model on the CPU alone, and compares `outputs` with its own. If they differ, it looks for the first node
-/// that is wrong. `final_graph` may be null.
-void compare_with_cpu(Workshop& shop, const std::vector<Tensor>& outputs, const Graph* final_graph);
+/// Compares `outputs` with those of the model on the CPU alone, or with what CheckRequest::compare names. If they differ,
+/// it looks for the first node that is wrong. `final_graph` may be null.
+void compare_with_reference(Workshop& shop, const std::vector<Tensor>& outputs, const Graph* final_graph);
 
 /// Whether the CPU alone also fails on these inputs. Nothing if it cannot load the model.
 std::optional<bool> fails_on_cpu(Workshop& shop);

@@ -111,14 +111,17 @@ Feed::Feed(const Ort& ort, const std::vector<Tensor>& tensors) {
   }
 }
 
-Session::Session(const Ort& ort, OrtSession* session)
-    : ort_(&ort), session_(session, ort.api().ReleaseSession), run_options_(nullptr, ort.api().ReleaseRunOptions) {
+Session::Session(const Ort& ort, OrtSession* session, const SessionPlan& plan)
+    : ort_(&ort), session_(session, ort.api().ReleaseSession), run_options_(nullptr, ort.api().ReleaseRunOptions),
+      may_run_(!plan.is_over_standins || plan.providers.empty()) {
   const OrtApi& api = ort.api();
-  // A run would otherwise log at its session's level, which may be verbose.
-  ort.must(api.CreateRunOptions(std::out_ptr(run_options_)));
-  ort.must(api.RunOptionsSetRunLogSeverityLevel(run_options_.get(), ORT_LOGGING_LEVEL_WARNING));
-  // A captured graph is replayed on the device's own buffers, and would return nothing to the host.
-  ort.must(api.AddRunConfigEntry(run_options_.get(), "gpu_graph_id", "-1"));
+  if (plan.verbose || captures_graph(plan.providers, plan.config)) {
+    // A run would otherwise log at its session's level.
+    ort.must(api.CreateRunOptions(std::out_ptr(run_options_)));
+    ort.must(api.RunOptionsSetRunLogSeverityLevel(run_options_.get(), ORT_LOGGING_LEVEL_WARNING));
+    // A captured graph is replayed on the device's own buffers, and would return nothing to the host.
+    ort.must(api.AddRunConfigEntry(run_options_.get(), "gpu_graph_id", "-1"));
+  }
   size_t count = 0;
   ort.must(api.SessionGetOutputCount(session, &count));
   for (size_t i = 0; i < count; ++i) {
@@ -126,6 +129,7 @@ Session::Session(const Ort& ort, OrtSession* session)
     ort.must(api.SessionGetOutputName(session, i, ort.allocator(), &name));
     output_names_.push_back(ort.take_string(name));
   }
+  for (const auto& name : output_names_) output_pointers_.push_back(name.c_str());
 }
 
 OrtResult<Session> Session::create(const Ort& ort, const ProviderAppender& appender, const SessionPlan& plan) {
@@ -145,23 +149,30 @@ OrtResult<Session> Session::create(const Ort& ort, const ProviderAppender& appen
                                                                    plan.bytes.size(), options.get(), &session)
                                       : api.CreateSession(ort.env(), plan.path.c_str(), options.get(), &session));
   if (!made) return std::unexpected(made.error());
-  Session result(ort, session);
-  result.may_run_ = !plan.is_over_standins || plan.providers.empty();
-  return result;
+  return Session(ort, session, plan);
+}
+
+OrtStatus* Session::call(const Feed& feed, OrtValue** outputs) const {
+  if (!may_run_) throw std::logic_error("a session over stand-ins was about to be run");
+  return ort_->api().Run(session_.get(), run_options_.get(), feed.names().data(), feed.values().data(), feed.values().size(),
+                         output_pointers_.data(), output_pointers_.size(), outputs);
 }
 
 OrtResult<Session::Values> Session::run(const Feed& feed) const {
-  if (!may_run_) throw std::logic_error("a session over stand-ins was about to be run");
-  const OrtApi& api = ort_->api();
-  std::vector<const char*> names;
-  for (const auto& name : output_names_) names.push_back(name.c_str());
-  std::vector<OrtValue*> raw(names.size());
-  const auto ran = ort_->result_of(api.Run(session_.get(), run_options_.get(), feed.names_.data(), feed.values_.data(),
-                                           feed.values_.size(), names.data(), names.size(), raw.data()));
+  std::vector<OrtValue*> raw(output_names_.size());
+  const auto ran = ort_->result_of(call(feed, raw.data()));
   Values outputs;
-  for (OrtValue* value : raw) outputs.emplace_back(value, api.ReleaseValue);
+  for (OrtValue* value : raw) outputs.emplace_back(value, ort_->api().ReleaseValue);
   if (!ran) return std::unexpected(ran.error());
   return outputs;
+}
+
+OrtResult<void> Session::run_and_discard(const Feed& feed) const {
+  thread_local std::vector<OrtValue*> raw;
+  raw.assign(output_names_.size(), nullptr);
+  OrtStatus* status = call(feed, raw.data());
+  for (OrtValue* value : raw) ort_->api().ReleaseValue(value);
+  return ort_->result_of(status);
 }
 
 std::vector<Tensor> Session::read(const Values& outputs) const {

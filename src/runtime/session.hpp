@@ -36,8 +36,10 @@ class Feed {
  public:
   Feed(const Ort& ort, const std::vector<Tensor>& tensors);
 
+ [[nodiscard]] const std::vector<const char*>& names() const { return names_; }
+  [[nodiscard]] const std::vector<const OrtValue*>& values() const { return values_; }
+
  private:
-  friend class Session;
   std::vector<const char*> names_;
   std::vector<const OrtValue*> values_;
   std::vector<OrtHandle<OrtValue>> owned_;
@@ -52,6 +54,8 @@ class Session {
 
   /// Returns once the outputs are in host memory.
   [[nodiscard]] OrtResult<Values> run(const Feed& feed) const;
+  /// The same, with as little as can be around ORT's own call. Several threads may be in it.
+  [[nodiscard]] OrtResult<void> run_and_discard(const Feed& feed) const;
   /// An output that is not a tensor comes back with its name alone.
   [[nodiscard]] std::vector<Tensor> read(const Values& outputs) const;
 
@@ -62,14 +66,21 @@ class Session {
   /// Returns the path of the profile.
   [[nodiscard]] std::string end_profiling() const;
 
+  [[nodiscard]] OrtSession* handle() const { return session_.get(); }
+  /// Null unless a run needs any.
+  [[nodiscard]] const OrtRunOptions* run_options() const { return run_options_.get(); }
+  [[nodiscard]] const std::vector<const char*>& output_names() const { return output_pointers_; }
+
  private:
-  Session(const Ort& ort, OrtSession* session);
+  Session(const Ort& ort, OrtSession* session, const SessionPlan& plan);
+  [[nodiscard]] OrtStatus* call(const Feed& feed, OrtValue** outputs) const;
 
   const Ort* ort_;
   OrtHandle<OrtSession> session_;
   OrtHandle<OrtRunOptions> run_options_;
   Strings output_names_;
-  bool may_run_ = true;
+  std::vector<const char*> output_pointers_;
+  bool may_run_;
 };
 
 }  // namespace whereran

@@ -31,7 +31,9 @@ Options worker_variables(const RuntimeLocation& runtime, Job job) {
   return variables;
 }
 
-Ending ending_of(const ChildResult& result, Step step, const std::string& printed) {
+}  // namespace
+
+Ending ending_of(const ChildResult& result, Step step, const std::string& scratch) {
   if (step == Step::Finished) return {};
   Ending ending{.end = End::Crashed, .step = step};
   switch (result.end) {
@@ -40,6 +42,7 @@ Ending ending_of(const ChildResult& result, Step step, const std::string& printe
     case ChildResult::End::TimedOut: ending.end = End::Hung; break;
     case ChildResult::End::Interrupted: return {End::Interrupted, step, signal_text(result.number)};
   }
+  const std::string printed = read_text(scratch + std::string(kWorkerOutput)).value_or("");
   const Strings lines = without_loader_lines(result.output + printed);
   for (size_t i = lines.size() - std::min(lines.size(), kLastLines); i < lines.size(); ++i) {
     // Dawn prints these on every start.
@@ -49,25 +52,26 @@ Ending ending_of(const ChildResult& result, Step step, const std::string& printe
   return ending;
 }
 
-}  // namespace
+Child worker_child(const CheckRequest& request, Job job, const std::string& scratch, std::function<void(std::string_view)> on_message) {
+  write_new_file(scratch + std::string(kRequestFile), serialize(request));
+  return {.command = {own_executable(), std::string(kWorkerArgument), scratch, std::string(name_of(job))},
+          .variables = worker_variables(request.runtime, job),
+          .silence_seconds = request.timeout_seconds,
+          .on_message = std::move(on_message),
+          .takes_input = job == Job::Serve};
+}
 
 WorkerResult supervise(const CheckRequest& request, Job job, const StepListener& on_step) {
   const ScratchFolder scratch;
-  write_new_file(scratch.path() + std::string(kRequestFile), serialize(request));
   channel::Inbox inbox;
   const auto receive = [&](std::string_view line) {
     const Step before = inbox.step();
     inbox.receive(line);
     if (on_step && inbox.step() != before) on_step(inbox.step());
   };
-  const ChildResult result =
-      run_child({.command = {own_executable(), std::string(kWorkerArgument), scratch.path(), std::string(name_of(job))},
-                 .variables = worker_variables(request.runtime, job),
-                 .silence_seconds = request.timeout_seconds,
-                 .on_message = receive});
+  const ChildResult result = run_child(worker_child(request, job, scratch.path(), receive));
   inbox.rethrow_refusal();
-  const std::string printed = read_text(scratch.path() + std::string(kWorkerOutput)).value_or("");
-  return {{request, inbox.observations(), inbox.graph(), ending_of(result, inbox.step(), printed)}, inbox.devices()};
+  return {{request, inbox.observations(), inbox.graph(), ending_of(result, inbox.step(), scratch.path())}, inbox.devices()};
 }
 
 }  // namespace whereran

@@ -7,7 +7,6 @@
 #include "catalog/providers.hpp"
 #include "evidence/json.hpp"
 #include "host/devices.hpp"
-#include "host/gpu_drivers.hpp"
 #include "host/libraries.hpp"
 #include "host/own_process.hpp"
 #include "measure/statistics.hpp"
@@ -20,6 +19,8 @@
 #include "runtime/timed_runs.hpp"
 #include "util/file.hpp"
 #include "util/process.hpp"
+#include "runtime/device_use.hpp"
+#include "runtime/orders.hpp"
 
 namespace whereran {
 namespace {
@@ -54,28 +55,6 @@ std::optional<std::vector<Tensor>> run_application(Workshop& shop, const Session
   seen.timing.p50_ms = percentile(runs->milliseconds, 50);
   seen.timing.p95_ms = percentile(runs->milliseconds, 95);
   return std::move(runs->outputs);
-}
-
-/// While the application's session is alive, and before any other exists.
-DeviceUse observe_devices(const Workshop& shop, const std::vector<LogLine>& log, const EngineTimes& before) {
-  // These come first, because asking Vulkan for its adapters opens every device.
-  DeviceUse use{.open_nodes = open_device_nodes(),
-                .contexts = active_contexts(),
-                .engines = engines_used(before, read_engine_times()),
-                .vulkan_selected = vulkan_adapters_selected(shop.printed()),
-                .software_threads = software_renderer_threads()};
-  if (use.vulkan_selected.empty() || !std::ranges::all_of(use.vulkan_selected, is_software_adapter_name)) {
-    use.vulkan_adapters = vulkan_adapters();
-  }
-  for (const auto& [id, options] : shop.accelerators()) {
-    if (id == "openvino" && options.contains("device_type")) use.openvino_device = options.at("device_type");
-  }
-  for (const LogLine& line : log) {
-    if (const auto device = between(line.message, "Choosing Device: ", ""))
-      use.openvino_device = trim(device->substr(0, device->find(" ,")));
-    use.openvino_fell_back |= line.message.contains("Falling back to OV CPU");
-  }
-  return use;
 }
 
 bool uses_accelerator(const std::optional<Survey>& survey) {
@@ -132,7 +111,7 @@ void check(Workshop& shop, Job job) {
   if (has_accelerator) seen.devices = observe_devices(shop, application->log, before);
   channel::send(seen);
 
-  const bool compares = job == Job::Check && outputs && has_accelerator;
+  const bool compares = job == Job::Check && outputs && (has_accelerator || shop.request.compare);
   if (compares && !shop.has_test_model) prepare_reference(shop);
   // One session on the device at a time, so that a model that fits its device is never reported as too large for it.
   const FirstLook first{std::move(application->log), application->session->assignments()};
@@ -146,8 +125,8 @@ void check(Workshop& shop, Job job) {
     seen.run_failure->fails_on_cpu = has_accelerator && uses_accelerator(survey) ? fails_on_cpu(shop) : true;
     channel::send(seen);
   }
-  if (compares && uses_accelerator(survey)) {
-    compare_with_cpu(shop, *outputs, survey ? &survey->joined.graph : nullptr);
+  if (compares && (uses_accelerator(survey) || shop.request.compare)) {
+ compare_with_reference(shop, *outputs, survey ? &survey->joined.graph : nullptr);
   }
   if (survey) probe_cpu_nodes(shop, *survey);
 }
@@ -187,7 +166,7 @@ void run_worker(const std::string& scratch, Job job) {
   dup2(output.get(), STDOUT_FILENO);
   dup2(output.get(), STDERR_FILENO);
   fcntl(kMessageDescriptor, F_SETFD, FD_CLOEXEC);
-  // It outlives the try block, because ORT's logger points into it.
+  // It outlives the try block, because releasing a session may hang.
   std::optional<Workshop> shop;
   try {
     const auto request = deserialize<CheckRequest>(read_text(scratch + std::string(kRequestFile)).value_or(""));
@@ -199,6 +178,7 @@ void run_worker(const std::string& scratch, Job job) {
       case Job::Assigned: survey_assigned(shop.emplace(request, scratch)); break;
       case Job::Predict: predict(shop.emplace(request, scratch)); break;
       case Job::Replay: replay(shop.emplace(request, scratch)); break;
+      case Job::Serve: serve_orders(scratch); break;
       case Job::Devices: look_at_devices(request); break;
     }
     channel::send_step(Step::Finished);

@@ -23,6 +23,8 @@ enum class Job : uint8_t {
   Devices,
   /// Runs nothing on the provider, which is CUDA over stand-ins.
   Predict,
+  /// Keeps sessions, and does the orders that come on stdin.
+  Serve,
   /// The rest are for an application's session. This gives its record of assignments edges, and loads no provider.
   Assigned,
   /// Makes the session again for its final graph, and probes the providers.
@@ -31,7 +33,7 @@ enum class Job : uint8_t {
   Inspect
 };
 constexpr auto names_of(Job /*tag*/) {
-  return std::array{"check", "placement", "load", "devices", "predict", "assigned", "replay", "inspect"};
+  return std::array{"check", "placement", "load", "devices", "predict", "serve", "assigned", "replay", "inspect"};
 }
 
 /// Does the job and ends the process, without running ORT's or any driver's destructors, some of which hang.

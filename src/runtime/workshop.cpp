@@ -23,9 +23,16 @@ CheckRequest with_model(CheckRequest request, const std::string& scratch) {
   return request;
 }
 
-RuntimeLocation announced(RuntimeLocation location) {
+// These two are never destroyed, because ORT's logger and sessions point into them.
+Ort& own_runtime(const RuntimeLocation& location) {
   channel::send_step(Step::LoadingRuntime);
-  return location;
+  static Ort& ort = *new Ort(location);
+  return ort;
+}
+
+ProviderAppender& own_appender(const Ort& ort) {
+  static ProviderAppender& appender = *new ProviderAppender(ort);
+  return appender;
 }
 
 /// "../../" from a folder up to the root.
@@ -44,8 +51,8 @@ Workshop::Workshop(CheckRequest asked, std::string folder)
       format(identify_model(request.model)),
       model(read_model(request.model, format, "")),
       inputs(format == ModelFormat::Onnx ? make_inputs(model.graph, request.inputs) : Inputs{}),
-      ort(announced(request.runtime)),
-      appender(ort),
+      ort(own_runtime(request.runtime)),
+      appender(own_appender(ort)),
       seen{.runtime = ort.info(), .inputs = inputs.used} {
   channel::send(seen);
   // Older runtimes look for weights only beside a model's file, so their skeleton is a file in the scratch folder.
@@ -100,12 +107,15 @@ SessionPlan Workshop::on_cpu(SessionPlan plan) {
 }
 
 Created Workshop::create(const SessionPlan& plan) {
-  ort.begin_capture();
+  ort.begin_capture(is_quiet ? ORT_LOGGING_LEVEL_WARNING : ORT_LOGGING_LEVEL_VERBOSE);
   auto session = Session::create(ort, appender, plan);
   return {std::move(session), ort.end_capture()};
 }
 
-std::string Workshop::fresh_path(std::string_view ending) { return fmt("{}/{}{}", scratch, ++paths_used_, ending); }
+std::string Workshop::fresh_path(std::string_view ending) const {
+  static int used = 0;
+  return fmt("{}/{}{}", scratch, ++used, ending);
+}
 
 std::string Workshop::printed(size_t start) const {
   const std::string text = read_text(scratch + std::string(kWorkerOutput)).value_or("");

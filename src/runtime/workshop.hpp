@@ -39,7 +39,7 @@ class Workshop {
   Created create(const SessionPlan& plan);
 
   /// A path in the scratch folder that has not been used.
-  std::string fresh_path(std::string_view ending);
+  [[nodiscard]] std::string fresh_path(std::string_view ending) const;
   /// What this process has written to stdout and stderr, from byte `start` on.
   [[nodiscard]] std::string printed(size_t start = 0) const;
   [[nodiscard]] RunFailure describe_failure(const OrtError& error) const;
@@ -54,14 +54,14 @@ class Workshop {
   /// For an .ort model, its inputs alone, and only once a session exists.
   OnnxModel model;
   Inputs inputs;
-  Ort ort;
-  ProviderAppender appender;
+  /// These two are the process's, which may have several workshops.
+  Ort& ort;
+  ProviderAppender& appender;
   Observations seen;
   /// The session of the CPU reference, if it is being made ahead on another thread.
   std::future<OrtResult<Session>> cpu_session;
-
- private:
-  int paths_used_ = 0;
+  /// ORT logs only warnings, as in an application, so that its times are an application's.
+  bool is_quiet = false;
 };
 
 }  // namespace whereran

@@ -4,19 +4,20 @@
 
 namespace whereran {
 
-/// Milliseconds since it was made, on the monotonic clock.
+/// The same in every process.
+inline double monotonic_ms() {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (static_cast<double>(time.tv_sec) * 1e3) + (static_cast<double>(time.tv_nsec) / 1e6);
+}
+
+/// Milliseconds since it was made.
 class Stopwatch {
  public:
-  [[nodiscard]] double milliseconds() const { return now() - start_; }
+  [[nodiscard]] double milliseconds() const { return monotonic_ms() - start_; }
 
  private:
-  static double now() {
-    timespec time{};
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (static_cast<double>(time.tv_sec) * 1e3) + (static_cast<double>(time.tv_nsec) / 1e6);
-  }
-
-  double start_ = now();
+  double start_ = monotonic_ms();
 };
 
 }  // namespace whereran

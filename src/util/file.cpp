@@ -187,6 +187,20 @@ void write_new_file(const std::string& path, std::string_view bytes) {
   if (!file || !write_all(file.get(), bytes)) throw InputError(fmt("cannot write {}: {}", path, system_error_text()));
 }
 
+void require_writable_folder(const std::string& path) {
+  std::string folder = path;
+  while (!exists(folder) && folder != parent_folder(folder)) folder = parent_folder(folder);
+  if (path.empty() || !is_folder(folder)) throw InputError(fmt("cannot write into \"{}\": {} is not a folder", path, path.empty() ? "that" : folder));
+  if (access(folder.c_str(), W_OK | X_OK) != 0) throw InputError(fmt("cannot write into {}: {}", path, system_error_text()));
+}
+
+void make_folders(const std::string& path) {
+  if (is_folder(path)) return;
+  if (path != parent_folder(path)) make_folders(parent_folder(path));
+  if (mkdir(path.c_str(), 0777) != 0 && (errno != EEXIST || !is_folder(path)))
+    throw InputError(fmt("cannot make the folder {}: {}", path, system_error_text()));
+}
+
 void require_writable(const std::string& path) {
   if (exists(path) && !is_file(path)) throw InputError(fmt("cannot write {}: it is not a regular file", path));
   const std::string folder = parent_folder(real_path(path).value_or(path));

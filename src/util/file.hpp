@@ -103,6 +103,11 @@ std::optional<std::string> read_text(const std::string& path, size_t limit = siz
 void write_new_file(const std::string& path, std::string_view bytes);
 /// Throws InputError unless write_atomically could put a file at `path`.
 void require_writable(const std::string& path);
+/// Throws InputError unless make_folders could give a folder at `path` that can be written to.
+void require_writable_folder(const std::string& path);
+/// With those above it. Throws InputError.
+void make_folders(const std::string& path);
+
 /// Leaves either the earlier file or the whole new one. Throws InputError on failure.
 void write_atomically(const std::string& path, std::string_view bytes);
 

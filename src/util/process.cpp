@@ -49,13 +49,13 @@ struct Pipe {
   Descriptor write_end;
 };
 
-[[noreturn]] void become_child(const Child& child, pid_t parent, int output, int messages) {
+[[noreturn]] void become_child(const Child& child, pid_t parent, int input, int output, int messages) {
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) _exit(127);
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
-  dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
+  dup2(child.takes_input ? input : open("/dev/null", O_RDONLY), STDIN_FILENO);
   dup2(output, STDOUT_FILENO);
   dup2(output, STDERR_FILENO);
   dup2(messages, kMessageDescriptor);
@@ -78,6 +78,8 @@ class Running {
   explicit Running(pid_t pid) : pid_(pid) { setpgid(pid, pid); }
   Running(Running&&) = delete;
   ~Running() { stop(); }
+
+  [[nodiscard]] pid_t pid() const { return pid_; }
 
   /// The child stays unreaped, so that its id cannot pass to another process before stop().
   [[nodiscard]] bool has_ended() const {
@@ -102,22 +104,18 @@ class Running {
 
 }  // namespace
 
-ChildResult run_child(const Child& child) {
+struct Conversation::State {
+  Child child;
+  Pipe input;
   Pipe output;
   Pipe messages;
-  std::ignore = std::signal(SIGCHLD, SIG_DFL);  // Inherited as ignored, it would lose the child's status.
-  const pid_t parent = getpid();
-  const pid_t pid = fork();
-  if (pid < 0) throw std::runtime_error("cannot start a process: " + system_error_text());
-  if (pid == 0) become_child(child, parent, output.write_end.get(), messages.write_end.get());
-  Running running(pid);
-  output.write_end.close();
-  messages.write_end.close();
-
+  std::optional<Running> running;
+  bool is_paused = false;
   ChildResult result;
   std::string pending;
   Stopwatch silence;
-  const auto collect = [&] {
+
+  bool collect() {
     const bool printed = output.drain_into(result.output);
     if (result.output.size() > 2 * kOutputKept) result.output.erase(0, result.output.size() - kOutputKept);
     const size_t searched = pending.size();
@@ -130,27 +128,68 @@ ChildResult run_child(const Child& child) {
     pending.erase(0, start);
     silence = {};
     return true;
-  };
+  }
+};
 
-  while (result.end == ChildResult::End::Exited && !running.has_ended()) {
-    std::array<pollfd, 2> waiting{{{output.read_end.get(), POLLIN, 0}, {messages.read_end.get(), POLLIN, 0}}};
-    poll(waiting.data(), waiting.size(), messages.read_end ? kPollMilliseconds : 1);
-    collect();
-    if (interrupt_signal != 0 || (child.should_stop && child.should_stop())) {
+Conversation::Conversation(Child child) : state_(std::make_unique<State>(std::move(child))) {
+  State& state = *state_;
+  fcntl(state.input.read_end.get(), F_SETFL, 0);
+  std::ignore = std::signal(SIGCHLD, SIG_DFL);  // Inherited as ignored, it would lose the child's status.
+  const pid_t parent = getpid();
+  const pid_t pid = fork();
+  if (pid < 0) throw std::runtime_error("cannot start a process: " + system_error_text());
+  if (pid == 0)
+    become_child(state.child, parent, state.input.read_end.get(), state.output.write_end.get(), state.messages.write_end.get());
+  state.running.emplace(pid);
+  state.input.read_end.close();
+  state.output.write_end.close();
+  state.messages.write_end.close();
+}
+
+Conversation::~Conversation() = default;
+
+int Conversation::pid() const { return state_->running->pid(); }
+
+void Conversation::pause() {
+  if (pid() > 0 && !std::exchange(state_->is_paused, true)) kill(-pid(), SIGSTOP);
+}
+
+void Conversation::say(const std::string& line) {
+  if (pid() > 0 && std::exchange(state_->is_paused, false)) kill(-pid(), SIGCONT);
+  // If the child has gone, listen says how.
+  std::ignore = write_all(state_->input.write_end.get(), line + "\n");
+}
+
+std::optional<ChildResult> Conversation::listen(const std::function<bool()>& is_enough) {
+  State& state = *state_;
+  ChildResult& result = state.result;
+  if (pid() <= 0) return result;
+  state.silence = {};
+  while (result.end == ChildResult::End::Exited && !state.running->has_ended()) {
+    std::array<pollfd, 2> waiting{{{state.output.read_end.get(), POLLIN, 0}, {state.messages.read_end.get(), POLLIN, 0}}};
+    poll(waiting.data(), waiting.size(), state.messages.read_end ? kPollMilliseconds : 1);
+    state.collect();
+    if (interrupt_signal != 0 || (state.child.should_stop && state.child.should_stop())) {
       result.end = ChildResult::End::Interrupted;
       result.number = interrupt_signal;
-    } else if (silence.milliseconds() > child.silence_seconds * 1000) {
+    } else if (is_enough()) {
+      return std::nullopt;
+    } else if (state.silence.milliseconds() > state.child.silence_seconds * 1000) {
       result.end = ChildResult::End::TimedOut;
     }
   }
-  const int status = running.stop();
-  for (const Stopwatch draining; collect() && draining.milliseconds() < 1000;) {
+  const int status = state.running->stop();
+  for (const Stopwatch draining; state.collect() && draining.milliseconds() < 1000;) {
   }
   if (result.end == ChildResult::End::Exited) {
     result.end = WIFSIGNALED(status) ? ChildResult::End::Signalled : ChildResult::End::Exited;
     result.number = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
   }
   return result;
+}
+
+ChildResult run_child(const Child& child) {
+  return Conversation(child).listen([] { return false; }).value();
 }
 
 void execute(Strings command) {

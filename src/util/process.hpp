@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "util/text.hpp"
+#include <memory>
 
 namespace whereran {
 
@@ -27,6 +28,8 @@ struct Child {
   std::function<void(std::string_view line)> on_message;
   /// Asked often. The child is killed, as interrupted, once it says so.
   std::function<bool()> should_stop;
+  /// Its stdin is a pipe for Conversation::say. Otherwise it is empty.
+  bool takes_input = false;
 };
 
 struct ChildResult {
@@ -36,6 +39,25 @@ struct ChildResult {
   int number = 0;
   /// The end of what it wrote to stdout and stderr.
   std::string output;
+};
+
+/// A child that runs while this process does other things. Neither it nor anything that it started outlives this.
+class Conversation {
+ public:
+  explicit Conversation(Child child);
+  Conversation(Conversation&&) = delete;
+  ~Conversation();
+
+  [[nodiscard]] int pid() const;
+  /// Stops the child until the next line is said.
+  void pause();
+  void say(const std::string& line);
+  /// Takes the child's messages until `is_enough`. If the child ends first, or is ended, it returns how.
+  std::optional<ChildResult> listen(const std::function<bool()>& is_enough);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 /// Runs a child to its end. Neither it nor anything that it started outlives this call.

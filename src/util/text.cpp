@@ -112,6 +112,12 @@ std::optional<std::string_view> between(std::string_view text, std::string_view 
   return text.substr(0, end);
 }
 
+std::optional<double> parse_real(std::string_view text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(std::to_address(text.begin()), std::to_address(text.end()), value);
+  return error == std::errc() && end == std::to_address(text.end()) ? std::optional(value) : std::nullopt;
+}
+
 std::optional<int64_t> parse_integer(std::string_view text, int base) {
   int64_t value = 0;
   const char* first = std::to_address(text.begin());

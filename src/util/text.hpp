@@ -45,6 +45,7 @@ std::string replace_all(std::string text, std::string_view from, std::string_vie
 std::optional<std::string_view> between(std::string_view text, std::string_view opening, std::string_view closing);
 /// The whole text as a number, or nothing.
 std::optional<int64_t> parse_integer(std::string_view text, int base = 10);
+std::optional<double> parse_real(std::string_view text);
 /// The candidate that `word` is most likely a misspelling of, or nothing if none is close.
 std::optional<std::string> nearest(std::string_view word, const Strings& candidates);
 /// "did you mean X?" if a candidate is close, else `otherwise`.

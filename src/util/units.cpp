@@ -1,6 +1,7 @@
 #include "util/units.hpp"
 
 #include "util/text.hpp"
+#include <cmath>
 
 namespace whereran {
 namespace {
@@ -25,6 +26,16 @@ std::string counted(uint64_t count, std::string_view noun, std::string_view plur
 std::string time_text(double milliseconds) {
   if (milliseconds < 0.9995) return fmt("{:.0f} µs", milliseconds * 1000);
   return milliseconds < 999.5 ? with_unit(milliseconds, "ms") : with_unit(milliseconds / 1000, "s");
+}
+
+std::string fine_time_text(double milliseconds) {
+  if (milliseconds < 0.9995) return figure_text(milliseconds * 1000) + " µs";
+  return milliseconds < 999.5 ? figure_text(milliseconds) + " ms" : figure_text(milliseconds / 1000) + " s";
+}
+
+std::string figure_text(double value) {
+  if (value >= 99.95 && value < 1e15) return count_text(static_cast<uint64_t>(std::llround(value)));
+  return value == 0 ? "0" : fmt("{:#.3g}", value);
 }
 
 std::string bytes_text(double bytes) {

@@ -1,0 +1,96 @@
+#include "commands/arguments.hpp"
+#include "commands/examine.hpp"
+#include "measure/outputs.hpp"
+#include "model/config_file.hpp"
+#include "model/data_set.hpp"
+#include "model/folder.hpp"
+#include "model/model_file.hpp"
+#include "util/names.hpp"
+
+namespace whereran {
+namespace {
+
+constexpr const char* kMediaFolder = "whereran-compare";
+
+bool holds_outputs(const std::string& path, const std::string& model) {
+  if (is_folder(path)) return !is_folder(model) || !find_paths(path, "*/output_0.pb").empty();
+  const std::string name = lower(path);
+  return name.ends_with(".npz") || name.ends_with(".npy") || name.ends_with(".pb");
+}
+
+/// The tolerance that the coarsest arithmetic in a model, or in a folder of them, needs.
+double coarseness(const std::string& path) {
+  double most = 0;
+  for (const auto& [name, file] : is_folder(path) ? list_models(path) : std::map<std::string, std::string>{{"", path}}) {
+    const Graph graph = identify_model(file) == ModelFormat::Onnx ? read_onnx_model(file, "").graph : Graph{};
+    most = std::max(most, choose_tolerance(graph, {}, {}).relative);
+  }
+  return most;
+}
+
+CompareRequest parse_comparison(const CompareFlags& flags) {
+  CompareRequest request{.golden = flags.golden.value_or(""), .media_folder = flags.save.value_or(kMediaFolder), .save_folder = flags.save.value_or("")};
+  if (flags.tolerance) request.tolerance = parse_number("--tolerance", *flags.tolerance, 0, 1e6);
+  if (flags.top_k) request.top_k = static_cast<int>(parse_whole_number("--top-k", *flags.top_k, 1, 1000));
+  if (flags.media) {
+    const auto media = from_name<Media>(lower(trim(*flags.media)));
+    if (!media) throw InputError(fmt("--as: \"{}\" is not image, audio or tensor", *flags.media));
+    request.media = *media;
+  }
+  if (flags.sample_rate && request.media != Media::Audio) throw InputError("--sample-rate needs --as audio");
+  if (flags.sample_rate) request.sample_rate = static_cast<int>(parse_whole_number("--sample-rate", *flags.sample_rate, 1000, 768'000));
+  if (flags.save || request.media != Media::None) require_writable_folder(request.media_folder);
+  if (flags.golden && !exists(*flags.golden)) throw InputError(fmt("--golden: {} does not exist", *flags.golden));
+  return request;
+}
+
+/// The request for one model of a folder, whose files are in folders of its name.
+CompareRequest for_part(CompareRequest request, const std::string& name, const Pipeline& pipeline) {
+  if (!request.other.empty()) {
+    const auto others = list_models(request.other);
+    if (!others.contains(name)) throw InputError(fmt("{} has no model {}, and {} has", request.other, name, pipeline.folder));
+    request.other = others.at(name);
+  }
+  for (std::string* folder : {&request.golden, &request.media_folder, &request.save_folder}) {
+    if (!folder->empty()) *folder += "/" + name;
+  }
+  request.media_is_optional = true;
+  if (pipeline.family && name != "vae_decoder") request.media = Media::None;
+  return request;
+}
+
+}  // namespace
+
+Status run_compare(const CompareFlags& compare, const SessionFlags& session, const ReportFlags& flags) {
+  if (session.runtimes.size() > 1) throw InputError("--runtime: compare takes one", "save the outputs with one, with --save, and give that folder to the other");
+  CheckRequest request = parse_request(session);
+  request.runs = 1;
+  request.inputs.converts_floats = true;
+  CompareRequest comparison = parse_comparison(compare);
+  if (compare.other && compare.golden) throw InputError("give OTHER or --golden, and not both");
+  if (compare.other && holds_outputs(*compare.other, request.model)) {
+    comparison.golden = *compare.other;
+  } else if (compare.other) {
+    comparison.other = *compare.other;
+    if (is_folder(request.model) && !is_folder(comparison.other)) throw InputError(fmt("{} is a folder, and {} is not", request.model, comparison.other));
+    if (coarseness(request.model) < coarseness(comparison.other)) std::swap(request.model, comparison.other);
+  }
+  const std::string& golden = comparison.golden;
+  if (request.inputs.files.empty() && is_folder(golden) && !find_paths(golden, is_folder(request.model) ? "*/input_*.pb" : "input_*.pb").empty())
+    request.inputs.files = {golden};
+  if (compare.save && exists(golden) && real_path(golden) == real_path(*compare.save))
+    throw InputError(fmt("--save: {} holds the golden outputs", golden), "save to another folder");
+
+  Target target = read_target(request, {request.inputs});
+  for (Target::Part& part : target.parts) {
+    CompareRequest& own = part.request.compare.emplace(target.pipeline ? for_part(comparison, part.entrant.name, *target.pipeline) : comparison);
+    if (!own.golden.empty()) read_golden(own.golden);
+    // A Piper voice has its settings beside it.
+    for (const auto& model : {part.request.model, own.other}) {
+      if (own.media == Media::Audio && !own.sample_rate && !model.empty()) own.sample_rate = ConfigFile(model + ".json").size("audio.sample_rate");
+    }
+  }
+  return examine({target}, session, flags);
+}
+
+}  // namespace whereran

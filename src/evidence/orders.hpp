@@ -1,0 +1,75 @@
+#pragma once
+
+#include "evidence/bench.hpp"
+
+/// What passes between whereran and a runner: a worker that keeps its sessions, and runs them when it is told to.
+namespace whereran {
+
+/// A stretch of runs, which cycle through the shapes. It ends after `runs`, if that is not 0, and else with the first
+/// whole cycle after `milliseconds`.
+struct Burst {
+  int concurrency = 1;
+  uint64_t runs = 0;
+  double milliseconds = 0;
+  /// Runs that are made first, and not timed.
+  uint64_t lead_in = 0;
+  /// An open loop has this many arrivals a second.
+  std::optional<double> rate;
+  uint64_t seed = 0;
+};
+
+struct BurstResult {
+  /// In the order in which they started, or were due to.
+  std::vector<uint64_t> nanoseconds;
+  double wall_ms = 0;
+  double cpu_ms = 0;
+  /// In an open loop: the time in runs, without that spent waiting for a thread.
+  double serving_ms = 0;
+  uint64_t unserved = 0;
+};
+
+enum class Task : uint8_t {
+  /// Makes the next session, and runs it once.
+  Load,
+  Run,
+  /// With the first shapes alone: from and to the host, or with the tensors left on the device.
+  RunFirstShapes,
+  RunOnDevice,
+  /// Looks at its own devices and memory.
+  Describe
+};
+constexpr auto names_of(Task /*tag*/) {
+  return std::array{"load", "run", "run-first-shapes", "run-on-device", "describe"};
+}
+
+struct Order {
+  Task task = Task::Run;
+  /// Which of its sessions.
+  size_t part = 0;
+  Burst burst;
+  /// For Load. The request has the first shapes.
+  std::optional<CheckRequest> request;
+  std::vector<InputRequest> more_shapes;
+};
+
+struct Feeding {
+  std::string shapes;
+  /// The size of its batch.
+  uint64_t items = 1;
+};
+
+struct Reply {
+  /// If not, the part's Observations say why; or for RunOnDevice, `refusal` does.
+  bool is_done = false;
+  std::string refusal;
+  BurstResult runs;
+  /// For Load.
+  ColdStart cold_start;
+  std::vector<Feeding> feedings;
+  uint64_t copied_bytes = 0;
+  /// For Describe.
+  std::optional<Arena> arena;
+  std::optional<uint64_t> peak_rss_bytes;
+};
+
+}  // namespace whereran

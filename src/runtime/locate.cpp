@@ -1,0 +1,107 @@
+#include "runtime/locate.hpp"
+
+#include "catalog/providers.hpp"
+#include "measure/divergence.hpp"
+#include "runtime/channel.hpp"
+#include <cmath>
+
+namespace whereran {
+namespace {
+
+/// ORT holds this much, and each side's copy as much again.
+constexpr double kBudgetBytes = 128e6;
+
+using ByName = std::unordered_map<std::string, Tensor>;
+
+/// Of the tensors that are wanted, those that this side has.
+std::optional<ByName> read_out(Workshop& shop, const Strings& wanted, bool on_cpu) {
+  channel::send_step(Step::LocatingMismatch);
+  Strings added;
+  for (const auto& name : wanted) {
+    const Value* value = shop.model.graph.find_value(name);
+    if (value != nullptr && !value->is_model_output) added.push_back(name);
+  }
+  const std::string model = with_outputs(*shop.model.graph.bytes, added);
+  const SessionPlan plan = shop.skeleton(shop.active(), model);
+  const auto session = shop.create(on_cpu ? Workshop::on_cpu(plan) : plan).session;
+  if (!session) return std::nullopt;
+  channel::send_step(Step::LocatingMismatch);
+  const auto outputs = session->run(Feed(shop.ort, shop.inputs.tensors));
+  if (!outputs) return std::nullopt;
+  ByName tensors;
+  for (Tensor& tensor : session->read(*outputs)) {
+    if (is_comparable(tensor)) tensors[tensor.name] = std::move(tensor);
+  }
+  return tensors;
+}
+
+Look look_at(Tensor actual, Tensor expected, const Tolerance& tolerance) {
+  Look look{.is_not_finite = has_non_finite(actual)};
+  const size_t size = look.is_not_finite ? actual.size() : 0;
+  for (size_t i = 0; i < size && !look.has_overflowed; ++i) look.has_overflowed = !(actual.get(i) < INFINITY);
+  widen_to_one_type(actual, expected);
+  // Two models may use one name for a tensor and for its quantized form.
+  look.is_compared = actual.type == expected.type;
+  look.differs = look.is_compared && !compare_tensors(actual, expected, tolerance).matches();
+  return look;
+}
+
+/// A tensor that fusion removed has no shape in the profile, and is taken to be as large as the largest next to it.
+std::vector<double> sizes_of(const Graph& graph, const Graph* final_graph) {
+  std::vector<double> bytes(graph.values.size());
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    const Value* ran = final_graph != nullptr ? final_graph->find_value(graph.values[i].name) : nullptr;
+    const Value& value = ran != nullptr && ran->dims ? *ran : graph.values[i];
+    if (value.dims && value.source != Source::Constant) bytes[i] = static_cast<double>(byte_count(Element::Float32, element_count(*value.dims).value_or(0)));
+  }
+  for (const Node& node : graph.nodes) {
+    double largest = 0;
+    for (const size_t input : node.inputs) largest = std::max(largest, input == kOmitted ? 0 : bytes[input]);
+    for (const size_t output : node.outputs) {
+      if (output != kOmitted && bytes[output] == 0) bytes[output] = largest;
+    }
+  }
+  return bytes;
+}
+
+}  // namespace
+
+void locate_divergence(Workshop& shop, Workshop& reference, const OutputDifference& wrong, const Tolerance& tolerance,
+                       const Graph* final_graph) {
+  const Graph& graph = shop.model.graph;
+  if (shop.format != ModelFormat::Onnx || reference.format != ModelFormat::Onnx || !graph.value_by_name.contains(wrong.name) ||
+      reference.model.graph.find_value(wrong.name) == nullptr)
+    return;
+  DivergenceSearch search{graph, graph.value_by_name.at(wrong.name), wrong.not_finite > 0, sizes_of(graph, final_graph)};
+  search.budget_bytes = kBudgetBytes;
+  for (const Value& value : graph.values) {
+    const Value* other = reference.model.graph.find_value(value.name);
+    search.is_shared.push_back(other != nullptr && other->producer != kOmitted && reference.model.graph.nodes[other->producer].subgraph.empty());
+    search.survives.push_back(final_graph == nullptr || final_graph->find_value(value.name) != nullptr);
+  }
+  search.expose = [&](const std::vector<size_t>& values) -> std::optional<std::vector<Look>> {
+    Strings names;
+    for (const size_t value : values) names.push_back(graph.values[value].name);
+    auto actual = read_out(shop, names, false);
+    auto expected = actual ? read_out(reference, names, true) : std::nullopt;
+    if (!expected) return std::nullopt;
+    std::vector<Look> looks;
+    for (const auto& name : names) {
+      const bool has_both = actual->contains(name) && expected->contains(name);
+      looks.push_back(has_both ? look_at(std::move(actual->at(name)), std::move(expected->at(name)), tolerance) : Look{});
+    }
+    return looks;
+  };
+  const Divergence found = find_divergence(search);
+  if (!found.node) return shop.gap("the first wrong node was not found: the model does not load or run with its inner tensors read out");
+  Comparison& comparison = shop.seen.comparison.value();
+  const Node& node = graph.nodes[*found.node];
+  const auto& originals = shop.model.skeleton.original_names;
+  comparison.first_wrong_node = originals.contains(node.name) ? originals.at(node.name) : node.name;
+  comparison.first_wrong_op = node.op;
+  comparison.changed_fusion = found.changed_fusion || std::ranges::any_of(shop.accelerators(), compiles, &ProviderChoice::id);
+  comparison.hid_fault = found.hid_fault;
+  channel::send(shop.seen);
+}
+
+}  // namespace whereran
