@@ -97,7 +97,8 @@ Status examine(const std::vector<Target>& targets, const SessionFlags& session, 
 
   Evidence evidence{.machine = describe_machine()};
   std::vector<Subject> subjects;
-  for (const Target& target : targets) {
+  for (Target target : targets) {
+    for (Target::Part& part : target.parts) part.request.has_other_runtimes = runtimes.size() > 1;
     for (const RuntimeLocation& runtime : runtimes) {
       if (!is_interrupted(evidence)) subjects.push_back(collect_target(target, runtime, evidence));
     }

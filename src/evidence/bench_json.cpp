@@ -24,7 +24,7 @@ WHERERAN_JSON(PassTime, loading_ms, switching_ms, run_ms, total_ms, ratio)
 WHERERAN_JSON(Pipeline, folder, family, height, width, batch, steps, parts, pass)
 
 WHERERAN_JSON(Burst, concurrency, runs, milliseconds, lead_in, rate, seed)
-WHERERAN_JSON(BurstResult, nanoseconds, wall_ms, cpu_ms, serving_ms, unserved)
+WHERERAN_JSON(BurstResult, nanoseconds, wall_ms, cpu_ms, span_ms, runs_in_span, serving_ms, unserved)
 WHERERAN_JSON(Order, task, part, burst, request, more_shapes)
 WHERERAN_JSON(Feeding, shapes, items)
 WHERERAN_JSON(Reply, is_done, refusal, runs, cold_start, feedings, copied_bytes, arena, peak_rss_bytes)

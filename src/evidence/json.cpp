@@ -14,7 +14,7 @@ WHERERAN_JSON(Assignment, provider, nodes, ops, has_the_rest)
 WHERERAN_JSON(CompareRequest, other, golden, tolerance, top_k, media, media_is_optional, sample_rate, media_folder, save_folder)
 WHERERAN_JSON(CheckRequest, model, runtime, providers, provider_libraries, custom_op_libraries, session_config, inputs,
               runs, timeout_seconds, libraries_to_try, predicts, sm, optimisation, fixed_dims, assigned,
-              omits_cast_nodes, compare)
+              omits_cast_nodes, compare, has_other_runtimes)
 
 WHERERAN_JSON(Edge, name, type, dims, source, is_model_output)
 WHERERAN_JSON(Probe, provider, op, opset, taken_as_it_is, change, change_text, variants_tried)

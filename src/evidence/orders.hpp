@@ -23,6 +23,9 @@ struct BurstResult {
   std::vector<uint64_t> nanoseconds;
   double wall_ms = 0;
   double cpu_ms = 0;
+  /// From the first timed run's start to the last one's end; and the runs in that span, with untimed ones in part.
+  double span_ms = 0;
+  double runs_in_span = 0;
   /// In an open loop: the time in runs, without that spent waiting for a thread.
   double serving_ms = 0;
   uint64_t unserved = 0;

@@ -104,6 +104,8 @@ struct CheckRequest {
   bool predicts = false;
   std::optional<int> sm;
   std::optional<CompareRequest> compare;
+  /// The model is tried on others too, so an operator that this runtime lacks is a result, and no bad input.
+  bool has_other_runtimes = false;
   /// The rest is of an application's session: ORT's number for its level of optimisation, the dimensions that it
   /// overrides, and where its nodes went if ORT recorded that.
   std::optional<int> optimisation;

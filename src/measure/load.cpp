@@ -43,7 +43,9 @@ class Traffic {
 
   void drive(size_t thread) {
     Lane& lane = lanes_[thread];
-    for (uint64_t run = 0; (run = lead_in_.fetch_add(1)) < burst_.lead_in && !has_failed_;) call(lane, run);
+    // Otherwise the first to wake could make all of a short burst's runs alone.
+    for (++awake_; awake_ < burst_.concurrency;) std::this_thread::yield();
+    for (uint64_t run = 0; (run = lead_in_.fetch_add(1)) < burst_.lead_in && !has_failed_;) lane.untimed.push_back(call(lane, run));
     burst_.rate ? open_loop(lane) : closed_loop(lane);
   }
 
@@ -71,22 +73,43 @@ class Traffic {
     }
     // A thread may have given up a ticket just before another took a later one.
     result.nanoseconds.erase(std::ranges::find(result.nanoseconds, 0), result.nanoseconds.end());
-    if (!burst_.rate) return result;
+    if (!burst_.rate) {
+ add_span(result);
+ return result;
+}
     result.unserved = arrivals_.size() - result.nanoseconds.size();
     if (burst_.runs == 0) result.wall_ms = std::max(result.wall_ms, burst_.milliseconds);
+    result.span_ms = result.wall_ms;
+    result.runs_in_span = static_cast<double>(result.nanoseconds.size());
     return result;
   }
 
  private:
+  using Span = std::pair<uint64_t, uint64_t>;
+
   struct alignas(64) Lane {
     std::vector<std::pair<uint64_t, uint64_t>> times;
+    Span span{UINT64_MAX, 0};
+    std::vector<Span> untimed;
     uint64_t serving = 0;
     /// The starts and ends of its calls.
     std::atomic<uint64_t> edges = 0;
   };
 
-  /// Returns when it began and ended.
-  std::pair<uint64_t, uint64_t> call(Lane& lane, uint64_t ticket) {
+  void add_span(BurstResult& result) const {
+    Span all{UINT64_MAX, 0};
+    for (const Lane& lane : lanes_) all = {std::min(all.first, lane.span.first), std::max(all.second, lane.span.second)};
+    result.span_ms = static_cast<double>(all.second - all.first) / 1e6;
+    for (const Lane& lane : lanes_) {
+      result.runs_in_span += static_cast<double>(lane.times.size());
+      for (const auto& [begin, end] : lane.untimed) {
+        const uint64_t inside = std::clamp(end, all.first, all.second) - std::clamp(begin, all.first, all.second);
+        result.runs_in_span += static_cast<double>(inside) / static_cast<double>(end - begin);
+      }
+    }
+  }
+
+  Span call(Lane& lane, uint64_t ticket) {
     const size_t shape = ticket % shapes_;
     lane.edges.store(lane.edges.load(kRelaxed) + 1, kRelaxed);
     const uint64_t begin = now();
@@ -102,13 +125,14 @@ class Traffic {
     for (uint64_t ticket = 0; (ticket = next_.fetch_add(1, kRelaxed)) < end_.load(kRelaxed) && !has_failed_;) {
       const auto [begin, end] = call(lane, ticket);
       lane.times.emplace_back(ticket, end - begin);
+      lane.span = {std::min(lane.span.first, begin), end};
       if (burst_.runs > 0 || end < deadline) continue;
       uint64_t open = UINT64_MAX;
       end_.compare_exchange_strong(open, (next_.load() + shapes_ - 1) / shapes_ * shapes_);
     }
     // The last timed runs must meet the same load as the others.
     --timing_;
-    for (int filler = 0; filler < 2 && timing_ > 0 && !has_failed_; ++filler) call(lane, next_.fetch_add(1));
+    for (int filler = 0; filler < 2 && timing_ > 0 && !has_failed_; ++filler) lane.untimed.push_back(call(lane, next_.fetch_add(1)));
   }
 
   void open_loop(Lane& lane) {
@@ -128,6 +152,7 @@ class Traffic {
   const LoadGenerator::Call& call_;
   std::vector<uint64_t> arrivals_;
   std::vector<Lane> lanes_;
+  std::atomic<int> awake_ = 0;
   std::atomic<uint64_t> lead_in_ = 0;
   std::atomic<uint64_t> next_ = 0;
   /// The first ticket that is not timed.

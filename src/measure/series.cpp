@@ -67,6 +67,8 @@ void Series::add(const BurstResult& round) {
   runs_ += round.nanoseconds.size();
   unserved_ += round.unserved;
   wall_ms_ += round.wall_ms;
+  span_ms_ += round.span_ms;
+  runs_in_span_ += round.runs_in_span;
   cpu_ms_ += round.cpu_ms;
   serving_ms_ += round.serving_ms;
 }
@@ -100,8 +102,7 @@ void Series::summarise(Level& level) const {
     own.runs *= stride_;
     level.by_shape.push_back({feedings_[shape].shapes, std::move(own)});
   }
-  // By Little's law, which leaves out the pauses between rounds.
-  level.runs_per_second = 1000 * (level.rate ? static_cast<double>(runs_) / wall_ms_ : level.concurrency / latency.mean_ms);
+  level.runs_per_second = 1000 * runs_in_span_ / span_ms_;
   level.items_per_second = level.runs_per_second * static_cast<double>(items_) / static_cast<double>(runs_);
   level.cpu_cores = cpu_ms_ / wall_ms_;
   level.unserved = unserved_;

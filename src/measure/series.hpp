@@ -42,6 +42,8 @@ class Series {
   double max_ms_ = 0;
   double total_ms_ = 0;
   double wall_ms_ = 0;
+  double span_ms_ = 0;
+  double runs_in_span_ = 0;
   double cpu_ms_ = 0;
   double serving_ms_ = 0;
 };

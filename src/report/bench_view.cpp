@@ -37,8 +37,8 @@ void add_tables(const std::string& corner, const std::vector<Column>& columns, s
 std::string percentile_text(const Estimate& estimate, int runs_needed) {
   const std::string value = fine_time_text(estimate.value);
   if (!estimate.low || !estimate.high) return fmt("{} (needs {} runs)", value, runs_needed);
-  const std::string unit = value.substr(value.find(' '));
-  const auto bound = [&](double milliseconds) { return replace_all(fine_time_text(milliseconds), unit, ""); };
+  const double scale = value.ends_with("µs") ? 1e3 : (value.ends_with("ms") ? 1 : 1e-3);
+  const auto bound = [&](double milliseconds) { return figure_text(milliseconds * scale); };
   return fmt("{} ({} to {})", value, bound(*estimate.low), bound(*estimate.high));
 }
 
@@ -96,6 +96,7 @@ std::string memory_text(const Bench& bench) {
 }
 
 std::string copies_cell(const Split& split) {
+  if (split.copies_ms == 0) return "too short to tell";
   return fmt("{} ({})", fine_time_text(split.copies_ms), share_text(split.copies_ms / split.host_to_host_ms));
 }
 

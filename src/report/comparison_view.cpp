@@ -9,13 +9,15 @@ namespace {
 constexpr size_t kMostOperators = 4;
 
 Fact row_of(const Change& change) {
-  const char* nothing = change.what.ends_with(" on the CPU") ? "0" : "none";
+  const char* nothing = change.what.ends_with(" on the CPU") ? "0" : "absent";
   return {change.topic == Topic::Findings ? fmt("[{}]", change.what) : change.what,
           fmt("{} -> {}{}", change.before.value_or(nothing), change.after.value_or(nothing),
               change.is_regression ? "  (regression)" : "")};
 }
 
 std::string fallen_text(const SessionReport& session, bool is_first) {
+  if (session.lacks_code_for_sm) return "it would not run";
+  if (session.active.empty()) return "it does not load";
   if (session.placement == Placement::Unknown) return "it is unknown";
   if (session.placement == Placement::None) return is_first ? "everything falls back" : "everything";
   const uint64_t nodes = session.cost ? session.cost->cpu_nodes : 0;
@@ -33,6 +35,7 @@ std::string version_row(const SessionReport& session) {
       operators.push_back(fmt("{} {} ({})", count_text(group.nodes), group.op, name_of(group.reason)));
   }
   if (!operators.empty()) text += fmt(": {}; {}", join_some(operators, kMostOperators), copies_text(cost.copies, {}));
+  if (session.lacks_code_for_sm) text += fmt("; no code for SM {}", session.sm.value_or(0));
   if (session.timing.p50_ms) text += "; p50 " + time_text(*session.timing.p50_ms);
   return text;
 }

@@ -28,7 +28,7 @@ WHERERAN_JSON(Device, name, proof)
 WHERERAN_JSON(OutputCheck, result, detail, tolerance, largest_error, first_wrong_node, changed_fusion, hid_fault, reference, metrics, saved_to)
 WHERERAN_JSON(MadeBy, pid, program, group, sessions, was_replaced, named_no_provider)
 WHERERAN_JSON(SessionReport, model, runtime, built_in, requested, automatic, active, basis, verdict, summary, placement,
-              hardware, device, timing, outputs, inputs, cost, nodes, stack, libraries, made_by, label, first_divergence, bench)
+              hardware, device, timing, outputs, inputs, cost, nodes, stack, libraries, made_by, label, first_divergence, bench, options, sm, lacks_code_for_sm)
 WHERERAN_JSON(PipelineReport, folder, label, verdict, family, height, width, batch, steps, parts, pass)
 void to_json(Json& json, const Policy& value) {
   json = {{"max_cpu_nodes", value.max_cpu_nodes}, {"allow", value.allow}};

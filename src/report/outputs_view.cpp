@@ -18,7 +18,7 @@ std::string non_finite_text(const OutputMetrics& output) {
 Strings row_of(const std::string& name, const OutputMetrics& output) {
   std::string result = output.matches == true ? "match" : "differs";
   if (!output.matches) result = "random";
-  const std::string agreement = output.top_k ? fmt("{}, {} of {}", share_text(output.top_1_agreement.value_or(0)),
+  const std::string agreement = output.top_k ? fmt("{}, {} (k={})", share_text(output.top_1_agreement.value_or(0)),
                                                    share_text(output.top_k_agreement.value_or(0)), *output.top_k)
                                              : "-";
   return {name,
@@ -65,7 +65,7 @@ void add_rows(const std::string& name, const OutputMetrics& output, std::vector<
 
 std::optional<Answer> outputs_answer(const std::vector<const SessionReport*>& sessions) {
   Answer answer{"MATCH", Tone::Good};
-  Table table{.header = {"output", "result", "max error", "relative", "cosine", "NaN, Inf", "top 1, top k", "passes at"}};
+  Table table{.header = {"output", "result", "max error", "relative", "cosine", "NaN, Inf", "top-1, top-k", "passes at"}};
   bool is_whole = true;
   Strings references;
   Strings tolerances;

@@ -141,7 +141,7 @@ std::string render_metrics(const Report& report, const std::vector<GpuLoad>& gpu
   }
   // Every series of a check has the model, so that the files of several can be collected from one folder.
   Strings own = report.application ? Strings{} : Strings{label("model", join(models))};
-  if (std::ranges::contains(report.sessions, Basis::Predicted, &SessionReport::basis))
+  if (std::ranges::contains(report.sessions, Basis::Predicted, &SessionReport::basis) || (report.difference && report.difference->has_prediction))
     own.push_back(label("basis", "predicted"));
   gauges.add("exit_status", "0 passed, 1 failed, 2 bad input, 3 could not find out.", own,
              static_cast<int>(report.status));

@@ -150,7 +150,7 @@ std::vector<Fact> proof_rows(const SessionReport& session) {
   if (session.model.empty() || session.active.empty()) return rows;
   rows.push_back({"assigned", assigned_text(session)});
   const bool is_predicted = session.basis == Basis::Predicted;
-  rows.push_back({"executed", is_predicted ? "nothing: this is predicted, by the real provider over stand-ins for CUDA"
+  rows.push_back({"executed", is_predicted ? fmt("nothing: this is predicted{}, by the real provider over stand-ins for CUDA", session.sm ? fmt(" for SM {}", *session.sm) : "")
                                            : executed_text(session.timing)});
   if (!is_predicted && session.active.size() > 1 && session.placement != Placement::None)
     rows.push_back({"hardware", hardware_text(session)});
@@ -234,6 +234,7 @@ Answer verdict_answer(const SessionReport& session) {
   Tone tone = session.verdict == Verdict::Fallback || session.verdict == Verdict::Emulated ? Tone::Bad : Tone::Doubtful;
   if (session.verdict == Verdict::Accelerated) tone = Tone::Good;
   if (session.basis == Basis::Predicted && session.placement == Placement::Full) tone = Tone::Plain;
+  if (session.lacks_code_for_sm) std::tie(word, tone) = std::pair("PREDICTED FAILURE", Tone::Bad);
   if (session.verdict == Verdict::Cpu && (!session.automatic || session.model.empty())) tone = Tone::Plain;
   return {word, tone, session.model, fmt("{} {}", shortened(session.model), session.summary), proof_rows(session)};
 }

@@ -29,14 +29,13 @@ void note(Findings& findings, Finding finding, const Level& level, const std::st
 
 void add_doubts(const Level& level, Findings& findings) {
   const bool drifts = std::abs(level.drift.value_or(0)) > kLargeDrift;
-  const Finding noisy{.code = "noisy-machine",
+  // With no figures, so that it is told once for all that stand side by side.
+  if (level.others_cpu_share > kNoisyShareOfCores || (level.spread > kNoisySpread && !drifts)) {
+    note(findings, {.code = "noisy-machine",
                       .severity = Severity::Warning,
-                      .message = "the machine was noisy, so another run may give other times",
-                      .help = "stop other work, or compare side by side: ratios hold up under noise"};
-  if (level.others_cpu_share > kNoisyShareOfCores) {
-    note(findings, noisy, level, fmt("other work took {} of the cores' time", share_text(*level.others_cpu_share)));
-  } else if (level.spread > kNoisySpread && !drifts) {
-    note(findings, noisy, level, fmt("the median moved by {:.0f}% between stretches", 100 * *level.spread));
+                      .message = level.others_cpu_share > kNoisyShareOfCores ? "other work took over a quarter of the cores' time, so another run may give other times"
+                       : "the median moved by over a quarter between stretches of the runs, so another run may give other times",
+                      .help = "stop other work, or compare side by side: ratios hold up under noise"}, level, "");
   }
   if (drifts) {
     note(findings,

@@ -96,17 +96,36 @@ Options facts_of(const Machine& machine) {
   return facts;
 }
 
+std::string version_among_several(const Report& report, const SessionReport& session) {
+  const auto is_other = [&](const SessionReport& other) { return other.model == session.model && other.runtime.version != session.runtime.version; };
+  return std::ranges::any_of(report.sessions, is_other) ? fmt(" (ORT {})", session.runtime.version.value_or("?")) : "";
+}
+
+/// Errors that follow from the placement and the hardware, which are compared themselves.
+bool is_about_placement(std::string_view code) { return is_one_of(code, {"cpu-nodes", "cpu-only", "software-adapter"}); }
+
+bool has_error(const Report& report, const std::string& code, const SessionReport* session = nullptr) {
+  return std::ranges::any_of(report.findings, [&](const Finding& finding) {
+    return finding.code == code && finding.severity == Severity::Error &&
+           (session == nullptr || finding.sessions.empty() || has(finding.sessions, static_cast<size_t>(session - report.sessions.data())));
+  });
+}
+
 class Comparer {
  public:
   Comparer(const Report& before, const Report& after, const DiffPolicy& policy)
       : before_(before), after_(after), policy_(policy) {}
 
   Report run() {
+    for (const Report* side : {&before_, &after_})
+ report_.difference->has_prediction |= std::ranges::contains(side->sessions, Basis::Predicted, &SessionReport::basis);
     const std::vector<Pair> pairs = pair_up(before_, after_);
     for (const auto& [earlier, later] : pairs) {
       model_ = (later != nullptr ? later : earlier)->model;
+      version_ = version_among_several(later != nullptr ? after_ : before_, later != nullptr ? *later : *earlier);
       if (earlier != nullptr && later != nullptr) {
         compare(*earlier, *later);
+        compare_errors(*earlier, *later);
         continue;
       }
       const auto verdict = [](const SessionReport* session) {
@@ -117,6 +136,7 @@ class Comparer {
       if (later != nullptr && later->verdict == Verdict::Fallback) regress("it is new, and falls back");
     }
     model_.reset();
+    version_.clear();
     add(Topic::Versions, "command", before_.command, after_.command);
     add(Topic::Versions, "whereran", before_.version, after_.version);
     if (before_.environment && after_.environment)
@@ -131,7 +151,7 @@ class Comparer {
 
   /// Returns whether they differ.
   bool add(Topic topic, const std::string& what, const Text& earlier, const Text& later) {
-    if (earlier != later) report_.difference->changes.push_back({model_, topic, what, earlier, later});
+    if (earlier != later) report_.difference->changes.push_back({model_, topic, what + version_, earlier, later});
     return earlier != later;
   }
 
@@ -145,7 +165,7 @@ class Comparer {
   }
 
   [[nodiscard]] std::string about(const std::string& message) const {
-    return model_.value_or("").empty() ? message : fmt("{}: {}", shortened(*model_), message);
+    return model_.value_or("").empty() ? message : fmt("{}{}: {}", shortened(*model_), version_, message);
   }
 
   /// Marks the last change.
@@ -178,17 +198,21 @@ class Comparer {
     add(Topic::Versions, "model", earlier.model, later.model);
     add(Topic::Versions, "ONNX Runtime", earlier.runtime.version, later.runtime.version);
     const bool is_mixed = names(Topic::Versions, "basis", &SessionReport::basis);
-    if (is_mixed || (earlier.basis == Basis::Predicted)) report_.difference->has_prediction = true;
+    const auto number = [](int sm) { return std::to_string(sm); };
+    add(Topic::Environment, "SM", earlier.sm.transform(number), later.sm.transform(number));
     // A prediction has none, and neither has a report from before they were recorded.
     if (!earlier.libraries.empty() && !later.libraries.empty())
       add_each(Topic::Libraries, libraries_of(earlier), libraries_of(later));
     add(Topic::Placement, "requested", join(earlier.requested), join(later.requested));
+    const auto listed = [](const Strings& items) { return items.empty() ? Text() : Text(join(items, " ")); };
+    add(Topic::Placement, "options", listed(earlier.options), listed(later.options));
     add(Topic::Placement, "loaded", join(earlier.active), join(later.active));
     names(Topic::Placement, "verdict", &SessionReport::verdict);
     const bool has_moved = names(Topic::Placement, "placement", &SessionReport::placement);
     const bool is_known = earlier.placement != Placement::Unknown && later.placement != Placement::Unknown;
     const bool is_worse = is_known && has_moved && later.placement > earlier.placement;
     if (is_worse && later.placement == Placement::None) regress("every node is now on the CPU");
+    has_improved_ |= earlier.placement == Placement::None && later.placement == Placement::Partial;
     if (later.placement == Placement::Unknown) doubt("the later placement is unknown");
     if (is_known && earlier.placement != Placement::None && later.placement != Placement::None)
       compare_nodes(earlier, later);
@@ -203,6 +227,30 @@ class Comparer {
     const bool has_other_inputs = add(Topic::Timing, "inputs", inputs_text(earlier), inputs_text(later));
     compare_times(earlier.timing, later.timing,
                   !is_elsewhere && !has_other_inputs && before_.command == after_.command);
+  }
+
+  /// An error that the earlier report had only in other sessions. compare_findings has those that it lacked altogether.
+  void compare_errors(const SessionReport& earlier, const SessionReport& later) {
+    Strings told;
+    for (const Finding& finding : after_.findings) {
+      const std::string& code = finding.code;
+      if (finding.allowed || is_about_placement(code) || has(told, code) || !has_error(after_, code, &later) || !has_error(before_, code) ||
+          has_error(before_, code, &earlier))
+        continue;
+      add(Topic::Findings, told.emplace_back(code), Text(), "error");
+      regress(fmt("error[{}] is new here", code));
+    }
+  }
+
+  void compare_costs(const Cost& earlier, const Cost& later, bool have_same_inputs) {
+    constexpr double kLargeRise = 0.1;
+    add(Topic::Placement, "copies", count_text(earlier.copies), count_text(later.copies));
+    if (!earlier.cpu_arithmetic_share || !later.cpu_arithmetic_share || !earlier.copied_bytes || !later.copied_bytes) return;
+    add(Topic::Placement, "bytes copied", bytes_text(static_cast<double>(*earlier.copied_bytes)), bytes_text(static_cast<double>(*later.copied_bytes)));
+    const bool has_regressed = !report_.findings.empty() && report_.findings.back().message.starts_with(about("work has moved"));
+    add(Topic::Placement, "the CPU's arithmetic", share_text(*earlier.cpu_arithmetic_share), share_text(*later.cpu_arithmetic_share));
+    if (have_same_inputs && !has_regressed && *later.cpu_arithmetic_share > *earlier.cpu_arithmetic_share + kLargeRise)
+      regress(fmt("work has moved to the CPU, which does {} of the arithmetic", share_text(*later.cpu_arithmetic_share)));
   }
 
   void compare_nodes(const SessionReport& earlier, const SessionReport& later) {
@@ -239,7 +287,7 @@ class Comparer {
                      grown);
     }
     if (earlier.cost && later.cost)
-      add(Topic::Placement, "copies", count_text(earlier.cost->copies), count_text(later.cost->copies));
+      compare_costs(*earlier.cost, *later.cost, inputs_text(earlier) == inputs_text(later));
   }
 
   void compare_times(const Timing& earlier, const Timing& later, bool are_comparable) {
@@ -276,7 +324,7 @@ class Comparer {
     const bool has_regressed = std::ranges::contains(report_.findings, "regression", &Finding::code);
     for (const auto& [code, later] : is) {
       if (!add(Topic::Findings, code, text(was[code]), text(later)) || later == nullptr || later->allowed) continue;
-      const bool is_told = has_regressed && is_one_of(code, {"cpu-nodes", "cpu-only", "software-adapter"});
+      const bool is_told = (has_regressed || (has_improved_ && code != "cpu-only")) && is_about_placement(code);
       const bool is_unforeseen = report_.difference->has_prediction && code == "software-adapter";
       if (later->severity == Severity::Error && !is_told && !is_unforeseen)
         regress(fmt("{}[{}] is new: {}", name_of(later->severity), code, later->message));
@@ -290,6 +338,10 @@ class Comparer {
   const DiffPolicy& policy_;
   Report report_{.command = "diff", .difference = Difference{}};
   Text model_;
+  /// " (ORT 1.22)", where a report has that model on several.
+  std::string version_;
+  /// A model that was all on the CPU no longer is.
+  bool has_improved_ = false;
 };
 
 }  // namespace

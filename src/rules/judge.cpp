@@ -133,6 +133,12 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
     if (!report.made_by || !report.made_by->was_replaced) rule(session, findings);
   }
   report.summary = report.model.empty() ? readiness_text(report, findings) : summary_text(report, working);
+  for (const ProviderChoice& choice : evidence.request.providers) {
+    if (!choice.options.empty()) report.options.push_back(choice_text(choice));
+  }
+  report.sm = evidence.request.sm;
+  report.lacks_code_for_sm = report.sm && std::ranges::contains(findings, "gpu-arch-unsupported", &Finding::code);
+  if (report.lacks_code_for_sm) report.summary = fmt("would fail to run on SM {}, for which this build has no code", *report.sm);
   for (Finding& finding : in_reading_order(findings)) all.push_back(std::move(finding));
   return report;
 }

@@ -17,6 +17,9 @@ std::string is_text(const SessionReport& session, uint64_t nodes);
 /// A long path by its file's name alone.
 std::string shortened(const std::string& path);
 
+/// As --provider takes it.
+std::string choice_text(const ProviderChoice& choice);
+
 /// The last `count` names in a path.
 std::string last_names(std::string path, size_t count);
 

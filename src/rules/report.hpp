@@ -196,6 +196,11 @@ struct SessionReport {
   std::optional<std::string> label;
   std::optional<std::string> first_divergence;
   std::optional<Bench> bench;
+  /// The requested providers that were given options: "cuda:use_tf32=0".
+  Strings options;
+  /// For a prediction: the compute capability, if one was given, and whether the build lacks code for it.
+  std::optional<int> sm;
+  bool lacks_code_for_sm = false;
 };
 
 struct PipelineReport : Pipeline {

@@ -20,11 +20,7 @@ Verdict verdict_of(const Pipeline& pipeline, const std::vector<SessionReport>& s
 
 std::string asked_text(const std::vector<ProviderChoice>& providers) {
   Strings parts;
-  for (const auto& [id, options] : providers) {
-    Strings settings;
-    for (const auto& [key, value] : options) settings.push_back(fmt("{}={}", key, value));
-    parts.push_back(settings.empty() ? id : fmt("{}:{}", id, join(settings, ",")));
-  }
+  for (const ProviderChoice& choice : providers) parts.push_back(choice_text(choice));
   return join(parts, "+");
 }
 

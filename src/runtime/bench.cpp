@@ -9,9 +9,8 @@
 namespace whereran {
 namespace {
 
-/// Beside the timed runs, each lesser measurement takes up to this many rounds, or about this long.
-constexpr int kMostRounds = 15;
-constexpr double kLongestMs = 3000;
+/// For a measurement beside the timed runs: up to 15 rounds in 3 seconds, and 3 unless they are very slow.
+bool has_time(int round, const Stopwatch& time) { return round < 15 && time.milliseconds() < (round < 3 ? 30'000 : 3000); }
 
 std::vector<double> milliseconds_of(const BurstResult& runs) {
   std::vector<double> times;
@@ -36,7 +35,7 @@ void split_copies(Contender& contender, size_t index) {
   if (std::ranges::none_of(part.seen.attempts, is_accelerator)) return;
   std::array<std::vector<double>, 2> medians;
   const Stopwatch time;
-  for (int round = 0; round < kMostRounds && time.milliseconds() < kLongestMs; ++round) {
+  for (int round = 0; has_time(round, time); ++round) {
     for (const size_t side : {0, 1}) {
       const auto reply = contender.ask(side == 0 ? Task::RunOnDevice : Task::RunFirstShapes, index, {.milliseconds = 10, .lead_in = 1});
       if (reply && !reply->is_done) bench.unavailable["copies"] = reply->refusal;
@@ -57,7 +56,7 @@ void time_pass(Contender& contender) {
   std::vector<std::vector<double>> losses(count);
   std::vector<std::vector<double>> settled(count);
   const Stopwatch time;
-  for (int round = 0; round < kMostRounds && time.milliseconds() < kLongestMs; ++round) {
+  for (int round = 0; has_time(round, time); ++round) {
     for (size_t i = 0; i < count; ++i) {
       const auto reply = contender.ask(Task::RunFirstShapes, i, {.runs = 2});
       if (!reply) return;

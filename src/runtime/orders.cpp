@@ -80,10 +80,7 @@ class Server {
     std::optional<Created> created = start_as_application(shop);
     if (!created) return {};
     part.session = std::move(*created->session);
-    if (shop.format == ModelFormat::Ort) {
-      shop.model.graph = part.session->signature();
-      shop.inputs = make_inputs(shop.model.graph, shop.request.inputs);
-    }
+    shop.learn_inputs(*part.session);
     part.inputs.push_back(std::move(shop.inputs));
     for (const InputRequest& shapes : order.more_shapes) part.inputs.push_back(make_inputs(shop.model.graph, shapes));
     for (const Inputs& inputs : part.inputs) part.feeds.emplace_back(shop.ort, inputs.tensors);

@@ -15,7 +15,10 @@ namespace {
 /// The long way, for a model that does not simply load: as an application would, with each error put down to its cause.
 std::optional<Survey> survey_after_trouble(Workshop& shop) {
   shop.seen.attempts.clear();
-  if (!start_as_application(shop)) return std::nullopt;
+  auto application = start_as_application(shop);
+  if (!application) return std::nullopt;
+  shop.learn_inputs(*application->session);
+  application.reset();
   return survey_placement(shop, {}, 0);
 }
 

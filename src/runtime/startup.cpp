@@ -233,7 +233,7 @@ class Startup {
     const Fault fault = classify_message(error.message);
     std::string message = plain_message(error.message);
     message = replace_all(message, fmt("Load model from {} failed:", shop_.request.model), "");
-    if (fault == Fault::UnknownOperator) {
+    if (fault == Fault::UnknownOperator && !shop_.request.has_other_runtimes) {
       throw InputError(fmt("{} uses an operator that ONNX Runtime {} does not know: {}", shop_.request.model,
                            shop_.ort.info().version, message),
                        "if it is a custom operator, give its library with --custom-ops PATH");

@@ -24,6 +24,8 @@ Options worker_variables(const RuntimeLocation& runtime, Job job) {
   if (const auto own = environment_variable("LD_LIBRARY_PATH")) folders.push_back(*own);
   if (!runtime.search_path.empty()) variables["LD_LIBRARY_PATH"] = join(folders, ":");
   if (job != Job::Predict) return variables;
+  // Nothing is timed, and with huge pages a session is made a quarter sooner.
+  variables["GLIBC_TUNABLES"] = environment_variable("GLIBC_TUNABLES").value_or("glibc.malloc.hugetlb=1");
   // A preloaded library could stand in the stand-ins' place. These two may be needed to load the runtime at all.
   Strings preloaded = split(replace_all(environment_variable("LD_PRELOAD").value_or(""), " ", ":"), ':');
   std::erase_if(preloaded, [](const auto& path) { return !contains_any(base_name(path), {"libstdc++", "libgcc_s"}); });

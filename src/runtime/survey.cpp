@@ -1,12 +1,8 @@
 #include "runtime/survey.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <array>
 #include <fstream>
-#include <thread>
 
 #include "catalog/messages.hpp"
 #include "catalog/operators.hpp"
@@ -14,60 +10,10 @@
 #include "runtime/assigned.hpp"
 #include "runtime/channel.hpp"
 #include "util/file.hpp"
+#include "runtime/pipes.hpp"
 
 namespace whereran {
 namespace {
-
-/// A named pipe for ORT to save a graph into. Weights that ORT has folded or reordered are part of what it saves,
-/// and are dropped as they pass, so that none reaches the disk.
-class GraphPipe {
- public:
-  explicit GraphPipe(std::string path) : path_(std::move(path)) {
-    if (mkfifo(path_.c_str(), 0600) != 0) return;  // Then ORT writes a plain file.
-    read_end_ = Descriptor(open(path_.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-    // While this is open, the reader waits for ORT and sees no end of file.
-    held_open_ = Descriptor(open(path_.c_str(), O_WRONLY | O_CLOEXEC));
-    fcntl(read_end_.get(), F_SETFL, 0);
-    fcntl(read_end_.get(), F_SETPIPE_SZ, 1 << 20);
-    reader_ = std::thread([this] { read_from(read_end_); });
-  }
-  GraphPipe(GraphPipe&&) = delete;
-  ~GraphPipe() { stop(); }
-
-  [[nodiscard]] const std::string& path() const { return path_; }
-
-  std::optional<Graph> finish() {
-    stop();
-    if (is_file(path_)) read_from(open_regular_file(path_));
-    try {
-      return Graph::parse(std::move(bytes_));
-    } catch (const FormatError&) {
-      return std::nullopt;
-    }
-  }
-
- private:
-  void stop() {
-    held_open_.close();
-    if (reader_.joinable()) reader_.join();
-  }
-
-  void read_from(const Descriptor& source) {
-    try {
-      bytes_ = read_without_weights(source.get());
-    } catch (const FormatError&) {
-      // ORT blocks unless the rest is taken.
-      for (std::array<char, 4096> rest{}; read(source.get(), rest.data(), rest.size()) > 0;) {
-      }
-    }
-  }
-
-  std::string path_;
-  Descriptor read_end_;
-  Descriptor held_open_;
-  std::thread reader_;
-  std::string bytes_;
-};
 
 struct Opened {
   OrtResult<Session> session;
@@ -216,7 +162,12 @@ std::optional<Survey> survey_placement(Workshop& shop, const FirstLook& first, i
 
 std::optional<Survey> survey_without_a_run(Workshop& shop) {
   if (shop.format == ModelFormat::Ort) return std::nullopt;
-  Opened opened = open_and_save(shop, shop.skeleton(shop.active()), 0);
+  SessionPlan plan = shop.skeleton(shop.active());
+  // Weights that ORT has folded are copied twice less on their way to a file of their own.
+  const NamedPipe weights(shop.fresh_path(".weights"), discard_all);
+  plan.config["session.optimized_model_external_initializers_file_name"] = base_name(weights.path());
+  plan.config["session.optimized_model_external_initializers_min_size_in_bytes"] = std::to_string(kLargestKeptTensor + 1);
+  Opened opened = open_and_save(shop, plan, 0);
   if (!opened.session || !opened.graph || !opened.log.complete) return std::nullopt;
   Survey survey{join_final(std::move(*opened.graph), opened.log), std::move(opened.log)};
   measure_costs(shop, survey.joined, opened.session, 0);
@@ -228,14 +179,20 @@ void take_shapes_from_cpu_run(Workshop& shop, Survey& survey) {
   const auto lacks_shape = [](const Edge& edge) { return !edge.dims; };
   const bool is_static = std::ranges::none_of(joined.placed.edges, lacks_shape) &&
                          std::ranges::none_of(joined.placed.nodes, &PlacedNode::has_body);
-  if (is_static || survey.log.counts.size() < 2 || shop.format == ModelFormat::Ort) return;
+  if (is_static || survey.log.counts.size() < 2) return;
+  // Until the run is over. Work that looks harmless may be of any size, if it can come from a node that grows a tensor.
+  const auto has_open_output = [&](const PlacedNode& node) {
+    return std::ranges::any_of(node.outputs, [&](size_t edge) { return lacks_shape(joined.placed.edges[edge]); });
+  };
+  const auto& nodes = joined.placed.nodes;
+  const bool is_open = std::ranges::any_of(nodes, [&](const PlacedNode& node) { return runs_on_cpu(node.provider) && has_open_output(node); }) &&
+                       std::ranges::any_of(nodes, [&](const PlacedNode& node) { return op::can_grow(node.op) && has_open_output(node); });
+  joined.placed.detail = is_open ? Detail::Bare : Detail::Rough;
+  publish(shop, joined.placed);
   Opened base = open_and_save(shop, before_partitioning(shop), 1);
   const auto profile = base.session && base.graph ? profile_runs(shop, *base.session, 1) : std::nullopt;
-  if (!profile) {
-    joined.placed.detail = Detail::Rough;
-    publish(shop, joined.placed);
-    return shop.gap("the model does not run on the CPU with these inputs, so some sizes are unknown");
-  }
+  if (!profile) return shop.gap("the model does not run on the CPU with these inputs, so some sizes are unknown");
+  joined.placed.detail = Detail::Whole;
   Joined on_cpu = join_final(std::move(*base.graph), base.log);
   add_costs(on_cpu, shop.inputs.used, profile);
   take_run_of(on_cpu, joined);

@@ -93,12 +93,7 @@ void check(Workshop& shop, Job job) {
   Observations& seen = shop.seen;
   std::optional<Created> application = start_as_application(shop);
   if (!application || (job == Job::Inspect && !has_same_providers(shop))) return;
-  if (shop.format == ModelFormat::Ort) {
-    shop.model.graph = application->session->signature();
-    shop.inputs = make_inputs(shop.model.graph, shop.request.inputs);
-    seen.inputs = shop.inputs.used;
-    channel::send(seen);
-  }
+  shop.learn_inputs(*application->session);
 
   const bool has_accelerator = !shop.accelerators().empty();
   const EngineTimes before = read_engine_times();

@@ -112,6 +112,14 @@ Created Workshop::create(const SessionPlan& plan) {
   return {std::move(session), ort.end_capture()};
 }
 
+void Workshop::learn_inputs(const Session& session) {
+  if (format != ModelFormat::Ort) return;
+  model.graph = session.signature();
+  inputs = make_inputs(model.graph, request.inputs);
+  seen.inputs = inputs.used;
+  channel::send(seen);
+}
+
 std::string Workshop::fresh_path(std::string_view ending) const {
   static int used = 0;
   return fmt("{}/{}{}", scratch, ++used, ending);

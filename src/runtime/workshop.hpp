@@ -37,6 +37,8 @@ class Workshop {
   /// The plan without its providers, and without the setting that forbids the CPU.
   [[nodiscard]] static SessionPlan on_cpu(SessionPlan plan);
   Created create(const SessionPlan& plan);
+  /// For an .ort model, makes the inputs that its session says it has.
+  void learn_inputs(const Session& session);
 
   /// A path in the scratch folder that has not been used.
   [[nodiscard]] std::string fresh_path(std::string_view ending) const;

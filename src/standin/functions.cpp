@@ -15,6 +15,8 @@ namespace {
 Device device;
 
 constexpr size_t kMemory = size_t{80} << 30U;
+/// All alike, so that any device_id will do.
+constexpr int kDevices = 64;
 constexpr int kMultiprocessors = 80;
 constexpr int kSharedMemory = 48 * 1024;
 constexpr int kMostSharedMemory = 99 * 1024;
@@ -162,7 +164,7 @@ const std::map<std::string, const void*>& table() {
     add(make_handle, "cudaMemPoolCreate cuDevicePrimaryCtxRetain cuCtxGetCurrent cuCtxPopCurrent_v2");
     add(make_second_handle, "cudnnBackendCreateDescriptor");
     add(give<int, 0>, "cudaGetDevice cuDeviceGet cufftCreate");
-    add(give<int, 1>, "cudaGetDeviceCount cuDeviceGetCount");
+    add(give<int, kDevices>, "cudaGetDeviceCount cuDeviceGetCount");
     add(give<size_t, kMemory>, "cuDeviceTotalMem_v2");
     add(give_second<int, 0>, "cublasGetMathMode cudaStreamIsCapturing");
     add(give_second<void*, nullptr>, "cudnnGetStream cublasGetStream_v2");
