@@ -77,7 +77,7 @@ add_executable(whereran src/commands/main.cpp)
 target_link_libraries(whereran PRIVATE commands_layer)
 make_standalone(whereran)
 
-foreach(name bare loop)
+foreach(name bare latency loop)
   add_executable(${name} bench/${name}.cpp)
   target_include_directories(${name} SYSTEM PRIVATE ${ORT_INCLUDE_DIR})
   target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})

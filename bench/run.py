@@ -1,4 +1,4 @@
-"""Measures `check`, `doctor` and `watch` beside their baselines, and fails if a target is missed."""
+"""Measures each command beside its baseline, and fails if a target is missed."""
 
 import argparse
 import json
@@ -17,7 +17,7 @@ import onnx
 import onnx.parser
 from onnx import numpy_helper
 
-from bench import watch
+from bench import accuracy, watch
 from bench.measuring import MB, Command, Row, race, run
 from scripts import models
 from scripts.places import BIN, DEV, WEBGPU_LIBRARY, WHERERAN, with_lavapipe
@@ -181,7 +181,7 @@ def logs(folder: Path, rounds: int) -> list[Row]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=9)
-    parser.add_argument("--only", choices=["check", "predict", "doctor", "watch"])
+    parser.add_argument("--only", choices=["check", "predict", "doctor", "watch", "bench"])
     options = parser.parse_args()
     rounds, rows = options.rounds, []
     print(f"{len(os.sched_getaffinity(0))} cores, {platform.machine()}, WebGPU on lavapipe\n")
@@ -195,6 +195,8 @@ def main() -> int:
             rows += [against_env_doctor(rounds), *logs(Path(name), rounds)]
         if options.only in (None, "watch"):
             rows += watch.rows(Path(name), rounds)
+        if options.only in (None, "bench"):
+            rows += accuracy.rows(Path(name), rounds)
     print("\n".join(row.line() for row in rows))
     return int(any(row.figure > row.target for row in rows))
 

@@ -83,6 +83,13 @@ from_maven() {
     -DoutputDirectory="$folder" -Dmdep.stripVersion
 }
 
+export_pipelines() {
+  once optimum from_conda python=3.12 pip 'pytorch=2.*=cpu_generic*'
+  "$dev/optimum/bin/python" -m pip install --quiet --disable-pip-version-check --root-user-action ignore \
+    'optimum-onnx==0.1.*' 'diffusers==0.35.*' 'onnxruntime==1.32.*'
+  HF_HUB_OFFLINE=1 ORT_DISABLE_TELEMETRY=1 "$dev/optimum/bin/python" -W ignore "$root/scripts/export_pipelines.py" "$1"
+}
+
 setup_tools() {
   local specs
   mapfile -t specs < <(sed -n '/^dependencies:/,$s/^  - //p' "$root/environment.yml")
@@ -125,6 +132,7 @@ setup_full() {
   once pip-cuda12 from_pip 'onnxruntime-gpu[cuda,cudnn]==1.24.*' 'torch==2.8.*'
   setup_pip_cuda13
   once cuda-1.22 from_conda_cuda 'onnxruntime-cpp=1.22.0=*cuda*'
+  once pipelines export_pipelines
 }
 
 setup_lint() {

@@ -76,6 +76,13 @@ def main() -> None:
     show_in(ROOT / "README.md", screen_of("check", models.demo(), "--runtime", DEV / "webgpu"))
     show_in(ROOT / "docs/doctor.md", screen_of("doctor", "--runtime", DEV / "pip-cuda13"))
     show_in(ROOT / "docs/predict.md", screen_of("check", models.demo(), "--predict", "--runtime", DEV / "pip-gpu"))
+    full = models.demo().with_name("minilm.onnx")
+    full.unlink(missing_ok=True)
+    full.symlink_to(models.minilm())
+    webgpu: list[str | Path] = ["--runtime", DEV / "webgpu", "--allow", "software-adapter"]
+    show_in(ROOT / "docs/bench.md", screen_of("bench", full, *webgpu, "--against", "cpu", "--runs", "100"))
+    on_cpu: list[str | Path] = ["--runtime", DEV / "python", "--tolerance", "0.05"]
+    show_in(ROOT / "docs/compare.md", screen_of("compare", models.demo(), full, *on_cpu))
     show_in(ROOT / "docs/watch.md", watched_example())
     shutil.rmtree(FINDINGS, ignore_errors=True)
     FINDINGS.mkdir()

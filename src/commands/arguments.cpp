@@ -145,12 +145,14 @@ double parse_number(std::string_view flag, std::string_view text, double least, 
 double parse_duration(std::string_view flag, std::string_view text, double most_seconds) {
   const std::string plain = lower(trim(text));
   const size_t end = plain.find_last_of("0123456789.") + 1;
-  for (const auto& [unit, seconds] : {std::pair{"", 1.0}, {"s", 1.0}, {"ms", 1e-3}, {"m", 60.0}, {"min", 60.0}, {"h", 3600.0}}) {
+  for (const auto& [unit, seconds] :
+       {std::pair{"", 1.0}, {"s", 1.0}, {"ms", 1e-3}, {"m", 60.0}, {"min", 60.0}, {"h", 3600.0}}) {
     const double value = parse_real(plain.substr(0, end)).value_or(0) * seconds;
     if (trim(std::string_view(plain).substr(end)) == unit && value > 0 && value <= most_seconds) return value;
   }
-  throw InputError(fmt("{}: \"{}\" is not a number of seconds above 0, and up to {}", flag, text, figure_text(most_seconds)),
-                   "give it as 90, 90s or 1.5m");
+  throw InputError(
+      fmt("{}: \"{}\" is not a number of seconds above 0, and up to {}", flag, text, figure_text(most_seconds)),
+      "give it as 90, 90s or 1.5m");
 }
 
 ProviderChoice parse_provider(std::string_view text) {

@@ -21,7 +21,8 @@ bool holds_outputs(const std::string& path, const std::string& model) {
 /// The tolerance that the coarsest arithmetic in a model, or in a folder of them, needs.
 double coarseness(const std::string& path) {
   double most = 0;
-  for (const auto& [name, file] : is_folder(path) ? list_models(path) : std::map<std::string, std::string>{{"", path}}) {
+  for (const auto& [name, file] :
+       is_folder(path) ? list_models(path) : std::map<std::string, std::string>{{"", path}}) {
     const Graph graph = identify_model(file) == ModelFormat::Onnx ? read_onnx_model(file, "").graph : Graph{};
     most = std::max(most, choose_tolerance(graph, {}, {}).relative);
   }
@@ -29,7 +30,9 @@ double coarseness(const std::string& path) {
 }
 
 CompareRequest parse_comparison(const CompareFlags& flags) {
-  CompareRequest request{.golden = flags.golden.value_or(""), .media_folder = flags.save.value_or(kMediaFolder), .save_folder = flags.save.value_or("")};
+  CompareRequest request{.golden = flags.golden.value_or(""),
+                         .media_folder = flags.save.value_or(kMediaFolder),
+                         .save_folder = flags.save.value_or("")};
   if (flags.tolerance) request.tolerance = parse_number("--tolerance", *flags.tolerance, 0, 1e6);
   if (flags.top_k) request.top_k = static_cast<int>(parse_whole_number("--top-k", *flags.top_k, 1, 1000));
   if (flags.media) {
@@ -38,7 +41,8 @@ CompareRequest parse_comparison(const CompareFlags& flags) {
     request.media = *media;
   }
   if (flags.sample_rate && request.media != Media::Audio) throw InputError("--sample-rate needs --as audio");
-  if (flags.sample_rate) request.sample_rate = static_cast<int>(parse_whole_number("--sample-rate", *flags.sample_rate, 1000, 768'000));
+  if (flags.sample_rate)
+    request.sample_rate = static_cast<int>(parse_whole_number("--sample-rate", *flags.sample_rate, 1000, 768'000));
   if (flags.save || request.media != Media::None) require_writable_folder(request.media_folder);
   if (flags.golden && !exists(*flags.golden)) throw InputError(fmt("--golden: {} does not exist", *flags.golden));
   return request;
@@ -48,7 +52,8 @@ CompareRequest parse_comparison(const CompareFlags& flags) {
 CompareRequest for_part(CompareRequest request, const std::string& name, const Pipeline& pipeline) {
   if (!request.other.empty()) {
     const auto others = list_models(request.other);
-    if (!others.contains(name)) throw InputError(fmt("{} has no model {}, and {} has", request.other, name, pipeline.folder));
+    if (!others.contains(name))
+      throw InputError(fmt("{} has no model {}, and {} has", request.other, name, pipeline.folder));
     request.other = others.at(name);
   }
   for (std::string* folder : {&request.golden, &request.media_folder, &request.save_folder}) {
@@ -62,7 +67,9 @@ CompareRequest for_part(CompareRequest request, const std::string& name, const P
 }  // namespace
 
 Status run_compare(const CompareFlags& compare, const SessionFlags& session, const ReportFlags& flags) {
-  if (session.runtimes.size() > 1) throw InputError("--runtime: compare takes one", "save the outputs with one, with --save, and give that folder to the other");
+  if (session.runtimes.size() > 1)
+    throw InputError("--runtime: compare takes one",
+                     "save the outputs with one, with --save, and give that folder to the other");
   CheckRequest request = parse_request(session);
   request.runs = 1;
   request.inputs.converts_floats = true;
@@ -72,22 +79,26 @@ Status run_compare(const CompareFlags& compare, const SessionFlags& session, con
     comparison.golden = *compare.other;
   } else if (compare.other) {
     comparison.other = *compare.other;
-    if (is_folder(request.model) && !is_folder(comparison.other)) throw InputError(fmt("{} is a folder, and {} is not", request.model, comparison.other));
+    if (is_folder(request.model) && !is_folder(comparison.other))
+      throw InputError(fmt("{} is a folder, and {} is not", request.model, comparison.other));
     if (coarseness(request.model) < coarseness(comparison.other)) std::swap(request.model, comparison.other);
   }
   const std::string& golden = comparison.golden;
-  if (request.inputs.files.empty() && is_folder(golden) && !find_paths(golden, is_folder(request.model) ? "*/input_*.pb" : "input_*.pb").empty())
+  if (request.inputs.files.empty() && is_folder(golden) &&
+      !find_paths(golden, is_folder(request.model) ? "*/input_*.pb" : "input_*.pb").empty())
     request.inputs.files = {golden};
   if (compare.save && exists(golden) && real_path(golden) == real_path(*compare.save))
     throw InputError(fmt("--save: {} holds the golden outputs", golden), "save to another folder");
 
   Target target = read_target(request, {request.inputs});
   for (Target::Part& part : target.parts) {
-    CompareRequest& own = part.request.compare.emplace(target.pipeline ? for_part(comparison, part.entrant.name, *target.pipeline) : comparison);
+    CompareRequest& own = part.request.compare.emplace(
+        target.pipeline ? for_part(comparison, part.entrant.name, *target.pipeline) : comparison);
     if (!own.golden.empty()) read_golden(own.golden);
     // A Piper voice has its settings beside it.
     for (const auto& model : {part.request.model, own.other}) {
-      if (own.media == Media::Audio && !own.sample_rate && !model.empty()) own.sample_rate = ConfigFile(model + ".json").size("audio.sample_rate");
+      if (own.media == Media::Audio && !own.sample_rate && !model.empty())
+        own.sample_rate = ConfigFile(model + ".json").size("audio.sample_rate");
     }
   }
   return examine({target}, session, flags);

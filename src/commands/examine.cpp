@@ -5,11 +5,11 @@
 #include "host/machine.hpp"
 #include "host/packages.hpp"
 #include "host/runtime_finder.hpp"
+#include "model/folder.hpp"
+#include "model/model_file.hpp"
 #include "rules/judge.hpp"
 #include "runtime/collect.hpp"
 #include "util/process.hpp"
-#include "model/folder.hpp"
-#include "model/model_file.hpp"
 
 namespace whereran {
 namespace {
@@ -19,7 +19,8 @@ std::vector<RuntimeLocation> find_runtimes(const SessionFlags& session, double t
   std::vector<RuntimeLocation> runtimes;
   for (const auto& given : session.runtimes) {
     RuntimeLocation found = find_runtime(given);
-    if (!std::ranges::contains(runtimes, found.library, &RuntimeLocation::library)) runtimes.push_back(std::move(found));
+    if (!std::ranges::contains(runtimes, found.library, &RuntimeLocation::library))
+      runtimes.push_back(std::move(found));
   }
   if (runtimes.empty()) runtimes.push_back(find_runtime(std::nullopt));
   for (RuntimeLocation& runtime : runtimes) {
@@ -55,9 +56,11 @@ Subject collect_target(const Target& target, const RuntimeLocation& runtime, Evi
     Entrant entrant = part.entrant;
     entrant.session = evidence.sessions.size();
     // A part that was never reached still counts against its pipeline.
-    evidence.sessions.push_back(is_interrupted(evidence) ? SessionEvidence{.request = part.request, .ending = evidence.sessions.back().ending}
-                                                         : collect_part(part, runtime, evidence.machine));
-    if (target.pipeline) evidence.pipelines.back().parts.push_back({entrant.name, entrant.session, entrant.runs_in_a_pass});
+    evidence.sessions.push_back(
+        is_interrupted(evidence) ? SessionEvidence{.request = part.request, .ending = evidence.sessions.back().ending}
+                                 : collect_part(part, runtime, evidence.machine));
+    if (target.pipeline)
+      evidence.pipelines.back().parts.push_back({entrant.name, entrant.session, entrant.runs_in_a_pass});
     if (entrant.runs_in_a_pass > 0) subject.entrants.push_back(std::move(entrant));
   }
   return subject;
@@ -86,7 +89,8 @@ Target read_target(CheckRequest request, const std::vector<InputRequest>& shapes
   return target;
 }
 
-Status examine(const std::vector<Target>& targets, const SessionFlags& session, const ReportFlags& flags, const FollowUp& follow_up) {
+Status examine(const std::vector<Target>& targets, const SessionFlags& session, const ReportFlags& flags,
+               const FollowUp& follow_up) {
   const Policy policy = parse_policy(flags);
   for (const Target& target : targets) {
     for (const Target::Part& part : target.parts) require_outputs(flags, part.request.model);

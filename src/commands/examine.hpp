@@ -18,7 +18,8 @@ struct Target {
 
 /// `request.model` is a file or a folder. `shapes` has one set of inputs or more, in place of the request's own. Throws
 /// InputError.
-Target read_target(CheckRequest request, const std::vector<InputRequest>& shapes, std::optional<int> steps = std::nullopt);
+Target read_target(CheckRequest request, const std::vector<InputRequest>& shapes,
+                   std::optional<int> steps = std::nullopt);
 
 /// Adds to the evidence, once every target has been checked on every runtime.
 using FollowUp = std::function<void(const std::vector<Subject>& subjects, Evidence& evidence)>;

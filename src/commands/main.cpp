@@ -3,6 +3,7 @@
 
 #include "commands/commands.hpp"
 #include "commands/console.hpp"
+#include "host/gpu_recorder.hpp"
 #include "runtime/review.hpp"
 #include "runtime/worker.hpp"
 #include "util/error.hpp"
@@ -10,7 +11,6 @@
 #include "util/process.hpp"
 #include "watch/gpu_feed.hpp"
 #include "watch/kit.hpp"
-#include "host/gpu_recorder.hpp"
 
 namespace whereran {
 namespace {
@@ -122,7 +122,8 @@ Strings take_command(const CLI::App& watch, int& argc, char** argv) {
 void add_runtime_flags(CLI::App& command, SessionFlags& flags) {
   add_list(command, "--runtime", flags.runtimes, "PATH",
            "Your ONNX Runtime: a venv, conda prefix, Python interpreter, node_modules, unpacked release or library. "
-           "Default: WHERERAN_RUNTIME, the active Python environment, ./node_modules, the loader's path. check and bench take several, and compare them");
+           "Default: WHERERAN_RUNTIME, the active Python environment, ./node_modules, the loader's path. check and "
+           "bench take several, and compare them");
   add_list(command, "--provider", flags.providers, "NAME[:key=value,...]",
            "cuda, tensorrt, tensorrt-rtx, migraphx, rocm, openvino, webgpu, xnnpack, onednn or cpu. Repeat it for an "
            "order. Default: the first GPU provider that loads");
@@ -153,22 +154,29 @@ void add_check_flags(CLI::App& command, SessionFlags& flags) {
 
 void add_bench_flags(CLI::App& command, BenchFlags& flags, SessionFlags& session) {
   command.add_option("MODEL", flags.models, kModelHelp)->required()->option_text("...");
-  add_list(command, "--against", flags.rivals, "PROVIDER", "Also time it on this provider, side by side. Give an order as tensorrt+cuda");
+  add_list(command, "--against", flags.rivals, "PROVIDER",
+           "Also time it on this provider, side by side. Give an order as tensorrt+cuda");
   add_list(command, "--concurrency", flags.concurrencies, "N,...", "Threads that call one session. Default: 1");
-  add_list(command, "--rate", flags.rates, "N,...", "An open loop: this many arrivals a second, timed from when each is due");
-  add_value(command, "--runs", session.runs, "N", "Runs to time under each load. Default: until stable, from 1 to 10 seconds");
+  add_list(command, "--rate", flags.rates, "N,...",
+           "An open loop: this many arrivals a second, timed from when each is due");
+  add_value(command, "--runs", session.runs, "N",
+            "Runs to time under each load. Default: until stable, from 1 to 10 seconds");
   add_value(command, "--duration", flags.duration, "SECONDS", "How long to time each model under each load");
-  add_value(command, "--cold-starts", flags.cold_starts, "N", "Fresh processes to time. Default: 3, or 1 if one takes over 30 seconds");
+  add_value(command, "--cold-starts", flags.cold_starts, "N",
+            "Fresh processes to time. Default: 3, or 1 if one takes over 30 seconds");
   add_value(command, "--price-per-hour", flags.price_per_hour, "N", "Of the machine, in any currency");
   add_value(command, "--steps", flags.steps, "N", "Runs of a diffusion pipeline's UNet for one image. Default: 20");
 }
 
 void add_compare_flags(CLI::App& command, CompareFlags& flags, SessionFlags& session) {
   command.add_option("MODEL", session.model, kModelHelp)->required()->option_text(" ");
-  add_value(command, "OTHER", flags.other, " ", "Another export of it. The more precise of the two is the reference, on the CPU. Default: MODEL itself");
-  add_value(command, "--golden", flags.golden, "PATH", "The reference is these outputs: a test_data_set folder, or a .npz or .npy file");
+  add_value(command, "OTHER", flags.other, " ",
+            "Another export of it. The more precise of the two is the reference, on the CPU. Default: MODEL itself");
+  add_value(command, "--golden", flags.golden, "PATH",
+            "The reference is these outputs: a test_data_set folder, or a .npz or .npy file");
   add_value(command, "--save", flags.save, "DIR", "Write the inputs and the reference's outputs as a test_data_set");
-  add_value(command, "--as", flags.media, "image|audio", "Add those metrics, and write PNGs or WAVs to --save's folder, or to whereran-compare");
+  add_value(command, "--as", flags.media, "image|audio",
+            "Add those metrics, and write PNGs or WAVs to --save's folder, or to whereran-compare");
   add_value(command, "--sample-rate", flags.sample_rate, "HZ", "Default: a Piper voice's own, or else 22050");
   add_value(command, "--tolerance", flags.tolerance, "N", "Default: what suits the coarsest arithmetic in use");
   add_value(command, "--top-k", flags.top_k, "N", "The largest elements of each row that should agree. Default: 5");
@@ -235,7 +243,8 @@ Status run(int argc, char** argv) {
       argc > 1 && std::string_view(argv[1]) == "watch" ? take_command(watch, argc, argv) : Strings{};
 
   BenchFlags benching;
-  CLI::App& bench = *app.add_subcommand("bench", "How fast is it, cold and warm, and what does it cost?")->footer(kBenchExamples);
+  CLI::App& bench =
+      *app.add_subcommand("bench", "How fast is it, cold and warm, and what does it cost?")->footer(kBenchExamples);
   add_bench_flags(bench, benching, session);
   CompareFlags comparing;
   CLI::App& compare = *app.add_subcommand("compare", "Are the outputs still good?")->footer(kCompareExamples);
@@ -304,7 +313,8 @@ int main(int argc, char** argv) {
     run_worker(argv[2], *job);
   if (argc == 3 && argv[1] == kReviewArgument) run_review(argv[2]);
   if (argc == 3 && argv[1] == kSamplerArgument) run_sampler(argv[2]);
-  if (argc == 4 && argv[1] == kRecorderArgument) run_recorder(argv[2], static_cast<int>(parse_integer(argv[3]).value_or(0)));
+  if (argc == 4 && argv[1] == kRecorderArgument)
+    run_recorder(argv[2], static_cast<int>(parse_integer(argv[3]).value_or(0)));
   remove_hook_from_environment();
   ignore_write_signals();
   Status status = Status::Undecided;

@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "evidence/comparison.hpp"
+#include "evidence/pipeline.hpp"
 #include "evidence/placed_graph.hpp"
 #include "evidence/request.hpp"
 #include "evidence/setup.hpp"
 #include "evidence/watch.hpp"
-#include "evidence/comparison.hpp"
-#include "evidence/pipeline.hpp"
 
 /// Everything that was observed, as plain data. Nothing here is a judgement.
 namespace whereran {

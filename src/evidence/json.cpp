@@ -11,7 +11,8 @@ WHERERAN_JSON(ProviderChoice, id, options)
 WHERERAN_JSON(InputRequest, shapes, dims, files, seed, converts_floats)
 WHERERAN_JSON(RuntimeLocation, library, found_by, interpreter, from_conda, search_path, plugins, preload, preloaded)
 WHERERAN_JSON(Assignment, provider, nodes, ops, has_the_rest)
-WHERERAN_JSON(CompareRequest, other, golden, tolerance, top_k, media, media_is_optional, sample_rate, media_folder, save_folder)
+WHERERAN_JSON(CompareRequest, other, golden, tolerance, top_k, media, media_is_optional, sample_rate, media_folder,
+              save_folder)
 WHERERAN_JSON(CheckRequest, model, runtime, providers, provider_libraries, custom_op_libraries, session_config, inputs,
               runs, timeout_seconds, libraries_to_try, predicts, sm, optimisation, fixed_dims, assigned,
               omits_cast_nodes, compare, has_other_runtimes)
@@ -55,8 +56,11 @@ WHERERAN_JSON(Timing, load_ms, first_run_ms, runs, p50_ms, p95_ms, cpu_p50_ms)
 WHERERAN_JSON(RunFailure, message, attempted, fails_on_cpu, suspects)
 WHERERAN_JSON(OutputDifference, name, dims, reference_dims, is_missing, elements, wrong, not_finite, largest_error)
 WHERERAN_JSON(ImageMetrics, height, width, black, white, psnr_db, ssim, is_black, reference_is_black)
-WHERERAN_JSON(AudioMetrics, samples, reference_samples, sample_rate, sample_rate_is_assumed, snr_db, log_spectral_distance_db, clipped, reference_clipped, is_silent, reference_is_silent)
-WHERERAN_JSON(OutputMetrics, name, shape, reference_shape, matches, max_absolute_error, mean_absolute_error, relative_error, cosine, reference_cosine, nans, infinities, reference_nans, reference_infinities, top_k, top_1_agreement, top_k_agreement, smallest_tolerance, image, audio, files)
+WHERERAN_JSON(AudioMetrics, samples, reference_samples, sample_rate, sample_rate_is_assumed, snr_db,
+              log_spectral_distance_db, clipped, reference_clipped, is_silent, reference_is_silent)
+WHERERAN_JSON(OutputMetrics, name, shape, reference_shape, matches, max_absolute_error, mean_absolute_error,
+              relative_error, cosine, reference_cosine, nans, infinities, reference_nans, reference_infinities, top_k,
+              top_1_agreement, top_k_agreement, smallest_tolerance, image, audio, files)
 WHERERAN_JSON(Comparison, reference, no_reference_message, tolerance, precision, outputs, skipped, discontinuous_op,
               first_wrong_node, first_wrong_op, changed_fusion, hid_fault, cpu_differs_too, metrics, saved_to)
 WHERERAN_JSON(Ending, end, step, cause, last_output)
@@ -71,7 +75,8 @@ WHERERAN_JSON(TimePart, on, name, provider, ms, count, first_run_ms, p50_ms, p95
 WHERERAN_JSON(Application, command, exit_status, signal, was_stopped, wall_ms, time)
 WHERERAN_JSON(WatchEvidence, application, container, runtimes, blind_spots, lost_spans, crashed_in, crashed_beside,
               left_processes)
-WHERERAN_JSON(GpuLoad, id, name, is_device_wide, duty_cycle, memory_used, memory_total, at_ms, pci_address, has_process, process_memory, clock_mhz, top_clock_mhz, power_watts, throttled_by)
+WHERERAN_JSON(GpuLoad, id, name, is_device_wide, duty_cycle, memory_used, memory_total, at_ms, pci_address, has_process,
+              process_memory, clock_mhz, top_clock_mhz, power_watts, throttled_by)
 WHERERAN_JSON(SessionEvidence, request, seen, graph, ending, setup, watched, bench)
 WHERERAN_JSON(Review, session, depth, model_file, runtime_file)
 WHERERAN_JSON(Evidence, version, machine, sessions, log, watch, pipelines, is_bench)

@@ -16,7 +16,7 @@ std::string serialize(const T& value);
 template <typename T>
 T deserialize(std::string_view text);
 
-#define WHERERAN_DECLARE_JSON(Type) \
+#define WHERERAN_DECLARE_JSON(Type)                              \
   void to_json(nlohmann::ordered_json& json, const Type& value); \
   void from_json(const nlohmann::ordered_json& json, Type& value); /* NOLINT(*-macro-parentheses) */
 

@@ -70,7 +70,8 @@ std::optional<std::string> tightest_cgroup(const std::string& root) {
   for (const auto& line : split(text_of(root + "/proc/self/cgroup"), '\n')) {
     const std::string controllers(between(line, ":", ":").value_or("?"));
     if (cgroup == 2 ? !controllers.empty() : !has(split(controllers, ','), "cpu")) continue;
-    for (std::string path(between(line, ":/", "").value_or(""));; path = path.contains('/') ? parent_folder(path) : "") {
+    for (std::string path(between(line, ":/", "").value_or(""));;
+         path = path.contains('/') ? parent_folder(path) : "") {
       const std::string folder = fmt("{}/sys/fs/cgroup/{}/{}", root, cgroup == 2 ? "" : "cpu", path);
       const auto quota = quota_in(folder);
       if (quota && (!tightest || quota < quota_in(*tightest))) tightest = folder;

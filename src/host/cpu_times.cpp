@@ -54,7 +54,8 @@ void note_contention(const CpuTimes& before, const CpuTimes& after, Level& level
   if (after.all - before.all >= kFewestTicks && after.own >= before.own)
     level.others_cpu_share = share((after.busy - before.busy) - (after.own - before.own), after.all - before.all);
   if (after.periods - before.periods >= kFewestPeriods)
-    level.cpu_throttled_share = share(after.throttled_periods - before.throttled_periods, after.periods - before.periods);
+    level.cpu_throttled_share =
+        share(after.throttled_periods - before.throttled_periods, after.periods - before.periods);
 }
 
 std::optional<uint64_t> own_peak_rss() {

@@ -21,8 +21,9 @@ std::string pci_address(const std::string& library, std::string_view api, int in
   const std::string prefix = api == "hip" ? "hip" : "cu";
   int device = 0;
   std::array<char, 64> address{};
-  const bool is_told = driver.succeeds(prefix + "DeviceGet", &device, index) &&
-                       driver.succeeds(prefix + "DeviceGetPCIBusId", address.data(), static_cast<int>(address.size() - 1), device);
+  const bool is_told =
+      driver.succeeds(prefix + "DeviceGet", &device, index) &&
+      driver.succeeds(prefix + "DeviceGetPCIBusId", address.data(), static_cast<int>(address.size() - 1), device);
   return is_told ? lower(address.data()) : "";
 }
 
@@ -32,7 +33,8 @@ std::vector<DriverContext> active_contexts() {
   std::vector<DriverContext> contexts;
   for (const char* api : {"cuda", "hip"}) {
     for (const auto& [device, index, library, version] : hook::active_contexts(api))
-      contexts.push_back({api, device, index, real_path(library).value_or(library), version, pci_address(library, api, index)});
+      contexts.push_back(
+          {api, device, index, real_path(library).value_or(library), version, pci_address(library, api, index)});
   }
   return contexts;
 }

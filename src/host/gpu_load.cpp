@@ -1,9 +1,9 @@
 #include "host/gpu_load.hpp"
 
 #include <set>
+#include <span>
 
 #include "util/file.hpp"
-#include <span>
 
 namespace whereran {
 namespace {
@@ -32,7 +32,8 @@ void add_nvidia_state(const DriverLibrary& nvml, void* device, GpuLoad& load) {
     unsigned domain, bus, device;
     std::array<char, 40> rest;
   } pci{};
-  if (nvml.succeeds("nvmlDeviceGetPciInfo_v3", device, &pci)) load.pci_address = fmt("{:04x}:{:02x}:{:02x}.0", pci.domain, pci.bus, pci.device);
+  if (nvml.succeeds("nvmlDeviceGetPciInfo_v3", device, &pci))
+    load.pci_address = fmt("{:04x}:{:02x}:{:02x}.0", pci.domain, pci.bus, pci.device);
   unsigned number = 0;
   if (nvml.succeeds("nvmlDeviceGetClockInfo", device, kSmClock, &number)) load.clock_mhz = number;
   if (nvml.succeeds("nvmlDeviceGetMaxClockInfo", device, kSmClock, &number)) load.top_clock_mhz = number;
@@ -42,7 +43,8 @@ void add_nvidia_state(const DriverLibrary& nvml, void* device, GpuLoad& load) {
       !nvml.succeeds("nvmlDeviceGetCurrentClocksThrottleReasons", device, &bits))
     return;
   load.throttled_by.emplace();
-  for (const auto& [mask, cause] : {std::pair{0x4U, "its power cap"}, {0x60U, "heat"}, {0x88U, "a hardware slowdown"}}) {
+  for (const auto& [mask, cause] :
+       {std::pair{0x4U, "its power cap"}, {0x60U, "heat"}, {0x88U, "a hardware slowdown"}}) {
     if ((bits & mask) != 0) load.throttled_by->emplace_back(cause);
   }
 }
@@ -70,7 +72,9 @@ void add_nvidia_processes(const DriverLibrary& nvml, void* device, const std::ve
 std::optional<double> millions_in(const std::string& device, const char* file) {
   const Strings paths = find_paths(device, fmt("hwmon/hwmon*/{}", file));
   if (paths.empty()) return std::nullopt;
-  return number_in(read_text(paths[0], 64).value_or("")).transform([](uint64_t value) { return static_cast<double>(value) / 1e6; });
+  return number_in(read_text(paths[0], 64).value_or("")).transform([](uint64_t value) {
+    return static_cast<double>(value) / 1e6;
+  });
 }
 
 }  // namespace
@@ -122,9 +126,10 @@ void GpuSampler::add_amd(std::vector<GpuLoad>& loads) const {
          .duty_cycle = number("/gpu_busy_percent").transform([](uint64_t percent) { return percent / 100.0; }),
          .memory_used = number("/mem_info_vram_used"),
          .memory_total = number("/mem_info_vram_total"),
- .pci_address = base_name(device),
- .clock_mhz = millions_in(device, "freq1_input"),
- .power_watts = millions_in(device, "power1_average").or_else([&] { return millions_in(device, "power1_input"); })});
+         .pci_address = base_name(device),
+         .clock_mhz = millions_in(device, "freq1_input"),
+         .power_watts =
+             millions_in(device, "power1_average").or_else([&] { return millions_in(device, "power1_input"); })});
   }
 }
 

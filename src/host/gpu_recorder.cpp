@@ -12,14 +12,16 @@ void run_recorder(const std::string& file, int pid) {
   const Descriptor output(open(file.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0600));
   GpuSampler sampler;
   // The pause grows, so that an hour takes a few thousand looks.
-  for (const Stopwatch age;; usleep(static_cast<unsigned>(1000 * std::clamp(age.milliseconds() / 1000, kShortestPause, 500.0)))) {
+  for (const Stopwatch age;;
+       usleep(static_cast<unsigned>(1000 * std::clamp(age.milliseconds() / 1000, kShortestPause, 500.0)))) {
     const std::vector<GpuLoad> loads = sampler.sample({pid});
     if (!loads.empty() && !write_all(output.get(), serialize(loads) + "\n")) _exit(0);
   }
 }
 
 GpuRecorder::GpuRecorder(int pid)
-    : process_({.command = {own_executable(), std::string(kRecorderArgument), scratch_.path() + "/looks", std::to_string(pid)}}) {}
+    : process_({.command = {own_executable(), std::string(kRecorderArgument), scratch_.path() + "/looks",
+                            std::to_string(pid)}}) {}
 
 const std::vector<GpuLoad>& GpuRecorder::looks() {
   const std::string path = scratch_.path() + "/looks";

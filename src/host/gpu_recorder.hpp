@@ -10,8 +10,8 @@ namespace whereran {
 constexpr std::string_view kRecorderArgument = "--internal-recorder";
 [[noreturn]] void run_recorder(const std::string& file, int pid);
 
-/// Looks at the GPUs and one process's use of them, ten times a second. It does so from another process, into a file, so
-/// that a driver that hangs or crashes costs only the figures.
+/// Looks at the GPUs and one process's use of them, ten times a second. It does so from another process, into a file,
+/// so that a driver that hangs or crashes costs only the figures.
 class GpuRecorder {
  public:
   explicit GpuRecorder(int pid);

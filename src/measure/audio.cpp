@@ -32,7 +32,8 @@ std::vector<double> power_spectrum(std::span<const double> frame) {
   using Complex = std::complex<double>;
   static const std::vector<Complex> turns = [] {
     std::vector<Complex> all;
-    for (size_t i = 0; i < kWindow; ++i) all.push_back(std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(i) / kWindow));
+    for (size_t i = 0; i < kWindow; ++i)
+      all.push_back(std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(i) / kWindow));
     return all;
   }();
   std::vector<Complex> bins(kWindow);
@@ -91,7 +92,8 @@ bool is_silent(const Clip& clip) {
 bool is_audio(const Tensor& tensor) {
   constexpr uint64_t kShortest = 256;
   constexpr uint64_t kMostClips = 64;
-  if (tensor.dims.empty() || !is_numeric(tensor.type) || (!is_floating(tensor.type) && tensor.type != Element::Int16)) return false;
+  if (tensor.dims.empty() || !is_numeric(tensor.type) || (!is_floating(tensor.type) && tensor.type != Element::Int16))
+    return false;
   const auto length = static_cast<uint64_t>(std::ranges::max(tensor.dims));
   return length >= kShortest && tensor.size() > 0 && tensor.size() / length <= kMostClips;
 }
@@ -128,11 +130,12 @@ std::string encode_wav(const Clip& clip, int sample_rate) {
   put(uint16_t{1});  // channels
   put(static_cast<uint32_t>(sample_rate));
   put(static_cast<uint32_t>(2 * sample_rate));  // bytes a second
-  put(uint16_t{2});   // bytes a sample
-  put(uint16_t{16});  // bits a sample
+  put(uint16_t{2});                             // bytes a sample
+  put(uint16_t{16});                            // bits a sample
   bytes += "data";
   put(size);
-  for (size_t i = 0; i < size / 2; ++i) put(static_cast<int16_t>(std::lround(std::clamp(clip[i], -1.0, kLoudest) * kFullScale)));
+  for (size_t i = 0; i < size / 2; ++i)
+    put(static_cast<int16_t>(std::lround(std::clamp(clip[i], -1.0, kLoudest) * kFullScale)));
   return bytes;
 }
 

@@ -56,13 +56,15 @@ class Searcher {
     if (const auto more = captured_.find(graph_.nodes[producer].name); more != captured_.end())
       inputs.insert(inputs.end(), more->second.begin(), more->second.end());
     std::erase_if(inputs, [&](size_t input) {
-      return input == kOmitted || graph_.values[input].producer >= producer || !graph_.nodes[graph_.values[input].producer].subgraph.empty();
+      return input == kOmitted || graph_.values[input].producer >= producer ||
+             !graph_.nodes[graph_.values[input].producer].subgraph.empty();
     });
     return inputs;
   }
 
   /// What these values are computed from, in the model's order. The walk does not go behind one that `stops`.
-  [[nodiscard]] std::vector<size_t> ancestors(std::vector<size_t> pending, const std::function<bool(size_t)>& stops) const {
+  [[nodiscard]] std::vector<size_t> ancestors(std::vector<size_t> pending,
+                                              const std::function<bool(size_t)>& stops) const {
     std::vector<bool> is_seen(graph_.values.size());
     std::vector<size_t> found;
     while (!pending.empty()) {
@@ -83,12 +85,14 @@ class Searcher {
 
   void move_back() {
     const auto behind = ancestors({target_}, [](size_t) { return false; });
-    const auto wrong = std::ranges::find_if(behind, [&](size_t value) { return known_.contains(value) && is_wrong(known_.at(value)); });
+    const auto wrong = std::ranges::find_if(
+        behind, [&](size_t value) { return known_.contains(value) && is_wrong(known_.at(value)); });
     const size_t before = target_;
     if (wrong != behind.end()) target_ = *wrong;
     while (search_.follows_non_finite && known_.at(target_).is_not_finite) {
       const auto inputs = inputs_of(target_);
-      const auto input = std::ranges::find_if(inputs, [&](size_t value) { return known_.contains(value) && known_.at(value).is_not_finite; });
+      const auto input = std::ranges::find_if(
+          inputs, [&](size_t value) { return known_.contains(value) && known_.at(value).is_not_finite; });
       if (input == inputs.end()) break;
       target_ = *input;
     }
@@ -99,12 +103,14 @@ class Searcher {
   [[nodiscard]] std::vector<size_t> unknowns() const {
     std::vector<size_t> right;
     for (const auto& [value, look] : known_) {
-      if (look.is_compared && !is_wrong(look) && !(search_.follows_non_finite && look.is_not_finite)) right.push_back(value);
+      if (look.is_compared && !is_wrong(look) && !(search_.follows_non_finite && look.is_not_finite))
+        right.push_back(value);
     }
     std::vector<bool> is_cleared(graph_.values.size());
     for (const size_t value : ancestors(right, [](size_t) { return false; })) is_cleared[value] = true;
     const auto is_settled = [&](size_t value) { return known_.contains(value) || !search_.is_shared[value]; };
-    std::vector<size_t> open = ancestors({target_}, [&](size_t value) { return is_compared(value) || is_cleared[value]; });
+    std::vector<size_t> open =
+        ancestors({target_}, [&](size_t value) { return is_compared(value) || is_cleared[value]; });
     std::erase_if(open, [&](size_t value) { return is_settled(value) || is_cleared[value]; });
     if (!open.empty()) return open;
     open = ancestors({target_}, [&](size_t value) { return is_compared(value) || !is_settled(value); });
@@ -120,7 +126,8 @@ class Searcher {
     for (size_t count = open.size();; count = count * 3 / 4) {
       std::vector<size_t> probes;
       double bytes = 0;
-      for (size_t i = 0; i < count; ++i) bytes += search_.bytes[probes.emplace_back(open[((2 * i) + 1) * open.size() / (2 * count)])];
+      for (size_t i = 0; i < count; ++i)
+        bytes += search_.bytes[probes.emplace_back(open[((2 * i) + 1) * open.size() / (2 * count)])];
       if (count == 1 || bytes <= search_.budget_bytes) return probes;
     }
   }

@@ -47,7 +47,8 @@ GpuUse summarise_one(const std::vector<GpuLoad>& looks, const std::string& id, W
   use.throttled_share = throttled.value();
   use.peak_memory_bytes = own ? own : used;
   use.memory_is_device_wide = !own;
-  if (used && use.total_memory_bytes) use.headroom_bytes = *use.total_memory_bytes - std::min(*used, *use.total_memory_bytes);
+  if (used && use.total_memory_bytes)
+    use.headroom_bytes = *use.total_memory_bytes - std::min(*used, *use.total_memory_bytes);
   return use;
 }
 

@@ -10,7 +10,8 @@ struct Window {
   double to_ms = 0;
 };
 
-/// A GpuUse for each GPU that was seen. Memory is the peak up to the end of `steady`, and the rest is the mean within it.
+/// A GpuUse for each GPU that was seen. Memory is the peak up to the end of `steady`, and the rest is the mean within
+/// it.
 std::vector<GpuUse> summarise_gpus(const std::vector<GpuLoad>& looks, Window steady);
 
 }  // namespace whereran

@@ -19,7 +19,9 @@ struct Layout {
 };
 
 std::optional<Layout> layout_of(const Dims& dims) {
-  const auto back = [&](size_t axis) { return axis < dims.size() ? static_cast<size_t>(dims[dims.size() - 1 - axis]) : 1; };
+  const auto back = [&](size_t axis) {
+    return axis < dims.size() ? static_cast<size_t>(dims[dims.size() - 1 - axis]) : 1;
+  };
   const auto are_channels = [](size_t count) { return count == 1 || count == 3 || count == 4; };
   constexpr size_t kShortestSide = 5;
   // Beyond this, libpng refuses.
@@ -27,8 +29,8 @@ std::optional<Layout> layout_of(const Dims& dims) {
   Layout layout{back(1), back(0), dims.size() > 2 && are_channels(back(2)) ? back(2) : 1, false};
   if (are_channels(back(0))) layout = {back(2), back(1), back(0), true};
   const bool fits = std::min(layout.height, layout.width) >= kShortestSide &&
-                        std::max(layout.height, layout.width) <= kLongestSide &&
-                        (dims.size() <= 3 || layout.has_channels_last || are_channels(back(2)));
+                    std::max(layout.height, layout.width) <= kLongestSide &&
+                    (dims.size() <= 3 || layout.has_channels_last || are_channels(back(2)));
   return fits ? std::optional(layout) : std::nullopt;
 }
 
@@ -114,13 +116,13 @@ bool is_image(const Tensor& tensor) { return is_numeric(tensor.type) && tensor.s
 std::optional<ImagePair> compare_images(const Tensor& actual, const Tensor& reference) {
   const auto layout = layout_of(reference.dims);
   const size_t size = reference.size();
-  if (!is_image(actual) || !is_image(reference) || actual.dims != reference.dims)
-    return std::nullopt;
+  if (!is_image(actual) || !is_image(reference) || actual.dims != reference.dims) return std::nullopt;
   const auto range = range_of(reference);
   ImagePair worst;
   double largest = -1;
   for (size_t start = 0; start < size; start += layout->size()) {
-    ImagePair pair{.actual = image_at(actual, *layout, start, range), .reference = image_at(reference, *layout, start, range)};
+    ImagePair pair{.actual = image_at(actual, *layout, start, range),
+                   .reference = image_at(reference, *layout, start, range)};
     const double error = mean_square_error(pair.actual, pair.reference);
     if (error > largest) std::tie(worst, largest) = std::pair(std::move(pair), error);
   }

@@ -22,7 +22,8 @@ struct ImagePair {
 /// Whether it has 1, 3 or 4 channels before or after its last two long axes, or no channel axis.
 bool is_image(const Tensor& tensor);
 
-/// The worst pair in the batch. Nothing unless the two are images of one shape. The range is 0 to 1, -1 to 1 or 0 to 255, as the reference's values suggest.
+/// The worst pair in the batch. Nothing unless the two are images of one shape. The range is 0 to 1, -1 to 1 or 0 to
+/// 255, as the reference's values suggest.
 std::optional<ImagePair> compare_images(const Tensor& actual, const Tensor& reference);
 
 /// Each pixel's largest error, scaled so that the largest of all is white.

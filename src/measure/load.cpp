@@ -45,7 +45,8 @@ class Traffic {
     Lane& lane = lanes_[thread];
     // Otherwise the first to wake could make all of a short burst's runs alone.
     for (++awake_; awake_ < burst_.concurrency;) std::this_thread::yield();
-    for (uint64_t run = 0; (run = lead_in_.fetch_add(1)) < burst_.lead_in && !has_failed_;) lane.untimed.push_back(call(lane, run));
+    for (uint64_t run = 0; (run = lead_in_.fetch_add(1)) < burst_.lead_in && !has_failed_;)
+      lane.untimed.push_back(call(lane, run));
     burst_.rate ? open_loop(lane) : closed_loop(lane);
   }
 
@@ -74,9 +75,9 @@ class Traffic {
     // A thread may have given up a ticket just before another took a later one.
     result.nanoseconds.erase(std::ranges::find(result.nanoseconds, 0), result.nanoseconds.end());
     if (!burst_.rate) {
- add_span(result);
- return result;
-}
+      add_span(result);
+      return result;
+    }
     result.unserved = arrivals_.size() - result.nanoseconds.size();
     if (burst_.runs == 0) result.wall_ms = std::max(result.wall_ms, burst_.milliseconds);
     result.span_ms = result.wall_ms;
@@ -98,7 +99,8 @@ class Traffic {
 
   void add_span(BurstResult& result) const {
     Span all{UINT64_MAX, 0};
-    for (const Lane& lane : lanes_) all = {std::min(all.first, lane.span.first), std::max(all.second, lane.span.second)};
+    for (const Lane& lane : lanes_)
+      all = {std::min(all.first, lane.span.first), std::max(all.second, lane.span.second)};
     result.span_ms = static_cast<double>(all.second - all.first) / 1e6;
     for (const Lane& lane : lanes_) {
       result.runs_in_span += static_cast<double>(lane.times.size());
@@ -132,13 +134,16 @@ class Traffic {
     }
     // The last timed runs must meet the same load as the others.
     --timing_;
-    for (int filler = 0; filler < 2 && timing_ > 0 && !has_failed_; ++filler) lane.untimed.push_back(call(lane, next_.fetch_add(1)));
+    for (int filler = 0; filler < 2 && timing_ > 0 && !has_failed_; ++filler)
+      lane.untimed.push_back(call(lane, next_.fetch_add(1)));
   }
 
   void open_loop(Lane& lane) {
     prctl(PR_SET_TIMERSLACK, 1);
-    const uint64_t give_up = burst_.runs > 0 ? UINT64_MAX : start_ + static_cast<uint64_t>(2 * burst_.milliseconds * 1e6);
-    for (uint64_t ticket = 0; (ticket = next_.fetch_add(1)) < end_ && !has_failed_ && (ticket == 0 || now() < give_up);) {
+    const uint64_t give_up =
+        burst_.runs > 0 ? UINT64_MAX : start_ + static_cast<uint64_t>(2 * burst_.milliseconds * 1e6);
+    for (uint64_t ticket = 0;
+         (ticket = next_.fetch_add(1)) < end_ && !has_failed_ && (ticket == 0 || now() < give_up);) {
       const uint64_t due = start_ + arrivals_[ticket];
       wait_until(due);
       const auto [begin, end] = call(lane, ticket);

@@ -27,7 +27,8 @@ class LoadGenerator {
   ~LoadGenerator();
 
   /// Nothing if a call failed. `on_life` is called a few times a second, unless a call is stuck.
-  std::optional<BurstResult> run(const Burst& burst, size_t shapes, const Call& call, const std::function<void()>& on_life);
+  std::optional<BurstResult> run(const Burst& burst, size_t shapes, const Call& call,
+                                 const std::function<void()>& on_life);
 
  private:
   void serve(size_t index);

@@ -10,7 +10,8 @@ bool is_media(const Tensor& tensor, const CompareRequest& request) {
   return request.media == Media::Image ? is_image(tensor) : request.media == Media::Audio && is_audio(tensor);
 }
 
-void add_media(const Tensor& actual, const Tensor& reference, const CompareRequest& request, size_t index, OutputMetrics& metrics) {
+void add_media(const Tensor& actual, const Tensor& reference, const CompareRequest& request, size_t index,
+               OutputMetrics& metrics) {
   constexpr int kUsualSampleRate = 22050;
   const auto write = [&](std::string_view ending, const std::string& bytes) {
     make_folders(request.media_folder);

@@ -45,7 +45,8 @@ void add_errors(const Tensor& actual, const Tensor& reference, OutputMetrics& me
   metrics.mean_absolute_error = static_cast<double>(errors / count);
   if (reference_squares > 0) metrics.relative_error = static_cast<double>(std::sqrt(error_squares / reference_squares));
   if (reference_squares > 0 && actual_squares > 0)
-    metrics.cosine = std::clamp(static_cast<double>(products / std::sqrt(actual_squares * reference_squares)), -1.0, 1.0);
+    metrics.cosine =
+        std::clamp(static_cast<double>(products / std::sqrt(actual_squares * reference_squares)), -1.0, 1.0);
 }
 
 /// Of equal values the first comes first, and NaN last.

@@ -41,7 +41,9 @@ double root_mean_square(const Tensor& tensor) {
 
 double scale_of(const Tensor& reference) { return std::max(root_mean_square(reference), kSmallestScale); }
 
-double scaled_error(double got, double wanted, double scale) { return std::abs(got - wanted) / (std::abs(wanted) + scale); }
+double scaled_error(double got, double wanted, double scale) {
+  return std::abs(got - wanted) / (std::abs(wanted) + scale);
+}
 
 void compare_floats(const Tensor& actual, const Tensor& reference, double tolerance, OutputDifference& difference) {
   const double scale = scale_of(reference);
@@ -153,7 +155,9 @@ std::optional<double> smallest_tolerance(const Tensor& actual, const Tensor& ref
 }
 
 void widen_to_one_type(Tensor& one, Tensor& other) {
-  if (one.type == other.type || !is_numeric(one.type) || !is_numeric(other.type) || is_floating(one.type) != is_floating(other.type)) return;
+  if (one.type == other.type || !is_numeric(one.type) || !is_numeric(other.type) ||
+      is_floating(one.type) != is_floating(other.type))
+    return;
   Element type = is_floating(one.type) ? Element::Float32 : Element::Int64;
   if (one.type == Element::Float64 || other.type == Element::Float64) type = Element::Float64;
   one = converted(one, type);

@@ -25,8 +25,8 @@ Tolerance choose_tolerance(const Graph& graph, const std::vector<ProviderChoice>
 /// None is counted if at most 1 in 100 is that far off, and none by more than 10 times as much.
 OutputDifference compare_tensors(const Tensor& actual, const Tensor& reference, const Tolerance& tolerance);
 
-/// The least `relative`, rounded up, with which compare_tensors passes two numeric tensors of one type and shape. Nothing if
-/// none does. For integers it is 0 or nothing.
+/// The least `relative`, rounded up, with which compare_tensors passes two numeric tensors of one type and shape.
+/// Nothing if none does. For integers it is 0 or nothing.
 std::optional<double> smallest_tolerance(const Tensor& actual, const Tensor& reference, Tolerance tolerance);
 
 /// If both are floats, or both are integers, gives them one type that holds the values of either.

@@ -47,7 +47,8 @@ size_t effective_count(std::span<const double> samples, double value) {
   double sum = 0;
   double squares = 0;
   for (size_t batch = 0; batch < kBatches; ++batch) {
-    const auto below = std::ranges::count_if(samples.subspan(batch * length, length), [&](double x) { return x <= value; });
+    const auto below =
+        std::ranges::count_if(samples.subspan(batch * length, length), [&](double x) { return x <= value; });
     const double share = static_cast<double>(below) / static_cast<double>(length);
     sum += share;
     squares += share * share;
@@ -90,7 +91,9 @@ std::vector<double> stretch_medians(std::span<const double> samples, size_t most
   const size_t count = std::min(most, samples.size());
   std::vector<double> medians;
   for (size_t i = 0; i < count; ++i) {
-    const auto at = [&](size_t stretch) { return samples.begin() + static_cast<ptrdiff_t>(stretch * samples.size() / count); };
+    const auto at = [&](size_t stretch) {
+      return samples.begin() + static_cast<ptrdiff_t>(stretch * samples.size() / count);
+    };
     medians.push_back(percentile({at(i), at(i + 1)}, 50));
   }
   return medians;
@@ -126,7 +129,8 @@ std::optional<double> drift_of(const std::vector<double>& medians) {
   if (std::abs(rises) - 1 <= kNormalQuantile * std::sqrt(n * (n - 1) * ((2 * n) + 5) / 18)) return std::nullopt;
   const auto third = std::ssize(medians) / 3;
   return (percentile({medians.end() - third, medians.end()}, 50) /
-          percentile({medians.begin(), medians.begin() + third}, 50)) - 1;
+          percentile({medians.begin(), medians.begin() + third}, 50)) -
+         1;
 }
 
 }  // namespace whereran

@@ -4,8 +4,8 @@
 
 #include "model/input_files.hpp"
 #include "model/tensor_formats.hpp"
-#include "util/file.hpp"
 #include "util/error.hpp"
+#include "util/file.hpp"
 
 namespace whereran {
 
@@ -34,8 +34,9 @@ std::vector<Tensor> read_golden(const std::string& path) {
   Strings files = find_paths(path, "output_*.pb");
   if (files.empty()) {
     const Strings sets = find_paths(path, "test_data_set*");
-    throw InputError(fmt("{} holds no output_N.pb files", path),
-                     sets.empty() ? "`whereran compare MODEL --save DIR` writes them" : "give one data set: " + shell_quote(sets[0]));
+    throw InputError(fmt("{} holds no output_N.pb files", path), sets.empty()
+                                                                     ? "`whereran compare MODEL --save DIR` writes them"
+                                                                     : "give one data set: " + shell_quote(sets[0]));
   }
   std::ranges::stable_sort(files, {}, &std::string::size);
   std::vector<Tensor> tensors;

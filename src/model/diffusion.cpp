@@ -2,9 +2,9 @@
 
 #include "model/config_file.hpp"
 #include "model/input_files.hpp"
+#include "util/error.hpp"
 #include "util/file.hpp"
 #include "util/units.hpp"
-#include "util/error.hpp"
 
 namespace whereran {
 namespace {
@@ -30,7 +30,9 @@ std::optional<int64_t> declared(const ModelFolder& folder, const std::string& in
 }
 
 std::optional<int64_t> text_width(const ModelFolder& folder) {
-  return declared(folder, "encoder_hidden_states", 2).or_else([&] { return config_of(folder, "unet").size("cross_attention_dim"); });
+  return declared(folder, "encoder_hidden_states", 2).or_else([&] {
+    return config_of(folder, "unet").size("cross_attention_dim");
+  });
 }
 
 std::string family_of(const ModelFolder& folder) {
@@ -55,18 +57,22 @@ Sizes choose_sizes(const ModelFolder& folder, std::map<std::string, int64_t> dim
   for (const auto& [name, size] : dims) {
     if (!is_one_of(name, {"height", "width", "batch"})) {
       throw InputError(fmt("--dim: a diffusion pipeline has no dimension {}", name),
-                       suggest(name, {"height", "width", "batch"}, "give height and width in pixels, and batch in images; or --shape PART/INPUT=1x77"));
+                       suggest(name, {"height", "width", "batch"},
+                               "give height and width in pixels, and batch in images; or --shape PART/INPUT=1x77"));
     }
     if (size < 1 || size > 1 << 20) throw InputError(fmt("--dim: {} cannot be {}", name, size));
   }
   const bool is_xl = find_part(folder, "text_encoder_2") != nullptr;
-  Sizes sizes{.scale = int64_t{1} << std::min<int64_t>(config_of(folder, "vae_decoder").size("block_out_channels").value_or(4) - 1, 8)};
+  Sizes sizes{.scale = int64_t{1} << std::min<int64_t>(
+                           config_of(folder, "vae_decoder").size("block_out_channels").value_or(4) - 1, 8)};
   const auto side = [&](const std::string& name, size_t axis) {
     const auto fixed = declared(folder, "sample", axis);
-    const int64_t usual = sizes.scale * fixed.value_or(config_of(folder, "unet").size("sample_size").value_or(is_xl ? 128 : 64));
+    const int64_t usual =
+        sizes.scale * fixed.value_or(config_of(folder, "unet").size("sample_size").value_or(is_xl ? 128 : 64));
     const int64_t size = dims.try_emplace(name, usual).first->second;
     if (fixed && size != usual)
-      throw InputError(fmt("--dim: this pipeline was exported for a {} of {} alone", name, usual), "leave it out, or export the pipeline for that size");
+      throw InputError(fmt("--dim: this pipeline was exported for a {} of {} alone", name, usual),
+                       "leave it out, or export the pipeline for that size");
     if (size % sizes.scale != 0)
       throw InputError(fmt("--dim: the {} must be a multiple of {}, and is {}", name, sizes.scale, size));
     return size;
@@ -78,7 +84,8 @@ Sizes choose_sizes(const ModelFolder& folder, std::map<std::string, int64_t> dim
   const auto fixed = declared(folder, "sample", 0);
   const int64_t usual = std::max<int64_t>(fixed.value_or(1) / prompts, 1);
   sizes.batch = dims.try_emplace("batch", usual).first->second;
-  if (fixed && sizes.batch != usual) throw InputError(fmt("--dim: this pipeline was exported for a batch of {} alone", usual));
+  if (fixed && sizes.batch != usual)
+    throw InputError(fmt("--dim: this pipeline was exported for a batch of {} alone", usual));
   sizes.unet_batch = fixed.value_or(prompts * sizes.batch);
   return sizes;
 }
@@ -88,7 +95,8 @@ Dims unet_shape(const ModelFolder& folder, const std::string& input, const Sizes
   const ConfigFile config = config_of(folder, "unet");
   const bool is_xl = find_part(folder, "text_encoder_2") != nullptr;
   const int64_t rows = sizes.unet_batch;
-  if (input == "sample") return {rows, config.size("in_channels").value_or(4), sizes.height / sizes.scale, sizes.width / sizes.scale};
+  if (input == "sample")
+    return {rows, config.size("in_channels").value_or(4), sizes.height / sizes.scale, sizes.width / sizes.scale};
   if (input == "timestep") return {1};
   if (input == "encoder_hidden_states") return {rows, kTokens, text_width(folder).value_or(is_xl ? 2048 : 768)};
   if (input == "text_embeds") return {rows, config_of(folder, "text_encoder_2").size("projection_dim").value_or(1280)};
@@ -102,26 +110,31 @@ Dims shape_of(const ModelFolder& folder, const std::string& part, const std::str
   if (part.starts_with("text_encoder")) return {sizes.batch, kTokens};
   if (part == "vae_encoder") return {sizes.batch, 3, sizes.height, sizes.width};
   if (part != "vae_decoder") return {};
-  return {sizes.batch, config_of(folder, part).size("latent_channels").value_or(4), sizes.height / sizes.scale, sizes.width / sizes.scale};
+  return {sizes.batch, config_of(folder, part).size("latent_channels").value_or(4), sizes.height / sizes.scale,
+          sizes.width / sizes.scale};
 }
 
 }  // namespace
 
 bool recognise_diffusion(ModelFolder& folder, std::optional<int> steps) {
   const FolderPart* unet = find_part(folder, "unet");
-  if (unet == nullptr || find_part(folder, "vae_decoder") == nullptr || unet->graph->find_value("encoder_hidden_states") == nullptr)
+  if (unet == nullptr || find_part(folder, "vae_decoder") == nullptr ||
+      unet->graph->find_value("encoder_hidden_states") == nullptr)
     return false;
   folder.pipeline.family = family_of(folder);
   folder.pipeline.steps = steps.value_or(kDefaultSteps);
-  for (FolderPart& part : folder.parts) part.runs = part.name == "unet" ? *folder.pipeline.steps : (has(kOrder, part.name) ? 1 : 0);
-  std::ranges::stable_sort(folder.parts, {}, [](const FolderPart& part) { return std::ranges::find(kOrder, part.name); });
+  for (FolderPart& part : folder.parts)
+    part.runs = part.name == "unet" ? *folder.pipeline.steps : (has(kOrder, part.name) ? 1 : 0);
+  std::ranges::stable_sort(folder.parts, {},
+                           [](const FolderPart& part) { return std::ranges::find(kOrder, part.name); });
   return true;
 }
 
 void add_diffusion_shapes(ModelFolder& folder, const std::map<std::string, int64_t>& dims) {
   const Sizes sizes = choose_sizes(folder, dims);
   if (!folder.pipeline.height)
-    std::tie(folder.pipeline.height, folder.pipeline.width, folder.pipeline.batch) = std::tie(sizes.height, sizes.width, sizes.batch);
+    std::tie(folder.pipeline.height, folder.pipeline.width, folder.pipeline.batch) =
+        std::tie(sizes.height, sizes.width, sizes.batch);
   for (FolderPart& part : folder.parts) {
     if (!part.graph) continue;
     InputRequest& request = part.inputs.back();

@@ -1,10 +1,11 @@
 #include "model/folder.hpp"
 
+#include <functional>
+
 #include "model/diffusion.hpp"
 #include "model/model_file.hpp"
-#include "util/file.hpp"
 #include "util/error.hpp"
-#include <functional>
+#include "util/file.hpp"
 
 namespace whereran {
 namespace {
@@ -43,13 +44,15 @@ void hand_out(std::vector<FolderPart>& parts, const std::string& name, NamesOf n
     is_taken = true;
   }
   if (!is_taken)
-    throw InputError(fmt("{}: no model in the folder has {}", flag, name), suggest(name, known, "they have " + join_some(known, 12)));
+    throw InputError(fmt("{}: no model in the folder has {}", flag, name),
+                     suggest(name, known, "they have " + join_some(known, 12)));
 }
 
 void hand_out_files(std::vector<FolderPart>& parts, const std::string& argument) {
   if (const size_t equals = argument.find('='); equals != std::string::npos && !exists(argument)) {
-    return hand_out(parts, argument.substr(0, equals), input_names, "--inputs",
-                    [&](InputRequest& own, const std::string& name) { own.files.push_back(name + argument.substr(equals)); });
+    return hand_out(
+        parts, argument.substr(0, equals), input_names, "--inputs",
+        [&](InputRequest& own, const std::string& name) { own.files.push_back(name + argument.substr(equals)); });
   }
   bool is_taken = false;
   for (FolderPart& part : parts) {
@@ -60,9 +63,10 @@ void hand_out_files(std::vector<FolderPart>& parts, const std::string& argument)
     }
   }
   if (is_taken) return;
-  throw InputError(fmt("--inputs: {} {}", argument, exists(argument) ? "does not say which model it is for" : "does not exist"),
-                   fmt("give a folder that holds {0} or {0}.npz, as `whereran compare --save` writes; or PART/INPUT=FILE.npy",
-                       parts[0].name));
+  throw InputError(
+      fmt("--inputs: {} {}", argument, exists(argument) ? "does not say which model it is for" : "does not exist"),
+      fmt("give a folder that holds {0} or {0}.npz, as `whereran compare --save` writes; or PART/INPUT=FILE.npy",
+          parts[0].name));
 }
 
 }  // namespace
@@ -75,7 +79,8 @@ std::map<std::string, std::string> list_models(const std::string& folder) {
     }
   }
   if (paths.empty())
-    throw InputError(fmt("{} is a folder with no model in it, or directly below it", folder), "give an .onnx or .ort file, or a folder of them");
+    throw InputError(fmt("{} is a folder with no model in it, or directly below it", folder),
+                     "give an .onnx or .ort file, or a folder of them");
   if (paths.size() > kMostParts) {
     throw InputError(fmt("{} holds {} models, and a pipeline may have {}", folder, paths.size(), kMostParts),
                      "give one of them, or a folder with fewer");
@@ -99,15 +104,20 @@ ModelFolder read_folder(const std::string& folder, const std::vector<InputReques
     if (identify_model(path) == ModelFormat::Onnx) parts.back().graph = read_onnx_model(path, "").graph;
   }
   const bool is_diffusion = recognise_diffusion(result, steps);
-  if (steps && !is_diffusion) throw InputError(fmt("--steps: {} is not a Stable Diffusion pipeline", folder), "one has unet/model.onnx and vae_decoder/model.onnx");
+  if (steps && !is_diffusion)
+    throw InputError(fmt("--steps: {} is not a Stable Diffusion pipeline", folder),
+                     "one has unet/model.onnx and vae_decoder/model.onnx");
   for (InputRequest request : shapes) {
-    for (FolderPart& part : parts) part.inputs.push_back({.seed = request.seed, .converts_floats = request.converts_floats});
+    for (FolderPart& part : parts)
+      part.inputs.push_back({.seed = request.seed, .converts_floats = request.converts_floats});
     for (const auto& argument : request.files) hand_out_files(parts, argument);
     for (const auto& [name, dims] : request.shapes)
-      hand_out(parts, name, input_names, "--shape", [&](InputRequest& own, const std::string& input) { own.shapes[input] = dims; });
+      hand_out(parts, name, input_names, "--shape",
+               [&](InputRequest& own, const std::string& input) { own.shapes[input] = dims; });
     if (is_diffusion) add_diffusion_shapes(result, std::exchange(request.dims, {}));
     for (const auto& [name, size] : request.dims)
-      hand_out(parts, name, dim_names, "--dim", [&](InputRequest& own, const std::string& dim) { own.dims[dim] = size; });
+      hand_out(parts, name, dim_names, "--dim",
+               [&](InputRequest& own, const std::string& dim) { own.dims[dim] = size; });
   }
   return result;
 }

@@ -31,7 +31,8 @@ std::string stem(const std::string& path) {
 
 class Matcher {
  public:
-  Matcher(const Graph& graph, const InputRequest& request) : graph_(graph), request_(request), names_(input_names(graph)) {}
+  Matcher(const Graph& graph, const InputRequest& request)
+      : graph_(graph), request_(request), names_(input_names(graph)) {}
 
   void add_argument(const std::string& argument) {
     const size_t equals = argument.find('=');
@@ -95,7 +96,8 @@ class Matcher {
       throw InputError(fmt("input {} is a sequence or a map, and whereran can only give tensors", name));
     }
     const auto is_float = [](Element type) { return is_numeric(type) && is_floating(type); };
-    if (request_.converts_floats && is_float(tensor.type) && is_float(input.type)) tensor = converted(tensor, input.type);
+    if (request_.converts_floats && is_float(tensor.type) && is_float(input.type))
+      tensor = converted(tensor, input.type);
     if (input.other_type.empty() && tensor.type != input.type) {
       throw InputError(fmt("{} gives {} as {}, and the model wants {}", path, name, element_name(tensor.type),
                            element_name(input.type)),

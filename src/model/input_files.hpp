@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "evidence/request.hpp"
 #include "model/graph.hpp"
 #include "model/tensor.hpp"
-#include "evidence/request.hpp"
 
 namespace whereran {
 

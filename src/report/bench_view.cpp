@@ -29,7 +29,9 @@ void add_tables(const std::string& corner, const std::vector<Column>& columns, s
         (*row)[table.header.size() - 1] = cell.text;
       }
     }
-    std::erase_if(table.rows, [](const Strings& row) { return std::all_of(row.begin() + 1, row.end(), std::mem_fn(&std::string::empty)); });
+    std::erase_if(table.rows, [](const Strings& row) {
+      return std::all_of(row.begin() + 1, row.end(), std::mem_fn(&std::string::empty));
+    });
     tables.push_back(std::move(table));
   }
 }
@@ -56,10 +58,15 @@ void add_gpu_cells(const Level& level, std::vector<Fact>& cells) {
     cells.push_back({label, value ? text_of(*value) : std::string(has_gpu ? "unavailable" : "")});
   };
   const auto scope = [](bool is_device_wide) { return is_device_wide ? " (device-wide)" : ""; };
-  add("GPU duty cycle", gpu.duty_cycle, [&](double share) { return share_text(share) + scope(gpu.duty_cycle_is_device_wide); });
-  add("GPU memory peak", gpu.peak_memory_bytes, [&](uint64_t bytes) { return size_text(bytes) + scope(gpu.memory_is_device_wide); });
-  add("GPU headroom", gpu.headroom_bytes, [&](uint64_t bytes) { return fmt("{} of {}", size_text(bytes), size_text(gpu.total_memory_bytes.value_or(0))); });
-  add("GPU clock", gpu.clock_mhz, [&](double clock) { return fmt("{}{} MHz", figure_text(clock), gpu.top_clock_mhz ? " of " + figure_text(*gpu.top_clock_mhz) : ""); });
+  add("GPU duty cycle", gpu.duty_cycle,
+      [&](double share) { return share_text(share) + scope(gpu.duty_cycle_is_device_wide); });
+  add("GPU memory peak", gpu.peak_memory_bytes,
+      [&](uint64_t bytes) { return size_text(bytes) + scope(gpu.memory_is_device_wide); });
+  add("GPU headroom", gpu.headroom_bytes,
+      [&](uint64_t bytes) { return fmt("{} of {}", size_text(bytes), size_text(gpu.total_memory_bytes.value_or(0))); });
+  add("GPU clock", gpu.clock_mhz, [&](double clock) {
+    return fmt("{}{} MHz", figure_text(clock), gpu.top_clock_mhz ? " of " + figure_text(*gpu.top_clock_mhz) : "");
+  });
   add("GPU power", gpu.power_watts, [&](double watts) { return fmt("{:.0f} W{}", watts, scope(true)); });
 }
 
@@ -71,11 +78,14 @@ std::vector<Fact> level_cells(const Level& level) {
                           {"p95", percentile_text(latency.p95_ms, 90)},
                           {"p99", percentile_text(latency.p99_ms, 459)}};
   for (const ShapeLatency& shape : level.by_shape) {
-    if (shape.latency.runs > 0) cells.push_back({"p50 at " + shape.shapes.substr(0, shape.shapes.find(", ")), percentile_text(shape.latency.p50_ms, 8)});
+    if (shape.latency.runs > 0)
+      cells.push_back(
+          {"p50 at " + shape.shapes.substr(0, shape.shapes.find(", ")), percentile_text(shape.latency.p50_ms, 8)});
   }
   const bool is_batched = std::abs(level.items_per_second - level.runs_per_second) > 1e-6 * level.runs_per_second;
   cells.push_back({"runs", count_text(latency.runs)});
-  cells.push_back({"warm-up", level.warm_up_runs ? counted(*level.warm_up_runs, "run") : fmt("{}, and no end seen", counted(level.discarded_runs, "run"))});
+  cells.push_back({"warm-up", level.warm_up_runs ? counted(*level.warm_up_runs, "run")
+                                                 : fmt("{}, and no end seen", counted(level.discarded_runs, "run"))});
   cells.push_back({"runs a second", figure_text(level.runs_per_second)});
   cells.push_back({"items a second", is_batched ? figure_text(level.items_per_second) : ""});
   cells.push_back({"CPU", fmt("{:.1f} cores", level.cpu_cores)});
@@ -90,7 +100,8 @@ std::string memory_text(const Bench& bench) {
   Strings parts;
   if (bench.peak_rss_bytes) parts.push_back("peak RSS " + size_text(*bench.peak_rss_bytes));
   if (const auto& arena = bench.arena)
-    parts.push_back(fmt("the {} arena peaked at {} of {}", arena->device, size_text(arena->peak_bytes), size_text(arena->reserved_bytes)));
+    parts.push_back(fmt("the {} arena peaked at {} of {}", arena->device, size_text(arena->peak_bytes),
+                        size_text(arena->reserved_bytes)));
   if (bench.unavailable.contains("arena")) parts.emplace_back("no arena statistics");
   return parts.empty() ? "unavailable" : join(parts, "; ");
 }
@@ -102,13 +113,16 @@ std::string copies_cell(const Split& split) {
 
 std::vector<Fact> lone_rows(const Bench& bench) {
   const ColdStart& cold = bench.cold_start;
-  std::vector<Fact> rows{{"cold start", fmt("{}: runtime {}, session {}, first run {} ({})", time_text(cold.total_ms), time_text(cold.runtime_ms),
-                                            time_text(cold.session_ms), time_text(cold.first_run_ms),
-                                            cold.processes > 1 ? fmt("medians of {} processes", cold.processes) : "1 process")}};
+  std::vector<Fact> rows{
+      {"cold start", fmt("{}: runtime {}, session {}, first run {} ({})", time_text(cold.total_ms),
+                         time_text(cold.runtime_ms), time_text(cold.session_ms), time_text(cold.first_run_ms),
+                         cold.processes > 1 ? fmt("medians of {} processes", cold.processes) : "1 process")}};
   if (const auto& split = bench.split) {
-    rows.push_back({"copies", fmt("{} for {} in and out; compute {}", copies_cell(*split), size_text(split->copied_bytes), fine_time_text(split->compute_ms))});
+    rows.push_back({"copies", fmt("{} for {} in and out; compute {}", copies_cell(*split),
+                                  size_text(split->copied_bytes), fine_time_text(split->compute_ms))});
   }
-  if (bench.unavailable.contains("copies")) rows.push_back({"copies", "not timed apart: " + bench.unavailable.at("copies")});
+  if (bench.unavailable.contains("copies"))
+    rows.push_back({"copies", "not timed apart: " + bench.unavailable.at("copies")});
   rows.push_back({"memory", memory_text(bench)});
   if (bench.unavailable.contains("gpu")) rows.push_back({"GPU", "no figures: " + bench.unavailable.at("gpu")});
   return rows;
@@ -119,15 +133,18 @@ std::vector<Fact> session_cells(const Bench& bench) {
   return {{"runtime load", cold.runtime_ms > 0 ? time_text(cold.runtime_ms) : ""},
           {"session", time_text(cold.session_ms)},
           {"first run", time_text(cold.first_run_ms)},
-          {"copies", bench.split ? copies_cell(*bench.split) : (bench.unavailable.contains("copies") ? "not timed apart" : "")},
+          {"copies",
+           bench.split ? copies_cell(*bench.split) : (bench.unavailable.contains("copies") ? "not timed apart" : "")},
           {"arena peak", bench.arena ? size_text(bench.arena->peak_bytes) : ""},
           {"peak RSS", bench.peak_rss_bytes ? size_text(*bench.peak_rss_bytes) : ""}};
 }
 
 std::string place_text(const SessionReport& session) {
   if (session.placement == Placement::None || session.hardware == Hardware::Software) return "on the CPU";
-  if (session.hardware == Hardware::Unknown || session.placement == Placement::Unknown) return "on a device that is not proved";
-  return fmt("{}on {}", session.placement == Placement::Partial ? "partly " : "", session.device.name.value_or("its device"));
+  if (session.hardware == Hardware::Unknown || session.placement == Placement::Unknown)
+    return "on a device that is not proved";
+  return fmt("{}on {}", session.placement == Placement::Partial ? "partly " : "",
+             session.device.name.value_or("its device"));
 }
 
 }  // namespace
@@ -158,7 +175,8 @@ Answer times_answer(const std::vector<Timed>& timed) {
   }
   for (const auto& [name, session] : timed) {
     const Options& unavailable = session->bench->unavailable;
-    if (unavailable.contains("gpu") && session->hardware == Hardware::Real) add_unique(answer.rows, {"GPU", "no figures: " + unavailable.at("gpu")});
+    if (unavailable.contains("gpu") && session->hardware == Hardware::Real)
+      add_unique(answer.rows, {"GPU", "no figures: " + unavailable.at("gpu")});
   }
   return answer;
 }
@@ -172,11 +190,13 @@ Answer pass_answer(const PipelineReport& pipeline, const std::vector<Timed>& tim
   Strings terms;
   for (const PipelinePart& part : pipeline.parts) {
     if (part.runs == 0 || terms.size() == pass.run_ms.size()) continue;
-    terms.push_back(fmt("{}{} {}", part.runs > 1 ? fmt("{} x ", part.runs) : "", part.name, fine_time_text(pass.run_ms[terms.size()])));
+    terms.push_back(fmt("{}{} {}", part.runs > 1 ? fmt("{} x ", part.runs) : "", part.name,
+                        fine_time_text(pass.run_ms[terms.size()])));
   }
   const auto images = static_cast<uint64_t>(pipeline.batch.value_or(1));
-  answer.sentence = fmt("{} in {} ({}), once it is loaded", pipeline.family ? counted(images, "image") : "one run of each part",
-                        fine_time_text(pass.total_ms), name_of(pipeline.verdict));
+  answer.sentence =
+      fmt("{} in {} ({}), once it is loaded", pipeline.family ? counted(images, "image") : "one run of each part",
+          fine_time_text(pass.total_ms), name_of(pipeline.verdict));
   std::vector<Fact> rows{{"made of", join(terms, " + ")},
                          {"switching", fine_time_text(pass.switching_ms) + " more, with every part kept loaded"},
                          {"loading", time_text(pass.loading_ms) + " in a fresh process, with each part's first run"}};

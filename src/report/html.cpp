@@ -66,7 +66,7 @@ std::string render_html(const Report& report) {
                 escape_markup(finding_label(finding)), escape_markup(finding.message), fact_list(facts));
   }
   for (const Table& table : detail_tables(report))
- html += fmt("<details><summary>{}</summary>\n{}</details>\n", table.title, table_html(table));
+    html += fmt("<details><summary>{}</summary>\n{}</details>\n", table.title, table_html(table));
   return html + "</html>\n";
 }
 

@@ -25,10 +25,12 @@ WHERERAN_JSON(RuntimeUsed, version, path, found_by)
 WHERERAN_JSON(LibraryResult, name, needed_by, on_demand, path, version, found_by, shadows)
 WHERERAN_JSON(LogSummary, name, lines)
 WHERERAN_JSON(Device, name, proof)
-WHERERAN_JSON(OutputCheck, result, detail, tolerance, largest_error, first_wrong_node, changed_fusion, hid_fault, reference, metrics, saved_to)
+WHERERAN_JSON(OutputCheck, result, detail, tolerance, largest_error, first_wrong_node, changed_fusion, hid_fault,
+              reference, metrics, saved_to)
 WHERERAN_JSON(MadeBy, pid, program, group, sessions, was_replaced, named_no_provider)
 WHERERAN_JSON(SessionReport, model, runtime, built_in, requested, automatic, active, basis, verdict, summary, placement,
-              hardware, device, timing, outputs, inputs, cost, nodes, stack, libraries, made_by, label, first_divergence, bench, options, sm, lacks_code_for_sm)
+              hardware, device, timing, outputs, inputs, cost, nodes, stack, libraries, made_by, label,
+              first_divergence, bench, options, sm, lacks_code_for_sm)
 WHERERAN_JSON(PipelineReport, folder, label, verdict, family, height, width, batch, steps, parts, pass)
 void to_json(Json& json, const Policy& value) {
   json = {{"max_cpu_nodes", value.max_cpu_nodes}, {"allow", value.allow}};
@@ -42,8 +44,8 @@ void from_json(const Json& json, Policy& value) {
 }
 WHERERAN_JSON(Change, model, topic, what, before, after, is_regression)
 WHERERAN_JSON(Difference, before, after, has_prediction, changes)
-WHERERAN_JSON(Report, schema, command, version, status, sessions, pipelines, findings, environment, log, application, difference,
-              policy, evidence)
+WHERERAN_JSON(Report, schema, command, version, status, sessions, pipelines, findings, environment, log, application,
+              difference, policy, evidence)
 
 namespace {
 

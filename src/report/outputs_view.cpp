@@ -40,22 +40,29 @@ std::string image_text(const ImageMetrics& image) {
 }
 
 std::string audio_text(const AudioMetrics& audio) {
-  const auto length = [&](uint64_t samples) { return time_text(1000 * static_cast<double>(samples) / std::max(audio.sample_rate, 1)); };
+  const auto length = [&](uint64_t samples) {
+    return time_text(1000 * static_cast<double>(samples) / std::max(audio.sample_rate, 1));
+  };
   Strings parts;
   if (audio.snr_db) parts.push_back(fmt("SNR {:.1f} dB", *audio.snr_db));
   if (!audio.snr_db) parts.emplace_back(audio.reference_is_silent ? "the reference is silent" : "identical");
-  if (audio.log_spectral_distance_db) parts.push_back(fmt("log-spectral distance {:.2f} dB", *audio.log_spectral_distance_db));
-  parts.push_back(fmt("{} clipped (reference {})", counted(audio.clipped, "sample"), count_text(audio.reference_clipped)));
+  if (audio.log_spectral_distance_db)
+    parts.push_back(fmt("log-spectral distance {:.2f} dB", *audio.log_spectral_distance_db));
+  parts.push_back(
+      fmt("{} clipped (reference {})", counted(audio.clipped, "sample"), count_text(audio.reference_clipped)));
   if (audio.is_silent) parts.emplace_back("it is silent");
   return fmt("{}{} at {} Hz{}: {}", length(audio.samples),
              audio.samples == audio.reference_samples ? "" : fmt(" (reference {})", length(audio.reference_samples)),
-             count_text(static_cast<uint64_t>(audio.sample_rate)), audio.sample_rate_is_assumed ? " (assumed)" : "", join(parts));
+             count_text(static_cast<uint64_t>(audio.sample_rate)), audio.sample_rate_is_assumed ? " (assumed)" : "",
+             join(parts));
 }
 
 void add_rows(const std::string& name, const OutputMetrics& output, std::vector<Fact>& rows) {
   if (output.shape != output.reference_shape)
-    rows.push_back({name, fmt("is {}, and the reference is {}", shape_text(output.shape), shape_text(output.reference_shape))});
-  if (output.reference_cosine) rows.push_back({name, fmt("two runs of the reference have a cosine of {:.6f}", *output.reference_cosine)});
+    rows.push_back(
+        {name, fmt("is {}, and the reference is {}", shape_text(output.shape), shape_text(output.reference_shape))});
+  if (output.reference_cosine)
+    rows.push_back({name, fmt("two runs of the reference have a cosine of {:.6f}", *output.reference_cosine)});
   if (output.image) rows.push_back({name, image_text(*output.image)});
   if (output.audio) rows.push_back({name, audio_text(*output.audio)});
   if (!output.files.empty()) rows.push_back({"written", join(output.files)});
@@ -65,7 +72,8 @@ void add_rows(const std::string& name, const OutputMetrics& output, std::vector<
 
 std::optional<Answer> outputs_answer(const std::vector<const SessionReport*>& sessions) {
   Answer answer{"MATCH", Tone::Good};
-  Table table{.header = {"output", "result", "max error", "relative", "cosine", "NaN, Inf", "top-1, top-k", "passes at"}};
+  Table table{
+      .header = {"output", "result", "max error", "relative", "cosine", "NaN, Inf", "top-1, top-k", "passes at"}};
   bool is_whole = true;
   Strings references;
   Strings tolerances;
@@ -85,7 +93,8 @@ std::optional<Answer> outputs_answer(const std::vector<const SessionReport*>& se
     if (check.saved_to) answer.rows.push_back({"saved", *check.saved_to});
   }
   if (table.rows.empty()) return std::nullopt;
-  if (!is_whole && answer.tone == Tone::Good) std::tie(answer.word, answer.tone) = std::pair("UNDECIDED", Tone::Doubtful);
+  if (!is_whole && answer.tone == Tone::Good)
+    std::tie(answer.word, answer.tone) = std::pair("UNDECIDED", Tone::Doubtful);
   answer.sentence = fmt("{} beside {}", counted(table.rows.size(), "output"), join_some(references, 1));
   if (!tolerances.empty()) answer.sentence += ", with a tolerance of " + join(tolerances, " or ");
   std::ranges::stable_partition(table.rows, [](const Strings& row) { return row[1] == "differs"; });

@@ -63,13 +63,16 @@ std::string labels_of(const Report& report, const SessionReport& session) {
 
 void add_levels(Gauges& gauges, const SessionReport& session, const std::string& model) {
   for (const Level& level : session.bench->levels) {
-    const Strings labels{model, label("verdict", name_of(session.verdict)), label("concurrency", std::to_string(level.concurrency)),
+    const Strings labels{model, label("verdict", name_of(session.verdict)),
+                         label("concurrency", std::to_string(level.concurrency)),
                          label("rate", level.rate ? fmt("{:g}", *level.rate) : "")};
     gauges.add("bench_runs_per_second", "Throughput under each load.", labels, level.runs_per_second);
     const Latency& latency = level.latency;
-    for (const auto& [name, estimate] : {std::pair{"50", latency.p50_ms}, {"90", latency.p90_ms}, {"95", latency.p95_ms}, {"99", latency.p99_ms}}) {
+    for (const auto& [name, estimate] :
+         {std::pair{"50", latency.p50_ms}, {"90", latency.p90_ms}, {"95", latency.p95_ms}, {"99", latency.p99_ms}}) {
       if (estimate.is_supported)
-        gauges.add("bench_run_seconds", "The percentiles that the runs support.", {join(labels, ","), label("percentile", name)}, estimate.value / 1000);
+        gauges.add("bench_run_seconds", "The percentiles that the runs support.",
+                   {join(labels, ","), label("percentile", name)}, estimate.value / 1000);
     }
   }
 }
@@ -141,7 +144,8 @@ std::string render_metrics(const Report& report, const std::vector<GpuLoad>& gpu
   }
   // Every series of a check has the model, so that the files of several can be collected from one folder.
   Strings own = report.application ? Strings{} : Strings{label("model", join(models))};
-  if (std::ranges::contains(report.sessions, Basis::Predicted, &SessionReport::basis) || (report.difference && report.difference->has_prediction))
+  if (std::ranges::contains(report.sessions, Basis::Predicted, &SessionReport::basis) ||
+      (report.difference && report.difference->has_prediction))
     own.push_back(label("basis", "predicted"));
   gauges.add("exit_status", "0 passed, 1 failed, 2 bad input, 3 could not find out.", own,
              static_cast<int>(report.status));

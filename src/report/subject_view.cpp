@@ -11,20 +11,25 @@ namespace {
 std::string part_text(const SessionReport& session) {
   const Answer answer = verdict_answer(session);
   const auto assigned = std::ranges::find(answer.rows, "assigned", &Fact::label);
-  std::string text = fmt("{}: {}", lower(answer.word), assigned != answer.rows.end() ? assigned->text : session.summary);
+  std::string text =
+      fmt("{}: {}", lower(answer.word), assigned != answer.rows.end() ? assigned->text : session.summary);
   if (!session.inputs.empty()) text += fmt("; {} {}", session.inputs[0].name, shape_text(session.inputs[0].dims));
   if (session.outputs.result == OutputResult::Mismatch) text += "; its outputs differ";
   return text;
 }
 
 Answer pipeline_answer(const PipelineReport& pipeline, const std::vector<const SessionReport*>& parts) {
-  SessionReport whole{.model = pipeline.folder, .automatic = parts[0]->automatic, .basis = parts[0]->basis, .verdict = pipeline.verdict};
+  SessionReport whole{.model = pipeline.folder,
+                      .automatic = parts[0]->automatic,
+                      .basis = parts[0]->basis,
+                      .verdict = pipeline.verdict};
   const auto is_full = [](const SessionReport* part) { return part->placement == Placement::Full; };
   if (std::ranges::all_of(parts, is_full)) whole.placement = Placement::Full;
   Answer answer = verdict_answer(whole);
-  answer.sentence = fmt("{}{}: {}", shortened(pipeline.folder), pipeline.label ? fmt(" ({})", *pipeline.label) : "",
-                        pipeline.family ? fmt("{}, at {}x{}", *pipeline.family, pipeline.width.value_or(0), pipeline.height.value_or(0))
-                                        : counted(parts.size(), "model"));
+  answer.sentence = fmt(
+      "{}{}: {}", shortened(pipeline.folder), pipeline.label ? fmt(" ({})", *pipeline.label) : "",
+      pipeline.family ? fmt("{}, at {}x{}", *pipeline.family, pipeline.width.value_or(0), pipeline.height.value_or(0))
+                      : counted(parts.size(), "model"));
   answer.rows.clear();
   for (const std::string_view label : {"requested", "loaded", "hardware"}) {
     for (const SessionReport* part : parts) {
@@ -63,14 +68,17 @@ std::vector<Answer> subject_answers(const Report& report) {
     const auto outputs = outputs_answer({&session});
     Answer& answer = answers.emplace_back(verdict_answer(session));
     std::erase_if(answer.rows, [&](const Fact& row) {
-      return session.label || (row.label == "executed" && (session.bench || outputs)) || (row.label == "outputs" && outputs);
+      return session.label || (row.label == "executed" && (session.bench || outputs)) ||
+             (row.label == "outputs" && outputs);
     });
-    if (session.label && *session.label != last_names(session.model, 1)) answer.sentence = fmt("{}: {}", *session.label, answer.sentence);
+    if (session.label && *session.label != last_names(session.model, 1))
+      answer.sentence = fmt("{}: {}", *session.label, answer.sentence);
     if (outputs) answers.push_back(*outputs);
     if (session.bench) timed.push_back({session.label.value_or(""), &session});
   }
   if (!timed.empty()) answers.push_back(times_answer(timed));
-  if (timed.size() == 1 && !timed[0].name.empty()) answers.back().sentence = fmt("{}: {}", timed[0].name, answers.back().sentence);
+  if (timed.size() == 1 && !timed[0].name.empty())
+    answers.back().sentence = fmt("{}: {}", timed[0].name, answers.back().sentence);
   for (const PipelineReport& pipeline : report.pipelines) add_pipeline(report, pipeline, answers);
   return answers;
 }

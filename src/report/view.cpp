@@ -5,10 +5,10 @@
 
 #include "catalog/providers.hpp"
 #include "report/comparison_view.hpp"
+#include "report/subject_view.hpp"
 #include "report/time_view.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
-#include "report/subject_view.hpp"
 
 namespace whereran {
 namespace {
@@ -150,13 +150,16 @@ std::vector<Fact> proof_rows(const SessionReport& session) {
   if (session.model.empty() || session.active.empty()) return rows;
   rows.push_back({"assigned", assigned_text(session)});
   const bool is_predicted = session.basis == Basis::Predicted;
-  rows.push_back({"executed", is_predicted ? fmt("nothing: this is predicted{}, by the real provider over stand-ins for CUDA", session.sm ? fmt(" for SM {}", *session.sm) : "")
-                                           : executed_text(session.timing)});
+  rows.push_back({"executed", is_predicted
+                                  ? fmt("nothing: this is predicted{}, by the real provider over stand-ins for CUDA",
+                                        session.sm ? fmt(" for SM {}", *session.sm) : "")
+                                  : executed_text(session.timing)});
   if (!is_predicted && session.active.size() > 1 && session.placement != Placement::None)
     rows.push_back({"hardware", hardware_text(session)});
   if (session.outputs.result != OutputResult::NotCompared) {
     const bool match = session.outputs.result == OutputResult::Match;
-    rows.push_back({"outputs", fmt("{} {}: {}", match ? "match" : "differ from", session.outputs.reference, session.outputs.detail)});
+    rows.push_back({"outputs", fmt("{} {}: {}", match ? "match" : "differ from", session.outputs.reference,
+                                   session.outputs.detail)});
   }
   if (!session.inputs.empty()) rows.push_back({"inputs", inputs_text(session.inputs)});
   return rows;
@@ -266,7 +269,8 @@ std::vector<Finding> findings_of(const Report& report) {
     for (const size_t session : finding.sessions) {
       if (session >= report.sessions.size()) continue;
       const SessionReport& own = report.sessions[session];
-      add_unique(models, is_by_version(report) ? runtime_label(report.sessions, own) : own.label.value_or(shortened(own.model)));
+      add_unique(models, is_by_version(report) ? runtime_label(report.sessions, own)
+                                               : own.label.value_or(shortened(own.model)));
     }
     if (!models.empty() && !finding.caused_by)
       finding.evidence.insert(finding.evidence.begin(), {"in", join_some(models, 4)});

@@ -36,7 +36,9 @@ struct Answer {
 std::string runtime_home(const std::string& path);
 
 /// Whether it is a check of one model on several runtimes.
-inline bool is_by_version(const Report& report) { return report.command == "check" && report.sessions.size() > 1 && report.pipelines.empty(); }
+inline bool is_by_version(const Report& report) {
+  return report.command == "check" && report.sessions.size() > 1 && report.pipelines.empty();
+}
 
 /// The verdict on one session, with its proof.
 Answer verdict_answer(const SessionReport& session);

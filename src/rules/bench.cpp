@@ -1,4 +1,5 @@
 #include "rules/bench.hpp"
+
 #include <functional>
 
 namespace whereran {
@@ -7,7 +8,8 @@ namespace {
 Strings addresses_used(const DeviceUse& use, const std::string& device) {
   Strings addresses;
   for (const DriverContext& context : use.contexts) {
-    if (!context.pci_address.empty() && device.ends_with(fmt("(device {})", context.index))) addresses.push_back(context.pci_address);
+    if (!context.pci_address.empty() && device.ends_with(fmt("(device {})", context.index)))
+      addresses.push_back(context.pci_address);
   }
   if (addresses.empty() && !use.engines.empty()) addresses.push_back(use.engines[0].pci_address);
   return addresses;
@@ -43,12 +45,14 @@ void add_bench(const SessionEvidence& evidence, SessionReport& report) {
   for (Level& level : bench.levels) {
     const std::string why = why_no_gpu(report, level);
     const bool is_proved = !is_all_cpu && report.hardware == Hardware::Real && evidence.seen.devices;
-    level.gpus = is_proved ? own_gpu(level.gpus, *evidence.seen.devices, report.device.name.value_or("")) : std::vector<GpuUse>{};
+    level.gpus = is_proved ? own_gpu(level.gpus, *evidence.seen.devices, report.device.name.value_or(""))
+                           : std::vector<GpuUse>{};
     if (level.gpus.empty()) bench.unavailable.try_emplace("gpu", why);
     if (!bench.price_per_hour || level.runs_per_second <= 0) continue;
     Price& price = level.price.emplace(*bench.price_per_hour / 3600 / level.runs_per_second * 1000);
     if (is_all_cpu && report.verdict != Verdict::Cpu) price.idle_per_1000_runs = price.per_1000_runs;
-    if (!level.gpus.empty() && level.gpus[0].duty_cycle) price.idle_per_1000_runs = price.per_1000_runs * (1 - *level.gpus[0].duty_cycle);
+    if (!level.gpus.empty() && level.gpus[0].duty_cycle)
+      price.idle_per_1000_runs = price.per_1000_runs * (1 - *level.gpus[0].duty_cycle);
   }
   if (report.placement == Placement::None) {
     bench.split.reset();

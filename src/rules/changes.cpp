@@ -97,17 +97,22 @@ Options facts_of(const Machine& machine) {
 }
 
 std::string version_among_several(const Report& report, const SessionReport& session) {
-  const auto is_other = [&](const SessionReport& other) { return other.model == session.model && other.runtime.version != session.runtime.version; };
+  const auto is_other = [&](const SessionReport& other) {
+    return other.model == session.model && other.runtime.version != session.runtime.version;
+  };
   return std::ranges::any_of(report.sessions, is_other) ? fmt(" (ORT {})", session.runtime.version.value_or("?")) : "";
 }
 
 /// Errors that follow from the placement and the hardware, which are compared themselves.
-bool is_about_placement(std::string_view code) { return is_one_of(code, {"cpu-nodes", "cpu-only", "software-adapter"}); }
+bool is_about_placement(std::string_view code) {
+  return is_one_of(code, {"cpu-nodes", "cpu-only", "software-adapter"});
+}
 
 bool has_error(const Report& report, const std::string& code, const SessionReport* session = nullptr) {
   return std::ranges::any_of(report.findings, [&](const Finding& finding) {
     return finding.code == code && finding.severity == Severity::Error &&
-           (session == nullptr || finding.sessions.empty() || has(finding.sessions, static_cast<size_t>(session - report.sessions.data())));
+           (session == nullptr || finding.sessions.empty() ||
+            has(finding.sessions, static_cast<size_t>(session - report.sessions.data())));
   });
 }
 
@@ -118,7 +123,8 @@ class Comparer {
 
   Report run() {
     for (const Report* side : {&before_, &after_})
- report_.difference->has_prediction |= std::ranges::contains(side->sessions, Basis::Predicted, &SessionReport::basis);
+      report_.difference->has_prediction |=
+          std::ranges::contains(side->sessions, Basis::Predicted, &SessionReport::basis);
     const std::vector<Pair> pairs = pair_up(before_, after_);
     for (const auto& [earlier, later] : pairs) {
       model_ = (later != nullptr ? later : earlier)->model;
@@ -234,8 +240,8 @@ class Comparer {
     Strings told;
     for (const Finding& finding : after_.findings) {
       const std::string& code = finding.code;
-      if (finding.allowed || is_about_placement(code) || has(told, code) || !has_error(after_, code, &later) || !has_error(before_, code) ||
-          has_error(before_, code, &earlier))
+      if (finding.allowed || is_about_placement(code) || has(told, code) || !has_error(after_, code, &later) ||
+          !has_error(before_, code) || has_error(before_, code, &earlier))
         continue;
       add(Topic::Findings, told.emplace_back(code), Text(), "error");
       regress(fmt("error[{}] is new here", code));
@@ -245,12 +251,17 @@ class Comparer {
   void compare_costs(const Cost& earlier, const Cost& later, bool have_same_inputs) {
     constexpr double kLargeRise = 0.1;
     add(Topic::Placement, "copies", count_text(earlier.copies), count_text(later.copies));
-    if (!earlier.cpu_arithmetic_share || !later.cpu_arithmetic_share || !earlier.copied_bytes || !later.copied_bytes) return;
-    add(Topic::Placement, "bytes copied", bytes_text(static_cast<double>(*earlier.copied_bytes)), bytes_text(static_cast<double>(*later.copied_bytes)));
-    const bool has_regressed = !report_.findings.empty() && report_.findings.back().message.starts_with(about("work has moved"));
-    add(Topic::Placement, "the CPU's arithmetic", share_text(*earlier.cpu_arithmetic_share), share_text(*later.cpu_arithmetic_share));
+    if (!earlier.cpu_arithmetic_share || !later.cpu_arithmetic_share || !earlier.copied_bytes || !later.copied_bytes)
+      return;
+    add(Topic::Placement, "bytes copied", bytes_text(static_cast<double>(*earlier.copied_bytes)),
+        bytes_text(static_cast<double>(*later.copied_bytes)));
+    const bool has_regressed =
+        !report_.findings.empty() && report_.findings.back().message.starts_with(about("work has moved"));
+    add(Topic::Placement, "the CPU's arithmetic", share_text(*earlier.cpu_arithmetic_share),
+        share_text(*later.cpu_arithmetic_share));
     if (have_same_inputs && !has_regressed && *later.cpu_arithmetic_share > *earlier.cpu_arithmetic_share + kLargeRise)
-      regress(fmt("work has moved to the CPU, which does {} of the arithmetic", share_text(*later.cpu_arithmetic_share)));
+      regress(
+          fmt("work has moved to the CPU, which does {} of the arithmetic", share_text(*later.cpu_arithmetic_share)));
   }
 
   void compare_nodes(const SessionReport& earlier, const SessionReport& later) {

@@ -51,7 +51,8 @@ constexpr std::array kCodes{
          "Graph capture was switched on, and ORT refused it: the model has If, Loop or Scan, or work on the CPU.",
          "Check without the option, and move every node that it reports onto the provider."},
     Code{"output-mismatch",
-         "On the same inputs, the outputs differ from the reference's by more than rounding explains. The reference is the CPU, unless compare is given another. In a check it is a "
+         "On the same inputs, the outputs differ from the reference's by more than rounding explains. The reference is "
+         "the CPU, unless compare is given another. In a check it is a "
          "warning if the inputs were generated and the model ranks or selects, because near-ties then flip.",
          "Start at the first wrong node. An infinity in float16 is an overflow: keep that part in float32. Check with "
          "real inputs too, because generated ones can lie outside what the model was trained on."},
@@ -205,37 +206,41 @@ constexpr std::array kCodes{
          "runs. It is an error under --fail-on-regression, and else a warning.",
          "The later report has the cause. If the change is meant, make that report the baseline."},
     Code{"not-comparable",
-         "A comparison has no answer. For compare, the model is random by design, or it or its reference does not run. For "
+         "A comparison has no answer. For compare, the model is random by design, or it or its reference does not run. "
+         "For "
          "diff --fail-on-regression, a session is gone, or the later report could not find out.",
-         "For compare, switch the model's noise off, or give a reference that the CPU can run. For diff, make both reports "
-         "with the same command, and fix what the later one says is unknown.", Status::Undecided},
-    Code{"blank-output",
-         "An image is all black, or audio is silent. It is an error unless the reference is so too.",
-         "NaNs come out as black and as silence, so look for an overflow in float16. If the reference is blank too, give "
+         "For compare, switch the model's noise off, or give a reference that the CPU can run. For diff, make both "
+         "reports "
+         "with the same command, and fix what the later one says is unknown.",
+         Status::Undecided},
+    Code{"blank-output", "An image is all black, or audio is silent. It is an error unless the reference is so too.",
+         "NaNs come out as black and as silence, so look for an overflow in float16. If the reference is blank too, "
+         "give "
          "real inputs."},
-    Code{"noisy-machine",
-         "Other work disturbed the timed runs. It took over a quarter of the cores' time, or the median moved by over a "
-         "quarter between stretches of the runs.",
-         "Stop the other work. Ratios from one bench with several subjects hold up under noise, because they take turns."},
+    Code{
+        "noisy-machine",
+        "Other work disturbed the timed runs. It took over a quarter of the cores' time, or the median moved by over a "
+        "quarter between stretches of the runs.",
+        "Stop the other work. Ratios from one bench with several subjects hold up under noise, because they take "
+        "turns."},
     Code{"drifting",
          "The times rose or fell steadily, by more than a tenth. Heat, a leak and a long warm-up all do that.",
          "Run it for longer with --duration, to see where they end up."},
     Code{"throttled",
-         "A limit held the runs back. The cgroup's CPU quota ran out in over 5% of its periods, or NVML reported a power "
+         "A limit held the runs back. The cgroup's CPU quota ran out in over 5% of its periods, or NVML reported a "
+         "power "
          "cap, heat or a hardware slowdown for over a fifth of the time.",
          "Raise the limit or improve the cooling, unless the service will have the same limit."},
     Code{"overloaded",
          "An open loop's arrivals came faster than they were served. The times are then those of a queue that grows.",
          "Lower --rate, or raise --concurrency. A closed loop shows the most that can be served."},
-    Code{"unsettled",
-         "After 10 seconds of runs, the intervals were still wider than bench aims for.",
+    Code{"unsettled", "After 10 seconds of runs, the intervals were still wider than bench aims for.",
          "Go by the intervals, or run it for longer with --duration."},
     Code{"gpu-idle",
          "The GPU had work for under half of the time, although runs followed each other without a pause. It waits for "
          "nodes on the CPU, for copies, or for the launches of small kernels.",
          "Fix what the finding names. Otherwise give the GPU more at once: a larger batch, or several runs."},
-    Code{"copy-bound",
-         "Copying the inputs and outputs takes at least 40% of a run.",
+    Code{"copy-bound", "Copying the inputs and outputs takes at least 40% of a run.",
          "Keep tensors on the device with IO binding, or make them smaller by moving the steps before and after into "
          "the model."},
     Code{"launch-bound",

@@ -1,12 +1,12 @@
 #include "rules/judge.hpp"
 
 #include "catalog/providers.hpp"
+#include "rules/bench.hpp"
 #include "rules/codes.hpp"
 #include "rules/cost.hpp"
 #include "rules/findings.hpp"
 #include "rules/phrases.hpp"
 #include "rules/stack.hpp"
-#include "rules/bench.hpp"
 #include "rules/subjects.hpp"
 
 namespace whereran {
@@ -128,8 +128,8 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
 
   const Case session{machine, evidence, policy, lineup, report, working, device, causes};
   Findings findings;
-  for (const auto rule :
-       {add_provider_findings, add_run_findings, add_placement_findings, add_output_findings, add_usage_findings, add_bench_findings}) {
+  for (const auto rule : {add_provider_findings, add_run_findings, add_placement_findings, add_output_findings,
+                          add_usage_findings, add_bench_findings}) {
     if (!report.made_by || !report.made_by->was_replaced) rule(session, findings);
   }
   report.summary = report.model.empty() ? readiness_text(report, findings) : summary_text(report, working);
@@ -138,7 +138,8 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
   }
   report.sm = evidence.request.sm;
   report.lacks_code_for_sm = report.sm && std::ranges::contains(findings, "gpu-arch-unsupported", &Finding::code);
-  if (report.lacks_code_for_sm) report.summary = fmt("would fail to run on SM {}, for which this build has no code", *report.sm);
+  if (report.lacks_code_for_sm)
+    report.summary = fmt("would fail to run on SM {}, for which this build has no code", *report.sm);
   for (Finding& finding : in_reading_order(findings)) all.push_back(std::move(finding));
   return report;
 }

@@ -1,7 +1,7 @@
 #include "catalog/providers.hpp"
 #include "rules/findings.hpp"
-#include "util/units.hpp"
 #include "rules/phrases.hpp"
+#include "util/units.hpp"
 
 namespace whereran {
 namespace {
@@ -11,7 +11,8 @@ constexpr size_t kMostOutputs = 3;
 std::string difference_text(const OutputDifference& output) {
   if (output.is_missing) return output.name + " was not returned";
   if (output.dims != output.reference_dims) {
-    return fmt("{} is {}, and {} in the reference", output.name, shape_text(output.dims), shape_text(output.reference_dims));
+    return fmt("{} is {}, and {} in the reference", output.name, shape_text(output.dims),
+               shape_text(output.reference_dims));
   }
   if (output.not_finite > 0) {
     return fmt("{}: {} of {} values are infinite or NaN where the reference's are finite", output.name,
@@ -28,9 +29,11 @@ std::string reference_text(const std::optional<CompareRequest>& compare) {
 
 void add_divergence(const Comparison& comparison, Finding& finding) {
   if (comparison.hid_fault) {
-    finding.evidence.push_back({"fusion", "reading out that node's tensor undid a fusion and hid the fault, so the fused kernel is at fault"});
+    finding.evidence.push_back(
+        {"fusion", "reading out that node's tensor undid a fusion and hid the fault, so the fused kernel is at fault"});
   } else if (comparison.changed_fusion) {
-    finding.evidence.push_back({"fusion", "reading out tensors changed how ORT fused the model; the fault stayed"});
+    finding.evidence.push_back(
+        {"fusion", "tensors that ORT had fused away were read out, which changes the fusion; the fault stayed"});
   }
   if (comparison.cpu_differs_too) {
     finding.evidence.push_back({"on the CPU", "they differ too, and golden outputs have no inner tensors to trace"});
@@ -43,18 +46,23 @@ void add_blank_outputs(const std::vector<OutputMetrics>& outputs, Findings& find
   for (const OutputMetrics& output : outputs) {
     if (!(output.image && output.image->is_black) && !(output.audio && output.audio->is_silent)) continue;
     const bool are_both = output.image ? output.image->reference_is_black : output.audio->reference_is_silent;
-    findings.push_back({.code = "blank-output",
-                        .severity = are_both ? Severity::Warning : Severity::Error,
-                        .message = fmt("{} is {}, and the reference {}", output.name, output.image ? "all black" : "silent", are_both ? "is too" : "is not"),
-                        .help = are_both ? "their agreement proves little: give real inputs with --inputs"
-                                         : "NaNs come out so: look for an overflow in float16",
-                        .caused_by = output.matches == false && !are_both ? std::optional("output-mismatch") : std::nullopt});
+    findings.push_back(
+        {.code = "blank-output",
+         .severity = are_both ? Severity::Warning : Severity::Error,
+         .message = fmt("{} is {}, and the reference {}", output.name, output.image ? "all black" : "silent",
+                        are_both ? "is too" : "is not"),
+         .help = are_both ? "their agreement proves little: give real inputs with --inputs"
+                          : "NaNs come out so: look for an overflow in float16",
+         .caused_by = output.matches == false && !are_both ? std::optional("output-mismatch") : std::nullopt});
   }
 }
 
 Finding mismatch(const Case& session, const Comparison& comparison) {
   const CheckRequest& request = session.evidence.request;
-  Finding finding{.code = "output-mismatch", .message = fmt("the outputs{} differ from {}", session.working.empty() ? "" : " on " + join(session.working), session.report.outputs.reference)};
+  Finding finding{
+      .code = "output-mismatch",
+      .message = fmt("the outputs{} differ from {}", session.working.empty() ? "" : " on " + join(session.working),
+                     session.report.outputs.reference)};
   if (!comparison.first_wrong_node.empty()) {
     finding.message += fmt(", first at {} ({})", comparison.first_wrong_node, comparison.first_wrong_op);
   }
@@ -81,7 +89,9 @@ Finding mismatch(const Case& session, const Comparison& comparison) {
                        comparison.discontinuous_op);
   }
   if (request.compare && !request.compare->other.empty() && !is_not_finite)
- finding.help = is_generated ? "judge it on real inputs, with --inputs. If the error is acceptable, raise --tolerance" : "keep that node in higher precision, or if the error is acceptable, raise --tolerance";
+    finding.help = is_generated
+                       ? "judge it on real inputs, with --inputs. If the error is acceptable, raise --tolerance"
+                       : "keep that node in higher precision, or if the error is acceptable, raise --tolerance";
   add_divergence(comparison, finding);
   return finding;
 }
@@ -138,8 +148,15 @@ void add_output_findings(const Case& session, Findings& findings) {
                   .message = "the outputs were not checked, because " + outputs.detail,
                   .help = "the placement and the timing hold; check the outputs in your own tests"};
   if (is_asked_for) {
-    finding = {.code = "not-comparable", .severity = Severity::Warning, .message = "the outputs cannot be judged, because " + outputs.detail, .help = "fix what kept it from running"};
-    if (comparison) finding.help = comparison->reference == Reference::Random ? "switch its noise off through its inputs, if it has one for that; or judge by the figures and files" : "give an export that the CPU can run as OTHER, or outputs with --golden";
+    finding = {.code = "not-comparable",
+               .severity = Severity::Warning,
+               .message = "the outputs cannot be judged, because " + outputs.detail,
+               .help = "fix what kept it from running"};
+    if (comparison)
+      finding.help =
+          comparison->reference == Reference::Random
+              ? "switch its noise off through its inputs, if it has one for that; or judge by the figures and files"
+              : "give an export that the CPU can run as OTHER, or outputs with --golden";
   }
   if (comparison && !comparison->no_reference_message.empty())
     finding.evidence.push_back({"ORT said", comparison->no_reference_message});

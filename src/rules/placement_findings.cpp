@@ -193,7 +193,7 @@ void add_gaps(const Case& session, Findings& findings) {
   const bool is_explained = !evidence.graph && (evidence.ending.end != End::Finished || session.lineup.active.empty() ||
                                                 !evidence.seen.load_error.empty());
   if (session.report.placement == Placement::Unknown && !is_explained &&
- !std::ranges::contains(findings, "placement-unknown", &Finding::code)) {
+      !std::ranges::contains(findings, "placement-unknown", &Finding::code)) {
     Strings causes = evidence.seen.gaps;
     const bool is_constant = evidence.graph && evidence.graph->nodes.empty() && evidence.graph->detail == Detail::Whole;
     if (is_constant) causes = {"the final graph has no nodes"};

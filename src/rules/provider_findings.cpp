@@ -132,7 +132,8 @@ void add_provider_findings(const Case& session, Findings& findings) {
   // Two exports can well be compared on the CPU.
   const auto& compare = session.evidence.request.compare;
   const bool needs_none = compare && (!compare->other.empty() || !compare->golden.empty());
-  if (session.report.automatic && session.report.verdict == Verdict::Cpu && !needs_none) findings.push_back(no_accelerator(session));
+  if (session.report.automatic && session.report.verdict == Verdict::Cpu && !needs_none)
+    findings.push_back(no_accelerator(session));
   if (const auto finding = predicted_architecture_fault(session.evidence)) findings.push_back(*finding);
   for (const ProviderAttempt& attempt : session.evidence.seen.attempts) {
     if (!attempt.outcome || session.evidence.seen.standins_fell_short || attempt.outcome == Load::Loaded) continue;

@@ -17,8 +17,10 @@ Finding not_loaded(const Case& session, const Findings& earlier) {
                .help = "if the application expects that, nothing needs fixing"};
   }
   if (!finding && classify_message(message) == Fault::UnknownOperator) {
-    finding = {.code = "model-not-loaded", .message = subject + ": it does not know one of its operators",
-               .help = "use a runtime that has it; or if it is a custom operator, give its library with --custom-ops PATH"};
+    finding = {
+        .code = "model-not-loaded",
+        .message = subject + ": it does not know one of its operators",
+        .help = "use a runtime that has it; or if it is a custom operator, give its library with --custom-ops PATH"};
   }
   if (!finding) {
     const bool lacks_kernel = classify_message(message) == Fault::NoKernel;
@@ -126,7 +128,8 @@ Finding early_end(const SessionEvidence& evidence) {
                .severity = Severity::Warning,
                .message = "the prediction did not finish: " + finding.message,
                .help = "the stand-ins may be the cause: check it on a GPU, or predict with another runtime"};
-    if (ending.step == Step::Profiling) finding.help = "that was a run on the CPU, for the shapes: raise --timeout, or give smaller inputs";
+    if (ending.step == Step::Profiling)
+      finding.help = "that was a run on the CPU, for the shapes: raise --timeout, or give smaller inputs";
   }
   for (const auto& line : ending.last_output) finding.evidence.push_back({"printed", line});
   return finding;

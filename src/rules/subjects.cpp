@@ -27,7 +27,8 @@ std::string asked_text(const std::vector<ProviderChoice>& providers) {
 /// What fell back is never under an accelerator's name.
 std::string provider_text(const CheckRequest& request, const SessionReport& session) {
   std::vector<ProviderChoice> loaded = request.providers;
-  for (size_t i = 0; request.providers.empty() && i + 1 < session.active.size(); ++i) loaded.push_back({session.active[i]});
+  for (size_t i = 0; request.providers.empty() && i + 1 < session.active.size(); ++i)
+    loaded.push_back({session.active[i]});
   std::erase_if(loaded, [&](const ProviderChoice& choice) { return !has(session.active, choice.id); });
   if (session.verdict == Verdict::Fallback) return "cpu (fallback)";
   return loaded.empty() ? std::string(kCpu) : asked_text(loaded);
@@ -40,7 +41,9 @@ struct Subject {
 };
 
 Strings labels_of(const std::vector<Subject>& subjects, const Evidence& evidence, const Report& report) {
-  const auto request_of = [&](const Subject& subject) -> auto& { return evidence.sessions[subject.first_session].request; };
+  const auto request_of = [&](const Subject& subject) -> auto& {
+    return evidence.sessions[subject.first_session].request;
+  };
   const auto varies = [&](auto text_of) {
     return std::ranges::any_of(subjects, [&](const Subject& other) { return text_of(other) != text_of(subjects[0]); });
   };
@@ -88,7 +91,8 @@ void add_subjects(const Evidence& evidence, Report& report) {
     if (!subjects[i].pipeline) continue;
     PipelineReport& pipeline = report.pipelines[*subjects[i].pipeline];
     pipeline.label = label;
-    for (const PipelinePart& part : pipeline.parts) report.sessions[part.session].label = label ? fmt("{} of {}", part.name, *label) : part.name;
+    for (const PipelinePart& part : pipeline.parts)
+      report.sessions[part.session].label = label ? fmt("{} of {}", part.name, *label) : part.name;
   }
 }
 

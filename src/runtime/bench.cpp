@@ -10,7 +10,9 @@ namespace whereran {
 namespace {
 
 /// For a measurement beside the timed runs: up to 15 rounds in 3 seconds, and 3 unless they are very slow.
-bool has_time(int round, const Stopwatch& time) { return round < 15 && time.milliseconds() < (round < 3 ? 30'000 : 3000); }
+bool has_time(int round, const Stopwatch& time) {
+  return round < 15 && time.milliseconds() < (round < 3 ? 30'000 : 3000);
+}
 
 std::vector<double> milliseconds_of(const BurstResult& runs) {
   std::vector<double> times;
@@ -31,13 +33,16 @@ int cold_starts_for(const Contender& contender, const BenchPlan& plan) {
 void split_copies(Contender& contender, size_t index) {
   const Contender::Part& part = contender.parts[index];
   Bench& bench = *part.evidence->bench;
-  const auto is_accelerator = [](const ProviderAttempt& attempt) { return attempt.outcome == Load::Loaded && !runs_on_cpu(attempt.choice.id); };
+  const auto is_accelerator = [](const ProviderAttempt& attempt) {
+    return attempt.outcome == Load::Loaded && !runs_on_cpu(attempt.choice.id);
+  };
   if (std::ranges::none_of(part.seen.attempts, is_accelerator)) return;
   std::array<std::vector<double>, 2> medians;
   const Stopwatch time;
   for (int round = 0; has_time(round, time); ++round) {
     for (const size_t side : {0, 1}) {
-      const auto reply = contender.ask(side == 0 ? Task::RunOnDevice : Task::RunFirstShapes, index, {.milliseconds = 10, .lead_in = 1});
+      const auto reply = contender.ask(side == 0 ? Task::RunOnDevice : Task::RunFirstShapes, index,
+                                       {.milliseconds = 10, .lead_in = 1});
       if (reply && !reply->is_done) bench.unavailable["copies"] = reply->refusal;
       if (!reply || !reply->is_done) return;
       medians.at(side).push_back(percentile(milliseconds_of(reply->runs), 50));
@@ -96,7 +101,9 @@ void run_benches(const std::vector<Subject>& subjects, const BenchPlan& plan, Ev
   std::string stage;
   std::string status;
   const Stopwatch time;
-  const auto show = [&] { on_progress(fmt("{}{}{} ({:.0f} s)", stage, status.empty() ? "" : ": ", status, time.milliseconds() / 1000)); };
+  const auto show = [&] {
+    on_progress(fmt("{}{}{} ({:.0f} s)", stage, status.empty() ? "" : ": ", status, time.milliseconds() / 1000));
+  };
   std::deque<Contender> contenders;
   int cold_starts = 1;
   for (const Subject& subject : subjects)
@@ -108,8 +115,8 @@ void run_benches(const std::vector<Subject>& subjects, const BenchPlan& plan, Ev
         contender.enter();
         contender.pause();
         for (const Contender::Part& part : contender.parts) {
- if (part.evidence->bench) part.evidence->bench->price_per_hour = plan.price_per_hour;
-}
+          if (part.evidence->bench) part.evidence->bench->price_per_hour = plan.price_per_hour;
+        }
       } else if (left <= cold_starts_for(contender, plan)) {
         contender.start();
         contender.stop();
@@ -127,7 +134,8 @@ void run_benches(const std::vector<Subject>& subjects, const BenchPlan& plan, Ev
   for (Contender& contender : contenders) {
     stage = "switching between the models";
     if (contender.pipeline != nullptr) time_pass(contender);
-    if (contender.pipeline != nullptr && contender.pipeline->pass) contender.pipeline->pass->ratio = pass_ratios[&contender];
+    if (contender.pipeline != nullptr && contender.pipeline->pass)
+      contender.pipeline->pass->ratio = pass_ratios[&contender];
     // Before the tensors that stay on the device add to its memory.
     contender.describe();
     stage = "timing the copies";

@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "evidence/evidence.hpp"
-#include "util/error.hpp"
 #include "evidence/orders.hpp"
+#include "util/error.hpp"
 
 /// How a worker tells its supervisor what it has found: one line a message, sent as soon as it is known.
 namespace whereran::channel {

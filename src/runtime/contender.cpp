@@ -30,7 +30,8 @@ ColdStart median_start(const Contender::Part& part) {
     if (providers == part.cold_starts.back().first) starts.push_back(start);
   }
   ColdStart median{.processes = static_cast<int>(starts.size())};
-  for (const auto field : {&ColdStart::runtime_ms, &ColdStart::session_ms, &ColdStart::first_run_ms, &ColdStart::total_ms}) {
+  for (const auto field :
+       {&ColdStart::runtime_ms, &ColdStart::session_ms, &ColdStart::first_run_ms, &ColdStart::total_ms}) {
     std::vector<double> times;
     for (const ColdStart& start : starts) times.push_back(start.*field);
     median.*field = percentile(times, 50);
@@ -40,7 +41,8 @@ ColdStart median_start(const Contender::Part& part) {
 
 }  // namespace
 
-Contender::Contender(const Subject& subject, Evidence& evidence, std::function<void()> on_life) : on_life_(std::move(on_life)) {
+Contender::Contender(const Subject& subject, Evidence& evidence, std::function<void()> on_life)
+    : on_life_(std::move(on_life)) {
   for (const Entrant& entrant : subject.entrants) {
     SessionEvidence& session = evidence.sessions.at(entrant.session);
     if (session.seen.timing.runs > 0 && !session.seen.run_failure) parts.push_back({entrant, &session});
@@ -55,7 +57,8 @@ void Contender::start() {
   runner_ = std::make_unique<Runner>(parts[0].evidence->request, on_life_);
   for (size_t i = 0; i < parts.size(); ++i) {
     Part& part = parts[i];
-    const auto reply = ask({.task = Task::Load, .part = i, .request = part.evidence->request, .more_shapes = part.entrant.more_shapes});
+    const auto reply = ask(
+        {.task = Task::Load, .part = i, .request = part.evidence->request, .more_shapes = part.entrant.more_shapes});
     if (!reply) return;
     part.feedings = reply->feedings;
     part.copied_bytes = reply->copied_bytes;
@@ -111,7 +114,8 @@ void Contender::describe() {
     if (!reply->arena) evidence.bench->unavailable["arena"] = "this provider or runtime reports none";
     DeviceUse devices = runner_->observations().devices.value();
     // Only a verbose session says which device OpenVINO chose by itself.
-    if (devices.openvino_device.empty() && evidence.seen.devices) devices.openvino_device = evidence.seen.devices->openvino_device;
+    if (devices.openvino_device.empty() && evidence.seen.devices)
+      devices.openvino_device = evidence.seen.devices->openvino_device;
     if (evidence.seen.devices) devices.openvino_fell_back |= evidence.seen.devices->openvino_fell_back;
     evidence.seen.devices = std::move(devices);
   }

@@ -1,9 +1,10 @@
 #include "runtime/locate.hpp"
 
+#include <cmath>
+
 #include "catalog/providers.hpp"
 #include "measure/divergence.hpp"
 #include "runtime/channel.hpp"
-#include <cmath>
 
 namespace whereran {
 namespace {
@@ -52,7 +53,8 @@ std::vector<double> sizes_of(const Graph& graph, const Graph* final_graph) {
   for (size_t i = 0; i < bytes.size(); ++i) {
     const Value* ran = final_graph != nullptr ? final_graph->find_value(graph.values[i].name) : nullptr;
     const Value& value = ran != nullptr && ran->dims ? *ran : graph.values[i];
-    if (value.dims && value.source != Source::Constant) bytes[i] = static_cast<double>(byte_count(Element::Float32, element_count(*value.dims).value_or(0)));
+    if (value.dims && value.source != Source::Constant)
+      bytes[i] = static_cast<double>(byte_count(Element::Float32, element_count(*value.dims).value_or(0)));
   }
   for (const Node& node : graph.nodes) {
     double largest = 0;
@@ -69,14 +71,16 @@ std::vector<double> sizes_of(const Graph& graph, const Graph* final_graph) {
 void locate_divergence(Workshop& shop, Workshop& reference, const OutputDifference& wrong, const Tolerance& tolerance,
                        const Graph* final_graph) {
   const Graph& graph = shop.model.graph;
-  if (shop.format != ModelFormat::Onnx || reference.format != ModelFormat::Onnx || !graph.value_by_name.contains(wrong.name) ||
-      reference.model.graph.find_value(wrong.name) == nullptr)
+  if (shop.format != ModelFormat::Onnx || reference.format != ModelFormat::Onnx ||
+      !graph.value_by_name.contains(wrong.name) || reference.model.graph.find_value(wrong.name) == nullptr)
     return;
-  DivergenceSearch search{graph, graph.value_by_name.at(wrong.name), wrong.not_finite > 0, sizes_of(graph, final_graph)};
+  DivergenceSearch search{graph, graph.value_by_name.at(wrong.name), wrong.not_finite > 0,
+                          sizes_of(graph, final_graph)};
   search.budget_bytes = kBudgetBytes;
   for (const Value& value : graph.values) {
     const Value* other = reference.model.graph.find_value(value.name);
-    search.is_shared.push_back(other != nullptr && other->producer != kOmitted && reference.model.graph.nodes[other->producer].subgraph.empty());
+    search.is_shared.push_back(other != nullptr && other->producer != kOmitted &&
+                               reference.model.graph.nodes[other->producer].subgraph.empty());
     search.survives.push_back(final_graph == nullptr || final_graph->find_value(value.name) != nullptr);
   }
   search.expose = [&](const std::vector<size_t>& values) -> std::optional<std::vector<Look>> {
@@ -88,18 +92,22 @@ void locate_divergence(Workshop& shop, Workshop& reference, const OutputDifferen
     std::vector<Look> looks;
     for (const auto& name : names) {
       const bool has_both = actual->contains(name) && expected->contains(name);
-      looks.push_back(has_both ? look_at(std::move(actual->at(name)), std::move(expected->at(name)), tolerance) : Look{});
+      looks.push_back(has_both ? look_at(std::move(actual->at(name)), std::move(expected->at(name)), tolerance)
+                               : Look{});
     }
     return looks;
   };
   const Divergence found = find_divergence(search);
-  if (!found.node) return shop.gap("the first wrong node was not found: the model does not load or run with its inner tensors read out");
+  if (!found.node)
+    return shop.gap(
+        "the first wrong node was not found: the model does not load or run with its inner tensors read out");
   Comparison& comparison = shop.seen.comparison.value();
   const Node& node = graph.nodes[*found.node];
   const auto& originals = shop.model.skeleton.original_names;
   comparison.first_wrong_node = originals.contains(node.name) ? originals.at(node.name) : node.name;
   comparison.first_wrong_op = node.op;
-  comparison.changed_fusion = found.changed_fusion || std::ranges::any_of(shop.accelerators(), compiles, &ProviderChoice::id);
+  comparison.changed_fusion =
+      found.changed_fusion || std::ranges::any_of(shop.accelerators(), compiles, &ProviderChoice::id);
   comparison.hid_fault = found.hid_fault;
   channel::send(shop.seen);
 }

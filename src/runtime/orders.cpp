@@ -50,6 +50,7 @@ struct Part {
   std::optional<Session> session;
   std::deque<Inputs> inputs;
   std::deque<Feed> feeds;
+  std::vector<bool> has_run;
   std::optional<ResidentRun> resident;
 };
 
@@ -84,6 +85,8 @@ class Server {
     part.inputs.push_back(std::move(shop.inputs));
     for (const InputRequest& shapes : order.more_shapes) part.inputs.push_back(make_inputs(shop.model.graph, shapes));
     for (const Inputs& inputs : part.inputs) part.feeds.emplace_back(shop.ort, inputs.tensors);
+    part.has_run.resize(part.feeds.size());
+    part.has_run[0] = true;  // In the check.
     if (parts_.size() == 1) engines_before_ = read_engine_times();
 
     channel::send_step(Step::Running);
@@ -91,9 +94,11 @@ class Server {
     const Stopwatch time;
     const auto outputs = part.session->run(part.feeds[0]);
     Reply reply{.is_done = true,
-                .cold_start = {1, parts_.size() == 1 ? shop.ort.load_ms() : 0, shop.seen.timing.load_ms.value_or(0), time.milliseconds()},
+                .cold_start = {1, parts_.size() == 1 ? shop.ort.load_ms() : 0, shop.seen.timing.load_ms.value_or(0),
+                               time.milliseconds()},
                 .feedings = describe_feedings(part.inputs)};
-    for (const auto& lines : {created->log, shop.ort.end_capture()}) log_.insert(log_.end(), lines.begin(), lines.end());
+    for (const auto& lines : {created->log, shop.ort.end_capture()})
+      log_.insert(log_.end(), lines.begin(), lines.end());
     if (!outputs) return fail(part, outputs.error(), 0);
     for (const Tensor& tensor : part.inputs[0].tensors) reply.copied_bytes += tensor.bytes.size();
     for (const Tensor& tensor : part.session->read(*outputs)) reply.copied_bytes += tensor.bytes.size();
@@ -103,6 +108,8 @@ class Server {
   static Reply fail(Part& part, const OrtError& error, size_t shape) {
     part.shop.seen.inputs = part.inputs[shape].used;
     part.shop.seen.run_failure = part.shop.describe_failure(error);
+    // Inputs that have worked before are not to blame.
+    if (part.has_run[shape]) part.shop.seen.run_failure->suspects.clear();
     channel::send(part.shop.seen);
     return {};
   }
@@ -124,7 +131,9 @@ class Server {
 
   Reply run(Part& part, const Burst& burst, size_t shapes) {
     auto runs = time(burst, shapes, [&](size_t shape) { return part.session->run_and_discard(part.feeds[shape]); });
-    return runs ? Reply{.is_done = true, .runs = std::move(*runs)} : fail(part, runs.error().first, runs.error().second);
+    if (!runs) return fail(part, runs.error().first, runs.error().second);
+    std::fill_n(part.has_run.begin(), std::min(shapes, runs->nanoseconds.size()), true);
+    return {.is_done = true, .runs = std::move(*runs)};
   }
 
   Reply run_on_device(Part& part, const Burst& burst) {
@@ -134,7 +143,8 @@ class Server {
       part.resident = std::move(*bound);
     }
     auto runs = time(burst, 1, [&](size_t) { return part.resident->run(); });
-    return runs ? Reply{.is_done = true, .runs = std::move(*runs)} : Reply{.refusal = plain_message(runs.error().first.message)};
+    return runs ? Reply{.is_done = true, .runs = std::move(*runs)}
+                : Reply{.refusal = plain_message(runs.error().first.message)};
   }
 
   std::string scratch_;

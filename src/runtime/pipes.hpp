@@ -34,7 +34,8 @@ void discard_all(const Descriptor& pipe);
 /// Keeps a saved graph, and drops the weights in it as they pass.
 class GraphPipe {
  public:
-  explicit GraphPipe(std::string path) : pipe_(std::move(path), [this](const Descriptor& source) { read_from(source); }) {}
+  explicit GraphPipe(std::string path)
+      : pipe_(std::move(path), [this](const Descriptor& source) { read_from(source); }) {}
 
   [[nodiscard]] const std::string& path() const { return pipe_.path(); }
   std::optional<Graph> finish();

@@ -65,7 +65,8 @@ void Race::warm_up(Lane& lane) {
     lane.level.discarded_runs += runs->nanoseconds.size();
     lane.level.warm_up_runs = warm_up_length(cycles).transform([&](size_t count) { return count * shapes; });
   }
-  lane.typical_ms = percentile({cycles.begin() + (std::ssize(cycles) / 2), cycles.end()}, 50) / static_cast<double>(shapes);
+  lane.typical_ms =
+      percentile({cycles.begin() + (std::ssize(cycles) / 2), cycles.end()}, 50) / static_cast<double>(shapes);
 }
 
 bool Race::is_over(size_t rounds) {
@@ -92,16 +93,19 @@ void Race::take_turns() {
     rounds = std::clamp<uint64_t>(plan_.runs.value_or(0) / fewest_runs(lane), 1, rounds);
   }
   const auto is_alive = [](const Lane& lane) { return lane.contender->is_alive(); };
-  for (uint64_t round = 0; std::ranges::any_of(lanes_, is_alive) && !(plan_.runs ? round == rounds : is_over(round)); ++round) {
+  for (uint64_t round = 0; std::ranges::any_of(lanes_, is_alive) && !(plan_.runs ? round == rounds : is_over(round));
+       ++round) {
     for (size_t turn = 0; turn < lanes_.size(); ++turn) {
       // Back and forth, so that none always follows the same one.
       Lane& lane = lanes_[round % 2 == 0 ? turn : lanes_.size() - 1 - turn];
       status_ = counted(lane.series.runs(), "run") + (plan_.runs ? " of " + count_text(*plan_.runs) : "");
       Burst burst{.milliseconds = turn_ms};
-      if (load_.concurrency > 1 || lane.typical_ms < kSlowRunMs) burst.lead_in = static_cast<uint64_t>(load_.concurrency);
+      if (load_.concurrency > 1 || lane.typical_ms < kSlowRunMs)
+        burst.lead_in = static_cast<uint64_t>(load_.concurrency);
       if (plan_.runs) {
         const uint64_t shapes = lane.own().feedings.size();
-        burst.runs = (round + 1 == rounds ? *plan_.runs : *plan_.runs / shapes * (round + 1) / rounds * shapes) - lane.series.runs();
+        burst.runs = (round + 1 == rounds ? *plan_.runs : *plan_.runs / shapes * (round + 1) / rounds * shapes) -
+                     lane.series.runs();
       }
       if (const auto runs = ask(lane, burst)) lane.series.add(*runs);
     }
@@ -124,8 +128,12 @@ void Race::open_loop(Lane& lane) {
 /// Turns have pauses between them, so a GPU is read over a stretch of its own.
 void Race::hold_steady(Lane& lane) {
   const Observations& seen = lane.own().seen;
-  const auto accelerates = [](const ProviderAttempt& attempt) { return attempt.outcome == Load::Loaded && attempt.choice.id != "cpu"; };
-  if (!lane.contender->is_alive() || lane.contender->gpu_looks().empty() || std::ranges::none_of(seen.attempts, accelerates)) return;
+  const auto accelerates = [](const ProviderAttempt& attempt) {
+    return attempt.outcome == Load::Loaded && attempt.choice.id != "cpu";
+  };
+  if (!lane.contender->is_alive() || lane.contender->gpu_looks().empty() ||
+      std::ranges::none_of(seen.attempts, accelerates))
+    return;
   status_ = "reading the GPU";
   const double start = monotonic_ms();
   if (ask(lane, {.milliseconds = kSteadyMs})) lane.steady = {start + (kSteadyMs / 2), monotonic_ms()};

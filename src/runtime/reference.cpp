@@ -30,10 +30,12 @@ OrtResult<Session> open_on_cpu(Workshop& shop) {
 
 /// For each of `wanted`, its place in `offered`: by name if they share one, or else by position.
 std::vector<std::optional<size_t>> pair_up(const Strings& wanted, const Strings& offered) {
-  const bool by_name = wanted.size() != offered.size() || std::ranges::any_of(wanted, [&](const auto& name) { return has(offered, name); });
+  const bool by_name = wanted.size() != offered.size() ||
+                       std::ranges::any_of(wanted, [&](const auto& name) { return has(offered, name); });
   std::vector<std::optional<size_t>> places;
   for (const auto& name : wanted) {
-    const size_t place = by_name ? static_cast<size_t>(std::ranges::find(offered, name) - offered.begin()) : places.size();
+    const size_t place =
+        by_name ? static_cast<size_t>(std::ranges::find(offered, name) - offered.begin()) : places.size();
     places.push_back(place < offered.size() ? std::optional(place) : std::nullopt);
   }
   return places;
@@ -48,7 +50,10 @@ Strings names_in(const Tensors& tensors) {
 class Comparer {
  public:
   Comparer(Workshop& shop, const Tensors& outputs, const Graph* final_graph)
-      : shop_(shop), outputs_(outputs), final_graph_(final_graph), request_(shop.request.compare.value_or(CompareRequest{})) {
+      : shop_(shop),
+        outputs_(outputs),
+        final_graph_(final_graph),
+        request_(shop.request.compare.value_or(CompareRequest{})) {
     const Graph& graph = shop.format == ModelFormat::Ort && final_graph != nullptr ? *final_graph : shop.model.graph;
     const Options variables = relevant_variables(own_environment());
     tolerance_ = choose_tolerance(graph, shop.accelerators(), variables);
@@ -57,7 +62,8 @@ class Comparer {
       const Tolerance other = choose_tolerance(*final_graph, shop.accelerators(), variables);
       if (other.relative >= tolerance_.relative) tolerance_ = other;
     }
-    if (request_.tolerance) std::tie(tolerance_.relative, tolerance_.precision) = std::pair(*request_.tolerance, "--tolerance");
+    if (request_.tolerance)
+      std::tie(tolerance_.relative, tolerance_.precision) = std::pair(*request_.tolerance, "--tolerance");
     comparison_ = {.tolerance = tolerance_.relative, .precision = tolerance_.precision};
     const auto jumpy = std::ranges::find_if(graph.nodes, op::is_discontinuous, &Node::op);
     if (jumpy != graph.nodes.end()) comparison_.discontinuous_op = jumpy->op;
@@ -73,7 +79,8 @@ class Comparer {
     shop_.seen.comparison = comparison_;
     channel::send(shop_.seen);
     const auto wrong = std::ranges::find_if_not(comparison_.outputs, &OutputDifference::matches);
-    if (wrong != comparison_.outputs.end() && can_locate_) locate_divergence(shop_, reference(), *wrong, tolerance_, final_graph_);
+    if (wrong != comparison_.outputs.end() && can_locate_)
+      locate_divergence(shop_, reference(), *wrong, tolerance_, final_graph_);
   }
 
  private:
@@ -147,7 +154,9 @@ class Comparer {
 
   [[nodiscard]] bool all_match(const Tensors& actual, const Tensors& expected) const {
     bool match = true;
-    for_each_pair(actual, expected, [&](size_t, const Tensor& got, const Tensor& wanted) { match &= compare_tensors(got, wanted, tolerance_).matches(); });
+    for_each_pair(actual, expected, [&](size_t, const Tensor& got, const Tensor& wanted) {
+      match &= compare_tensors(got, wanted, tolerance_).matches();
+    });
     return match;
   }
 
@@ -217,7 +226,8 @@ class Comparer {
     Strings shapes;
     for_each_pair(outputs_, expected_, [&](size_t index, const Tensor& got, const Tensor& wanted) {
       channel::send_step(Step::RunningReference);
-      OutputMetrics& metrics = comparison_.metrics.emplace_back(measure_output(got, wanted, tolerance_, request_.top_k));
+      OutputMetrics& metrics =
+          comparison_.metrics.emplace_back(measure_output(got, wanted, tolerance_, request_.top_k));
       const auto difference = std::ranges::find(comparison_.outputs, got.name, &OutputDifference::name);
       if (difference != comparison_.outputs.end()) metrics.matches = difference->matches();
       has_media |= is_media(wanted, request_);
@@ -231,8 +241,10 @@ class Comparer {
     }
     for_each_pair(again_, expected_, [&](size_t index, const Tensor& got, const Tensor& wanted) {
       auto metrics = std::ranges::find(comparison_.metrics, got.name, &OutputMetrics::name);
-      if (metrics == comparison_.metrics.end() && index < comparison_.metrics.size()) metrics = comparison_.metrics.begin() + static_cast<ptrdiff_t>(index);
-      if (metrics != comparison_.metrics.end()) metrics->reference_cosine = measure_output(got, wanted, tolerance_, 1).cosine;
+      if (metrics == comparison_.metrics.end() && index < comparison_.metrics.size())
+        metrics = comparison_.metrics.begin() + static_cast<ptrdiff_t>(index);
+      if (metrics != comparison_.metrics.end())
+        metrics->reference_cosine = measure_output(got, wanted, tolerance_, 1).cosine;
     });
   }
 

@@ -10,8 +10,8 @@ namespace whereran {
 /// large model, for which two sessions at once might not fit.
 void prepare_reference(Workshop& shop);
 
-/// Compares `outputs` with those of the model on the CPU alone, or with what CheckRequest::compare names. If they differ,
-/// it looks for the first node that is wrong. `final_graph` may be null.
+/// Compares `outputs` with those of the model on the CPU alone, or with what CheckRequest::compare names. If they
+/// differ, it looks for the first node that is wrong. `final_graph` may be null.
 void compare_with_reference(Workshop& shop, const std::vector<Tensor>& outputs, const Graph* final_graph);
 
 /// Whether the CPU alone also fails on these inputs. Nothing if it cannot load the model.

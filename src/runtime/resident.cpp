@@ -8,7 +8,9 @@ namespace {
 /// From this API version on, a session says where its outputs are, and tensors can be copied between devices.
 constexpr int kApiWithDevices = 23;
 
-std::unexpected<OrtError> refusal(std::string message) { return std::unexpected(OrtError{.message = std::move(message)}); }
+std::unexpected<OrtError> refusal(std::string message) {
+  return std::unexpected(OrtError{.message = std::move(message)});
+}
 
 std::vector<const OrtMemoryInfo*> output_places(const Ort& ort, const Session& session) {
   std::vector<const OrtMemoryInfo*> places(session.output_names().size());
@@ -35,14 +37,16 @@ ResidentRun::ResidentRun(const Ort& ort, const Session& session)
   ort.must(ort.api().CreateIoBinding(session.handle(), std::out_ptr(binding_)));
 }
 
-OrtResult<ResidentRun> ResidentRun::bind(const Ort& ort, const Session& session, const Feed& feed, const ProviderChoice& provider) {
+OrtResult<ResidentRun> ResidentRun::bind(const Ort& ort, const Session& session, const Feed& feed,
+                                         const ProviderChoice& provider) {
   const OrtApi& api = ort.api();
   std::vector<const OrtMemoryInfo*> places = output_places(ort, session);
   OrtHandle<OrtMemoryInfo> cuda(nullptr, api.ReleaseMemoryInfo);
   if (places.empty()) {
     if (!is_one_of(provider.id, {"cuda", "tensorrt"})) return refusal("that needs ONNX Runtime 1.23 or later");
     const auto device = provider.options.contains("device_id") ? parse_integer(provider.options.at("device_id")) : 0;
-    ort.must(api.CreateMemoryInfo("Cuda", OrtDeviceAllocator, static_cast<int>(device.value_or(0)), OrtMemTypeDefault, std::out_ptr(cuda)));
+    ort.must(api.CreateMemoryInfo("Cuda", OrtDeviceAllocator, static_cast<int>(device.value_or(0)), OrtMemTypeDefault,
+                                  std::out_ptr(cuda)));
     places.assign(session.output_names().size(), cuda.get());
   }
   if (std::ranges::none_of(places, [&](const OrtMemoryInfo* place) { return is_on_device(ort, place); }))
@@ -50,9 +54,11 @@ OrtResult<ResidentRun> ResidentRun::bind(const Ort& ort, const Session& session,
   ResidentRun resident(ort, session);
   OrtIoBinding* binding = resident.binding_.get();
   OrtResult<void> done;
-  for (size_t i = 0; done && i < feed.names().size(); ++i) done = ort.result_of(api.BindInput(binding, feed.names()[i], feed.values()[i]));
+  for (size_t i = 0; done && i < feed.names().size(); ++i)
+    done = ort.result_of(api.BindInput(binding, feed.names()[i], feed.values()[i]));
   for (size_t i = 0; done && i < places.size(); ++i) {
-    done = places[i] == nullptr ? refusal("an output has no place") : ort.result_of(api.BindOutputToDevice(binding, session.output_names()[i], places[i]));
+    done = places[i] == nullptr ? refusal("an output has no place")
+                                : ort.result_of(api.BindOutputToDevice(binding, session.output_names()[i], places[i]));
   }
   if (done) done = ort.result_of(api.SynchronizeBoundInputs(binding));
   if (done) done = resident.run();
@@ -81,7 +87,8 @@ OrtResult<void> ResidentRun::prepare_read_back() {
     constexpr auto kByte = ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8;
     ort_->must(api.GetTensorMutableData(output.get(), &data));
     ort_->must(api.CreateTensorAsOrtValue(ort_->allocator(), &one, 1, kByte, std::out_ptr(on_host_)));
-    return ort_->result_of(api.CreateTensorWithDataAsOrtValue(place, data, bytes, &one, 1, kByte, std::out_ptr(on_device_)));
+    return ort_->result_of(
+        api.CreateTensorWithDataAsOrtValue(place, data, bytes, &one, 1, kByte, std::out_ptr(on_device_)));
   }
   return refusal("no output on the device can be read back");
 }
@@ -101,7 +108,8 @@ std::optional<Arena> arena_of(const Ort& ort, const Session& session) {
   std::vector<const OrtMemoryInfo*> places = output_places(ort, session);
   std::erase(places, nullptr);
   if (places.empty()) return std::nullopt;
-  const auto on_device = std::ranges::find_if(places, [&](const OrtMemoryInfo* place) { return is_on_device(ort, place); });
+  const auto on_device =
+      std::ranges::find_if(places, [&](const OrtMemoryInfo* place) { return is_on_device(ort, place); });
   const OrtMemoryInfo* place = on_device != places.end() ? *on_device : places[0];
   OrtHandle<OrtAllocator> allocator(nullptr, api.ReleaseAllocator);
   OrtHandle<OrtKeyValuePairs> statistics(nullptr, api.ReleaseKeyValuePairs);

@@ -8,7 +8,8 @@ namespace whereran {
 class ResidentRun {
  public:
   /// Copies the inputs to the device, and runs once. The error says why this provider or runtime cannot.
-  static OrtResult<ResidentRun> bind(const Ort& ort, const Session& session, const Feed& feed, const ProviderChoice& provider);
+  static OrtResult<ResidentRun> bind(const Ort& ort, const Session& session, const Feed& feed,
+                                     const ProviderChoice& provider);
 
   /// Returns once the device has finished.
   [[nodiscard]] OrtResult<void> run() const;

@@ -6,10 +6,11 @@
 namespace whereran {
 
 Runner::Runner(const CheckRequest& request, std::function<void()> on_life)
-    : process_(worker_child(request, Job::Serve, scratch_.path(), [this, on_life = std::move(on_life)](std::string_view line) {
-        inbox_.receive(line);
-        on_life();
-      })) {}
+    : process_(worker_child(request, Job::Serve, scratch_.path(),
+                            [this, on_life = std::move(on_life)](std::string_view line) {
+                              inbox_.receive(line);
+                              on_life();
+                            })) {}
 
 std::optional<Reply> Runner::ask(const Order& order) {
   if (ending_.end != End::Finished) return std::nullopt;

@@ -112,7 +112,9 @@ Feed::Feed(const Ort& ort, const std::vector<Tensor>& tensors) {
 }
 
 Session::Session(const Ort& ort, OrtSession* session, const SessionPlan& plan)
-    : ort_(&ort), session_(session, ort.api().ReleaseSession), run_options_(nullptr, ort.api().ReleaseRunOptions),
+    : ort_(&ort),
+      session_(session, ort.api().ReleaseSession),
+      run_options_(nullptr, ort.api().ReleaseRunOptions),
       may_run_(!plan.is_over_standins || plan.providers.empty()) {
   const OrtApi& api = ort.api();
   if (plan.verbose || captures_graph(plan.providers, plan.config)) {
@@ -154,8 +156,8 @@ OrtResult<Session> Session::create(const Ort& ort, const ProviderAppender& appen
 
 OrtStatus* Session::call(const Feed& feed, OrtValue** outputs) const {
   if (!may_run_) throw std::logic_error("a session over stand-ins was about to be run");
-  return ort_->api().Run(session_.get(), run_options_.get(), feed.names().data(), feed.values().data(), feed.values().size(),
-                         output_pointers_.data(), output_pointers_.size(), outputs);
+  return ort_->api().Run(session_.get(), run_options_.get(), feed.names().data(), feed.values().data(),
+                         feed.values().size(), output_pointers_.data(), output_pointers_.size(), outputs);
 }
 
 OrtResult<Session::Values> Session::run(const Feed& feed) const {

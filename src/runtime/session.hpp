@@ -36,7 +36,7 @@ class Feed {
  public:
   Feed(const Ort& ort, const std::vector<Tensor>& tensors);
 
- [[nodiscard]] const std::vector<const char*>& names() const { return names_; }
+  [[nodiscard]] const std::vector<const char*>& names() const { return names_; }
   [[nodiscard]] const std::vector<const OrtValue*>& values() const { return values_; }
 
  private:

@@ -164,7 +164,8 @@ class Startup {
       channel::send_step(Step::LoadingModel);
       SessionPlan plan = shop_.own_file(shop_.active());
       // Compiling can take minutes, so a compiling provider's placement is read from this session, and no second one.
-      plan.verbose = !shop_.is_quiet && std::ranges::any_of(plan.providers, [](const auto& provider) { return compiles(provider.id); });
+      plan.verbose = !shop_.is_quiet &&
+                     std::ranges::any_of(plan.providers, [](const auto& provider) { return compiles(provider.id); });
       const size_t printed = shop_.printed().size();
       const Stopwatch time;
       Created created = shop_.create(plan);

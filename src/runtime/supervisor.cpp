@@ -54,7 +54,8 @@ Ending ending_of(const ChildResult& result, Step step, const std::string& scratc
   return ending;
 }
 
-Child worker_child(const CheckRequest& request, Job job, const std::string& scratch, std::function<void(std::string_view)> on_message) {
+Child worker_child(const CheckRequest& request, Job job, const std::string& scratch,
+                   std::function<void(std::string_view)> on_message) {
   write_new_file(scratch + std::string(kRequestFile), serialize(request));
   return {.command = {own_executable(), std::string(kWorkerArgument), scratch, std::string(name_of(job))},
           .variables = worker_variables(request.runtime, job),
@@ -73,7 +74,8 @@ WorkerResult supervise(const CheckRequest& request, Job job, const StepListener&
   };
   const ChildResult result = run_child(worker_child(request, job, scratch.path(), receive));
   inbox.rethrow_refusal();
-  return {{request, inbox.observations(), inbox.graph(), ending_of(result, inbox.step(), scratch.path())}, inbox.devices()};
+  return {{request, inbox.observations(), inbox.graph(), ending_of(result, inbox.step(), scratch.path())},
+          inbox.devices()};
 }
 
 }  // namespace whereran

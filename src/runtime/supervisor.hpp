@@ -16,7 +16,8 @@ struct WorkerResult {
 };
 
 /// How to start a worker whose private folder is `scratch`, and what to make of its end.
-Child worker_child(const CheckRequest& request, Job job, const std::string& scratch, std::function<void(std::string_view)> on_message);
+Child worker_child(const CheckRequest& request, Job job, const std::string& scratch,
+                   std::function<void(std::string_view)> on_message);
 Ending ending_of(const ChildResult& result, Step step, const std::string& scratch);
 
 /// Does a job in a worker process, and returns what it found, however it ended. No process and no temporary file is

@@ -1,6 +1,5 @@
 #include "runtime/survey.hpp"
 
-
 #include <array>
 #include <fstream>
 
@@ -9,8 +8,8 @@
 #include "catalog/providers.hpp"
 #include "runtime/assigned.hpp"
 #include "runtime/channel.hpp"
-#include "util/file.hpp"
 #include "runtime/pipes.hpp"
+#include "util/file.hpp"
 
 namespace whereran {
 namespace {
@@ -166,7 +165,8 @@ std::optional<Survey> survey_without_a_run(Workshop& shop) {
   // Weights that ORT has folded are copied twice less on their way to a file of their own.
   const NamedPipe weights(shop.fresh_path(".weights"), discard_all);
   plan.config["session.optimized_model_external_initializers_file_name"] = base_name(weights.path());
-  plan.config["session.optimized_model_external_initializers_min_size_in_bytes"] = std::to_string(kLargestKeptTensor + 1);
+  plan.config["session.optimized_model_external_initializers_min_size_in_bytes"] =
+      std::to_string(kLargestKeptTensor + 1);
   Opened opened = open_and_save(shop, plan, 0);
   if (!opened.session || !opened.graph || !opened.log.complete) return std::nullopt;
   Survey survey{join_final(std::move(*opened.graph), opened.log), std::move(opened.log)};
@@ -185,8 +185,11 @@ void take_shapes_from_cpu_run(Workshop& shop, Survey& survey) {
     return std::ranges::any_of(node.outputs, [&](size_t edge) { return lacks_shape(joined.placed.edges[edge]); });
   };
   const auto& nodes = joined.placed.nodes;
-  const bool is_open = std::ranges::any_of(nodes, [&](const PlacedNode& node) { return runs_on_cpu(node.provider) && has_open_output(node); }) &&
-                       std::ranges::any_of(nodes, [&](const PlacedNode& node) { return op::can_grow(node.op) && has_open_output(node); });
+  const bool is_open =
+      std::ranges::any_of(
+          nodes, [&](const PlacedNode& node) { return runs_on_cpu(node.provider) && has_open_output(node); }) &&
+      std::ranges::any_of(nodes,
+                          [&](const PlacedNode& node) { return op::can_grow(node.op) && has_open_output(node); });
   joined.placed.detail = is_open ? Detail::Bare : Detail::Rough;
   publish(shop, joined.placed);
   Opened base = open_and_save(shop, before_partitioning(shop), 1);

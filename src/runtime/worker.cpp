@@ -12,6 +12,8 @@
 #include "measure/statistics.hpp"
 #include "runtime/assigned.hpp"
 #include "runtime/channel.hpp"
+#include "runtime/device_use.hpp"
+#include "runtime/orders.hpp"
 #include "runtime/predict.hpp"
 #include "runtime/probes.hpp"
 #include "runtime/reference.hpp"
@@ -19,8 +21,6 @@
 #include "runtime/timed_runs.hpp"
 #include "util/file.hpp"
 #include "util/process.hpp"
-#include "runtime/device_use.hpp"
-#include "runtime/orders.hpp"
 
 namespace whereran {
 namespace {
@@ -121,7 +121,7 @@ void check(Workshop& shop, Job job) {
     channel::send(seen);
   }
   if (compares && (uses_accelerator(survey) || shop.request.compare)) {
- compare_with_reference(shop, *outputs, survey ? &survey->joined.graph : nullptr);
+    compare_with_reference(shop, *outputs, survey ? &survey->joined.graph : nullptr);
   }
   if (survey) probe_cpu_nodes(shop, *survey);
 }

@@ -190,8 +190,10 @@ void write_new_file(const std::string& path, std::string_view bytes) {
 void require_writable_folder(const std::string& path) {
   std::string folder = path;
   while (!exists(folder) && folder != parent_folder(folder)) folder = parent_folder(folder);
-  if (path.empty() || !is_folder(folder)) throw InputError(fmt("cannot write into \"{}\": {} is not a folder", path, path.empty() ? "that" : folder));
-  if (access(folder.c_str(), W_OK | X_OK) != 0) throw InputError(fmt("cannot write into {}: {}", path, system_error_text()));
+  if (path.empty() || !is_folder(folder))
+    throw InputError(fmt("cannot write into \"{}\": {} is not a folder", path, path.empty() ? "that" : folder));
+  if (access(folder.c_str(), W_OK | X_OK) != 0)
+    throw InputError(fmt("cannot write into {}: {}", path, system_error_text()));
 }
 
 void make_folders(const std::string& path) {

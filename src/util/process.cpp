@@ -139,7 +139,8 @@ Conversation::Conversation(Child child) : state_(std::make_unique<State>(std::mo
   const pid_t pid = fork();
   if (pid < 0) throw std::runtime_error("cannot start a process: " + system_error_text());
   if (pid == 0)
-    become_child(state.child, parent, state.input.read_end.get(), state.output.write_end.get(), state.messages.write_end.get());
+    become_child(state.child, parent, state.input.read_end.get(), state.output.write_end.get(),
+                 state.messages.write_end.get());
   state.running.emplace(pid);
   state.input.read_end.close();
   state.output.write_end.close();
@@ -166,7 +167,8 @@ std::optional<ChildResult> Conversation::listen(const std::function<bool()>& is_
   if (pid() <= 0) return result;
   state.silence = {};
   while (result.end == ChildResult::End::Exited && !state.running->has_ended()) {
-    std::array<pollfd, 2> waiting{{{state.output.read_end.get(), POLLIN, 0}, {state.messages.read_end.get(), POLLIN, 0}}};
+    std::array<pollfd, 2> waiting{
+        {{state.output.read_end.get(), POLLIN, 0}, {state.messages.read_end.get(), POLLIN, 0}}};
     poll(waiting.data(), waiting.size(), state.messages.read_end ? kPollMilliseconds : 1);
     state.collect();
     if (interrupt_signal != 0 || (state.child.should_stop && state.child.should_stop())) {

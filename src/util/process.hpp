@@ -2,12 +2,12 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "util/text.hpp"
-#include <memory>
 
 namespace whereran {
 

@@ -1,7 +1,8 @@
 #include "util/units.hpp"
 
-#include "util/text.hpp"
 #include <cmath>
+
+#include "util/text.hpp"
 
 namespace whereran {
 namespace {

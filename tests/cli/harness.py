@@ -86,6 +86,11 @@ def check(model, *flags, runtime=WEBGPU, **variables):
     return whereran("check", model, "--runtime", runtime, "--json", *flags, **variables)
 
 
+def judged(command, *arguments, runtime=WEBGPU, **variables):
+    """Another command that takes a runtime. A software adapter is no error here."""
+    return whereran(command, *arguments, "--runtime", runtime, "--json", "--allow", "software-adapter", **variables)
+
+
 def shown(model, *flags, runtime=WEBGPU, **variables):
     """What a person sees."""
     return whereran("check", model, "--runtime", runtime, *flags, **variables).stdout

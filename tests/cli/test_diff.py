@@ -4,7 +4,7 @@ import pytest
 
 from scripts.places import DEV, ROOT
 from tests.cli.harness import check, whereran
-from tests.cli.networks import island, perceptron, pooling
+from tests.cli.networks import island, network, perceptron, pooling
 from tests.cli.watching import NATIVE, PIP_GPU, watch
 
 
@@ -112,3 +112,39 @@ def test_any_two_kinds_of_report_and_every_format(diff, recorded, tmp_path):
     assert "itself a diff" in whereran("diff", "a.json", "d.json", cwd=tmp_path).refusal()
     assert "not a report" in whereran("diff", "a.json", "app.log", cwd=tmp_path).refusal()
     assert "is being looked at" in whereran("diff", "a.json", "b.json", "--output", "a.json", cwd=tmp_path).refusal()
+
+
+def test_leaving_the_cpu_in_part_is_no_regression(diff, save):
+    model = save(island())
+    result = diff(check(model, "--provider", "cuda").report, check(model, "--predict", runtime=PIP_GPU).report, *STRICT)
+    assert (result.status, changes(result, "placement")["placement"]) == (0, ("none", "partial", False))
+
+
+def test_the_same_operator_with_far_more_work(diff, save):
+    def report(small, large):
+        body = f"a = Neg(s) b = {small}(a) p = Abs(b) c = Neg(l) d = {large}(c) q = Abs(d)"
+        model = network("(float[2] s, float[512, 512] l) => (p, q)", body)
+        return check(save(model, "m.onnx"), "--predict", runtime=PIP_GPU).report
+
+    result = diff(report("Hardmax", "Exp"), report("Exp", "Hardmax"), *STRICT)
+    assert (result.status, changes(result, "placement")["the CPU's arithmetic"][2]) == (1, True)
+
+
+def test_an_error_that_spreads_to_another_session(diff, recorded):
+    def failing_in(*sessions):
+        both = [recorded["sessions"][0] | {"model": name} for name in ("one.onnx", "two.onnx")]
+        finding = recorded["findings"][0] | {"code": "run-failed", "severity": "error", "sessions": sessions}
+        return recorded | {"sessions": both, "findings": [finding]}
+
+    assert diff(failing_in(0), failing_in(0), *STRICT).status == 0
+    assert "two.onnx: error[run-failed] is new here" in diff(failing_in(0), failing_in(0, 1), *STRICT).finding(
+        "regression"
+    )
+
+
+def test_a_prediction_is_named_even_where_no_session_pairs(diff, recorded, tmp_path):
+    predicted = recorded | {
+        "sessions": [recorded["sessions"][0] | {"basis": "predicted", "model": name} for name in "ab"]
+    }
+    assert "predicted" in diff(recorded, predicted, "--output", "d.prom").stdout
+    assert 'basis="predicted"' in (tmp_path / "d.prom").read_text()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from scripts.places import DEV, ROOT
-from tests.cli.harness import CUSTOM_OPS, check, whereran
+from tests.cli.harness import CUSTOM_OPS, check, judged, whereran
 from tests.cli.networks import custom, island, network, perceptron, sandwich
 from tests.cli.test_doctor_logs import MESSAGES, explain
 from tests.cli.watching import NATIVE, watch
@@ -126,6 +126,53 @@ class Cases:
 
     def not_comparable(self):
         return self.diff(lambda report: report.update(sessions=[]))
+
+    def blank_output(self):
+        model = self.fixture("save")(sandwich("b = Sub(a, a)", "1, 3, 8, 8"))
+        return judged("compare", model, "--as", "image", "--save", self.folder / "out")
+
+    def bench(self, op, *flags):
+        model = self.fixture("save")(custom(op))
+        return judged("bench", model, "--custom-ops", CUSTOM_OPS, "--provider", "cpu", "--cold-starts", "1", *flags)
+
+    def overloaded(self):
+        return self.bench("Nap", "--rate", "2000", "--runs", "100")
+
+    def drifting(self):
+        return self.bench("Tire", "--runs", "200")
+
+    def measured(self, level=(), gpu=(), split=()):
+        """A real bench, made over into one of a GPU that is healthy but for these figures."""
+        report = judged(
+            "bench", self.fixture("save")(perceptron()), "--runs", "1", **self.fixture("two_adapters")
+        ).report
+        bench = report["evidence"]["sessions"][0]["bench"]
+        bench["levels"][0] |= {
+            "gpus": [{"name": "Fake GPU", "duty_cycle": 0.9, **dict(gpu)}],
+            "cpu_cores": 1,
+            **dict(level),
+        }
+        bench["split"] |= {"host_to_host_ms": 1, "compute_ms": 0.9, "copies_ms": 0.1, **dict(split)}
+        (self.folder / "r.json").write_text(json.dumps(report))
+        return whereran("report", self.folder / "r.json", "--rejudge", "--json")
+
+    def noisy_machine(self):
+        return self.measured(level={"others_cpu_share": 0.6})
+
+    def unsettled(self):
+        return self.measured(level={"is_stable": False})
+
+    def throttled(self):
+        return self.measured(level={"cpu_throttled_share": 0.3})
+
+    def gpu_idle(self):
+        return self.measured(gpu={"duty_cycle": 0.1})
+
+    def copy_bound(self):
+        return self.measured(split={"copies_ms": 0.7})
+
+    def launch_bound(self):
+        return self.measured(gpu={"duty_cycle": 0.1}, split={"compute_ms": 0.03})
 
     def unobserved(self):
         return watch("true")

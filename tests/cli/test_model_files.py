@@ -133,10 +133,9 @@ def test_broken_external_data(save, tmp_path, content, cause):
     assert cause in message
 
 
-def test_paths_that_are_not_files(save, tmp_path):
-    save(perceptron(), "inside.onnx")
+def test_paths_that_are_not_files(tmp_path):
     os.mkfifo(tmp_path / "pipe")
-    assert "inside.onnx" in check(tmp_path).refusal()
+    assert "no model in it" in check(tmp_path).refusal()
     assert "No such file" in check(tmp_path / "absent.onnx").refusal()
     assert "not a regular file" in check(tmp_path / "pipe").refusal()
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 
 from scripts import models
@@ -197,3 +198,44 @@ def test_minilm():
     result = predict(models.minilm("model_quantized.onnx"))
     assert {op for op, reason in result.on_cpu if reason != "shape"} == {"DynamicQuantizeLinear", "MatMulInteger"}
     assert "use the model's float16 or float32 export" in result.finding("cpu-nodes")
+
+
+GROWN = """s = Size(x) count = Cast<to = 6>(s) r = Range(zero, count, one) c = Clip(r, zero, one) f = Cast<to = 1>(c)
+           p = Mul(f, x) y = Reshape(p, rows)"""
+
+
+@pytest.mark.parametrize(("size", "judgement"), [(700_000, ("partial", 1)), (700_001, ("unknown", 3))])
+def test_work_whose_size_no_run_gave_is_not_called_harmless(save, size, judgement):
+    model = network("(float[n] x) => (y)", GROWN, zero=np.int32(0), one=np.int32(1), rows=[-1, 7])
+    assert predict(save(model), "--dim", f"n={size}").judgement[1:] == judgement
+
+
+def test_an_ort_model_gets_its_sizes_too(save, tmp_path):
+    body = "c = Clip(ids, zero, one) f = Cast<to = 1>(c) y = Mul(f, f)"
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(tmp_path / "m.ort")
+    onnxruntime.InferenceSession(
+        save(network("(int32[n, n] ids) => (y)", body, zero=np.int32(0), one=np.int32(1))), options
+    )
+    assert predict(tmp_path / "m.ort", "--dim", "n=1024").session["placement"] == "partial"
+
+
+def test_any_device_will_do(save):
+    result = predict(save(perceptron()), "--provider", "cuda:device_id=3", "--sm", "90")
+    assert result.judgement == ("unproven", "full", 0)
+    assert (result.session["options"], result.session["sm"]) == (["cuda:device_id=3"], 90)
+
+
+def test_a_card_that_the_build_has_no_code_for_heads_the_screen(save):
+    assert shown(save(perceptron()), "--predict", "--sm", "61", runtime=PIP_GPU).startswith("PREDICTED FAILURE")
+
+
+def test_a_runtime_that_lacks_an_operator_gets_its_row(save):
+    model = sandwich("b = com.microsoft.NoSuchOperator(a)")
+    result = check(save(model), "--runtime", DEV / "python")
+    assert (result.status, len(result.report["sessions"]), set(result.codes)) == (
+        1,
+        2,
+        {"model-not-loaded", "no-accelerator"},
+    )

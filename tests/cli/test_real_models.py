@@ -3,7 +3,7 @@
 import pytest
 
 from scripts import models
-from tests.cli.harness import check
+from tests.cli.harness import check, judged
 
 pytestmark = pytest.mark.full
 
@@ -34,3 +34,19 @@ def test_a_piper_voice_runs_on_generated_inputs():
     assert result.codes == ["software-adapter", "cpu-nodes"]
     assert result.session["outputs"]["result"] == "match"
     assert "unknown" not in {reason for _, reason in result.on_cpu}
+
+
+def test_a_piper_voice_is_timed_and_heard(tmp_path):
+    flags = [models.piper(), "--allow", "cpu-nodes"]
+    timed = judged("bench", *flags, "--against", "cpu", "--runs", "3", "--cold-starts", "1")
+    assert (timed.status, [session["timing"]["runs"] for session in timed.report["sessions"]]) == (0, [3, 3])
+    heard = judged("compare", *flags, "--as", "audio", cwd=tmp_path)
+    audio = heard.session["outputs"]["metrics"][0]["audio"]
+    assert (heard.status, audio["is_silent"]) == (0, False)
+    assert audio["snr_db"] > 40
+
+
+def test_quantized_minilm_beside_its_float32_export():
+    result = judged("compare", models.minilm(), models.minilm("model_quantized.onnx"), "--provider", "cpu")
+    assert result.session["model"].endswith("model_quantized.onnx")
+    assert 0.9 < result.session["outputs"]["metrics"][0]["cosine"] < 0.9999

@@ -2,12 +2,16 @@
 //
 //   Twice   doubles it
 //   Dawdle  does the same in a second
+//   Nap     does the same in 2 ms
+//   Tire    does the same, 20 µs slower each time
+//   Late    does the same, but its 100th run fails, or with $LATE_CRASH dies of SIGSEGV
 //   Refuse  fails as a provider does, the first time that it runs
 //   Crash   dies of SIGSEGV
 //   Hang    starts a child, writes both process ids to the file $HANG_PIDS, and never returns
 
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -34,6 +38,13 @@ struct Kernel {
     if (name == "Crash") std::ignore = std::raise(SIGSEGV);
     if (name == "Hang") hang();
     if (name == "Dawdle") sleep(1);
+    if (name == "Nap") usleep(2000);
+    static std::atomic<unsigned> runs = 0;
+    if (name == "Tire") usleep(20 * ++runs);
+    if (name == "Late" && ++runs == 100) {
+      if (std::getenv("LATE_CRASH") != nullptr) std::ignore = std::raise(SIGSEGV);
+      return Ort::GetApi().CreateStatus(ORT_FAIL, "worn out");
+    }
     static bool has_refused = false;
     if (name == "Refuse" && !std::exchange(has_refused, true))
       return Ort::GetApi().CreateStatus(ORT_EP_FAIL, "refused");
@@ -67,7 +78,7 @@ extern "C" OrtStatus* RegisterCustomOps(OrtSessionOptions* options, const OrtApi
   Ort::InitApi(base->GetApi(ORT_API_VERSION));
   // Sessions keep pointers to these, so they are never freed.
   OrtCustomOpDomain* domain = Ort::CustomOpDomain("test").release();
-  for (const char* name : {"Twice", "Dawdle", "Refuse", "Crash", "Hang"}) {
+  for (const char* name : {"Twice", "Dawdle", "Nap", "Tire", "Late", "Refuse", "Crash", "Hang"}) {
     if (OrtStatus* status = Ort::GetApi().CustomOpDomain_Add(domain, new Operator(name))) return status;
   }
   return Ort::GetApi().AddCustomOpDomain(options, domain);

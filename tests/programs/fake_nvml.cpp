@@ -1,5 +1,6 @@
-// NVML with two GPUs. The first is busy for $FAKE_NVML_BUSY percent of the time, and the second, as under MIG, does not
-// say. With $FAKE_NVML_CRASH it dies as it starts.
+// NVML with two GPUs. The first is busy for $FAKE_NVML_BUSY percent of the time, has the name $FAKE_NVML_NAME, and
+// slows for the bits in $FAKE_NVML_REASONS. The second, as under MIG, says little. With $FAKE_NVML_CRASH it dies as it
+// starts.
 
 #include <csignal>
 #include <cstdint>
@@ -20,8 +21,25 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned index, uintptr_t* device) {
   return 0;
 }
 
-int nvmlDeviceGetName(uintptr_t /*device*/, char* name, unsigned size) {
-  return std::snprintf(name, size, "Fake card") > 0 ? 0 : 1;
+int nvmlDeviceGetName(uintptr_t device, char* name, unsigned size) {
+  const char* given = std::getenv("FAKE_NVML_NAME");
+  return std::snprintf(name, size, "%s", device == 1 && given != nullptr ? given : "Fake card") > 0 ? 0 : 1;
+}
+
+int nvmlDeviceGetClockInfo(uintptr_t /*device*/, int clock, unsigned* megahertz) {
+  *megahertz = clock == 1 ? 1200 : 5;
+  return 0;
+}
+
+int nvmlDeviceGetPowerUsage(uintptr_t /*device*/, unsigned* milliwatts) {
+  *milliwatts = 70'000;
+  return 0;
+}
+
+int nvmlDeviceGetCurrentClocksThrottleReasons(uintptr_t /*device*/, uint64_t* bits) {
+  const char* given = std::getenv("FAKE_NVML_REASONS");
+  *bits = given != nullptr ? std::strtoul(given, nullptr, 0) : 1;
+  return 0;
 }
 
 int nvmlDeviceGetUtilizationRates(uintptr_t device, unsigned* gpu_and_memory) {

@@ -4,6 +4,7 @@
 
 #include "fuzzing.hpp"
 #include "host/container.hpp"
+#include "host/cpu_times.hpp"
 #include "host/gpu_drivers.hpp"
 #include "host/gpu_load.hpp"
 #include "host/machine.hpp"
@@ -88,8 +89,11 @@ TEST_F(FakeRoot, OnlyRisingTimeOnAnEngineThatComputesCounts) {
 }
 
 TEST_F(FakeRoot, GpuLoadComesFromSysfsForAmdAndFromEachClientOnceForOthers) {
-  for (const auto& [file, text] :
-       Options{{"gpu_busy_percent", "37"}, {"mem_info_vram_used", "5"}, {"mem_info_vram_total", "9"}})
+  for (const auto& [file, text] : Options{{"gpu_busy_percent", "37"},
+                                          {"mem_info_vram_used", "5"},
+                                          {"mem_info_vram_total", "9"},
+                                          {"hwmon/hwmon4/freq1_input", "2100000000"},
+                                          {"hwmon/hwmon4/power1_average", "95000000"}})
     put("sys/devices/0000:03:00.0/" + file, text + "\n");
   link("sys/class/drm/card1/device", root() + "/sys/devices/0000:03:00.0");
   put("proc/7/fdinfo/3", "drm-driver:\tamdgpu\ndrm-pdev:\t0000:03:00.0\ndrm-client-id:\t1\ndrm-engine-gfx:\t0 ns\n");
@@ -107,9 +111,29 @@ TEST_F(FakeRoot, GpuLoadComesFromSysfsForAmdAndFromEachClientOnceForOthers) {
   std::vector<GpuLoad> loads = sampler.sample({7, 8});
   std::erase_if(loads, [](const GpuLoad& load) { return !load.id.contains(':'); });  // This machine's own, by NVML.
   ASSERT_EQ(loads.size(), 2U);
+  EXPECT_EQ(std::tuple(loads[0].clock_mhz, loads[0].power_watts, loads[0].pci_address),
+            std::tuple(2100, 95, "0000:03:00.0"));
   EXPECT_EQ(std::tuple(loads[0].duty_cycle, loads[0].memory_used, loads[0].is_device_wide), std::tuple(0.37, 5U, true));
   EXPECT_EQ(std::tuple(loads[1].duty_cycle, loads[1].memory_used, loads[1].is_device_wide),
             std::tuple(0.25, 3U << 20U, false));
+}
+
+TEST_F(FakeRoot, OtherWorkAndTheQuotaAreToldFromOurOwn) {
+  put("proc/self/cgroup", "0::/pod\n");
+  put("sys/fs/cgroup/cgroup.controllers", "cpu\n");
+  put("sys/fs/cgroup/pod/cpu.max", "50000 100000\n");
+  const auto read = [&](int step) {
+    put("proc/stat", fmt("cpu  9 9 9 9\ncpu{} {} 0 0 {} 0 0 0 {} 0 0\ncpu9999 {} 0 0 0\n", sched_getcpu(), 60 * step,
+                         30 * step, 10 * step, 500 * step));
+    put("proc/7/stat", fmt("7 (a) b) R 1 1 1 0 -1 0 0 0 0 0 {} {} 0 0", 25 * step, 5 * step));
+    put("sys/fs/cgroup/pod/cpu.stat", fmt("usage_usec 1\nnr_periods {}\nnr_throttled {}\n", 10 * step, 2 * step));
+    return read_cpu_times({7}, root());
+  };
+  const CpuTimes before = read(1);
+  Level level;
+  note_contention(before, read(2), level);
+  EXPECT_EQ(std::pair(level.others_cpu_share, level.cpu_throttled_share),
+            std::pair(std::optional(0.4), std::optional(0.2)));
 }
 
 TEST(GpuDrivers, ADriverIsAskedOnlyOnceItIsMapped) {
