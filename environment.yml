@@ -14,6 +14,11 @@ dependencies:
   - cpp-httplib
   - zlib
   - libpng
+  - libarchive
+  - zstd-static
+  - libopenssl-static
+  - tomlplusplus
+  - yaml-cpp-static
   - libvulkan-headers
   - onnxruntime-cpp=1.24.2=*cpu
   - python=3.12

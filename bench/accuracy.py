@@ -2,7 +2,6 @@
 
 import json
 import os
-import statistics
 import subprocess
 from pathlib import Path
 
@@ -44,7 +43,7 @@ def on_one_core(commands: list[Command]) -> list[str]:
 
 
 def rows(folder: Path, rounds: int) -> list[Row]:
-    nodes = 40 * WANTED_NS // int(run(loop(chain(folder / "probe.onnx", 40), 0.3)))
+    nodes = 40 * WANTED_NS // int(run(loop(chain(folder / "probe.onnx", 40), SECONDS)))
     model = chain(folder / "short.onnx", nodes)
     flags = ["--provider", "cpu", "--cold-starts", "1", "--duration", str(SECONDS), "--json"]
     ours: Command = [WHERERAN, "bench", model, "--runtime", WEBGPU_LIBRARY, *flags]
@@ -56,8 +55,8 @@ def rows(folder: Path, rounds: int) -> list[Row]:
         )
 
     def row(what: str, side: int) -> Row:
-        ratio = statistics.median(times[side] / times[1] for times in medians)
-        one, other = (f"{statistics.median(times[index] for times in medians):.1f} µs" for index in (side, 1))
+        middle = sorted(medians, key=lambda times: times[side] / times[1])[len(medians) // 2]
+        ratio, one, other = middle[side] / middle[1], f"{middle[side]:.1f} µs", f"{middle[1]:.1f} µs"
         return Row(what, one, other, max(ratio, 1 / ratio), 1.03)
 
     return [

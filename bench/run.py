@@ -61,7 +61,7 @@ def against_bare_program(rounds: int) -> Row:
 
 
 def prediction(folder: Path, rounds: int) -> list[Row]:
-    """onnx's ResNet-50 computes its weights, so ORT has to fold them. The second has them in its file, as exports do."""
+    """onnx's ResNet-50 computes its weights, so ORT has to fold them. The second stores them, as exports do."""
     library = next((DEV / "pip-gpu/onnxruntime/capi").glob("libonnxruntime.so.1*"))
     light, stored = models.ONNX_TEST_DATA / "light/light_resnet50.onnx", folder / "resnet50.onnx"
     model = onnx.load(light)

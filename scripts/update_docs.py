@@ -81,8 +81,7 @@ def main() -> None:
     full.symlink_to(models.minilm())
     webgpu: list[str | Path] = ["--runtime", DEV / "webgpu", "--allow", "software-adapter"]
     show_in(ROOT / "docs/bench.md", screen_of("bench", full, *webgpu, "--against", "cpu", "--runs", "100"))
-    on_cpu: list[str | Path] = ["--runtime", DEV / "python", "--tolerance", "0.05"]
-    show_in(ROOT / "docs/compare.md", screen_of("compare", models.demo(), full, *on_cpu))
+    show_in(ROOT / "docs/compare.md", screen_of("compare", models.demo(), full, "--runtime", DEV / "python"))
     show_in(ROOT / "docs/watch.md", watched_example())
     shutil.rmtree(FINDINGS, ignore_errors=True)
     FINDINGS.mkdir()

@@ -105,11 +105,12 @@ Status run_bench(const BenchFlags& bench, const SessionFlags& session, const Rep
       targets.push_back(read_target(parse_request(own), shapes, steps));
     }
   }
-  return examine(targets, session, flags, [&](const std::vector<Subject>& subjects, Evidence& evidence) {
-    evidence.is_bench = true;
-    Progress progress;
-    run_benches(subjects, plan, evidence, [&](const std::string& text) { progress.show(text); });
-  });
+  auto [evidence, subjects] = collect(targets, session, flags);
+  evidence.is_bench = true;
+  Progress progress;
+  run_benches(subjects, plan, evidence, [&](const std::string& text) { progress.show(text); });
+  progress.show("");
+  return conclude(std::move(evidence), flags);
 }
 
 }  // namespace whereran

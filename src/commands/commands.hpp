@@ -57,6 +57,16 @@ struct CompareFlags {
   std::optional<std::string> top_k;
 };
 
+/// For gate and lock.
+struct GateFlags {
+  std::optional<std::string> config;
+  Strings models;
+  Strings command;
+  bool watches = false;
+  std::optional<std::string> metrics;
+  std::optional<std::string> termination_log;
+};
+
 struct DiffFlags {
   std::string before;
   std::string after;
@@ -76,6 +86,9 @@ enum class Rules : uint8_t { AsSaved, Current };
 Status run_check(const SessionFlags& session, const ReportFlags& flags);
 Status run_bench(const BenchFlags& bench, const SessionFlags& session, const ReportFlags& flags);
 Status run_compare(const CompareFlags& compare, const SessionFlags& session, const ReportFlags& flags);
+/// If it admits and there is a command, it does not return.
+Status run_gate(const GateFlags& gate, const SessionFlags& session, const ReportFlags& flags);
+Status run_lock(const GateFlags& gate, const SessionFlags& session, const ReportFlags& flags);
 Status run_doctor(const SessionFlags& session, const ReportFlags& flags);
 Status run_doctor_on_log(const std::string& path, const ReportFlags& flags);
 /// Ends this process as the application ended, unless --strict has something else to say.

@@ -33,7 +33,6 @@ CompareRequest parse_comparison(const CompareFlags& flags) {
   CompareRequest request{.golden = flags.golden.value_or(""),
                          .media_folder = flags.save.value_or(kMediaFolder),
                          .save_folder = flags.save.value_or("")};
-  if (flags.tolerance) request.tolerance = parse_number("--tolerance", *flags.tolerance, 0, 1e6);
   if (flags.top_k) request.top_k = static_cast<int>(parse_whole_number("--top-k", *flags.top_k, 1, 1000));
   if (flags.media) {
     const auto media = from_name<Media>(lower(trim(*flags.media)));
@@ -46,6 +45,16 @@ CompareRequest parse_comparison(const CompareFlags& flags) {
   if (flags.save || request.media != Media::None) require_writable_folder(request.media_folder);
   if (flags.golden && !exists(*flags.golden)) throw InputError(fmt("--golden: {} does not exist", *flags.golden));
   return request;
+}
+
+void require_every_part(const Target& target, const CompareRequest& request) {
+  Strings names;
+  for (const auto& [name, path] : request.other.empty() ? Options{} : list_models(request.other)) names.push_back(name);
+  for (const auto& path : request.golden.empty() ? Strings{} : find_paths(request.golden, "*/output_0.pb")) names.push_back(base_name(parent_folder(path)));
+  for (const auto& name : names) {
+    if (!std::ranges::contains(target.parts, name, [](const Target::Part& part) { return part.entrant.name; }))
+      throw InputError(fmt("{} has no model {}, and its reference has", target.pipeline->folder, name));
+  }
 }
 
 /// The request for one model of a folder, whose files are in folders of its name.
@@ -72,6 +81,7 @@ Status run_compare(const CompareFlags& compare, const SessionFlags& session, con
                      "save the outputs with one, with --save, and give that folder to the other");
   CheckRequest request = parse_request(session);
   request.runs = 1;
+  if (compare.tolerance) request.tolerance = parse_number("--tolerance", *compare.tolerance, 0, 1e6);
   request.inputs.converts_floats = true;
   CompareRequest comparison = parse_comparison(compare);
   if (compare.other && compare.golden) throw InputError("give OTHER or --golden, and not both");
@@ -84,13 +94,12 @@ Status run_compare(const CompareFlags& compare, const SessionFlags& session, con
     if (coarseness(request.model) < coarseness(comparison.other)) std::swap(request.model, comparison.other);
   }
   const std::string& golden = comparison.golden;
-  if (request.inputs.files.empty() && is_folder(golden) &&
-      !find_paths(golden, is_folder(request.model) ? "*/input_*.pb" : "input_*.pb").empty())
-    request.inputs.files = {golden};
-  if (compare.save && exists(golden) && real_path(golden) == real_path(*compare.save))
+  use_golden_inputs(golden, request);
+  if (compare.save && exists(golden) && real_path(is_folder(golden) ? golden : parent_folder(golden)) == real_path(*compare.save))
     throw InputError(fmt("--save: {} holds the golden outputs", golden), "save to another folder");
 
   Target target = read_target(request, {request.inputs});
+  if (target.pipeline) require_every_part(target, comparison);
   for (Target::Part& part : target.parts) {
     CompareRequest& own = part.request.compare.emplace(
         target.pipeline ? for_part(comparison, part.entrant.name, *target.pipeline) : comparison);
@@ -101,7 +110,13 @@ Status run_compare(const CompareFlags& compare, const SessionFlags& session, con
         own.sample_rate = ConfigFile(model + ".json").size("audio.sample_rate");
     }
   }
-  return examine({target}, session, flags);
+  Evidence evidence = collect({target}, session, flags).evidence;
+  const auto lacks_media = [](const SessionEvidence& part) {
+    return part.seen.comparison && std::ranges::all_of(part.seen.comparison->metrics, [](const OutputMetrics& output) { return output.files.empty() && output.matches == true; });
+  };
+  if (target.pipeline && comparison.media != Media::None && std::ranges::all_of(evidence.sessions, lacks_media))
+    throw InputError(fmt("--as {}: no output of any model in {} has such a shape", name_of(comparison.media), request.model), "leave out --as");
+  return conclude(std::move(evidence), flags);
 }
 
 }  // namespace whereran

@@ -9,16 +9,13 @@ namespace whereran {
 
 Status run_doctor(const SessionFlags& session, const ReportFlags& flags) {
   if (session.runtimes.size() > 1) throw InputError("--runtime: doctor looks at one at a time");
-  return examine({Target{.parts = {{.request = parse_request(session)}}}}, session, flags);
+  return conclude(collect({Target{.parts = {{.request = parse_request(session)}}}}, session, flags).evidence, flags);
 }
 
 Status run_doctor_on_log(const std::string& path, const ReportFlags& flags) {
-  const Policy policy = parse_policy(flags);
+  parse_policy(flags);
   require_outputs(flags, path);
-  Report report = judge({.log = read_log(path)}, policy);
-  report.version = WHERERAN_VERSION;
-  deliver(report, flags);
-  return report.status;
+  return conclude({.log = read_log(path)}, flags);
 }
 
 }  // namespace whereran

@@ -89,9 +89,13 @@ Target read_target(CheckRequest request, const std::vector<InputRequest>& shapes
   return target;
 }
 
-Status examine(const std::vector<Target>& targets, const SessionFlags& session, const ReportFlags& flags,
-               const FollowUp& follow_up) {
-  const Policy policy = parse_policy(flags);
+void use_golden_inputs(const std::string& golden, CheckRequest& request) {
+  if (request.inputs.files.empty() && is_folder(golden) && !find_paths(golden, is_folder(request.model) ? "*/input_*.pb" : "input_*.pb").empty())
+    request.inputs.files = {golden};
+}
+
+Collected collect(const std::vector<Target>& targets, const SessionFlags& session, const ReportFlags& flags) {
+  parse_policy(flags);
   for (const Target& target : targets) {
     for (const Target::Part& part : target.parts) require_outputs(flags, part.request.model);
   }
@@ -104,12 +108,21 @@ Status examine(const std::vector<Target>& targets, const SessionFlags& session, 
   for (Target target : targets) {
     for (Target::Part& part : target.parts) part.request.has_other_runtimes = runtimes.size() > 1;
     for (const RuntimeLocation& runtime : runtimes) {
-      if (!is_interrupted(evidence)) subjects.push_back(collect_target(target, runtime, evidence));
+      try {
+        if (!is_interrupted(evidence)) subjects.push_back(collect_target(target, runtime, evidence));
+      } catch (const InputError& error) {
+        const std::string& path = target.pipeline ? target.pipeline->folder : target.parts[0].request.model;
+        if (targets.size() == 1 || std::string_view(error.what()).contains(path)) throw;
+        throw InputError(fmt("{}: {}", path, error.what()), error.help());
+      }
     }
   }
   if (is_interrupted(evidence)) subjects.clear();
-  if (follow_up) follow_up(subjects, evidence);
-  Report report = judge(std::move(evidence), policy);
+  return {std::move(evidence), std::move(subjects)};
+}
+
+Status conclude(Evidence evidence, const ReportFlags& flags) {
+  Report report = judge(std::move(evidence), parse_policy(flags));
   report.version = WHERERAN_VERSION;
   deliver(report, flags);
   return report.status;

@@ -21,11 +21,19 @@ struct Target {
 Target read_target(CheckRequest request, const std::vector<InputRequest>& shapes,
                    std::optional<int> steps = std::nullopt);
 
-/// Adds to the evidence, once every target has been checked on every runtime.
-using FollowUp = std::function<void(const std::vector<Subject>& subjects, Evidence& evidence)>;
+/// A golden folder's own inputs serve, unless the request has others.
+void use_golden_inputs(const std::string& golden, CheckRequest& request);
 
-/// What the commands that load a runtime share: find it, collect, judge and deliver.
-Status examine(const std::vector<Target>& targets, const SessionFlags& session, const ReportFlags& flags,
-               const FollowUp& follow_up = {});
+struct Collected {
+  Evidence evidence;
+  /// Empty after an interrupt.
+  std::vector<Subject> subjects;
+};
+
+/// Finds the runtimes, and checks every target on each. Interrupts are deferred from then on.
+Collected collect(const std::vector<Target>& targets, const SessionFlags& session, const ReportFlags& flags);
+
+/// Judges and delivers.
+Status conclude(Evidence evidence, const ReportFlags& flags);
 
 }  // namespace whereran

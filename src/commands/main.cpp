@@ -22,6 +22,7 @@ constexpr const char* kExamples = R"(Examples:
   whereran watch -- python app.py
   whereran bench model.onnx --against cpu
   whereran compare model_fp16.onnx model.onnx
+  whereran lock model.onnx && whereran gate --watch -- python app.py
   whereran report -v report.json
   whereran explain cpu-nodes
 
@@ -68,6 +69,16 @@ constexpr const char* kCompareExamples = R"(Examples:
   whereran compare voice.onnx --as audio
 Exit status: 0 passed; 1 an error finding; 2 a bad call or input; 3 could not find out.)";
 
+constexpr const char* kLockExamples = R"(Examples:
+  whereran lock model.onnx --runtime .venv --provider cuda    (also writes whereran.toml, if there is none)
+  whereran lock                                               (pins the config's models again))";
+
+constexpr const char* kGateExamples = R"(Examples:
+  whereran gate --watch -- python app.py
+  whereran gate --config deploy/whereran.toml --output gate.xml
+The report goes to stderr. If it admits, it becomes COMMAND. A refusal is 1 (an error finding), 2 (a bad call or
+config) or 3 (could not find out).)";
+
 constexpr const char* kReportExamples = R"(Examples:
   whereran report -v report.json
   whereran report report.json --output report.html
@@ -106,10 +117,10 @@ void add_watch_flags(CLI::App& command, WatchFlags& flags) {
 
 /// Takes the application's command off the end, so that no word of it is read as whereran's. It starts after --, or
 /// at the first word that is neither a flag nor a flag's value.
-Strings take_command(const CLI::App& watch, int& argc, char** argv) {
+Strings take_command(const CLI::App& own, int& argc, char** argv) {
   int end = 2;
   for (; end < argc && argv[end][0] == '-' && std::string_view(argv[end]) != "--"; ++end) {
-    const CLI::Option* option = watch.get_option_no_throw(argv[end]);
+    const CLI::Option* option = own.get_option_no_throw(argv[end]);
     if (option != nullptr && option->get_expected_min() > 0 && end + 1 < argc &&
         std::string_view(argv[end + 1]) != "--")
       ++end;
@@ -182,6 +193,15 @@ void add_compare_flags(CLI::App& command, CompareFlags& flags, SessionFlags& ses
   add_value(command, "--top-k", flags.top_k, "N", "The largest elements of each row that should agree. Default: 5");
 }
 
+void add_gate_flags(CLI::App& command, GateFlags& flags, SessionFlags& session) {
+  command.add_option("COMMAND", flags.command, "The service, with its arguments")->option_text("...");
+  command.add_flag("--watch", flags.watches, "Also keep `watch --strict` on the service");
+  add_value(command, "--metrics", flags.metrics, "HOST:PORT", "With --watch: serve Prometheus metrics at /metrics");
+  add_value(command, "--termination-log", flags.termination_log, "FILE", "Also write a refusal there. Default: /dev/termination-log, if it exists");
+  command.add_option_function<std::string>("--runtime", [&](const std::string& path) { session.runtimes = {path}; }, "In place of the config's")->option_text("PATH");
+  add_timeout(command, session);
+}
+
 void add_report_flags(CLI::App& command, ReportFlags& flags) {
   add_list(command, "--allow", flags.allow, "CODE", "Report this finding, but do not fail for it");
   command.add_flag("--json", flags.json, "Print the report as JSON, and nothing else");
@@ -239,8 +259,21 @@ Status run(int argc, char** argv) {
   add_threshold(watch, flags);
   add_timeout(watch, session);
   add_report_flags(watch, flags);
-  const Strings application =
-      argc > 1 && std::string_view(argv[1]) == "watch" ? take_command(watch, argc, argv) : Strings{};
+  GateFlags gating;
+  CLI::App& lock = *app.add_subcommand("lock", "Pin a set-up that works")->footer(kLockExamples);
+  lock.add_option("MODEL", gating.models, "For a new config: .onnx or .ort files, or folders of them")->option_text("...");
+  add_runtime_flags(lock, session);
+  add_model_flags(lock, session, flags);
+  CLI::App& gate = *app.add_subcommand("gate", "Start a service only if it is accelerated")->footer(kGateExamples);
+  add_gate_flags(gate, gating, session);
+  for (CLI::App* command : {&lock, &gate}) {
+    add_value(*command, "--config", gating.config, "FILE", "Default: whereran.toml");
+    add_report_flags(*command, flags);
+  }
+  Strings application;
+  for (const CLI::App* command : {&watch, &gate}) {
+    if (argc > 1 && argv[1] == command->get_name()) application = take_command(*command, argc, argv);
+  }
 
   BenchFlags benching;
   CLI::App& bench =
@@ -296,7 +329,9 @@ Status run(int argc, char** argv) {
   if (bench.parsed()) return run_bench(benching, session, flags);
   if (compare.parsed()) return run_compare(comparing, session, flags);
   if (doctor.parsed()) return log ? run_doctor_on_log(*log, flags) : run_doctor(session, flags);
-  watching.command = application;
+  watching.command = gating.command = application;
+  if (lock.parsed()) return run_lock(gating, session, flags);
+  if (gate.parsed()) return run_gate(gating, session, flags);
   if (watch.parsed()) run_watch(watching, session, flags);
   if (inspect.parsed()) return run_inspect(subject, session, flags);
   if (diff.parsed()) return run_diff(sides, flags);

@@ -91,7 +91,7 @@ struct Comparison {
   Reference reference = Reference::Compared;
   std::string no_reference_message;
   double tolerance = 0;
-  /// What set the tolerance: "float32", "TF32", "float16", "quantized", "--tolerance".
+  /// What set the tolerance: "float32", "TF32", "float16", "quantized". Empty if the user did.
   std::string precision;
   std::vector<OutputDifference> outputs;
   /// Outputs that are not tensors of a type that can be compared, or that the reference lacks.

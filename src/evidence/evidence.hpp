@@ -12,6 +12,7 @@
 #include "evidence/request.hpp"
 #include "evidence/setup.hpp"
 #include "evidence/watch.hpp"
+#include "evidence/gate.hpp"
 
 /// Everything that was observed, as plain data. Nothing here is a judgement.
 namespace whereran {
@@ -78,6 +79,8 @@ struct DriverContext {
   std::string library;
   std::string driver_version;
   std::string pci_address;
+  /// For CUDA: 86 for compute capability 8.6.
+  int sm = 0;
 };
 
 /// A DRM device that spent time on this process's work during the runs.
@@ -199,6 +202,8 @@ struct Observations {
   /// For a prediction: what the provider has code for, if an SM was given; and whether it failed for a stand-in's lack.
   std::optional<GpuCode> gpu_code;
   bool standins_fell_short = false;
+  /// For gate and lock: of the outputs that were the same in each run.
+  std::vector<OutputSample> samples;
 };
 
 struct SessionEvidence {
@@ -240,6 +245,7 @@ struct Evidence {
   std::vector<Pipeline> pipelines;
   /// The command was bench, even if nothing could be timed.
   bool is_bench = false;
+  std::optional<GateEvidence> gate;
 };
 
 }  // namespace whereran

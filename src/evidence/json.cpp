@@ -11,11 +11,11 @@ WHERERAN_JSON(ProviderChoice, id, options)
 WHERERAN_JSON(InputRequest, shapes, dims, files, seed, converts_floats)
 WHERERAN_JSON(RuntimeLocation, library, found_by, interpreter, from_conda, search_path, plugins, preload, preloaded)
 WHERERAN_JSON(Assignment, provider, nodes, ops, has_the_rest)
-WHERERAN_JSON(CompareRequest, other, golden, tolerance, top_k, media, media_is_optional, sample_rate, media_folder,
+WHERERAN_JSON(CompareRequest, other, golden, top_k, media, media_is_optional, sample_rate, media_folder,
               save_folder)
 WHERERAN_JSON(CheckRequest, model, runtime, providers, provider_libraries, custom_op_libraries, session_config, inputs,
               runs, timeout_seconds, libraries_to_try, predicts, sm, optimisation, fixed_dims, assigned,
-              omits_cast_nodes, compare, has_other_runtimes)
+              omits_cast_nodes, compare, has_other_runtimes, tolerance, is_for_gate)
 
 WHERERAN_JSON(Edge, name, type, dims, source, is_model_output)
 WHERERAN_JSON(Probe, provider, op, opset, taken_as_it_is, change, change_text, variants_tried)
@@ -47,7 +47,7 @@ WHERERAN_JSON(Machine, cpu, cores, os, kernel, glibc, gpus, drivers, variables)
 WHERERAN_JSON(LoadedRuntime, version, path, api_version, built_in)
 WHERERAN_JSON(ProviderAttempt, choice, outcome, messages, plugin)
 WHERERAN_JSON(Adapter, name, kind)
-WHERERAN_JSON(DriverContext, api, device, index, library, driver_version, pci_address)
+WHERERAN_JSON(DriverContext, api, device, index, library, driver_version, pci_address, sm)
 WHERERAN_JSON(EngineUse, driver, pci_address, increase)
 WHERERAN_JSON(DeviceUse, open_nodes, contexts, engines, vulkan_selected, vulkan_adapters, software_threads,
               openvino_device, openvino_fell_back, is_shared)
@@ -65,7 +65,7 @@ WHERERAN_JSON(Comparison, reference, no_reference_message, tolerance, precision,
               first_wrong_node, first_wrong_op, changed_fusion, hid_fault, cpu_differs_too, metrics, saved_to)
 WHERERAN_JSON(Ending, end, step, cause, last_output)
 WHERERAN_JSON(Observations, runtime, attempts, load_error, inputs, timing, run_failure, devices, comparison,
-              libraries_loaded, gaps, libraries_in_use, gpu_code, standins_fell_short)
+              libraries_loaded, gaps, libraries_in_use, gpu_code, standins_fell_short, samples)
 WHERERAN_JSON(Alike, sessions, remade, most_in_a_process, runs, failed_runs, last_error, loading_ms, running_ms, shapes,
               shape_examples, ran_after_fork)
 WHERERAN_JSON(Watched, group, pid, program, sessions, is_forked, threads, switched, switched_by, was_replaced,
@@ -79,7 +79,7 @@ WHERERAN_JSON(GpuLoad, id, name, is_device_wide, duty_cycle, memory_used, memory
               process_memory, clock_mhz, top_clock_mhz, power_watts, throttled_by)
 WHERERAN_JSON(SessionEvidence, request, seen, graph, ending, setup, watched, bench)
 WHERERAN_JSON(Review, session, depth, model_file, runtime_file)
-WHERERAN_JSON(Evidence, version, machine, sessions, log, watch, pipelines, is_bench)
+WHERERAN_JSON(Evidence, version, machine, sessions, log, watch, pipelines, is_bench, gate)
 
 WHERERAN_SERIALIZED(CheckRequest)
 WHERERAN_SERIALIZED(Observations)
@@ -96,6 +96,12 @@ void require_sound(const Pipeline& pipeline, size_t sessions) {
 }
 
 void require_sound(const Evidence& value) {
+  size_t next = 0;
+  for (const Candidate& candidate : value.gate ? value.gate->candidates : std::vector<Candidate>{}) {
+    for (const Candidate::Part& part : candidate.parts) {
+      if (part.session != next++ || part.session >= value.sessions.size()) throw FormatError("its models are not its sessions");
+    }
+  }
   for (const Pipeline& pipeline : value.pipelines) require_sound(pipeline, value.sessions.size());
   for (const SessionEvidence& session : value.sessions) {
     if (!session.graph) continue;

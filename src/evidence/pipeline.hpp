@@ -23,7 +23,7 @@ struct PassTime {
   std::vector<double> run_ms;
   /// Each of those times its runs, and the switching.
   double total_ms = 0;
-  /// Over the first subject's, round by round.
+  /// Over the first subject's, round by round, without the switching.
   std::optional<Estimate> ratio;
 };
 

@@ -74,7 +74,6 @@ struct CompareRequest {
   /// The reference: another model on the CPU, or a file of outputs. With neither, it is this model on the CPU.
   std::string other;
   std::string golden;
-  std::optional<double> tolerance;
   int top_k = 5;
   Media media = Media::None;
   /// It is no fault if no output has that form.
@@ -104,6 +103,10 @@ struct CheckRequest {
   bool predicts = false;
   std::optional<int> sm;
   std::optional<CompareRequest> compare;
+  /// For the outputs, in place of the one that suits the arithmetic.
+  std::optional<double> tolerance;
+  /// Samples of the outputs are kept.
+  bool is_for_gate = false;
   /// The model is tried on others too, so an operator that this runtime lacks is a result, and no bad input.
   bool has_other_runtimes = false;
   /// The rest is of an application's session: ORT's number for its level of optimisation, the dimensions that it

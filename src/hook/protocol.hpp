@@ -45,7 +45,7 @@ class Records {
 };
 
 /// After SendModel the hook sends the model's bytes, and another reply follows.
-enum class Order : uint16_t { Go, SendModel, Stop };
+enum class Order : uint16_t { Go, SendModel, Stop };  // NOLINT(performance-enum-size): a reply has no padding.
 
 /// For a session or a stage that the watcher has no room for.
 constexpr uint16_t kNoSubject = UINT16_MAX;

@@ -123,7 +123,7 @@ Launched::Launched(const Strings& command, const std::map<std::string, std::stri
     for (const char* name : {"LISTEN_PID", "WATCHDOG_PID"}) {
       if (environment_variable(name) == own_pid) setenv(name, std::to_string(getpid()).c_str(), 1);
     }
-    restore_write_signals();
+    restore_signals();
     std::ignore = std::signal(SIGCHLD, on_child);
     sigprocmask(SIG_SETMASK, &mask, nullptr);
     execute(command);

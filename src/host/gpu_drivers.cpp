@@ -16,15 +16,17 @@ namespace {
 
 DriverLibrary mapped(std::string_view prefix) { return {mapped_library(prefix).value_or(""), RTLD_LAZY | RTLD_NOLOAD}; }
 
-std::string pci_address(const std::string& library, std::string_view api, int index) {
-  const DriverLibrary driver(library, RTLD_LAZY | RTLD_NOLOAD);
-  const std::string prefix = api == "hip" ? "hip" : "cu";
+/// With CUdevice_attribute's numbers for the compute capability.
+void add_place_and_kind(DriverContext& context) {
+  const DriverLibrary driver(context.library, RTLD_LAZY | RTLD_NOLOAD);
+  const std::string prefix = context.api == "hip" ? "hip" : "cu";
   int device = 0;
+  if (!driver.succeeds(prefix + "DeviceGet", &device, context.index)) return;
   std::array<char, 64> address{};
-  const bool is_told =
-      driver.succeeds(prefix + "DeviceGet", &device, index) &&
-      driver.succeeds(prefix + "DeviceGetPCIBusId", address.data(), static_cast<int>(address.size() - 1), device);
-  return is_told ? lower(address.data()) : "";
+  if (driver.succeeds(prefix + "DeviceGetPCIBusId", address.data(), static_cast<int>(address.size() - 1), device)) context.pci_address = lower(address.data());
+  int major = 0;
+  int minor = 0;
+  if (driver.succeeds("cuDeviceGetAttribute", &major, 75, device) && driver.succeeds("cuDeviceGetAttribute", &minor, 76, device)) context.sm = (10 * major) + minor;
 }
 
 }  // namespace
@@ -33,8 +35,7 @@ std::vector<DriverContext> active_contexts() {
   std::vector<DriverContext> contexts;
   for (const char* api : {"cuda", "hip"}) {
     for (const auto& [device, index, library, version] : hook::active_contexts(api))
-      contexts.push_back(
-          {api, device, index, real_path(library).value_or(library), version, pci_address(library, api, index)});
+      add_place_and_kind(contexts.emplace_back(api, device, index, real_path(library).value_or(library), version));
   }
   return contexts;
 }

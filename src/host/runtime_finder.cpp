@@ -144,17 +144,9 @@ Found in_folder(const std::string& folder) {
   return interpreter.empty() ? std::nullopt : in_interpreter(interpreter);
 }
 
-std::optional<std::string> on_path(const std::string& program) {
-  for (const auto& folder : split(environment_variable("PATH").value_or(""), ':')) {
-    std::string path = fmt("{}/{}", folder, program);
-    if (!folder.empty() && is_file(path) && access(path.c_str(), X_OK) == 0) return path;
-  }
-  return std::nullopt;
-}
-
 RuntimeLocation at_path(std::string path, const std::string& origin) {
   const bool is_python = base_name(path).starts_with("python") || base_name(path).starts_with("pypy");
-  if (is_python && !path.contains('/') && !exists(path)) path = on_path(path).value_or(path);
+  if (is_python && !path.contains('/') && !exists(path)) path = find_program(path).value_or(path);
   if (!exists(path)) throw InputError(fmt("{}: {} does not exist", origin, path), std::string(kWhatItTakes));
   if (is_folder(path)) {
     if (Found found = in_folder(path)) return *found;
@@ -194,7 +186,7 @@ RuntimeLocation find_runtime(const std::optional<std::string>& given) {
     if (const Found found = prefix ? in_folder(*prefix) : std::nullopt) return labelled(*found, variable);
   }
   for (const char* program : {"python3", "python"}) {
-    const auto interpreter = on_path(program);
+    const auto interpreter = find_program(program);
     if (const Found found = interpreter ? in_interpreter(*interpreter) : std::nullopt) {
       return labelled(*found, fmt("{} on PATH", program));
     }

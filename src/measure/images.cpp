@@ -119,13 +119,15 @@ std::optional<ImagePair> compare_images(const Tensor& actual, const Tensor& refe
   if (!is_image(actual) || !is_image(reference) || actual.dims != reference.dims) return std::nullopt;
   const auto range = range_of(reference);
   ImagePair worst;
-  double largest = -1;
+  // One that alone is black is worse than any other.
+  std::pair<bool, double> rank{false, -1};
   for (size_t start = 0; start < size; start += layout->size()) {
     ImagePair pair{.actual = image_at(actual, *layout, start, range),
                    .reference = image_at(reference, *layout, start, range)};
-    const double error = mean_square_error(pair.actual, pair.reference);
-    if (error > largest) std::tie(worst, largest) = std::pair(std::move(pair), error);
+    const std::pair own{is_black(pair.actual) && !is_black(pair.reference), mean_square_error(pair.actual, pair.reference)};
+    if (own > rank) std::tie(worst, rank) = std::pair(std::move(pair), own);
   }
+  const double largest = rank.second;
   worst.metrics = {.height = static_cast<int64_t>(layout->height),
                    .width = static_cast<int64_t>(layout->width),
                    .black = range.first,

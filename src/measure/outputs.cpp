@@ -24,19 +24,25 @@ bool is_on(const Options& options, const std::string& key) {
 
 bool is_off(const Options& options, const char* key) { return options.contains(key) && !is_on(options, key); }
 
+/// Masks stand for minus infinity with -10,000 or less, and would hide every other error. So such values are left out
+/// where they dwarf the rest.
 double root_mean_square(const Tensor& tensor) {
+  constexpr double kLargestMask = -5000;
+  constexpr double kLargestValue = 1e30;
+  constexpr double kDwarfs = 20;
+  std::array<double, 2> sums{};
+  std::array<double, 2> counts{};
   const size_t size = tensor.size();
-  // Masks use values near the type's limit for minus infinity. They would hide every other error.
-  constexpr double kMaskSize = 1e30;
-  double sum = 0;
-  double count = 0;
   for (size_t i = 0; i < size; ++i) {
     const double value = tensor.get(i);
-    if (!std::isfinite(value) || std::abs(value) >= kMaskSize) continue;
-    sum += value * value;
-    ++count;
+    if (!(std::abs(value) < kLargestValue)) continue;
+    const size_t kind = value <= kLargestMask ? 1 : 0;
+    sums.at(kind) += value * value;
+    ++counts.at(kind);
   }
-  return count == 0 ? 0 : std::sqrt(sum / count);
+  const double rest = std::sqrt(sums[0] / std::max(counts[0], 1.0));
+  const bool are_masks = counts[0] > 0 && std::sqrt(sums[1] / std::max(counts[1], 1.0)) > kDwarfs * rest;
+  return are_masks ? rest : std::sqrt((sums[0] + sums[1]) / std::max(counts[0] + counts[1], 1.0));
 }
 
 double scale_of(const Tensor& reference) { return std::max(root_mean_square(reference), kSmallestScale); }
@@ -134,10 +140,10 @@ OutputDifference compare_tensors(const Tensor& actual, const Tensor& reference, 
   return difference;
 }
 
-std::optional<double> smallest_tolerance(const Tensor& actual, const Tensor& reference, Tolerance tolerance) {
-  tolerance.relative = 0;
-  if (compare_tensors(actual, reference, tolerance).matches()) return 0;
-  if (!is_floating(reference.type) || actual.type != reference.type) return std::nullopt;
+std::optional<double> smallest_tolerance(const Tensor& actual, const Tensor& reference, const Tolerance& tolerance) {
+  if (compare_tensors(actual, reference, {}).matches()) return 0;
+  if (!is_floating(reference.type) || actual.type != reference.type)
+    return compare_tensors(actual, reference, tolerance).matches() ? std::optional(tolerance.relative) : std::nullopt;
   const double scale = scale_of(reference);
   std::vector<double> errors(reference.size());
   for (size_t i = 0; i < errors.size(); ++i) {
@@ -152,6 +158,26 @@ std::optional<double> smallest_tolerance(const Tensor& actual, const Tensor& ref
   const double least = std::max(*last_within, std::ranges::max(errors) / kFarthestStrayInTolerances);
   const double step = std::pow(10, std::floor(std::log10(least)) - 1);
   return std::strtod(fmt("{:.2g}", (std::floor((least / step) + 1e-6) + 1) * step).c_str(), nullptr);
+}
+
+std::vector<OutputSample> sample_outputs(const std::vector<Tensor>& first, const std::vector<Tensor>& last, const Tolerance& tolerance) {
+  constexpr size_t kValues = 32;
+  std::vector<OutputSample> samples;
+  for (size_t index = 0; index < std::min(first.size(), last.size()); ++index) {
+    const Tensor& tensor = last[index];
+    if (!is_numeric(tensor.type) || !compare_tensors(first[index], tensor, tolerance).matches()) continue;
+    const bool is_rounded = is_floating(tensor.type) || (tolerance.integers_may_flip && element_bits(tensor.type) == 8 && tensor.type != Element::Bool);
+    OutputSample& sample = samples.emplace_back(tensor.name, tensor.dims, is_rounded ? std::max(tolerance.relative, 1e-9) : 0, root_mean_square(tensor));
+    const size_t size = tensor.size();
+    for (size_t i = 0; i < size; ++i) sample.not_finite += std::isfinite(tensor.get(i)) ? 0 : 1;
+    const size_t count = std::min(size, kValues);
+    for (size_t i = 0; i < count; ++i) {
+      // Even steps alone would fall into one column.
+      const double value = tensor.get((i * size / count) + (i * 7 % (size / count)));
+      sample.values.push_back(std::isfinite(value) ? value : 0);
+    }
+  }
+  return samples;
 }
 
 void widen_to_one_type(Tensor& one, Tensor& other) {

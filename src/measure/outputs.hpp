@@ -6,6 +6,7 @@
 #include "evidence/evidence.hpp"
 #include "model/graph.hpp"
 #include "model/tensor.hpp"
+#include "evidence/gate.hpp"
 
 namespace whereran {
 
@@ -26,8 +27,11 @@ Tolerance choose_tolerance(const Graph& graph, const std::vector<ProviderChoice>
 OutputDifference compare_tensors(const Tensor& actual, const Tensor& reference, const Tolerance& tolerance);
 
 /// The least `relative`, rounded up, with which compare_tensors passes two numeric tensors of one type and shape.
-/// Nothing if none does. For integers it is 0 or nothing.
-std::optional<double> smallest_tolerance(const Tensor& actual, const Tensor& reference, Tolerance tolerance);
+/// Nothing if none does. For integers it is 0, the one given, or nothing.
+std::optional<double> smallest_tolerance(const Tensor& actual, const Tensor& reference, const Tolerance& tolerance);
+
+/// Of the numeric outputs on which two runs agree.
+std::vector<OutputSample> sample_outputs(const std::vector<Tensor>& first, const std::vector<Tensor>& last, const Tolerance& tolerance);
 
 /// If both are floats, or both are integers, gives them one type that holds the values of either.
 void widen_to_one_type(Tensor& one, Tensor& other);

@@ -53,7 +53,6 @@ struct Sizes {
 };
 
 Sizes choose_sizes(const ModelFolder& folder, std::map<std::string, int64_t> dims) {
-  if (auto size = dims.extract("batch_size")) dims.try_emplace("batch", size.mapped());
   for (const auto& [name, size] : dims) {
     if (!is_one_of(name, {"height", "width", "batch"})) {
       throw InputError(fmt("--dim: a diffusion pipeline has no dimension {}", name),
@@ -114,6 +113,22 @@ Dims shape_of(const ModelFolder& folder, const std::string& part, const std::str
           sizes.width / sizes.scale};
 }
 
+/// The size of a sample that the UNet is given outranks the default, and must agree with --dim.
+void take_given_size(const ModelFolder& folder, std::map<std::string, int64_t>& dims) {
+  const FolderPart& unet = *find_part(folder, "unet");
+  const InputRequest& request = unet.inputs.back();
+  const auto given = read_input_files(request, *unet.graph);
+  Dims sample = request.shapes.contains("sample") ? request.shapes.at("sample") : Dims{};
+  if (given.contains("sample")) sample = given.at("sample").tensor.dims;
+  if (sample.size() != 4) return;
+  const Sizes usual = choose_sizes(folder, {});
+  for (const auto& [name, size] : {std::pair{"batch", std::max<int64_t>(sample[0] * usual.batch / usual.unet_batch, 1)},
+                                   {"height", sample[2] * usual.scale}, {"width", sample[3] * usual.scale}}) {
+    if (dims.try_emplace(name, size).first->second != size)
+      throw InputError(fmt("--dim sets {} to {}, and the UNet's given sample sets it to {}", name, dims.at(name), size));
+  }
+}
+
 }  // namespace
 
 bool recognise_diffusion(ModelFolder& folder, std::optional<int> steps) {
@@ -130,7 +145,9 @@ bool recognise_diffusion(ModelFolder& folder, std::optional<int> steps) {
   return true;
 }
 
-void add_diffusion_shapes(ModelFolder& folder, const std::map<std::string, int64_t>& dims) {
+void add_diffusion_shapes(ModelFolder& folder, std::map<std::string, int64_t> dims) {
+  if (auto size = dims.extract("batch_size")) dims.try_emplace("batch", size.mapped());
+  take_given_size(folder, dims);
   const Sizes sizes = choose_sizes(folder, dims);
   if (!folder.pipeline.height)
     std::tie(folder.pipeline.height, folder.pipeline.width, folder.pipeline.batch) =

@@ -10,6 +10,6 @@ bool recognise_diffusion(ModelFolder& folder, std::optional<int> steps);
 
 /// Adds to each part's last request the shapes that it lacks, for the height, width and batch in `dims`, or else for
 /// the size that the pipeline was made for. Throws InputError if the models cannot take that size.
-void add_diffusion_shapes(ModelFolder& folder, const std::map<std::string, int64_t>& dims);
+void add_diffusion_shapes(ModelFolder& folder, std::map<std::string, int64_t> dims);
 
 }  // namespace whereran

@@ -78,7 +78,7 @@ std::vector<Fact> level_cells(const Level& level) {
                           {"p95", percentile_text(latency.p95_ms, 90)},
                           {"p99", percentile_text(latency.p99_ms, 459)}};
   for (const ShapeLatency& shape : level.by_shape) {
-    if (shape.latency.runs > 0)
+    if (shape.latency.runs > 0 && !shape.shapes.empty())
       cells.push_back(
           {"p50 at " + shape.shapes.substr(0, shape.shapes.find(", ")), percentile_text(shape.latency.p50_ms, 8)});
   }
@@ -200,7 +200,7 @@ Answer pass_answer(const PipelineReport& pipeline, const std::vector<Timed>& tim
   std::vector<Fact> rows{{"made of", join(terms, " + ")},
                          {"switching", fine_time_text(pass.switching_ms) + " more, with every part kept loaded"},
                          {"loading", time_text(pass.loading_ms) + " in a fresh process, with each part's first run"}};
-  if (pass.ratio) rows.push_back({"over the first", ratio_text(*pass.ratio)});
+  if (pass.ratio) rows.push_back({"over the first", ratio_text(*pass.ratio) + ", without the switching"});
   answer.rows.insert(answer.rows.begin(), rows.begin(), rows.end());
   return answer;
 }

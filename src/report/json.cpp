@@ -44,8 +44,10 @@ void from_json(const Json& json, Policy& value) {
 }
 WHERERAN_JSON(Change, model, topic, what, before, after, is_regression)
 WHERERAN_JSON(Difference, before, after, has_prediction, changes)
+WHERERAN_JSON(BudgetResult, model, key, limit, measured, is_met, detail)
+WHERERAN_JSON(Admission, lock, budgets)
 WHERERAN_JSON(Report, schema, command, version, status, sessions, pipelines, findings, environment, log, application,
-              difference, policy, evidence)
+              difference, admission, policy, evidence)
 
 namespace {
 

@@ -10,7 +10,7 @@ constexpr size_t kMostRows = 16;
 std::string small_text(const std::optional<double>& value) { return value ? fmt("{:.2g}", *value) : "-"; }
 
 std::string non_finite_text(const OutputMetrics& output) {
-  const std::string own = fmt("{}, {}", count_text(output.nans), count_text(output.infinities));
+  std::string own = fmt("{}, {}", count_text(output.nans), count_text(output.infinities));
   if (output.reference_nans + output.reference_infinities == 0) return own;
   return fmt("{} (reference {}, {})", own, count_text(output.reference_nans), count_text(output.reference_infinities));
 }
@@ -45,7 +45,7 @@ std::string audio_text(const AudioMetrics& audio) {
   };
   Strings parts;
   if (audio.snr_db) parts.push_back(fmt("SNR {:.1f} dB", *audio.snr_db));
-  if (!audio.snr_db) parts.emplace_back(audio.reference_is_silent ? "the reference is silent" : "identical");
+  if (!audio.snr_db) parts.emplace_back(audio.reference_is_silent ? "the reference is silent" : "no sample that both have differs");
   if (audio.log_spectral_distance_db)
     parts.push_back(fmt("log-spectral distance {:.2f} dB", *audio.log_spectral_distance_db));
   parts.push_back(

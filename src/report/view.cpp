@@ -9,6 +9,7 @@
 #include "report/time_view.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
+#include "report/gate_view.hpp"
 
 namespace whereran {
 namespace {
@@ -244,6 +245,7 @@ Answer verdict_answer(const SessionReport& session) {
 
 std::vector<Answer> answers_of(const Report& report) {
   const bool has_errors = std::ranges::contains(report.findings, Severity::Error, &Finding::severity);
+  if (report.admission) return {admission_answer(report)};
   if (report.difference) return difference_answers(*report.difference);
   if (!report.pipelines.empty() || is_one_of(report.command, {"bench", "compare"})) return subject_answers(report);
   if (is_by_version(report)) return {versions_answer(report.sessions)};

@@ -130,7 +130,7 @@ void add_readings(const SessionReport& session, const Bench& bench, Findings& fi
 }  // namespace
 
 void add_bench_findings(const Case& session, Findings& findings) {
-  if (!session.report.bench) return;
+  if (!session.report.bench || session.evidence.request.is_for_gate) return;
   for (const Level& level : session.report.bench->levels) add_doubts(level, findings);
   add_readings(session.report, *session.report.bench, findings);
 }

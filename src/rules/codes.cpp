@@ -57,7 +57,7 @@ constexpr std::array kCodes{
          "Start at the first wrong node. An infinity in float16 is an overflow: keep that part in float32. Check with "
          "real inputs too, because generated ones can lie outside what the model was trained on."},
     Code{"outputs-unchecked",
-         "The outputs were not compared, because the CPU has no kernel for part of the model, or the model is random.",
+         "The outputs were not compared, because the CPU has no kernel for part of the model, or the model is random. Sequences, maps and outputs that the reference lacks are never compared.",
          "Check the outputs against a model that the CPU can run, such as the export before it was optimised."},
     Code{"inputs-needed",
          "The model did not run on the inputs that whereran generated. The placement holds, but there is no timing, "
@@ -213,7 +213,7 @@ constexpr std::array kCodes{
          "reports "
          "with the same command, and fix what the later one says is unknown.",
          Status::Undecided},
-    Code{"blank-output", "An image is all black, or audio is silent. It is an error unless the reference is so too.",
+    Code{"blank-output", "An image is all black, audio is silent, or an output has only NaNs or values near 0. It is an error unless the reference is so too.",
          "NaNs come out as black and as silence, so look for an overflow in float16. If the reference is blank too, "
          "give "
          "real inputs."},
@@ -252,8 +252,21 @@ constexpr std::array kCodes{
          "slower.",
          "No setting is best for every model: time yours with each value of the CUDA option cudnn_conv_algo_search."},
     Code{"unfused-pattern", "A pattern that has a fused kernel runs as separate nodes."},
-    Code{"latency-budget", "A model is slower than its budget."},
-    Code{"lock-drift", "The environment differs from the one that was pinned."},
+    Code{"latency-budget",
+         "A model is slower than its budget in the config: p95_ms, or min_speedup_over_cpu.",
+         "Run `whereran bench` on it, with the same shapes. Other work on the machine slows a gate as it would the service."},
+    Code{"resource-budget",
+         "A model misses min_duty_cycle or max_device_memory_mb. The memory is that of all of the config's models, or of the "
+         "whole device where its driver does not list the process.",
+         "`whereran bench` says why a GPU is idle. For memory, use smaller shapes or fewer models on that GPU."},
+    Code{"budget-unmeasured",
+         "A budget could not be measured, so the gate refuses. The driver gives no such figure, the CPU cannot run the "
+         "model, or the p95 is too near its budget to tell.",
+         "Take that budget out of the config, or leave more room in it.", Status::Undecided},
+    Code{"lock-drift",
+         "The set-up differs from the lock: in a model, a version, the GPU, the placement or the outputs.",
+         "Put back what changed. If the change is meant, run `whereran lock`. The config's [drift] table says how much of "
+         "a version must hold."},
     Code{"engine-stale", "A prebuilt engine belongs to another model, runtime or GPU."},
     Code{"engine-rebuilt", "An engine was built again at run time."},
     Code{"image-duplicate-libraries", "A container image holds a library more than once."},

@@ -8,6 +8,7 @@
 #include "rules/phrases.hpp"
 #include "rules/stack.hpp"
 #include "rules/subjects.hpp"
+#include "rules/admission.hpp"
 
 namespace whereran {
 namespace {
@@ -162,6 +163,15 @@ void merge_into(Findings& all, Findings findings, size_t session) {
   }
 }
 
+/// Each model of a config has a threshold of its own.
+Policy policy_for(const Evidence& evidence, size_t session, Policy policy) {
+  if (!evidence.gate) return policy;
+  for (const Candidate& candidate : evidence.gate->candidates) {
+    if (std::ranges::contains(candidate.parts, session, &Candidate::Part::session)) policy.max_cpu_nodes = candidate.budget.max_cpu_nodes.value_or(0);
+  }
+  return policy;
+}
+
 /// The gravest causes first, each still with its effects behind it.
 Findings gravest_first(const Findings& findings) {
   Findings sorted;
@@ -184,14 +194,15 @@ Report judge(Evidence evidence, Policy policy) {
     Machine machine = evidence.machine;
     if (session.watched) machine.variables = session.watched->variables;
     Findings findings;
-    report.sessions.push_back(judge_session(machine, session, report.policy, findings));
+    report.sessions.push_back(judge_session(machine, session, policy_for(evidence, report.sessions.size(), report.policy), findings));
     merge_into(report.findings, std::move(findings), report.sessions.size() - 1);
     if (session.watched) report.command = "inspect";
     if (session.request.compare) report.command = "compare";
   }
   if (evidence.is_bench) report.command = "bench";
   add_subjects(evidence, report);
-  if (evidence.is_bench || !evidence.pipelines.empty()) report.findings = gravest_first(report.findings);
+  if (evidence.gate) add_admission(evidence, report);
+  if (evidence.is_bench || evidence.gate || !evidence.pipelines.empty()) report.findings = gravest_first(report.findings);
   if (evidence.watch) {
     for (Finding& finding : application_findings(*evidence.watch, evidence, report))
       report.findings.push_back(std::move(finding));

@@ -18,8 +18,12 @@ std::string difference_text(const OutputDifference& output) {
     return fmt("{}: {} of {} values are infinite or NaN where the reference's are finite", output.name,
                count_text(output.not_finite), count_text(output.elements));
   }
-  return fmt("{}: {} of {} values differ; largest error {:.2g}", output.name, count_text(output.wrong),
+  return fmt("{}: {} of {} values differ; largest scaled error {:.2g}", output.name, count_text(output.wrong),
              count_text(output.elements), output.largest_error);
+}
+
+std::string precision_text(const Comparison& comparison) {
+  return comparison.precision.empty() ? "as given" : "for " + comparison.precision;
 }
 
 std::string reference_text(const std::optional<CompareRequest>& compare) {
@@ -44,6 +48,13 @@ void add_divergence(const Comparison& comparison, Finding& finding) {
 /// Both sides may agree on an image that is black.
 void add_blank_outputs(const std::vector<OutputMetrics>& outputs, Findings& findings) {
   for (const OutputMetrics& output : outputs) {
+    const bool has_no_number = !output.max_absolute_error && output.nans + output.infinities > 0;
+    if (output.matches == true && (has_no_number || output.relative_error > 0.5)) {
+      findings.push_back({.code = "blank-output", .severity = Severity::Warning,
+                          .message = fmt("{} {}, and the reference {}", output.name, has_no_number ? "has no finite value" : "is too near 0 to judge", has_no_number ? "has none" : "is too"),
+                          .help = "their agreement proves little: give real inputs with --inputs"});
+      continue;
+    }
     if (!(output.image && output.image->is_black) && !(output.audio && output.audio->is_silent)) continue;
     const bool are_both = output.image ? output.image->reference_is_black : output.audio->reference_is_silent;
     findings.push_back(
@@ -72,7 +83,7 @@ Finding mismatch(const Case& session, const Comparison& comparison) {
     if (!output.matches() && finding.evidence.size() < kMostOutputs)
       finding.evidence.push_back({"output", difference_text(output)});
   }
-  finding.evidence.push_back({"tolerance", fmt("{:g}, for {}", comparison.tolerance, comparison.precision)});
+  finding.evidence.push_back({"tolerance", fmt("{:g}, {}", comparison.tolerance, precision_text(comparison))});
 
   const bool is_generated = std::ranges::contains(session.report.inputs, "", &InputUsed::file);
   finding.help = is_generated ? "confirm it on real inputs with --inputs, then try a newer runtime or change that node"
@@ -113,8 +124,7 @@ OutputCheck judge_comparison(const Observations& seen) {
                     .tolerance = comparison.tolerance,
                     .largest_error = largest};
   check.detail =
-      fmt("largest error {:.2g}, {}within {:g} for {}", largest,
-          largest > comparison.tolerance ? "and 99% or more " : "", comparison.tolerance, comparison.precision);
+      fmt("largest error {:.2g}, {}within {:g} {}", largest, largest > comparison.tolerance ? "and 99% or more " : "", comparison.tolerance, precision_text(comparison));
   if (wrong > 0) check.detail = fmt("{} of {}", wrong, counted(comparison.outputs.size(), "output"));
   if (!comparison.skipped.empty())
     check.detail += fmt("; {} not compared", join_some(comparison.skipped, kMostOutputs));
@@ -142,6 +152,11 @@ void add_output_findings(const Case& session, Findings& findings) {
   const bool is_asked_for = session.evidence.request.compare.has_value();
   if (outputs.result == OutputResult::Mismatch) findings.push_back(mismatch(session, *comparison));
   add_blank_outputs(outputs.metrics, findings);
+  if (is_asked_for && comparison && !comparison->skipped.empty()) {
+    findings.push_back({.code = "outputs-unchecked", .severity = Severity::Warning,
+                        .message = fmt("{} could not be compared", join_some(comparison->skipped, kMostOutputs)),
+                        .help = "only tensors that the reference also has are compared: check the rest in your own tests"});
+  }
   if ((!comparison && !is_asked_for) || outputs.result != OutputResult::NotCompared) return;
   Finding finding{.code = "outputs-unchecked",
                   .severity = Severity::Note,

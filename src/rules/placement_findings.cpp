@@ -124,7 +124,8 @@ Finding cpu_nodes(const Case& session, const Cost& cost) {
     finding.evidence.push_back({fmt("island {}/{}", i + 1, cost.islands.size()), island_text(cost.islands[i])});
   }
   finding.help += option_hint(cost);
-  if (!is_tolerated) finding.help += fmt(". To accept this cost: `--max-cpu-nodes {}`", cost.cpu_nodes);
+  const char* setting = session.evidence.request.is_for_gate ? "max_cpu_nodes =" : "--max-cpu-nodes";
+  if (!is_tolerated) finding.help += fmt(". To accept this cost: `{} {}`", setting, cost.cpu_nodes);
   return finding;
 }
 

@@ -247,6 +247,23 @@ struct Difference {
   std::vector<Change> changes;
 };
 
+struct BudgetResult {
+  std::string model;
+  /// As in the config.
+  std::string key;
+  double limit = 0;
+  /// Both are nothing if it could not be measured.
+  std::optional<double> measured;
+  std::optional<bool> is_met;
+  std::string detail;
+};
+
+struct Admission {
+  std::optional<std::string> lock;
+  /// Empty if an error came first.
+  std::vector<BudgetResult> budgets;
+};
+
 struct Report {
   int schema = kReportSchema;
   std::string command = "check";
@@ -263,6 +280,8 @@ struct Report {
   std::optional<Application> application;
   /// Only for diff.
   std::optional<Difference> difference;
+  /// Only for gate and lock.
+  std::optional<Admission> admission;
   Policy policy;
   Evidence evidence;
 };

@@ -116,7 +116,7 @@ Finding early_end(const SessionEvidence& evidence) {
                .help = "if the model is only slow to load or run, raise --timeout"};
   }
   // These steps give the runtime models that the application never would.
-  if (ending.step == Step::Probing || ending.step == Step::LocatingMismatch) {
+  if (!evidence.request.is_for_gate && (ending.step == Step::Probing || ending.step == Step::LocatingMismatch)) {
     finding = {.code = "analysis-incomplete",
                .severity = Severity::Warning,
                .message = finding.message,

@@ -36,13 +36,13 @@ std::string provider_text(const CheckRequest& request, const SessionReport& sess
 
 struct Subject {
   std::string path;
-  size_t first_session;
+  size_t session;
   std::optional<size_t> pipeline;
 };
 
 Strings labels_of(const std::vector<Subject>& subjects, const Evidence& evidence, const Report& report) {
   const auto request_of = [&](const Subject& subject) -> auto& {
-    return evidence.sessions[subject.first_session].request;
+    return evidence.sessions[subject.session].request;
   };
   const auto varies = [&](auto text_of) {
     return std::ranges::any_of(subjects, [&](const Subject& other) { return text_of(other) != text_of(subjects[0]); });
@@ -55,7 +55,7 @@ Strings labels_of(const std::vector<Subject>& subjects, const Evidence& evidence
   }
   Strings labels;
   for (const Subject& subject : subjects) {
-    const SessionReport& session = report.sessions[subject.first_session];
+    const SessionReport& session = report.sessions[subject.session];
     Strings words;
     if (paths.size() > 1) words.push_back(last_names(subject.path, names.size() == paths.size() ? 1 : 2));
     if (varies([&](const Subject& other) { return asked_text(request_of(other).providers); }))
@@ -76,18 +76,20 @@ void add_subjects(const Evidence& evidence, Report& report) {
   std::vector<Subject> subjects;
   std::set<size_t> parts;
   for (const Pipeline& pipeline : evidence.pipelines) {
-    subjects.push_back({pipeline.folder, pipeline.parts[0].session, report.pipelines.size()});
+    // It is labelled as a fallback only if every part is one.
+    const PipelinePart typical = std::ranges::min(pipeline.parts, {}, [&](const PipelinePart& part) { return report.sessions[part.session].verdict == Verdict::Fallback; });
+    subjects.push_back({pipeline.folder, typical.session, report.pipelines.size()});
     report.pipelines.push_back({pipeline, verdict_of(pipeline, report.sessions)});
     for (const PipelinePart& part : pipeline.parts) parts.insert(part.session);
   }
   for (size_t i = 0; i < report.sessions.size(); ++i) {
     if (!parts.contains(i)) subjects.push_back({report.sessions[i].model, i});
   }
-  std::ranges::sort(subjects, {}, &Subject::first_session);
+  std::ranges::sort(subjects, {}, &Subject::session);
   const Strings labels = labels_of(subjects, evidence, report);
   for (size_t i = 0; i < subjects.size(); ++i) {
-    const auto label = subjects.size() > 1 ? std::optional(labels[i]) : std::nullopt;
-    report.sessions[subjects[i].first_session].label = label;
+    const auto label = subjects.size() > 1 && !evidence.gate ? std::optional(labels[i]) : std::nullopt;
+    report.sessions[subjects[i].session].label = label;
     if (!subjects[i].pipeline) continue;
     PipelineReport& pipeline = report.pipelines[*subjects[i].pipeline];
     pipeline.label = label;

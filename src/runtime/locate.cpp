@@ -68,11 +68,11 @@ std::vector<double> sizes_of(const Graph& graph, const Graph* final_graph) {
 
 }  // namespace
 
-void locate_divergence(Workshop& shop, Workshop& reference, const OutputDifference& wrong, const Tolerance& tolerance,
+void locate_divergence(Workshop& shop, Workshop& reference, const OutputDifference& wrong, const std::string& reference_name, const Tolerance& tolerance,
                        const Graph* final_graph) {
   const Graph& graph = shop.model.graph;
   if (shop.format != ModelFormat::Onnx || reference.format != ModelFormat::Onnx ||
-      !graph.value_by_name.contains(wrong.name) || reference.model.graph.find_value(wrong.name) == nullptr)
+      !graph.value_by_name.contains(wrong.name) )
     return;
   DivergenceSearch search{graph, graph.value_by_name.at(wrong.name), wrong.not_finite > 0,
                           sizes_of(graph, final_graph)};
@@ -89,6 +89,7 @@ void locate_divergence(Workshop& shop, Workshop& reference, const OutputDifferen
     auto actual = read_out(shop, names, false);
     auto expected = actual ? read_out(reference, names, true) : std::nullopt;
     if (!expected) return std::nullopt;
+    if (auto renamed = expected->extract(reference_name)) (*expected)[wrong.name] = std::move(renamed.mapped());
     std::vector<Look> looks;
     for (const auto& name : names) {
       const bool has_both = actual->contains(name) && expected->contains(name);

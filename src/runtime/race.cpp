@@ -52,21 +52,18 @@ uint64_t Race::fewest_runs(const Lane& lane) const {
   return (runs + shapes - 1) / shapes * shapes;
 }
 
-void Race::warm_up(Lane& lane) {
-  status_ = "warming up";
-  const size_t shapes = lane.own().feedings.size();
+double warm_up(size_t shapes, Level& level, const std::function<std::optional<BurstResult>(const Burst&)>& run) {
   std::vector<double> cycles;
-  for (double spent = 0; spent < kLongestWarmUpMs && !(lane.level.warm_up_runs && spent >= kShortestWarmUpMs);) {
-    const auto runs = ask(lane, {.milliseconds = kShortestWarmUpMs / 4});
-    if (!runs) return;
+  for (double spent = 0; spent < kLongestWarmUpMs && !(level.warm_up_runs && spent >= kShortestWarmUpMs);) {
+    const auto runs = run({.milliseconds = kShortestWarmUpMs / 4});
+    if (!runs) return 0;
     for (size_t i = 0; i < runs->nanoseconds.size(); ++i)
       (i % shapes == 0 ? cycles.emplace_back() : cycles.back()) += static_cast<double>(runs->nanoseconds[i]) / 1e6;
     spent += runs->wall_ms;
-    lane.level.discarded_runs += runs->nanoseconds.size();
-    lane.level.warm_up_runs = warm_up_length(cycles).transform([&](size_t count) { return count * shapes; });
+    level.discarded_runs += runs->nanoseconds.size();
+    level.warm_up_runs = warm_up_length(cycles).transform([&](size_t count) { return count * shapes; });
   }
-  lane.typical_ms =
-      percentile({cycles.begin() + (std::ssize(cycles) / 2), cycles.end()}, 50) / static_cast<double>(shapes);
+  return percentile({cycles.begin() + (std::ssize(cycles) / 2), cycles.end()}, 50) / static_cast<double>(shapes);
 }
 
 bool Race::is_over(size_t rounds) {
@@ -144,7 +141,8 @@ void Race::run() {
   for (const Lane& lane : lanes_) add_unique(pids, lane.contender->pid());
   const CpuTimes before = read_cpu_times(pids);
   for (Lane& lane : lanes_) {
-    warm_up(lane);
+    status_ = "warming up";
+    lane.typical_ms = warm_up(lane.own().feedings.size(), lane.level, [&](const Burst& burst) { return ask(lane, burst); });
     if (load_.rate) open_loop(lane);
   }
   if (!load_.rate) take_turns();

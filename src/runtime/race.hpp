@@ -8,6 +8,9 @@
 
 namespace whereran {
 
+/// Runs until the times settle, and notes in `level` how long that took. Returns the usual run's milliseconds; 0 if one failed.
+double warm_up(size_t shapes, Level& level, const std::function<std::optional<BurstResult>(const Burst&)>& run);
+
 /// Every part of every contender under one load, in turns, so that what happens to the machine happens to them all.
 class Race {
  public:
@@ -33,7 +36,6 @@ class Race {
   };
 
   std::optional<BurstResult> ask(Lane& lane, Burst burst);
-  void warm_up(Lane& lane);
   void take_turns();
   [[nodiscard]] bool is_over(size_t rounds);
   void open_loop(Lane& lane);

@@ -55,15 +55,7 @@ class Comparer {
         final_graph_(final_graph),
         request_(shop.request.compare.value_or(CompareRequest{})) {
     const Graph& graph = shop.format == ModelFormat::Ort && final_graph != nullptr ? *final_graph : shop.model.graph;
-    const Options variables = relevant_variables(own_environment());
-    tolerance_ = choose_tolerance(graph, shop.accelerators(), variables);
-    if (final_graph != nullptr) {
-      // Only the final graph has a type for every tensor.
-      const Tolerance other = choose_tolerance(*final_graph, shop.accelerators(), variables);
-      if (other.relative >= tolerance_.relative) tolerance_ = other;
-    }
-    if (request_.tolerance)
-      std::tie(tolerance_.relative, tolerance_.precision) = std::pair(*request_.tolerance, "--tolerance");
+    tolerance_ = tolerance_for(shop, final_graph);
     comparison_ = {.tolerance = tolerance_.relative, .precision = tolerance_.precision};
     const auto jumpy = std::ranges::find_if(graph.nodes, op::is_discontinuous, &Node::op);
     if (jumpy != graph.nodes.end()) comparison_.discontinuous_op = jumpy->op;
@@ -79,8 +71,10 @@ class Comparer {
     shop_.seen.comparison = comparison_;
     channel::send(shop_.seen);
     const auto wrong = std::ranges::find_if_not(comparison_.outputs, &OutputDifference::matches);
-    if (wrong != comparison_.outputs.end() && can_locate_)
-      locate_divergence(shop_, reference(), *wrong, tolerance_, final_graph_);
+    if (wrong == comparison_.outputs.end() || wrong->is_missing || !can_locate_) return;
+    const Strings names = names_in(outputs_);
+    const auto place = pair_up(names, names_in(expected_)).at(static_cast<size_t>(std::ranges::find(names, wrong->name) - names.begin()));
+    locate_divergence(shop_, reference(), *wrong, other_ ? expected_.at(place.value()).name : wrong->name, tolerance_, final_graph_);
   }
 
  private:
@@ -166,17 +160,23 @@ class Comparer {
     });
   }
 
-  /// Chance explains any value but one that is not finite.
-  void compare_with_random(Tensors again) {
-    again_ = std::move(again);
-    comparison_.outputs.clear();
-    for_each_pair(outputs_, expected_, [&](size_t, const Tensor& got, const Tensor& wanted) {
+  /// Chance explains any value of an output that differs between the runs, but one that is not finite. Integers can agree by
+  /// chance, so they count as random too.
+  void allow_for_chance(const CpuRuns& runs) {
+    const auto places = pair_up(names_in(outputs_), names_in(runs.first));
+    for_each_pair(outputs_, expected_, [&](size_t index, const Tensor& got, const Tensor& wanted) {
+      if (!places[index] || !is_comparable(runs.first[*places[index]])) return;
+      const Tensor& one = runs.first[*places[index]];
+      const Tensor& other = runs.last[*places[index]];
+      if (is_floating(one.type) && compare_tensors(other, one, tolerance_).matches()) return;
+      std::erase_if(comparison_.outputs, [&](const OutputDifference& output) { return output.name == got.name; });
+      own_cosines_[got.name] = measure_output(other, one, tolerance_, 1).cosine;
       if (!has_non_finite(got) || has_non_finite(wanted)) return;
       const OutputMetrics counts = measure_output(got, wanted, tolerance_, 1);
       const uint64_t count = counts.nans + counts.infinities;
       comparison_.outputs.push_back({got.name, got.dims, got.dims, false, got.size(), count, count});
     });
-    comparison_.reference = comparison_.outputs.empty() ? Reference::Random : Reference::Compared;
+    if (std::ranges::all_of(comparison_.outputs, &OutputDifference::matches)) comparison_.reference = Reference::Random;
     can_locate_ = false;
   }
 
@@ -194,8 +194,13 @@ class Comparer {
       comparison_.no_reference_message = plain_message(runs.error().message);
       return true;
     }
-    expected_ = std::move(runs->first);
-    all_match(runs->last, expected_) ? compare_outputs() : compare_with_random(std::move(runs->last));
+    expected_ = runs->first;
+    compare_outputs();
+    const auto places = pair_up(names_in(expected_), names_in(outputs_));
+    for (size_t i = 0; i < places.size(); ++i) {
+      if (!places[i]) comparison_.outputs.push_back({.name = expected_[i].name, .is_missing = true});
+    }
+    if (!all_match(runs->last, runs->first)) allow_for_chance(*runs);
     return true;
   }
 
@@ -213,7 +218,7 @@ class Comparer {
     if (std::ranges::all_of(comparison_.outputs, &OutputDifference::matches)) return true;
     auto runs = run_on_cpu();
     if (runs && !all_match(runs->last, runs->first)) {
-      compare_with_random(std::move(runs->last));
+      allow_for_chance(*runs);
     } else {
       comparison_.cpu_differs_too = runs && !all_match(runs->first, expected_);
       can_locate_ = runs && !comparison_.cpu_differs_too;
@@ -230,6 +235,7 @@ class Comparer {
           comparison_.metrics.emplace_back(measure_output(got, wanted, tolerance_, request_.top_k));
       const auto difference = std::ranges::find(comparison_.outputs, got.name, &OutputDifference::name);
       if (difference != comparison_.outputs.end()) metrics.matches = difference->matches();
+      if (own_cosines_.contains(got.name)) metrics.reference_cosine = own_cosines_.at(got.name);
       has_media |= is_media(wanted, request_);
       shapes.push_back(fmt("{} ({})", got.name, shape_text(wanted.dims)));
       add_media(got, wanted, request_, index, metrics);
@@ -239,13 +245,6 @@ class Comparer {
                            request_.media == Media::Image ? "an image" : "audio", join_some(shapes, 4)),
                        "leave out --as, or give larger inputs with --shape or --dim");
     }
-    for_each_pair(again_, expected_, [&](size_t index, const Tensor& got, const Tensor& wanted) {
-      auto metrics = std::ranges::find(comparison_.metrics, got.name, &OutputMetrics::name);
-      if (metrics == comparison_.metrics.end() && index < comparison_.metrics.size())
-        metrics = comparison_.metrics.begin() + static_cast<ptrdiff_t>(index);
-      if (metrics != comparison_.metrics.end())
-        metrics->reference_cosine = measure_output(got, wanted, tolerance_, 1).cosine;
-    });
   }
 
   Workshop& shop_;
@@ -256,12 +255,25 @@ class Comparer {
   Comparison comparison_;
   std::optional<Workshop> other_;
   Tensors expected_;
-  /// Another run of the reference, if it is random.
-  Tensors again_;
+  /// Between two runs on the CPU, for each output that is random.
+  std::map<std::string, std::optional<double>> own_cosines_;
   bool can_locate_ = true;
 };
 
 }  // namespace
+
+Tolerance tolerance_for(const Workshop& shop, const Graph* final_graph) {
+  const Options variables = relevant_variables(own_environment());
+  Tolerance tolerance = choose_tolerance(shop.model.graph, shop.accelerators(), variables);
+  if (final_graph != nullptr) {
+    // Only the final graph has a type for every tensor.
+    const Tolerance other = choose_tolerance(*final_graph, shop.accelerators(), variables);
+    if (other.relative >= tolerance.relative) tolerance = other;
+  }
+  if (shop.request.tolerance) std::tie(tolerance.relative, tolerance.precision) = std::pair(*shop.request.tolerance, "");
+  tolerance.integers_may_flip &= tolerance.relative > 0;
+  return tolerance;
+}
 
 void prepare_reference(Workshop& shop) {
   constexpr uint64_t kLargestModel = 500'000'000;

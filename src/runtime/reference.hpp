@@ -3,8 +3,12 @@
 #include <vector>
 
 #include "runtime/workshop.hpp"
+#include "measure/outputs.hpp"
 
 namespace whereran {
+
+/// `final_graph` may be null.
+Tolerance tolerance_for(const Workshop& shop, const Graph* final_graph);
 
 /// Starts to load the model on the CPU, so that this overlaps the loading for the placement. It does nothing for a
 /// large model, for which two sessions at once might not fit.

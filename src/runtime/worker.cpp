@@ -29,7 +29,7 @@ constexpr RunBudget kWarmRuns{.least = 3, .most = 20, .milliseconds = 1000};
 /// Above this, a model gets one warm run and one profiled run.
 constexpr double kSlowRunMilliseconds = 2000;
 
-std::optional<std::vector<Tensor>> run_application(Workshop& shop, const Session& session) {
+std::optional<std::vector<Tensor>> run_application(Workshop& shop, const Session& session, std::vector<Tensor>& first_outputs) {
   Observations& seen = shop.seen;
   if (!shop.inputs.impossible.empty()) {
     seen.run_failure = {
@@ -41,6 +41,7 @@ std::optional<std::vector<Tensor>> run_application(Workshop& shop, const Session
   if (runs) {
     const double first = runs->milliseconds[0];
     seen.timing.first_run_ms = first;
+    if (shop.request.is_for_gate) first_outputs = std::move(runs->outputs);
     channel::send(seen);
     RunBudget budget = kWarmRuns;
     if (first > kSlowRunMilliseconds) budget.least = 1;
@@ -99,7 +100,8 @@ void check(Workshop& shop, Job job) {
   const EngineTimes before = read_engine_times();
   // OpenVINO may compile, and fall back to its CPU device, as late as in a run.
   shop.ort.begin_capture(ORT_LOGGING_LEVEL_WARNING);
-  const auto outputs = job != Job::Placement ? run_application(shop, *application->session) : std::nullopt;
+  std::vector<Tensor> first_outputs;
+  const auto outputs = job != Job::Placement ? run_application(shop, *application->session, first_outputs) : std::nullopt;
   for (LogLine& line : shop.ort.end_capture()) application->log.push_back(std::move(line));
   channel::send(seen);
   if (has_accelerator) seen.libraries_in_use = gpu_libraries_in(mapped_files());
@@ -118,6 +120,10 @@ void check(Workshop& shop, Job job) {
   prefer_own_record(shop, survey);
   if (seen.run_failure && seen.run_failure->attempted) {
     seen.run_failure->fails_on_cpu = has_accelerator && uses_accelerator(survey) ? fails_on_cpu(shop) : true;
+    channel::send(seen);
+  }
+  if (outputs && shop.request.is_for_gate) {
+    seen.samples = sample_outputs(first_outputs, *outputs, tolerance_for(shop, survey ? &survey->joined.graph : nullptr));
     channel::send(seen);
   }
   if (compares && (uses_accelerator(survey) || shop.request.compare)) {

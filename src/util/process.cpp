@@ -22,7 +22,8 @@ constexpr size_t kOutputKept = size_t{64} * 1024;
 constexpr int kPollMilliseconds = 50;
 
 volatile std::sig_atomic_t interrupt_signal = 0;
-std::array<std::pair<int, sighandler_t>, 2> write_signals{{{SIGPIPE, SIG_DFL}, {SIGXFSZ, SIG_DFL}}};
+std::array<sighandler_t, NSIG> inherited{};
+constexpr std::array kChangedSignals{SIGPIPE, SIGXFSZ, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD};
 
 struct Pipe {
   Pipe() {
@@ -201,12 +202,25 @@ void execute(Strings command) {
   execvp(arguments[0], arguments.data());
 }
 
-void ignore_write_signals() {
-  for (auto& [signal, inherited] : write_signals) inherited = std::signal(signal, SIG_IGN);
+std::optional<std::string> find_program(const std::string& name) {
+  for (const auto& folder : name.contains('/') ? Strings{""} : split(environment_variable("PATH").value_or("/bin:/usr/bin"), ':')) {
+    std::string path = folder.empty() ? name : fmt("{}/{}", folder, name);
+    if (is_file(path) && access(path.c_str(), X_OK) == 0) return path;
+  }
+  return std::nullopt;
 }
 
-void restore_write_signals() {
-  for (const auto& [signal, inherited] : write_signals) std::ignore = std::signal(signal, inherited);
+void ignore_write_signals() {
+  for (const int signal : kChangedSignals) {
+    struct sigaction action{};
+    sigaction(signal, nullptr, &action);
+    inherited.at(signal) = action.sa_handler;
+  }
+  for (const int signal : {SIGPIPE, SIGXFSZ}) std::ignore = std::signal(signal, SIG_IGN);
+}
+
+void restore_signals() {
+  for (const int signal : kChangedSignals) std::ignore = std::signal(signal, inherited.at(signal));
 }
 
 void defer_interrupts() {

@@ -66,11 +66,14 @@ ChildResult run_child(const Child& child);
 /// Replaces this process with the command, found on PATH. Returns only if that fails, with the cause in errno.
 void execute(Strings command);
 
+/// The program that execute would run for this name.
+std::optional<std::string> find_program(const std::string& name);
+
 /// From here on a reader that leaves early, or a limit on file sizes, gives an error in place of death.
 void ignore_write_signals();
 
-/// Puts those two back as this process inherited them.
-void restore_write_signals();
+/// Puts back, as this process inherited them, those two and the signals that defer_interrupts and children changed.
+void restore_signals();
 
 /// From here on SIGINT, SIGTERM, SIGHUP and SIGQUIT end the running child, and not yet this process.
 void defer_interrupts();

@@ -72,7 +72,7 @@ class Ledger {
   void flush_failures();
 
   /// Each takes an entry's number.
-  void note_run(uint16_t entry, int pid, const std::vector<Record>& records);
+  void note_run(uint16_t number, int pid, const std::vector<Record>& records);
   void note_failed_run(uint16_t entry, const std::string& error);
   void note_shapes(uint16_t entry, const std::map<std::string, Dims>& shapes);
   void note_fork(uint16_t entry);
@@ -83,7 +83,7 @@ class Ledger {
   /// Those with a session that is open.
   [[nodiscard]] std::vector<int> processes() const;
 
-  [[nodiscard]] SessionEvidence evidence(uint16_t entry, const Timeline& timeline) const;
+  [[nodiscard]] SessionEvidence evidence(uint16_t number, const Timeline& timeline) const;
 
   /// Inference by model and provider, in the order in which they were first loaded.
   [[nodiscard]] std::vector<TimePart> inference(const Timeline& timeline) const;

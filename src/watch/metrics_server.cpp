@@ -29,7 +29,8 @@ MetricsServer::MetricsServer(const std::string& address, std::function<std::stri
   });
   errno = 0;
   int port = static_cast<int>(asked);
-  if (port == 0 ? (port = server_->bind_to_any_port(host)) < 0 : !server_->bind_to_port(host, port)) {
+  if (asked == 0) port = server_->bind_to_any_port(host);
+  if (asked == 0 ? port < 0 : !server_->bind_to_port(host, port)) {
     const bool is_known = errno == EADDRINUSE || errno == EADDRNOTAVAIL || errno == EACCES;
     throw InputError(
         fmt("--metrics: cannot listen on {}: {}", address, is_known ? system_error_text() : "no such host"));

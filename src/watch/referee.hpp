@@ -33,9 +33,9 @@ class Referee {
 
  private:
   [[nodiscard]] std::optional<uint16_t> next_due();
-  void settle(size_t group, Depth most);
-  void review(size_t group, Depth depth);
-  [[nodiscard]] Report judge_entry(uint16_t entry);
+  void settle(size_t index, Depth most);
+  void review(size_t index, Depth depth);
+  [[nodiscard]] Report judge_entry(uint16_t number);
   [[nodiscard]] Depth depth_allowed() const;
   void tell_news(size_t group, Report report);
   void release_held();

@@ -220,7 +220,7 @@ class Reader {
     remove_hook_from(variables);
     watched_.variables = relevant_variables(variables);
     sighting_.surroundings.environment.clear();
-    for (const auto& [name, value] : variables) sighting_.surroundings.environment.push_back(name + "=" + value);
+    for (const auto& [name, value] : variables) sighting_.surroundings.environment.push_back(fmt("{}={}", name, value));
   }
 
   std::string proc_;

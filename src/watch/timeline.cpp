@@ -72,7 +72,8 @@ void Timeline::count(const Event& begin, int change) {
   has_started_ |= begin.activity != Activity::Wait;
   if (is_run(begin)) {
     all_running_ += change;
-    if ((running_[begin.subject] += change) == 0) running_.erase(begin.subject);
+    running_[begin.subject] += change;
+    if (running_[begin.subject] == 0) running_.erase(begin.subject);
   }
   if (begin.activity == Activity::Load) loads_ += change;
   if (begin.activity == Activity::Wait) waits_ += change;

@@ -35,7 +35,7 @@ def test_cold_and_warm_are_apart(save):
     assert (result.status, result.report["command"], result.session["verdict"]) == (0, "bench", "emulated")
     cold, latency = figures["cold_start"], level["latency"]
     assert cold["processes"] == 2
-    assert 0 < min(cold["runtime_ms"], cold["session_ms"], cold["first_run_ms"])
+    assert min(cold["runtime_ms"], cold["session_ms"], cold["first_run_ms"]) > 0
     assert latency["runs"] == sum(bucket["runs"] for bucket in latency["buckets"]) == 500
     assert level["discarded_runs"] > 0
     for name in ("p50_ms", "p90_ms", "p95_ms", "p99_ms"):
@@ -82,6 +82,10 @@ def test_an_open_loop_counts_the_wait(save):
     assert level["latency"]["p50_ms"]["value"] > 80
     assert (level["rate"], level["latency"]["runs"], result.status) == (5000, 100, 0)
     assert "overloaded" in result.codes
+
+
+def test_an_open_loop_serves_no_more_than_arrives(save):
+    assert levels(bench(save(custom("Nap")), *NAPPING, "--rate", "1", "--runs", "1"))[0]["runs_per_second"] <= 1
 
 
 def test_an_open_loop_gives_up_on_a_queue_that_only_grows(save):

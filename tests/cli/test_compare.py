@@ -273,6 +273,7 @@ def test_the_screen_has_the_verdict_and_then_the_figures(save):
         (["--golden", "."], "no output_N.pb"),
         (["--golden", "z.npz"], 'the output "z"'),
         (["--save", "z.npz/below"], "not a folder"),
+        (["--golden", "z.npz", "--save", "."], "holds the golden"),
         (["other.onnx"], "has the input"),
     ],
 )
@@ -280,3 +281,43 @@ def test_bad_calls(save, tmp_path, flags, cause):
     np.savez(tmp_path / "z.npz", y=np.ones(2), z=np.ones(2))
     save(network("(float[1] p, float[1] q) => (y)", "y = Add(p, q)"), "other.onnx")
     assert cause in compare(save(perceptron()), *flags, cwd=tmp_path).refusal()
+
+
+@pytest.mark.parametrize("mask", [-1e4, -65504, -1e9])
+def test_masked_logits_hide_no_error(pair, mask):
+    logits, masks = RANDOM.normal(size=100), mask * (np.arange(100) % 3 > 0)
+    assert [pair(masks + sign * logits, masks + logits).status for sign in (1.0001, -1)] == [0, 1]
+
+
+def test_a_tolerance_of_0_makes_integers_exact(save, tmp_path):
+    model = save(network("(float[1000] x) => (y)", "y = Cast<to = 7>(x)"))
+    np.save(tmp_path / "y.npy", (np.arange(1000) == 3).astype(np.int64))
+    assert [compare(model, tmp_path / "y.npy", *CPU, *flags).status for flags in ([], ["--tolerance", "0"])] == [0, 1]
+
+
+@pytest.mark.parametrize(("actual", "reference"), [([np.nan], [np.nan]), ([1e-7, 2e-7], [-1e-7, -2e-7])])
+def test_agreement_that_proves_nothing_is_marked(pair, actual, reference):
+    assert pair(np.array(actual), np.array(reference)).codes == ["blank-output"]
+
+
+def test_a_dim_image_that_went_black_is_not_hidden_by_a_worse_one(pair):
+    reference = np.stack([RANDOM.random((1, 8, 8)), np.full((1, 8, 8), 0.01)])
+    result = pair(reference * np.array([0.9, 0])[:, None, None, None], reference, "--as", "image", "--tolerance", "1")
+    assert (result.status, result.codes) == (1, ["blank-output"])
+
+
+def test_outputs_that_one_side_lacks(save):
+    one, two = (save(network(f"(float[4] x) => ({names})", "a = Neg(x) b = Abs(x)")) for names in ("a", "a, b"))
+    assert "b was not returned" in compare(one, two, *CPU).finding("output-mismatch")
+    assert "b could not be compared" in compare(two, one, *CPU).finding("outputs-unchecked")
+
+
+def test_outputs_under_other_names_are_traced(save):
+    one, other = (save(network(f"(float[4] x) => ({y})", f"[odd] m = {op}(x) {y} = Neg(m)")) for y, op in (("p", "Sin"), ("q", "Cos")))
+    assert compare(one, other, *CPU).session["first_divergence"] == "odd"
+
+
+def test_one_random_output_does_not_excuse_another(save):
+    one, other = (save(network("(float[9] x) => (a, b)", f"a = {op}(x) b = RandomNormalLike(x)")) for op in ("Neg", "Abs"))
+    result = compare(one, other, *CPU)
+    assert (result.status, [output["matches"] for output in result.session["outputs"]["metrics"]]) == (1, [False, None])

@@ -79,6 +79,17 @@ def test_diffusion_shapes_follow_the_image(diffusion):
     }
 
 
+def test_a_saved_sample_sets_the_size(diffusion, tmp_path):
+    assert judged("compare", diffusion, "--provider", "cpu", "--dim", "height=16", "--save", tmp_path / "s").status == 0
+    assert check(diffusion, "--provider", "cpu", "--inputs", tmp_path / "s").report["pipelines"][0]["height"] == 16
+    assert "sets it to 16" in check(diffusion, "--inputs", tmp_path / "s", "--dim", "height=64").refusal()
+
+
+def test_a_pipeline_is_not_labelled_by_the_one_part_that_fell_back(folder):
+    result = judged("bench", folder, "--against", "cpu", "--runs", "1", "--cold-starts", "1")
+    assert [pipeline["label"] for pipeline in result.report["pipelines"]] == ["webgpu", "cpu"]
+
+
 def test_one_image_is_the_sum_of_its_parts(diffusion):
     result = judged("bench", diffusion, "--against", "cpu", "--steps", "7", "--runs", "10", "--cold-starts", "1")
     first, second = result.report["pipelines"]

@@ -122,7 +122,7 @@ def test_installed_libraries_are_left_alone(save, tmp_path):
 
 
 def test_a_release_that_imports_a_new_symbol(save, venv):
-    """One that it never calls does no harm. One that it does call is refused, because its out-parameters are unknown."""
+    """One that it never calls does no harm. One that it calls is refused, because its out-parameters are unknown."""
     provider = venv.packages / "onnxruntime/capi/libonnxruntime_providers_cuda.so"
     original = provider.read_bytes()
 

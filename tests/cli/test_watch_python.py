@@ -64,7 +64,7 @@ def test_models_in_memory_that_differ_in_one_byte_or_have_their_weights_apart(sa
         options = webgpu()
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", "{tmp_path}")
         for letter in b"xz":
-            padding = b"\\x32\\x80\\x80\\x80\\x01" + b" " * 999 + bytes([letter]) + b" " * (2**21 - 1000)  # A doc_string.
+            padding = b"\\x32\\x80\\x80\\x80\\x01" + b" " * 999 + bytes([letter]) + b" " * (2**21 - 1000)  # doc_string
             ort.InferenceSession(open(MODEL, "rb").read() + padding, options)
     """
     result = watch(*script(save(island(), save_as_external_data=True, location="w.bin"), body))

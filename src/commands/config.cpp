@@ -1,0 +1,192 @@
+#include "commands/config.hpp"
+
+#include <filesystem>
+
+#include "commands/arguments.hpp"
+#include "model/data_set.hpp"
+#include "rules/codes.hpp"
+#include "util/error.hpp"
+#include "util/names.hpp"
+
+namespace whereran {
+namespace {
+
+constexpr size_t kMostModels = 64;
+
+class Parser {
+ public:
+  explicit Parser(const std::string& path) : folder_(parent_folder(path)) {}
+
+  Config parse(const TomlTable& root, const std::optional<std::string>& timeout) {
+    root.allow_only({"runtime", "lock", "preload", "allow", "timeout", "provider_libraries", "custom_ops", "drift", "model"});
+    Config config{.lock = located(root.text("lock").value_or("whereran.lock")), .names_lock = root.text("lock").has_value()};
+    SessionFlags& session = config.session;
+    // An interpreter may be named for the PATH to find.
+    if (const auto runtime = root.text("runtime"))
+      session.runtimes = {runtime->starts_with("python") && !exists(located(*runtime)) && !runtime->contains('/') ? *runtime : located(*runtime)};
+    session.preload = root.text("preload");
+    at(root, "preload", [&] { parse_preload(session.preload.value_or("none")); });
+    for (const auto& code : root.texts("allow")) at(root, "allow", [&] { config.allow.emplace_back(require_code(code).name); });
+    if (has(root.keys(), "timeout")) session.timeout = root.as_flag("timeout");
+    at(root, "timeout", [&] { parse_request(session); });
+    if (timeout) session.timeout = timeout;
+    for (const auto& [key, paths] : {std::pair{"provider_libraries", &session.provider_libraries}, {"custom_ops", &session.custom_ops}}) {
+      for (const auto& path : root.texts(key)) paths->push_back(located(path));
+      at(root, key, [&] { parse_request(session); });
+    }
+    if (const auto drift = root.table("drift")) {
+      drift->allow_only({"runtime", "libraries", "driver", "gpu"});
+      read_choice(*drift, "runtime", config.rules.runtime);
+      read_choice(*drift, "libraries", config.rules.libraries);
+      read_choice(*drift, "driver", config.rules.driver);
+      read_choice(*drift, "gpu", config.rules.gpu);
+    }
+    const std::vector<TomlTable> models = root.tables("model");
+    if (models.empty() || models.size() > kMostModels) root.refuse("model", fmt("give from 1 to {} models", kMostModels), "each is a [[model]] with a path");
+    for (const TomlTable& model : models) {
+      model.allow_only({"path", "providers", "shapes", "dims", "inputs", "seed", "steps", "session_config", "golden", "tolerance", "max_cpu_nodes", "p95_ms",
+                        "min_speedup_over_cpu", "min_duty_cycle", "max_device_memory_mb"});
+    }
+    for (const TomlTable& model : models) config.models.push_back(read_model(model, session));
+    return config;
+  }
+
+ private:
+  [[nodiscard]] std::string located(const std::string& path) const { return path.starts_with('/') || folder_ == "." ? path : folder_ + "/" + path; }
+
+  /// Gives an error that a flag's parser throws the key's line and name.
+  static void at(const TomlTable& table, const std::string& key, const std::function<void()>& step) {
+    try {
+      step();
+    } catch (const InputError& error) {
+      const std::string_view message = error.what();
+      table.refuse(key, fmt("{}: {}", key, message.starts_with("--") ? between(message, ": ", "").value_or(message) : message), error.help());
+    }
+  }
+
+  template <NamedEnum E>
+  static void read_choice(const TomlTable& table, const std::string& key, E& value) {
+    const std::string text = lower(table.text(key).value_or(std::string(name_of(value))));
+    const auto names = names_of(value);
+    if (!from_name<E>(text)) table.refuse(key, fmt("{} must be one of {}", key, join({names.begin(), names.end()})));
+    value = *from_name<E>(text);
+  }
+
+  static Strings pairs_in(const TomlTable& model, const std::string& key) {
+    Strings pairs;
+    if (const auto table = model.table(key)) {
+      for (const auto& name : table->keys()) pairs.push_back(fmt("{}={}", name, table->as_flag(name)));
+    }
+    return pairs;
+  }
+
+  [[nodiscard]] Strings inputs_of(const TomlTable& model) const {
+    Strings files;
+    if (model.is_table("inputs")) {
+      const TomlTable named = *model.table("inputs");
+      for (const auto& name : named.keys()) files.push_back(fmt("{}={}", name, located(*named.text(name))));
+    } else {
+      for (const auto& path : model.texts("inputs")) files.push_back(located(path));
+    }
+    return files;
+  }
+
+  [[nodiscard]] ConfiguredModel read_model(const TomlTable& model, SessionFlags session) const {
+    ConfiguredModel result{.path = model.text("path").value_or("")};
+    if (result.path.empty()) model.refuse("path", "this model has no path");
+    session.model = located(result.path);
+    for (const auto& [key, values] : {std::pair{"providers", &session.providers}, {"shapes", &session.shapes}, {"dims", &session.dims}, {"session_config", &session.session_config}}) {
+      *values = values == &session.providers ? model.texts(key) : pairs_in(model, key);
+      at(model, key, [&] { parse_request(session); });
+    }
+    CheckRequest request = parse_request(session);
+    request.is_for_gate = true;
+    request.runs = 2;
+    request.inputs.files = inputs_of(model);
+    request.inputs.seed = static_cast<uint64_t>(model.whole_number("seed").value_or(0));
+    const CompareRequest comparison{.golden = model.text("golden").transform([&](const auto& path) { return located(path); }).value_or("")};
+    request.tolerance = model.number("tolerance", 0, 1e6);
+    use_golden_inputs(comparison.golden, request);
+    const auto steps = model.number("steps", 1, 10'000).transform([](double count) { return static_cast<int>(count); });
+    at(model, "path", [&] { result.target = read_target(request, {request.inputs}, steps); });
+    for (Target::Part& part : result.target.parts) {
+      if (comparison.golden.empty()) continue;
+      part.request.compare = comparison;
+      if (result.target.pipeline) part.request.compare->golden += "/" + part.entrant.name;
+      at(model, "golden", [&] { read_golden(part.request.compare->golden); });
+    }
+    result.budget = {model.whole_number("max_cpu_nodes"), model.number("p95_ms", 1e-6, 1e9), model.number("min_speedup_over_cpu", 0, 1e9),
+                     model.number("min_duty_cycle", 0, 1), model.number("max_device_memory_mb", 0, 1e9)};
+    return result;
+  }
+
+  std::string folder_;
+};
+
+/// A path that was typed from the working folder, from the config's. One that leads far away stays as it is.
+std::string from_config(const std::string& config, const std::string& path) {
+  const auto whole = [](const std::string& typed) { return std::filesystem::path(absolute_path(typed)).lexically_normal(); };
+  const std::string relative = whole(path).lexically_relative(whole(parent_folder(config)));
+  return path.starts_with('/') && relative.starts_with("..") ? path : relative;
+}
+
+Options quoted_pairs(const Strings& texts) {
+  Options pairs;
+  for (const auto& text : texts) pairs[std::string(trim(text.substr(0, text.find('='))))] = toml_text(trim(between(text, "=", "").value_or("")));
+  return pairs;
+}
+
+std::string model_text(const std::string& config, const std::string& model, const SessionFlags& session, const ReportFlags& flags, const Strings& providers) {
+  std::string text = fmt("\n[[model]]\npath = {}\nproviders = {}  # in order\n", toml_text(from_config(config, model)), toml_list(providers));
+  for (const auto& [key, values] : {std::pair{"shapes", &session.shapes}, {"dims", &session.dims}, {"session_config", &session.session_config}}) {
+    if (!values->empty()) text += fmt("{} = {}\n", key, toml_inline(quoted_pairs(*values)));
+  }
+  Strings files;
+  Options named;
+  for (const auto& input : session.inputs) {
+    if (input.contains('=') && !exists(input)) {
+      named[input.substr(0, input.find('='))] = toml_text(from_config(config, input.substr(input.find('=') + 1)));
+    } else {
+      files.push_back(from_config(config, input));
+    }
+  }
+  if (!files.empty() && !named.empty()) throw InputError("--inputs: a config takes files with names or without, and not both");
+  if (!session.inputs.empty()) text += fmt("inputs = {}\n", named.empty() ? toml_list(files) : toml_inline(named));
+  if (session.seed) text += fmt("seed = {}\n", parse_whole_number("--seed", *session.seed, 0));
+  text += fmt("max_cpu_nodes = {}  # nodes of real work that may be on the CPU\n", parse_policy(flags).max_cpu_nodes);
+  if (session.shapes.empty() && session.dims.empty() && session.inputs.empty()) text += "# shapes = { x = \"8x3x224x224\" }  # the sizes that you serve\n";
+  return text +
+         "# golden = \"sample\"  # inputs and outputs, from `whereran compare --save sample`\n"
+         "# p95_ms = 40  # leave room: `whereran bench` gives today's\n"
+         "# min_speedup_over_cpu = 2\n"
+         "# min_duty_cycle = 0.5\n"
+         "# max_device_memory_mb = 4000\n";
+}
+
+}  // namespace
+
+Config parse_config(const TomlTable& root, const std::string& path, const std::optional<std::string>& timeout) {
+  return Parser(path).parse(root, timeout);
+}
+
+std::string config_text(const std::string& path, const Strings& models, const SessionFlags& session, const ReportFlags& flags,
+                        const std::vector<Strings>& providers) {
+  std::string text = "# What `whereran gate` requires. Paths start from this file's folder. After a change, run `whereran lock`.\n";
+  if (session.runtimes.empty()) text += "# runtime = \".venv\"  # without it, the runtime is found as for `whereran check`\n";
+  for (const auto& runtime : session.runtimes) text += fmt("runtime = {}\n", toml_text(exists(runtime) ? from_config(path, runtime) : runtime));
+  text += fmt("lock = \"whereran.lock\"\npreload = {}  # what the application does first: none, ort or torch\nallow = {}  # finding codes\n",
+              toml_text(name_of(parse_preload(session.preload.value_or("none")))), toml_list(parse_policy(flags).allow));
+  for (const auto& [key, paths] : {std::pair{"provider_libraries", session.provider_libraries}, {"custom_ops", session.custom_ops}}) {
+    Strings located;
+    for (const auto& library : paths) located.push_back(from_config(path, library));
+    if (!located.empty()) text += fmt("{} = {}\n", key, toml_list(located));
+  }
+  text +=
+      "\n# How much must stay as the lock has it.\n[drift]\n"
+      "runtime = \"exact\"  # exact, minor, major or any\nlibraries = \"exact\"\ndriver = \"major\"\n"
+      "gpu = \"architecture\"  # name, architecture or any\n";
+  for (size_t i = 0; i < models.size(); ++i) text += model_text(path, models[i], session, flags, providers.empty() ? session.providers : providers[i]);
+  return text;
+}
+
+}  // namespace whereran

@@ -1,0 +1,100 @@
+#pragma once
+
+#include "evidence/request.hpp"
+
+/// What gate and lock ask for and find.
+namespace whereran {
+
+/// Values at even steps through an output, which is enough to see it change.
+struct OutputSample {
+  std::string name;
+  Dims dims;
+  /// 0 for integers.
+  double tolerance = 0;
+  /// Of the finite values. The others are counted, and sampled as 0.
+  double root_mean_square = 0;
+  uint64_t not_finite = 0;
+  std::vector<double> values;
+};
+
+/// One model in a lock, or as it is now. What is unknown is empty.
+struct Pin {
+  std::string path;
+  /// Of the model's file and then its files of weights.
+  std::string sha256;
+  std::string runtime;
+  Strings providers;
+  std::string placement;
+  /// Real work, by operator.
+  std::map<std::string, int64_t> cpu_nodes;
+  std::string hardware;
+  std::string gpu;
+  std::string gpu_architecture;
+  std::string driver;
+  /// Versions, by stem.
+  Options libraries;
+  Strings inputs;
+  std::vector<OutputSample> outputs;
+};
+
+/// How much of a version must stay the same.
+enum class Hold : uint8_t { Any, Major, Minor, Exact };
+constexpr auto names_of(Hold /*tag*/) { return std::array{"any", "major", "minor", "exact"}; }
+
+enum class GpuHold : uint8_t { Any, Architecture, Name };
+constexpr auto names_of(GpuHold /*tag*/) { return std::array{"any", "architecture", "name"}; }
+
+struct DriftRules {
+  Hold runtime = Hold::Exact;
+  Hold libraries = Hold::Exact;
+  Hold driver = Hold::Major;
+  GpuHold gpu = GpuHold::Architecture;
+};
+
+struct Budget {
+  std::optional<uint64_t> max_cpu_nodes;
+  std::optional<double> p95_ms;
+  std::optional<double> min_speedup_over_cpu;
+  std::optional<double> min_duty_cycle;
+  std::optional<double> max_device_memory_mb;
+};
+
+enum class Decision : uint8_t { Open, Within, Over };
+constexpr auto names_of(Decision /*tag*/) { return std::array{"open", "within", "over"}; }
+
+/// A sequential test of a p95.
+struct LatencyTrial {
+  Decision decision = Decision::Open;
+  uint64_t runs = 0;
+  uint64_t slow_runs = 0;
+  double p95_ms = 0;
+};
+
+/// One [[model]] of a config.
+struct Candidate {
+  struct Part {
+    size_t session = 0;
+    /// As a lock names it.
+    std::string path;
+    std::string sha256;
+    int runs_in_a_pass = 1;
+  };
+  std::string path;
+  std::vector<Part> parts;
+  Budget budget;
+  std::optional<LatencyTrial> latency;
+  std::optional<double> speedup_over_cpu;
+};
+
+struct GateEvidence {
+  /// The command was lock, which compares with no lock.
+  bool is_locking = false;
+  std::vector<Candidate> candidates;
+  /// An error in a model's check ended it before the models were loaded together, and their budgets were tried.
+  bool stopped_early = false;
+  std::string lock_file;
+  std::optional<std::vector<Pin>> pins;
+  DriftRules rules;
+};
+
+}  // namespace whereran

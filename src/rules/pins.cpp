@@ -1,0 +1,125 @@
+#include "rules/pins.hpp"
+
+#include <cmath>
+
+#include "util/names.hpp"
+#include "util/units.hpp"
+
+namespace whereran {
+namespace {
+
+void add_device(const Machine& machine, const SessionEvidence& evidence, const SessionReport& session, Pin& pin) {
+  if (session.placement == Placement::None) return;
+  pin.hardware = name_of(session.hardware);
+  // Its index, its address and its driver's version follow in brackets.
+  const std::string name = session.device.name.value_or("");
+  pin.gpu = name.substr(0, name.find(" ("));
+  const DeviceUse devices = evidence.seen.devices.value_or(DeviceUse{});
+  for (const DriverContext& context : devices.contexts) {
+    if (context.sm > 0 && name.starts_with(context.device)) pin.gpu_architecture = fmt("sm_{}", context.sm);
+  }
+  for (const char* driver : {"nvidia", "amdgpu"}) {
+    if (pin.driver.empty() && session.hardware == Hardware::Real && machine.drivers.contains(driver)) pin.driver = machine.drivers.at(driver);
+  }
+}
+
+Pin pin_of(const Machine& machine, const Candidate::Part& part, const SessionEvidence& evidence, const SessionReport& session) {
+  Pin pin{.path = part.path,
+          .sha256 = part.sha256,
+          .runtime = session.runtime.version.value_or(""),
+          .providers = session.active,
+          .placement = std::string(name_of(session.placement)),
+          .outputs = evidence.seen.samples};
+  for (const NodeResult& node : session.nodes) {
+    if (node.reason && node.reason != Reason::Shape) ++pin.cpu_nodes[printable(node.op)];
+  }
+  add_device(machine, evidence, session, pin);
+  for (const LibraryCopy& library : evidence.seen.libraries_in_use) {
+    const std::string name = library.path.substr(library.path.rfind('/') + 1);
+    if (!is_driver_library(name)) pin.libraries[library_stem(name)] = library.version;
+  }
+  for (const InputUsed& input : session.inputs)
+    pin.inputs.push_back(printable(fmt("{} {} {}", input.name, element_name(input.type), shape_text(input.dims))));
+  for (OutputSample& sample : pin.outputs) sample.name = printable(sample.name);
+  return pin;
+}
+
+bool holds(const std::string& pinned, const std::string& now, Hold hold) {
+  if (hold == Hold::Any || pinned == now) return true;
+  Version before = parse_version(pinned);
+  Version after = parse_version(now);
+  if (hold == Hold::Exact || before.empty() || after.empty()) return false;
+  before.resize(hold == Hold::Major ? 1 : 2);
+  after.resize(before.size());
+  return before == after;
+}
+
+std::string nodes_text(const Pin& pin) {
+  Strings parts;
+  for (const auto& [op, count] : pin.cpu_nodes) parts.push_back(fmt("{} {}", count, op));
+  return join(parts);
+}
+
+/// By the rule for whole outputs, but with so few values that one in ten may stray. Empty if they agree.
+std::string sample_change(const OutputSample& pinned, const OutputSample& now) {
+  if (pinned.dims != now.dims || pinned.values.size() != now.values.size()) return fmt("{} -> {}", shape_text(pinned.dims), shape_text(now.dims));
+  if (pinned.not_finite != now.not_finite) return fmt("{} -> {} values that are not finite", pinned.not_finite, now.not_finite);
+  const double scale = std::max(pinned.root_mean_square, 1e-3);
+  // A lock keeps five figures.
+  const double tolerance = now.tolerance > 0 ? std::max(now.tolerance, 1e-4) : 0;
+  size_t strays = 0;
+  double largest = 0;
+  for (size_t i = 0; i < pinned.values.size(); ++i) {
+    const double error = std::abs(now.values[i] - pinned.values[i]) / (std::abs(pinned.values[i]) + scale);
+    strays += error > tolerance ? 1 : 0;
+    largest = std::max(largest, error);
+  }
+  if (strays * 10 > pinned.values.size() || (tolerance > 0 && largest > 10 * tolerance))
+    return fmt("{} of {} sampled values differ; largest error {:.2g}", strays, pinned.values.size(), largest);
+  const bool has_grown = tolerance > 0 && std::abs(now.root_mean_square - pinned.root_mean_square) > 2 * tolerance * scale;
+  return has_grown ? fmt("its root mean square went from {:.3g} to {:.3g}", pinned.root_mean_square, now.root_mean_square) : "";
+}
+
+}  // namespace
+
+std::vector<Pin> current_pins(const Evidence& evidence, const std::vector<SessionReport>& sessions) {
+  std::vector<Pin> pins;
+  for (const Candidate& candidate : evidence.gate.value().candidates) {
+    for (const Candidate::Part& part : candidate.parts)
+      pins.push_back(pin_of(evidence.machine, part, evidence.sessions.at(part.session), sessions.at(part.session)));
+  }
+  return pins;
+}
+
+std::vector<Fact> drift_between(const Pin& pinned, const Pin& now, const DriftRules& rules) {
+  std::vector<Fact> drift;
+  const auto compare = [&](const std::string& what, const std::string& before, const std::string& after, Hold hold = Hold::Exact) {
+    if (!holds(before, after, hold)) drift.push_back({what, fmt("{} -> {}", before.empty() ? "none" : before, after.empty() ? "none" : after)});
+  };
+  if (pinned.sha256 != now.sha256) drift.push_back({"model", fmt("SHA-256 {:.12}... -> {:.12}...", pinned.sha256, now.sha256)});
+  // What did not run has no more to compare, and a finding of its own.
+  if (now.providers.empty()) return drift;
+  compare("ONNX Runtime", pinned.runtime, now.runtime, rules.runtime);
+  compare("providers", join(pinned.providers), join(now.providers));
+  compare("placement", pinned.placement, now.placement);
+  if (pinned.providers != now.providers) return drift;
+  compare("on the CPU", nodes_text(pinned), nodes_text(now));
+  compare("hardware", pinned.hardware, now.hardware);
+  if (rules.gpu != GpuHold::Any) compare("GPU architecture", pinned.gpu_architecture, now.gpu_architecture);
+  if (rules.gpu == GpuHold::Name || (rules.gpu == GpuHold::Architecture && pinned.gpu_architecture.empty())) compare("GPU", pinned.gpu, now.gpu);
+  compare("driver", pinned.driver, now.driver, rules.driver);
+  // One that is loaded on demand may come and go with the GPU's plans.
+  for (const auto& [name, version] : pinned.libraries) {
+    if (now.libraries.contains(name)) compare(name, version, now.libraries.at(name), rules.libraries);
+  }
+  compare("inputs", join(pinned.inputs), join(now.inputs));
+  if (pinned.inputs != now.inputs) return drift;
+  for (const OutputSample& sample : pinned.outputs) {
+    const auto found = std::ranges::find(now.outputs, sample.name, &OutputSample::name);
+    const std::string change = found == now.outputs.end() ? "it is gone, or differs from run to run" : sample_change(sample, *found);
+    if (!change.empty()) drift.push_back({"output " + sample.name, change});
+  }
+  return drift;
+}
+
+}  // namespace whereran

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "rules/report.hpp"
+
+namespace whereran {
+
+/// Each model of a gate or a lock as it is now. `sessions` are the judged ones of `evidence`.
+std::vector<Pin> current_pins(const Evidence& evidence, const std::vector<SessionReport>& sessions);
+
+/// What the rules call drift.
+std::vector<Fact> drift_between(const Pin& pinned, const Pin& now, const DriftRules& rules);
+
+}  // namespace whereran
