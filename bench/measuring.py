@@ -53,3 +53,9 @@ def race(what: str, ours: Command, baseline: Command, target: float, rounds: int
     times = take_turns(ours, baseline, rounds, **variables)
     medians = [f"{statistics.median(pair[side] for pair in times) * 1000:,.0f} ms" for side in (0, 1)]
     return Row(what, medians[0], medians[1], statistics.median(a / b for a, b in times), target)
+
+
+def peak_megabytes(command: Command) -> float:
+    """Of the command alone: a child of this process would start with this process's own peak."""
+    measure = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
+    return int(run([sys.executable, "-S", "-c", measure, *command]).split()[-1]) * 1024 / MB

@@ -17,8 +17,8 @@ import onnx
 import onnx.parser
 from onnx import numpy_helper
 
-from bench import accuracy, watch
-from bench.measuring import MB, Command, Row, race, run
+from bench import accuracy, gate, image, watch
+from bench.measuring import MB, Command, Row, peak_megabytes, race, run
 from scripts import models
 from scripts.places import BIN, DEV, WEBGPU_LIBRARY, WHERERAN, with_lavapipe
 
@@ -84,12 +84,6 @@ def prediction(folder: Path, rounds: int) -> list[Row]:
         )
         for name, path in (("`onnx`'s ResNet-50", light), ("the same with stored weights", stored))
     ]
-
-
-def peak_megabytes(command: Command) -> float:
-    """Of the command alone: a child of this process would start with this process's own peak."""
-    measure = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
-    return int(run([sys.executable, "-S", "-c", measure, *command]).split()[-1]) * 1024 / MB
 
 
 def megabytes_written(command: Command) -> float:
@@ -181,7 +175,7 @@ def logs(folder: Path, rounds: int) -> list[Row]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=9)
-    parser.add_argument("--only", choices=["check", "predict", "doctor", "watch", "bench"])
+    parser.add_argument("--only", choices=["check", "predict", "doctor", "watch", "bench", "gate", "image"])
     options = parser.parse_args()
     rounds, rows = options.rounds, []
     print(f"{len(os.sched_getaffinity(0))} cores, {platform.machine()}, WebGPU on lavapipe\n")
@@ -197,6 +191,10 @@ def main() -> int:
             rows += watch.rows(Path(name), rounds)
         if options.only in (None, "bench"):
             rows += accuracy.rows(Path(name), rounds)
+        if options.only in (None, "gate"):
+            rows += gate.rows(Path(name))
+        if options.only in (None, "image"):
+            rows += image.rows(Path(name), rounds)
     print("\n".join(row.line() for row in rows))
     return int(any(row.figure > row.target for row in rows))
 

@@ -120,6 +120,7 @@ setup_test() {
   once wheel-1.22 from_wheels onnxruntime-openvino==1.22.0
   once java from_maven com.microsoft.onnxruntime:onnxruntime:1.24.2
   once prometheus from_conda prometheus
+  once containers from_conda buildah netavark skopeo zstd
 }
 
 setup_pip_cuda13() { once pip-cuda13 from_pip 'onnxruntime-gpu[cuda,cudnn]==1.32.*'; }
@@ -133,11 +134,12 @@ setup_full() {
   setup_pip_cuda13
   once cuda-1.22 from_conda_cuda 'onnxruntime-cpp=1.22.0=*cuda*'
   once pipelines export_pipelines
+  once cluster from_conda kubernetes-server=1.34 kubernetes-client=1.34 etcd=3.4 docker-compose=5
 }
 
 setup_lint() {
   setup_demo
-  once lint from_conda clang-tools=21 clang-21 shellcheck
+  once lint from_conda clang-tools=22 clang-22 shellcheck
   once python-lint from_pip ruff mypy
 }
 
@@ -145,5 +147,6 @@ setup_bench() {
   setup_test
   setup_pip_cuda13
   once polygraphy from_pip polygraphy 'onnxruntime==1.32.*'
+  once dive from_conda dive
   once env-doctor from_pip env-doctor
 }

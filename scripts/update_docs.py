@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from scripts import models
+from scripts.images import Layer, Layout
 from scripts.places import DEV, ROOT, WHERERAN, with_lavapipe
 
 FINDINGS = ROOT / "docs/findings"
@@ -52,6 +53,38 @@ def watched_example() -> str:
         return shown(subprocess.run(command, env=env, cwd=folder, capture_output=True, text=True, check=True).stderr)
 
 
+def refusal() -> str:
+    """MiniLM is pinned, and then replaced by its quantized export."""
+    with tempfile.TemporaryDirectory() as name:
+        model, config = Path(name, "model.onnx"), Path(name, "whereran.toml")
+        model.symlink_to(models.minilm())
+        whereran(
+            "lock", model, "--config", config, "--runtime", DEV / "webgpu", "--allow", "software-adapter", columns=0
+        )
+        model.unlink()
+        model.symlink_to(models.demo().resolve())
+        return shown(whereran("gate", "--config", config, "--json", columns=0).replace(f"{name}/", ""))
+
+
+def audit() -> str:
+    (site,) = (DEV / "pip-cuda13/lib").glob("python3*/site-packages")
+    names = "c.so.6 m.so.6 dl.so.2 rt.so.1 pthread.so.0 stdc++.so.6 gcc_s.so.1 z.so.1"
+    system = [*(f"/lib/x86_64-linux-gnu/lib{name}" for name in names.split()), "/lib64/ld-linux-x86-64.so.2"]
+    layers: list[Layer] = [
+        {path: Path(path) for path in system}
+        | {"usr/local/cuda/lib64/libcublas.so.13": site / "nvidia/cu13/lib/libcublas.so.13"},
+        {"opt/venv/lib/python3.12/site-packages": site, "tmp/private.whl": 40 * 10**6},
+        {"tmp/.wh.private.whl": b""},
+    ]
+    with tempfile.TemporaryDirectory() as name:
+        archive = Layout(Path(name, "layout")).add(layers).copy("docker-archive", "service.tar")
+        return shown(
+            whereran("image", archive, "--preload", "ort", "--driver", "570", "--json", columns=0).replace(
+                f"{name}/", ""
+            )
+        )
+
+
 def findings_pages() -> dict[str, str]:
     """By file name."""
     pages, index, reserved = {}, INDEX_HEAD, []
@@ -82,6 +115,8 @@ def main() -> None:
     webgpu: list[str | Path] = ["--runtime", DEV / "webgpu", "--allow", "software-adapter"]
     show_in(ROOT / "docs/bench.md", screen_of("bench", full, *webgpu, "--against", "cpu", "--runs", "100"))
     show_in(ROOT / "docs/compare.md", screen_of("compare", models.demo(), full, "--runtime", DEV / "python"))
+    show_in(ROOT / "docs/gate.md", refusal())
+    show_in(ROOT / "docs/image.md", audit())
     show_in(ROOT / "docs/watch.md", watched_example())
     shutil.rmtree(FINDINGS, ignore_errors=True)
     FINDINGS.mkdir()

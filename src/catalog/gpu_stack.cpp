@@ -206,6 +206,15 @@ const CudaRelease* cuda_release(int major) {
   return found == kCudaReleases.end() ? nullptr : found;
 }
 
+// From the CUDA Toolkit's release notes.
+int driver_for_cuda(Version release) {
+  constexpr std::array<std::array<int, 10>, 3> kBranches{
+      {{450, 455, 460, 465, 470, 495, 510, 515, 520}, {525, 530, 535, 545, 550, 555, 560, 565, 570, 575}, {580, 590}}};
+  release.resize(2);
+  if (release[0] < 11 || release[0] > 13 || release[1] > 9) return 0;
+  return kBranches.at(static_cast<size_t>(release[0] - 11)).at(static_cast<size_t>(release[1]));
+}
+
 std::optional<SmLimit> sm_limit(std::string_view stem, const Version& version, int sm) {
   for (const SmRow& row : kSmLimits) {
     const Version boundary = parse_version(row.boundary);

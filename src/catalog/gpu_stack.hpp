@@ -66,6 +66,9 @@ struct CudaRelease {
 /// Null for a release that is not in the table.
 const CudaRelease* cuda_release(int major);
 
+/// The oldest driver branch that reports this release of CUDA, such as 12.4, as its own. 0 if the table does not say.
+int driver_for_cuda(Version release);
+
 /// Why this release of a library cannot use a GPU.
 struct SmLimit {
   /// The release from which on the GPU is dropped, or supported.

@@ -72,14 +72,6 @@ Strings library_paths(const Strings& paths, std::string_view flag) {
   return absolute;
 }
 
-int parse_sm(const std::string& text) {
-  const std::string plain = replace_all(replace_all(replace_all(lower(trim(text)), "sm", ""), "_", ""), ".", "");
-  const auto sm = parse_integer(plain);
-  if (sm && *sm >= 30 && *sm < 200) return static_cast<int>(*sm);
-  throw InputError(fmt("--sm: \"{}\" is not a compute capability", text),
-                   "give it as 86 or 8.6. `nvidia-smi --query-gpu=compute_cap --format=csv` prints it");
-}
-
 std::string why_not_predicted(const Provider& provider) {
   if (provider.id.starts_with("tensorrt"))
     return "TensorRT's own parser and builder choose its nodes, and they need a GPU";
@@ -172,6 +164,14 @@ ProviderChoice parse_provider(std::string_view text) {
     set_once(choice.options, key, value, "--provider");
   }
   return choice;
+}
+
+int parse_sm(const std::string& text) {
+  const std::string plain = replace_all(replace_all(replace_all(lower(trim(text)), "sm", ""), "_", ""), ".", "");
+  const auto sm = parse_integer(plain);
+  if (sm && *sm >= 30 && *sm < 200) return static_cast<int>(*sm);
+  throw InputError(fmt("--sm: \"{}\" is not a compute capability", text),
+                   "give it as 86 or 8.6. `nvidia-smi --query-gpu=compute_cap --format=csv` prints it");
 }
 
 Preload parse_preload(std::string_view text) {

@@ -15,6 +15,9 @@ double parse_duration(std::string_view flag, std::string_view text, double most_
 /// NAME[:key=value,…]. A value may hold commas, as TensorRT's shape profiles and OpenVINO's device lists do.
 ProviderChoice parse_provider(std::string_view text);
 
+/// 86 from 86, 8.6 or sm_86.
+int parse_sm(const std::string& text);
+
 Preload parse_preload(std::string_view text);
 
 /// 0.25 from 25 or 25%.

@@ -67,6 +67,15 @@ struct GateFlags {
   std::optional<std::string> termination_log;
 };
 
+struct ImageFlags {
+  std::string target;
+  std::optional<std::string> tag;
+  std::optional<std::string> platform;
+  Strings environment;
+  std::optional<std::string> driver;
+  std::optional<std::string> sm;
+};
+
 struct DiffFlags {
   std::string before;
   std::string after;
@@ -89,6 +98,7 @@ Status run_compare(const CompareFlags& compare, const SessionFlags& session, con
 /// If it admits and there is a command, it does not return.
 Status run_gate(const GateFlags& gate, const SessionFlags& session, const ReportFlags& flags);
 Status run_lock(const GateFlags& gate, const SessionFlags& session, const ReportFlags& flags);
+Status run_image(const ImageFlags& image, const SessionFlags& session, const ReportFlags& flags);
 Status run_doctor(const SessionFlags& session, const ReportFlags& flags);
 Status run_doctor_on_log(const std::string& path, const ReportFlags& flags);
 /// Ends this process as the application ended, unless --strict has something else to say.

@@ -50,7 +50,8 @@ CompareRequest parse_comparison(const CompareFlags& flags) {
 void require_every_part(const Target& target, const CompareRequest& request) {
   Strings names;
   for (const auto& [name, path] : request.other.empty() ? Options{} : list_models(request.other)) names.push_back(name);
-  for (const auto& path : request.golden.empty() ? Strings{} : find_paths(request.golden, "*/output_0.pb")) names.push_back(base_name(parent_folder(path)));
+  for (const auto& path : request.golden.empty() ? Strings{} : find_paths(request.golden, "*/output_0.pb"))
+    names.push_back(base_name(parent_folder(path)));
   for (const auto& name : names) {
     if (!std::ranges::contains(target.parts, name, [](const Target::Part& part) { return part.entrant.name; }))
       throw InputError(fmt("{} has no model {}, and its reference has", target.pipeline->folder, name));
@@ -95,7 +96,8 @@ Status run_compare(const CompareFlags& compare, const SessionFlags& session, con
   }
   const std::string& golden = comparison.golden;
   use_golden_inputs(golden, request);
-  if (compare.save && exists(golden) && real_path(is_folder(golden) ? golden : parent_folder(golden)) == real_path(*compare.save))
+  if (compare.save && exists(golden) &&
+      real_path(is_folder(golden) ? golden : parent_folder(golden)) == real_path(*compare.save))
     throw InputError(fmt("--save: {} holds the golden outputs", golden), "save to another folder");
 
   Target target = read_target(request, {request.inputs});
@@ -112,10 +114,14 @@ Status run_compare(const CompareFlags& compare, const SessionFlags& session, con
   }
   Evidence evidence = collect({target}, session, flags).evidence;
   const auto lacks_media = [](const SessionEvidence& part) {
-    return part.seen.comparison && std::ranges::all_of(part.seen.comparison->metrics, [](const OutputMetrics& output) { return output.files.empty() && output.matches == true; });
+    return part.seen.comparison && std::ranges::all_of(part.seen.comparison->metrics, [](const OutputMetrics& output) {
+             return output.files.empty() && output.matches == true;
+           });
   };
   if (target.pipeline && comparison.media != Media::None && std::ranges::all_of(evidence.sessions, lacks_media))
-    throw InputError(fmt("--as {}: no output of any model in {} has such a shape", name_of(comparison.media), request.model), "leave out --as");
+    throw InputError(
+        fmt("--as {}: no output of any model in {} has such a shape", name_of(comparison.media), request.model),
+        "leave out --as");
   return conclude(std::move(evidence), flags);
 }
 

@@ -18,19 +18,25 @@ class Parser {
   explicit Parser(const std::string& path) : folder_(parent_folder(path)) {}
 
   Config parse(const TomlTable& root, const std::optional<std::string>& timeout) {
-    root.allow_only({"runtime", "lock", "preload", "allow", "timeout", "provider_libraries", "custom_ops", "drift", "model"});
-    Config config{.lock = located(root.text("lock").value_or("whereran.lock")), .names_lock = root.text("lock").has_value()};
+    root.allow_only(
+        {"runtime", "lock", "preload", "allow", "timeout", "provider_libraries", "custom_ops", "drift", "model"});
+    Config config{.lock = located(root.text("lock").value_or("whereran.lock")),
+                  .names_lock = root.text("lock").has_value()};
     SessionFlags& session = config.session;
     // An interpreter may be named for the PATH to find.
     if (const auto runtime = root.text("runtime"))
-      session.runtimes = {runtime->starts_with("python") && !exists(located(*runtime)) && !runtime->contains('/') ? *runtime : located(*runtime)};
+      session.runtimes = {runtime->starts_with("python") && !exists(located(*runtime)) && !runtime->contains('/')
+                              ? *runtime
+                              : located(*runtime)};
     session.preload = root.text("preload");
     at(root, "preload", [&] { parse_preload(session.preload.value_or("none")); });
-    for (const auto& code : root.texts("allow")) at(root, "allow", [&] { config.allow.emplace_back(require_code(code).name); });
+    for (const auto& code : root.texts("allow"))
+      at(root, "allow", [&] { config.allow.emplace_back(require_code(code).name); });
     if (has(root.keys(), "timeout")) session.timeout = root.as_flag("timeout");
     at(root, "timeout", [&] { parse_request(session); });
     if (timeout) session.timeout = timeout;
-    for (const auto& [key, paths] : {std::pair{"provider_libraries", &session.provider_libraries}, {"custom_ops", &session.custom_ops}}) {
+    for (const auto& [key, paths] :
+         {std::pair{"provider_libraries", &session.provider_libraries}, {"custom_ops", &session.custom_ops}}) {
       for (const auto& path : root.texts(key)) paths->push_back(located(path));
       at(root, key, [&] { parse_request(session); });
     }
@@ -42,17 +48,21 @@ class Parser {
       read_choice(*drift, "gpu", config.rules.gpu);
     }
     const std::vector<TomlTable> models = root.tables("model");
-    if (models.empty() || models.size() > kMostModels) root.refuse("model", fmt("give from 1 to {} models", kMostModels), "each is a [[model]] with a path");
+    if (models.empty() || models.size() > kMostModels)
+      root.refuse("model", fmt("give from 1 to {} models", kMostModels), "each is a [[model]] with a path");
     for (const TomlTable& model : models) {
-      model.allow_only({"path", "providers", "shapes", "dims", "inputs", "seed", "steps", "session_config", "golden", "tolerance", "max_cpu_nodes", "p95_ms",
-                        "min_speedup_over_cpu", "min_duty_cycle", "max_device_memory_mb"});
+      model.allow_only({"path", "providers", "shapes", "dims", "inputs", "seed", "steps", "session_config", "golden",
+                        "tolerance", "max_cpu_nodes", "p95_ms", "min_speedup_over_cpu", "min_duty_cycle",
+                        "max_device_memory_mb"});
     }
     for (const TomlTable& model : models) config.models.push_back(read_model(model, session));
     return config;
   }
 
  private:
-  [[nodiscard]] std::string located(const std::string& path) const { return path.starts_with('/') || folder_ == "." ? path : folder_ + "/" + path; }
+  [[nodiscard]] std::string located(const std::string& path) const {
+    return path.starts_with('/') || folder_ == "." ? path : folder_ + "/" + path;
+  }
 
   /// Gives an error that a flag's parser throws the key's line and name.
   static void at(const TomlTable& table, const std::string& key, const std::function<void()>& step) {
@@ -60,7 +70,9 @@ class Parser {
       step();
     } catch (const InputError& error) {
       const std::string_view message = error.what();
-      table.refuse(key, fmt("{}: {}", key, message.starts_with("--") ? between(message, ": ", "").value_or(message) : message), error.help());
+      table.refuse(
+          key, fmt("{}: {}", key, message.starts_with("--") ? between(message, ": ", "").value_or(message) : message),
+          error.help());
     }
   }
 
@@ -95,7 +107,10 @@ class Parser {
     ConfiguredModel result{.path = model.text("path").value_or("")};
     if (result.path.empty()) model.refuse("path", "this model has no path");
     session.model = located(result.path);
-    for (const auto& [key, values] : {std::pair{"providers", &session.providers}, {"shapes", &session.shapes}, {"dims", &session.dims}, {"session_config", &session.session_config}}) {
+    for (const auto& [key, values] : {std::pair{"providers", &session.providers},
+                                      {"shapes", &session.shapes},
+                                      {"dims", &session.dims},
+                                      {"session_config", &session.session_config}}) {
       *values = values == &session.providers ? model.texts(key) : pairs_in(model, key);
       at(model, key, [&] { parse_request(session); });
     }
@@ -104,7 +119,8 @@ class Parser {
     request.runs = 2;
     request.inputs.files = inputs_of(model);
     request.inputs.seed = static_cast<uint64_t>(model.whole_number("seed").value_or(0));
-    const CompareRequest comparison{.golden = model.text("golden").transform([&](const auto& path) { return located(path); }).value_or("")};
+    const CompareRequest comparison{
+        .golden = model.text("golden").transform([&](const auto& path) { return located(path); }).value_or("")};
     request.tolerance = model.number("tolerance", 0, 1e6);
     use_golden_inputs(comparison.golden, request);
     const auto steps = model.number("steps", 1, 10'000).transform([](double count) { return static_cast<int>(count); });
@@ -115,8 +131,9 @@ class Parser {
       if (result.target.pipeline) part.request.compare->golden += "/" + part.entrant.name;
       at(model, "golden", [&] { read_golden(part.request.compare->golden); });
     }
-    result.budget = {model.whole_number("max_cpu_nodes"), model.number("p95_ms", 1e-6, 1e9), model.number("min_speedup_over_cpu", 0, 1e9),
-                     model.number("min_duty_cycle", 0, 1), model.number("max_device_memory_mb", 0, 1e9)};
+    result.budget = {model.whole_number("max_cpu_nodes"), model.number("p95_ms", 1e-6, 1e9),
+                     model.number("min_speedup_over_cpu", 0, 1e9), model.number("min_duty_cycle", 0, 1),
+                     model.number("max_device_memory_mb", 0, 1e9)};
     return result;
   }
 
@@ -125,20 +142,26 @@ class Parser {
 
 /// A path that was typed from the working folder, from the config's. One that leads far away stays as it is.
 std::string from_config(const std::string& config, const std::string& path) {
-  const auto whole = [](const std::string& typed) { return std::filesystem::path(absolute_path(typed)).lexically_normal(); };
+  const auto whole = [](const std::string& typed) {
+    return std::filesystem::path(absolute_path(typed)).lexically_normal();
+  };
   const std::string relative = whole(path).lexically_relative(whole(parent_folder(config)));
   return path.starts_with('/') && relative.starts_with("..") ? path : relative;
 }
 
 Options quoted_pairs(const Strings& texts) {
   Options pairs;
-  for (const auto& text : texts) pairs[std::string(trim(text.substr(0, text.find('='))))] = toml_text(trim(between(text, "=", "").value_or("")));
+  for (const auto& text : texts)
+    pairs[std::string(trim(text.substr(0, text.find('='))))] = toml_text(trim(between(text, "=", "").value_or("")));
   return pairs;
 }
 
-std::string model_text(const std::string& config, const std::string& model, const SessionFlags& session, const ReportFlags& flags, const Strings& providers) {
-  std::string text = fmt("\n[[model]]\npath = {}\nproviders = {}  # in order\n", toml_text(from_config(config, model)), toml_list(providers));
-  for (const auto& [key, values] : {std::pair{"shapes", &session.shapes}, {"dims", &session.dims}, {"session_config", &session.session_config}}) {
+std::string model_text(const std::string& config, const std::string& model, const SessionFlags& session,
+                       const ReportFlags& flags, const Strings& providers) {
+  std::string text = fmt("\n[[model]]\npath = {}\nproviders = {}  # in order\n", toml_text(from_config(config, model)),
+                         toml_list(providers));
+  for (const auto& [key, values] :
+       {std::pair{"shapes", &session.shapes}, {"dims", &session.dims}, {"session_config", &session.session_config}}) {
     if (!values->empty()) text += fmt("{} = {}\n", key, toml_inline(quoted_pairs(*values)));
   }
   Strings files;
@@ -150,11 +173,13 @@ std::string model_text(const std::string& config, const std::string& model, cons
       files.push_back(from_config(config, input));
     }
   }
-  if (!files.empty() && !named.empty()) throw InputError("--inputs: a config takes files with names or without, and not both");
+  if (!files.empty() && !named.empty())
+    throw InputError("--inputs: a config takes files with names or without, and not both");
   if (!session.inputs.empty()) text += fmt("inputs = {}\n", named.empty() ? toml_list(files) : toml_inline(named));
   if (session.seed) text += fmt("seed = {}\n", parse_whole_number("--seed", *session.seed, 0));
   text += fmt("max_cpu_nodes = {}  # nodes of real work that may be on the CPU\n", parse_policy(flags).max_cpu_nodes);
-  if (session.shapes.empty() && session.dims.empty() && session.inputs.empty()) text += "# shapes = { x = \"8x3x224x224\" }  # the sizes that you serve\n";
+  if (session.shapes.empty() && session.dims.empty() && session.inputs.empty())
+    text += "# shapes = { x = \"8x3x224x224\" }  # the sizes that you serve\n";
   return text +
          "# golden = \"sample\"  # inputs and outputs, from `whereran compare --save sample`\n"
          "# p95_ms = 40  # leave room: `whereran bench` gives today's\n"
@@ -169,14 +194,20 @@ Config parse_config(const TomlTable& root, const std::string& path, const std::o
   return Parser(path).parse(root, timeout);
 }
 
-std::string config_text(const std::string& path, const Strings& models, const SessionFlags& session, const ReportFlags& flags,
-                        const std::vector<Strings>& providers) {
-  std::string text = "# What `whereran gate` requires. Paths start from this file's folder. After a change, run `whereran lock`.\n";
-  if (session.runtimes.empty()) text += "# runtime = \".venv\"  # without it, the runtime is found as for `whereran check`\n";
-  for (const auto& runtime : session.runtimes) text += fmt("runtime = {}\n", toml_text(exists(runtime) ? from_config(path, runtime) : runtime));
-  text += fmt("lock = \"whereran.lock\"\npreload = {}  # what the application does first: none, ort or torch\nallow = {}  # finding codes\n",
-              toml_text(name_of(parse_preload(session.preload.value_or("none")))), toml_list(parse_policy(flags).allow));
-  for (const auto& [key, paths] : {std::pair{"provider_libraries", session.provider_libraries}, {"custom_ops", session.custom_ops}}) {
+std::string config_text(const std::string& path, const Strings& models, const SessionFlags& session,
+                        const ReportFlags& flags, const std::vector<Strings>& providers) {
+  std::string text =
+      "# What `whereran gate` requires. Paths start from this file's folder. After a change, run `whereran lock`.\n";
+  if (session.runtimes.empty())
+    text += "# runtime = \".venv\"  # without it, the runtime is found as for `whereran check`\n";
+  for (const auto& runtime : session.runtimes)
+    text += fmt("runtime = {}\n", toml_text(exists(runtime) ? from_config(path, runtime) : runtime));
+  text +=
+      fmt("lock = \"whereran.lock\"\npreload = {}  # what the application does first: none, ort or torch\nallow = {}  "
+          "# finding codes\n",
+          toml_text(name_of(parse_preload(session.preload.value_or("none")))), toml_list(parse_policy(flags).allow));
+  for (const auto& [key, paths] :
+       {std::pair{"provider_libraries", session.provider_libraries}, {"custom_ops", session.custom_ops}}) {
     Strings located;
     for (const auto& library : paths) located.push_back(from_config(path, library));
     if (!located.empty()) text += fmt("{} = {}\n", key, toml_list(located));
@@ -185,7 +216,8 @@ std::string config_text(const std::string& path, const Strings& models, const Se
       "\n# How much must stay as the lock has it.\n[drift]\n"
       "runtime = \"exact\"  # exact, minor, major or any\nlibraries = \"exact\"\ndriver = \"major\"\n"
       "gpu = \"architecture\"  # name, architecture or any\n";
-  for (size_t i = 0; i < models.size(); ++i) text += model_text(path, models[i], session, flags, providers.empty() ? session.providers : providers[i]);
+  for (size_t i = 0; i < models.size(); ++i)
+    text += model_text(path, models[i], session, flags, providers.empty() ? session.providers : providers[i]);
   return text;
 }
 

@@ -28,7 +28,7 @@ struct Config {
 Config parse_config(const TomlTable& root, const std::string& path, const std::optional<std::string>& timeout);
 
 /// A commented config at `path` for these flags. `providers` has each model's; if it is empty, the flags' are used.
-std::string config_text(const std::string& path, const Strings& models, const SessionFlags& session, const ReportFlags& flags,
-                        const std::vector<Strings>& providers);
+std::string config_text(const std::string& path, const Strings& models, const SessionFlags& session,
+                        const ReportFlags& flags, const std::vector<Strings>& providers);
 
 }  // namespace whereran

@@ -90,7 +90,8 @@ Target read_target(CheckRequest request, const std::vector<InputRequest>& shapes
 }
 
 void use_golden_inputs(const std::string& golden, CheckRequest& request) {
-  if (request.inputs.files.empty() && is_folder(golden) && !find_paths(golden, is_folder(request.model) ? "*/input_*.pb" : "input_*.pb").empty())
+  if (request.inputs.files.empty() && is_folder(golden) &&
+      !find_paths(golden, is_folder(request.model) ? "*/input_*.pb" : "input_*.pb").empty())
     request.inputs.files = {golden};
 }
 

@@ -19,10 +19,12 @@ constexpr const char* kDefaultConfig = "whereran.toml";
 Candidate candidate_of(const ConfiguredModel& model, size_t first_session) {
   Candidate candidate{.path = printable(model.path), .budget = model.budget};
   // A lock holds no absolute path.
-  const std::string path = model.path.starts_with('/') ? last_names(model.path, 1) : model.path.substr(0, model.path.find_last_not_of('/') + 1);
+  const std::string path = model.path.starts_with('/') ? last_names(model.path, 1)
+                                                       : model.path.substr(0, model.path.find_last_not_of('/') + 1);
   for (const Target::Part& part : model.target.parts) {
     const std::string& name = part.entrant.name;
-    candidate.parts.push_back({first_session++, printable(name.empty() ? path : fmt("{}/{}", path, name)), "", part.entrant.runs_in_a_pass});
+    candidate.parts.push_back(
+        {first_session++, printable(name.empty() ? path : fmt("{}/{}", path, name)), "", part.entrant.runs_in_a_pass});
   }
   return candidate;
 }
@@ -67,7 +69,8 @@ Config load_config(const GateFlags& gate, const SessionFlags& session) {
 void write_termination_log(const GateFlags& gate, const std::string& text) {
   const Descriptor file(open(gate.termination_log.value_or("/dev/termination-log").c_str(),
                              O_WRONLY | O_TRUNC | O_NONBLOCK | O_CLOEXEC | (gate.termination_log ? O_CREAT : 0), 0644));
-  if (file) std::ignore = write_all(file.get(), text.size() <= 4096 ? text : text.substr(0, text.rfind('\n', 4095) + 1));
+  if (file)
+    std::ignore = write_all(file.get(), text.size() <= 4096 ? text : text.substr(0, text.rfind('\n', 4095) + 1));
 }
 
 Strings under_watch(const GateFlags& gate, const Config& config, const Report& report) {
@@ -82,7 +85,8 @@ Strings under_watch(const GateFlags& gate, const Config& config, const Report& r
 }
 
 Status pass_gate(const GateFlags& gate, const SessionFlags& session, const ReportFlags& flags) {
-  if (gate.watches && gate.command.empty()) throw InputError("--watch needs a command", "try `whereran gate --watch -- python app.py`");
+  if (gate.watches && gate.command.empty())
+    throw InputError("--watch needs a command", "try `whereran gate --watch -- python app.py`");
   if (gate.metrics && !gate.watches) throw InputError("--metrics needs --watch");
   if (!gate.command.empty() && !find_program(gate.command[0]))
     throw InputError(fmt("cannot run {}: it is not a program, or not on PATH", gate.command[0]));
@@ -125,9 +129,11 @@ Status run_lock(const GateFlags& gate, const SessionFlags& session, const Report
   const std::string path = gate.config.value_or(kDefaultConfig);
   const bool is_new = !exists(path) && !gate.models.empty();
   if (session.runtimes.size() > 1) throw InputError("--runtime: a lock is for one");
-  const bool has_settings = session.preload || session.seed || flags.max_cpu_nodes ||
-                            std::ranges::any_of(std::array{session.providers, session.provider_libraries, session.custom_ops, session.session_config, session.shapes, session.dims, session.inputs, flags.allow},
-                                                [](const Strings& values) { return !values.empty(); });
+  const bool has_settings =
+      session.preload || session.seed || flags.max_cpu_nodes ||
+      std::ranges::any_of(std::array{session.providers, session.provider_libraries, session.custom_ops,
+                                     session.session_config, session.shapes, session.dims, session.inputs, flags.allow},
+                          [](const Strings& values) { return !values.empty(); });
   if (is_new) {
     require_writable(path);
     SessionFlags own = session;
@@ -137,11 +143,14 @@ Status run_lock(const GateFlags& gate, const SessionFlags& session, const Report
       read_target(request, {request.inputs});
     }
   }
-  const Config config = is_new ? parse_config(TomlTable::parse(config_text(path, gate.models, session, flags, {}), path), path, session.timeout)
-                               : load_config(gate, session);
+  const Config config = is_new
+                            ? parse_config(TomlTable::parse(config_text(path, gate.models, session, flags, {}), path),
+                                           path, session.timeout)
+                            : load_config(gate, session);
   const auto is_configured = [&](const std::string& model) {
     return std::ranges::any_of(config.models, [&](const ConfiguredModel& own) {
-      return real_path(model) == real_path(own.target.pipeline ? own.target.pipeline->folder : own.target.parts[0].request.model);
+      return real_path(model) ==
+             real_path(own.target.pipeline ? own.target.pipeline->folder : own.target.parts[0].request.model);
     });
   };
   if (!is_new && (has_settings || !std::ranges::all_of(gate.models, is_configured))) {
@@ -152,10 +161,12 @@ Status run_lock(const GateFlags& gate, const SessionFlags& session, const Report
   const Report report = admit(config, {.is_locking = true, .lock_file = config.lock}, flags);
   if (report.status == Status::Passed) {
     write_atomically(config.lock, lock_text(current_pins(report.evidence, report.sessions)));
-    if (is_new) write_atomically(path, config_text(path, gate.models, session, flags, providers_to_pin(session, report)));
+    if (is_new)
+      write_atomically(path, config_text(path, gate.models, session, flags, providers_to_pin(session, report)));
   }
   deliver(report, flags);
-  if (is_new && report.status == Status::Passed && !flags.json) print(fmt("\nWrote {}, where budgets can be added.\n", printable(path)));
+  if (is_new && report.status == Status::Passed && !flags.json)
+    print(fmt("\nWrote {}, where budgets can be added.\n", printable(path)));
   return report.status;
 }
 

@@ -23,6 +23,7 @@ constexpr const char* kExamples = R"(Examples:
   whereran bench model.onnx --against cpu
   whereran compare model_fp16.onnx model.onnx
   whereran lock model.onnx && whereran gate --watch -- python app.py
+  whereran image service.tar --driver 570 --sm 86
   whereran report -v report.json
   whereran explain cpu-nodes
 
@@ -79,6 +80,12 @@ constexpr const char* kGateExamples = R"(Examples:
 The report goes to stderr. If it admits, it becomes COMMAND. A refusal is 1 (an error finding), 2 (a bad call or
 config) or 3 (could not find out).)";
 
+constexpr const char* kImageExamples = R"(Examples:
+  whereran image my-service:1 --driver 570.86 --sm 86
+  whereran image service.tar --provider tensorrt --preload ort
+  whereran image deployment.yaml
+Exit status: 0 passed; 1 an error finding; 2 a bad call or input; 3 could not find out.)";
+
 constexpr const char* kReportExamples = R"(Examples:
   whereran report -v report.json
   whereran report report.json --output report.html
@@ -106,6 +113,11 @@ void add_threshold(CLI::App& command, ReportFlags& flags) {
 void add_timeout(CLI::App& command, SessionFlags& flags) {
   add_value(command, "--timeout", flags.timeout, "SECONDS",
             "The longest that one of whereran's own steps, such as a load or a run, may take. Default: 600");
+}
+
+void add_preload(CLI::App& command, SessionFlags& flags) {
+  add_value(command, "--preload", flags.preload, "none|ort|torch",
+            "What your application does first: nothing, onnxruntime.preload_dlls(), or import torch. Default: none");
 }
 
 void add_watch_flags(CLI::App& command, WatchFlags& flags) {
@@ -139,8 +151,7 @@ void add_runtime_flags(CLI::App& command, SessionFlags& flags) {
            "cuda, tensorrt, tensorrt-rtx, migraphx, rocm, openvino, webgpu, xnnpack, onednn or cpu. Repeat it for an "
            "order. Default: the first GPU provider that loads");
   add_list(command, "--provider-library", flags.provider_libraries, "PATH", "A plugin provider's library");
-  add_value(command, "--preload", flags.preload, "none|ort|torch",
-            "What your application does first: nothing, onnxruntime.preload_dlls(), or import torch. Default: none");
+  add_preload(command, flags);
   add_timeout(command, flags);
 }
 
@@ -197,8 +208,29 @@ void add_gate_flags(CLI::App& command, GateFlags& flags, SessionFlags& session) 
   command.add_option("COMMAND", flags.command, "The service, with its arguments")->option_text("...");
   command.add_flag("--watch", flags.watches, "Also keep `watch --strict` on the service");
   add_value(command, "--metrics", flags.metrics, "HOST:PORT", "With --watch: serve Prometheus metrics at /metrics");
-  add_value(command, "--termination-log", flags.termination_log, "FILE", "Also write a refusal there. Default: /dev/termination-log, if it exists");
-  command.add_option_function<std::string>("--runtime", [&](const std::string& path) { session.runtimes = {path}; }, "In place of the config's")->option_text("PATH");
+  add_value(command, "--termination-log", flags.termination_log, "FILE",
+            "Also write a refusal there. Default: /dev/termination-log, if it exists");
+  command
+      .add_option_function<std::string>(
+          "--runtime", [&](const std::string& path) { session.runtimes = {path}; }, "In place of the config's")
+      ->option_text("PATH");
+  add_timeout(command, session);
+}
+
+void add_image_flags(CLI::App& command, ImageFlags& flags, SessionFlags& session) {
+  command
+      .add_option("TARGET", flags.target,
+                  "A `docker save` or OCI archive, an OCI layout, a root folder, an image's name, or a Compose or "
+                  "Kubernetes file")
+      ->required()
+      ->option_text(" ");
+  add_value(command, "--driver", flags.driver, "VERSION", "The NVIDIA driver of the host that it is meant for");
+  add_value(command, "--sm", flags.sm, "N", "That host's compute capability");
+  add_list(command, "--provider", session.providers, "NAME", "Default: the first GPU provider that its runtime ships");
+  add_preload(command, session);
+  add_list(command, "--env", flags.environment, "NAME=VALUE", "A variable that is set as the container starts");
+  add_value(command, "--platform", flags.platform, "OS/ARCH", "Of several. Default: linux/amd64");
+  add_value(command, "--tag", flags.tag, "NAME", "Of several images in an archive. Default: the first");
   add_timeout(command, session);
 }
 
@@ -261,7 +293,8 @@ Status run(int argc, char** argv) {
   add_report_flags(watch, flags);
   GateFlags gating;
   CLI::App& lock = *app.add_subcommand("lock", "Pin a set-up that works")->footer(kLockExamples);
-  lock.add_option("MODEL", gating.models, "For a new config: .onnx or .ort files, or folders of them")->option_text("...");
+  lock.add_option("MODEL", gating.models, "For a new config: .onnx or .ort files, or folders of them")
+      ->option_text("...");
   add_runtime_flags(lock, session);
   add_model_flags(lock, session, flags);
   CLI::App& gate = *app.add_subcommand("gate", "Start a service only if it is accelerated")->footer(kGateExamples);
@@ -287,6 +320,12 @@ Status run(int argc, char** argv) {
     add_model_flags(*command, session, flags);
     add_report_flags(*command, flags);
   }
+
+  ImageFlags auditing;
+  CLI::App& image =
+      *app.add_subcommand("image", "Will this container work, and what is dead weight?")->footer(kImageExamples);
+  add_image_flags(image, auditing, session);
+  add_report_flags(image, flags);
 
   std::string subject;
   // It has no group, and so is not listed.
@@ -330,6 +369,7 @@ Status run(int argc, char** argv) {
   if (compare.parsed()) return run_compare(comparing, session, flags);
   if (doctor.parsed()) return log ? run_doctor_on_log(*log, flags) : run_doctor(session, flags);
   watching.command = gating.command = application;
+  if (image.parsed()) return run_image(auditing, session, flags);
   if (lock.parsed()) return run_lock(gating, session, flags);
   if (gate.parsed()) return run_gate(gating, session, flags);
   if (watch.parsed()) run_watch(watching, session, flags);

@@ -7,12 +7,13 @@
 #include <vector>
 
 #include "evidence/comparison.hpp"
+#include "evidence/gate.hpp"
+#include "evidence/image.hpp"
 #include "evidence/pipeline.hpp"
 #include "evidence/placed_graph.hpp"
 #include "evidence/request.hpp"
 #include "evidence/setup.hpp"
 #include "evidence/watch.hpp"
-#include "evidence/gate.hpp"
 
 /// Everything that was observed, as plain data. Nothing here is a judgement.
 namespace whereran {
@@ -246,6 +247,9 @@ struct Evidence {
   /// The command was bench, even if nothing could be timed.
   bool is_bench = false;
   std::optional<GateEvidence> gate;
+  /// With either of these, too, there is nothing of the machine.
+  std::optional<ImageEvidence> image;
+  std::optional<ManifestEvidence> manifest;
 };
 
 }  // namespace whereran

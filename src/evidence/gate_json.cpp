@@ -4,7 +4,8 @@
 namespace whereran {
 
 WHERERAN_JSON(OutputSample, name, dims, tolerance, root_mean_square, not_finite, values)
-WHERERAN_JSON(Pin, path, sha256, runtime, providers, placement, cpu_nodes, hardware, gpu, gpu_architecture, driver, libraries, inputs, outputs)
+WHERERAN_JSON(Pin, path, sha256, runtime, providers, placement, cpu_nodes, hardware, gpu, gpu_architecture, driver,
+              libraries, inputs, outputs)
 WHERERAN_JSON(DriftRules, runtime, libraries, driver, gpu)
 WHERERAN_JSON(Budget, max_cpu_nodes, p95_ms, min_speedup_over_cpu, min_duty_cycle, max_device_memory_mb)
 WHERERAN_JSON(LatencyTrial, decision, runs, slow_runs, p95_ms)

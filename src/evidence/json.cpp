@@ -11,8 +11,7 @@ WHERERAN_JSON(ProviderChoice, id, options)
 WHERERAN_JSON(InputRequest, shapes, dims, files, seed, converts_floats)
 WHERERAN_JSON(RuntimeLocation, library, found_by, interpreter, from_conda, search_path, plugins, preload, preloaded)
 WHERERAN_JSON(Assignment, provider, nodes, ops, has_the_rest)
-WHERERAN_JSON(CompareRequest, other, golden, top_k, media, media_is_optional, sample_rate, media_folder,
-              save_folder)
+WHERERAN_JSON(CompareRequest, other, golden, top_k, media, media_is_optional, sample_rate, media_folder, save_folder)
 WHERERAN_JSON(CheckRequest, model, runtime, providers, provider_libraries, custom_op_libraries, session_config, inputs,
               runs, timeout_seconds, libraries_to_try, predicts, sm, optimisation, fixed_dims, assigned,
               omits_cast_nodes, compare, has_other_runtimes, tolerance, is_for_gate)
@@ -79,7 +78,7 @@ WHERERAN_JSON(GpuLoad, id, name, is_device_wide, duty_cycle, memory_used, memory
               process_memory, clock_mhz, top_clock_mhz, power_watts, throttled_by)
 WHERERAN_JSON(SessionEvidence, request, seen, graph, ending, setup, watched, bench)
 WHERERAN_JSON(Review, session, depth, model_file, runtime_file)
-WHERERAN_JSON(Evidence, version, machine, sessions, log, watch, pipelines, is_bench, gate)
+WHERERAN_JSON(Evidence, version, machine, sessions, log, watch, pipelines, is_bench, gate, image, manifest)
 
 WHERERAN_SERIALIZED(CheckRequest)
 WHERERAN_SERIALIZED(Observations)
@@ -96,10 +95,12 @@ void require_sound(const Pipeline& pipeline, size_t sessions) {
 }
 
 void require_sound(const Evidence& value) {
+  if (value.manifest && value.manifest->workloads.empty()) throw FormatError("its manifest has no containers");
   size_t next = 0;
   for (const Candidate& candidate : value.gate ? value.gate->candidates : std::vector<Candidate>{}) {
     for (const Candidate::Part& part : candidate.parts) {
-      if (part.session != next++ || part.session >= value.sessions.size()) throw FormatError("its models are not its sessions");
+      if (part.session != next++ || part.session >= value.sessions.size())
+        throw FormatError("its models are not its sessions");
     }
   }
   for (const Pipeline& pipeline : value.pipelines) require_sound(pipeline, value.sessions.size());

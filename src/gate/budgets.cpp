@@ -32,7 +32,8 @@ std::vector<size_t> places_of(const Candidate& candidate, const Contender& conte
   std::vector<size_t> places;
   for (const Candidate::Part& part : candidate.parts) {
     if (part.runs_in_a_pass == 0) continue;
-    const auto found = std::ranges::find(contender.parts, part.session, [](const Contender::Part& own) { return own.entrant.session; });
+    const auto found = std::ranges::find(contender.parts, part.session,
+                                         [](const Contender::Part& own) { return own.entrant.session; });
     if (found == contender.parts.end()) return {};
     places.push_back(static_cast<size_t>(found - contender.parts.begin()));
   }
@@ -45,22 +46,27 @@ std::optional<LatencyTrial> try_latency(Contender& contender, const std::vector<
   double typical_ms = 0;
   for (const size_t place : places) {
     Level unused;
-    typical_ms += warm_up(1, unused, [&](const Burst& burst) { return contender.ask(Task::Run, place, burst).transform([](Reply reply) { return std::move(reply.runs); }); });
+    typical_ms += warm_up(1, unused, [&](const Burst& burst) {
+      return contender.ask(Task::Run, place, burst).transform([](Reply reply) { return std::move(reply.runs); });
+    });
   }
   const auto count = static_cast<uint64_t>(std::clamp(kBurstMs / std::max(typical_ms, 1e-6), 1.0, 1000.0));
   LatencyTrial trial;
   std::vector<double> times;
-  for (const Stopwatch time; trial.decision == Decision::Open && (time.milliseconds() < kLongestMs || trial.runs < kMostSlowRuns);) {
+  for (const Stopwatch time;
+       trial.decision == Decision::Open && (time.milliseconds() < kLongestMs || trial.runs < kMostSlowRuns);) {
     std::vector<double> passes(count);
     for (const size_t place : places) {
       const auto reply = contender.ask(Task::Run, place, {.runs = count, .lead_in = count > 1 ? 1U : 0U});
       if (!reply) return std::nullopt;
       for (size_t i = 0; i < count; ++i)
-        passes[i] += static_cast<double>(reply->runs.nanoseconds.at(i)) / 1e6 * contender.parts[place].entrant.runs_in_a_pass;
+        passes[i] +=
+            static_cast<double>(reply->runs.nanoseconds.at(i)) / 1e6 * contender.parts[place].entrant.runs_in_a_pass;
     }
     times.insert(times.end(), passes.begin(), passes.end());
     trial.runs += count;
-    trial.slow_runs += static_cast<uint64_t>(std::ranges::count_if(passes, [&](double pass) { return pass > budget_ms; }));
+    trial.slow_runs +=
+        static_cast<uint64_t>(std::ranges::count_if(passes, [&](double pass) { return pass > budget_ms; }));
     trial.decision = decide_p95(trial.runs, trial.slow_runs);
     if (trial.decision == Decision::Over && time.milliseconds() < kShortestRefusalMs) trial.decision = Decision::Open;
   }
@@ -75,7 +81,8 @@ std::optional<double> speedup_of(const Candidate& candidate, const Evidence& evi
     if (part.runs_in_a_pass == 0) continue;
     const auto& own = evidence.sessions[part.session].bench;
     const auto& cpu = on_cpu.sessions[part.session].bench;
-    if (!own || !cpu || own->levels.empty() || cpu->levels.empty() || !own->levels[0].ratio || !own->levels[0].ratio->is_supported)
+    if (!own || !cpu || own->levels.empty() || cpu->levels.empty() || !own->levels[0].ratio ||
+        !own->levels[0].ratio->is_supported)
       return std::nullopt;
     const double part_ms = cpu->levels[0].latency.p50_ms.value * part.runs_in_a_pass;
     cpu_ms += part_ms;
@@ -88,8 +95,12 @@ std::optional<double> speedup_of(const Candidate& candidate, const Evidence& evi
 
 void try_budgets(Evidence& evidence, const std::function<void(const std::string&)>& on_progress) {
   GateEvidence& gate = evidence.gate.value();
-  const auto any_wants = [&](Wanted is_wanted) { return std::ranges::any_of(gate.candidates, is_wanted, &Candidate::budget); };
-  const bool needs_race = any_wants([](const Budget& budget) { return budget.min_speedup_over_cpu || budget.min_duty_cycle || budget.max_device_memory_mb; });
+  const auto any_wants = [&](Wanted is_wanted) {
+    return std::ranges::any_of(gate.candidates, is_wanted, &Candidate::budget);
+  };
+  const bool needs_race = any_wants([](const Budget& budget) {
+    return budget.min_speedup_over_cpu || budget.min_duty_cycle || budget.max_device_memory_mb;
+  });
   if (evidence.sessions.size() == 1 && !needs_race && !gate.candidates[0].budget.p95_ms) return;
 
   std::string status = "loading the models together";
@@ -100,18 +111,21 @@ void try_budgets(Evidence& evidence, const std::function<void(const std::string&
     session.request.session_config.erase("session.disable_cpu_ep_fallback");
   }
   std::deque<Contender> contenders;
-  contenders.emplace_back(subject_of(gate, [](const Budget& budget) { return budget.min_speedup_over_cpu.has_value(); }), on_cpu, show);
+  contenders.emplace_back(
+      subject_of(gate, [](const Budget& budget) { return budget.min_speedup_over_cpu.has_value(); }), on_cpu, show);
   Contender& together = contenders.emplace_back(subject_of(gate, [](const Budget&) { return true; }), evidence, show);
   together.enter();
   for (Candidate& candidate : gate.candidates) {
     const std::vector<size_t> places = places_of(candidate, together);
     status = "timing " + printable(candidate.path);
-    if (candidate.budget.p95_ms && !places.empty() && together.is_alive()) candidate.latency = try_latency(together, places, *candidate.budget.p95_ms);
+    if (candidate.budget.p95_ms && !places.empty() && together.is_alive())
+      candidate.latency = try_latency(together, places, *candidate.budget.p95_ms);
   }
   if (needs_race && together.is_alive()) {
     contenders.front().enter();
     double slowest_ms = 0;
-    for (const Contender::Part& part : together.parts) slowest_ms = std::max(slowest_ms, part.evidence->seen.timing.p50_ms.value_or(0));
+    for (const Contender::Part& part : together.parts)
+      slowest_ms = std::max(slowest_ms, part.evidence->seen.timing.p50_ms.value_or(0));
     const BenchPlan plan{.runs = static_cast<uint64_t>(std::clamp(500 / std::max(slowest_ms, 1e-6), 10.0, 2000.0))};
     Race(contenders, plan, {}, status).run();
     for (Candidate& candidate : gate.candidates) {

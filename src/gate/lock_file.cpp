@@ -4,11 +4,12 @@
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/sha.h>
 
+#include <cmath>
+
 #include "gate/toml_table.hpp"
 #include "model/model_file.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"
-#include <cmath>
 
 namespace whereran {
 namespace {
@@ -17,22 +18,27 @@ constexpr int64_t kFormat = 1;
 constexpr size_t kValuesInALine = 8;
 constexpr const char* kMakeAgain = "`whereran lock` writes it anew";
 
-constexpr std::array<std::pair<const char*, std::string Pin::*>, 8> kTexts{{{"path", &Pin::path},
-                                                                            {"sha256", &Pin::sha256},
-                                                                            {"onnxruntime", &Pin::runtime},
-                                                                            {"placement", &Pin::placement},
-                                                                            {"hardware", &Pin::hardware},
-                                                                            {"gpu", &Pin::gpu},
-                                                                            {"gpu_architecture", &Pin::gpu_architecture},
-                                                                            {"driver", &Pin::driver}}};
+constexpr std::array<std::pair<const char*, std::string Pin::*>, 8> kTexts{
+    {{"path", &Pin::path},
+     {"sha256", &Pin::sha256},
+     {"onnxruntime", &Pin::runtime},
+     {"placement", &Pin::placement},
+     {"hardware", &Pin::hardware},
+     {"gpu", &Pin::gpu},
+     {"gpu_architecture", &Pin::gpu_architecture},
+     {"driver", &Pin::driver}}};
 
 std::string sample_text(const OutputSample& sample) {
   // Integers are kept whole. Five figures are finer than any tolerance, and steadier in a diff than all of them.
-  const auto number = [&](double value) { return sample.tolerance == 0 ? fmt("{:#.17g}", value) : fmt("{:.4e}", value); };
+  const auto number = [&](double value) {
+    return sample.tolerance == 0 ? fmt("{:#.17g}", value) : fmt("{:.4e}", value);
+  };
   Strings shape;
   for (const int64_t dim : sample.dims) shape.push_back(std::to_string(dim));
-  std::string text = fmt("\n[[model.output]]\nname = {}\nshape = [{}]\ntolerance = {}\nroot_mean_square = {:.4e}\nnot_finite = {}\nvalues = [",
-                         toml_text(sample.name), join(shape), sample.tolerance, sample.root_mean_square, sample.not_finite);
+  std::string text =
+      fmt("\n[[model.output]]\nname = {}\nshape = [{}]\ntolerance = {}\nroot_mean_square = {:.4e}\nnot_finite = "
+          "{}\nvalues = [",
+          toml_text(sample.name), join(shape), sample.tolerance, sample.root_mean_square, sample.not_finite);
   for (size_t i = 0; i < sample.values.size(); ++i) {
     const double value = sample.values[i];
     const bool is_whole = sample.tolerance == 0 && std::abs(value) < 1e15 && value == std::floor(value);
@@ -48,7 +54,8 @@ OutputSample read_sample(const TomlTable& table) {
                       .root_mean_square = table.number("root_mean_square", 0, 1e300).value_or(0),
                       .not_finite = static_cast<uint64_t>(table.whole_number("not_finite").value_or(0)),
                       .values = table.numbers("values")};
-  for (const double dim : table.numbers("shape")) sample.dims.push_back(static_cast<int64_t>(std::clamp(dim, 0.0, 1e15)));
+  for (const double dim : table.numbers("shape"))
+    sample.dims.push_back(static_cast<int64_t>(std::clamp(dim, 0.0, 1e15)));
   return sample;
 }
 
@@ -71,7 +78,9 @@ Pin read_pin(const TomlTable& table) {
 }  // namespace
 
 std::string lock_text(const std::vector<Pin>& pins) {
-  std::string text = fmt("# Written by `whereran lock`. `whereran gate` refuses a set-up that has drifted from it.\nformat = {}\n", kFormat);
+  std::string text =
+      fmt("# Written by `whereran lock`. `whereran gate` refuses a set-up that has drifted from it.\nformat = {}\n",
+          kFormat);
   for (const Pin& pin : pins) {
     text += "\n[[model]]\n";
     for (const auto& [key, field] : kTexts) {
@@ -79,7 +88,8 @@ std::string lock_text(const std::vector<Pin>& pins) {
     }
     Options nodes;
     for (const auto& [op, count] : pin.cpu_nodes) nodes[op] = std::to_string(count);
-    text += fmt("providers = {}\ncpu_nodes = {}\ninputs = {}\n", toml_list(pin.providers), toml_inline(nodes), toml_list(pin.inputs));
+    text += fmt("providers = {}\ncpu_nodes = {}\ninputs = {}\n", toml_list(pin.providers), toml_inline(nodes),
+                toml_list(pin.inputs));
     if (!pin.libraries.empty()) text += "\n[model.libraries]\n";
     for (const auto& [name, version] : pin.libraries) text += fmt("{} = {}\n", toml_text(name), toml_text(version));
     for (const OutputSample& sample : pin.outputs) text += sample_text(sample);
@@ -92,12 +102,16 @@ std::vector<Pin> read_lock(const std::string& path) {
   if (!exists(path)) throw InputError(fmt("the lock {} does not exist", path), "`whereran lock` writes it");
   const TomlTable root = TomlTable::read(path);
   const auto format = root.whole_number("format");
-  if (format != kFormat) root.refuse("format", format ? fmt("its format is {}, and this whereran reads {}", *format, kFormat) : "this is not a lock", kMakeAgain);
+  if (format != kFormat)
+    root.refuse("format",
+                format ? fmt("its format is {}, and this whereran reads {}", *format, kFormat) : "this is not a lock",
+                kMakeAgain);
   root.allow_only({"format", "model", "end"});
   std::vector<Pin> pins;
   for (const TomlTable& model : root.tables("model")) pins.push_back(read_pin(model));
   const auto end = root.table("end");
-  if (!end || end->whole_number("models") != std::ssize(pins)) throw InputError(fmt("the lock {} is not whole", path), kMakeAgain);
+  if (!end || end->whole_number("models") != std::ssize(pins))
+    throw InputError(fmt("the lock {} is not whole", path), kMakeAgain);
   return pins;
 }
 
@@ -113,7 +127,8 @@ std::string model_sha256(const std::string& path) {
   for (const auto& name : files) {
     const Descriptor file = open_regular_file(name);
     ssize_t count = 0;
-    while ((count = read(file.get(), buffer.data(), buffer.size())) > 0) SHA256_Update(&hash, buffer.data(), static_cast<size_t>(count));
+    while ((count = read(file.get(), buffer.data(), buffer.size())) > 0)
+      SHA256_Update(&hash, buffer.data(), static_cast<size_t>(count));
     if (count < 0) throw InputError(fmt("cannot read {}: {}", name, system_error_text()));
   }
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};

@@ -26,7 +26,8 @@ TomlTable TomlTable::parse(std::string_view text, const std::string& path) {
   constexpr ptrdiff_t kMostDots = 200;
   const Strings lines = split(text, '\n');
   for (size_t i = 0; i < lines.size(); ++i) {
-    if (std::ranges::count(lines[i], '.') > kMostDots) throw InputError(fmt("{}:{}: the line has more than {} dots", path, i + 1, kMostDots));
+    if (std::ranges::count(lines[i], '.') > kMostDots)
+      throw InputError(fmt("{}:{}: the line has more than {} dots", path, i + 1, kMostDots));
   }
   try {
     const auto root = std::make_shared<const toml::table>(toml::parse(text));
@@ -52,7 +53,8 @@ bool TomlTable::is_table(const std::string& key) const { return place_->table->g
 
 void TomlTable::allow_only(const Strings& known) const {
   for (const auto& key : keys()) {
-    if (!has(known, key)) refuse(key, fmt("there is no key {} here", key), suggest(lower(key), known, "the keys are " + join(known)));
+    if (!has(known, key))
+      refuse(key, fmt("there is no key {} here", key), suggest(lower(key), known, "the keys are " + join(known)));
   }
 }
 
@@ -90,8 +92,11 @@ std::optional<int64_t> TomlTable::whole_number(const std::string& key) const {
 
 std::vector<double> TomlTable::numbers(const std::string& key) const {
   const toml::array* array = place_->table->get_as<toml::array>(key);
-  const auto is_finite = [](const toml::node& item) { return item.is_number() && std::isfinite(item.value_or(NAN + 0.0)); };
-  if (array == nullptr || !std::all_of(array->begin(), array->end(), is_finite)) refuse(key, key + " must be a list of numbers");
+  const auto is_finite = [](const toml::node& item) {
+    return item.is_number() && std::isfinite(item.value_or(NAN + 0.0));
+  };
+  if (array == nullptr || !std::all_of(array->begin(), array->end(), is_finite))
+    refuse(key, key + " must be a list of numbers");
   std::vector<double> values;
   for (const toml::node& item : *array) values.push_back(item.value_or(0.0));
   return values;
@@ -102,7 +107,8 @@ std::string TomlTable::as_flag(const std::string& key) const {
     if (node.is_boolean()) return std::string(node.value_or(false) ? "1" : "0");
     if (node.is_integer()) return std::to_string(node.as_integer()->get());
     if (node.is_floating_point()) return fmt("{}", node.value_or(0.0));
-    if (!node.is_string()) refuse(key, key + " must be text or a number", node.is_table() ? "a key that has dots in it needs quotes" : "");
+    if (!node.is_string())
+      refuse(key, key + " must be text or a number", node.is_table() ? "a key that has dots in it needs quotes" : "");
     return node.as_string()->get();
   };
   const toml::node& node = place_->table->at(key);
@@ -125,7 +131,8 @@ std::vector<TomlTable> TomlTable::tables(const std::string& key) const {
   if (node->is_table()) return {*table(key)};
   if (!node->is_array_of_tables()) refuse(key, fmt("each {0} must be a table that starts with [[{0}]]", key));
   std::vector<TomlTable> all;
-  for (const toml::node& item : *node->as_array()) all.push_back(TomlTable(std::make_shared<const Place>(place_->path, place_->root, item.as_table())));
+  for (const toml::node& item : *node->as_array())
+    all.push_back(TomlTable(std::make_shared<const Place>(place_->path, place_->root, item.as_table())));
   return all;
 }
 
@@ -142,7 +149,9 @@ std::string toml_list(const Strings& texts) {
 std::string toml_inline(const std::map<std::string, std::string>& values) {
   Strings pairs;
   for (const auto& [key, value] : values) {
-    const bool is_bare = !key.empty() && std::ranges::all_of(key, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; });
+    const bool is_bare = !key.empty() && std::ranges::all_of(key, [](unsigned char c) {
+      return std::isalnum(c) != 0 || c == '_' || c == '-';
+    });
     pairs.push_back(fmt("{} = {}", is_bare ? key : toml_text(key), value));
   }
   return pairs.empty() ? "{}" : "{ " + join(pairs) + " }";

@@ -128,6 +128,39 @@ ElfFacts read_elf(std::string_view elf) {
   return facts;
 }
 
+std::expected<ElfFacts, std::string> elf_or_damage(std::string_view elf) {
+  if (elf.empty()) return std::unexpected("it is empty");
+  try {
+    return read_elf(elf);
+  } catch (const FormatError& error) {
+    return std::unexpected(error.what());
+  }
+}
+
+size_t scan_for_gpu_code(std::string_view bytes, GpuCode& code) {
+  // The magic number, version 1, and a header of 16 bytes.
+  constexpr std::string_view kStart{"\x50\xED\x55\xBA\x01\x00\x10\x00", 8};
+  constexpr size_t kHeader = 16;
+  constexpr uint64_t kLargestContainer = 96U << 20U;
+  for (size_t at = 0;;) {
+    const void* found = memmem(bytes.substr(at).data(), bytes.size() - at, kStart.data(), kStart.size());
+    if (found == nullptr) return std::max(at, bytes.size() - std::min(bytes.size(), kStart.size()));
+    at = static_cast<size_t>(static_cast<const char*>(found) - bytes.data());
+    if (bytes.size() - at < kHeader) return at;
+    const auto size = load<uint64_t>(bytes, at + kStart.size());
+    if (size <= kLargestContainer && size > bytes.size() - at - kHeader) return at;
+    try {
+      GpuCode more = code;
+      add_fatbin_entries(slice(bytes, at + kHeader, size), more);
+      for (auto* list : {&more.sass, &more.ptx, &more.exact}) std::ranges::sort(*list);
+      code = std::move(more);
+      at += kHeader + size;
+    } catch (const FormatError&) {
+      at += kStart.size();
+    }
+  }
+}
+
 std::vector<Import> read_imports(std::string_view elf) {
   const std::string_view strings = section_named(elf, ".dynstr");
   const std::string_view symbols = section_named(elf, ".dynsym");

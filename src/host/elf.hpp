@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <expected>
 #include <map>
 #include <string>
 #include <string_view>
@@ -30,6 +31,9 @@ struct ElfFacts {
 /// Throws FormatError, also for a file that ends before its segments do.
 ElfFacts read_elf(std::string_view elf);
 
+/// The same, with why it is no library in place of the exception.
+std::expected<ElfFacts, std::string> elf_or_damage(std::string_view elf);
+
 struct Import {
   std::string name;
   /// Both are empty if it asks for no version.
@@ -46,5 +50,9 @@ Strings read_names(std::string_view elf, std::string_view prefix);
 
 /// The architectures in the .nv_fatbin section; none if there is no such section. Throws FormatError.
 GpuCode read_gpu_code(std::string_view elf);
+
+/// For a file that streams past, whose table of sections comes too late: adds the architectures of the whole fatbin
+/// containers in `bytes`. Returns how many of the bytes need not be given again.
+size_t scan_for_gpu_code(std::string_view bytes, GpuCode& code);
 
 }  // namespace whereran

@@ -19,11 +19,7 @@ class LiveFiles final : public FileFacts {
   [[nodiscard]] std::optional<std::expected<ElfFacts, std::string>> elf(const std::string& path) const override {
     if (!is_file(path)) return std::nullopt;
     try {
-      const MappedFile file(path, Reading::Scattered);
-      if (file.bytes().empty()) return std::unexpected("it is empty");
-      return read_elf(file.bytes());
-    } catch (const FormatError& error) {
-      return std::unexpected(error.what());
+      return elf_or_damage(MappedFile(path, Reading::Scattered).bytes());
     } catch (const InputError&) {
       return std::nullopt;
     }

@@ -23,10 +23,13 @@ void add_place_and_kind(DriverContext& context) {
   int device = 0;
   if (!driver.succeeds(prefix + "DeviceGet", &device, context.index)) return;
   std::array<char, 64> address{};
-  if (driver.succeeds(prefix + "DeviceGetPCIBusId", address.data(), static_cast<int>(address.size() - 1), device)) context.pci_address = lower(address.data());
+  if (driver.succeeds(prefix + "DeviceGetPCIBusId", address.data(), static_cast<int>(address.size() - 1), device))
+    context.pci_address = lower(address.data());
   int major = 0;
   int minor = 0;
-  if (driver.succeeds("cuDeviceGetAttribute", &major, 75, device) && driver.succeeds("cuDeviceGetAttribute", &minor, 76, device)) context.sm = (10 * major) + minor;
+  if (driver.succeeds("cuDeviceGetAttribute", &major, 75, device) &&
+      driver.succeeds("cuDeviceGetAttribute", &minor, 76, device))
+    context.sm = (10 * major) + minor;
 }
 
 }  // namespace

@@ -185,20 +185,30 @@ std::vector<LibraryCopy> gpu_libraries_in(const Strings& mapped) {
 }
 
 ProcessPlan plan_process(const RuntimeLocation& location, const std::string& loaded_path) {
+  return plan_process(location, loaded_path, own_environment(), real_path(".").value_or("/"));
+}
+
+ProcessPlan plan_process(const RuntimeLocation& location, const std::string& loaded_path, const Options& environment,
+                         const std::string& working_folder) {
+  const auto variable = [&](const char* name) {
+    return environment.contains(name) && !environment.at(name).empty() ? std::optional(environment.at(name))
+                                                                       : std::nullopt;
+  };
   ProcessPlan plan{.runtime = loaded_path,
                    .loader = {.program_rpath = location.search_path,
-                              .library_path = environment_variable("LD_LIBRARY_PATH").value_or(""),
-                              .working_folder = real_path(".").value_or("/"),
+                              .library_path = variable("LD_LIBRARY_PATH").value_or(""),
+                              .working_folder = working_folder,
                               .hwcaps = supported_hwcaps()}};
-  for (const auto& name : split(replace_all(environment_variable("LD_PRELOAD").value_or(""), " ", ":"), ':')) {
+  for (const auto& name : split(replace_all(variable("LD_PRELOAD").value_or(""), " ", ":"), ':')) {
     if (!name.empty()) plan.preloaded.push_back(name);
   }
   plan.preloaded.insert(plan.preloaded.end(), location.preloaded.begin(), location.preloaded.end());
   if (loaded_path.contains("/lib/")) plan.prefixes.push_back(loaded_path.substr(0, loaded_path.rfind("/lib/")));
   for (const char* name : {"CONDA_PREFIX", "VIRTUAL_ENV", "CUDA_HOME", "CUDA_PATH"}) {
-    if (const auto prefix = environment_variable(name)) add_unique(plan.prefixes, absolute_path(*prefix));
+    if (const auto prefix = variable(name))
+      add_unique(plan.prefixes, prefix->starts_with('/') ? *prefix : working_folder + "/" + *prefix);
   }
-  if (const auto home = environment_variable("HOME")) plan.prefixes.push_back(*home + "/.local");
+  if (const auto home = variable("HOME")) plan.prefixes.push_back(*home + "/.local");
   return plan;
 }
 

@@ -28,6 +28,9 @@ std::vector<LibraryCopy> gpu_libraries_in(const Strings& mapped);
 
 /// For a process like this one, but with the runtime's interpreter.
 ProcessPlan plan_process(const RuntimeLocation& location, const std::string& loaded_path);
+/// For one that starts elsewhere.
+ProcessPlan plan_process(const RuntimeLocation& location, const std::string& loaded_path, const Options& environment,
+                         const std::string& working_folder);
 
 /// Every library that the provider needs, lazily loaded ones too, and where the others of each that is broken are.
 /// `plugin` is the provider's library, if it is not the one beside the runtime.

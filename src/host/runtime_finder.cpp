@@ -19,28 +19,6 @@ constexpr std::string_view kWhatItTakes =
     "--runtime takes libonnxruntime.so, a Python interpreter, or a folder: a venv, a conda prefix, an unpacked release "
     "or node_modules";
 
-ElfFacts search_paths_of(const std::string& file) {
-  return live_files().elf(file).value_or(ElfFacts{}).value_or(ElfFacts{});
-}
-
-/// An executable's RPATH serves every library in its process that has no RUNPATH. That is how a wheel in a conda
-/// environment finds conda's CUDA, so a worker that lacked it would fail where the application works.
-Strings inherited_search_path(const std::string& interpreter, const std::string& library_folder) {
-  const std::string program = real_path(interpreter).value_or(interpreter);
-  const ElfFacts paths = search_paths_of(program);
-  if (!paths.runpath.empty()) return {};
-  for (const auto& provider : find_paths(library_folder, "libonnxruntime_providers_*.so")) {
-    if (!provider.ends_with("_shared.so") && !search_paths_of(provider).runpath.empty()) return {};
-  }
-  Strings folders;
-  for (const auto& entry : paths.rpath) {
-    const std::string folder =
-        replace_all(replace_all(entry, "${ORIGIN}", "$ORIGIN"), "$ORIGIN", parent_folder(program));
-    if (const auto real = real_path(folder); real && folder.starts_with('/')) add_unique(folders, *real);
-  }
-  return folders;
-}
-
 Found in_library_folder(const std::string& folder) {
   Strings files;
   for (const auto& path : find_paths(folder, fmt("{}*", kLibrary))) {
@@ -88,7 +66,7 @@ Found in_python_package(const std::string& package, const std::string& interpret
   }
   found->interpreter = interpreter;
   found->from_conda = !find_paths(package + "/../../../../conda-meta", "onnxruntime-[0-9]*.json").empty();
-  if (!interpreter.empty()) found->search_path = inherited_search_path(interpreter, folder);
+  if (!interpreter.empty()) found->search_path = inherited_search_path(live_files(), interpreter, folder);
   for (const auto& plugin : find_paths(parent_folder(package), "onnxruntime_ep_*/libonnxruntime_providers_*.so")) {
     found->plugins[plugin_id(base_name(plugin))] = absolute_path(plugin);
   }
@@ -165,6 +143,26 @@ RuntimeLocation labelled(RuntimeLocation location, std::string_view found_by) {
 
 }  // namespace
 
+Strings inherited_search_path(const FileFacts& files, const std::string& interpreter,
+                              const std::string& library_folder) {
+  const auto search_paths_of = [&](const std::string& file) {
+    return files.elf(file).value_or(ElfFacts{}).value_or(ElfFacts{});
+  };
+  const std::string program = files.real(interpreter).value_or(interpreter);
+  const ElfFacts paths = search_paths_of(program);
+  if (!paths.runpath.empty()) return {};
+  for (const auto& provider : files.find(library_folder, "libonnxruntime_providers_*.so")) {
+    if (!provider.ends_with("_shared.so") && !search_paths_of(provider).runpath.empty()) return {};
+  }
+  Strings folders;
+  for (const auto& entry : paths.rpath) {
+    const std::string folder =
+        replace_all(replace_all(entry, "${ORIGIN}", "$ORIGIN"), "$ORIGIN", parent_folder(program));
+    if (const auto real = files.real(folder); real && folder.starts_with('/')) add_unique(folders, *real);
+  }
+  return folders;
+}
+
 RuntimeLocation runtime_in_use(const std::string& path, const std::string& program, const std::string& interpreter) {
   RuntimeLocation location{.library = interpreter.empty() ? path : "", .interpreter = interpreter};
   try {
@@ -172,7 +170,7 @@ RuntimeLocation runtime_in_use(const std::string& path, const std::string& progr
       location = in_python_package(parent_folder(parent_folder(path)), interpreter).value_or(location);
   } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the wheel is too old to have the library.
   }
-  location.search_path = inherited_search_path(program, parent_folder(path));
+  location.search_path = inherited_search_path(live_files(), program, parent_folder(path));
   return labelled(location, "the application");
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "evidence/request.hpp"
+#include "host/file_facts.hpp"
 
 namespace whereran {
 
@@ -14,6 +15,11 @@ RuntimeLocation find_runtime(const std::optional<std::string>& given);
 /// The runtime that a running `program` has loaded from `path`. For Python's module that is the shared library beside
 /// it, and `library` is empty if there is none.
 RuntimeLocation runtime_in_use(const std::string& path, const std::string& program, const std::string& interpreter);
+
+/// An executable's RPATH serves every library in its process that has no RUNPATH. That is how a wheel in a conda
+/// environment finds conda's CUDA, so a worker that lacked it would fail where the application works.
+Strings inherited_search_path(const FileFacts& files, const std::string& interpreter,
+                              const std::string& library_folder);
 
 /// RuntimeLocation::found_by when nothing but the loader's search is left.
 constexpr std::string_view kFoundByLoader = "the loader's path";

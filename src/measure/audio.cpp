@@ -104,7 +104,8 @@ std::optional<AudioPair> compare_audio(const Tensor& actual, const Tensor& refer
   if (got.empty() || got.size() != wanted.size()) return std::nullopt;
   // One that alone is silent is worse than any other.
   std::vector<std::pair<bool, double>> noises;
-  for (size_t i = 0; i < got.size(); ++i) noises.emplace_back(is_silent(got[i]) && !is_silent(wanted[i]), noise_over_signal(got[i], wanted[i]));
+  for (size_t i = 0; i < got.size(); ++i)
+    noises.emplace_back(is_silent(got[i]) && !is_silent(wanted[i]), noise_over_signal(got[i], wanted[i]));
   const auto worst = static_cast<size_t>(std::ranges::max_element(noises) - noises.begin());
   const double snr = -10 * std::log10(noises[worst].second);
   return AudioPair{{.samples = got[worst].size(),

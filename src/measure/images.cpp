@@ -124,7 +124,8 @@ std::optional<ImagePair> compare_images(const Tensor& actual, const Tensor& refe
   for (size_t start = 0; start < size; start += layout->size()) {
     ImagePair pair{.actual = image_at(actual, *layout, start, range),
                    .reference = image_at(reference, *layout, start, range)};
-    const std::pair own{is_black(pair.actual) && !is_black(pair.reference), mean_square_error(pair.actual, pair.reference)};
+    const std::pair own{is_black(pair.actual) && !is_black(pair.reference),
+                        mean_square_error(pair.actual, pair.reference)};
     if (own > rank) std::tie(worst, rank) = std::pair(std::move(pair), own);
   }
   const double largest = rank.second;

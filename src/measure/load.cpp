@@ -82,7 +82,9 @@ class Traffic {
     if (burst_.runs == 0) result.wall_ms = std::max(result.wall_ms, burst_.milliseconds);
     result.span_ms = result.wall_ms;
     // So many arrivals take this long on average, whatever these few happened to.
-    if (burst_.runs > 0) result.span_ms += (1000 * static_cast<double>(burst_.runs) / *burst_.rate) - (static_cast<double>(arrivals_.back()) / 1e6);
+    if (burst_.runs > 0)
+      result.span_ms +=
+          (1000 * static_cast<double>(burst_.runs) / *burst_.rate) - (static_cast<double>(arrivals_.back()) / 1e6);
     result.runs_in_span = static_cast<double>(result.nanoseconds.size());
     return result;
   }

@@ -160,14 +160,18 @@ std::optional<double> smallest_tolerance(const Tensor& actual, const Tensor& ref
   return std::strtod(fmt("{:.2g}", (std::floor((least / step) + 1e-6) + 1) * step).c_str(), nullptr);
 }
 
-std::vector<OutputSample> sample_outputs(const std::vector<Tensor>& first, const std::vector<Tensor>& last, const Tolerance& tolerance) {
+std::vector<OutputSample> sample_outputs(const std::vector<Tensor>& first, const std::vector<Tensor>& last,
+                                         const Tolerance& tolerance) {
   constexpr size_t kValues = 32;
   std::vector<OutputSample> samples;
   for (size_t index = 0; index < std::min(first.size(), last.size()); ++index) {
     const Tensor& tensor = last[index];
     if (!is_numeric(tensor.type) || !compare_tensors(first[index], tensor, tolerance).matches()) continue;
-    const bool is_rounded = is_floating(tensor.type) || (tolerance.integers_may_flip && element_bits(tensor.type) == 8 && tensor.type != Element::Bool);
-    OutputSample& sample = samples.emplace_back(tensor.name, tensor.dims, is_rounded ? std::max(tolerance.relative, 1e-9) : 0, root_mean_square(tensor));
+    const bool is_rounded =
+        is_floating(tensor.type) ||
+        (tolerance.integers_may_flip && element_bits(tensor.type) == 8 && tensor.type != Element::Bool);
+    OutputSample& sample = samples.emplace_back(
+        tensor.name, tensor.dims, is_rounded ? std::max(tolerance.relative, 1e-9) : 0, root_mean_square(tensor));
     const size_t size = tensor.size();
     for (size_t i = 0; i < size; ++i) sample.not_finite += std::isfinite(tensor.get(i)) ? 0 : 1;
     const size_t count = std::min(size, kValues);

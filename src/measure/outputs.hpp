@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "evidence/evidence.hpp"
+#include "evidence/gate.hpp"
 #include "model/graph.hpp"
 #include "model/tensor.hpp"
-#include "evidence/gate.hpp"
 
 namespace whereran {
 
@@ -31,7 +31,8 @@ OutputDifference compare_tensors(const Tensor& actual, const Tensor& reference, 
 std::optional<double> smallest_tolerance(const Tensor& actual, const Tensor& reference, const Tolerance& tolerance);
 
 /// Of the numeric outputs on which two runs agree.
-std::vector<OutputSample> sample_outputs(const std::vector<Tensor>& first, const std::vector<Tensor>& last, const Tolerance& tolerance);
+std::vector<OutputSample> sample_outputs(const std::vector<Tensor>& first, const std::vector<Tensor>& last,
+                                         const Tolerance& tolerance);
 
 /// If both are floats, or both are integers, gives them one type that holds the values of either.
 void widen_to_one_type(Tensor& one, Tensor& other);

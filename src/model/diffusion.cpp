@@ -123,9 +123,11 @@ void take_given_size(const ModelFolder& folder, std::map<std::string, int64_t>& 
   if (sample.size() != 4) return;
   const Sizes usual = choose_sizes(folder, {});
   for (const auto& [name, size] : {std::pair{"batch", std::max<int64_t>(sample[0] * usual.batch / usual.unet_batch, 1)},
-                                   {"height", sample[2] * usual.scale}, {"width", sample[3] * usual.scale}}) {
+                                   {"height", sample[2] * usual.scale},
+                                   {"width", sample[3] * usual.scale}}) {
     if (dims.try_emplace(name, size).first->second != size)
-      throw InputError(fmt("--dim sets {} to {}, and the UNet's given sample sets it to {}", name, dims.at(name), size));
+      throw InputError(
+          fmt("--dim sets {} to {}, and the UNet's given sample sets it to {}", name, dims.at(name), size));
   }
 }
 

@@ -27,10 +27,13 @@ Answer admission_answer(const Report& report) {
   }
   Answer answer{is_lock ? "NOT PINNED" : "REFUSED", Tone::Bad, "", "for " + join(refusing)};
   if (report.status == Status::Passed) {
-    answer = {is_lock ? "PINNED" : "ADMITTED", Tone::Good, "", is_lock ? fmt("{} in {}", models, lock) : models + (lock.empty() ? ", with no lock" : ", held to " + lock)};
+    answer = {
+        is_lock ? "PINNED" : "ADMITTED", Tone::Good, "",
+        is_lock ? fmt("{} in {}", models, lock) : models + (lock.empty() ? ", with no lock" : ", held to " + lock)};
   }
   for (const SessionReport& session : report.sessions) {
-    const Fact row{session.label.value_or(shortened(session.model)), fmt("{}: {}", name_of(session.verdict), session.summary)};
+    const Fact row{session.label.value_or(shortened(session.model)),
+                   fmt("{}: {}", name_of(session.verdict), session.summary)};
     answer.rows.insert(session.verdict == Verdict::Accelerated ? answer.rows.end() : answer.rows.begin(), row);
   }
   if (answer.rows.size() > kMostModels) {
@@ -38,7 +41,9 @@ Answer admission_answer(const Report& report) {
     answer.rows.push_back({"others", fmt("{} more", report.sessions.size() - kMostModels)});
   }
   for (const BudgetResult& budget : admission.budgets) {
-    if (budget.is_met == true) answer.rows.push_back({fmt("{} = {:g}", budget.key, budget.limit), fmt("met by {}: {}", shortened(budget.model), budget.detail)});
+    if (budget.is_met == true)
+      answer.rows.push_back(
+          {fmt("{} = {:g}", budget.key, budget.limit), fmt("met by {}: {}", shortened(budget.model), budget.detail)});
   }
   if (!allowed.empty()) answer.rows.push_back({"allowed", join(allowed)});
   return answer;

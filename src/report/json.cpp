@@ -46,8 +46,12 @@ WHERERAN_JSON(Change, model, topic, what, before, after, is_regression)
 WHERERAN_JSON(Difference, before, after, has_prediction, changes)
 WHERERAN_JSON(BudgetResult, model, key, limit, measured, is_met, detail)
 WHERERAN_JSON(Admission, lock, budgets)
+WHERERAN_JSON(ImageRuntimeResult, path, version, built_in, checked, cuda, minimum_driver, architectures, libraries)
+WHERERAN_JSON(Saving, code, what, bytes, change)
+WHERERAN_JSON(WorkloadResult, name, gpu)
+WHERERAN_JSON(ImageReport, target, format, tag, platform, others, os, layers, bytes, runtimes, savings, workloads)
 WHERERAN_JSON(Report, schema, command, version, status, sessions, pipelines, findings, environment, log, application,
-              difference, admission, policy, evidence)
+              difference, admission, image, policy, evidence)
 
 namespace {
 

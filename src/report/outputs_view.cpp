@@ -45,7 +45,8 @@ std::string audio_text(const AudioMetrics& audio) {
   };
   Strings parts;
   if (audio.snr_db) parts.push_back(fmt("SNR {:.1f} dB", *audio.snr_db));
-  if (!audio.snr_db) parts.emplace_back(audio.reference_is_silent ? "the reference is silent" : "no sample that both have differs");
+  if (!audio.snr_db)
+    parts.emplace_back(audio.reference_is_silent ? "the reference is silent" : "no sample that both have differs");
   if (audio.log_spectral_distance_db)
     parts.push_back(fmt("log-spectral distance {:.2f} dB", *audio.log_spectral_distance_db));
   parts.push_back(

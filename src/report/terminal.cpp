@@ -1,7 +1,7 @@
 #include "report/terminal.hpp"
 
-#include "report/view.hpp"
 #include "report/gate_view.hpp"
+#include "report/view.hpp"
 
 namespace whereran {
 namespace {
@@ -138,7 +138,8 @@ std::string render_news(const Report& report, const TerminalStyle& style) {
 std::string render_terminal(const Report& report, const TerminalStyle& style) {
   Screen screen(style);
   for (const Answer& answer : answers_of(report)) screen.answer(answer);
-  for (const Finding& finding : report.admission && !style.verbose ? refusing_findings(report) : findings_of(report)) screen.finding(finding);
+  for (const Finding& finding : report.admission && !style.verbose ? refusing_findings(report) : findings_of(report))
+    screen.finding(finding);
   for (const Table& table : style.verbose ? detail_tables(report) : std::vector<Table>{}) screen.table(table);
   return screen.text();
 }

@@ -5,11 +5,12 @@
 
 #include "catalog/providers.hpp"
 #include "report/comparison_view.hpp"
+#include "report/gate_view.hpp"
+#include "report/image_view.hpp"
 #include "report/subject_view.hpp"
 #include "report/time_view.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
-#include "report/gate_view.hpp"
 
 namespace whereran {
 namespace {
@@ -127,9 +128,9 @@ Table nodes_table(const SessionReport& session) {
   return table;
 }
 
-Table libraries_table(const SessionReport& session) {
+Table libraries_table(const std::vector<LibraryResult>& libraries) {
   Table table{"Libraries", {"name", "version", "needed by", "the copy that wins, and why"}};
-  for (const LibraryResult& library : session.libraries) {
+  for (const LibraryResult& library : libraries) {
     std::string copy = library.path ? fmt("{}, by {}", *library.path, library.found_by.value_or("")) : "none is found";
     if (!library.shadows.empty()) copy += "; before " + join(library.shadows);
     table.rows.push_back({library.name, library.version.value_or(""),
@@ -245,6 +246,7 @@ Answer verdict_answer(const SessionReport& session) {
 
 std::vector<Answer> answers_of(const Report& report) {
   const bool has_errors = std::ranges::contains(report.findings, Severity::Error, &Finding::severity);
+  if (report.image) return {image_answer(report)};
   if (report.admission) return {admission_answer(report)};
   if (report.difference) return difference_answers(*report.difference);
   if (!report.pipelines.empty() || is_one_of(report.command, {"bench", "compare"})) return subject_answers(report);
@@ -291,11 +293,15 @@ std::vector<Table> detail_tables(const Report& report) {
     Table environment = environment_table(report.environment.value_or(Machine{}), session);
     // The model and its runtime head each session's tables, and the machine is told once.
     if (!tables.empty()) environment = {"Session", environment.header, {environment.rows[0], environment.rows[1]}};
-    tables.insert(tables.end(), {environment, libraries_table(session)});
+    tables.insert(tables.end(), {environment, libraries_table(session.libraries)});
     if (session.model.empty()) continue;
     const Cost cost = session.cost.value_or(Cost{});
     tables.insert(tables.end(),
                   {inputs_table(session), operators_table(cost), islands_table(cost), nodes_table(session)});
+  }
+  if (report.image) {
+    for (const ImageRuntimeResult& runtime : report.image->runtimes)
+      tables.push_back(libraries_table(runtime.libraries));
   }
   std::erase_if(tables, [](const Table& table) { return table.rows.empty(); });
   return tables;

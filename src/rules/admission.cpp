@@ -23,14 +23,17 @@ class BudgetJudge {
     if (const auto limit = budget.min_speedup_over_cpu) {
       const auto speedup = candidate_.speedup_over_cpu;
       add("min_speedup_over_cpu", *limit, speedup, speedup >= limit,
-          speedup ? fmt("it is {} times as fast as on the CPU", figure_text(*speedup)) : "it could not be timed beside the CPU");
+          speedup ? fmt("it is {} times as fast as on the CPU", figure_text(*speedup))
+                  : "it could not be timed beside the CPU");
     }
     if (budget.min_duty_cycle || budget.max_device_memory_mb) gpu(budget);
   }
 
  private:
-  void add(const std::string& key, double limit, std::optional<double> measured, bool is_met, const std::string& detail) {
-    report_.admission->budgets.push_back({candidate_.path, key, limit, measured, measured ? std::optional(is_met) : std::nullopt, detail});
+  void add(const std::string& key, double limit, std::optional<double> measured, bool is_met,
+           const std::string& detail) {
+    report_.admission->budgets.push_back(
+        {candidate_.path, key, limit, measured, measured ? std::optional(is_met) : std::nullopt, detail});
     if (measured && is_met) return;
     Finding finding{.code = is_one_of(key, {"p95_ms", "min_speedup_over_cpu"}) ? "latency-budget" : "resource-budget",
                     .message = fmt("{} misses {} = {:g}: {}", shortened(candidate_.path), key, limit, detail),
@@ -39,7 +42,8 @@ class BudgetJudge {
     if (!measured) {
       finding.code = "budget-unmeasured";
       finding.severity = Severity::Warning;
-      finding.message = fmt("it is not known whether {} meets {} = {:g}: {}", shortened(candidate_.path), key, limit, detail);
+      finding.message =
+          fmt("it is not known whether {} meets {} = {:g}: {}", shortened(candidate_.path), key, limit, detail);
       finding.help = "take that budget out of the config, or leave more room in it";
     }
     report_.findings.push_back(std::move(finding));
@@ -48,8 +52,10 @@ class BudgetJudge {
   void latency(double limit) {
     if (!candidate_.latency) return add("p95_ms", limit, std::nullopt, false, "its runs did not complete");
     const LatencyTrial& trial = *candidate_.latency;
-    const std::string counts = fmt("{} of {} took longer, and their p95 was {}", count_text(trial.slow_runs), counted(trial.runs, "run"), fine_time_text(trial.p95_ms));
-    if (trial.decision == Decision::Open) return add("p95_ms", limit, std::nullopt, false, counts + ", which is too near to tell");
+    const std::string counts = fmt("{} of {} took longer, and their p95 was {}", count_text(trial.slow_runs),
+                                   counted(trial.runs, "run"), fine_time_text(trial.p95_ms));
+    if (trial.decision == Decision::Open)
+      return add("p95_ms", limit, std::nullopt, false, counts + ", which is too near to tell");
     const bool is_met = trial.decision == Decision::Within;
     add("p95_ms", limit, trial.p95_ms, is_met, fmt("{} ({} confidence)", counts, is_met ? "99%" : "99.99%"));
   }
@@ -68,13 +74,19 @@ class BudgetJudge {
     if (const auto limit = budget.min_duty_cycle) {
       const GpuUse idlest = std::ranges::min(uses, {}, &GpuUse::duty_cycle);
       add("min_duty_cycle", *limit, idlest.duty_cycle, idlest.duty_cycle >= limit,
-          idlest.duty_cycle ? fmt("the GPU had work {} of the time{}", share_text(*idlest.duty_cycle), idlest.duty_cycle_is_device_wide ? ", from any process" : "") : why);
+          idlest.duty_cycle ? fmt("the GPU had work {} of the time{}", share_text(*idlest.duty_cycle),
+                                  idlest.duty_cycle_is_device_wide ? ", from any process" : "")
+                            : why);
     }
     if (const auto limit = budget.max_device_memory_mb) {
       const GpuUse fullest = std::ranges::max(uses, {}, &GpuUse::peak_memory_bytes);
-      const auto megabytes = fullest.peak_memory_bytes.transform([](uint64_t bytes) { return static_cast<double>(bytes) / 1e6; });
+      const auto megabytes =
+          fullest.peak_memory_bytes.transform([](uint64_t bytes) { return static_cast<double>(bytes) / 1e6; });
       add("max_device_memory_mb", *limit, megabytes, megabytes <= limit,
-          megabytes ? fmt("{} held {} MB", fullest.memory_is_device_wide ? "the whole device" : "the process, with every model loaded,", figure_text(*megabytes)) : why);
+          megabytes ? fmt("{} held {} MB",
+                          fullest.memory_is_device_wide ? "the whole device" : "the process, with every model loaded,",
+                          figure_text(*megabytes))
+                    : why);
     }
   }
 
@@ -86,8 +98,11 @@ class BudgetJudge {
 void add_drift(const GateEvidence& gate, const std::vector<Pin>& current, Report& report) {
   const auto add = [&](const std::string& message, std::vector<Fact> facts, std::vector<size_t> sessions) {
     facts.resize(std::min(facts.size(), kMostDriftRows));
-    report.findings.push_back({.code = "lock-drift", .message = message, .evidence = std::move(facts),
-                               .help = "put back what changed; or if the change is meant, run `whereran lock`", .sessions = std::move(sessions)});
+    report.findings.push_back({.code = "lock-drift",
+                               .message = message,
+                               .evidence = std::move(facts),
+                               .help = "put back what changed; or if the change is meant, run `whereran lock`",
+                               .sessions = std::move(sessions)});
   };
   const std::string lock = shortened(gate.lock_file);
   std::vector<Pin> left = *gate.pins;
@@ -101,8 +116,10 @@ void add_drift(const GateEvidence& gate, const std::vector<Pin>& current, Report
     const std::vector<Fact> drift = drift_between(*pinned, current[session], gate.rules);
     left.erase(pinned);
     if (drift.empty()) continue;
-    const auto same = std::ranges::find_if(report.findings, [&](const Finding& other) { return other.code == "lock-drift" && other.evidence == drift; });
-    same != report.findings.end() ? same->sessions.push_back(session) : add(fmt("the set-up has drifted from {}", lock), drift, {session});
+    const auto same = std::ranges::find_if(
+        report.findings, [&](const Finding& other) { return other.code == "lock-drift" && other.evidence == drift; });
+    same != report.findings.end() ? same->sessions.push_back(session)
+                                  : add(fmt("the set-up has drifted from {}", lock), drift, {session});
   }
   for (const Pin& pin : left) add(fmt("{} has {}, and the config does not", lock, pin.path), {}, {});
 }
@@ -113,12 +130,15 @@ void require_proof(size_t index, Report& report) {
   if (session.timing.runs > 0 && (session.verdict == Verdict::Cpu || session.hardware == Hardware::Real)) return;
   const auto speaks_for_it = [&](const Finding& finding) {
     const bool refuses = finding.severity == Severity::Error && !has(report.policy.allow, finding.code);
-    return has(finding.sessions, index) && (refuses || is_one_of(finding.code, {"software-adapter", "hardware-unproven", "cpu-only"}));
+    return has(finding.sessions, index) &&
+           (refuses || is_one_of(finding.code, {"software-adapter", "hardware-unproven", "cpu-only"}));
   };
   if (std::ranges::any_of(report.findings, speaks_for_it)) return;
-  report.findings.push_back({.code = "hardware-unproven", .severity = Severity::Warning,
+  report.findings.push_back({.code = "hardware-unproven",
+                             .severity = Severity::Warning,
                              .message = fmt("nothing proves that {} runs on real hardware", shortened(session.model)),
-                             .help = "fix what keeps it from running", .sessions = {index}});
+                             .help = "fix what keeps it from running",
+                             .sessions = {index}});
 }
 
 }  // namespace
@@ -130,7 +150,9 @@ void add_admission(const Evidence& evidence, Report& report) {
   for (size_t session = 0; session < report.sessions.size(); ++session) require_proof(session, report);
   if (gate.pins) add_drift(gate, current_pins(evidence, report.sessions), report);
   // With other allowances than it was made with, a report that stopped early may have no error left.
-  const auto refuses = [&](const Finding& finding) { return finding.severity == Severity::Error && !has(report.policy.allow, finding.code); };
+  const auto refuses = [&](const Finding& finding) {
+    return finding.severity == Severity::Error && !has(report.policy.allow, finding.code);
+  };
   if (gate.stopped_early && std::ranges::any_of(report.findings, refuses)) return;
   for (const Candidate& candidate : gate.candidates) BudgetJudge(candidate, report).run();
 }

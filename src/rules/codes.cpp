@@ -57,7 +57,8 @@ constexpr std::array kCodes{
          "Start at the first wrong node. An infinity in float16 is an overflow: keep that part in float32. Check with "
          "real inputs too, because generated ones can lie outside what the model was trained on."},
     Code{"outputs-unchecked",
-         "The outputs were not compared, because the CPU has no kernel for part of the model, or the model is random. Sequences, maps and outputs that the reference lacks are never compared.",
+         "The outputs were not compared, because the CPU has no kernel for part of the model, or the model is random. "
+         "Sequences, maps and outputs that the reference lacks are never compared.",
          "Check the outputs against a model that the CPU can run, such as the export before it was optimised."},
     Code{"inputs-needed",
          "The model did not run on the inputs that whereran generated. The placement holds, but there is no timing, "
@@ -213,7 +214,9 @@ constexpr std::array kCodes{
          "reports "
          "with the same command, and fix what the later one says is unknown.",
          Status::Undecided},
-    Code{"blank-output", "An image is all black, audio is silent, or an output has only NaNs or values near 0. It is an error unless the reference is so too.",
+    Code{"blank-output",
+         "An image is all black, audio is silent, or an output has only NaNs or values near 0. It is an error unless "
+         "the reference is so too.",
          "NaNs come out as black and as silence, so look for an overflow in float16. If the reference is blank too, "
          "give "
          "real inputs."},
@@ -252,11 +255,12 @@ constexpr std::array kCodes{
          "slower.",
          "No setting is best for every model: time yours with each value of the CUDA option cudnn_conv_algo_search."},
     Code{"unfused-pattern", "A pattern that has a fused kernel runs as separate nodes."},
-    Code{"latency-budget",
-         "A model is slower than its budget in the config: p95_ms, or min_speedup_over_cpu.",
-         "Run `whereran bench` on it, with the same shapes. Other work on the machine slows a gate as it would the service."},
+    Code{"latency-budget", "A model is slower than its budget in the config: p95_ms, or min_speedup_over_cpu.",
+         "Run `whereran bench` on it, with the same shapes. Other work on the machine slows a gate as it would the "
+         "service."},
     Code{"resource-budget",
-         "A model misses min_duty_cycle or max_device_memory_mb. The memory is that of all of the config's models, or of the "
+         "A model misses min_duty_cycle or max_device_memory_mb. The memory is that of all of the config's models, or "
+         "of the "
          "whole device where its driver does not list the process.",
          "`whereran bench` says why a GPU is idle. For memory, use smaller shapes or fewer models on that GPU."},
     Code{"budget-unmeasured",
@@ -265,14 +269,35 @@ constexpr std::array kCodes{
          "Take that budget out of the config, or leave more room in it.", Status::Undecided},
     Code{"lock-drift",
          "The set-up differs from the lock: in a model, a version, the GPU, the placement or the outputs.",
-         "Put back what changed. If the change is meant, run `whereran lock`. The config's [drift] table says how much of "
+         "Put back what changed. If the change is meant, run `whereran lock`. The config's [drift] table says how much "
+         "of "
          "a version must hold."},
     Code{"engine-stale", "A prebuilt engine belongs to another model, runtime or GPU."},
     Code{"engine-rebuilt", "An engine was built again at run time."},
-    Code{"image-duplicate-libraries", "A container image holds a library more than once."},
-    Code{"image-build-tools", "A container image holds compilers or headers that it does not need to run."},
-    Code{"image-wasted-layers", "A container image holds files that a later layer deletes."},
-    Code{"image-driver-baked", "A container image holds a GPU driver library, which must come from the host."},
+    Code{"image-duplicate-libraries",
+         "An image holds GPU libraries twice, under one name and major version. Usually the base image has them, and "
+         "pip "
+         "adds them again.",
+         "Keep one copy. torch always loads pip's, so with torch, use a base image without CUDA."},
+    Code{"image-build-tools",
+         "An image holds what only a build needs: static libraries, CUDA's compiler and headers, or a C compiler.",
+         "Compile in one stage of the Dockerfile, and copy the result into a -runtime or slim image. Keep the compiler "
+         "if "
+         "the service uses it, as Triton's kernels do."},
+    Code{"image-wasted-layers",
+         "An image carries files that no container uses: those that a later layer deletes or replaces, or a package "
+         "manager's cache.",
+         "Delete files in the RUN that makes them, because a layer keeps all that it had when it ended."},
+    Code{"image-driver-baked",
+         "An image holds NVIDIA's driver libraries. They must match the host's kernel module, so they come from the "
+         "host. "
+         "It is an error if the loader finds the image's. A compat folder that is off the search path is normal.",
+         "Install no driver package in the Dockerfile, and do not commit a container that had a GPU."},
+    Code{"image-unchecked",
+         "It is not known whether an image will work. No ONNX Runtime was found in it, or what its provider needs of "
+         "the "
+         "host could not be read.",
+         "Run `whereran doctor` or `whereran watch` in the container.", Status::Undecided},
 };
 
 }  // namespace

@@ -35,6 +35,8 @@ struct Workup {
   std::vector<Patient> patients;
   /// An application made the session, so whereran's flags are no cure.
   bool is_watched = false;
+  /// It is of an image's files, so no fix has been tried, and a fix is a line of a Dockerfile.
+  bool is_image = false;
 
   /// The end of a help text.
   [[nodiscard]] std::string to_accept_the_cpu() const;

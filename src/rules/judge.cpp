@@ -1,14 +1,15 @@
 #include "rules/judge.hpp"
 
 #include "catalog/providers.hpp"
+#include "rules/admission.hpp"
 #include "rules/bench.hpp"
 #include "rules/codes.hpp"
 #include "rules/cost.hpp"
 #include "rules/findings.hpp"
+#include "rules/image.hpp"
 #include "rules/phrases.hpp"
 #include "rules/stack.hpp"
 #include "rules/subjects.hpp"
-#include "rules/admission.hpp"
 
 namespace whereran {
 namespace {
@@ -167,7 +168,8 @@ void merge_into(Findings& all, Findings findings, size_t session) {
 Policy policy_for(const Evidence& evidence, size_t session, Policy policy) {
   if (!evidence.gate) return policy;
   for (const Candidate& candidate : evidence.gate->candidates) {
-    if (std::ranges::contains(candidate.parts, session, &Candidate::Part::session)) policy.max_cpu_nodes = candidate.budget.max_cpu_nodes.value_or(0);
+    if (std::ranges::contains(candidate.parts, session, &Candidate::Part::session))
+      policy.max_cpu_nodes = candidate.budget.max_cpu_nodes.value_or(0);
   }
   return policy;
 }
@@ -188,13 +190,15 @@ Findings gravest_first(const Findings& findings) {
 }  // namespace
 
 Report judge(Evidence evidence, Policy policy) {
-  Report report{.environment = evidence.log ? std::nullopt : std::optional(evidence.machine),
+  Report report{.environment = evidence.log || evidence.image || evidence.manifest ? std::nullopt
+                                                                                   : std::optional(evidence.machine),
                 .policy = std::move(policy)};
   for (const SessionEvidence& session : evidence.sessions) {
     Machine machine = evidence.machine;
     if (session.watched) machine.variables = session.watched->variables;
     Findings findings;
-    report.sessions.push_back(judge_session(machine, session, policy_for(evidence, report.sessions.size(), report.policy), findings));
+    report.sessions.push_back(
+        judge_session(machine, session, policy_for(evidence, report.sessions.size(), report.policy), findings));
     merge_into(report.findings, std::move(findings), report.sessions.size() - 1);
     if (session.watched) report.command = "inspect";
     if (session.request.compare) report.command = "compare";
@@ -202,7 +206,11 @@ Report judge(Evidence evidence, Policy policy) {
   if (evidence.is_bench) report.command = "bench";
   add_subjects(evidence, report);
   if (evidence.gate) add_admission(evidence, report);
-  if (evidence.is_bench || evidence.gate || !evidence.pipelines.empty()) report.findings = gravest_first(report.findings);
+  if (evidence.image) judge_image(*evidence.image, report);
+  if (evidence.manifest) judge_manifest(*evidence.manifest, report);
+  if (report.image) report.command = "image";
+  if (report.image || evidence.is_bench || evidence.gate || !evidence.pipelines.empty())
+    report.findings = gravest_first(report.findings);
   if (evidence.watch) {
     for (Finding& finding : application_findings(*evidence.watch, evidence, report))
       report.findings.push_back(std::move(finding));

@@ -139,12 +139,15 @@ class Writer {
     return finding;
   }
 
-  [[nodiscard]] bool is_verified() const { return workup_.setup.trial && workup_.setup.trial->libraries_load; }
+  [[nodiscard]] bool is_verified() const {
+    return workup_.setup.trial && (workup_.is_image || workup_.setup.trial->libraries_load);
+  }
 
   [[nodiscard]] std::string search_path_fix() const {
     const std::optional<PathTrial>& trial = workup_.setup.trial;
     if (!trial) return "put their folders on LD_LIBRARY_PATH";
     const std::string line = prepend_to_library_path(workup_.machine, trial->folders);
+    if (workup_.is_image) return "add " + replace_all(line, "`export ", "`ENV ");
     if (!trial->libraries_load) return fmt("{} was tried, and is not enough. Instead {}", line, install_fix());
     const bool all_load =
         std::ranges::all_of(group_.providers, [&](const auto& id) { return has(trial->providers_loaded, id); });

@@ -50,8 +50,11 @@ void add_blank_outputs(const std::vector<OutputMetrics>& outputs, Findings& find
   for (const OutputMetrics& output : outputs) {
     const bool has_no_number = !output.max_absolute_error && output.nans + output.infinities > 0;
     if (output.matches == true && (has_no_number || output.relative_error > 0.5)) {
-      findings.push_back({.code = "blank-output", .severity = Severity::Warning,
-                          .message = fmt("{} {}, and the reference {}", output.name, has_no_number ? "has no finite value" : "is too near 0 to judge", has_no_number ? "has none" : "is too"),
+      findings.push_back({.code = "blank-output",
+                          .severity = Severity::Warning,
+                          .message = fmt("{} {}, and the reference {}", output.name,
+                                         has_no_number ? "has no finite value" : "is too near 0 to judge",
+                                         has_no_number ? "has none" : "is too"),
                           .help = "their agreement proves little: give real inputs with --inputs"});
       continue;
     }
@@ -124,7 +127,8 @@ OutputCheck judge_comparison(const Observations& seen) {
                     .tolerance = comparison.tolerance,
                     .largest_error = largest};
   check.detail =
-      fmt("largest error {:.2g}, {}within {:g} {}", largest, largest > comparison.tolerance ? "and 99% or more " : "", comparison.tolerance, precision_text(comparison));
+      fmt("largest error {:.2g}, {}within {:g} {}", largest, largest > comparison.tolerance ? "and 99% or more " : "",
+          comparison.tolerance, precision_text(comparison));
   if (wrong > 0) check.detail = fmt("{} of {}", wrong, counted(comparison.outputs.size(), "output"));
   if (!comparison.skipped.empty())
     check.detail += fmt("; {} not compared", join_some(comparison.skipped, kMostOutputs));
@@ -153,9 +157,11 @@ void add_output_findings(const Case& session, Findings& findings) {
   if (outputs.result == OutputResult::Mismatch) findings.push_back(mismatch(session, *comparison));
   add_blank_outputs(outputs.metrics, findings);
   if (is_asked_for && comparison && !comparison->skipped.empty()) {
-    findings.push_back({.code = "outputs-unchecked", .severity = Severity::Warning,
-                        .message = fmt("{} could not be compared", join_some(comparison->skipped, kMostOutputs)),
-                        .help = "only tensors that the reference also has are compared: check the rest in your own tests"});
+    findings.push_back(
+        {.code = "outputs-unchecked",
+         .severity = Severity::Warning,
+         .message = fmt("{} could not be compared", join_some(comparison->skipped, kMostOutputs)),
+         .help = "only tensors that the reference also has are compared: check the rest in your own tests"});
   }
   if ((!comparison && !is_asked_for) || outputs.result != OutputResult::NotCompared) return;
   Finding finding{.code = "outputs-unchecked",

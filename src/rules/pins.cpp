@@ -19,11 +19,13 @@ void add_device(const Machine& machine, const SessionEvidence& evidence, const S
     if (context.sm > 0 && name.starts_with(context.device)) pin.gpu_architecture = fmt("sm_{}", context.sm);
   }
   for (const char* driver : {"nvidia", "amdgpu"}) {
-    if (pin.driver.empty() && session.hardware == Hardware::Real && machine.drivers.contains(driver)) pin.driver = machine.drivers.at(driver);
+    if (pin.driver.empty() && session.hardware == Hardware::Real && machine.drivers.contains(driver))
+      pin.driver = machine.drivers.at(driver);
   }
 }
 
-Pin pin_of(const Machine& machine, const Candidate::Part& part, const SessionEvidence& evidence, const SessionReport& session) {
+Pin pin_of(const Machine& machine, const Candidate::Part& part, const SessionEvidence& evidence,
+           const SessionReport& session) {
   Pin pin{.path = part.path,
           .sha256 = part.sha256,
           .runtime = session.runtime.version.value_or(""),
@@ -62,8 +64,10 @@ std::string nodes_text(const Pin& pin) {
 
 /// By the rule for whole outputs, but with so few values that one in ten may stray. Empty if they agree.
 std::string sample_change(const OutputSample& pinned, const OutputSample& now) {
-  if (pinned.dims != now.dims || pinned.values.size() != now.values.size()) return fmt("{} -> {}", shape_text(pinned.dims), shape_text(now.dims));
-  if (pinned.not_finite != now.not_finite) return fmt("{} -> {} values that are not finite", pinned.not_finite, now.not_finite);
+  if (pinned.dims != now.dims || pinned.values.size() != now.values.size())
+    return fmt("{} -> {}", shape_text(pinned.dims), shape_text(now.dims));
+  if (pinned.not_finite != now.not_finite)
+    return fmt("{} -> {} values that are not finite", pinned.not_finite, now.not_finite);
   const double scale = std::max(pinned.root_mean_square, 1e-3);
   // A lock keeps five figures.
   const double tolerance = now.tolerance > 0 ? std::max(now.tolerance, 1e-4) : 0;
@@ -76,8 +80,11 @@ std::string sample_change(const OutputSample& pinned, const OutputSample& now) {
   }
   if (strays * 10 > pinned.values.size() || (tolerance > 0 && largest > 10 * tolerance))
     return fmt("{} of {} sampled values differ; largest error {:.2g}", strays, pinned.values.size(), largest);
-  const bool has_grown = tolerance > 0 && std::abs(now.root_mean_square - pinned.root_mean_square) > 2 * tolerance * scale;
-  return has_grown ? fmt("its root mean square went from {:.3g} to {:.3g}", pinned.root_mean_square, now.root_mean_square) : "";
+  const bool has_grown =
+      tolerance > 0 && std::abs(now.root_mean_square - pinned.root_mean_square) > 2 * tolerance * scale;
+  return has_grown
+             ? fmt("its root mean square went from {:.3g} to {:.3g}", pinned.root_mean_square, now.root_mean_square)
+             : "";
 }
 
 }  // namespace
@@ -93,10 +100,13 @@ std::vector<Pin> current_pins(const Evidence& evidence, const std::vector<Sessio
 
 std::vector<Fact> drift_between(const Pin& pinned, const Pin& now, const DriftRules& rules) {
   std::vector<Fact> drift;
-  const auto compare = [&](const std::string& what, const std::string& before, const std::string& after, Hold hold = Hold::Exact) {
-    if (!holds(before, after, hold)) drift.push_back({what, fmt("{} -> {}", before.empty() ? "none" : before, after.empty() ? "none" : after)});
+  const auto compare = [&](const std::string& what, const std::string& before, const std::string& after,
+                           Hold hold = Hold::Exact) {
+    if (!holds(before, after, hold))
+      drift.push_back({what, fmt("{} -> {}", before.empty() ? "none" : before, after.empty() ? "none" : after)});
   };
-  if (pinned.sha256 != now.sha256) drift.push_back({"model", fmt("SHA-256 {:.12}... -> {:.12}...", pinned.sha256, now.sha256)});
+  if (pinned.sha256 != now.sha256)
+    drift.push_back({"model", fmt("SHA-256 {:.12}... -> {:.12}...", pinned.sha256, now.sha256)});
   // What did not run has no more to compare, and a finding of its own.
   if (now.providers.empty()) return drift;
   compare("ONNX Runtime", pinned.runtime, now.runtime, rules.runtime);
@@ -106,7 +116,8 @@ std::vector<Fact> drift_between(const Pin& pinned, const Pin& now, const DriftRu
   compare("on the CPU", nodes_text(pinned), nodes_text(now));
   compare("hardware", pinned.hardware, now.hardware);
   if (rules.gpu != GpuHold::Any) compare("GPU architecture", pinned.gpu_architecture, now.gpu_architecture);
-  if (rules.gpu == GpuHold::Name || (rules.gpu == GpuHold::Architecture && pinned.gpu_architecture.empty())) compare("GPU", pinned.gpu, now.gpu);
+  if (rules.gpu == GpuHold::Name || (rules.gpu == GpuHold::Architecture && pinned.gpu_architecture.empty()))
+    compare("GPU", pinned.gpu, now.gpu);
   compare("driver", pinned.driver, now.driver, rules.driver);
   // One that is loaded on demand may come and go with the GPU's plans.
   for (const auto& [name, version] : pinned.libraries) {
@@ -116,7 +127,8 @@ std::vector<Fact> drift_between(const Pin& pinned, const Pin& now, const DriftRu
   if (pinned.inputs != now.inputs) return drift;
   for (const OutputSample& sample : pinned.outputs) {
     const auto found = std::ranges::find(now.outputs, sample.name, &OutputSample::name);
-    const std::string change = found == now.outputs.end() ? "it is gone, or differs from run to run" : sample_change(sample, *found);
+    const std::string change =
+        found == now.outputs.end() ? "it is gone, or differs from run to run" : sample_change(sample, *found);
     if (!change.empty()) drift.push_back({"output " + sample.name, change});
   }
   return drift;

@@ -131,7 +131,8 @@ void add_provider_findings(const Case& session, Findings& findings) {
   for (const Cause& cause : session.causes) findings.push_back(cause.finding);
   // Two exports can well be compared on the CPU.
   const auto& compare = session.evidence.request.compare;
-  const bool needs_none = !session.evidence.request.is_for_gate && compare && (!compare->other.empty() || !compare->golden.empty());
+  const bool needs_none =
+      !session.evidence.request.is_for_gate && compare && (!compare->other.empty() || !compare->golden.empty());
   if (session.report.automatic && session.report.verdict == Verdict::Cpu && !needs_none)
     findings.push_back(no_accelerator(session));
   if (const auto finding = predicted_architecture_fault(session.evidence)) findings.push_back(*finding);

@@ -264,6 +264,49 @@ struct Admission {
   std::vector<BudgetResult> budgets;
 };
 
+struct ImageRuntimeResult {
+  std::string path;
+  std::string version;
+  /// The providers whose files it ships, and those whose libraries were followed.
+  Strings built_in;
+  Strings checked;
+  /// These three are only for NVIDIA's.
+  std::optional<int> cuda;
+  std::optional<int> minimum_driver;
+  std::optional<std::string> architectures;
+  std::vector<LibraryResult> libraries;
+};
+
+struct Saving {
+  std::string code;
+  std::string what;
+  uint64_t bytes = 0;
+  /// To the Dockerfile.
+  std::string change;
+};
+
+struct WorkloadResult {
+  std::string name;
+  /// How it gets one.
+  std::optional<std::string> gpu;
+};
+
+/// What is unknown is empty. A manifest has only the first two, and `workloads`.
+struct ImageReport {
+  std::string target;
+  std::string format;
+  std::string tag;
+  std::string platform;
+  Strings others;
+  std::string os;
+  uint64_t layers = 0;
+  /// Of the files in every layer.
+  uint64_t bytes = 0;
+  std::vector<ImageRuntimeResult> runtimes;
+  std::vector<Saving> savings;
+  std::vector<WorkloadResult> workloads;
+};
+
 struct Report {
   int schema = kReportSchema;
   std::string command = "check";
@@ -282,6 +325,7 @@ struct Report {
   std::optional<Difference> difference;
   /// Only for gate and lock.
   std::optional<Admission> admission;
+  std::optional<ImageReport> image;
   Policy policy;
   Evidence evidence;
 };

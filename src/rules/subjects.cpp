@@ -41,9 +41,7 @@ struct Subject {
 };
 
 Strings labels_of(const std::vector<Subject>& subjects, const Evidence& evidence, const Report& report) {
-  const auto request_of = [&](const Subject& subject) -> auto& {
-    return evidence.sessions[subject.session].request;
-  };
+  const auto request_of = [&](const Subject& subject) -> auto& { return evidence.sessions[subject.session].request; };
   const auto varies = [&](auto text_of) {
     return std::ranges::any_of(subjects, [&](const Subject& other) { return text_of(other) != text_of(subjects[0]); });
   };
@@ -77,7 +75,9 @@ void add_subjects(const Evidence& evidence, Report& report) {
   std::set<size_t> parts;
   for (const Pipeline& pipeline : evidence.pipelines) {
     // It is labelled as a fallback only if every part is one.
-    const PipelinePart typical = std::ranges::min(pipeline.parts, {}, [&](const PipelinePart& part) { return report.sessions[part.session].verdict == Verdict::Fallback; });
+    const PipelinePart typical = std::ranges::min(pipeline.parts, {}, [&](const PipelinePart& part) {
+      return report.sessions[part.session].verdict == Verdict::Fallback;
+    });
     subjects.push_back({pipeline.folder, typical.session, report.pipelines.size()});
     report.pipelines.push_back({pipeline, verdict_of(pipeline, report.sessions)});
     for (const PipelinePart& part : pipeline.parts) parts.insert(part.session);

@@ -68,11 +68,11 @@ std::vector<double> sizes_of(const Graph& graph, const Graph* final_graph) {
 
 }  // namespace
 
-void locate_divergence(Workshop& shop, Workshop& reference, const OutputDifference& wrong, const std::string& reference_name, const Tolerance& tolerance,
-                       const Graph* final_graph) {
+void locate_divergence(Workshop& shop, Workshop& reference, const OutputDifference& wrong,
+                       const std::string& reference_name, const Tolerance& tolerance, const Graph* final_graph) {
   const Graph& graph = shop.model.graph;
   if (shop.format != ModelFormat::Onnx || reference.format != ModelFormat::Onnx ||
-      !graph.value_by_name.contains(wrong.name) )
+      !graph.value_by_name.contains(wrong.name))
     return;
   DivergenceSearch search{graph, graph.value_by_name.at(wrong.name), wrong.not_finite > 0,
                           sizes_of(graph, final_graph)};

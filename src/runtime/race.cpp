@@ -142,7 +142,8 @@ void Race::run() {
   const CpuTimes before = read_cpu_times(pids);
   for (Lane& lane : lanes_) {
     status_ = "warming up";
-    lane.typical_ms = warm_up(lane.own().feedings.size(), lane.level, [&](const Burst& burst) { return ask(lane, burst); });
+    lane.typical_ms =
+        warm_up(lane.own().feedings.size(), lane.level, [&](const Burst& burst) { return ask(lane, burst); });
     if (load_.rate) open_loop(lane);
   }
   if (!load_.rate) take_turns();

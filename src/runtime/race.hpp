@@ -8,7 +8,8 @@
 
 namespace whereran {
 
-/// Runs until the times settle, and notes in `level` how long that took. Returns the usual run's milliseconds; 0 if one failed.
+/// Runs until the times settle, and notes in `level` how long that took. Returns the usual run's milliseconds; 0 if one
+/// failed.
 double warm_up(size_t shapes, Level& level, const std::function<std::optional<BurstResult>(const Burst&)>& run);
 
 /// Every part of every contender under one load, in turns, so that what happens to the machine happens to them all.

@@ -73,8 +73,10 @@ class Comparer {
     const auto wrong = std::ranges::find_if_not(comparison_.outputs, &OutputDifference::matches);
     if (wrong == comparison_.outputs.end() || wrong->is_missing || !can_locate_) return;
     const Strings names = names_in(outputs_);
-    const auto place = pair_up(names, names_in(expected_)).at(static_cast<size_t>(std::ranges::find(names, wrong->name) - names.begin()));
-    locate_divergence(shop_, reference(), *wrong, other_ ? expected_.at(place.value()).name : wrong->name, tolerance_, final_graph_);
+    const auto place = pair_up(names, names_in(expected_))
+                           .at(static_cast<size_t>(std::ranges::find(names, wrong->name) - names.begin()));
+    locate_divergence(shop_, reference(), *wrong, other_ ? expected_.at(place.value()).name : wrong->name, tolerance_,
+                      final_graph_);
   }
 
  private:
@@ -160,8 +162,8 @@ class Comparer {
     });
   }
 
-  /// Chance explains any value of an output that differs between the runs, but one that is not finite. Integers can agree by
-  /// chance, so they count as random too.
+  /// Chance explains any value of an output that differs between the runs, but one that is not finite. Integers can
+  /// agree by chance, so they count as random too.
   void allow_for_chance(const CpuRuns& runs) {
     const auto places = pair_up(names_in(outputs_), names_in(runs.first));
     for_each_pair(outputs_, expected_, [&](size_t index, const Tensor& got, const Tensor& wanted) {
@@ -270,7 +272,8 @@ Tolerance tolerance_for(const Workshop& shop, const Graph* final_graph) {
     const Tolerance other = choose_tolerance(*final_graph, shop.accelerators(), variables);
     if (other.relative >= tolerance.relative) tolerance = other;
   }
-  if (shop.request.tolerance) std::tie(tolerance.relative, tolerance.precision) = std::pair(*shop.request.tolerance, "");
+  if (shop.request.tolerance)
+    std::tie(tolerance.relative, tolerance.precision) = std::pair(*shop.request.tolerance, "");
   tolerance.integers_may_flip &= tolerance.relative > 0;
   return tolerance;
 }

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "runtime/workshop.hpp"
 #include "measure/outputs.hpp"
+#include "runtime/workshop.hpp"
 
 namespace whereran {
 

@@ -29,7 +29,8 @@ constexpr RunBudget kWarmRuns{.least = 3, .most = 20, .milliseconds = 1000};
 /// Above this, a model gets one warm run and one profiled run.
 constexpr double kSlowRunMilliseconds = 2000;
 
-std::optional<std::vector<Tensor>> run_application(Workshop& shop, const Session& session, std::vector<Tensor>& first_outputs) {
+std::optional<std::vector<Tensor>> run_application(Workshop& shop, const Session& session,
+                                                   std::vector<Tensor>& first_outputs) {
   Observations& seen = shop.seen;
   if (!shop.inputs.impossible.empty()) {
     seen.run_failure = {
@@ -101,7 +102,8 @@ void check(Workshop& shop, Job job) {
   // OpenVINO may compile, and fall back to its CPU device, as late as in a run.
   shop.ort.begin_capture(ORT_LOGGING_LEVEL_WARNING);
   std::vector<Tensor> first_outputs;
-  const auto outputs = job != Job::Placement ? run_application(shop, *application->session, first_outputs) : std::nullopt;
+  const auto outputs =
+      job != Job::Placement ? run_application(shop, *application->session, first_outputs) : std::nullopt;
   for (LogLine& line : shop.ort.end_capture()) application->log.push_back(std::move(line));
   channel::send(seen);
   if (has_accelerator) seen.libraries_in_use = gpu_libraries_in(mapped_files());
@@ -123,7 +125,8 @@ void check(Workshop& shop, Job job) {
     channel::send(seen);
   }
   if (outputs && shop.request.is_for_gate) {
-    seen.samples = sample_outputs(first_outputs, *outputs, tolerance_for(shop, survey ? &survey->joined.graph : nullptr));
+    seen.samples =
+        sample_outputs(first_outputs, *outputs, tolerance_for(shop, survey ? &survey->joined.graph : nullptr));
     channel::send(seen);
   }
   if (compares && (uses_accelerator(survey) || shop.request.compare)) {

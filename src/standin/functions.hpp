@@ -13,7 +13,7 @@ struct Device {
   int cuda_major = 12;
 };
 
-void set_device(Device device);
+void set_device(Device described);
 
 /// There is one for any name. A function either fills all of its out-parameters, or has none, or returns an error.
 const void* function_for(const std::string& name);

@@ -13,6 +13,7 @@
 #include <stdexcept>
 
 #include "util/clock.hpp"
+#include "util/error.hpp"
 #include "util/file.hpp"
 
 namespace whereran {
@@ -203,7 +204,8 @@ void execute(Strings command) {
 }
 
 std::optional<std::string> find_program(const std::string& name) {
-  for (const auto& folder : name.contains('/') ? Strings{""} : split(environment_variable("PATH").value_or("/bin:/usr/bin"), ':')) {
+  for (const auto& folder :
+       name.contains('/') ? Strings{""} : split(environment_variable("PATH").value_or("/bin:/usr/bin"), ':')) {
     std::string path = folder.empty() ? name : fmt("{}/{}", folder, name);
     if (is_file(path) && access(path.c_str(), X_OK) == 0) return path;
   }
@@ -231,6 +233,10 @@ void defer_interrupts() {
     sigaction(signal, nullptr, &earlier);
     if (signal != SIGHUP || earlier.sa_handler != SIG_IGN) sigaction(signal, &action, nullptr);  // nohup is respected.
   }
+}
+
+void throw_if_interrupted() {
+  if (interrupt_signal != 0) throw InputError("stopped by " + signal_text(interrupt_signal));
 }
 
 void honour_interrupt() {

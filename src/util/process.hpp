@@ -77,6 +77,8 @@ void restore_signals();
 
 /// From here on SIGINT, SIGTERM, SIGHUP and SIGQUIT end the running child, and not yet this process.
 void defer_interrupts();
+/// For work with no child to end. Throws InputError if one of those signals came.
+void throw_if_interrupted();
 /// If one of those signals came, ends this process by it. Call it once everything is cleaned up.
 void honour_interrupt();
 

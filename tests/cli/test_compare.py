@@ -313,11 +313,16 @@ def test_outputs_that_one_side_lacks(save):
 
 
 def test_outputs_under_other_names_are_traced(save):
-    one, other = (save(network(f"(float[4] x) => ({y})", f"[odd] m = {op}(x) {y} = Neg(m)")) for y, op in (("p", "Sin"), ("q", "Cos")))
+    one, other = (
+        save(network(f"(float[4] x) => ({y})", f"[odd] m = {op}(x) {y} = Neg(m)"))
+        for y, op in (("p", "Sin"), ("q", "Cos"))
+    )
     assert compare(one, other, *CPU).session["first_divergence"] == "odd"
 
 
 def test_one_random_output_does_not_excuse_another(save):
-    one, other = (save(network("(float[9] x) => (a, b)", f"a = {op}(x) b = RandomNormalLike(x)")) for op in ("Neg", "Abs"))
+    one, other = (
+        save(network("(float[9] x) => (a, b)", f"a = {op}(x) b = RandomNormalLike(x)")) for op in ("Neg", "Abs")
+    )
     result = compare(one, other, *CPU)
     assert (result.status, [output["matches"] for output in result.session["outputs"]["metrics"]]) == (1, [False, None])

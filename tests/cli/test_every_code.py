@@ -5,8 +5,9 @@ import json
 import numpy as np
 import pytest
 
+from scripts.images import Layout
 from scripts.places import DEV, ROOT
-from tests.cli.harness import CUSTOM_OPS, check, judged, whereran
+from tests.cli.harness import CUSTOM_OPS, WEBGPU, check, judged, whereran
 from tests.cli.networks import custom, island, network, perceptron, sandwich
 from tests.cli.test_doctor_logs import MESSAGES, explain
 from tests.cli.watching import NATIVE, watch
@@ -173,6 +174,47 @@ class Cases:
 
     def launch_bound(self):
         return self.measured(gpu={"duty_cycle": 0.1}, split={"compute_ms": 0.03})
+
+    def gate(self, settings):
+        self.fixture("save")(perceptron(), "m.onnx")
+        text = f'runtime = "{WEBGPU}"\nallow = "software-adapter"\n[[model]]\npath = "m.onnx"\n{settings}'
+        (self.folder / "whereran.toml").write_text(text)
+        return whereran("gate", "--json", cwd=self.folder)
+
+    def latency_budget(self):
+        return self.gate("min_speedup_over_cpu = 1000")
+
+    def budget_unmeasured(self):
+        return self.gate("min_duty_cycle = 0.5")
+
+    def resource_budget(self):
+        report = self.measured().report
+        budget = {"parts": [{"session": 0}], "budget": {"min_duty_cycle": 1}}
+        report["evidence"]["gate"] = {"candidates": [budget]}
+        (self.folder / "r.json").write_text(json.dumps(report))
+        return whereran("report", self.folder / "r.json", "--rejudge", "--json")
+
+    def lock_drift(self):
+        (self.folder / "whereran.lock").write_text("format = 1\nend = { models = 0 }")
+        return self.gate("")
+
+    def image(self, *layers):
+        return whereran("image", Layout(self.folder / "layout").add(layers).folder, "--json")
+
+    def image_unchecked(self):
+        return self.image({"app": b""})
+
+    def image_duplicate_libraries(self):
+        return self.image({"usr/lib/libcublas.so.12": 10**6, "opt/lib/libcublas.so.12": 10**6})
+
+    def image_build_tools(self):
+        return self.image({"usr/lib/libcublas_static.a": 10**6})
+
+    def image_wasted_layers(self):
+        return self.image({"big": 10**6}, {".wh.big": b""})
+
+    def image_driver_baked(self):
+        return self.image({"usr/lib/libcuda.so.570.86": 10})
 
     def unobserved(self):
         return watch("true")

@@ -8,6 +8,7 @@
 
 #include "measure/gpu_use.hpp"
 #include "measure/load.hpp"
+#include "measure/sequential.hpp"
 #include "measure/series.hpp"
 
 namespace whereran {
@@ -99,6 +100,30 @@ TEST(Statistics, DriftIsATrendAndNotNoise) {
   Values rising(18);
   std::iota(rising.begin(), rising.end(), 10);
   EXPECT_EQ(drift_of(rising), 1);
+}
+
+TEST(Sequential, KeepsItsErrorRatesHoweverLongItIsAsked) {
+  const auto ends_in = [](Decision wanted, double slow_share) {
+    std::mt19937_64 random(7);
+    std::bernoulli_distribution is_slow(slow_share);
+    int count = 0;
+    for (int trial = 0; trial < 500; ++trial) {
+      Decision decision = Decision::Open;
+      for (uint64_t runs = 1, slow = 0; runs <= 2000 && decision == Decision::Open; ++runs)
+        decision = decide_p95(runs, slow += is_slow(random) ? 1 : 0);
+      count += decision == wanted ? 1 : 0;
+    }
+    return count;
+  };
+  EXPECT_LE(ends_in(Decision::Within, 0.051), 10);
+  EXPECT_LE(ends_in(Decision::Over, 0.049), 1);
+  EXPECT_EQ(ends_in(Decision::Within, 0.01), 500);
+  EXPECT_GE(ends_in(Decision::Over, 0.12), 499);
+}
+
+TEST(Sequential, OneSlowRunOnlyDelaysIt) {
+  EXPECT_EQ(std::tuple(decide_p95(110, 0), decide_p95(111, 0)), std::tuple(Decision::Open, Decision::Within));
+  EXPECT_EQ(std::tuple(decide_p95(1, 1), decide_p95(200, 1)), std::tuple(Decision::Open, Decision::Within));
 }
 
 TEST(Series, ARatioIsUnmovedByNoiseThatBothSidesShare) {

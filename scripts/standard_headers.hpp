@@ -1,0 +1,19 @@
+// Compiled once, for the compiler and for clang-tidy, because nearly every file includes them.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <deque>
+#include <expected>
+#include <format>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <ranges>
+#include <set>
+#include <span>
+#include <string>
+#include <thread>
+#include <unordered_map>
+#include <vector>

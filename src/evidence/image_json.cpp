@@ -1,0 +1,17 @@
+#include "evidence/json.hpp"
+#include "evidence/json_support.hpp"
+
+namespace whereran {
+
+WHERERAN_JSON(ImageLayer, made_by, bytes, wasted_bytes, largest_wasted, wasted_by)
+WHERERAN_JSON(ImageRuntime, location, version, built_in, wanted, setup)
+WHERERAN_JSON(ImageLibrary, path, version, bytes)
+WHERERAN_JSON(Pile, kind, path, bytes)
+WHERERAN_JSON(ImageEvidence, target, format, tag, platform, others, os, variables, layers, runtimes, libraries, piles,
+              has_torch, driver, sm)
+WHERERAN_JSON(Workload::Reservation, capabilities, has_count_and_ids, is_for_none)
+WHERERAN_JSON(Workload, name, line, is_kubernetes, words, variables, limits, requests, has_claims, runtime,
+              reservations, devices)
+WHERERAN_JSON(ManifestEvidence, target, workloads)
+
+}  // namespace whereran

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+
+#include "evidence/image.hpp"
+
+namespace whereran {
+
+struct AuditRequest {
+  /// An archive, a layout, a root folder, or a name.
+  std::string target;
+  std::string tag;
+  std::string platform;
+  /// Each is NAME=VALUE, on top of the image's own.
+  Strings environment;
+  std::vector<ProviderChoice> providers;
+  Preload preload = Preload::None;
+  /// For docker, podman or skopeo.
+  double timeout_seconds = 600;
+};
+
+/// Reads the image, and runs nothing of it. Throws InputError.
+ImageEvidence audit_image(const AuditRequest& request, const std::function<void(const std::string&)>& on_progress);
+
+}  // namespace whereran

@@ -1,0 +1,92 @@
+#include "image/tar.hpp"
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#include "util/error.hpp"
+#include "util/file.hpp"
+
+namespace whereran {
+namespace {
+
+/// After a skip, only a header may be wanted. Each read that follows on is twice as large.
+constexpr size_t kSmallestBlock = 2048;
+constexpr size_t kLargestBlock = 1U << 18U;
+
+}  // namespace
+
+TarReader::TarReader(Extent extent, std::function<void(uint64_t)> on_progress, Format format)
+    : extent_(std::move(extent)),
+      on_progress_(std::move(on_progress)),
+      file_(open_regular_file(extent_.file)),
+      block_size_(kSmallestBlock),
+      buffer_(kLargestBlock),
+      archive_(archive_read_new(), archive_read_free) {
+  const auto read = [](archive* reader, void* own, const void** bytes) -> la_ssize_t {
+    auto& self = *static_cast<TarReader*>(own);
+    const size_t wanted = std::min(self.block_size_, self.extent_.size - self.position_);
+    const ssize_t count =
+        pread(self.file_.get(), self.buffer_.data(), wanted, static_cast<off_t>(self.extent_.offset + self.position_));
+    if (count < 0) archive_set_error(reader, errno, "%s", system_error_text().c_str());
+    self.position_ += static_cast<uint64_t>(std::max<ssize_t>(count, 0));
+    self.block_size_ = std::min(2 * self.block_size_, kLargestBlock);
+    *bytes = self.buffer_.data();
+    return count;
+  };
+  const auto skip = [](archive* /*reader*/, void* own, la_int64_t wanted) {
+    auto& self = *static_cast<TarReader*>(own);
+    const uint64_t count = std::min(static_cast<uint64_t>(wanted), self.extent_.size - self.position_);
+    self.position_ += count;
+    self.block_size_ = kSmallestBlock;
+    return static_cast<la_int64_t>(count);
+  };
+  archive_read_support_filter_gzip(archive_.get());
+  archive_read_support_filter_zstd(archive_.get());
+  archive_read_support_format_empty(archive_.get());
+  (format == Format::Tar ? archive_read_support_format_tar : archive_read_support_format_raw)(archive_.get());
+  if (archive_read_open2(archive_.get(), this, nullptr, read, skip, nullptr) != ARCHIVE_OK) fail();
+}
+
+void TarReader::fail() const {
+  const char* cause = archive_error_string(archive_.get());
+  throw FormatError(cause != nullptr ? cause : "it is damaged");
+}
+
+std::optional<TarEntry> TarReader::next() {
+  on_progress_(position_);
+  archive_entry* header = nullptr;
+  const int status = archive_read_next_header(archive_.get(), &header);
+  if (status == ARCHIVE_EOF) return std::nullopt;
+  // A name that is not ASCII gives a warning, and is kept as it is.
+  if (status != ARCHIVE_OK && status != ARCHIVE_WARN) fail();
+  const auto text = [](const char* given) { return std::string(given != nullptr ? given : ""); };
+  TarEntry entry{.path = text(archive_entry_pathname(header))};
+  if (const char* target = archive_entry_hardlink(header)) {
+    std::tie(entry.kind, entry.target) = std::pair(FileKind::HardLink, target);
+  } else if (archive_entry_filetype(header) == AE_IFLNK) {
+    std::tie(entry.kind, entry.target) = std::pair(FileKind::Link, text(archive_entry_symlink(header)));
+  } else if (archive_entry_filetype(header) == AE_IFDIR) {
+    entry.kind = FileKind::Folder;
+  } else if (archive_entry_filetype(header) == AE_IFREG) {
+    entry.kind = FileKind::File;
+    entry.size = static_cast<uint64_t>(std::max<la_int64_t>(archive_entry_size(header), 0));
+    const auto start = static_cast<uint64_t>(archive_filter_bytes(archive_.get(), 0));
+    if (archive_filter_count(archive_.get()) > 1 || archive_entry_sparse_count(header) > 0) return entry;
+    if (entry.size > extent_.size - start) throw TruncatedError();
+    entry.extent = {extent_.file, extent_.offset + start, entry.size};
+  }
+  return entry;
+}
+
+void TarReader::read(const std::function<void(uint64_t, std::string_view)>& take) {
+  const void* bytes = nullptr;
+  size_t size = 0;
+  la_int64_t offset = 0;
+  for (int status = 0; (status = archive_read_data_block(archive_.get(), &bytes, &size, &offset)) != ARCHIVE_EOF;) {
+    if (status != ARCHIVE_OK) fail();
+    take(static_cast<uint64_t>(offset), {static_cast<const char*>(bytes), size});
+    on_progress_(position_);
+  }
+}
+
+}  // namespace whereran

@@ -1,0 +1,96 @@
+"""image, on the files that run one."""
+
+import pytest
+
+from scripts.places import ROOT
+from tests.cli.harness import whereran
+
+NO_GPU, CAPABILITIES = "container-no-gpu", "container-capabilities"
+
+
+@pytest.fixture
+def audit(tmp_path):
+    def run(text, encoding="utf-8"):
+        (tmp_path / "file.YAML").write_text(text, encoding=encoding, newline="\r\n")
+        return whereran("image", tmp_path / "file.YAML", "--json")
+
+    return run
+
+
+def reserving(request):
+    return f"deploy: {{resources: {{reservations: {{devices: [{request}]}}}}}}"
+
+
+@pytest.mark.parametrize(
+    ("service", "codes"),
+    [
+        ("gpus: all", []),
+        ("runtime: nvidia", []),
+        ("devices: [nvidia.com/gpu=all]", []),
+        ("devices: [/dev/kfd, '/dev/dri:/dev/dri']", []),
+        (reserving("{driver: nvidia, capabilities: [gpu]}"), []),
+        ("restart: always", [NO_GPU]),
+        ("devices: [/dev/nvidia0]", [NO_GPU]),
+        ("devices: [/dev/kfd]", [NO_GPU]),
+        (reserving("{driver: nvidia, count: 1}"), [NO_GPU]),
+        (reserving("{capabilities: [gpu], count: 1, device_ids: ['0']}"), [NO_GPU]),
+        (reserving("{capabilities: [gpu, utility]}"), [CAPABILITIES]),
+        ("gpus: all, environment: [NVIDIA_DRIVER_CAPABILITIES=utility]", [CAPABILITIES]),
+        ("gpus: all, environment: {CUDA_VISIBLE_DEVICES: ''}", ["devices-hidden"]),
+    ],
+)
+def test_compose(audit, service, codes):
+    result = audit(f"services:\n  db: {{image: postgres}}\n  api: {{image: my-cuda-app, {service}}}\n")
+    assert (result.codes, result.status) == (codes, int(bool(codes)))
+    assert all("service api" in finding["message"] for finding in result.report["findings"])
+
+
+@pytest.mark.parametrize(
+    ("pod", "container", "codes", "status"),
+    [
+        ("runtimeClassName: nvidia", "resources: {limits: {nvidia.com/gpu: 1}}", [], 0),
+        ("runtimeClassName: nvidia", "resources: {limits: {nvidia.com/mig-1g.10gb: 1}}", [], 0),
+        ("restartPolicy: Never", "resources: {limits: {amd.com/gpu: 1}}", [], 0),
+        ("restartPolicy: Never", "resources: {claims: [{name: gpu}]}", [], 0),
+        ("restartPolicy: Never", "resources: {limits: {nvidia.com/gpu: 1}}", [NO_GPU], 0),
+        ("runtimeClassName: nvidia", "resources: {requests: {nvidia.com/gpu: 1}}", [NO_GPU], 1),
+        ("runtimeClassName: nvidia", "resources: {limits: {nvidia.com/gpus: 1}}", [NO_GPU], 1),
+        ("runtimeClassName: nvidia", "resources: {limits: {nvidia.com/gpu: 0}}", [NO_GPU], 1),
+        (
+            "runtimeClassName: nvidia",
+            "env: [{name: NVIDIA_DRIVER_CAPABILITIES, value: video}]",
+            [NO_GPU, CAPABILITIES],
+            1,
+        ),
+    ],
+)
+def test_kubernetes(audit, pod, container, codes, status):
+    spec = f"{{{pod}, containers: [{{name: proxy, image: envoy}}, {{name: api, image: app, {container}}}]}}"
+    job = f"kind: CronJob\nmetadata: {{name: nightly}}\nspec: {{jobTemplate: {{spec: {{template: {{spec: {spec}}}}}}}}}"
+    result = audit(f"kind: ConfigMap\n---\n{job}\n", "utf-16")
+    assert (result.codes, result.status) == (codes, status)
+    assert [workload["name"] for workload in result.report["image"]["workloads"]][
+        1
+    ] == "container api of CronJob nightly"
+
+
+def test_with_no_sign_of_which_one_needs_it_all_are_named(audit):
+    result = audit("services:\n  a: {image: one, command: [run, --token=hunter2]}\n  b: {image: two}\n")
+    assert (result.codes, "file.YAML:3" in result.stdout, "hunter2" in result.stdout) == ([NO_GPU] * 2, True, False)
+
+
+def test_merged_keys_count(audit):
+    assert audit("x-gpu: &gpu {gpus: all}\nservices:\n  api: {<<: *gpu, image: cuda}\n").codes == []
+
+
+@pytest.mark.parametrize("name", ["compose.yaml", "deployment.yaml", "init-container.yaml", "daemonset.yaml"])
+def test_the_shipped_examples_pass(name):
+    assert whereran("image", ROOT / "examples/deploy" / name, "--json").codes == []
+
+
+def test_bad_files(audit):
+    assert "file.YAML:2: this is not YAML" in audit("a: 1\nb: : [\n").refusal()
+    assert "no Compose service" in audit("a: 1\n").refusal()
+    assert "not YAML" in audit("[" * 100_000).refusal()
+    laughs = "".join(f"l{i + 1}: &l{i + 1} [{', '.join([f'*l{i}'] * 9)}]\n" for i in range(12))
+    assert "too large" in audit(f"kind: Pod\nl0: &l0 [x]\n{laughs}").refusal()
