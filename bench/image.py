@@ -24,14 +24,13 @@ def decompress(layout: Path, tool: str) -> Command:
 
 def enlarge(layout: Path) -> float:
     """Adds 360,000 files of 50 kB, in one zstd layer. Returns the gigabytes added."""
-    with (layout / "blobs/sha256/filler").open("wb") as blob:
-        with subprocess.Popen([TOOLS / "zstd", "-1"], stdin=subprocess.PIPE, stdout=blob) as zstd:
-            assert zstd.stdin is not None
-            for i in range(360_000):
-                entry = tarfile.TarInfo(f"opt/data/package_{i // 40}/module_of_some_length_{i}.py")
-                entry.size = 98 * 512
-                zstd.stdin.write(entry.tobuf() + bytes(entry.size))
-            zstd.stdin.write(bytes(1024))
+    with subprocess.Popen([TOOLS / "zstd", "-1", "-qo", layout / "blobs/sha256/filler"], stdin=subprocess.PIPE) as zstd:
+        assert zstd.stdin is not None
+        for i in range(360_000):
+            entry = tarfile.TarInfo(f"opt/data/package_{i // 40}/module_of_some_length_{i}.py")
+            entry.size = 98 * 512
+            zstd.stdin.write(entry.tobuf() + bytes(entry.size))
+        zstd.stdin.write(bytes(1024))
     file = (
         layout / "blobs" / json.loads((layout / "index.json").read_text())["manifests"][0]["digest"].replace(":", "/")
     )

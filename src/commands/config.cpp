@@ -13,14 +13,16 @@ namespace {
 
 constexpr size_t kMostModels = 64;
 
+std::string lock_name(const std::string& config) { return std::filesystem::path(config).stem().string() + ".lock"; }
+
 class Parser {
  public:
-  explicit Parser(const std::string& path) : folder_(parent_folder(path)) {}
+  explicit Parser(const std::string& path) : folder_(parent_folder(path)), usual_lock_(lock_name(path)) {}
 
   Config parse(const TomlTable& root, const std::optional<std::string>& timeout) {
     root.allow_only(
         {"runtime", "lock", "preload", "allow", "timeout", "provider_libraries", "custom_ops", "drift", "model"});
-    Config config{.lock = located(root.text("lock").value_or("whereran.lock")),
+    Config config{.lock = located(root.text("lock").value_or(usual_lock_)),
                   .names_lock = root.text("lock").has_value()};
     SessionFlags& session = config.session;
     // An interpreter may be named for the PATH to find.
@@ -138,6 +140,7 @@ class Parser {
   }
 
   std::string folder_;
+  std::string usual_lock_;
 };
 
 /// A path that was typed from the working folder, from the config's. One that leads far away stays as it is.
@@ -203,9 +206,10 @@ std::string config_text(const std::string& path, const Strings& models, const Se
   for (const auto& runtime : session.runtimes)
     text += fmt("runtime = {}\n", toml_text(exists(runtime) ? from_config(path, runtime) : runtime));
   text +=
-      fmt("lock = \"whereran.lock\"\npreload = {}  # what the application does first: none, ort or torch\nallow = {}  "
+      fmt("lock = {}\npreload = {}  # what the application does first: none, ort or torch\nallow = {}  "
           "# finding codes\n",
-          toml_text(name_of(parse_preload(session.preload.value_or("none")))), toml_list(parse_policy(flags).allow));
+          toml_text(lock_name(path)), toml_text(name_of(parse_preload(session.preload.value_or("none")))),
+          toml_list(parse_policy(flags).allow));
   for (const auto& [key, paths] :
        {std::pair{"provider_libraries", session.provider_libraries}, {"custom_ops", session.custom_ops}}) {
     Strings located;

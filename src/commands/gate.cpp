@@ -8,6 +8,7 @@
 #include "rules/judge.hpp"
 #include "rules/phrases.hpp"
 #include "rules/pins.hpp"
+#include "util/encoding.hpp"
 #include "util/error.hpp"
 #include "util/units.hpp"
 
@@ -29,6 +30,17 @@ Candidate candidate_of(const ConfiguredModel& model, size_t first_session) {
   return candidate;
 }
 
+/// A worker speaks of flags, and a config has keys.
+std::string in_keys(std::string text) {
+  for (const auto& [flag, key] : {std::pair{"--shape", "shapes"},
+                                  {"--dim", "dims"},
+                                  {"--inputs", "inputs"},
+                                  {"--provider:", "providers:"},
+                                  {"--custom-ops", "custom_ops"}})
+    text = replace_all(std::move(text), flag, key);
+  return text;
+}
+
 /// Every worker has ended when this returns, and so has let go of the devices.
 Report admit(const Config& config, GateEvidence gate, const ReportFlags& flags) {
   std::vector<Target> targets;
@@ -41,7 +53,12 @@ Report admit(const Config& config, GateEvidence gate, const ReportFlags& flags) 
   }
   gate.rules = config.rules;
   const Policy policy = parse_policy(flags, {.allow = config.allow});
-  Evidence evidence = collect(targets, config.session, flags).evidence;
+  Evidence evidence;
+  try {
+    evidence = collect(targets, config.session, flags).evidence;
+  } catch (const InputError& error) {
+    throw InputError(in_keys(error.what()), in_keys(error.help()));
+  }
   honour_interrupt();
   evidence.gate = std::move(gate);
   evidence.gate->stopped_early = true;
@@ -87,6 +104,8 @@ Strings under_watch(const GateFlags& gate, const Config& config, const Report& r
 Status pass_gate(const GateFlags& gate, const SessionFlags& session, const ReportFlags& flags) {
   if (gate.watches && gate.command.empty())
     throw InputError("--watch needs a command", "try `whereran gate --watch -- python app.py`");
+  if (gate.metrics && !parse_integer(gate.metrics->substr(gate.metrics->rfind(':') + 1)))
+    throw InputError("--metrics: give HOST:PORT");
   if (gate.metrics && !gate.watches) throw InputError("--metrics needs --watch");
   if (!gate.command.empty() && !find_program(gate.command[0]))
     throw InputError(fmt("cannot run {}: it is not a program, or not on PATH", gate.command[0]));
@@ -158,6 +177,8 @@ Status run_lock(const GateFlags& gate, const SessionFlags& session, const Report
                      "edit it and run `whereran lock` alone, or name a new one with --config");
   }
   require_writable(config.lock);
+  if (file_size(config.lock) > 0 && !decode_text(read_text(config.lock, 4096).value_or("")).contains("format ="))
+    throw InputError(fmt("{} is not a lock, and is left as it is", config.lock), "give the key lock another name");
   const Report report = admit(config, {.is_locking = true, .lock_file = config.lock}, flags);
   if (report.status == Status::Passed) {
     write_atomically(config.lock, lock_text(current_pins(report.evidence, report.sessions)));

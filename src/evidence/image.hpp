@@ -22,7 +22,10 @@ struct ImageRuntime {
   Strings built_in;
   /// Those that were asked for, or else the first that it ships.
   Strings wanted;
+  /// Its last provider stands for the runtime's own library.
   Setup setup;
+  /// Why its files cannot work, whatever libraries are there.
+  std::string damage;
 };
 
 /// One of NVIDIA's or AMD's libraries, or of a driver's.

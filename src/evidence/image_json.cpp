@@ -4,7 +4,7 @@
 namespace whereran {
 
 WHERERAN_JSON(ImageLayer, made_by, bytes, wasted_bytes, largest_wasted, wasted_by)
-WHERERAN_JSON(ImageRuntime, location, version, built_in, wanted, setup)
+WHERERAN_JSON(ImageRuntime, location, version, built_in, wanted, setup, damage)
 WHERERAN_JSON(ImageLibrary, path, version, bytes)
 WHERERAN_JSON(Pile, kind, path, bytes)
 WHERERAN_JSON(ImageEvidence, target, format, tag, platform, others, os, variables, layers, runtimes, libraries, piles,

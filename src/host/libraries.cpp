@@ -231,6 +231,16 @@ ProviderSetup survey_libraries(const FileFacts& files, const ProcessPlan& proces
   return setup;
 }
 
+ProviderSetup survey_runtime(const FileFacts& files, const ProcessPlan& process, const Strings& beside) {
+  Surveyor surveyor(files, process);
+  surveyor.open({{process.runtime}, Need::ToLoad, process.runtime}, nullptr);
+  for (const auto& name : beside)
+    surveyor.open({{fmt("{}/{}", parent_folder(process.runtime), name)}, Need::ToLoad, name}, surveyor.runtime());
+  ProviderSetup setup = surveyor.setup();
+  setup.id = "ONNX Runtime";
+  return setup;
+}
+
 std::string first_broken_library(const FileFacts& files, const ProcessPlan& process, const std::string& name) {
   Surveyor surveyor(files, process);
   surveyor.open({{name}, Need::ToLoad, name}, nullptr);

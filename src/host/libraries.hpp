@@ -37,6 +37,9 @@ ProcessPlan plan_process(const RuntimeLocation& location, const std::string& loa
 ProviderSetup survey_libraries(const FileFacts& files, const ProcessPlan& process, const ProviderChoice& provider,
                                const std::string& plugin);
 
+/// The same for the runtime's own library, and for those `beside` it that it opens.
+ProviderSetup survey_runtime(const FileFacts& files, const ProcessPlan& process, const Strings& beside);
+
 /// The library, or the first that it needs, that does not load. Empty if all do.
 std::string first_broken_library(const FileFacts& files, const ProcessPlan& process, const std::string& name);
 

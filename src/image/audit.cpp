@@ -1,5 +1,6 @@
 #include "image/audit.hpp"
 
+#include <elf.h>
 #include <fcntl.h>
 
 #include "host/machine.hpp"
@@ -125,7 +126,10 @@ ImageEvidence audit_image(const AuditRequest& request, const Progress& on_progre
     if (name.starts_with("NVIDIA_REQUIRE_") || name == "NVIDIA_DISABLE_REQUIRE") evidence.variables[name] = value;
   }
   evidence.layers = tree.layers();
-  describe_contents(tree, {variables, image.working_folder, request.providers, request.preload}, evidence);
+  Launch launch{variables, image.working_folder, request.providers, request.preload};
+  if (contains_any(image.platform, {"/amd64", "/arm64"}))
+    launch.machine = image.platform.contains("/arm64") ? EM_AARCH64 : EM_X86_64;
+  describe_contents(tree, launch, evidence);
   return evidence;
 }
 

@@ -1,5 +1,7 @@
 #include "image/contents.hpp"
 
+#include <elf.h>
+
 #include <set>
 
 #include "catalog/providers.hpp"
@@ -44,9 +46,9 @@ std::optional<Pile> pile_of(const Tree& tree, const std::string& path) {
   return is_tool ? std::optional(Pile{Clutter::CudaTools, path.substr(0, path.find('/', 11))}) : std::nullopt;
 }
 
-bool is_runtime(const std::string& path) {
+bool is_runtime(const std::string& path, bool is_arm) {
   const std::string name = base_name(path);
-  if (path.contains("/bin/napi-v") && !path.contains("/linux/x64/")) return false;
+  if (path.contains("/bin/napi-v") && !path.contains(is_arm ? "/linux/arm64/" : "/linux/x64/")) return false;
   return name.starts_with("libonnxruntime.so") ||
          (name.starts_with("onnxruntime_pybind11_state") && name.ends_with(".so"));
 }
@@ -89,6 +91,9 @@ void locate_in_python(const Tree& tree, const Launch& launch, ImageRuntime& runt
   location.from_conda = !tree.find(prefix + "/conda-meta", "onnxruntime-[0-9]*.json").empty();
   location.search_path = inherited_search_path(tree, location.interpreter, folder);
   location.preload = launch.preload;
+  const Strings modules = tree.find(folder, "onnxruntime_pybind11_state*.so");
+  if (std::ranges::all_of(modules, [&](const auto& path) { return tree.size_of(path) == 0; }))
+    runtime.damage = "its Python module is missing or empty";
   location.preloaded = preloaded_in(tree, site, launch.preload);
   for (const auto& plugin : tree.find(site, "onnxruntime_ep_*/libonnxruntime_providers_*.so"))
     location.plugins[plugin_id(base_name(plugin))] = plugin;
@@ -133,6 +138,16 @@ ImageRuntime describe_runtime(const Tree& tree, const Launch& launch, const std:
       runtime.setup.providers.push_back(
           survey_libraries(tree, process, choice, plugins.contains(choice.id) ? plugins.at(choice.id) : ""));
   }
+  const bool has_own_library = std::ranges::any_of(runtime.setup.providers, [&](const ProviderSetup& provider) {
+    return !find_provider(provider.id)->library.empty() && !runtime.location.plugins.contains(provider.id);
+  });
+  runtime.setup.providers.push_back(
+      survey_runtime(tree, process, has_own_library ? Strings{"libonnxruntime_providers_shared.so"} : Strings{}));
+  const ElfFacts elf = tree.elf(runtime.location.library).value_or(ElfFacts{}).value_or(ElfFacts{});
+  if (launch.machine != 0 && !elf.needed.empty() && elf.machine != launch.machine)
+    runtime.damage = "it is built for another processor than the image";
+  if (packages.runtimes.size() == 1 && packages.runtimes[0].name == "onnxruntime-gpu" && !has(runtime.built_in, "cuda"))
+    runtime.damage = "onnxruntime-gpu has lost its CUDA provider's library";
   if (const PathFix fix = find_path_fix(runtime.setup.providers); !fix.folders.empty())
     runtime.setup.trial = {.folders = fix.folders};
   return runtime;
@@ -154,7 +169,8 @@ void describe_contents(const Tree& tree, const Launch& launch, ImageEvidence& ev
       return;
     }
     const std::string name = base_name(path);
-    if (is_runtime(path) && runtimes.size() < kMostRuntimes) runtimes.try_emplace(parent_folder(path), path);
+    if (is_runtime(path, launch.machine == EM_AARCH64) && runtimes.size() < kMostRuntimes)
+      runtimes.try_emplace(parent_folder(path), path);
     evidence.has_torch |= name == "libtorch_cuda.so";
     if ((is_gpu_library(name) || (is_driver_library(name) && name.contains(".so"))) &&
         evidence.libraries.size() < kMostLibraries && (!has_other_names || listed.insert(file.content.get()).second))

@@ -10,6 +10,8 @@ struct Launch {
   std::string working_folder;
   std::vector<ProviderChoice> providers;
   Preload preload = Preload::None;
+  /// ELF's number for the image's processor; 0 if it is not known.
+  uint16_t machine = 0;
 };
 
 /// Finds the image's runtimes, with what the loader would give each, its GPU libraries, and what it has no use for.

@@ -77,7 +77,8 @@ std::vector<Range> ranges_to_keep(std::string_view start, uint64_t size) {
 void read_library(TarReader& reader, const TarEntry& entry, Content& content) {
   Sparse tables(entry.size);
   std::optional<Sparse> kernels;
-  if (base_name(entry.path).starts_with("libonnxruntime_providers_")) kernels.emplace(entry.size);
+  if (base_name(entry.path).starts_with("libonnxruntime_providers_") || is_named_by_hash(entry.path))
+    kernels.emplace(entry.size);
   std::vector<Range> ranges;
   uint64_t scanned = 0;
   reader.read([&](uint64_t offset, std::string_view bytes) {
@@ -101,7 +102,8 @@ void read_library(TarReader& reader, const TarEntry& entry, Content& content) {
 }  // namespace
 
 std::shared_ptr<Content> LayerReader::content_of(TarReader& reader, const TarEntry& entry) {
-  const bool is_library = is_wanted_library(entry.path) && entry.size <= kLargestLibrary;
+  const bool is_library = is_wanted_library(entry.path) && entry.size <= kLargestLibrary &&
+                          (entry.size >= kPage || !is_named_by_hash(entry.path));
   const bool is_text = is_wanted_text(entry.path) && entry.size <= Tree::kLargestText;
   if (entry.kind != FileKind::File || (!is_library && !is_text)) return nullptr;
   auto content = std::make_shared<Content>(entry.extent);

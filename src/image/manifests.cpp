@@ -75,13 +75,15 @@ class ManifestReader {
     return all;
   }
 
-  /// A command may hold secrets, so only the words that speak of a GPU are kept.
-  std::string telling_words(const Node& container, std::initializer_list<const char*> keys) {
-    std::string all;
-    for (const char* key : keys) all += " " + lower(join(texts(at(container, key)), " "));
+  /// Of the image's own name, without its registry or project. A command speaks only by running whereran.
+  std::string telling_words(const Node& container) {
+    const std::string image = lower(text(at(container, "image")));
     Strings words;
-    for (const char* word : {"cuda", "gpu", "nvidia", "tensorrt", "rocm", "migraphx", "whereran"}) {
-      if (all.contains(word)) words.emplace_back(word);
+    for (const char* word : {"cuda", "gpu", "tensorrt", "rocm", "migraphx", "dcgm"}) {
+      if (base_name(image).contains(word) || ("/" + image).contains(fmt("/{}/", word))) words.emplace_back(word);
+    }
+    for (const char* key : {"command", "entrypoint", "args"}) {
+      if (join(texts(at(container, key)), " ").contains("whereran gate")) add_unique(words, std::string("gate"));
     }
     return join(words, " ");
   }
@@ -89,7 +91,7 @@ class ManifestReader {
   void add_service(const std::string& name, const Node& service) {
     Workload workload{.name = "service " + name,
                       .line = service.Mark().line + 1,
-                      .words = telling_words(service, {"image", "command", "entrypoint"}),
+                      .words = telling_words(service),
                       .runtime = text(at(service, "runtime"))};
     const Node environment = at(service, "environment");
     Strings entries = texts(environment);
@@ -107,7 +109,8 @@ class ManifestReader {
         return void(workload.devices.insert(workload.devices.end(), ids.begin(), ids.end()));
       workload.reservations.push_back({capabilities, !count.empty() && !ids.empty(), count == "0"});
     };
-    if (!text(at(service, "gpus")).empty()) reserve({}, true);
+    if (const std::string gpus = text(at(service, "gpus")); !gpus.empty())
+      workload.reservations.push_back({{"gpu"}, false, gpus == "0"});
     for (const Node& request : items(at(service, "gpus"))) reserve(request, true);
     for (const Node& request : items(at(service, "deploy.resources.reservations.devices"))) reserve(request, false);
     for (const Node& device : items(at(service, "devices"))) {
@@ -121,7 +124,7 @@ class ManifestReader {
     Workload workload{.name = fmt("container {} of {}", text(at(container, "name")), owner),
                       .line = container.Mark().line + 1,
                       .is_kubernetes = true,
-                      .words = telling_words(container, {"image", "command", "args"}),
+                      .words = telling_words(container),
                       .has_claims = !items(at(container, "resources.claims")).empty(),
                       .runtime = text(at(pod, "runtimeClassName"))};
     for (const Node& variable : items(at(container, "env"))) {

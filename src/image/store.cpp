@@ -30,12 +30,18 @@ class Members {
     if (!folder_.empty()) return;
     TarReader reader({path, 0, file_size(path)}, [](uint64_t /*offset*/) {});
     while (auto entry = reader.next()) {
-      if (entries_.size() == kMostMembers) throw FormatError("it holds too many files for an image's archive");
+      if (entries_.size() == kMostMembers || plain_name(entry->path).starts_with("usr/")) {
+        is_root_ = true;
+        return;
+      }
       entries_[plain_name(entry->path)] = *entry;
     }
   }
 
   [[nodiscard]] bool is_archive() const { return folder_.empty(); }
+
+  /// It holds a file system, and no image.
+  [[nodiscard]] bool is_root() const { return is_root_; }
 
   [[nodiscard]] std::optional<Extent> find(const std::string& path) const {
     std::string name = plain_name(path);
@@ -73,6 +79,7 @@ class Members {
 
  private:
   std::string folder_;
+  bool is_root_ = false;
   std::map<std::string, TarEntry> entries_;
 };
 
@@ -92,6 +99,8 @@ struct Listed {
   Strings tags;
   std::string config;
   Strings layers;
+  /// By layer, where the manifest says.
+  std::map<std::string, uint64_t> sizes;
 };
 
 /// An index may list platforms whose blobs were never pulled, and attestations, which are no images.
@@ -112,7 +121,10 @@ std::vector<Listed> list_oci(const Members& members) {
     }
     if (!field(manifest, "layers").is_array()) continue;
     Listed& image = images.emplace_back(tags, blob_of(field(manifest, "config")));
-    for (const Json& layer : manifest["layers"]) image.layers.push_back(blob_of(layer));
+    for (const Json& layer : manifest["layers"]) {
+      image.layers.push_back(blob_of(layer));
+      if (field(layer, "size").is_number_unsigned()) image.sizes[blob_of(layer)] = layer["size"];
+    }
   }
   return images;
 }
@@ -152,7 +164,11 @@ void describe(const Members& members, const Listed& listed, StoredImage& image) 
   for (const Json& variable : field(field(config, "config"), "Env")) image.environment.push_back(text_of(variable));
   if (const auto folder = text_of(field(field(config, "config"), "WorkingDir")); folder.starts_with('/'))
     image.working_folder = folder;
-  for (const auto& layer : listed.layers) image.layers.push_back({members.at(layer)});
+  for (const auto& layer : listed.layers) {
+    const uint64_t size = image.layers.emplace_back(members.at(layer)).bytes.size;
+    if (listed.sizes.contains(layer) ? listed.sizes.at(layer) != size : size == 0)
+      throw FormatError(fmt("its layer {} is not whole", image.layers.size()));
+  }
   size_t next = 0;
   for (const Json& step : field(config, "history")) {
     if (field(step, "empty_layer") != true && next < image.layers.size())
@@ -163,13 +179,14 @@ void describe(const Members& members, const Listed& listed, StoredImage& image) 
 }  // namespace
 
 bool is_image_layout(const std::string& folder) {
-  return is_file(folder + "/oci-layout") || (is_file(folder + "/manifest.json") && !exists(folder + "/etc"));
+  return is_file(folder + "/oci-layout") ||
+         (is_file(folder + "/manifest.json") && !exists(folder + "/etc") && !exists(folder + "/usr"));
 }
 
 StoredImage open_image(const std::string& path, const std::string& tag, const std::string& platform) {
   const Members members(path);
   const bool is_oci = members.find("index.json").has_value();
-  if (!is_oci && !members.find("manifest.json"))
+  if (members.is_root() || (!is_oci && !members.find("manifest.json")))
     return {.format = "an archive of a root", .layers = {{{path, 0, file_size(path)}}}};
   const std::vector<Listed> images = is_oci ? list_oci(members) : list_docker(members);
   StoredImage image{.format =

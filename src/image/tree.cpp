@@ -52,9 +52,15 @@ bool is_wanted_text(std::string_view path) {
                              ends);
 }
 
+bool is_named_by_hash(std::string_view path) {
+  constexpr size_t kShortestHash = 32;
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  return name.size() >= kShortestHash && name.find_first_not_of("0123456789abcdef") >= kShortestHash;
+}
+
 bool is_wanted_library(std::string_view path) {
   const std::string_view name = path.substr(path.rfind('/') + 1);
-  return (name.contains(".so") && !name.contains(".cpython-") && !name.contains(".abi3.")) ||
+  return (name.contains(".so") && !name.contains(".cpython-") && !name.contains(".abi3.")) || is_named_by_hash(path) ||
          (name.starts_with("python") && path.contains("bin/"));
 }
 

@@ -69,5 +69,7 @@ class Tree final : public FileFacts {
 /// Whether the collectors may ask for a file of this path: for its text, or as a library.
 bool is_wanted_text(std::string_view path);
 bool is_wanted_library(std::string_view path);
+/// As in pnpm's store, from which a library gets its own name as a hard link.
+bool is_named_by_hash(std::string_view path);
 
 }  // namespace whereran

@@ -7,7 +7,8 @@ namespace whereran {
 namespace {
 
 void add_runtime(const ImageRuntimeResult& runtime, std::vector<Fact>& rows) {
-  rows.push_back({"runtime", fmt("ONNX Runtime {} in {}, with {}", runtime.version, runtime_home(runtime.path),
+  const std::string home = runtime_home(runtime.path);
+  rows.push_back({"runtime", fmt("ONNX Runtime {} in {}, with {}", runtime.version, home.empty() ? runtime.path : home,
                                  join(runtime.built_in))});
   Strings releases;
   for (const LibraryResult& library : runtime.libraries) {

@@ -131,7 +131,8 @@ void require_proof(size_t index, Report& report) {
   const auto speaks_for_it = [&](const Finding& finding) {
     const bool refuses = finding.severity == Severity::Error && !has(report.policy.allow, finding.code);
     return has(finding.sessions, index) &&
-           (refuses || is_one_of(finding.code, {"software-adapter", "hardware-unproven", "cpu-only"}));
+           (refuses || finding.code == "hardware-unproven" ||
+            (session.timing.runs > 0 && is_one_of(finding.code, {"software-adapter", "cpu-only"})));
   };
   if (std::ranges::any_of(report.findings, speaks_for_it)) return;
   report.findings.push_back({.code = "hardware-unproven",

@@ -82,7 +82,8 @@ std::vector<Item> duplicates(const ImageEvidence& image) {
   std::vector<Item> items;
   for (const auto& [homes, found] : spare) {
     const auto& [home, other] = homes;
-    std::string change = "build on a base image without CUDA, such as python:3.12-slim, and use the copies in " + other;
+    std::string change = "build on a base image without CUDA, such as python:3.12-slim, and put the copies in " +
+                         other + " on LD_LIBRARY_PATH, or preload them";
     if (!home.starts_with("/usr/") || other.starts_with("/usr/local/cuda"))
       change = fmt("install only one: do not put them into {}", home);
     if (home.contains("-packages/"))

@@ -95,6 +95,12 @@ void add_absent_providers(const ImageEvidence& image, const ImageRuntime& runtim
                           const std::optional<std::string>& cause, Findings& findings) {
   const std::vector<Fact> built_in{{"it has", join(runtime.built_in)}};
   const char* help = "install a GPU build in its place, such as onnxruntime-gpu";
+  if (!runtime.damage.empty()) {
+    return findings.push_back(
+        {.code = "package-broken",
+         .message = fmt("its ONNX Runtime {} cannot work: {}", runtime.version, runtime.damage),
+         .help = "install it with its package manager, for this platform, or copy the whole of it"});
+  }
   for (const auto& id : runtime.wanted) {
     if (!has(runtime.built_in, id))
       findings.push_back({.code = "provider-not-built",
@@ -144,6 +150,17 @@ ImageRuntimeResult judge_runtime(const ImageEvidence& image, const ImageRuntime&
                             .built_in = runtime.built_in,
                             .checked = runtime.wanted,
                             .libraries = session.libraries};
+  const auto unchecked = [&](const std::string& message) {
+    findings.push_back({.code = "image-unchecked",
+                        .severity = Severity::Warning,
+                        .message = message,
+                        .help = "run `whereran doctor` in the container, on its host"});
+  };
+  const bool is_nvidias = std::ranges::any_of(
+      setup.providers, [](const ProviderSetup& provider) { return is_one_of(provider.id, {"cuda", "tensorrt"}); });
+  if (std::ranges::none_of(setup.providers, &ProviderSetup::cuda_major) && (is_nvidias || image.sm || image.driver))
+    unchecked(is_nvidias ? "what its CUDA provider needs could not be read"
+                         : "--driver and --sm say nothing of a runtime with no CUDA provider");
   for (const Patient& patient : workup.patients) {
     const CudaRelease* release = cuda_release(patient.setup.cuda_major);
     if (patient.setup.cuda_major == 0 || result.cuda) continue;
@@ -152,12 +169,8 @@ ImageRuntimeResult judge_runtime(const ImageEvidence& image, const ImageRuntime&
     if (release != nullptr) result.minimum_driver = std::max(release->driver, required_driver(image.variables));
     add_host_findings(image, release != nullptr ? release->driver : 0, patient.setup.cuda_major, findings);
     if (const auto fault = architecture_fault(workup, patient)) findings.push_back(*fault);
-    if ((image.sm && result.architectures->empty()) || (image.driver && release == nullptr)) {
-      findings.push_back({.code = "image-unchecked",
-                          .severity = Severity::Warning,
-                          .message = "what its CUDA provider needs of the host could not be read",
-                          .help = "run `whereran doctor` in the container, on that host"});
-    }
+    if ((image.sm && result.architectures->empty()) || (image.driver && release == nullptr))
+      unchecked("what its CUDA provider needs of the host could not be read");
   }
   return result;
 }

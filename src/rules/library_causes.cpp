@@ -217,6 +217,9 @@ class Writer {
   }
 
   [[nodiscard]] std::string vendor_fix(const Strings& names) const {
+    if (has(names, "libc.so.6")) return "use a base system that has glibc, such as Debian";
+    if (names == Strings{"libonnxruntime_providers_shared.so"})
+      return "put that file beside the runtime's library, as in its release";
     if (group_.cuda_major > 0) {
       return fmt("install NVIDIA's packages of {} for CUDA {}{}", join_some(names, kMostTitles), group_.cuda_major,
                  workup_.is_in_container()

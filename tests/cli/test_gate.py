@@ -88,6 +88,13 @@ def test_lock_writes_a_config_and_a_lock_that_move_with_their_folder(service, tm
     assert whereran("gate", "--config", moved / "whereran.toml").stderr.startswith("ADMITTED  1 model, held to")
 
 
+def test_lock_replaces_only_its_own_lock(service):
+    first = service.configure().pin().lock.read_text()
+    assert service.run("lock", "m.onnx", "--config", "other.toml", "--runtime", WEBGPU, "--provider", "cpu").status == 0
+    assert (service.lock.read_text(), (service.folder / "other.lock").exists()) == (first, True)
+    assert "m.onnx is not a lock" in service.configure(top='lock = "m.onnx"').run("lock").refusal()
+
+
 def test_a_failing_set_up_is_not_pinned(service):
     result = service.run("lock", "m.onnx", "--runtime", WEBGPU)
     assert (result.status, result.stdout.splitlines()[0]) == (1, "NOT PINNED  for software-adapter")
@@ -160,9 +167,11 @@ def test_hardware_must_be_real_unless_that_is_allowed(service, two_adapters):
     assert (service.gate(**virtual).status, service.gate("--allow", "hardware-unproven", **virtual).status) == (3, 0)
 
 
-def test_allowing_a_crash_does_not_prove_the_hardware(service):
+@pytest.mark.parametrize("provider", ["cpu", "webgpu"])
+def test_allowing_a_crash_does_not_prove_the_hardware(service, provider):
     service.save(custom("Crash"), "m.onnx")
-    assert service.configure('providers = "cpu"', 'allow = ["runtime-crashed"]').gate().status == 3
+    service.configure(f'providers = "{provider}"\nmax_cpu_nodes = 1', 'allow = ["runtime-crashed", "software-adapter"]')
+    assert service.gate().status == 3
 
 
 def test_a_generous_budget_is_met_as_soon_as_that_is_known(service):

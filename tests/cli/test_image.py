@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from scripts.images import TOOLS, Layout, write_layer
-from scripts.places import DEV
+from scripts.places import DEV, WEBGPU_LIBRARY
 from tests.cli.harness import whereran
 from tests.cli.machines import Venv, make_library, system_libraries
 
@@ -41,6 +41,8 @@ def parts(tmp_path_factory):
         f"{SITE}/onnxruntime/__init__.py": b'__version__ = "1.32.0"\ndef preload_dlls(): pass',
         f"{CAPI}/libonnxruntime.so.1.32.0": venv.folder / "plain.so",
         f"{CAPI}/libonnxruntime_providers_cuda.so": provider,
+        f"{CAPI}/libonnxruntime_providers_shared.so": venv.folder / "plain.so",
+        f"{CAPI}/onnxruntime_pybind11_state.so": venv.folder / "plain.so",
     }
     return {"cuda": {f"{SITE}/nvidia": venv.packages / "nvidia"}, "ort": runtime, "library": venv.folder / "plain.so"}
 
@@ -103,6 +105,51 @@ def test_a_library_that_a_later_layer_removes(service, whiteout):
 
 def test_an_opaque_folder_keeps_its_own_layers_files(service, parts):
     assert service(parts["ort"] | {f"{SITE}/onnxruntime/.wh..wh..opq": b""}).codes == []
+
+
+@pytest.mark.parametrize(
+    ("layer", "code"),
+    [
+        ({f"{CAPI}/.wh.libonnxruntime_providers_shared.so": b""}, "library-missing"),
+        ({f"{CAPI}/onnxruntime_pybind11_state.so": b""}, "package-broken"),
+        (
+            {
+                f"{CAPI}/.wh.libonnxruntime_providers_cuda.so": b"",
+                f"{SITE}/onnxruntime_gpu-1.32.0.dist-info/RECORD": b"onnxruntime/capi/x",
+            },
+            "package-broken",
+        ),
+    ],
+)
+def test_a_runtime_that_lacks_a_file_of_its_own(service, layer, code):
+    result = service(layer)
+    assert (result.status, result.codes) == (1, [code])
+
+
+@pytest.mark.parametrize(
+    ("system", "architecture", "codes"),
+    [(SYSTEM, "amd64", []), ({}, "amd64", ["library-missing"]), (SYSTEM, "arm64", ["package-broken"])],
+)
+def test_the_runtimes_own_needs(tmp_path, system, architecture, codes):
+    layout = Layout(tmp_path / "layout").add(
+        [system | {"opt/libonnxruntime.so.1": WEBGPU_LIBRARY}], architecture=architecture
+    )
+    assert image(layout.folder, "--provider", "cpu").codes == codes
+
+
+@pytest.mark.parametrize(("first_name", "status"), [("store/" + "5e" * 30, 1), ("store/other", 3)])
+def test_a_provider_that_is_a_hard_link_is_never_passed_unread(service, parts, first_name, status):
+    provider = f"{CAPI}/libonnxruntime_providers_cuda.so"
+    assert (
+        service({first_name: parts["ort"][provider], provider: ("hardlink", first_name)}, LD_LIBRARY_PATH="").status
+        == status
+    )
+
+
+def test_a_layer_that_is_not_whole(tmp_path):
+    layout = Layout(tmp_path / "layout").add([{"x": 10**5}])
+    max((layout.folder / "blobs/sha256").iterdir(), key=lambda file: file.stat().st_size).write_bytes(b"")
+    assert "layer 1 is not whole" in image(layout.folder).refusal()
 
 
 def test_the_cpu_wheel_over_the_gpu_wheel(service):
@@ -195,7 +242,7 @@ def test_one_platform_of_several(parts, tmp_path):
 
 
 def test_a_root_as_a_folder_and_as_an_archive(parts, tmp_path):
-    archive = write_layer(SYSTEM | parts["cuda"] | parts["ort"], tmp_path / "root.tar")
+    archive = write_layer(SYSTEM | parts["cuda"] | parts["ort"] | {"manifest.json": b"{}"}, tmp_path / "root.tar")
     with tarfile.open(archive) as opened:
         opened.extractall(tmp_path / "root", filter="tar")
     (tmp_path / "root.tgz").write_bytes(gzip.compress(archive.read_bytes(), 1))

@@ -27,7 +27,8 @@ def reserving(request):
         ("gpus: all", []),
         ("runtime: nvidia", []),
         ("devices: [nvidia.com/gpu=all]", []),
-        ("devices: [/dev/kfd, '/dev/dri:/dev/dri']", []),
+        ("devices: [/dev/kfd, '/dev/dri:/dev/dri']", [NO_GPU]),
+        ("gpus: 0", [NO_GPU]),
         (reserving("{driver: nvidia, capabilities: [gpu]}"), []),
         ("restart: always", [NO_GPU]),
         ("devices: [/dev/nvidia0]", [NO_GPU]),
@@ -55,6 +56,7 @@ def test_compose(audit, service, codes):
         ("restartPolicy: Never", "resources: {limits: {nvidia.com/gpu: 1}}", [NO_GPU], 0),
         ("runtimeClassName: nvidia", "resources: {requests: {nvidia.com/gpu: 1}}", [NO_GPU], 1),
         ("runtimeClassName: nvidia", "resources: {limits: {nvidia.com/gpus: 1}}", [NO_GPU], 1),
+        ("runtimeClassName: nvidia", "resources: {limits: {nvidia.com/gpu: 0.5}}", [NO_GPU], 1),
         ("runtimeClassName: nvidia", "resources: {limits: {nvidia.com/gpu: 0}}", [NO_GPU], 1),
         (
             "runtimeClassName: nvidia",
@@ -77,6 +79,19 @@ def test_kubernetes(audit, pod, container, codes, status):
 def test_with_no_sign_of_which_one_needs_it_all_are_named(audit):
     result = audit("services:\n  a: {image: one, command: [run, --token=hunter2]}\n  b: {image: two}\n")
     assert (result.codes, "file.YAML:3" in result.stdout, "hunter2" in result.stdout) == ([NO_GPU] * 2, True, False)
+
+
+def test_what_needs_no_gpu_beside_what_has_one_is_no_error(audit):
+    result = audit("""services:
+      api: {image: app-rocm, devices: [/dev/kfd, /dev/dri]}
+      proxy: {image: acme-gpu-prod/envoy, command: [cp, resnet-gpu.onnx, .]}
+      worker: {image: app-cuda, environment: {CUDA_VISIBLE_DEVICES: ""}}
+      migrate: {image: app-cuda}""")
+    assert (result.status, result.finding(NO_GPU).split(":")[0]) == (0, "service migrate")
+
+
+def test_an_exporters_gpu_does_not_serve_the_application(audit):
+    assert audit("services:\n  api: {image: app}\n  metrics: {image: dcgm-exporter, gpus: all}\n").status == 1
 
 
 def test_merged_keys_count(audit):
