@@ -22,7 +22,8 @@ constexpr const char* kExamples = R"(Examples:
   whereran watch -- python app.py
   whereran bench model.onnx --against cpu
   whereran compare model_fp16.onnx model.onnx
-  whereran lock model.onnx && whereran gate --watch -- python app.py
+  whereran lock model.onnx
+  whereran gate --watch -- python app.py
   whereran image service.tar --driver 570 --sm 86
   whereran report -v report.json
   whereran explain cpu-nodes

@@ -226,16 +226,27 @@ void end_as(Exit exit) {
   _exit(128 + exit.number);  // The first process of a container cannot signal itself.
 }
 
-std::vector<pid_t> family_of(pid_t pid) {
+std::vector<pid_t> family_of(std::vector<pid_t> family) {
   std::multimap<pid_t, pid_t> children;
   for (const auto& folder : find_paths("/proc", "[0-9]*")) {
     const auto child = static_cast<pid_t>(parse_integer(base_name(folder)).value_or(0));
     const Strings fields = status_fields(child);
     if (fields.size() > 1) children.emplace(static_cast<pid_t>(parse_integer(fields[1]).value_or(0)), child);
   }
-  std::vector<pid_t> family{pid};
   for (size_t i = 0; i < family.size(); ++i) {
     for (auto [at, end] = children.equal_range(family[i]); at != end; ++at) add_unique(family, at->second);
+  }
+  return family;
+}
+
+std::vector<pid_t> freeze_family_of(std::vector<pid_t> family) {
+  constexpr int kTries = 100;
+  for (int tries = 0; tries < kTries && !family.empty(); ++tries, usleep(1000)) {
+    const auto may_run = [](pid_t pid) { return is_alive(pid) && !is_stopped(pid) && kill(pid, SIGSTOP) == 0; };
+    const bool is_still = std::ranges::count_if(family, may_run) == 0;
+    const size_t known = family.size();
+    family = family_of(std::move(family));
+    if (is_still && family.size() == known) break;
   }
   return family;
 }

@@ -60,8 +60,10 @@ bool is_interrupted();
 /// Ends this process as the program ended.
 [[noreturn]] void end_as(Exit exit);
 
-/// The process and all that descend from it.
-std::vector<pid_t> family_of(pid_t pid);
+/// The processes and all that descend from them.
+std::vector<pid_t> family_of(std::vector<pid_t> family);
+/// The same, with each one stopped, so that none starts a child that the list lacks.
+std::vector<pid_t> freeze_family_of(std::vector<pid_t> family);
 
 /// False for a zombie too.
 bool is_alive(pid_t pid);

@@ -106,19 +106,20 @@ void Referee::stop_application() {
   std::vector<pid_t> family;
   {
     const std::scoped_lock lock(scene_.mutex);
-    if (!scene_.has_ended) family = family_of(scene_.application);
+    if (!scene_.has_ended) family = freeze_family_of({scene_.application});
     scene_.is_stopping = !scene_.has_ended;
     for (const pid_t pid : family) {
       if (std::ranges::none_of(scene_.held, [&](const auto& held) { return std::cmp_equal(held.reply.process, pid); }))
         kill(pid, SIGTERM);
     }
+    for (const pid_t pid : family) kill(pid, SIGCONT);
     release_held();
   }
-  for (const Stopwatch waited; !family.empty() && waited.milliseconds() < kGraceMilliseconds; usleep(2000))
+  for (const Stopwatch waited; !family.empty() && waited.milliseconds() < kGraceMilliseconds; usleep(2000)) {
+    family = family_of(std::move(family));
     std::erase_if(family, std::not_fn(is_alive));
-  for (const pid_t pid : family) {
-    for (const pid_t member : family_of(pid)) kill(member, SIGKILL);
   }
+  for (const pid_t pid : freeze_family_of(family)) kill(pid, SIGKILL);
 }
 
 void Referee::settle(size_t index, Depth most) {

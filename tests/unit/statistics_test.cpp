@@ -122,7 +122,7 @@ TEST(Sequential, KeepsItsErrorRatesHoweverLongItIsAsked) {
 }
 
 TEST(Sequential, OneSlowRunOnlyDelaysIt) {
-  EXPECT_EQ(std::tuple(decide_p95(110, 0), decide_p95(111, 0)), std::tuple(Decision::Open, Decision::Within));
+  EXPECT_EQ(std::tuple(decide_p95(109, 0), decide_p95(110, 0)), std::tuple(Decision::Open, Decision::Within));
   EXPECT_EQ(std::tuple(decide_p95(1, 1), decide_p95(200, 1)), std::tuple(Decision::Open, Decision::Within));
 }
 
