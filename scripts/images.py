@@ -19,7 +19,7 @@ Layer = Mapping[str, bytes | int | Path | tuple[str, str]]
 
 
 def write_layer(layer: Layer, path: Path) -> Path:
-    with tarfile.open(path, "w", copybufsize=1 << 20) as archive:
+    with tarfile.TarFile(path, "w", copybufsize=1 << 20) as archive:
         for name, source in layer.items():
             entry = tarfile.TarInfo(name)
             if isinstance(source, Path):
