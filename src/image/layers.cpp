@@ -28,6 +28,8 @@ class Sparse {
         bytes_(static_cast<char*>(
             mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0))) {
     if (bytes_ == MAP_FAILED) throw std::bad_alloc();
+    // Most of the time that it takes to fill goes on page faults.
+    madvise(bytes_, size_, MADV_HUGEPAGE);
   }
   Sparse(Sparse&&) = delete;
   ~Sparse() { munmap(bytes_, size_); }

@@ -55,8 +55,9 @@ class Members {
     for (int links = 0; links < 8 && entries_.contains(name); ++links) {
       const TarEntry& entry = entries_.at(name);
       if (entry.kind != FileKind::Link && entry.kind != FileKind::HardLink) return entry.extent;
-      name = plain_name(entry.kind == FileKind::Link && !entry.target.starts_with('/') ? name + "/../" + entry.target
-                                                                                       : entry.target);
+      name = plain_name(entry.kind == FileKind::Link && !entry.target.starts_with('/')
+                            ? fmt("{}/../{}", name, entry.target)
+                            : entry.target);
     }
     return std::nullopt;
   }

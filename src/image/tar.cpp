@@ -22,16 +22,18 @@ TarReader::TarReader(Extent extent, std::function<void(uint64_t)> on_progress, F
       block_size_(kSmallestBlock),
       buffer_(kLargestBlock),
       archive_(archive_read_new(), archive_read_free) {
+  if (ZstdStream::starts(next_block())) zstd_.emplace([this] { return next_block(); });
+  position_ = 0;
   const auto read = [](archive* reader, void* own, const void** bytes) -> la_ssize_t {
     auto& self = *static_cast<TarReader*>(own);
-    const size_t wanted = std::min(self.block_size_, self.extent_.size - self.position_);
-    const ssize_t count =
-        pread(self.file_.get(), self.buffer_.data(), wanted, static_cast<off_t>(self.extent_.offset + self.position_));
-    if (count < 0) archive_set_error(reader, errno, "%s", system_error_text().c_str());
-    self.position_ += static_cast<uint64_t>(std::max<ssize_t>(count, 0));
-    self.block_size_ = std::min(2 * self.block_size_, kLargestBlock);
-    *bytes = self.buffer_.data();
-    return count;
+    try {
+      const std::string_view block = self.zstd_ ? self.zstd_->next() : self.next_block();
+      *bytes = std::to_address(block.begin());
+      return std::ssize(block);
+    } catch (const FormatError& error) {
+      archive_set_error(reader, EIO, "%s", error.what());
+      return -1;
+    }
   };
   const auto skip = [](archive* /*reader*/, void* own, la_int64_t wanted) {
     auto& self = *static_cast<TarReader*>(own);
@@ -44,7 +46,16 @@ TarReader::TarReader(Extent extent, std::function<void(uint64_t)> on_progress, F
   archive_read_support_filter_zstd(archive_.get());
   archive_read_support_format_empty(archive_.get());
   (format == Format::Tar ? archive_read_support_format_tar : archive_read_support_format_raw)(archive_.get());
-  if (archive_read_open2(archive_.get(), this, nullptr, read, skip, nullptr) != ARCHIVE_OK) fail();
+  if (archive_read_open2(archive_.get(), this, nullptr, read, zstd_ ? nullptr : +skip, nullptr) != ARCHIVE_OK) fail();
+}
+
+std::string_view TarReader::next_block() {
+  const size_t wanted = std::min(block_size_, extent_.size - position_);
+  const ssize_t count = pread(file_.get(), buffer_.data(), wanted, static_cast<off_t>(extent_.offset + position_));
+  if (count < 0) throw FormatError(system_error_text());
+  position_ += static_cast<uint64_t>(count);
+  block_size_ = std::min(2 * block_size_, kLargestBlock);
+  return {buffer_.data(), static_cast<size_t>(count)};
 }
 
 void TarReader::fail() const {
@@ -71,7 +82,7 @@ std::optional<TarEntry> TarReader::next() {
     entry.kind = FileKind::File;
     entry.size = static_cast<uint64_t>(std::max<la_int64_t>(archive_entry_size(header), 0));
     const auto start = static_cast<uint64_t>(archive_filter_bytes(archive_.get(), 0));
-    if (archive_filter_count(archive_.get()) > 1 || archive_entry_sparse_count(header) > 0) return entry;
+    if (zstd_ || archive_filter_count(archive_.get()) > 1 || archive_entry_sparse_count(header) > 0) return entry;
     if (entry.size > extent_.size - start) throw TruncatedError();
     entry.extent = {extent_.file, extent_.offset + start, entry.size};
   }

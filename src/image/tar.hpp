@@ -7,6 +7,7 @@
 
 #include "util/descriptor.hpp"
 #include "util/text.hpp"
+#include "image/zstd_stream.hpp"
 
 struct archive;
 
@@ -48,6 +49,7 @@ class TarReader {
   void read(const std::function<void(uint64_t offset, std::string_view bytes)>& take);
 
  private:
+  std::string_view next_block();
   [[noreturn]] void fail() const;
 
   Extent extent_;
@@ -56,6 +58,7 @@ class TarReader {
   uint64_t position_ = 0;
   size_t block_size_;
   std::vector<char> buffer_;
+  std::optional<ZstdStream> zstd_;
   std::unique_ptr<archive, int (*)(archive*)> archive_;
 };
 

@@ -202,7 +202,7 @@ std::optional<std::expected<ElfFacts, std::string>> Tree::elf(const std::string&
   const Node* file = file_at(path);
   if (file == nullptr) return std::nullopt;
   // Of a file whose name does not say that it is a library, nothing is known to be wrong.
-  const ElfFacts unread{.machine = EM_X86_64};
+  ElfFacts unread{.machine = EM_X86_64};
   if (!file->content) return unread;
   Content& content = *file->content;
   if (!content.elf && content.extent) content.elf = read_extent(*content.extent, elf_or_damage);
