@@ -83,6 +83,14 @@ from_maven() {
     -DoutputDirectory="$folder" -Dmdep.stripVersion
 }
 
+# The wheel lacks the library through which OpenVINO's CPU device reads what it has cached.
+with_ir_frontend() {
+  from_wheels "$1" "$2"
+  from_conda "$1/conda" "$3"
+  cp -L "$1"/conda/lib/libopenvino_ir_frontend.so.???? "$1/conda/lib/libpugixml.so.1" "$1/onnxruntime/capi"
+  rm -rf "$1/conda"
+}
+
 export_pipelines() {
   once optimum from_conda python=3.12 pip 'pytorch=2.*=cpu_generic*'
   "$dev/optimum/bin/python" -m pip install --quiet --disable-pip-version-check --root-user-action ignore \
@@ -113,6 +121,7 @@ setup_test() {
   once ort-1.16 from_conda 'onnxruntime-cpp=1.16.3=*cpu'
   once sandbox from_conda bubblewrap
   once openvino from_wheels onnxruntime-openvino==1.24.1
+  once openvino-whole with_ir_frontend onnxruntime-openvino==1.24.1 libopenvino-ir-frontend=2025.4.1
   once webgpu-plugin from_wheels 'onnxruntime==1.32.*' onnxruntime-ep-webgpu==0.4.0
   once pip-gpu from_wheels 'onnxruntime-gpu==1.32.*'
   once wheel-1.16 from_wheels --python-version 3.11 onnxruntime==1.16.3

@@ -120,6 +120,35 @@ Strings known_option_keys(std::string_view id) {
 
 std::string_view int64_option(std::string_view id) { return id == "webgpu" ? "enableInt64" : ""; }
 
+std::string_view cache_option(std::string_view id) {
+  if (id == "tensorrt") return "trt_engine_cache_path";
+  if (id == "migraphx") return "migraphx_model_cache_dir";
+  return id == "openvino" ? "cache_dir" : "";
+}
+
+bool is_cache_file(std::string_view name) {
+  const size_t dot = name.rfind('.');
+  return dot != std::string_view::npos &&
+         is_one_of(name.substr(dot), {".engine", ".profile", ".timing", ".blob", ".cl_cache", ".mxr"});
+}
+
+std::string_view profile_prefix(std::string_view id) {
+  if (id == "tensorrt-rtx") return "nv_profile_";
+  return id == "tensorrt" ? "trt_profile_" : "";
+}
+
+bool affects_build(std::string_view id, std::string_view key) {
+  if (id == "tensorrt") {
+    return contains_any(key, {"fp16", "bf16", "int8", "fp32", "dla_", "sparsity", "hw_compatible", "types_to_exclude",
+                              "min_subgraph", "cache_prefix", "weight_stripped"});
+  }
+  if (id == "migraphx") return key.ends_with("_enable");
+  if (id == "openvino") return is_one_of(key, {"device_type", "precision", "reshape_input", "enable_qdq_optimizer"});
+  return is_one_of(key, {"prefer_nhwc", "preferredLayout", "enableInt64", "forceCpuNodeNames"});
+}
+
+bool uses_cuda_memory(std::string_view id) { return id == "cuda" || id == "tensorrt"; }
+
 bool is_graph_capture_key(std::string_view key) {
   return contains_any(key, {"enableGraphCapture", "enable_cuda_graph", "enable_hip_graph", "trt_cuda_graph_enable"});
 }

@@ -65,6 +65,15 @@ bool may_prefer_nhwc(std::string_view id, const std::map<std::string, std::strin
 Strings known_option_keys(std::string_view id);
 /// The option that, set to 1, makes a provider take more int64 nodes. Empty if it has none.
 std::string_view int64_option(std::string_view id);
+/// The option that names the folder in which a provider keeps what it has compiled. Empty if it has none.
+std::string_view cache_option(std::string_view id);
+/// Whether providers write files of such a name into their caches.
+bool is_cache_file(std::string_view name);
+/// How its options for the least, usual and greatest shapes start. Empty if it has none.
+std::string_view profile_prefix(std::string_view id);
+/// Whether the option changes what is built from a model.
+bool affects_build(std::string_view id, std::string_view key);
+bool uses_cuda_memory(std::string_view id);
 /// The provider option or session entry that switches graph capture on.
 bool is_graph_capture_key(std::string_view key);
 

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "catalog/providers.hpp"
+#include "evidence/settings.hpp"
 #include "model/tensor.hpp"
 #include "rules/codes.hpp"
 #include "util/error.hpp"
@@ -190,6 +191,21 @@ CheckRequest parse_request(const SessionFlags& flags) {
     refuse_writing("--session-config", key, value);
     set_once(request.session_config, key, value, "--session-config");
   }
+  for (const auto& text : flags.settings) {
+    const auto [key, value] = split_at(text, text.find('='), "--setting", "KEY=VALUE");
+    const std::string name = replace_all(replace_all(lower(key), "-", "_"), "optimization", "optimisation");
+    try {
+      const std::string plain = setting_value(name, value);
+      if (request.settings.try_emplace(name, plain).first->second != plain)
+        throw InputError(name + " is given two values");
+    } catch (const InputError& error) {
+      throw InputError(fmt("--setting: {}", error.what()), error.help());
+    }
+  }
+  request.prebuilt = flags.prebuilt.value_or("");
+  if (flags.prebuilt && (request.prebuilt.empty() || flags.predict))
+    throw InputError("--prebuilt: give a folder that prebuild wrote, and no --predict");
+  if (flags.tolerance) request.tolerance = parse_number("--tolerance", *flags.tolerance, 0, 1e6);
   for (const auto& text : flags.shapes) {
     const auto [name, sizes] = split_at(text, text.rfind('='), "--shape", "INPUT=1x3x224x224");
     set_once(request.inputs.shapes, name, parse_dims(sizes), "--shape");

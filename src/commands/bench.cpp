@@ -1,6 +1,7 @@
 #include "runtime/bench.hpp"
 
 #include "commands/arguments.hpp"
+#include "commands/config.hpp"
 #include "commands/console.hpp"
 #include "commands/examine.hpp"
 #include "measure/load.hpp"
@@ -83,7 +84,16 @@ BenchPlan parse_plan(const BenchFlags& flags, const SessionFlags& session) {
 
 }  // namespace
 
-Status run_bench(const BenchFlags& bench, const SessionFlags& session, const ReportFlags& flags) {
+Status run_bench(const BenchFlags& given, const SessionFlags& given_session, const ReportFlags& given_flags) {
+  auto [bench, session, flags] = std::tuple(given, given_session, given_flags);
+  if (session.config) {
+    if (bench.models.size() > 1) throw InputError("--config gives the settings of one model, and several are named");
+    if (!bench.models.empty()) session.model = bench.models[0];
+    if (const auto steps = take_from_config(session, flags); steps && !bench.steps)
+      bench.steps = std::to_string(*steps);
+    bench.models = {session.model};
+  }
+  if (bench.models.empty()) throw InputError("MODEL is required", "see `whereran bench --help`");
   BenchPlan plan = parse_plan(bench, session);
   SessionFlags own = session;
   // For the check that comes first.
@@ -102,6 +112,8 @@ Status run_bench(const BenchFlags& bench, const SessionFlags& session, const Rep
   for (const auto& model : bench.models) {
     for (const Strings& providers : orders) {
       std::tie(own.model, own.providers) = std::tie(model, providers);
+      // What was built for one provider is nothing to another.
+      own.prebuilt = &providers == orders.data() ? session.prebuilt : std::nullopt;
       targets.push_back(read_target(parse_request(own), shapes, steps));
     }
   }

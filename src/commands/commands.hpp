@@ -26,6 +26,9 @@ struct SessionFlags {
   Strings provider_libraries;
   Strings custom_ops;
   Strings session_config;
+  Strings settings;
+  std::optional<std::string> prebuilt;
+  std::optional<std::string> tolerance;
   Strings shapes;
   Strings dims;
   Strings inputs;
@@ -34,6 +37,8 @@ struct SessionFlags {
   std::optional<std::string> timeout;
   bool predict = false;
   std::optional<std::string> sm;
+  /// It gives what these flags leave out.
+  std::optional<std::string> config;
 };
 
 struct BenchFlags {
@@ -53,8 +58,24 @@ struct CompareFlags {
   std::optional<std::string> save;
   std::optional<std::string> media;
   std::optional<std::string> sample_rate;
-  std::optional<std::string> tolerance;
   std::optional<std::string> top_k;
+};
+
+struct TuneFlags {
+  std::optional<std::string> goal;
+  std::optional<std::string> budget;
+  std::optional<std::string> concurrency;
+  Strings tries;
+  Strings skips;
+};
+
+struct PrebuildFlags {
+  std::optional<std::string> out;
+  bool verifies = false;
+  Strings min_shapes;
+  Strings max_shapes;
+  Strings min_dims;
+  Strings max_dims;
 };
 
 /// For gate and lock.
@@ -93,8 +114,10 @@ struct WatchFlags {
 enum class Rules : uint8_t { AsSaved, Current };
 
 Status run_check(const SessionFlags& session, const ReportFlags& flags);
-Status run_bench(const BenchFlags& bench, const SessionFlags& session, const ReportFlags& flags);
+Status run_bench(const BenchFlags& given, const SessionFlags& given_session, const ReportFlags& given_flags);
 Status run_compare(const CompareFlags& compare, const SessionFlags& session, const ReportFlags& flags);
+Status run_tune(const TuneFlags& tuning, const SessionFlags& session, const ReportFlags& flags);
+Status run_prebuild(const PrebuildFlags& prebuilding, const SessionFlags& given, const ReportFlags& flags);
 /// If it admits and there is a command, it does not return.
 Status run_gate(const GateFlags& gate, const SessionFlags& session, const ReportFlags& flags);
 Status run_lock(const GateFlags& gate, const SessionFlags& session, const ReportFlags& flags);

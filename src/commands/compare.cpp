@@ -82,7 +82,6 @@ Status run_compare(const CompareFlags& compare, const SessionFlags& session, con
                      "save the outputs with one, with --save, and give that folder to the other");
   CheckRequest request = parse_request(session);
   request.runs = 1;
-  if (compare.tolerance) request.tolerance = parse_number("--tolerance", *compare.tolerance, 0, 1e6);
   request.inputs.converts_floats = true;
   CompareRequest comparison = parse_comparison(compare);
   if (compare.other && compare.golden) throw InputError("give OTHER or --golden, and not both");

@@ -53,9 +53,9 @@ class Parser {
     if (models.empty() || models.size() > kMostModels)
       root.refuse("model", fmt("give from 1 to {} models", kMostModels), "each is a [[model]] with a path");
     for (const TomlTable& model : models) {
-      model.allow_only({"path", "providers", "shapes", "dims", "inputs", "seed", "steps", "session_config", "golden",
-                        "tolerance", "max_cpu_nodes", "p95_ms", "min_speedup_over_cpu", "min_duty_cycle",
-                        "max_device_memory_mb"});
+      model.allow_only({"path", "providers", "shapes", "dims", "inputs", "seed", "steps", "session_config", "settings",
+                        "prebuilt", "golden", "tolerance", "max_cpu_nodes", "p95_ms", "min_speedup_over_cpu",
+                        "min_duty_cycle", "max_device_memory_mb"});
     }
     for (const TomlTable& model : models) config.models.push_back(read_model(model, session));
     return config;
@@ -112,18 +112,21 @@ class Parser {
     for (const auto& [key, values] : {std::pair{"providers", &session.providers},
                                       {"shapes", &session.shapes},
                                       {"dims", &session.dims},
-                                      {"session_config", &session.session_config}}) {
+                                      {"session_config", &session.session_config},
+                                      {"settings", &session.settings}}) {
       *values = values == &session.providers ? model.texts(key) : pairs_in(model, key);
       at(model, key, [&] { parse_request(session); });
     }
-    CheckRequest request = parse_request(session);
+    session.inputs = inputs_of(model);
+    session.seed = model.whole_number("seed").transform([](int64_t seed) { return std::to_string(seed); });
+    session.prebuilt = model.text("prebuilt").transform([&](const auto& path) { return located(path); });
+    if (model.number("tolerance", 0, 1e6)) session.tolerance = model.as_flag("tolerance");
+    CheckRequest request;
+    at(model, "prebuilt", [&] { request = parse_request(session); });
     request.is_for_gate = true;
     request.runs = 2;
-    request.inputs.files = inputs_of(model);
-    request.inputs.seed = static_cast<uint64_t>(model.whole_number("seed").value_or(0));
     const CompareRequest comparison{
         .golden = model.text("golden").transform([&](const auto& path) { return located(path); }).value_or("")};
-    request.tolerance = model.number("tolerance", 0, 1e6);
     use_golden_inputs(comparison.golden, request);
     const auto steps = model.number("steps", 1, 10'000).transform([](double count) { return static_cast<int>(count); });
     at(model, "path", [&] { result.target = read_target(request, {request.inputs}, steps); });
@@ -136,6 +139,8 @@ class Parser {
     result.budget = {model.whole_number("max_cpu_nodes"), model.number("p95_ms", 1e-6, 1e9),
                      model.number("min_speedup_over_cpu", 0, 1e9), model.number("min_duty_cycle", 0, 1),
                      model.number("max_device_memory_mb", 0, 1e9)};
+    session.inputs = request.inputs.files;
+    std::tie(result.session, result.steps) = std::tie(session, steps);
     return result;
   }
 
@@ -163,8 +168,10 @@ std::string model_text(const std::string& config, const std::string& model, cons
                        const ReportFlags& flags, const Strings& providers) {
   std::string text = fmt("\n[[model]]\npath = {}\nproviders = {}  # in order\n", toml_text(from_config(config, model)),
                          toml_list(providers));
-  for (const auto& [key, values] :
-       {std::pair{"shapes", &session.shapes}, {"dims", &session.dims}, {"session_config", &session.session_config}}) {
+  for (const auto& [key, values] : {std::pair{"shapes", &session.shapes},
+                                    {"dims", &session.dims},
+                                    {"session_config", &session.session_config},
+                                    {"settings", &session.settings}}) {
     if (!values->empty()) text += fmt("{} = {}\n", key, toml_inline(quoted_pairs(*values)));
   }
   Strings files;
@@ -179,6 +186,7 @@ std::string model_text(const std::string& config, const std::string& model, cons
   if (!files.empty() && !named.empty())
     throw InputError("--inputs: a config takes files with names or without, and not both");
   if (!session.inputs.empty()) text += fmt("inputs = {}\n", named.empty() ? toml_list(files) : toml_inline(named));
+  if (session.prebuilt) text += fmt("prebuilt = {}\n", toml_text(from_config(config, *session.prebuilt)));
   if (session.seed) text += fmt("seed = {}\n", parse_whole_number("--seed", *session.seed, 0));
   text += fmt("max_cpu_nodes = {}  # nodes of real work that may be on the CPU\n", parse_policy(flags).max_cpu_nodes);
   if (session.shapes.empty() && session.dims.empty() && session.inputs.empty())
@@ -195,6 +203,46 @@ std::string model_text(const std::string& config, const std::string& model, cons
 
 Config parse_config(const TomlTable& root, const std::string& path, const std::optional<std::string>& timeout) {
   return Parser(path).parse(root, timeout);
+}
+
+std::optional<int> take_from_config(SessionFlags& session, ReportFlags& flags) {
+  if (!session.config) return std::nullopt;
+  const std::string path = *std::exchange(session.config, std::nullopt);
+  const Config config = parse_config(TomlTable::read(path), path, session.timeout);
+  Strings paths;
+  std::vector<const ConfiguredModel*> found;
+  for (const ConfiguredModel& model : config.models) {
+    paths.push_back(model.session.model);
+    if (session.model.empty() || real_path(session.model) == real_path(model.session.model)) found.push_back(&model);
+  }
+  if (found.empty() || (found.size() > 1 && session.model.empty()))
+    throw InputError(
+        found.empty() ? fmt("{} has no model {}", path, session.model) : fmt("{} has several models", path),
+        "give one of " + join_some(paths, 8));
+  const SessionFlags& own = found[0]->session;
+  session.model = own.model;
+  // The three together say what the inputs are.
+  if (session.shapes.empty() && session.dims.empty() && session.inputs.empty())
+    std::tie(session.shapes, session.dims, session.inputs) = std::tie(own.shapes, own.dims, own.inputs);
+  for (const auto list : {&SessionFlags::runtimes, &SessionFlags::providers, &SessionFlags::provider_libraries,
+                          &SessionFlags::custom_ops}) {
+    if ((session.*list).empty()) session.*list = own.*list;
+  }
+  for (const auto list : {&SessionFlags::session_config, &SessionFlags::settings}) {
+    const Options given = quoted_pairs(session.*list);
+    for (const auto& pair : own.*list) {
+      if (!given.contains(pair.substr(0, pair.find('=')))) (session.*list).push_back(pair);
+    }
+  }
+  for (const auto value : {&SessionFlags::preload, &SessionFlags::seed, &SessionFlags::timeout,
+                           &SessionFlags::tolerance, &SessionFlags::prebuilt}) {
+    if (!(session.*value)) session.*value = own.*value;
+  }
+  if (session.predict) std::tie(session.preload, session.prebuilt) = std::pair(std::nullopt, std::nullopt);
+  flags.allow.insert(flags.allow.end(), config.allow.begin(), config.allow.end());
+  if (const auto most = found[0]->budget.max_cpu_nodes; most && !flags.max_cpu_nodes)
+    flags.max_cpu_nodes = std::to_string(*most);
+  return found[0]->steps;
 }
 
 std::string config_text(const std::string& path, const Strings& models, const SessionFlags& session,

@@ -11,6 +11,9 @@ struct ConfiguredModel {
   std::string path;
   Target target;
   Budget budget;
+  /// As flags would give it.
+  SessionFlags session;
+  std::optional<int> steps;
 };
 
 struct Config {
@@ -26,6 +29,10 @@ struct Config {
 
 /// `timeout` is the flag, which outranks the key. Throws InputError, with the line.
 Config parse_config(const TomlTable& root, const std::string& path, const std::optional<std::string>& timeout);
+
+/// Fills in what the flags leave out from the [[model]] of `session.config` that has their model, or from its only one.
+/// Returns that model's steps. Throws InputError.
+std::optional<int> take_from_config(SessionFlags& session, ReportFlags& flags);
 
 /// A commented config at `path` for these flags. `providers` has each model's; if it is empty, the flags' are used.
 std::string config_text(const std::string& path, const Strings& models, const SessionFlags& session,

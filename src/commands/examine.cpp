@@ -2,6 +2,7 @@
 
 #include "commands/arguments.hpp"
 #include "commands/console.hpp"
+#include "gate/manifest.hpp"
 #include "host/machine.hpp"
 #include "host/packages.hpp"
 #include "host/runtime_finder.hpp"
@@ -14,22 +15,6 @@
 namespace whereran {
 namespace {
 
-std::vector<RuntimeLocation> find_runtimes(const SessionFlags& session, double timeout_seconds) {
-  const Preload preload = parse_preload(session.preload.value_or("none"));
-  std::vector<RuntimeLocation> runtimes;
-  for (const auto& given : session.runtimes) {
-    RuntimeLocation found = find_runtime(given);
-    if (!std::ranges::contains(runtimes, found.library, &RuntimeLocation::library))
-      runtimes.push_back(std::move(found));
-  }
-  if (runtimes.empty()) runtimes.push_back(find_runtime(std::nullopt));
-  for (RuntimeLocation& runtime : runtimes) {
-    runtime.preload = preload;
-    runtime.preloaded = preloaded_libraries(runtime, preload, timeout_seconds);
-  }
-  return runtimes;
-}
-
 bool is_interrupted(const Evidence& evidence) {
   return !evidence.sessions.empty() && evidence.sessions.back().ending.end == End::Interrupted;
 }
@@ -40,7 +25,13 @@ SessionEvidence collect_part(const Target::Part& part, const RuntimeLocation& ru
   request.runtime = runtime;
   Progress progress;
   try {
-    return collect_session(request, machine, [&](Step step) { progress.show(fmt("{}{}...", prefix, name_of(step))); });
+    request = with_prebuilt(std::move(request));
+    SessionEvidence session =
+        collect_session(request, machine, [&](Step step) { progress.show(fmt("{}{}...", prefix, name_of(step))); });
+    const bool is_built = !engine_folder(request.model, {}).empty();
+    if (!request.prebuilt.empty())
+      session.engine = look_at_engine(request.prebuilt, is_built ? request.source : request.model);
+    return session;
   } catch (const InputError& error) {
     throw InputError(prefix + error.what(), error.help());
   }
@@ -68,6 +59,22 @@ Subject collect_target(const Target& target, const RuntimeLocation& runtime, Evi
 
 }  // namespace
 
+std::vector<RuntimeLocation> find_runtimes(const SessionFlags& session, double timeout_seconds) {
+  const Preload preload = parse_preload(session.preload.value_or("none"));
+  std::vector<RuntimeLocation> runtimes;
+  for (const auto& given : session.runtimes) {
+    RuntimeLocation found = find_runtime(given);
+    if (!std::ranges::contains(runtimes, found.library, &RuntimeLocation::library))
+      runtimes.push_back(std::move(found));
+  }
+  if (runtimes.empty()) runtimes.push_back(find_runtime(std::nullopt));
+  for (RuntimeLocation& runtime : runtimes) {
+    runtime.preload = preload;
+    runtime.preloaded = preloaded_libraries(runtime, preload, timeout_seconds);
+  }
+  return runtimes;
+}
+
 Target read_target(CheckRequest request, const std::vector<InputRequest>& shapes, std::optional<int> steps) {
   const auto part_of = [&](const std::string& path, const std::vector<InputRequest>& sets) {
     request.model = path;
@@ -83,6 +90,7 @@ Target read_target(CheckRequest request, const std::vector<InputRequest>& shapes
   Target target{.pipeline = folder.pipeline};
   for (const FolderPart& part : folder.parts) {
     Entrant& entrant = target.parts.emplace_back(part_of(part.path, part.inputs)).entrant;
+    if (!request.prebuilt.empty()) target.parts.back().request.prebuilt += "/" + part.name;
     entrant.name = part.name;
     entrant.runs_in_a_pass = part.runs;
   }
@@ -122,8 +130,8 @@ Collected collect(const std::vector<Target>& targets, const SessionFlags& sessio
   return {std::move(evidence), std::move(subjects)};
 }
 
-Status conclude(Evidence evidence, const ReportFlags& flags) {
-  Report report = judge(std::move(evidence), parse_policy(flags));
+Status conclude(Evidence evidence, const ReportFlags& flags, Policy policy) {
+  Report report = judge(std::move(evidence), parse_policy(flags, std::move(policy)));
   report.version = WHERERAN_VERSION;
   deliver(report, flags);
   return report.status;

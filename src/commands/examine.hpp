@@ -24,6 +24,9 @@ Target read_target(CheckRequest request, const std::vector<InputRequest>& shapes
 /// A golden folder's own inputs serve, unless the request has others.
 void use_golden_inputs(const std::string& golden, CheckRequest& request);
 
+/// Each once, with what --preload brings. Throws InputError.
+std::vector<RuntimeLocation> find_runtimes(const SessionFlags& session, double timeout_seconds);
+
 struct Collected {
   Evidence evidence;
   /// Empty after an interrupt.
@@ -34,6 +37,6 @@ struct Collected {
 Collected collect(const std::vector<Target>& targets, const SessionFlags& session, const ReportFlags& flags);
 
 /// Judges and delivers.
-Status conclude(Evidence evidence, const ReportFlags& flags);
+Status conclude(Evidence evidence, const ReportFlags& flags, Policy policy = {});
 
 }  // namespace whereran

@@ -4,6 +4,7 @@
 #include "commands/config.hpp"
 #include "commands/console.hpp"
 #include "gate/budgets.hpp"
+#include "gate/digest.hpp"
 #include "gate/lock_file.hpp"
 #include "rules/judge.hpp"
 #include "rules/phrases.hpp"
@@ -148,11 +149,11 @@ Status run_lock(const GateFlags& gate, const SessionFlags& session, const Report
   const std::string path = gate.config.value_or(kDefaultConfig);
   const bool is_new = !exists(path) && !gate.models.empty();
   if (session.runtimes.size() > 1) throw InputError("--runtime: a lock is for one");
-  const bool has_settings =
-      session.preload || session.seed || flags.max_cpu_nodes ||
-      std::ranges::any_of(std::array{session.providers, session.provider_libraries, session.custom_ops,
-                                     session.session_config, session.shapes, session.dims, session.inputs, flags.allow},
-                          [](const Strings& values) { return !values.empty(); });
+  const bool has_settings = session.preload || session.seed || session.prebuilt || flags.max_cpu_nodes ||
+                            std::ranges::any_of(std::array{session.providers, session.provider_libraries,
+                                                           session.custom_ops, session.session_config, session.settings,
+                                                           session.shapes, session.dims, session.inputs, flags.allow},
+                                                [](const Strings& values) { return !values.empty(); });
   if (is_new) {
     require_writable(path);
     SessionFlags own = session;

@@ -2,6 +2,7 @@
 #include <csignal>
 
 #include "commands/commands.hpp"
+#include "commands/config.hpp"
 #include "commands/console.hpp"
 #include "host/gpu_recorder.hpp"
 #include "runtime/review.hpp"
@@ -22,6 +23,8 @@ constexpr const char* kExamples = R"(Examples:
   whereran watch -- python app.py
   whereran bench model.onnx --against cpu
   whereran compare model_fp16.onnx model.onnx
+  whereran tune model.onnx --goal p95
+  whereran prebuild model.onnx --provider tensorrt --provider cuda --out engines
   whereran lock model.onnx
   whereran gate --watch -- python app.py
   whereran image service.tar --driver 570 --sm 86
@@ -71,6 +74,18 @@ constexpr const char* kCompareExamples = R"(Examples:
   whereran compare voice.onnx --as audio
 Exit status: 0 passed; 1 an error finding; 2 a bad call or input; 3 could not find out.)";
 
+constexpr const char* kTuneExamples = R"(Examples:
+  whereran tune model.onnx
+  whereran tune bert.onnx --dim sequence_length=128 --goal throughput --concurrency 4 --budget 5m
+  whereran tune model.onnx --try cuda:fuse_conv_bias=1 --skip io_binding
+Exit status: 0 passed, with a gain or without; 1 an error finding; 2 a bad call or input; 3 could not find out.)";
+
+constexpr const char* kPrebuildExamples = R"(Examples:
+  whereran prebuild model.onnx --provider tensorrt --provider cuda --out engines --dim batch=4 --min-dim batch=1 --max-dim batch=16
+  whereran prebuild stable-diffusion/ --provider openvino:device_type=GPU --out built
+  whereran prebuild --verify engines
+Exit status: 0 passed; 1 an error finding; 2 a bad call or input; 3 could not find out.)";
+
 constexpr const char* kLockExamples = R"(Examples:
   whereran lock model.onnx --runtime .venv --provider cuda    (also writes whereran.toml, if there is none)
   whereran lock                                               (pins the config's models again))";
@@ -113,7 +128,8 @@ void add_threshold(CLI::App& command, ReportFlags& flags) {
 
 void add_timeout(CLI::App& command, SessionFlags& flags) {
   add_value(command, "--timeout", flags.timeout, "SECONDS",
-            "The longest that one of whereran's own steps, such as a load or a run, may take. Default: 600");
+            "The longest that one of whereran's own steps, such as a load or a run, may take. Default: 600, or 4 hours "
+            "to prebuild");
 }
 
 void add_preload(CLI::App& command, SessionFlags& flags) {
@@ -159,6 +175,9 @@ void add_runtime_flags(CLI::App& command, SessionFlags& flags) {
 void add_model_flags(CLI::App& command, SessionFlags& flags, ReportFlags& report) {
   add_list(command, "--custom-ops", flags.custom_ops, "PATH", "A library of custom operators");
   add_list(command, "--session-config", flags.session_config, "KEY=VALUE", "A session configuration entry");
+  add_list(command, "--setting", flags.settings, "KEY=VALUE",
+           "threads, optimisation, cpu_arena, memory_pattern, arena_shrinkage, io_binding or fixed_dims, as tune gives "
+           "them");
   add_list(command, "--inputs", flags.inputs, "[NAME=]PATH",
            "A .npy or .npz file, or a test_data_set folder. Inputs that are not given are generated");
   add_list(command, "--shape", flags.shapes, "INPUT=1x3x224x224", "The shape of a generated input");
@@ -167,8 +186,44 @@ void add_model_flags(CLI::App& command, SessionFlags& flags, ReportFlags& report
   add_threshold(command, report);
 }
 
+void add_config(CLI::App& command, SessionFlags& flags) {
+  add_value(command, "--config", flags.config, "FILE",
+            "Take what the flags leave out from MODEL's section of this whereran.toml");
+}
+
+void add_prebuilt(CLI::App& command, SessionFlags& flags) {
+  add_value(command, "--prebuilt", flags.prebuilt, "DIR", "Use what prebuild wrote there, and see that it is current");
+}
+
+void add_tolerance(CLI::App& command, SessionFlags& flags) {
+  add_value(command, "--tolerance", flags.tolerance, "N",
+            "For the outputs. Default: what suits the coarsest arithmetic in use");
+}
+
+void add_tune_flags(CLI::App& command, TuneFlags& flags, SessionFlags& session) {
+  command.add_option("MODEL", session.model, "An .onnx or .ort file")->option_text(" ");
+  add_value(command, "--goal", flags.goal, "p95|throughput|memory", "Default: p95");
+  add_value(command, "--budget", flags.budget, "SECONDS", "About how long to search. Default: 60");
+  add_value(command, "--concurrency", flags.concurrency, "N", "Threads that call one session. Default: 1");
+  add_list(command, "--try", flags.tries, "[PROVIDER:]KEY=VALUE",
+           "Also try this setting, session entry or provider's option");
+  add_list(command, "--skip", flags.skips, "KEY", "Leave this setting as it is. With all, only --try's are tried");
+}
+
+void add_prebuild_flags(CLI::App& command, PrebuildFlags& flags, SessionFlags& session) {
+  command.add_option("MODEL", session.model, "An .onnx file, or a folder of them")->option_text(" ");
+  add_value(command, "--out", flags.out, "DIR", "The folder to write, which is replaced in one step");
+  command.add_flag("--verify", flags.verifies,
+                   "Build nothing: is that folder current, and does it load without compiling?");
+  add_list(command, "--min-shape", flags.min_shapes, "INPUT=1x3x224x224",
+           "The least that is served. --shape is the usual");
+  add_list(command, "--max-shape", flags.max_shapes, "INPUT=8x3x224x224", "The greatest");
+  add_list(command, "--min-dim", flags.min_dims, "NAME=N", "The least size of a named dimension. --dim is the usual");
+  add_list(command, "--max-dim", flags.max_dims, "NAME=N", "The greatest");
+}
+
 void add_check_flags(CLI::App& command, SessionFlags& flags) {
-  command.add_option("MODEL", flags.model, kModelHelp)->required()->option_text(" ");
+  command.add_option("MODEL", flags.model, kModelHelp)->option_text(" ");
   command.add_flag("--predict", flags.predict, "Predict CUDA's placement, with no GPU, driver or CUDA libraries");
   add_value(command, "--sm", flags.sm, "N",
             "With --predict: the GPU's compute capability, which the build must have code for. Default: 86");
@@ -176,7 +231,7 @@ void add_check_flags(CLI::App& command, SessionFlags& flags) {
 }
 
 void add_bench_flags(CLI::App& command, BenchFlags& flags, SessionFlags& session) {
-  command.add_option("MODEL", flags.models, kModelHelp)->required()->option_text("...");
+  command.add_option("MODEL", flags.models, kModelHelp)->option_text("...");
   add_list(command, "--against", flags.rivals, "PROVIDER",
            "Also time it on this provider, side by side. Give an order as tensorrt+cuda");
   add_list(command, "--concurrency", flags.concurrencies, "N,...", "Threads that call one session. Default: 1");
@@ -201,7 +256,7 @@ void add_compare_flags(CLI::App& command, CompareFlags& flags, SessionFlags& ses
   add_value(command, "--as", flags.media, "image|audio",
             "Add those metrics, and write PNGs or WAVs to --save's folder, or to whereran-compare");
   add_value(command, "--sample-rate", flags.sample_rate, "HZ", "Default: a Piper voice's own, or else 22050");
-  add_value(command, "--tolerance", flags.tolerance, "N", "Default: what suits the coarsest arithmetic in use");
+  add_tolerance(command, session);
   add_value(command, "--top-k", flags.top_k, "N", "The largest elements of each row that should agree. Default: 5");
 }
 
@@ -316,7 +371,17 @@ Status run(int argc, char** argv) {
   CompareFlags comparing;
   CLI::App& compare = *app.add_subcommand("compare", "Are the outputs still good?")->footer(kCompareExamples);
   add_compare_flags(compare, comparing, session);
-  for (CLI::App* command : {&bench, &compare}) {
+  TuneFlags tuning;
+  CLI::App& tune = *app.add_subcommand("tune", "Which settings are best here?")->footer(kTuneExamples);
+  add_tune_flags(tune, tuning, session);
+  PrebuildFlags prebuilding;
+  CLI::App& prebuild = *app.add_subcommand("prebuild", "Compile ahead, and prove that a start then compiles nothing")
+                            ->footer(kPrebuildExamples);
+  add_prebuild_flags(prebuild, prebuilding, session);
+  for (CLI::App* command : {&check, &bench, &tune, &prebuild}) add_config(*command, session);
+  for (CLI::App* command : {&check, &bench, &lock}) add_prebuilt(*command, session);
+  for (CLI::App* command : {&check, &tune, &prebuild}) add_tolerance(*command, session);
+  for (CLI::App* command : {&bench, &compare, &tune, &prebuild}) {
     add_runtime_flags(*command, session);
     add_model_flags(*command, session, flags);
     add_report_flags(*command, flags);
@@ -365,8 +430,12 @@ Status run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     refuse(app, error);
   }
-  if (check.parsed()) return run_check(session, flags);
   if (bench.parsed()) return run_bench(benching, session, flags);
+  take_from_config(session, flags);
+  if ((check.parsed() || tune.parsed()) && session.model.empty()) refuse(app, CLI::RequiredError("MODEL"));
+  if (check.parsed()) return run_check(session, flags);
+  if (tune.parsed()) return run_tune(tuning, session, flags);
+  if (prebuild.parsed()) return run_prebuild(prebuilding, session, flags);
   if (compare.parsed()) return run_compare(comparing, session, flags);
   if (doctor.parsed()) return log ? run_doctor_on_log(*log, flags) : run_doctor(session, flags);
   watching.command = gating.command = application;

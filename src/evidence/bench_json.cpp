@@ -25,9 +25,11 @@ WHERERAN_JSON(Pipeline, folder, family, height, width, batch, steps, parts, pass
 
 WHERERAN_JSON(Burst, concurrency, runs, milliseconds, lead_in, rate, seed)
 WHERERAN_JSON(BurstResult, nanoseconds, wall_ms, cpu_ms, span_ms, runs_in_span, serving_ms, unserved)
-WHERERAN_JSON(Order, task, part, burst, request, more_shapes)
+WHERERAN_JSON(SavedOutputs, folder, tolerance, sets, follow_inputs)
+WHERERAN_JSON(Order, task, part, burst, request, more_shapes, saved)
 WHERERAN_JSON(Feeding, shapes, items)
-WHERERAN_JSON(Reply, is_done, refusal, runs, cold_start, feedings, copied_bytes, arena, peak_rss_bytes)
+WHERERAN_JSON(Reply, is_done, refusal, runs, cold_start, feedings, copied_bytes, outputs, saved, arena, peak_rss_bytes,
+              cache_written)
 
 WHERERAN_SERIALIZED(Order)
 WHERERAN_SERIALIZED(Reply)

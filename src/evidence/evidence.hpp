@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "evidence/comparison.hpp"
+#include "evidence/engine.hpp"
 #include "evidence/gate.hpp"
 #include "evidence/image.hpp"
 #include "evidence/pipeline.hpp"
@@ -205,6 +206,8 @@ struct Observations {
   bool standins_fell_short = false;
   /// For gate and lock: of the outputs that were the same in each run.
   std::vector<OutputSample> samples;
+  /// What the provider wrote into its copy of a prebuilt cache, up to the end of the runs.
+  Strings cache_written;
 };
 
 struct SessionEvidence {
@@ -218,6 +221,7 @@ struct SessionEvidence {
   std::optional<Watched> watched;
   /// Only for bench, and only if its runner loaded the model.
   std::optional<Bench> bench;
+  std::optional<EngineEvidence> engine;
 };
 
 /// How far the review of an application's session may go. Aside keeps off the devices, Trials may load providers,
@@ -247,6 +251,8 @@ struct Evidence {
   /// The command was bench, even if nothing could be timed.
   bool is_bench = false;
   std::optional<GateEvidence> gate;
+  std::optional<Tuning> tuning;
+  std::optional<Prebuild> prebuild;
   /// With either of these, too, there is nothing of the machine.
   std::optional<ImageEvidence> image;
   std::optional<ManifestEvidence> manifest;

@@ -14,12 +14,13 @@ WHERERAN_JSON(Assignment, provider, nodes, ops, has_the_rest)
 WHERERAN_JSON(CompareRequest, other, golden, top_k, media, media_is_optional, sample_rate, media_folder, save_folder)
 WHERERAN_JSON(CheckRequest, model, runtime, providers, provider_libraries, custom_op_libraries, session_config, inputs,
               runs, timeout_seconds, libraries_to_try, predicts, sm, optimisation, fixed_dims, assigned,
-              omits_cast_nodes, compare, has_other_runtimes, tolerance, is_for_gate)
+              omits_cast_nodes, compare, has_other_runtimes, tolerance, is_for_gate, settings, prebuilt, source,
+              save_optimised_to)
 
 WHERERAN_JSON(Edge, name, type, dims, source, is_model_output)
 WHERERAN_JSON(Probe, provider, op, opset, taken_as_it_is, change, change_text, variants_tried)
 WHERERAN_JSON(PlacedNode, name, op, domain, provider, subgraph, inputs, outputs, members, is_partition, has_body,
-              forced_to_cpu, serves_cpu_nodes, inferred, probe, calls, cpu_ms, arithmetic)
+              forced_to_cpu, serves_cpu_nodes, inferred, probe, calls, cpu_ms, arithmetic, has_activation)
 WHERERAN_JSON(PlacedGraph, nodes, edges, probes, edges_are_final, conflict, detail)
 
 WHERERAN_JSON(LibraryCopy, path, version, place)
@@ -64,7 +65,7 @@ WHERERAN_JSON(Comparison, reference, no_reference_message, tolerance, precision,
               first_wrong_node, first_wrong_op, changed_fusion, hid_fault, cpu_differs_too, metrics, saved_to)
 WHERERAN_JSON(Ending, end, step, cause, last_output)
 WHERERAN_JSON(Observations, runtime, attempts, load_error, inputs, timing, run_failure, devices, comparison,
-              libraries_loaded, gaps, libraries_in_use, gpu_code, standins_fell_short, samples)
+              libraries_loaded, gaps, libraries_in_use, gpu_code, standins_fell_short, samples, cache_written)
 WHERERAN_JSON(Alike, sessions, remade, most_in_a_process, runs, failed_runs, last_error, loading_ms, running_ms, shapes,
               shape_examples, ran_after_fork)
 WHERERAN_JSON(Watched, group, pid, program, sessions, is_forked, threads, switched, switched_by, was_replaced,
@@ -76,9 +77,10 @@ WHERERAN_JSON(WatchEvidence, application, container, runtimes, blind_spots, lost
               left_processes)
 WHERERAN_JSON(GpuLoad, id, name, is_device_wide, duty_cycle, memory_used, memory_total, at_ms, pci_address, has_process,
               process_memory, clock_mhz, top_clock_mhz, power_watts, throttled_by)
-WHERERAN_JSON(SessionEvidence, request, seen, graph, ending, setup, watched, bench)
+WHERERAN_JSON(SessionEvidence, request, seen, graph, ending, setup, watched, bench, engine)
 WHERERAN_JSON(Review, session, depth, model_file, runtime_file)
-WHERERAN_JSON(Evidence, version, machine, sessions, log, watch, pipelines, is_bench, gate, image, manifest)
+WHERERAN_JSON(Evidence, version, machine, sessions, log, watch, pipelines, is_bench, gate, image, manifest, tuning,
+              prebuild)
 
 WHERERAN_SERIALIZED(CheckRequest)
 WHERERAN_SERIALIZED(Observations)
@@ -94,7 +96,14 @@ void require_sound(const Pipeline& pipeline, size_t sessions) {
     throw FormatError("the parts of " + pipeline.folder + " are not among its sessions");
 }
 
+void require_sound(const Prebuild& prebuild, size_t sessions) {
+  if (std::ranges::any_of(prebuild.parts, [&](const BuiltPart& part) { return part.session >= sessions; }))
+    throw FormatError("what was built in " + prebuild.folder + " is not among its sessions");
+}
+
 void require_sound(const Evidence& value) {
+  if (value.prebuild) require_sound(*value.prebuild, value.sessions.size());
+  if (value.tuning && value.sessions.empty()) throw FormatError("it has no session that was tuned");
   if (value.manifest && value.manifest->workloads.empty()) throw FormatError("its manifest has no containers");
   size_t next = 0;
   for (const Candidate& candidate : value.gate ? value.gate->candidates : std::vector<Candidate>{}) {

@@ -24,6 +24,7 @@ WHERERAN_DECLARE_JSON(Evidence)
 /// For evidence from a file. Throws FormatError if an index in it leads nowhere.
 void require_sound(const Evidence& value);
 void require_sound(const Pipeline& pipeline, size_t sessions);
+void require_sound(const Prebuild& prebuild, size_t sessions);
 
 WHERERAN_DECLARE_JSON(Machine)
 WHERERAN_DECLARE_JSON(Application)
@@ -43,5 +44,10 @@ WHERERAN_DECLARE_JSON(ImageEvidence)
 WHERERAN_DECLARE_JSON(ManifestEvidence)
 WHERERAN_DECLARE_JSON(OutputSample)
 WHERERAN_DECLARE_JSON(GateEvidence)
+WHERERAN_DECLARE_JSON(Estimate)
+WHERERAN_DECLARE_JSON(ColdStart)
+WHERERAN_DECLARE_JSON(Tuning)
+WHERERAN_DECLARE_JSON(EngineEvidence)
+WHERERAN_DECLARE_JSON(Prebuild)
 
 }  // namespace whereran

@@ -39,11 +39,23 @@ enum class Task : uint8_t {
   RunFirstShapes,
   RunOnDevice,
   /// Looks at its own devices and memory.
-  Describe
+  Describe,
+  /// See runtime/output_trials.hpp.
+  SaveOutputs,
+  CheckOutputs
 };
 constexpr auto names_of(Task /*tag*/) {
-  return std::array{"load", "run", "run-first-shapes", "run-on-device", "describe"};
+  return std::array{"load", "run", "run-first-shapes", "run-on-device", "describe", "save-outputs", "check-outputs"};
 }
+
+struct SavedOutputs {
+  std::string folder;
+  double tolerance = 0;
+  /// Which sets of inputs have outputs there. Empty if none is the same in each run.
+  std::vector<size_t> sets;
+  /// Other values in the inputs gave other outputs, so a stale one would show.
+  bool follow_inputs = false;
+};
 
 struct Order {
   Task task = Task::Run;
@@ -53,6 +65,8 @@ struct Order {
   /// For Load. The request has the first shapes.
   std::optional<CheckRequest> request;
   std::vector<InputRequest> more_shapes;
+  /// For CheckOutputs; and for SaveOutputs, its folder.
+  std::optional<SavedOutputs> saved;
 };
 
 struct Feeding {
@@ -62,7 +76,7 @@ struct Feeding {
 };
 
 struct Reply {
-  /// If not, the part's Observations say why; or for RunOnDevice, `refusal` does.
+  /// If not, the part's Observations say why; or for RunOnDevice and CheckOutputs, `refusal` does.
   bool is_done = false;
   std::string refusal;
   BurstResult runs;
@@ -70,9 +84,12 @@ struct Reply {
   ColdStart cold_start;
   std::vector<Feeding> feedings;
   uint64_t copied_bytes = 0;
+  Strings outputs;
+  std::optional<SavedOutputs> saved;
   /// For Describe.
   std::optional<Arena> arena;
   std::optional<uint64_t> peak_rss_bytes;
+  Strings cache_written;
 };
 
 }  // namespace whereran

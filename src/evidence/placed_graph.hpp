@@ -64,6 +64,8 @@ struct PlacedNode {
   bool is_partition = false;
   /// It holds subgraphs, whose nodes' times are part of its own.
   bool has_body = false;
+  /// An activation is fused into it.
+  bool has_activation = false;
   /// The provider could run it, and ORT chose the CPU because its inputs are there.
   bool forced_to_cpu = false;
   /// ORT added it to serve other CPU nodes: a layout or precision conversion.

@@ -19,6 +19,12 @@ struct ProviderChoice {
   Options options;
 };
 
+/// Its option device_id, or 0.
+int device_index(const ProviderChoice& provider);
+
+/// The folder in which the first provider that has one caches what it compiles. Empty if none does.
+std::string cache_folder_of(const std::vector<ProviderChoice>& providers);
+
 /// Whether a provider's option or a session entry switches graph capture on.
 bool captures_graph(const std::vector<ProviderChoice>& providers, const Options& session_config);
 
@@ -93,6 +99,14 @@ struct CheckRequest {
   Strings provider_libraries;
   Strings custom_op_libraries;
   Options session_config;
+  /// See evidence/settings.hpp.
+  Options settings;
+  /// A folder that prebuild wrote. A worker uses a copy of a cache in it.
+  std::string prebuilt;
+  /// If `model` was built from another: that one, which gives the inputs and the reference.
+  std::string source;
+  /// A fresh path for the graph as ORT has optimised it.
+  std::string save_optimised_to;
   InputRequest inputs;
   /// Warm runs. Without it, as many as fit in about a second.
   std::optional<int> runs;

@@ -9,7 +9,4 @@ std::string lock_text(const std::vector<Pin>& pins);
 /// Throws InputError.
 std::vector<Pin> read_lock(const std::string& path);
 
-/// In hexadecimal, of the model's file and then its files of weights. Throws InputError.
-std::string model_sha256(const std::string& path);
-
 }  // namespace whereran

@@ -17,7 +17,7 @@ class TomlTable {
   static TomlTable parse(std::string_view text, const std::string& path);
 
   /// Refuses any other key, and names the nearest of these.
-  void allow_only(const Strings& keys) const;
+  void allow_only(const Strings& known) const;
   [[nodiscard]] Strings keys() const;
   [[nodiscard]] bool is_table(const std::string& key) const;
 

@@ -34,7 +34,7 @@ class Series {
   std::vector<double> typical_ms_;
   /// One run in this many is kept.
   uint64_t stride_ = 1;
-  std::mt19937_64 random_;  // NOLINT(bugprone-random-generator-seed): the same runs give the same report.
+  std::mt19937_64 random_;
   uint64_t runs_ = 0;
   uint64_t items_ = 0;
   uint64_t unserved_ = 0;

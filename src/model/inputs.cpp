@@ -180,6 +180,17 @@ Inputs make_inputs(const Graph& graph, const InputRequest& request) {
   return inputs;
 }
 
+std::map<std::string, int64_t> named_sizes(const Graph& graph, const std::vector<InputUsed>& used) {
+  std::map<std::string, int64_t> sizes;
+  for (const InputUsed& input : used) {
+    const Value* value = graph.find_value(input.name);
+    for (size_t axis = 0; value != nullptr && axis < std::min(value->dim_names.size(), input.dims.size()); ++axis) {
+      if (!value->dim_names[axis].empty()) sizes.try_emplace(value->dim_names[axis], input.dims[axis]);
+    }
+  }
+  return sizes;
+}
+
 Strings generated_inputs_behind(const Graph& graph, const FailingNode& node, const std::vector<InputUsed>& used) {
   Strings generated;
   for (const InputUsed& input : used) {

@@ -21,6 +21,9 @@ struct Inputs {
 /// The user's inputs, and seeded ones that suit the name, type and use of the rest. Throws InputError.
 Inputs make_inputs(const Graph& graph, const InputRequest& request);
 
+/// The size that these inputs give each named dimension.
+std::map<std::string, int64_t> named_sizes(const Graph& graph, const std::vector<InputUsed>& used);
+
 /// The generated inputs that feed the node, nearest first; all of them if the node is not in the graph.
 Strings generated_inputs_behind(const Graph& graph, const FailingNode& node, const std::vector<InputUsed>& used);
 

@@ -57,6 +57,11 @@ std::string render_html(const Report& report) {
     html += fmt("<h1 class=\"{}\"><b>{}</b> {}</h1>\n{}", name_of(answer.tone), answer.word,
                 escape_markup(answer.sentence), fact_list(answer.rows));
     for (const Table& table : answer.tables) html += table_html(table);
+    for (const Snippet& listing : answer.listings) {
+      html += fmt("<details open><summary>{}</summary><pre>", escape_markup(listing.title));
+      for (const auto& line : printable_lines(listing.text)) html += escape_markup(line) + "\n";
+      html += "</pre></details>\n";
+    }
   }
   for (const Finding& finding : findings_of(report)) {
     std::vector<Fact> facts = finding.evidence;

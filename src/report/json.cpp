@@ -28,19 +28,23 @@ WHERERAN_JSON(Device, name, proof)
 WHERERAN_JSON(OutputCheck, result, detail, tolerance, largest_error, first_wrong_node, changed_fusion, hid_fault,
               reference, metrics, saved_to)
 WHERERAN_JSON(MadeBy, pid, program, group, sessions, was_replaced, named_no_provider)
+WHERERAN_JSON(Fusion, kind, fused, unfused, unfused_node_share, unfused_arithmetic_share, example, step)
+WHERERAN_JSON(EngineResult, folder, kind, is_current, was_rebuilt, changes)
 WHERERAN_JSON(SessionReport, model, runtime, built_in, requested, automatic, active, basis, verdict, summary, placement,
               hardware, device, timing, outputs, inputs, cost, nodes, stack, libraries, made_by, label,
-              first_divergence, bench, options, sm, lacks_code_for_sm)
+              first_divergence, bench, options, sm, lacks_code_for_sm, settings, fusions, engine)
 WHERERAN_JSON(PipelineReport, folder, label, verdict, family, height, width, batch, steps, parts, pass)
 void to_json(Json& json, const Policy& value) {
   json = {{"max_cpu_nodes", value.max_cpu_nodes}, {"allow", value.allow}};
   if (value.is_strict) json["is_strict"] = true;
+  if (value.notes_fusion) json["notes_fusion"] = true;
 }
 
 void from_json(const Json& json, Policy& value) {
   get_field(json, "max_cpu_nodes", value.max_cpu_nodes);
   get_field(json, "allow", value.allow);
   get_field(json, "is_strict", value.is_strict);
+  get_field(json, "notes_fusion", value.notes_fusion);
 }
 WHERERAN_JSON(Change, model, topic, what, before, after, is_regression)
 WHERERAN_JSON(Difference, before, after, has_prediction, changes)
@@ -51,7 +55,7 @@ WHERERAN_JSON(Saving, code, what, bytes, change)
 WHERERAN_JSON(WorkloadResult, name, gpu)
 WHERERAN_JSON(ImageReport, target, format, tag, platform, others, os, layers, bytes, runtimes, savings, workloads)
 WHERERAN_JSON(Report, schema, command, version, status, sessions, pipelines, findings, environment, log, application,
-              difference, admission, image, policy, evidence)
+              difference, admission, image, tuning, prebuild, policy, evidence)
 
 namespace {
 
@@ -114,6 +118,8 @@ Report parse_report(std::string_view bytes) {
     }
     auto report = json.get<Report>();
     require_sound(report.evidence);
+    if (report.prebuild) require_sound(*report.prebuild, report.sessions.size());
+    if (report.tuning && report.sessions.empty()) throw FormatError("it has no session that was tuned");
     for (const Pipeline& pipeline : report.pipelines) require_sound(pipeline, report.sessions.size());
     for (const SessionReport& session : report.sessions) {
       if (session.bench && session.bench->levels.empty()) throw FormatError("a session's bench has no levels");

@@ -49,6 +49,10 @@ std::string render_markdown(const Report& report) {
     text += fmt("{}# {}\n\n{}\n\n{}", text.empty() ? "" : "\n", answer.word, literal(answer.sentence),
                 fact_list(answer.rows));
     for (const Table& table : answer.tables) text += "\n" + table_text(table);
+    for (const Snippet& listing : answer.listings) {
+      text += fmt("\n{}\n\n", literal(listing.title));
+      for (const auto& line : printable_lines(listing.text)) text += "    " + redacted(line) + "\n";
+    }
   }
   for (const Finding& finding : findings_of(report)) {
     std::vector<Fact> facts = finding.evidence;

@@ -70,6 +70,21 @@ class Screen {
     for (const Strings& row : table.rows) text_ += laid_out(row) + '\n';
   }
 
+  /// The lines are not indented, so that they can be pasted.
+  void listings(const Answer& answer) {
+    bool hides = false;
+    for (const Snippet& listing : answer.listings) {
+      hides |= listing.is_detail && !style_.verbose;
+      if (listing.is_detail && !style_.verbose) continue;
+      text_ += fmt("\n{}\n", painted(fmt("--- {} ---", printable(listing.title)), kFaint));
+      for (const auto& line : printable_lines(listing.text)) text_ += line + '\n';
+    }
+    if (hides)
+      text_ += fmt("\n{}\n", painted(fmt("-v adds {}.", printable(answer.listings.back().title.substr(
+                                                            0, answer.listings.back().title.find(',')))),
+                                     kFaint));
+  }
+
   [[nodiscard]] const std::string& text() const { return text_; }
 
  private:
@@ -137,10 +152,12 @@ std::string render_news(const Report& report, const TerminalStyle& style) {
 
 std::string render_terminal(const Report& report, const TerminalStyle& style) {
   Screen screen(style);
-  for (const Answer& answer : answers_of(report)) screen.answer(answer);
+  const std::vector<Answer> answers = answers_of(report);
+  for (const Answer& answer : answers) screen.answer(answer);
   for (const Finding& finding : report.admission && !style.verbose ? refusing_findings(report) : findings_of(report))
     screen.finding(finding);
   for (const Table& table : style.verbose ? detail_tables(report) : std::vector<Table>{}) screen.table(table);
+  for (const Answer& answer : answers) screen.listings(answer);
   return screen.text();
 }
 

@@ -9,6 +9,7 @@
 #include "report/image_view.hpp"
 #include "report/subject_view.hpp"
 #include "report/time_view.hpp"
+#include "report/tuning_view.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
 
@@ -145,6 +146,10 @@ std::vector<Fact> proof_rows(const SessionReport& session) {
   if (!session.requested.empty() && rows.empty())
     rows.push_back({"requested", join(session.requested) + (session.automatic ? "  (chosen by whereran)" : "")});
   rows.push_back({"loaded", loaded_text(session)});
+  Strings settings;
+  for (const auto& [key, value] : session.settings) settings.push_back(fmt("{}={}", key, value));
+  if (!settings.empty()) rows.push_back({"settings", join(settings)});
+  if (session.engine) rows.push_back({"prebuilt", engine_text(*session.engine)});
   if (session.model.empty()) {
     rows.insert(rows.end(), session.stack.begin(), session.stack.end());
     if (session.active.size() > 1) rows.push_back({"hardware", hardware_text(session)});
@@ -231,6 +236,15 @@ std::string runtime_home(const std::string& path) {
   return path;
 }
 
+Strings printable_lines(std::string_view text) {
+  Strings lines;
+  for (size_t end = 0; !text.empty(); text.remove_prefix(std::min(end + 1, text.size()))) {
+    end = std::min(text.find('\n'), text.size());
+    lines.push_back(printable(text.substr(0, end)));
+  }
+  return lines;
+}
+
 Answer verdict_answer(const SessionReport& session) {
   std::string word(name_of(session.verdict));
   if (session.basis == Basis::Predicted)
@@ -249,6 +263,13 @@ std::vector<Answer> answers_of(const Report& report) {
   if (report.image) return {image_answer(report)};
   if (report.admission) return {admission_answer(report)};
   if (report.difference) return difference_answers(*report.difference);
+  if (report.tuning) return {verdict_answer(report.sessions[0]), tuning_answer(*report.tuning, report.sessions[0])};
+  if (report.prebuild && !report.sessions.empty()) {
+    std::vector<Answer> answers =
+        report.pipelines.empty() ? std::vector{verdict_answer(report.sessions[0])} : subject_answers(report);
+    answers.push_back(prebuild_answer(report));
+    return answers;
+  }
   if (!report.pipelines.empty() || is_one_of(report.command, {"bench", "compare"})) return subject_answers(report);
   if (is_by_version(report)) return {versions_answer(report.sessions)};
   std::vector<Answer> answers;
@@ -296,8 +317,8 @@ std::vector<Table> detail_tables(const Report& report) {
     tables.insert(tables.end(), {environment, libraries_table(session.libraries)});
     if (session.model.empty()) continue;
     const Cost cost = session.cost.value_or(Cost{});
-    tables.insert(tables.end(),
-                  {inputs_table(session), operators_table(cost), islands_table(cost), nodes_table(session)});
+    tables.insert(tables.end(), {inputs_table(session), fusions_table(session), operators_table(cost),
+                                 islands_table(cost), nodes_table(session)});
   }
   if (report.image) {
     for (const ImageRuntimeResult& runtime : report.image->runtimes)

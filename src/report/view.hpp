@@ -14,6 +14,14 @@ struct Table {
   std::vector<Strings> rows;
 };
 
+/// Text to paste.
+struct Snippet {
+  std::string title;
+  std::string text;
+  /// A terminal shows it only with -v.
+  bool is_detail = false;
+};
+
 enum class Tone : uint8_t { Good, Plain, Doubtful, Bad };
 constexpr auto names_of(Tone /*tag*/) { return std::array{"good", "plain", "doubtful", "bad"}; }
 
@@ -30,6 +38,7 @@ struct Answer {
   std::vector<Fact> rows;
   /// They follow the rows, and have no titles.
   std::vector<Table> tables;
+  std::vector<Snippet> listings;
 };
 
 /// "node_modules/onnxruntime-node" or ".venv", which says more than the long way down from there to the library.
@@ -39,6 +48,9 @@ std::string runtime_home(const std::string& path);
 inline bool is_by_version(const Report& report) {
   return report.command == "check" && report.sessions.size() > 1 && report.pipelines.empty();
 }
+
+/// Each without its end, and safe to show.
+Strings printable_lines(std::string_view text);
 
 /// The verdict on one session, with its proof.
 Answer verdict_answer(const SessionReport& session);

@@ -254,7 +254,17 @@ constexpr std::array kCodes{
          "A log shows that cuDNN ran a convolution with its fallback plan. It is still on the GPU, and may be far "
          "slower.",
          "No setting is best for every model: time yours with each value of the CUDA option cudnn_conv_algo_search."},
-    Code{"unfused-pattern", "A pattern that has a fused kernel runs as separate nodes."},
+    Code{"unfused-pattern",
+         "A pattern that has a fused kernel runs as separate nodes. It is a note, from tune and from check -v.",
+         "Take the step that the finding names, and then time both models with `whereran bench`: a fused kernel is not "
+         "always faster."},
+    Code{"not-tuned",
+         "tune tried no setting, because the model does not run as given, or lost a provider that was asked for.",
+         "Fix the findings beside it, which `whereran check` also gives.", Status::Undecided},
+    Code{"prebuild-failed",
+         "No way to build the model ahead gave a result that a fresh process loads without compiling, with the same "
+         "outputs and no worse placement. The folder is left as it was.",
+         "The finding says how each way failed."},
     Code{"latency-budget", "A model is slower than its budget in the config: p95_ms, or min_speedup_over_cpu.",
          "Run `whereran bench` on it, with the same shapes. Other work on the machine slows a gate as it would the "
          "service."},
@@ -272,8 +282,15 @@ constexpr std::array kCodes{
          "Put back what changed. If the change is meant, run `whereran lock`. The config's [drift] table says how much "
          "of "
          "a version must hold."},
-    Code{"engine-stale", "A prebuilt engine belongs to another model, runtime or GPU."},
-    Code{"engine-rebuilt", "An engine was built again at run time."},
+    Code{"engine-stale",
+         "What is prebuilt belongs to another model, runtime, GPU, options or shapes, or its files have changed. "
+         "TensorRT's own key ignores weights, so it would run the old engine for a retrained model.",
+         "The finding names what changed. Run `whereran prebuild` again, or put that back."},
+    Code{"engine-rebuilt",
+         "A provider compiled at run time, and wrote into its cache. It is an error if that cache was prebuilt, a "
+         "warning if the application was already serving, and else a note.",
+         "Run `whereran prebuild` with the application's options, and with a range of shapes that covers all that it "
+         "serves."},
     Code{"image-duplicate-libraries",
          "An image holds GPU libraries twice, under one name and major version. Usually the base image has them, and "
          "pip "

@@ -5,7 +5,9 @@
 #include "rules/bench.hpp"
 #include "rules/codes.hpp"
 #include "rules/cost.hpp"
+#include "rules/engine.hpp"
 #include "rules/findings.hpp"
+#include "rules/fusion.hpp"
 #include "rules/image.hpp"
 #include "rules/phrases.hpp"
 #include "rules/stack.hpp"
@@ -134,6 +136,10 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
                           add_usage_findings, add_bench_findings}) {
     if (!report.made_by || !report.made_by->was_replaced) rule(session, findings);
   }
+  report.settings = evidence.request.settings;
+  if (!report.model.empty()) report.fusions = find_fusions(evidence);
+  if (policy.notes_fusion) std::ranges::copy(fusion_findings(report), back_inserter(findings));
+  if (evidence.engine) judge_engine(machine, evidence, report, findings);
   report.summary = report.model.empty() ? readiness_text(report, findings) : summary_text(report, working);
   for (const ProviderChoice& choice : evidence.request.providers) {
     if (!choice.options.empty()) report.options.push_back(choice_text(choice));
@@ -174,6 +180,17 @@ Policy policy_for(const Evidence& evidence, size_t session, Policy policy) {
   return policy;
 }
 
+void add_tuning(const Tuning& tuning, Report& report) {
+  report.command = "tune";
+  report.tuning = tuning;
+  if (tuning.obstacle.empty()) return;
+  report.findings.push_back({.code = "not-tuned",
+                             .severity = Severity::Warning,
+                             .message = "no setting was tried, because " + tuning.obstacle,
+                             .help = "fix that first",
+                             .sessions = {0}});
+}
+
 /// The gravest causes first, each still with its effects behind it.
 Findings gravest_first(const Findings& findings) {
   Findings sorted;
@@ -193,6 +210,7 @@ Report judge(Evidence evidence, Policy policy) {
   Report report{.environment = evidence.log || evidence.image || evidence.manifest ? std::nullopt
                                                                                    : std::optional(evidence.machine),
                 .policy = std::move(policy)};
+  report.policy.notes_fusion |= evidence.tuning.has_value();
   for (const SessionEvidence& session : evidence.sessions) {
     Machine machine = evidence.machine;
     if (session.watched) machine.variables = session.watched->variables;
@@ -206,10 +224,12 @@ Report judge(Evidence evidence, Policy policy) {
   if (evidence.is_bench) report.command = "bench";
   add_subjects(evidence, report);
   if (evidence.gate) add_admission(evidence, report);
+  if (evidence.tuning) add_tuning(*evidence.tuning, report);
+  if (evidence.prebuild) add_prebuild(*evidence.prebuild, report);
   if (evidence.image) judge_image(*evidence.image, report);
   if (evidence.manifest) judge_manifest(*evidence.manifest, report);
   if (report.image) report.command = "image";
-  if (report.image || evidence.is_bench || evidence.gate || !evidence.pipelines.empty())
+  if (report.image || evidence.is_bench || evidence.gate || evidence.prebuild || !evidence.pipelines.empty())
     report.findings = gravest_first(report.findings);
   if (evidence.watch) {
     for (Finding& finding : application_findings(*evidence.watch, evidence, report))

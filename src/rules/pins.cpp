@@ -24,38 +24,6 @@ void add_device(const Machine& machine, const SessionEvidence& evidence, const S
   }
 }
 
-Pin pin_of(const Machine& machine, const Candidate::Part& part, const SessionEvidence& evidence,
-           const SessionReport& session) {
-  Pin pin{.path = part.path,
-          .sha256 = part.sha256,
-          .runtime = session.runtime.version.value_or(""),
-          .providers = session.active,
-          .placement = std::string(name_of(session.placement)),
-          .outputs = evidence.seen.samples};
-  for (const NodeResult& node : session.nodes) {
-    if (node.reason && node.reason != Reason::Shape) ++pin.cpu_nodes[printable(node.op)];
-  }
-  add_device(machine, evidence, session, pin);
-  for (const LibraryCopy& library : evidence.seen.libraries_in_use) {
-    const std::string name = library.path.substr(library.path.rfind('/') + 1);
-    if (!is_driver_library(name)) pin.libraries[library_stem(name)] = library.version;
-  }
-  for (const InputUsed& input : session.inputs)
-    pin.inputs.push_back(printable(fmt("{} {} {}", input.name, element_name(input.type), shape_text(input.dims))));
-  for (OutputSample& sample : pin.outputs) sample.name = printable(sample.name);
-  return pin;
-}
-
-bool holds(const std::string& pinned, const std::string& now, Hold hold) {
-  if (hold == Hold::Any || pinned == now) return true;
-  Version before = parse_version(pinned);
-  Version after = parse_version(now);
-  if (hold == Hold::Exact || before.empty() || after.empty()) return false;
-  before.resize(hold == Hold::Major ? 1 : 2);
-  after.resize(before.size());
-  return before == after;
-}
-
 std::string nodes_text(const Pin& pin) {
   Strings parts;
   for (const auto& [op, count] : pin.cpu_nodes) parts.push_back(fmt("{} {}", count, op));
@@ -89,6 +57,38 @@ std::string sample_change(const OutputSample& pinned, const OutputSample& now) {
 
 }  // namespace
 
+Pin pin_of(const Machine& machine, const Candidate::Part& part, const SessionEvidence& evidence,
+           const SessionReport& session) {
+  Pin pin{.path = part.path,
+          .sha256 = part.sha256,
+          .runtime = session.runtime.version.value_or(""),
+          .providers = session.active,
+          .placement = std::string(name_of(session.placement)),
+          .outputs = evidence.seen.samples};
+  for (const NodeResult& node : session.nodes) {
+    if (node.reason && node.reason != Reason::Shape) ++pin.cpu_nodes[printable(node.op)];
+  }
+  add_device(machine, evidence, session, pin);
+  for (const LibraryCopy& library : evidence.seen.libraries_in_use) {
+    const std::string name = library.path.substr(library.path.rfind('/') + 1);
+    if (!is_driver_library(name)) pin.libraries[library_stem(name)] = library.version;
+  }
+  for (const InputUsed& input : session.inputs)
+    pin.inputs.push_back(printable(fmt("{} {} {}", input.name, element_name(input.type), shape_text(input.dims))));
+  for (OutputSample& sample : pin.outputs) sample.name = printable(sample.name);
+  return pin;
+}
+
+bool version_holds(const std::string& pinned, const std::string& now, Hold hold) {
+  if (hold == Hold::Any || pinned == now) return true;
+  Version before = parse_version(pinned);
+  Version after = parse_version(now);
+  if (hold == Hold::Exact || before.empty() || after.empty()) return false;
+  before.resize(hold == Hold::Major ? 1 : 2);
+  after.resize(before.size());
+  return before == after;
+}
+
 std::vector<Pin> current_pins(const Evidence& evidence, const std::vector<SessionReport>& sessions) {
   std::vector<Pin> pins;
   for (const Candidate& candidate : evidence.gate.value().candidates) {
@@ -102,7 +102,7 @@ std::vector<Fact> drift_between(const Pin& pinned, const Pin& now, const DriftRu
   std::vector<Fact> drift;
   const auto compare = [&](const std::string& what, const std::string& before, const std::string& after,
                            Hold hold = Hold::Exact) {
-    if (!holds(before, after, hold))
+    if (!version_holds(before, after, hold))
       drift.push_back({what, fmt("{} -> {}", before.empty() ? "none" : before, after.empty() ? "none" : after)});
   };
   if (pinned.sha256 != now.sha256)

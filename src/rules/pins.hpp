@@ -4,6 +4,10 @@
 
 namespace whereran {
 
+Pin pin_of(const Machine& machine, const Candidate::Part& part, const SessionEvidence& evidence,
+           const SessionReport& session);
+bool version_holds(const std::string& pinned, const std::string& now, Hold hold);
+
 /// Each model of a gate or a lock as it is now. `sessions` are the judged ones of `evidence`.
 std::vector<Pin> current_pins(const Evidence& evidence, const std::vector<SessionReport>& sessions);
 

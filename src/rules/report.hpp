@@ -167,6 +167,33 @@ struct MadeBy {
   bool named_no_provider = false;
 };
 
+enum class Kernel : uint8_t { Attention, LayerNorm, Gelu, GroupNorm, ConvActivation };
+constexpr auto names_of(Kernel /*tag*/) {
+  return std::array{"attention", "layer-norm", "gelu", "group-norm", "conv-activation"};
+}
+
+struct Fusion {
+  Kernel kind = Kernel::Attention;
+  /// Nodes that are such a kernel, and patterns that could be one.
+  uint64_t fused = 0;
+  uint64_t unfused = 0;
+  double unfused_node_share = 0;
+  std::optional<double> unfused_arithmetic_share;
+  /// A node in such a pattern, and what would fuse it.
+  std::optional<std::string> example;
+  std::optional<std::string> step;
+};
+
+struct EngineResult {
+  std::string folder;
+  /// Nothing for a cache that has no manifest.
+  std::optional<Artifact> kind;
+  /// Nothing if that could not be found out.
+  std::optional<bool> is_current;
+  std::optional<bool> was_rebuilt;
+  std::vector<Fact> changes;
+};
+
 struct SessionReport {
   /// Empty for doctor, which runs a model of one node.
   std::string model;
@@ -201,6 +228,9 @@ struct SessionReport {
   /// For a prediction: the compute capability, if one was given, and whether the build lacks code for it.
   std::optional<int> sm;
   bool lacks_code_for_sm = false;
+  Options settings;
+  std::optional<std::vector<Fusion>> fusions;
+  std::optional<EngineResult> engine;
 };
 
 struct PipelineReport : Pipeline {
@@ -213,6 +243,8 @@ struct Policy {
   Strings allow;
   /// A session that is on the CPU because nothing else was asked for fails, although its finding is no error.
   bool is_strict = false;
+  /// unfused-pattern is raised.
+  bool notes_fusion = false;
 };
 
 enum class Status : uint8_t { Passed = 0, Failed = 1, BadInput = 2, Undecided = 3 };
@@ -326,6 +358,8 @@ struct Report {
   /// Only for gate and lock.
   std::optional<Admission> admission;
   std::optional<ImageReport> image;
+  std::optional<Tuning> tuning;
+  std::optional<Prebuild> prebuild;
   Policy policy;
   Evidence evidence;
 };

@@ -131,6 +131,7 @@ PlacedNode place(const Node& node, const std::string& provider, const PlacementL
           .inputs = present(node.inputs),
           .outputs = present(node.outputs),
           .has_body = node.has_body,
+          .has_activation = node.attribute("activation") != nullptr,
           .forced_to_cpu = provider == kCpu && log.forced.contains(node.name),
           .serves_cpu_nodes = is_one_of(node.op, {"ReorderInput", "ReorderOutput"}) ||
                               (node.op == "Cast" && node.name.starts_with("InsertedPrecisionFreeCast_"))};

@@ -9,6 +9,7 @@
 #include "measure/load.hpp"
 #include "runtime/channel.hpp"
 #include "runtime/device_use.hpp"
+#include "runtime/output_trials.hpp"
 #include "runtime/resident.hpp"
 #include "runtime/startup.hpp"
 #include "util/clock.hpp"
@@ -64,13 +65,18 @@ class Server {
       case Task::Run: return run(parts_.at(order.part), order.burst, parts_.at(order.part).feeds.size());
       case Task::RunFirstShapes: return run(parts_.at(order.part), order.burst, 1);
       case Task::RunOnDevice: return run_on_device(parts_.at(order.part), order.burst);
+      case Task::SaveOutputs:
+      case Task::CheckOutputs: return try_outputs(parts_.at(order.part), order);
       case Task::Describe: break;
     }
     Part& part = parts_.at(order.part);
     if (!devices_) devices_ = observe_devices(part.shop, log_, engines_before_);
     part.shop.seen.devices = devices_;
     channel::send(part.shop.seen);
-    return {.is_done = true, .arena = arena_of(part.shop.ort, *part.session), .peak_rss_bytes = own_peak_rss()};
+    return {.is_done = true,
+            .arena = arena_of(part.shop.ort, *part.session),
+            .peak_rss_bytes = own_peak_rss(),
+            .cache_written = part.shop.cache_written()};
   }
 
  private:
@@ -83,7 +89,8 @@ class Server {
     part.session = std::move(*created->session);
     shop.learn_inputs(*part.session);
     part.inputs.push_back(std::move(shop.inputs));
-    for (const InputRequest& shapes : order.more_shapes) part.inputs.push_back(make_inputs(shop.model.graph, shapes));
+    for (const InputRequest& shapes : order.more_shapes)
+      part.inputs.push_back(make_inputs(shop.source_graph(), shapes));
     for (const Inputs& inputs : part.inputs) part.feeds.emplace_back(shop.ort, inputs.tensors);
     part.has_run.resize(part.feeds.size());
     part.has_run[0] = true;  // In the check.
@@ -96,13 +103,24 @@ class Server {
     Reply reply{.is_done = true,
                 .cold_start = {1, parts_.size() == 1 ? shop.ort.load_ms() : 0, shop.seen.timing.load_ms.value_or(0),
                                time.milliseconds()},
-                .feedings = describe_feedings(part.inputs)};
+                .feedings = describe_feedings(part.inputs),
+                .outputs = {part.session->output_names().begin(), part.session->output_names().end()}};
     for (const auto& lines : {created->log, shop.ort.end_capture()})
       log_.insert(log_.end(), lines.begin(), lines.end());
     if (!outputs) return fail(part, outputs.error(), 0);
     for (const Tensor& tensor : part.inputs[0].tensors) reply.copied_bytes += tensor.bytes.size();
     for (const Tensor& tensor : part.session->read(*outputs)) reply.copied_bytes += tensor.bytes.size();
     return reply;
+  }
+
+  static Reply try_outputs(Part& part, const Order& order) {
+    if (order.task == Task::SaveOutputs) {
+      const auto saved = save_outputs(part.shop, *part.session, order.more_shapes, order.saved.value().folder);
+      return saved ? Reply{.is_done = true, .saved = *saved} : fail(part, saved.error(), 0);
+    }
+    const auto difference = check_outputs(part.shop, *part.session, order.more_shapes, order.saved.value());
+    return difference ? Reply{.is_done = difference->empty(), .refusal = *difference}
+                      : fail(part, difference.error(), 0);
   }
 
   static Reply fail(Part& part, const OrtError& error, size_t shape) {

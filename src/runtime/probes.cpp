@@ -137,7 +137,7 @@ std::optional<bool> is_taken(Workshop& shop, const std::vector<ProviderChoice>& 
                                        .providers = providers,
                                        .custom_op_libraries = shop.request.custom_op_libraries,
                                        .optimisation = ORT_DISABLE_ALL,
-                                       .single_threaded = true,
+                                       .threads = 1,
                                        .verbose = true});
   if (!created.session) {
     return classify_message(created.session.error().message) == Fault::NoKernel ? std::optional(false) : std::nullopt;

@@ -25,7 +25,7 @@ constexpr RunBudget kReferenceRuns{.least = 1, .most = 5, .milliseconds = 200};
 OrtResult<Session> open_on_cpu(Workshop& shop) {
   channel::send_step(Step::RunningReference);
   if (shop.cpu_session.valid()) return shop.cpu_session.get();
-  return shop.create(Workshop::on_cpu(shop.own_file({}))).session;
+  return shop.create(shop.as_reference()).session;
 }
 
 /// For each of `wanted`, its place in `offered`: by name if they share one, or else by position.
@@ -54,7 +54,7 @@ class Comparer {
         outputs_(outputs),
         final_graph_(final_graph),
         request_(shop.request.compare.value_or(CompareRequest{})) {
-    const Graph& graph = shop.format == ModelFormat::Ort && final_graph != nullptr ? *final_graph : shop.model.graph;
+    const Graph& graph = shop.format == ModelFormat::Ort && final_graph != nullptr ? *final_graph : shop.source_graph();
     tolerance_ = tolerance_for(shop, final_graph);
     comparison_ = {.tolerance = tolerance_.relative, .precision = tolerance_.precision};
     const auto jumpy = std::ranges::find_if(graph.nodes, op::is_discontinuous, &Node::op);
@@ -71,7 +71,7 @@ class Comparer {
     shop_.seen.comparison = comparison_;
     channel::send(shop_.seen);
     const auto wrong = std::ranges::find_if_not(comparison_.outputs, &OutputDifference::matches);
-    if (wrong == comparison_.outputs.end() || wrong->is_missing || !can_locate_) return;
+    if (wrong == comparison_.outputs.end() || wrong->is_missing || !can_locate_ || shop_.source) return;
     const Strings names = names_in(outputs_);
     const auto place = pair_up(names, names_in(expected_))
                            .at(static_cast<size_t>(std::ranges::find(names, wrong->name) - names.begin()));
@@ -266,7 +266,7 @@ class Comparer {
 
 Tolerance tolerance_for(const Workshop& shop, const Graph* final_graph) {
   const Options variables = relevant_variables(own_environment());
-  Tolerance tolerance = choose_tolerance(shop.model.graph, shop.accelerators(), variables);
+  Tolerance tolerance = choose_tolerance(shop.source_graph(), shop.accelerators(), variables);
   if (final_graph != nullptr) {
     // Only the final graph has a type for every tensor.
     const Tolerance other = choose_tolerance(*final_graph, shop.accelerators(), variables);
@@ -286,8 +286,8 @@ void prepare_reference(Workshop& shop) {
   const auto& compare = shop.request.compare;
   if (compare && (!compare->other.empty() || !compare->golden.empty())) return;
   // Custom-op libraries are not all written to be registered from two threads.
-  if (size > kLargestModel || !shop.request.custom_op_libraries.empty()) return;
-  shop.cpu_session = std::async(std::launch::async, [&shop, plan = Workshop::on_cpu(shop.own_file({}))] {
+  if (size > kLargestModel || shop.source || !shop.request.custom_op_libraries.empty()) return;
+  shop.cpu_session = std::async(std::launch::async, [&shop, plan = shop.as_reference()] {
     return Session::create(shop.ort, shop.appender, plan);
   });
 }

@@ -1,29 +1,13 @@
 #include "runtime/resident.hpp"
 
 #include "catalog/providers.hpp"
+#include "runtime/binding.hpp"
 
 namespace whereran {
 namespace {
 
-/// From this API version on, a session says where its outputs are, and tensors can be copied between devices.
-constexpr int kApiWithDevices = 23;
-
 std::unexpected<OrtError> refusal(std::string message) {
   return std::unexpected(OrtError{.message = std::move(message)});
-}
-
-std::vector<const OrtMemoryInfo*> output_places(const Ort& ort, const Session& session) {
-  std::vector<const OrtMemoryInfo*> places(session.output_names().size());
-  if (!ort.at_least(kApiWithDevices) ||
-      !ort.result_of(ort.api().SessionGetMemoryInfoForOutputs(session.handle(), places.data(), places.size())))
-    places.clear();
-  return places;
-}
-
-bool is_on_device(const Ort& ort, const OrtMemoryInfo* place) {
-  OrtMemoryInfoDeviceType type = OrtMemoryInfoDeviceType_CPU;
-  if (place != nullptr) ort.api().MemoryInfoGetDeviceType(place, &type);
-  return type != OrtMemoryInfoDeviceType_CPU;
 }
 
 }  // namespace
@@ -43,9 +27,8 @@ OrtResult<ResidentRun> ResidentRun::bind(const Ort& ort, const Session& session,
   std::vector<const OrtMemoryInfo*> places = output_places(ort, session);
   OrtHandle<OrtMemoryInfo> cuda(nullptr, api.ReleaseMemoryInfo);
   if (places.empty()) {
-    if (!is_one_of(provider.id, {"cuda", "tensorrt"})) return refusal("that needs ONNX Runtime 1.23 or later");
-    const auto device = provider.options.contains("device_id") ? parse_integer(provider.options.at("device_id")) : 0;
-    ort.must(api.CreateMemoryInfo("Cuda", OrtDeviceAllocator, static_cast<int>(device.value_or(0)), OrtMemTypeDefault,
+    if (!uses_cuda_memory(provider.id)) return refusal("that needs ONNX Runtime 1.23 or later");
+    ort.must(api.CreateMemoryInfo("Cuda", OrtDeviceAllocator, device_index(provider), OrtMemTypeDefault,
                                   std::out_ptr(cuda)));
     places.assign(session.output_names().size(), cuda.get());
   }

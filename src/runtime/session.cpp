@@ -2,6 +2,7 @@
 
 #include "catalog/messages.hpp"
 #include "catalog/providers.hpp"
+#include "runtime/binding.hpp"
 #include "util/error.hpp"
 
 namespace whereran {
@@ -65,7 +66,9 @@ void apply_settings(const Ort& ort, OrtSessionOptions* options, const SessionPla
   if (plan.optimisation) ort.must(api.SetSessionGraphOptimizationLevel(options, *plan.optimisation));
   for (const auto& [name, size] : plan.fixed_dims)
     ort.must(api.AddFreeDimensionOverrideByName(options, name.c_str(), size));
-  if (plan.single_threaded) ort.must(api.SetIntraOpNumThreads(options, 1));
+  if (plan.threads > 0) ort.must(api.SetIntraOpNumThreads(options, plan.threads));
+  if (!plan.cpu_arena) ort.must(api.DisableCpuMemArena(options));
+  if (!plan.memory_pattern) ort.must(api.DisableMemPattern(options));
   if (!plan.save_graph_to.empty()) ort.must(api.SetOptimizedModelFilePath(options, plan.save_graph_to.c_str()));
   if (!plan.profile_prefix.empty()) ort.must(api.EnableProfiling(options, plan.profile_prefix.c_str()));
   Options config = plan.config;
@@ -84,7 +87,20 @@ void apply_settings(const Ort& ort, OrtSessionOptions* options, const SessionPla
 
 }  // namespace
 
-Feed::Feed(const Ort& ort, const std::vector<Tensor>& tensors) {
+OrtHandle<OrtRunOptions> make_run_options(const Ort& ort, const std::string& arena_to_shrink,
+                                          const std::string& graph_id) {
+  const OrtApi& api = ort.api();
+  OrtHandle<OrtRunOptions> options(nullptr, api.ReleaseRunOptions);
+  ort.must(api.CreateRunOptions(std::out_ptr(options)));
+  // A run would otherwise log at its session's level.
+  ort.must(api.RunOptionsSetRunLogSeverityLevel(options.get(), ORT_LOGGING_LEVEL_WARNING));
+  if (!graph_id.empty()) ort.must(api.AddRunConfigEntry(options.get(), "gpu_graph_id", graph_id.c_str()));
+  if (!arena_to_shrink.empty())
+    ort.must(api.AddRunConfigEntry(options.get(), "memory.enable_memory_arena_shrinkage", arena_to_shrink.c_str()));
+  return options;
+}
+
+Feed::Feed(const Ort& ort, const std::vector<Tensor>& tensors) : tensors_(&tensors) {
   const OrtApi& api = ort.api();
   OrtMemoryInfo* raw = nullptr;
   ort.must(api.CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &raw));
@@ -117,13 +133,11 @@ Session::Session(const Ort& ort, OrtSession* session, const SessionPlan& plan)
       run_options_(nullptr, ort.api().ReleaseRunOptions),
       may_run_(!plan.is_over_standins || plan.providers.empty()) {
   const OrtApi& api = ort.api();
-  if (plan.verbose || captures_graph(plan.providers, plan.config)) {
-    // A run would otherwise log at its session's level.
-    ort.must(api.CreateRunOptions(std::out_ptr(run_options_)));
-    ort.must(api.RunOptionsSetRunLogSeverityLevel(run_options_.get(), ORT_LOGGING_LEVEL_WARNING));
-    // A captured graph is replayed on the device's own buffers, and would return nothing to the host.
-    ort.must(api.AddRunConfigEntry(run_options_.get(), "gpu_graph_id", "-1"));
-  }
+  // A captured graph is replayed on the device's own buffers, and would return nothing to the host.
+  const bool captures = captures_graph(plan.providers, plan.config);
+  if (plan.verbose || captures || !plan.arena_to_shrink.empty())
+    run_options_ = make_run_options(ort, plan.arena_to_shrink, captures ? "-1" : "");
+  if (plan.binding != Binding::None) bound_ = std::make_shared<BoundRuns>(ort, plan);
   size_t count = 0;
   ort.must(api.SessionGetOutputCount(session, &count));
   for (size_t i = 0; i < count; ++i) {
@@ -161,6 +175,10 @@ OrtStatus* Session::call(const Feed& feed, OrtValue** outputs) const {
 }
 
 OrtResult<Session::Values> Session::run(const Feed& feed) const {
+  return bound_ && may_run_ ? bound_->run(*this, feed) : run_unbound(feed);
+}
+
+OrtResult<Session::Values> Session::run_unbound(const Feed& feed) const {
   std::vector<OrtValue*> raw(output_names_.size());
   const auto ran = ort_->result_of(call(feed, raw.data()));
   Values outputs;
@@ -170,6 +188,7 @@ OrtResult<Session::Values> Session::run(const Feed& feed) const {
 }
 
 OrtResult<void> Session::run_and_discard(const Feed& feed) const {
+  if (bound_) return run(feed).transform([](const Values&) {});
   thread_local std::vector<OrtValue*> raw;
   raw.assign(output_names_.size(), nullptr);
   OrtStatus* status = call(feed, raw.data());

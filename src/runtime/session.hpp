@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "evidence/settings.hpp"
 #include "model/graph.hpp"
 #include "model/tensor.hpp"
 #include "runtime/ort.hpp"
@@ -21,7 +22,12 @@ struct SessionPlan {
   Strings custom_op_libraries;
   std::optional<GraphOptimizationLevel> optimisation;
   std::map<std::string, int64_t> fixed_dims;
-  bool single_threaded = false;
+  /// 0 leaves it to ORT.
+  int threads = 0;
+  bool cpu_arena = true;
+  bool memory_pattern = true;
+  std::string arena_to_shrink;
+  Binding binding = Binding::None;
   /// A run would seem to work, and give zeros.
   bool is_over_standins = false;
   /// Log where each node goes, and record the assignment if the runtime can.
@@ -31,6 +37,10 @@ struct SessionPlan {
   std::string profile_prefix;
 };
 
+/// Either text may be empty.
+OrtHandle<OrtRunOptions> make_run_options(const Ort& ort, const std::string& arena_to_shrink,
+                                          const std::string& graph_id);
+
 /// ORT's view of a set of input tensors, which must outlive it.
 class Feed {
  public:
@@ -38,12 +48,16 @@ class Feed {
 
   [[nodiscard]] const std::vector<const char*>& names() const { return names_; }
   [[nodiscard]] const std::vector<const OrtValue*>& values() const { return values_; }
+  [[nodiscard]] const std::vector<Tensor>& tensors() const { return *tensors_; }
 
  private:
+  const std::vector<Tensor>* tensors_;
   std::vector<const char*> names_;
   std::vector<const OrtValue*> values_;
   std::vector<OrtHandle<OrtValue>> owned_;
 };
+
+class BoundRuns;
 
 class Session {
  public:
@@ -54,7 +68,9 @@ class Session {
 
   /// Returns once the outputs are in host memory.
   [[nodiscard]] OrtResult<Values> run(const Feed& feed) const;
-  /// The same, with as little as can be around ORT's own call. Several threads may be in it.
+  /// The same, without the IO binding that its plan may have, and so without graph capture.
+  [[nodiscard]] OrtResult<Values> run_unbound(const Feed& feed) const;
+  /// As run, with as little as can be around ORT's own call. Several threads may be in it.
   [[nodiscard]] OrtResult<void> run_and_discard(const Feed& feed) const;
   /// An output that is not a tensor comes back with its name alone.
   [[nodiscard]] std::vector<Tensor> read(const Values& outputs) const;
@@ -81,6 +97,7 @@ class Session {
   Strings output_names_;
   std::vector<const char*> output_pointers_;
   bool may_run_;
+  std::shared_ptr<BoundRuns> bound_;
 };
 
 }  // namespace whereran

@@ -162,7 +162,7 @@ class Startup {
   std::optional<Created> create_session() {
     while (true) {
       channel::send_step(Step::LoadingModel);
-      SessionPlan plan = shop_.own_file(shop_.active());
+      SessionPlan plan = shop_.as_application();
       // Compiling can take minutes, so a compiling provider's placement is read from this session, and no second one.
       plan.verbose = !shop_.is_quiet &&
                      std::ranges::any_of(plan.providers, [](const auto& provider) { return compiles(provider.id); });

@@ -209,7 +209,7 @@ Survey survey_assigned(Workshop& shop) {
   for (const auto& [file, bytes] : shop.model.skeleton.external_files) size += bytes;
   SessionPlan plan = before_partitioning(shop);
   plan.config["session.disable_prepacking"] = "1";
-  plan.single_threaded = true;
+  plan.threads = 1;
   const int runs = size <= kLargestRun ? 1 : 0;
   Opened base = open_and_save(shop, plan, runs);
   const bool is_usable = base.session && base.graph;

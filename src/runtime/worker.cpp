@@ -105,12 +105,14 @@ void check(Workshop& shop, Job job) {
   const auto outputs =
       job != Job::Placement ? run_application(shop, *application->session, first_outputs) : std::nullopt;
   for (LogLine& line : shop.ort.end_capture()) application->log.push_back(std::move(line));
+  seen.cache_written = shop.cache_written();
   channel::send(seen);
   if (has_accelerator) seen.libraries_in_use = gpu_libraries_in(mapped_files());
   if (has_accelerator) seen.devices = observe_devices(shop, application->log, before);
   channel::send(seen);
 
-  const bool compares = job == Job::Check && outputs && (has_accelerator || shop.request.compare);
+  const bool is_another_model = shop.request.compare || shop.source;
+  const bool compares = job == Job::Check && outputs && (has_accelerator || is_another_model);
   if (compares && !shop.has_test_model) prepare_reference(shop);
   // One session on the device at a time, so that a model that fits its device is never reported as too large for it.
   const FirstLook first{std::move(application->log), application->session->assignments()};
@@ -129,7 +131,7 @@ void check(Workshop& shop, Job job) {
         sample_outputs(first_outputs, *outputs, tolerance_for(shop, survey ? &survey->joined.graph : nullptr));
     channel::send(seen);
   }
-  if (compares && (uses_accelerator(survey) || shop.request.compare)) {
+  if (compares && (uses_accelerator(survey) || is_another_model)) {
     compare_with_reference(shop, *outputs, survey ? &survey->joined.graph : nullptr);
   }
   if (survey) probe_cpu_nodes(shop, *survey);

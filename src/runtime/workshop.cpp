@@ -50,13 +50,23 @@ Workshop::Workshop(CheckRequest asked, std::string folder)
       scratch(std::move(folder)),
       format(identify_model(request.model)),
       model(read_model(request.model, format, "")),
-      inputs(format == ModelFormat::Onnx ? make_inputs(model.graph, request.inputs) : Inputs{}),
+      source(request.source.empty() ? std::nullopt : std::optional(read_onnx_model(request.source, ""))),
+      inputs(format == ModelFormat::Onnx ? make_inputs(source_graph(), request.inputs) : Inputs{}),
       ort(own_runtime(request.runtime)),
       appender(own_appender(ort)),
       seen{.runtime = ort.info(), .inputs = inputs.used} {
   channel::send(seen);
   // Older runtimes look for weights only beside a model's file, so their skeleton is a file in the scratch folder.
   if (!ort.at_least(kApiWithWeightsFolder)) model = read_model(request.model, format, way_to_root(scratch));
+  if (request.prebuilt.empty() || cache_folder_of(request.providers).empty()) return;
+  make_folders(cache_copy_ = fresh_path("-cache"));
+  for (const auto& [name, stamp] : list_files(request.prebuilt))
+    copy_file(fmt("{}/{}", request.prebuilt, name), fmt("{}/{}", cache_copy_, name));
+  cache_as_copied_ = list_files(cache_copy_);
+}
+
+Strings Workshop::cache_written() const {
+  return cache_copy_.empty() ? Strings{} : written_between(cache_as_copied_, list_files(cache_copy_));
 }
 
 std::vector<ProviderChoice> Workshop::active() const {
@@ -82,6 +92,28 @@ SessionPlan Workshop::own_file(std::vector<ProviderChoice> providers) const {
                    .is_over_standins = request.predicts};
   if (request.optimisation) plan.optimisation = static_cast<GraphOptimizationLevel>(*request.optimisation);
   plan.config.try_emplace("session.load_model_format", format == ModelFormat::Ort ? "ORT" : "ONNX");
+  const Settings settings = read_settings(request.settings);
+  constexpr std::array kLevels{ORT_DISABLE_ALL, ORT_ENABLE_BASIC, ORT_ENABLE_EXTENDED, ORT_ENABLE_ALL};
+  if (settings.optimisation) plan.optimisation = kLevels.at(static_cast<size_t>(*settings.optimisation));
+  if (settings.fixed_dims) plan.fixed_dims = named_sizes(model.graph, inputs.used);
+  plan.threads = settings.threads;
+  plan.cpu_arena = settings.cpu_arena;
+  plan.memory_pattern = settings.memory_pattern;
+  return plan;
+}
+
+SessionPlan Workshop::as_application() const {
+  SessionPlan plan = own_file(active());
+  const Settings settings = read_settings(request.settings);
+  if (settings.arena_shrinkage) plan.arena_to_shrink = arena_to_shrink(accelerators());
+  if (!plan.providers.empty() && plan.providers[0].id != kCpu) plan.binding = settings.io_binding;
+  plan.save_graph_to = request.save_optimised_to;
+  return plan;
+}
+
+SessionPlan Workshop::as_reference() const {
+  SessionPlan plan = on_cpu(own_file({}));
+  if (source) std::tie(plan.path, plan.optimisation) = std::pair(request.source, std::nullopt);
   return plan;
 }
 
@@ -106,7 +138,12 @@ SessionPlan Workshop::on_cpu(SessionPlan plan) {
   return plan;
 }
 
-Created Workshop::create(const SessionPlan& plan) {
+Created Workshop::create(SessionPlan plan) {
+  for (auto& [id, options] : plan.providers) {
+    for (auto& [key, value] : options) {
+      if (!cache_copy_.empty() && (key == cache_option(id) || key == "trt_timing_cache_path")) value = cache_copy_;
+    }
+  }
   ort.begin_capture(is_quiet ? ORT_LOGGING_LEVEL_WARNING : ORT_LOGGING_LEVEL_VERBOSE);
   auto session = Session::create(ort, appender, plan);
   return {std::move(session), ort.end_capture()};

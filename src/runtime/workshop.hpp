@@ -7,6 +7,7 @@
 #include "model/inputs.hpp"
 #include "model/model_file.hpp"
 #include "runtime/session.hpp"
+#include "util/folder.hpp"
 
 namespace whereran {
 
@@ -32,11 +33,19 @@ class Workshop {
 
   /// The user's own file, with the user's settings.
   [[nodiscard]] SessionPlan own_file(std::vector<ProviderChoice> providers) const;
+  /// The same on the providers that loaded, with the settings that are only about how it is run.
+  [[nodiscard]] SessionPlan as_application() const;
+  /// What its outputs are held to: the model, or the one that it was built from, on the CPU.
+  [[nodiscard]] SessionPlan as_reference() const;
   /// A skeleton of it, whose `bytes` must outlive the plan. For an .ort model, the file again.
   [[nodiscard]] SessionPlan skeleton(std::vector<ProviderChoice> providers, std::string_view bytes = {});
   /// The plan without its providers, and without the setting that forbids the CPU.
   [[nodiscard]] static SessionPlan on_cpu(SessionPlan plan);
-  Created create(const SessionPlan& plan);
+  Created create(SessionPlan plan);
+  /// The graph that the inputs are made for.
+  [[nodiscard]] const Graph& source_graph() const { return source ? source->graph : model.graph; }
+  /// What the provider has written into its copy of a prebuilt cache.
+  [[nodiscard]] Strings cache_written() const;
   /// For an .ort model, makes the inputs that its session says it has.
   void learn_inputs(const Session& session);
 
@@ -55,6 +64,7 @@ class Workshop {
   ModelFormat format;
   /// For an .ort model, its inputs alone, and only once a session exists.
   OnnxModel model;
+  std::optional<OnnxModel> source;
   Inputs inputs;
   /// These two are the process's, which may have several workshops.
   Ort& ort;
@@ -64,6 +74,11 @@ class Workshop {
   std::future<OrtResult<Session>> cpu_session;
   /// ORT logs only warnings, as in an application, so that its times are an application's.
   bool is_quiet = false;
+
+ private:
+  /// A provider that misses its cache writes over it, so it never gets the user's own.
+  std::string cache_copy_;
+  Listing cache_as_copied_;
 };
 
 }  // namespace whereran

@@ -6,6 +6,7 @@
 #include "catalog/providers.hpp"
 #include "host/application.hpp"
 #include "rules/placement.hpp"
+#include "util/clock.hpp"
 #include "util/units.hpp"
 
 namespace whereran {
@@ -161,6 +162,7 @@ void Ledger::note_run(uint16_t number, int pid, const std::vector<Record>& recor
   if (std::exchange(entry.has_run, true)) return;
   entry.is_stale = true;
   entry.watched.was_replaced = false;
+  groups[entry.group].first_run_end = nanoseconds_now();
   if (!entry.devices) return;
   entry.is_urgent = true;
   look_at_devices(pid, records, *entry.devices);
@@ -183,7 +185,15 @@ void Ledger::note_failed_run(uint16_t entry, const std::string& error) {
 void Ledger::note_shapes(uint16_t entry, const std::map<std::string, Dims>& shapes) {
   Group& group = groups[entries[entry].group];
   Strings parts;
-  for (const auto& [name, dims] : shapes) parts.push_back(fmt("{} {}", name, shape_text(dims)));
+  for (const auto& [name, dims] : shapes) {
+    parts.push_back(fmt("{} {}", name, shape_text(dims)));
+    auto range = std::ranges::find(group.ranges, name, &ShapeRange::input);
+    if (range == group.ranges.end()) range = group.ranges.insert(range, {name, dims, dims, dims});
+    for (size_t axis = 0; axis < std::min(dims.size(), range->min.size()); ++axis) {
+      range->min[axis] = std::min(range->min[axis], dims[axis]);
+      range->max[axis] = std::max(range->max[axis], dims[axis]);
+    }
+  }
   if (group.shapes.size() == kMostShapes || !group.shapes.insert(join(parts)).second) return;
   if (group.shapes.size() == 1) group.sighting.session.request.inputs.shapes = shapes;
   if (group.shapes.size() <= kShapeExamples) alike(entry).shape_examples.push_back(join_some(parts, 3));
@@ -238,6 +248,7 @@ SessionEvidence Ledger::evidence(uint16_t number, const Timeline& timeline) cons
     watched.alike.running_ms += runs.later.total_ms() + milliseconds(runs.first.value_or(0));
   }
   session.watched = watched;
+  if (session.engine) session.engine->shapes_seen = group.ranges;
   session.seen.devices = entry.devices;
   const Timeline::Runs& runs = timeline.runs(number);
   session.seen.timing = {.load_ms = entry.load_ms,

@@ -32,6 +32,11 @@ class Ledger {
     Files files;
     std::vector<uint16_t> entries;
     std::set<std::string> shapes;
+    /// The least and the greatest of each input.
+    std::vector<ShapeRange> ranges;
+    /// By nanoseconds_now: when the last of its sessions ended its first run.
+    std::optional<int64_t> first_run_end;
+    bool has_looked_for_engine = false;
     bool is_reviewed = false;
     /// The furthest that a review has gone.
     Depth depth = Depth::Aside;

@@ -7,6 +7,7 @@
 #include "rules/placement.hpp"
 #include "util/clock.hpp"
 #include "util/error.hpp"
+#include "watch/engines.hpp"
 
 namespace whereran {
 namespace {
@@ -72,9 +73,18 @@ Depth Referee::depth_allowed() const {
 
 void Referee::run() {
   std::unique_lock lock(scene_.mutex);
-  while (!scene_.has_ended) {
+  for (uint64_t looked_at = protocol::now(); !scene_.has_ended;) {
     release_held();
     const std::optional<uint16_t> entry = next_due();
+    if (!entry && protocol::now() - looked_at > kPause) {
+      // A compiler may finish long after the run that started it.
+      const size_t groups = scene_.ledger.groups.size();
+      lock.unlock();
+      for (size_t group = 0; group < groups; ++group) look_at_engine(group);
+      lock.lock();
+      looked_at = protocol::now();
+      continue;
+    }
     if (!entry) {
       scene_.changed.wait_for(lock, std::chrono::milliseconds(200));
       continue;
@@ -122,7 +132,36 @@ void Referee::stop_application() {
   for (const pid_t pid : freeze_family_of(family)) kill(pid, SIGKILL);
 }
 
+void Referee::look_at_engine(size_t index) {
+  std::unique_lock lock(scene_.mutex);
+  Ledger::Group& group = scene_.ledger.groups[index];
+  std::optional<EngineEvidence> engine = group.sighting.session.engine;
+  const bool is_first = !std::exchange(group.has_looked_for_engine, true);
+  if (is_first) {
+    const auto [sighting, files] = std::pair(group.sighting, group.files);
+    lock.unlock();
+    engine = find_engine(sighting, files);
+    lock.lock();
+  }
+  if (!engine) return;
+  // Sessions may share a cache, and each fills it as it starts.
+  std::optional<int64_t> serving_since = group.first_run_end;
+  const auto cache_of = [](const Ledger::Group& own) {
+    return cache_folder_of(own.sighting.session.request.providers);
+  };
+  for (const Ledger::Group& other : scene_.ledger.groups) {
+    if (serving_since && cache_of(other) == cache_of(group))
+      serving_since = other.first_run_end ? std::max(serving_since, other.first_run_end) : std::nullopt;
+  }
+  lock.unlock();
+  const bool has_news = note_writes(*engine, scene_.start_since_1970, serving_since);
+  lock.lock();
+  group.sighting.session.engine = std::move(engine);
+  for (const uint16_t entry : group.entries) scene_.ledger.entries[entry].is_stale |= has_news;
+}
+
 void Referee::settle(size_t index, Depth most) {
+  look_at_engine(index);
   std::unique_lock lock(scene_.mutex);
   const Ledger::Group& group = scene_.ledger.groups[index];
   const auto look = [&] {

@@ -34,6 +34,7 @@ class Referee {
  private:
   [[nodiscard]] std::optional<uint16_t> next_due();
   void settle(size_t index, Depth most);
+  void look_at_engine(size_t index);
   void review(size_t index, Depth depth);
   [[nodiscard]] Report judge_entry(uint16_t number);
   [[nodiscard]] Depth depth_allowed() const;

@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "util/clock.hpp"
 #include "util/unix_socket.hpp"
 #include "watch/ledger.hpp"
 #include "watch/ring_reader.hpp"
@@ -37,6 +38,7 @@ struct Scene {
   /// Told when an entry becomes urgent, and when the application has ended.
   std::condition_variable changed;
   uint64_t start = protocol::now();
+  const int64_t start_since_1970 = nanoseconds_now();
   std::optional<Trace> trace;
   RingReader ring;
   Timeline timeline;

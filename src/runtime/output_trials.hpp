@@ -1,0 +1,18 @@
+#pragma once
+
+#include "evidence/orders.hpp"
+#include "runtime/workshop.hpp"
+
+/// Whether one session gives the outputs of another that is in another process. Each runs on three sets of values in
+/// the first shapes, on any other shapes, and on the first values again: a stale output fails that.
+namespace whereran {
+
+/// Writes the outputs that are the same in each run into `folder`.
+OrtResult<SavedOutputs> save_outputs(const Workshop& shop, const Session& session,
+                                     const std::vector<InputRequest>& more_shapes, const std::string& folder);
+
+/// Returns how they differ; empty if they do not.
+OrtResult<std::string> check_outputs(const Workshop& shop, const Session& session,
+                                     const std::vector<InputRequest>& more_shapes, const SavedOutputs& saved);
+
+}  // namespace whereran

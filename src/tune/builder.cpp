@@ -1,0 +1,330 @@
+#include "tune/builder.hpp"
+
+#include <sys/stat.h>
+
+#include <filesystem>
+
+#include "catalog/providers.hpp"
+#include "evidence/settings.hpp"
+#include "gate/digest.hpp"
+#include "gate/manifest.hpp"
+#include "host/machine.hpp"
+#include "model/input_files.hpp"
+#include "model/input_shapes.hpp"
+#include "model/model_file.hpp"
+#include "rules/engine.hpp"
+#include "rules/judge.hpp"
+#include "runtime/collect.hpp"
+#include "runtime/rig.hpp"
+#include "tune/snippets.hpp"
+#include "tune/standing.hpp"
+#include "util/folder.hpp"
+#include "util/units.hpp"
+
+namespace whereran {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A start that is quicker than this is timed three times.
+constexpr double kQuickStartMs = 3000;
+
+std::string below(const std::string& folder, const std::string& name) {
+  return name.empty() ? folder : folder + "/" + name;
+}
+
+/// With every link followed, as far as it exists.
+std::string whole_path(const std::string& path) {
+  std::error_code error;
+  const std::string whole = fs::weakly_canonical(absolute_path(path), error);
+  return error || whole == "/" ? absolute_path(path) : whole.substr(0, whole.find_last_not_of('/') + 1);
+}
+
+/// In the order in which they are tried.
+std::vector<Artifact> ways_for(const std::string& provider) {
+  if (provider == "tensorrt" || provider == "migraphx") return {Artifact::Cache};
+  if (provider == "openvino") return {Artifact::Context, Artifact::Cache};
+  if (find_provider(provider) == nullptr) return {Artifact::Context, Artifact::Optimised};
+  if (provider == "onednn") return {Artifact::Portable};
+  return compiles(provider) ? std::vector{Artifact::Context} : std::vector{Artifact::Optimised, Artifact::Portable};
+}
+
+std::vector<ShapeRange> ranges_of(const BuildOrder& order) {
+  const Graph graph = read_onnx_model(order.request.model, "").graph;
+  const auto shapes_of = [&](const InputRequest& request) {
+    std::map<std::string, Dims> given;
+    for (const auto& [name, input] : read_input_files(request, graph)) given[name] = input.tensor.dims;
+    return choose_input_shapes(graph, request, given);
+  };
+  auto least = shapes_of(order.least);
+  auto most = shapes_of(order.most);
+  std::vector<ShapeRange> ranges;
+  for (const auto& [name, dims] : shapes_of(order.request.inputs)) {
+    if (element_count(graph.find_value(name)->dims.value_or(Dims{-1}))) continue;
+    const ShapeRange& range = ranges.emplace_back(name, least[name], dims, most[name]);
+    if (!std::ranges::equal(range.min, dims, std::less_equal()) ||
+        !std::ranges::equal(dims, range.max, std::less_equal())) {
+      throw InputError(fmt("the shapes of {} do not rise from least to usual to greatest: {}, {}, {}", name,
+                           shape_text(range.min), shape_text(dims), shape_text(range.max)),
+                       "give the usual one with --shape or --dim");
+    }
+    if (range.min != range.max && read_settings(order.request.settings).fixed_dims)
+      throw InputError("fixed_dims is for one set of shapes, and a range is given");
+  }
+  return ranges;
+}
+
+class Builder {
+ public:
+  Builder(const BuildOrder& order, std::string stage, std::string home, const Machine& machine,
+          const std::function<void(const std::string&)>& on_progress)
+      : request_(order.request),
+        stage_(std::move(stage)),
+        home_(std::move(home)),
+        machine_(machine),
+        ranges_(ranges_of(order)),
+        show_([this, on_progress, name = order.name.empty() ? "" : printable(order.name) + ": "] {
+          on_progress(name + status_);
+        }) {
+    const auto differs = [&](Dims ShapeRange::* bound) {
+      return std::ranges::any_of(ranges_, [&](const ShapeRange& range) { return range.*bound != range.opt; });
+    };
+    if (differs(&ShapeRange::min)) more_shapes_.push_back(order.least);
+    if (differs(&ShapeRange::max)) more_shapes_.push_back(order.most);
+    part_.name = order.name;
+  }
+
+  std::pair<BuiltPart, SessionEvidence> run() {
+    const std::string sha256 = model_sha256(request_.model);
+    for (const Artifact kind : ways_for(request_.providers.at(0).id)) {
+      remove_folder(stage_);
+      make_folders(stage_);
+      std::string trouble = measure_before(kind);
+      const bool runs_as_it_is = trouble.empty();
+      if (trouble.empty()) trouble = build(kind);
+      if (trouble.empty()) trouble = prove(kind);
+      if (trouble.empty()) trouble = check(kind);
+      if (trouble.empty() && model_sha256(request_.model) != sha256) trouble = "the model changed during the build";
+      if (trouble.empty()) return finish(kind, sha256);
+      part_.failures.push_back({kind, replace_all(trouble, stage_, home_)});
+      if (!runs_as_it_is) break;
+    }
+    return {BuiltPart{.name = part_.name, .failures = part_.failures}, checked(request_)};
+  }
+
+ private:
+  SessionEvidence checked(const CheckRequest& request) {
+    status_ = "checking it";
+    SessionEvidence session = collect_session(request, machine_, [&](Step) { show_(); });
+    throw_if_interrupted();
+    return session;
+  }
+
+  /// The median of up to three, of which `first` is one.
+  ColdStart median_start(const CheckRequest& request, ColdStart first) {
+    std::vector<ColdStart> starts{first};
+    for (int more = 0; more < 2 && first.total_ms < kQuickStartMs; ++more) {
+      const Rig rig(request, {}, show_);
+      if (rig.is_alive()) starts.push_back(rig.cold_start);
+    }
+    std::ranges::sort(starts, {}, &ColdStart::total_ms);
+    starts[starts.size() / 2].processes = static_cast<int>(starts.size());
+    return starts[starts.size() / 2];
+  }
+
+  /// Returns what kept the rig from it.
+  std::string save_outputs(Rig& rig) {
+    const auto reply = rig.ask({.task = Task::SaveOutputs, .saved = SavedOutputs{scratch_.path()}});
+    if (reply) std::tie(saved_, outputs_, part_.before) = std::tie(reply->saved, rig.outputs, rig.cold_start);
+    return rig.trouble();
+  }
+
+  [[nodiscard]] CheckRequest with_ranges(const std::string& cache) const {
+    CheckRequest request = request_;
+    ProviderChoice& first = request.providers[0];
+    for (const auto& [key, value] : engine_options(first.id, cache, ranges_)) first.options[key] = value;
+    return request;
+  }
+
+  /// A cache can take an hour to fill, so the start that fills it stands for one without it.
+  std::string measure_before(Artifact kind) {
+    if (saved_ || kind == Artifact::Cache) return "";
+    status_ = "starting it as it is";
+    const CheckRequest request = with_ranges("");
+    if (Rig rig(request, more_shapes_, show_); !save_outputs(rig).empty()) return "as it is, " + rig.trouble();
+    part_.before = median_start(request, *part_.before);
+    return "";
+  }
+
+  std::string build(Artifact kind) {
+    status_ = "building " + artifact_text(kind);
+    CheckRequest request = with_ranges(kind == Artifact::Cache ? stage_ : "");
+    const std::string built = fmt("{}/{}", stage_, kBuiltModel);
+    Options& config = request.session_config;
+    if (kind == Artifact::Cache) {
+      // Its timings shorten a build of a model that has only new weights.
+      for (const auto& path : find_paths(home_, "*.timing")) copy_file(path, below(stage_, base_name(path)));
+    } else if (kind == Artifact::Context) {
+      config.insert({{"ep.context_enable", "1"},
+                     {"ep.context_file_path", built},
+                     {"ep.context_embed_mode", "0"},
+                     {"ep.context_model_external_initializers_file_name", "model.weights"}});
+    } else {
+      request.save_optimised_to = built;
+      config["session.optimized_model_external_initializers_file_name"] = "model.weights";
+    }
+    if (kind == Artifact::Portable) {
+      request.providers = {{std::string(kCpu)}};
+      request.settings["optimisation"] = "basic";
+      config.erase("session.disable_cpu_ep_fallback");
+    }
+    Rig rig(request, more_shapes_, show_);
+    // Some providers compile for each shape as it comes.
+    if (kind == Artifact::Cache) saved_ ? rig.require_outputs(*saved_) : (void)save_outputs(rig);
+    if (!rig.is_alive()) return "as it is built, " + rig.trouble();
+    const bool has_result = kind == Artifact::Cache ? !hash_files(stage_).empty() : is_file(built);
+    return has_result ? "" : "the provider wrote nothing";
+  }
+
+  std::string prove(Artifact kind) {
+    status_ = "loading it in a fresh process";
+    const CheckRequest request = with_build(request_, stage_, kind, ranges_);
+    {
+      Rig rig(request, more_shapes_, show_);
+      rig.require_outputs(*saved_);
+      const auto reply = rig.ask({.task = Task::Describe});
+      if (!reply) return "in a fresh process, " + rig.trouble();
+      if (!reply->cache_written.empty()) return "a fresh process compiles it again";
+      part_.after = rig.cold_start;
+    }
+    part_.after = median_start(request, *part_.after);
+    return "";
+  }
+
+  std::string check(Artifact kind) {
+    session_ = checked(with_build(request_, stage_, kind, ranges_));
+    session_.engine = {.folder = stage_, .cpu_instructions = cpu_instructions()};
+    report_ = judge({.machine = machine_, .sessions = {session_}}, {}).sessions[0];
+    if (std::string trouble = why_unfit(session_); !trouble.empty()) return trouble;
+    const bool is_flawless = (report_.verdict == Verdict::Cpu || report_.placement == Placement::Full) &&
+                             report_.outputs.result != OutputResult::Mismatch;
+    // A cache leaves the model and its placement as they are.
+    return is_flawless || kind == Artifact::Cache ? "" : how_worse(machine_, checked(with_ranges("")), session_);
+  }
+
+  std::pair<BuiltPart, SessionEvidence> finish(Artifact kind, const std::string& sha256) {
+    const fs::path source = fs::path(whole_path(parent_folder(request_.model))) / base_name(request_.model);
+    Manifest manifest{kind, source.lexically_relative(whole_path(home_)), engine_key(machine_, session_, report_, kind),
+                      ranges_, hash_files(stage_)};
+    manifest.key.sha256 = sha256;
+    manifest.key.options = tweaks_in(request_);
+    write_new_file(manifest_path(stage_), manifest_text(manifest));
+
+    session_.request = with_build(request_, home_, kind, ranges_);
+    session_.seen.attempts.at(0).choice = session_.request.providers[0];
+    session_.engine = {.folder = home_, .manifest = manifest, .sha256 = sha256, .cpu_instructions = cpu_instructions()};
+    CheckRequest configured = request_;
+    configured.prebuilt = home_;
+    part_.kind = kind;
+    part_.outputs_are_checked = !saved_->sets.empty();
+    part_.snippets = make_snippets(session_, outputs_, configured);
+    for (const auto& [name, stamp] : list_files(stage_)) part_.bytes += stamp.size;
+    return {part_, session_};
+  }
+
+  const CheckRequest& request_;
+  /// Where it is built, and where it is to be.
+  std::string stage_;
+  std::string home_;
+  const Machine& machine_;
+  std::vector<ShapeRange> ranges_;
+  std::vector<InputRequest> more_shapes_;
+  std::string status_;
+  std::function<void()> show_;
+  ScratchFolder scratch_;
+  std::optional<SavedOutputs> saved_;
+  Strings outputs_;
+  BuiltPart part_;
+  SessionEvidence session_;
+  SessionReport report_;
+};
+
+bool lacks_ir_frontend(const SessionEvidence& session) {
+  const auto is_openvino = [](const LibraryCopy& library) {
+    return base_name(library.path).starts_with("libopenvino.so");
+  };
+  const auto library = std::ranges::find_if(session.seen.libraries_in_use, is_openvino);
+  return library != session.seen.libraries_in_use.end() &&
+         find_paths(parent_folder(library->path), "libopenvino_ir_frontend.so*").empty();
+}
+
+/// A manifest in its folder or above names it, or it is of a kind that providers add to a cache.
+bool is_built_file(const std::string& folder, const std::string& name) {
+  for (fs::path above = fs::path(name).parent_path();; above = above.parent_path()) {
+    const std::string own = below(folder, above);
+    if (exists(manifest_path(own))) {
+      const std::string inner = fs::path(name).lexically_relative(above.empty() ? "." : above);
+
+      return is_one_of(inner, {kManifestFile, kBuiltModel, "model.weights"}) || is_cache_file(name) ||
+             read_text(manifest_path(own)).value_or("").contains(fmt("\n\"{}\" = ", inner));
+    }
+    if (above.empty()) return false;
+  }
+}
+
+}  // namespace
+
+void require_replaceable(const std::string& folder, const std::vector<BuildOrder>& orders) {
+  const std::string whole = whole_path(folder);
+  const std::string help = "give a new folder, or one that only prebuild writes to";
+  require_writable_folder(parent_folder(whole));
+  if (!exists(whole)) return;
+  if (!is_folder(whole)) throw InputError(fmt("--out: {} is not a folder", folder), help);
+  struct stat own{};
+  struct stat parent{};
+  if (stat(whole.c_str(), &own) == 0 && stat(parent_folder(whole).c_str(), &parent) == 0 && own.st_dev != parent.st_dev)
+    throw InputError(fmt("--out: {} is a mount point, and so cannot be replaced in one step", folder),
+                     "give a folder inside it");
+  for (const BuildOrder& order : orders) {
+    if (whole_path(order.request.model).starts_with(whole + "/"))
+      throw InputError(fmt("--out: {} holds the model, and would be replaced", folder), help);
+  }
+  if ((whole_path(".") + "/").starts_with(whole + "/"))
+    throw InputError(fmt("--out: {} holds the working folder, and would be replaced", folder), help);
+  for (const auto& [name, stamp] : list_files(whole)) {
+    if (!is_built_file(whole, name))
+      throw InputError(fmt("--out: {} would be replaced, and holds {}, which prebuild did not write", folder, name),
+                       help);
+  }
+}
+
+Evidence prebuild(const std::vector<BuildOrder>& orders, const std::string& folder,
+                  const std::function<void(const std::string&)>& on_progress) {
+  for (const BuildOrder& order : orders) ranges_of(order);
+  const std::string target = whole_path(folder);
+  make_folders(parent_folder(target));
+  const ScratchFolder beside(parent_folder(target));
+  const std::string stage = beside.path() + "/built";
+  Evidence evidence{.machine = describe_machine(), .prebuild = Prebuild{folder}};
+  Prebuild& result = *evidence.prebuild;
+  for (const BuildOrder& order : orders) {
+    auto [part, session] =
+        Builder(order, below(stage, order.name), below(folder, order.name), evidence.machine, on_progress).run();
+    if (!part.kind) {
+      // What was built before it goes too.
+      return {.machine = evidence.machine,
+              .sessions = {session},
+              .prebuild = Prebuild{.folder = folder, .parts = {part}, .lacks_ir_frontend = lacks_ir_frontend(session)}};
+    }
+    part.session = evidence.sessions.size();
+    result.parts.push_back(std::move(part));
+    evidence.sessions.push_back(std::move(session));
+  }
+  throw_if_interrupted();
+  require_replaceable(folder, orders);
+  replace_folder(stage, target);
+  result.is_installed = true;
+  return evidence;
+}
+
+}  // namespace whereran

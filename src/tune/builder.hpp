@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+
+#include "evidence/evidence.hpp"
+
+namespace whereran {
+
+/// One model to build.
+struct BuildOrder {
+  /// Its folder below the output folder. Empty for a model that stands alone.
+  std::string name;
+  /// With its runtime, its providers and the usual shapes.
+  CheckRequest request;
+  InputRequest least;
+  InputRequest most;
+};
+
+/// Throws InputError unless `folder` can be replaced, with no loss of anything that prebuild did not write.
+void require_replaceable(const std::string& folder, const std::vector<BuildOrder>& orders);
+
+/// Builds each model beside `folder`, proves it in fresh processes, and only if all are proved puts them in its place.
+/// Each gets a session: of what was built, or else of the model as it is. Throws InputError.
+Evidence prebuild(const std::vector<BuildOrder>& orders, const std::string& folder,
+                  const std::function<void(const std::string&)>& on_progress);
+
+}  // namespace whereran

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "evidence/evidence.hpp"
+
+namespace whereran {
+
+/// Code that makes this session and runs it, and a [[model]] that asks for `configured`. `outputs` are the model's.
+Snippets make_snippets(const SessionEvidence& session, const Strings& outputs, const CheckRequest& configured);
+
+}  // namespace whereran

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "util/text.hpp"
+
+namespace whereran {
+
+struct FileStamp {
+  uint64_t size = 0;
+  /// Since 1970.
+  int64_t written_nanoseconds = 0;
+
+  bool operator==(const FileStamp&) const = default;
+};
+
+/// All that is in a folder and below it, but the folders, by its path from there. No link to a folder is followed.
+using Listing = std::map<std::string, FileStamp>;
+Listing list_files(const std::string& folder);
+
+/// The files of `after` that are new, or were written again.
+Strings written_between(const Listing& before, const Listing& after);
+
+/// Throws InputError.
+void copy_file(const std::string& from, const std::string& to);
+
+/// Puts `fresh`, once it is on the disk, in the place of `target`, and leaves what was there at `fresh`. Its files get
+/// the usual permissions. Throws InputError, and `target` is then as it was.
+void replace_folder(const std::string& fresh, const std::string& target);
+
+}  // namespace whereran
