@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from scripts.places import with_lavapipe
+from scripts.places import DEV, with_lavapipe
 
 Command = Sequence[str | Path]
 MB = 1e6
+OFFLINE: Command = [DEV / "sandbox/bin/bwrap", "--dev-bind", "/", "/", "--unshare-net"]
 
 
 @dataclass
@@ -20,12 +21,15 @@ class Row:
     ours: str
     baseline: str
     figure: float
-    target: float
+    target: float | None
+
+    def is_missed(self) -> bool:
+        return self.target is not None and self.figure > self.target
 
     def line(self) -> str:
-        ratio = f"{self.figure:.2f}" if self.figure >= 0.01 else f"{self.figure:.4f}"
-        verdict = "" if self.figure <= self.target else " MISSED"
-        return f"| {self.what} | {self.ours} | {self.baseline} | {ratio} | {self.target:g}{verdict} |"
+        ratio = f"{self.figure:.2f}" if self.figure >= 0.01 or self.figure == 0 else f"{self.figure:.4f}"
+        target = "none" if self.target is None else f"{self.target:g}{' MISSED' if self.is_missed() else ''}"
+        return f"| {self.what} | {self.ours} | {self.baseline} | {ratio} | {target} |"
 
 
 def run(command: Command, **variables: str) -> str:

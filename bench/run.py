@@ -17,8 +17,8 @@ import onnx
 import onnx.parser
 from onnx import numpy_helper
 
-from bench import accuracy, gate, image, watch
-from bench.measuring import MB, Command, Row, peak_megabytes, race, run
+from bench import accuracy, gate, image, tune, watch
+from bench.measuring import MB, OFFLINE, Command, Row, peak_megabytes, race, run
 from scripts import models
 from scripts.places import BIN, DEV, WEBGPU_LIBRARY, WHERERAN, with_lavapipe
 
@@ -124,10 +124,9 @@ def large_model(folder: Path) -> list[Row]:
 
 def against_env_doctor(rounds: int) -> Row:
     """Both run with no network, so that the peer does not wait for its online database, and both find faults."""
-    offline: Command = [DEV / "sandbox/bin/bwrap", "--dev-bind", "/", "/", "--unshare-net"]
     allowed = "library-not-on-path,driver-missing,container-no-gpu"
-    doctor: Command = [*offline, WHERERAN, "doctor", "--runtime", DEV / "pip-cuda13", "--allow", allowed]
-    peer: Command = [*offline, DEV / "env-doctor/bin/env-doctor", "check"]
+    doctor: Command = [*OFFLINE, WHERERAN, "doctor", "--runtime", DEV / "pip-cuda13", "--allow", allowed]
+    peer: Command = [*OFFLINE, DEV / "env-doctor/bin/env-doctor", "check"]
     return race("`doctor` on pip's CUDA 13, with its trial of a fix / `env-doctor check`", doctor, peer, 0.2, rounds)
 
 
@@ -175,7 +174,7 @@ def logs(folder: Path, rounds: int) -> list[Row]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=9)
-    parser.add_argument("--only", choices=["check", "predict", "doctor", "watch", "bench", "gate", "image"])
+    parser.add_argument("--only", choices=["check", "predict", "doctor", "watch", "bench", "gate", "image", "tune"])
     options = parser.parse_args()
     rounds, rows = options.rounds, []
     print(f"{len(os.sched_getaffinity(0))} cores, {platform.machine()}, WebGPU on lavapipe\n")
@@ -195,8 +194,10 @@ def main() -> int:
             rows += gate.rows(Path(name))
         if options.only in (None, "image"):
             rows += image.rows(Path(name), rounds)
+        if options.only in (None, "tune"):
+            rows += tune.rows(Path(name), rounds)
     print("\n".join(row.line() for row in rows))
-    return int(any(row.figure > row.target for row in rows))
+    return int(any(row.is_missed() for row in rows))
 
 
 if __name__ == "__main__":

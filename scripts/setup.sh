@@ -91,10 +91,13 @@ with_ir_frontend() {
   rm -rf "$1/conda"
 }
 
+with_torch() {
+  from_conda "$1" python=3.12 pip 'pytorch=2.*=cpu_generic*'
+  "$1/bin/python" -m pip install --quiet --disable-pip-version-check --root-user-action ignore "${@:2}"
+}
+
 export_pipelines() {
-  once optimum from_conda python=3.12 pip 'pytorch=2.*=cpu_generic*'
-  "$dev/optimum/bin/python" -m pip install --quiet --disable-pip-version-check --root-user-action ignore \
-    'optimum-onnx==0.1.*' 'diffusers==0.35.*' 'onnxruntime==1.32.*'
+  once optimum with_torch 'optimum-onnx==0.1.*' 'diffusers==0.35.*' 'onnxruntime==1.32.*'
   HF_HUB_OFFLINE=1 ORT_DISABLE_TELEMETRY=1 "$dev/optimum/bin/python" -W ignore "$root/scripts/export_pipelines.py" "$1"
 }
 
@@ -156,6 +159,7 @@ setup_bench() {
   setup_test
   setup_pip_cuda13
   once polygraphy from_pip polygraphy 'onnxruntime==1.32.*'
+  once olive with_torch 'olive-ai==0.13.*' 'onnxruntime==1.32.*' psutil requests 'opentelemetry-sdk==1.39.*'
   once dive from_conda dive
   once env-doctor from_pip env-doctor
 }

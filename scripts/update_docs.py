@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from bench.accuracy import chain
 from scripts import models
 from scripts.images import Layer, Layout
 from scripts.places import DEV, ROOT, WHERERAN, with_lavapipe
@@ -85,19 +86,22 @@ def audit() -> str:
         )
 
 
+def in_own_folder(*arguments: str | Path) -> str:
+    """The screen of a command that writes or names files, with @ for a folder that the screen then leaves out."""
+    with tempfile.TemporaryDirectory() as name:
+        chain(Path(name, "model.onnx"), 8)
+        words = [str(word).replace("@", name) for word in arguments]
+        return shown(whereran(*words, "--allow", "software-adapter", "--json", columns=0).replace(f"{name}/", ""))
+
+
 def findings_pages() -> dict[str, str]:
     """By file name."""
-    pages, index, reserved = {}, INDEX_HEAD, []
+    pages, index = {}, INDEX_HEAD
     for line in whereran("explain", columns=0).splitlines():
         code, meaning = line.split(maxsplit=1)
-        if meaning.endswith("(reserved)"):
-            reserved.append(f"`{code}`")
-        else:
-            pages[f"{code}.md"] = "# " + whereran("explain", code, columns=120)
-            index += f"| [{code}]({code}.md) | {meaning} |\n"
-    return pages | {
-        "README.md": f"{index}\n`--allow` also takes these, which no rule raises:\n{', '.join(reserved)}.\n"
-    }
+        pages[f"{code}.md"] = "# " + whereran("explain", code, columns=120)
+        index += f"| [{code}]({code}.md) | {meaning} |\n"
+    return pages | {"README.md": index}
 
 
 def show_in(page: Path, screen: str) -> None:
@@ -115,6 +119,10 @@ def main() -> None:
     webgpu: list[str | Path] = ["--runtime", DEV / "webgpu", "--allow", "software-adapter"]
     show_in(ROOT / "docs/bench.md", screen_of("bench", full, *webgpu, "--against", "cpu", "--runs", "100"))
     show_in(ROOT / "docs/compare.md", screen_of("compare", models.demo(), full, "--runtime", DEV / "python"))
+    tuned = in_own_folder("tune", "@/model.onnx", "--runtime", DEV / "webgpu", "--budget", "30")
+    show_in(ROOT / "docs/tune.md", tuned[tuned.index("\n\n", tuned.index("  inputs")) + 2 : tuned.index("\nerror[")])
+    compiler: list[str | Path] = ["--provider", "openvino:device_type=CPU", "--runtime", DEV / "openvino-whole"]
+    show_in(ROOT / "docs/prebuild.md", in_own_folder("prebuild", full, *compiler, "--out", "@/built"))
     show_in(ROOT / "docs/gate.md", refusal())
     show_in(ROOT / "docs/image.md", audit())
     show_in(ROOT / "docs/watch.md", watched_example())

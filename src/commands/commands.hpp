@@ -71,6 +71,7 @@ struct TuneFlags {
 
 struct PrebuildFlags {
   std::optional<std::string> out;
+  std::optional<std::string> kind;
   bool verifies = false;
   Strings min_shapes;
   Strings max_shapes;

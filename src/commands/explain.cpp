@@ -13,16 +13,13 @@ Status run_explain(const std::string& code) {
     for (const Code& known : codes()) {
       const std::string_view first_sentence =
           known.meaning.substr(0, std::min(known.meaning.find(". "), known.meaning.size() - 1));
-      list += fmt("{:{}}{}\n", known.name, kColumn,
-                  wrapped(fmt("{}{}", first_sentence, known.remedy.empty() ? " (reserved)" : ""), kColumn, width));
+      list += fmt("{:{}}{}\n", known.name, kColumn, wrapped(first_sentence, kColumn, width));
     }
     print(list);
     return Status::Passed;
   }
   const Code& known = require_code(code);
-  const std::string remedy = known.remedy.empty()
-                                 ? "This code is reserved: --allow takes it, and this release never raises it."
-                                 : fmt("What to do: {}", known.remedy);
+  const std::string remedy = fmt("What to do: {}", known.remedy);
   print(fmt("{}\n\n{}\n\n{}\n", known.name, wrapped(known.meaning, 0, width), wrapped(remedy, 0, width)));
   return Status::Passed;
 }

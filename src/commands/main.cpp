@@ -213,6 +213,8 @@ void add_tune_flags(CLI::App& command, TuneFlags& flags, SessionFlags& session) 
 void add_prebuild_flags(CLI::App& command, PrebuildFlags& flags, SessionFlags& session) {
   command.add_option("MODEL", session.model, "An .onnx file, or a folder of them")->option_text(" ");
   add_value(command, "--out", flags.out, "DIR", "The folder to write, which is replaced in one step");
+  add_value(command, "--kind", flags.kind, "KIND",
+            "cache, ep-context, optimised or portable. Default: the first that works for the provider");
   command.add_flag("--verify", flags.verifies,
                    "Build nothing: is that folder current, and does it load without compiling?");
   add_list(command, "--min-shape", flags.min_shapes, "INPUT=1x3x224x224",

@@ -37,6 +37,16 @@ void refuse_own_cache(const CheckRequest& request) {
   }
 }
 
+std::vector<Artifact> kinds_to_try(const PrebuildFlags& flags, const std::string& provider) {
+  std::vector<Artifact> kinds = kinds_for(provider);
+  if (!flags.kind) return kinds;
+  Strings names;
+  for (const Artifact kind : kinds) {
+    if (names.emplace_back(name_of(kind)) == replace_all(lower(trim(*flags.kind)), "ized", "ised")) return {kind};
+  }
+  throw InputError(fmt("--kind: {} has no \"{}\"", provider, *flags.kind), "choose from " + join(names));
+}
+
 Status build(const PrebuildFlags& prebuilding, const std::string& folder, const SessionFlags& session,
              const ReportFlags& flags) {
   if (session.model.empty() || session.providers.empty())
@@ -58,7 +68,8 @@ Status build(const PrebuildFlags& prebuilding, const std::string& folder, const 
     if (!engine_folder(own.model, {}).empty())
       throw InputError(fmt("{} is prebuilt already", own.model), "give the model that it was built from");
     require_outputs(flags, own.model);
-    orders.push_back({entrant.name, own, entrant.more_shapes.at(0), entrant.more_shapes.at(1)});
+    orders.push_back({entrant.name, own, entrant.more_shapes.at(0), entrant.more_shapes.at(1),
+                      kinds_to_try(prebuilding, own.providers[0].id)});
   }
   parse_policy(flags);
   require_replaceable(folder, orders);

@@ -6,9 +6,9 @@
 #include "gate/digest.hpp"
 #include "gate/toml_table.hpp"
 #include "util/error.hpp"
+#include "util/file.hpp"
 #include "util/folder.hpp"
 #include "util/names.hpp"
-#include "util/file.hpp"
 
 namespace whereran {
 namespace {

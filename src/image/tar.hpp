@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
+#include "image/zstd_stream.hpp"
 #include "util/descriptor.hpp"
 #include "util/text.hpp"
-#include "image/zstd_stream.hpp"
 
 struct archive;
 

@@ -57,8 +57,10 @@ Table trials_table(const Tuning& tuning, std::vector<Fact>& rows) {
           {trial.outcome == Outcome::Rejected ? "rejected" : "not used", trial.setting + ": " + trial.reason});
     }
     if (!trial.duel) continue;
-    table.rows.push_back({trial.setting,
-                          has(tuning.chosen, trial.setting) ? "chosen" : std::string(name_of(trial.outcome)),
+    std::string result(name_of(trial.outcome));
+    if (trial.outcome == Outcome::Better && !trial.duel->time_ratio.is_supported && tuning.goal != Goal::Memory)
+      result = "maybe";
+    table.rows.push_back({trial.setting, has(tuning.chosen, trial.setting) ? "chosen" : result,
                           estimate_text(as_shown(tuning.goal, trial.duel->time_ratio)),
                           trial.duel->memory_ratio.transform(change_text).value_or("")});
   }
@@ -118,15 +120,20 @@ Answer prebuild_answer(const Report& report) {
   const Prebuild& prebuild = *report.prebuild;
   const std::string folder = shortened(prebuild.folder);
   Answer answer{"NOT BUILT", Tone::Bad, prebuild.folder, folder + " is left as it was"};
-  if (prebuild.is_installed)
-    answer = {"BUILT", Tone::Good, prebuild.folder, fmt("a fresh process loads {}, and compiles nothing", folder)};
+  // A provider that runs node by node may still compile kernels as it starts.
+  const bool is_compiled = std::ranges::all_of(report.sessions, [](const SessionReport& session) {
+    return session.engine && session.engine->kind <= Artifact::Context;
+  });
+  const std::string proof =
+      fmt("a fresh process loads it {}", is_compiled ? "and compiles nothing" : "with its graph optimised already");
+  if (prebuild.is_installed) answer = {"BUILT", Tone::Good, prebuild.folder, fmt("{}: {}", folder, proof)};
   if (prebuild.is_verifying) {
     const auto any = [&](auto is_so) {
       return std::ranges::any_of(report.sessions, [&](const SessionReport& session) {
         return is_so(session.engine.value_or(EngineResult{}), session);
       });
     };
-    answer = {"CURRENT", Tone::Good, prebuild.folder, folder + " is for this set-up, and nothing was compiled"};
+    answer = {"CURRENT", Tone::Good, prebuild.folder, fmt("{} is for this set-up, and {}", folder, proof)};
     if (any([](const auto& engine, const auto& session) {
           return !engine.is_current || !engine.was_rebuilt || session.verdict == Verdict::Fallback;
         }))

@@ -10,7 +10,6 @@ namespace whereran {
 struct Code {
   std::string_view name;
   std::string_view meaning;
-  /// Empty for a code that is reserved: it can be allowed, and no rule of this release raises it.
   std::string_view remedy;
   /// What a finding of this code makes the exit status, whatever its severity. Passed leaves it to the severity.
   Status status = Status::Passed;

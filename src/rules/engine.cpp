@@ -200,7 +200,7 @@ void judge_engine(const Machine& machine, const SessionEvidence& evidence, Sessi
   Findings own;
   if (!result.changes.empty()) {
     own.push_back({.code = "engine-stale",
-                   .message = fmt("what is prebuilt in {} is not for this set-up", shortened(engine.folder)),
+                   .message = "what is prebuilt is not for this set-up",
                    .evidence = result.changes,
                    .help = "run `whereran prebuild` again, or put back what changed"});
     // The build answers for a model that it is not of.

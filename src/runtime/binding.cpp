@@ -4,8 +4,8 @@
 
 #include <cstring>
 
-#include "host/own_process.hpp"
 #include "catalog/providers.hpp"
+#include "host/own_process.hpp"
 
 namespace whereran {
 namespace {

@@ -40,15 +40,6 @@ std::string whole_path(const std::string& path) {
   return error || whole == "/" ? absolute_path(path) : whole.substr(0, whole.find_last_not_of('/') + 1);
 }
 
-/// In the order in which they are tried.
-std::vector<Artifact> ways_for(const std::string& provider) {
-  if (provider == "tensorrt" || provider == "migraphx") return {Artifact::Cache};
-  if (provider == "openvino") return {Artifact::Context, Artifact::Cache};
-  if (find_provider(provider) == nullptr) return {Artifact::Context, Artifact::Optimised};
-  if (provider == "onednn") return {Artifact::Portable};
-  return compiles(provider) ? std::vector{Artifact::Context} : std::vector{Artifact::Optimised, Artifact::Portable};
-}
-
 std::vector<ShapeRange> ranges_of(const BuildOrder& order) {
   const Graph graph = read_onnx_model(order.request.model, "").graph;
   const auto shapes_of = [&](const InputRequest& request) {
@@ -79,6 +70,7 @@ class Builder {
   Builder(const BuildOrder& order, std::string stage, std::string home, const Machine& machine,
           const std::function<void(const std::string&)>& on_progress)
       : request_(order.request),
+        kinds_(order.kinds),
         stage_(std::move(stage)),
         home_(std::move(home)),
         machine_(machine),
@@ -96,7 +88,7 @@ class Builder {
 
   std::pair<BuiltPart, SessionEvidence> run() {
     const std::string sha256 = model_sha256(request_.model);
-    for (const Artifact kind : ways_for(request_.providers.at(0).id)) {
+    for (const Artifact kind : kinds_) {
       remove_folder(stage_);
       make_folders(stage_);
       std::string trouble = measure_before(kind);
@@ -233,6 +225,7 @@ class Builder {
   }
 
   const CheckRequest& request_;
+  std::vector<Artifact> kinds_;
   /// Where it is built, and where it is to be.
   std::string stage_;
   std::string home_;
@@ -273,6 +266,14 @@ bool is_built_file(const std::string& folder, const std::string& name) {
 }
 
 }  // namespace
+
+std::vector<Artifact> kinds_for(const std::string& provider) {
+  if (provider == "tensorrt" || provider == "migraphx") return {Artifact::Cache};
+  if (provider == "openvino") return {Artifact::Context, Artifact::Cache};
+  if (find_provider(provider) == nullptr) return {Artifact::Context, Artifact::Optimised};
+  if (provider == "onednn") return {Artifact::Portable};
+  return compiles(provider) ? std::vector{Artifact::Context} : std::vector{Artifact::Optimised, Artifact::Portable};
+}
 
 void require_replaceable(const std::string& folder, const std::vector<BuildOrder>& orders) {
   const std::string whole = whole_path(folder);

@@ -14,7 +14,12 @@ struct BuildOrder {
   CheckRequest request;
   InputRequest least;
   InputRequest most;
+  /// In the order in which they are tried.
+  std::vector<Artifact> kinds;
 };
+
+/// The kinds of build that a provider has, the best first.
+std::vector<Artifact> kinds_for(const std::string& provider);
 
 /// Throws InputError unless `folder` can be replaced, with no loss of anything that prebuild did not write.
 void require_replaceable(const std::string& folder, const std::vector<BuildOrder>& orders);

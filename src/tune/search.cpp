@@ -12,8 +12,8 @@
 #include "tune/knobs.hpp"
 #include "tune/snippets.hpp"
 #include "tune/standing.hpp"
-#include "util/names.hpp"
 #include "util/clock.hpp"
+#include "util/names.hpp"
 
 namespace whereran {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "catalog/providers.hpp"
 #include "gate/manifest.hpp"
-#include "util/folder.hpp"
 #include "util/clock.hpp"
+#include "util/folder.hpp"
 
 namespace whereran {
 

@@ -6,7 +6,7 @@ import pytest
 
 from scripts.places import BIN, DEV, with_lavapipe
 
-pytest.register_assert_rewrite("tests.cli.harness", "tests.cli.watching")
+pytest.register_assert_rewrite("tests.cli.harness", "tests.cli.pasting", "tests.cli.watching")
 
 from tests.cli.machines import Machine, Venv  # noqa: E402
 

@@ -10,6 +10,7 @@ from scripts.places import DEV, ROOT
 from tests.cli.harness import CUSTOM_OPS, WEBGPU, check, judged, whereran
 from tests.cli.networks import custom, island, network, perceptron, sandwich
 from tests.cli.test_doctor_logs import MESSAGES, explain
+from tests.cli.test_fusion import PATTERNS
 from tests.cli.watching import NATIVE, watch
 
 RESHAPE = network("(float[6] x, int64[2] layout) => (y)", "y = Reshape(x, layout)")
@@ -216,11 +217,26 @@ class Cases:
     def image_driver_baked(self):
         return self.image({"usr/lib/libcuda.so.570.86": 10})
 
+    def unfused_pattern(self):
+        return self.check(PATTERNS["attention"], "-v")
+
+    def not_tuned(self):
+        return judged("tune", self.fixture("save")(perceptron()), "--provider", "cuda")
+
+    def prebuild_failed(self):
+        return judged("prebuild", self.fixture("save")(perceptron()), "--provider", "cuda", "--out", self.folder / "o")
+
+    def engine_stale(self):
+        return self.rejudged(lambda session: session.update(engine={"manifest_error": "it is not whole"}))
+
+    def engine_rebuilt(self):
+        return self.rejudged(lambda session: session.update(engine={}) or session["seen"].update(cache_written=["a"]))
+
     def unobserved(self):
         return watch("true")
 
 
-CODES = [line.split()[0] for line in whereran("explain").stdout.splitlines() if not line.endswith("(reserved)")]
+CODES = [line.split()[0] for line in whereran("explain").stdout.splitlines()]
 
 
 @pytest.mark.parametrize("code", CODES)

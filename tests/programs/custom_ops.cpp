@@ -6,6 +6,8 @@
 //   Tire    does the same, 20 µs slower each time
 //   Late    does the same, but its 100th run fails, or with $LATE_CRASH dies of SIGSEGV
 //   Refuse  fails as a provider does, the first time that it runs
+//   Moody   is as Nap, unless the session entry test.mood is: quick; wrong or stale, which are quick too; hungry, which
+//           holds 100 MB; or the name of another operator here
 //   Crash   dies of SIGSEGV
 //   Hang    starts a child, writes both process ids to the file $HANG_PIDS, and never returns
 
@@ -22,6 +24,8 @@
 #define ORT_API_MANUAL_INIT
 #include <onnxruntime_cxx_api.h>
 
+#include <vector>
+
 namespace {
 
 void hang() {
@@ -33,8 +37,13 @@ void hang() {
   while (true) pause();
 }
 
+/// A process has one, which is all that tune's runners need.
+std::string mood;
+
 struct Kernel {
   OrtStatus* ComputeV2(OrtKernelContext* raw) const {
+    const std::string name = op != "Moody" ? op : mood.empty() || mood == "hungry" ? "Nap" : mood;
+    static const std::string hoard(mood == "hungry" ? 100'000'000 : 0, 'x');
     if (name == "Crash") std::ignore = std::raise(SIGSEGV);
     if (name == "Hang") hang();
     if (name == "Dawdle") sleep(1);
@@ -52,10 +61,13 @@ struct Kernel {
     const auto input = context.GetInput(0);
     const auto info = input.GetTensorTypeAndShapeInfo();
     auto* output = context.GetOutput(0, info.GetShape()).GetTensorMutableData<float>();
-    for (size_t i = 0; i < info.GetElementCount(); ++i) output[i] = 2 * input.GetTensorData<float>()[i];
+    const auto* values = input.GetTensorData<float>();
+    static const std::vector<float> first(values, values + info.GetElementCount());
+    if (name == "stale") values = first.data();
+    for (size_t i = 0; i < info.GetElementCount(); ++i) output[i] = (name == "wrong" ? 3 : 2) * values[i];
     return nullptr;
   }
-  std::string name;
+  std::string op;
 };
 
 struct Operator : Ort::CustomOpBase<Operator, Kernel, true> {
@@ -76,9 +88,11 @@ struct Operator : Ort::CustomOpBase<Operator, Kernel, true> {
 
 extern "C" OrtStatus* RegisterCustomOps(OrtSessionOptions* options, const OrtApiBase* base) {
   Ort::InitApi(base->GetApi(ORT_API_VERSION));
+  const Ort::ConstSessionOptions given(options);
+  if (given.HasConfigEntry("test.mood")) mood = given.GetConfigEntry("test.mood");
   // Sessions keep pointers to these, so they are never freed.
   OrtCustomOpDomain* domain = Ort::CustomOpDomain("test").release();
-  for (const char* name : {"Twice", "Dawdle", "Nap", "Tire", "Late", "Refuse", "Crash", "Hang"}) {
+  for (const char* name : {"Twice", "Dawdle", "Nap", "Tire", "Late", "Refuse", "Moody", "Crash", "Hang"}) {
     if (OrtStatus* status = Ort::GetApi().CustomOpDomain_Add(domain, new Operator(name))) return status;
   }
   return Ort::GetApi().AddCustomOpDomain(options, domain);
