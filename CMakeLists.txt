@@ -9,6 +9,11 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffunction-sections -fdata-sections -pthread)
 
+set(WHERERAN_VARIANT "" CACHE STRING "asan, tsan or fuzz. See CMakePresets.json")
+if(NOT WHERERAN_VARIANT)
+  set(quick_level -O1)
+endif()
+
 # The libraries live in the same prefix as the compiler.
 cmake_path(GET CMAKE_CXX_COMPILER PARENT_PATH compiler_folder)
 cmake_path(GET compiler_folder PARENT_PATH tools_prefix)
@@ -34,7 +39,7 @@ function(add_layer name)
   # No hot loop is in these, and they compile sooner so. Each level has its own precompiled header.
   set(owner util)
   if(name MATCHES "evidence|runtime|rules|report|watch|gate|tune|commands")
-    target_compile_options(${name}_layer PRIVATE -O1)
+    target_compile_options(${name}_layer PRIVATE ${quick_level})
     set(owner evidence)
   endif()
   if(name STREQUAL owner)
@@ -61,13 +66,22 @@ add_layer(watch gate_layer report_layer)
 add_layer(tune gate_layer rules_layer)
 add_layer(image host_layer ${STATIC_archive} ${STATIC_iconv} ${STATIC_zstd} ZLIB::ZLIB ${STATIC_yaml-cpp})
 add_layer(commands watch_layer tune_layer image_layer)
-set_source_files_properties(src/commands/main.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(src/commands/main.cpp PROPERTIES COMPILE_OPTIONS "${quick_level}")
 target_include_directories(runtime_layer SYSTEM PUBLIC ${ORT_INCLUDE_DIR})
 target_compile_definitions(commands_layer PUBLIC WHERERAN_VERSION="${PROJECT_VERSION}")
 
 # Needs only glibc, exports nothing, and has no search path of its own that could steer what ORT loads.
 function(make_standalone target)
-  target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL
+  if(WHERERAN_VARIANT STREQUAL "asan")
+    # The sanitizers' own malloc must be exported.
+    target_link_options(${target} PRIVATE -static-libasan -static-libubsan)
+    set(hidden libstdc++.a:libgcc.a:libgcc_eh.a)
+  elseif(WHERERAN_VARIANT)
+    return()
+  else()
+    set(hidden ALL)
+  endif()
+  target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,${hidden}
                       LINKER:--gc-sections)
   add_custom_command(TARGET ${target} POST_BUILD
                      COMMAND ${CMAKE_COMMAND} -DFILE=$<TARGET_FILE:${target}> -P
@@ -87,8 +101,17 @@ target_link_libraries(hook PRIVATE contexts_layer Threads::Threads)
 target_link_options(hook PRIVATE -s LINKER:-z,defs LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/hook/exports.map)
 set_target_properties(hook PROPERTIES CXX_VISIBILITY_PRESET hidden)
 make_standalone(hook)
+# TSan calls dlsym, and so this file, before it can run what it has instrumented.
+if(WHERERAN_VARIANT STREQUAL "tsan")
+  set_source_files_properties(src/hook/symbols.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
+endif()
 embed(src/hook/python.cpp WHERERAN_WATCHING_SCRIPT ${PROJECT_SOURCE_DIR}/python/whereran/_watching.py)
-embed(src/watch/kit.cpp WHERERAN_HOOK_LIBRARY ${PROJECT_BINARY_DIR}/libhook.so)
+# A hook that needs ASan could not be loaded into other programs, so every variant holds the default build's.
+if(WHERERAN_VARIANT)
+  embed(src/watch/kit.cpp WHERERAN_HOOK_LIBRARY ${PROJECT_SOURCE_DIR}/build/libhook.so)
+else()
+  embed(src/watch/kit.cpp WHERERAN_HOOK_LIBRARY ${PROJECT_BINARY_DIR}/libhook.so)
+endif()
 
 add_executable(whereran src/commands/main.cpp)
 target_link_libraries(whereran PRIVATE commands_layer)

@@ -17,7 +17,7 @@ import onnx
 import onnx.parser
 from onnx import numpy_helper
 
-from bench import accuracy, gate, image, tune, watch
+from bench import accuracy, gate, image, scaling, tune, watch
 from bench.measuring import MB, OFFLINE, Command, Row, peak_megabytes, race, run
 from scripts import models
 from scripts.places import BIN, DEV, WEBGPU_LIBRARY, WHERERAN, with_lavapipe
@@ -174,7 +174,9 @@ def logs(folder: Path, rounds: int) -> list[Row]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=9)
-    parser.add_argument("--only", choices=["check", "predict", "doctor", "watch", "bench", "gate", "image", "tune"])
+    parser.add_argument(
+        "--only", choices=["check", "predict", "doctor", "watch", "bench", "gate", "image", "tune", "scaling"]
+    )
     options = parser.parse_args()
     rounds, rows = options.rounds, []
     print(f"{len(os.sched_getaffinity(0))} cores, {platform.machine()}, WebGPU on lavapipe\n")
@@ -196,6 +198,8 @@ def main() -> int:
             rows += image.rows(Path(name), rounds)
         if options.only in (None, "tune"):
             rows += tune.rows(Path(name), rounds)
+        if options.only in (None, "scaling"):
+            rows += scaling.rows(Path(name))
     print("\n".join(row.line() for row in rows))
     return int(any(row.is_missed() for row in rows))
 

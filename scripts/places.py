@@ -6,7 +6,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 DEV = Path(os.environ.get("WHERERAN_DEV_DIR", ROOT / ".dev"))
 BIN = ROOT / "build" / "bin"
-WHERERAN = BIN / "whereran"
+WHERERAN = Path(os.environ.get("WHERERAN_EXECUTABLE", BIN / "whereran"))
 IN_NPM_PACKAGE = "node_modules/onnxruntime-node/bin/napi-v6/linux/x64/libonnxruntime.so.1"
 WEBGPU_LIBRARY = DEV / "webgpu" / IN_NPM_PACKAGE
 

@@ -137,8 +137,25 @@ setup_test() {
 
 setup_pip_cuda13() { once pip-cuda13 from_pip 'onnxruntime-gpu[cuda,cudnn]==1.32.*'; }
 
+setup_package() {
+  setup_tools
+  once packaging from_pip hatchling auditwheel patchelf
+}
+
+# conda-forge has no Chromium. Where it cannot be installed, the tests that need it say that they are skipped.
+setup_browser() {
+  if command -v chromium chromium-browser google-chrome >/dev/null; then return; fi
+  if [[ $EUID == 0 ]] && command -v apt-get >/dev/null; then
+    say "installing Debian's chromium"
+    { apt-get update && apt-get install --yes --no-install-recommends chromium fonts-dejavu-core; } >/dev/null || say "that failed"
+  fi
+}
+
 setup_full() {
   setup_test
+  setup_package
+  setup_browser
+  once shells from_conda zsh fish
   once webgpu-1.23 from_npm onnxruntime-node@1.23.2
   once ort-1.20 from_conda 'onnxruntime-cpp=1.20.1=*cpu'
   once cuda-1.30 from_conda_cuda 'onnxruntime=1.30.0=*cuda129'
@@ -153,6 +170,11 @@ setup_lint() {
   setup_demo
   once lint from_conda clang-tools=22 clang-22 shellcheck
   once python-lint from_pip ruff mypy
+}
+
+setup_fuzz() {
+  setup_demo
+  once fuzz from_conda clangxx=22 compiler-rt=22
 }
 
 setup_bench() {

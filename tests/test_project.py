@@ -3,7 +3,7 @@
 import re
 import subprocess
 
-from scripts.places import DEV, ROOT, WHERERAN
+from scripts.places import BIN, DEV, ROOT
 from scripts.update_docs import FINDINGS, findings_pages
 
 
@@ -32,7 +32,9 @@ def test_rules_do_no_io():
 
 def test_the_executable_needs_only_an_old_glibc():
     readelf = DEV / "tools/bin/x86_64-conda-linux-gnu-readelf"
-    text = subprocess.run([readelf, "--dynamic", "--version-info", WHERERAN], capture_output=True, text=True).stdout
+    text = subprocess.run(
+        [readelf, "--dynamic", "--version-info", BIN / "whereran"], capture_output=True, text=True
+    ).stdout
     needed = set(re.findall(r"\(NEEDED\).*\[([a-z]+)", text))
     assert {"libc"} <= needed <= {"libc", "libm", "libdl", "libpthread", "librt", "ld"}
     assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", text))) <= 28

@@ -29,12 +29,18 @@ class NotAcceleratedError(Exception):
         self.report = report
 
 
+def _own_executable() -> Path | None:
+    """The one that was installed with this package, whose environment need not be active; or a checkout's."""
+    folder = Path(__file__).resolve().parent.parent
+    paths = [folder.parent / "build/bin/whereran", folder / "bin/whereran"]
+    for record in folder.glob("whereran-*.dist-info/RECORD"):
+        names = (line.rsplit(",", 2)[0] for line in record.read_text(encoding="utf-8").splitlines())
+        paths[:0] = [folder / name for name in names if name.endswith("bin/whereran")]
+    return next((path for path in paths if path.is_file()), None)
+
+
 def _executable() -> str:
-    package = Path(__file__).resolve().parent
-    in_checkout = package.parent.parent / "build/bin/whereran"
-    found = os.environ.get("WHERERAN_EXECUTABLE") or (
-        in_checkout if in_checkout.is_file() else shutil.which("whereran")
-    )
+    found = os.environ.get("WHERERAN_EXECUTABLE") or _own_executable() or shutil.which("whereran")
     if not found:
         raise WhereranError("the whereran executable is not on PATH: put it there, or set WHERERAN_EXECUTABLE")
     return os.fspath(found)

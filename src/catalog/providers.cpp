@@ -140,7 +140,8 @@ std::string_view profile_prefix(std::string_view id) {
 bool affects_build(std::string_view id, std::string_view key) {
   if (id == "tensorrt") {
     return contains_any(key, {"fp16", "bf16", "int8", "fp32", "dla_", "sparsity", "hw_compatible", "types_to_exclude",
-                              "min_subgraph", "cache_prefix", "weight_stripped"});
+                              "min_subgraph", "cache_prefix", "weight_stripped", "optimization_level", "workspace_size",
+                              "tactic_sources", "auxiliary_streams"});
   }
   if (id == "migraphx") return key.ends_with("_enable");
   if (id == "openvino") return is_one_of(key, {"device_type", "precision", "reshape_input", "enable_qdq_optimizer"});

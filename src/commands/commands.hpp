@@ -118,7 +118,7 @@ Status run_check(const SessionFlags& session, const ReportFlags& flags);
 Status run_bench(const BenchFlags& given, const SessionFlags& given_session, const ReportFlags& given_flags);
 Status run_compare(const CompareFlags& compare, const SessionFlags& session, const ReportFlags& flags);
 Status run_tune(const TuneFlags& tuning, const SessionFlags& session, const ReportFlags& flags);
-Status run_prebuild(const PrebuildFlags& prebuilding, const SessionFlags& given, const ReportFlags& flags);
+Status run_prebuild(const PrebuildFlags& prebuilding, const SessionFlags& given, const ReportFlags& given_flags);
 /// If it admits and there is a command, it does not return.
 Status run_gate(const GateFlags& gate, const SessionFlags& session, const ReportFlags& flags);
 Status run_lock(const GateFlags& gate, const SessionFlags& session, const ReportFlags& flags);

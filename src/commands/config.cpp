@@ -207,7 +207,7 @@ Config parse_config(const TomlTable& root, const std::string& path, const std::o
 
 std::optional<int> take_from_config(SessionFlags& session, ReportFlags& flags) {
   if (!session.config) return std::nullopt;
-  const std::string path = *std::exchange(session.config, std::nullopt);
+  const std::string& path = *session.config;
   const Config config = parse_config(TomlTable::read(path), path, session.timeout);
   Strings paths;
   std::vector<const ConfiguredModel*> found;
@@ -215,7 +215,14 @@ std::optional<int> take_from_config(SessionFlags& session, ReportFlags& flags) {
     paths.push_back(model.session.model);
     if (session.model.empty() || real_path(session.model) == real_path(model.session.model)) found.push_back(&model);
   }
-  if (found.empty() || (found.size() > 1 && session.model.empty()))
+  const auto is_built_elsewhere = [&](const ConfiguredModel* model) {
+    return real_path(model->session.prebuilt.value_or("")) != real_path(*session.prebuilt);
+  };
+  if (found.size() > 1 && session.prebuilt && !std::ranges::all_of(found, is_built_elsewhere))
+    std::erase_if(found, is_built_elsewhere);
+  if (found.size() > 1 && !session.model.empty())
+    throw InputError(fmt("{} has {} sections for {}", path, found.size(), session.model), "keep one");
+  if (found.size() != 1)
     throw InputError(
         found.empty() ? fmt("{} has no model {}", path, session.model) : fmt("{} has several models", path),
         "give one of " + join_some(paths, 8));

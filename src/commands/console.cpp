@@ -61,6 +61,10 @@ void require_outputs(const ReportFlags& flags, const std::string& input) {
   }
 }
 
+bool wants_html(const ReportFlags& flags) {
+  return std::ranges::any_of(flags.outputs, [](const auto& path) { return renderer_for(path) == render_html; });
+}
+
 void deliver(const Report& report, const ReportFlags& flags, int descriptor) {
   // One destination that fails does not keep the report from the others.
   std::exception_ptr failure;

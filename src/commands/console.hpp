@@ -35,6 +35,7 @@ class Progress {
 
 /// Throws InputError before any work is done, if an --output could not be written, or would replace `input`.
 void require_outputs(const ReportFlags& flags, const std::string& input = "");
+bool wants_html(const ReportFlags& flags);
 /// Prints the report on stdout or stderr, and writes each --output.
 void deliver(const Report& report, const ReportFlags& flags, int descriptor = STDOUT_FILENO);
 

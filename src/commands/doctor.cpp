@@ -2,6 +2,7 @@
 #include "commands/console.hpp"
 #include "commands/examine.hpp"
 #include "host/log_reader.hpp"
+#include "host/machine.hpp"
 #include "rules/judge.hpp"
 #include "util/error.hpp"
 
@@ -9,7 +10,14 @@ namespace whereran {
 
 Status run_doctor(const SessionFlags& session, const ReportFlags& flags) {
   if (session.runtimes.size() > 1) throw InputError("--runtime: doctor looks at one at a time");
-  return conclude(collect({Target{.parts = {{.request = parse_request(session)}}}}, session, flags).evidence, flags);
+  Evidence evidence;
+  try {
+    evidence = collect({Target{.parts = {{.request = parse_request(session)}}}}, session, flags).evidence;
+  } catch (const InputError& error) {
+    if (!std::string_view(error.what()).starts_with(kNoRuntime)) throw;
+    evidence = {.machine = describe_machine(), .lacks_runtime = true};
+  }
+  return conclude(std::move(evidence), flags);
 }
 
 Status run_doctor_on_log(const std::string& path, const ReportFlags& flags) {

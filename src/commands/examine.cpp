@@ -2,6 +2,7 @@
 
 #include "commands/arguments.hpp"
 #include "commands/console.hpp"
+#include "evidence/settings.hpp"
 #include "gate/manifest.hpp"
 #include "host/machine.hpp"
 #include "host/packages.hpp"
@@ -31,6 +32,11 @@ SessionEvidence collect_part(const Target::Part& part, const RuntimeLocation& ru
     const bool is_built = !engine_folder(request.model, {}).empty();
     if (!request.prebuilt.empty())
       session.engine = look_at_engine(request.prebuilt, is_built ? request.source : request.model);
+    if (session.engine && session.engine->manifest && request.model != part.request.model) {
+      Options& asked = session.engine->asked.emplace(tweaks_in(part.request));
+      const Options& built_with = session.engine->manifest->key.options;
+      if (part.request.providers.empty()) asked.insert(built_with.begin(), built_with.end());
+    }
     return session;
   } catch (const InputError& error) {
     throw InputError(prefix + error.what(), error.help());
@@ -55,6 +61,21 @@ Subject collect_target(const Target& target, const RuntimeLocation& runtime, Evi
     if (entrant.runs_in_a_pass > 0) subject.entrants.push_back(std::move(entrant));
   }
   return subject;
+}
+
+/// As many as fit in a page that a browser opens at once.
+Options media_of(const Report& report) {
+  uint64_t room = 32'000'000;
+  Options media;
+  for (const SessionReport& session : report.sessions) {
+    for (const OutputMetrics& output : session.outputs.metrics) {
+      for (const auto& path : output.files) {
+        const auto bytes = file_size(path) <= room ? read_text(path, room) : std::nullopt;
+        if (bytes) room -= (media[path] = *bytes).size();
+      }
+    }
+  }
+  return media;
 }
 
 }  // namespace
@@ -133,6 +154,7 @@ Collected collect(const std::vector<Target>& targets, const SessionFlags& sessio
 Status conclude(Evidence evidence, const ReportFlags& flags, Policy policy) {
   Report report = judge(std::move(evidence), parse_policy(flags, std::move(policy)));
   report.version = WHERERAN_VERSION;
+  if (wants_html(flags)) report.media = media_of(report);
   deliver(report, flags);
   return report.status;
 }

@@ -1,10 +1,13 @@
 #include "catalog/providers.hpp"
 #include "commands/arguments.hpp"
+#include "commands/config.hpp"
 #include "commands/console.hpp"
 #include "commands/examine.hpp"
 #include "gate/manifest.hpp"
+#include "model/folder.hpp"
 #include "model/model_file.hpp"
 #include "tune/builder.hpp"
+#include "tune/snippets.hpp"
 #include "util/error.hpp"
 #include "util/folder.hpp"
 
@@ -25,6 +28,10 @@ InputRequest bound_of(const InputRequest& usual, const Strings& shapes, const St
   if (dims.empty()) bound.shapes.insert(usual.shapes.begin(), usual.shapes.end());
   if (shapes.empty()) bound.dims.insert(usual.dims.begin(), usual.dims.end());
   return bound;
+}
+
+bool has_range(const PrebuildFlags& flags) {
+  return !flags.min_shapes.empty() || !flags.min_dims.empty() || !flags.max_shapes.empty() || !flags.max_dims.empty();
 }
 
 void refuse_own_cache(const CheckRequest& request) {
@@ -69,7 +76,8 @@ Status build(const PrebuildFlags& prebuilding, const std::string& folder, const 
       throw InputError(fmt("{} is prebuilt already", own.model), "give the model that it was built from");
     require_outputs(flags, own.model);
     orders.push_back({entrant.name, own, entrant.more_shapes.at(0), entrant.more_shapes.at(1),
-                      kinds_to_try(prebuilding, own.providers[0].id)});
+                      kinds_to_try(prebuilding, own.providers[0].id), target.pipeline ? target.pipeline->folder : "",
+                      has_range(prebuilding)});
   }
   parse_policy(flags);
   require_replaceable(folder, orders);
@@ -79,6 +87,9 @@ Status build(const PrebuildFlags& prebuilding, const std::string& folder, const 
   Progress progress;
   Evidence evidence = prebuild(orders, folder, [&](const std::string& text) { progress.show(text); });
   progress.show("");
+  for (BuiltPart& part : evidence.prebuild->parts) {
+    if (session.config) as_changes(part.snippets);
+  }
   if (target.pipeline && evidence.prebuild->is_installed) {
     Pipeline& pipeline = evidence.pipelines.emplace_back(*target.pipeline);
     for (const auto& [own, entrant] : target.parts)
@@ -89,20 +100,31 @@ Status build(const PrebuildFlags& prebuilding, const std::string& folder, const 
 
 /// The models that the manifests in a folder were built from.
 Target target_in(const std::string& folder, const CheckRequest& request) {
-  Target target;
-  for (const auto& [name, stamp] : list_files(folder)) {
-    if (base_name(name) != kManifestFile) continue;
-    Target::Part& part =
-        target.parts.emplace_back(request, Entrant{.name = name.contains('/') ? parent_folder(name) : ""});
-    const std::string& own = part.request.prebuilt = parent_folder(folder + "/" + name);
-    const Manifest manifest = read_manifest(own);
-    part.request.model = source_of(own, manifest);
-    if (is_file(part.request.model)) continue;
-    throw InputError(fmt("{} was built from {}, which is not there", own, part.request.model),
+  const Listing files = list_files(folder);
+  const auto first =
+      std::ranges::find_if(files, [](const auto& file) { return base_name(file.first) == kManifestFile; });
+  const std::string home =
+      first == files.end() || exists(manifest_path(folder)) ? folder : parent_folder(folder + "/" + first->first);
+  const auto source_of = [&](const std::string& own, std::string Manifest::* field) {
+    const std::string path = from_folder(own, read_manifest(own).*field);
+    if (exists(path)) return path;
+    throw InputError(fmt("{} was built from {}, which is not there", own, path),
                      fmt("give the model: `whereran prebuild MODEL --verify --out {}`", shell_quote(folder)));
+  };
+  Target target;
+  Strings names{""};
+  if (home != folder) {
+    // A part may have been lost from the build, or added to the models.
+    if (read_manifest(home).pipeline.empty()) read_manifest(folder);
+    target.pipeline = {.folder = folder};
+    names.clear();
+    for (const auto& [name, path] : list_models(source_of(home, &Manifest::pipeline))) names.push_back(name);
   }
-  if (target.parts.empty()) read_manifest(folder);
-  if (!target.parts.at(0).entrant.name.empty()) target.pipeline = {.folder = folder};
+  for (const auto& name : names) {
+    CheckRequest& own = target.parts.emplace_back(request, Entrant{.name = name}).request;
+    own.prebuilt = name.empty() ? folder : fmt("{}/{}", folder, name);
+    own.model = source_of(own.prebuilt, &Manifest::source);
+  }
   return target;
 }
 
@@ -120,16 +142,20 @@ Status verify(const std::string& folder, const SessionFlags& session, const Repo
 
 }  // namespace
 
-Status run_prebuild(const PrebuildFlags& prebuilding, const SessionFlags& given, const ReportFlags& flags) {
-  SessionFlags session = given;
-  std::string folder = prebuilding.out.value_or(session.prebuilt.value_or(""));
-  if (prebuilding.verifies && folder.empty()) folder = std::exchange(session.model, "");
+Status run_prebuild(const PrebuildFlags& prebuilding, const SessionFlags& given, const ReportFlags& given_flags) {
+  auto [session, flags] = std::pair(given, given_flags);
+  session.prebuilt = prebuilding.out;
+  const bool names_folder =
+      is_folder(session.model) && (!session.config || !find_paths(session.model, fmt("*/{}", kManifestFile)).empty() ||
+                                   exists(manifest_path(session.model)));
+  if (prebuilding.verifies && !session.prebuilt && names_folder) session.prebuilt = std::exchange(session.model, "");
+  take_from_config(session, flags);
+  std::string folder = session.prebuilt.value_or("");
   if (folder.empty()) throw InputError("prebuild needs --out DIR, the folder for what it builds");
   if (folder != "/") folder.erase(folder.find_last_not_of('/') + 1);
   if (session.runtimes.size() > 1) throw InputError("--runtime: prebuild takes one");
   if (!prebuilding.verifies) return build(prebuilding, folder, session, flags);
-  if (!prebuilding.min_shapes.empty() || !prebuilding.min_dims.empty() || !prebuilding.max_shapes.empty() ||
-      !prebuilding.max_dims.empty())
+  if (has_range(prebuilding))
     throw InputError("--verify runs one set of shapes, so it takes no range",
                      "give each end in turn with --shape or --dim");
   return verify(folder, session, flags);

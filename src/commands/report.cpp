@@ -36,7 +36,8 @@ Status run_report(const std::string& path, Rules rules, const ReportFlags& flags
   Report report = read_report(path);
   report.policy = parse_policy(flags, report.policy);
   if (rules == Rules::Current) {
-    if (report.evidence.sessions.empty() && !report.evidence.log && !report.evidence.image && !report.evidence.manifest)
+    if (report.evidence.sessions.empty() && !report.evidence.log && !report.evidence.image &&
+        !report.evidence.manifest && !report.evidence.lacks_runtime)
       throw InputError(fmt("{} holds no evidence to judge", path));
     if (report.evidence.version > kEvidenceVersion) {
       throw InputError(fmt("the evidence in {} is from a later release of whereran", path),

@@ -3,6 +3,7 @@
 #include "commands/examine.hpp"
 #include "tune/knobs.hpp"
 #include "tune/search.hpp"
+#include "tune/snippets.hpp"
 #include "util/clock.hpp"
 #include "util/error.hpp"
 
@@ -63,6 +64,7 @@ Status run_tune(const TuneFlags& tuning, const SessionFlags& session, const Repo
   Progress progress;
   tune(evidence, plan, [&](const std::string& text) { progress.show(text); });
   progress.show("");
+  if (session.config) as_changes(evidence.tuning->snippets);
   return conclude(std::move(evidence), flags);
 }
 

@@ -38,6 +38,7 @@ void run_watch(const WatchFlags& watch, const SessionFlags& session, const Repor
        .timeout_seconds = parse_request(session).timeout_seconds,
        .trace_path = watch.trace.value_or(""),
        .metrics_address = watch.metrics.value_or(""),
+       .samples_gpus = wants_html(flags),
        .on_news =
            [&](const Report& news) { print_to_stderr(flags.json ? "" : render_news(news, style_of(STDERR_FILENO))); },
        .on_remark = [](const std::string& text) { print_to_stderr(fmt("whereran: {}\n", printable(text))); },

@@ -52,6 +52,8 @@ struct GpuUse {
   /// The share of the looks at it in which it held its clocks down, and why.
   std::optional<double> throttled_share;
   Strings throttled_by;
+  /// From when the model was loaded, with the pauses between its turns. The memory is as device-wide as the duty cycle.
+  std::vector<GpuPoint> over_time;
 };
 
 struct Price {

@@ -9,7 +9,7 @@ WHERERAN_JSON(Latency, runs, min_ms, mean_ms, max_ms, p50_ms, p90_ms, p95_ms, p9
 WHERERAN_JSON(ShapeLatency, shapes, latency)
 WHERERAN_JSON(GpuUse, name, pci_address, has_process, duty_cycle, duty_cycle_is_device_wide, peak_memory_bytes,
               memory_is_device_wide, total_memory_bytes, headroom_bytes, clock_mhz, top_clock_mhz, power_watts,
-              throttled_share, throttled_by)
+              throttled_share, throttled_by, over_time)
 WHERERAN_JSON(Price, per_1000_runs, idle_per_1000_runs)
 WHERERAN_JSON(Level, concurrency, rate, latency, by_shape, runs_per_second, items_per_second, discarded_runs,
               warm_up_runs, is_stable, drift, spread, ratio, busy_share, unserved, cpu_cores, others_cpu_share,

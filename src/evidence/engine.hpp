@@ -45,6 +45,12 @@ struct Manifest {
   std::vector<ShapeRange> shapes;
   /// The SHA-256 of each, by its path from that folder.
   Options files;
+  /// For a part: the folder of models that it is one of, from the manifest's folder.
+  std::string pipeline;
+  /// Otherwise the provider was not told the shapes, and has learnt their ranges from runs.
+  bool has_profile = true;
+
+  [[nodiscard]] std::vector<ShapeRange> profile() const { return has_profile ? shapes : std::vector<ShapeRange>{}; }
 };
 
 /// A session's prebuilt folder, or under watch any folder that a provider caches in.
@@ -58,6 +64,8 @@ struct EngineEvidence {
   std::string cpu_instructions;
   /// The manifest's files that are gone or differ.
   Strings damaged;
+  /// If the folder was named in place of its model: what was asked of that model, by Tweak::name.
+  std::optional<Options> asked;
   /// The rest is only for watch: the cache's files that were written, whether after the first runs, and the shapes.
   Strings written;
   bool was_serving = false;
@@ -81,6 +89,7 @@ struct BuiltPart {
   /// The rest is set only if a way worked.
   std::optional<Artifact> kind;
   uint64_t bytes = 0;
+  std::vector<ShapeRange> shapes;
   std::optional<ColdStart> before;
   std::optional<ColdStart> after;
   bool outputs_are_checked = false;

@@ -251,6 +251,8 @@ struct Evidence {
   /// The command was bench, even if nothing could be timed.
   bool is_bench = false;
   std::optional<GateEvidence> gate;
+  /// doctor found none, so there are no sessions.
+  bool lacks_runtime = false;
   std::optional<Tuning> tuning;
   std::optional<Prebuild> prebuild;
   /// With either of these, too, there is nothing of the machine.

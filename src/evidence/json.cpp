@@ -71,8 +71,10 @@ WHERERAN_JSON(Alike, sessions, remade, most_in_a_process, runs, failed_runs, las
 WHERERAN_JSON(Watched, group, pid, program, sessions, is_forked, threads, switched, switched_by, was_replaced,
               is_failing, request_is_unknown, usable, variables, alike)
 WHERERAN_JSON(Bucket, up_to_ms, runs)
-WHERERAN_JSON(TimePart, on, name, provider, ms, count, first_run_ms, p50_ms, p95_ms, total_run_ms, buckets)
-WHERERAN_JSON(Application, command, exit_status, signal, was_stopped, wall_ms, time)
+WHERERAN_JSON(TimePart, on, name, provider, ms, count, first_run_ms, p50_ms, p95_ms, total_run_ms, buckets, over_time)
+WHERERAN_JSON(GpuPoint, at_ms, duty_cycle, memory_bytes)
+WHERERAN_JSON(GpuHistory, name, is_device_wide, points)
+WHERERAN_JSON(Application, command, exit_status, signal, was_stopped, wall_ms, time, slice_ms, gpus)
 WHERERAN_JSON(WatchEvidence, application, container, runtimes, blind_spots, lost_spans, crashed_in, crashed_beside,
               left_processes)
 WHERERAN_JSON(GpuLoad, id, name, is_device_wide, duty_cycle, memory_used, memory_total, at_ms, pci_address, has_process,
@@ -80,7 +82,7 @@ WHERERAN_JSON(GpuLoad, id, name, is_device_wide, duty_cycle, memory_used, memory
 WHERERAN_JSON(SessionEvidence, request, seen, graph, ending, setup, watched, bench, engine)
 WHERERAN_JSON(Review, session, depth, model_file, runtime_file)
 WHERERAN_JSON(Evidence, version, machine, sessions, log, watch, pipelines, is_bench, gate, image, manifest, tuning,
-              prebuild)
+              prebuild, lacks_runtime)
 
 WHERERAN_SERIALIZED(CheckRequest)
 WHERERAN_SERIALIZED(Observations)

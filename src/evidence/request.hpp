@@ -43,6 +43,9 @@ struct InputRequest {
 enum class Preload : uint8_t { None, Ort, Torch };
 constexpr auto names_of(Preload /*tag*/) { return std::array{"none", "ort", "torch"}; }
 
+/// How the error starts if no runtime was given, and none is found.
+constexpr std::string_view kNoRuntime = "found no ONNX Runtime";
+
 /// A runtime that was found, and not yet loaded.
 struct RuntimeLocation {
   /// A path, or a bare name for the loader to search for.

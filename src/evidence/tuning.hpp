@@ -67,6 +67,8 @@ struct Tuning {
   bool outputs_are_checked = false;
   std::vector<Trial> trials;
   std::optional<Confirmation> confirmation;
+  /// Every setting had its turn, and no likely gain was left unconfirmed.
+  bool is_conclusive = false;
   /// These are set only if a gain was confirmed. The session is then one with these settings.
   Strings chosen;
   bool holds_for_one_shape = false;

@@ -74,6 +74,20 @@ struct Bucket {
 /// The bounds that buckets have, in milliseconds. The last bucket also takes all that is longer.
 std::vector<double> bucket_bounds();
 
+/// A GPU at one moment. What its driver did not tell is left out.
+struct GpuPoint {
+  /// Since the first.
+  double at_ms = 0;
+  std::optional<double> duty_cycle;
+  std::optional<uint64_t> memory_bytes;
+};
+
+struct GpuHistory {
+  std::string name;
+  bool is_device_wide = true;
+  std::vector<GpuPoint> points;
+};
+
 /// A share of the wall time. The parts add up to it.
 struct TimePart {
   Spent on = Spent::Other;
@@ -91,6 +105,8 @@ struct TimePart {
   std::optional<double> total_run_ms;
   /// Empty buckets are left out.
   std::vector<Bucket> buckets;
+  /// Its milliseconds in each slice of the wall time, up to the last that has any.
+  std::vector<double> over_time;
 };
 
 struct Application {
@@ -103,6 +119,9 @@ struct Application {
   bool was_stopped = false;
   double wall_ms = 0;
   std::vector<TimePart> time;
+  double slice_ms = 0;
+  /// Only if they were sampled, for metrics or for an HTML report.
+  std::vector<GpuHistory> gpus;
 };
 
 struct WatchEvidence {

@@ -5,6 +5,8 @@
 #include "evidence/settings.hpp"
 #include "gate/digest.hpp"
 #include "gate/toml_table.hpp"
+#include "model/inputs.hpp"
+#include "model/model_file.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"
 #include "util/folder.hpp"
@@ -50,16 +52,22 @@ void take_defaults(const Manifest& manifest, CheckRequest& request) {
     request = tweaked(std::move(request), tweaks);
   }
   InputRequest& inputs = request.inputs;
-  if (!inputs.shapes.empty() || !inputs.dims.empty() || !inputs.files.empty()) return;
-  for (const ShapeRange& range : manifest.shapes) inputs.shapes[range.input] = range.opt;
+  if (!inputs.shapes.empty() || !inputs.files.empty()) return;
+  std::vector<InputUsed> usual;
+  for (const ShapeRange& range : manifest.shapes) {
+    usual.push_back({.name = range.input, .dims = range.opt});
+    if (inputs.dims.empty()) inputs.shapes[range.input] = range.opt;
+  }
+  if (!inputs.dims.empty() && identify_model(request.model) == ModelFormat::Onnx)
+    inputs.dims.merge(named_sizes(read_onnx_model(request.model, "").graph, usual));
 }
 
 }  // namespace
 
 std::string manifest_path(const std::string& folder) { return fmt("{}/{}", folder, kManifestFile); }
 
-std::string source_of(const std::string& folder, const Manifest& manifest) {
-  const std::string path = manifest.source.starts_with('/') ? manifest.source : folder + "/" + manifest.source;
+std::string from_folder(const std::string& folder, const std::string& relative) {
+  const std::string path = relative.starts_with('/') ? relative : folder + "/" + relative;
   const std::string plain = std::filesystem::path(path).lexically_normal();
   return real_path(plain) == real_path(path) ? plain : path;
 }
@@ -72,6 +80,8 @@ std::string manifest_text(const Manifest& manifest) {
   for (const auto& [key, field] : kTexts) {
     if (!(manifest.key.*field).empty()) text += fmt("{} = {}\n", key, toml_text(manifest.key.*field));
   }
+  if (!manifest.pipeline.empty()) text += fmt("pipeline = {}\n", toml_text(manifest.pipeline));
+  if (!manifest.has_profile) text += "profile = \"learnt\"\n";
   text += table_text("libraries", manifest.key.libraries) + table_text("options", manifest.key.options);
   for (const ShapeRange& range : manifest.shapes) {
     text += fmt("\n[[shape]]\ninput = {}\n", toml_text(range.input));
@@ -104,8 +114,11 @@ Manifest read_manifest(const std::string& folder) {
                     .key = {.providers = root.texts("providers"),
                             .libraries = read_table(root, "libraries"),
                             .options = read_table(root, "options")},
-                    .files = read_table(root, "files")};
-  Strings keys{"format", "kind", "source", "providers", "libraries", "options", "shape", "files", "end"};
+                    .files = read_table(root, "files"),
+                    .pipeline = root.text("pipeline").value_or(""),
+                    .has_profile = root.text("profile") != "learnt"};
+  Strings keys{"format",    "kind",    "source", "pipeline", "profile", "providers",
+               "libraries", "options", "shape",  "files",    "end"};
   for (const auto& [key, field] : kTexts) manifest.key.*field = root.text(keys.emplace_back(key)).value_or("");
   root.allow_only(keys);
   for (const TomlTable& table : root.tables("shape")) {
@@ -153,9 +166,9 @@ CheckRequest with_prebuilt(CheckRequest request) {
   take_defaults(manifest, request);
   const bool is_built_model =
       manifest.kind != Artifact::Cache && real_path(request.model) == real_path(fmt("{}/{}", folder, kBuiltModel));
-  if (is_named && !is_built_model) return with_build(std::move(request), folder, manifest.kind, manifest.shapes);
+  if (is_named && !is_built_model) return with_build(std::move(request), folder, manifest.kind, manifest.profile());
   request.prebuilt = folder;
-  if (const std::string source = source_of(folder, manifest); is_built_model && is_file(source))
+  if (const std::string source = from_folder(folder, manifest.source); is_built_model && is_file(source))
     request.source = source;
   return request;
 }
@@ -176,7 +189,7 @@ EngineEvidence look_at_engine(const std::string& folder, const std::optional<std
       const std::string path = fmt("{}/{}", folder, name);
       if (!present.contains(name) || !is_file(path) || sha256_of({path}) != sha256) engine.damaged.push_back(name);
     }
-    const std::string model = source.value_or(source_of(folder, manifest));
+    const std::string model = source.value_or(from_folder(folder, manifest.source));
     if (is_file(model)) engine.sha256 = model_sha256(model);
   } catch (const InputError& error) {
     engine.manifest_error = error.what();

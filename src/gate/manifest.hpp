@@ -10,8 +10,8 @@ std::string manifest_text(const Manifest& manifest);
 /// Throws InputError.
 Manifest read_manifest(const std::string& folder);
 
-/// The path of the model that it was built from.
-std::string source_of(const std::string& folder, const Manifest& manifest);
+/// A path that the manifest in `folder` has, from the working folder.
+std::string from_folder(const std::string& folder, const std::string& relative);
 
 /// For Manifest::files. A timing cache is left out, because it has no part in the result.
 Options hash_files(const std::string& folder);

@@ -196,6 +196,10 @@ RuntimeLocation find_runtime(const std::optional<std::string>& given) {
       return labelled(*found, "LD_LIBRARY_PATH");
     }
   }
+  // A system's own folder of programs has no libraries, so this finds only a runtime that was put there for whereran.
+  const auto own = link_target("/proc/self/exe");
+  if (const Found found = own ? in_library_folder(parent_folder(*own)) : std::nullopt)
+    return labelled(*found, "beside whereran");
   return labelled({.library = std::string(kLibrary)}, kFoundByLoader);
 }
 

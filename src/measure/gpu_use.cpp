@@ -22,10 +22,12 @@ GpuUse summarise_one(const std::vector<GpuLoad>& looks, const std::string& id, W
   Mean clock;
   Mean power;
   Mean throttled;
+  GpuLog log;
   std::optional<uint64_t> used;
   std::optional<uint64_t> own;
   for (const GpuLoad& look : looks) {
     if (look.id != id || look.at_ms > steady.to_ms) continue;
+    log.add(look);
     use.name = look.name;
     use.pci_address = look.pci_address;
     use.has_process |= look.has_process;
@@ -41,6 +43,7 @@ GpuUse summarise_one(const std::vector<GpuLoad>& looks, const std::string& id, W
     throttled.add(look.throttled_by.transform([](const Strings& causes) { return causes.empty() ? 0.0 : 1.0; }));
     for (const auto& cause : look.throttled_by.value_or(Strings{})) add_unique(use.throttled_by, cause);
   }
+  use.over_time = std::move(log.history.points);
   use.duty_cycle = duty_cycle.value();
   use.clock_mhz = clock.value();
   use.power_watts = power.value();
@@ -53,6 +56,19 @@ GpuUse summarise_one(const std::vector<GpuLoad>& looks, const std::string& id, W
 }
 
 }  // namespace
+
+void GpuLog::add(const GpuLoad& look) {
+  constexpr size_t kMostPoints = 240;
+  std::vector<GpuPoint>& points = history.points;
+  std::tie(history.name, history.is_device_wide) = std::tie(look.name, look.is_device_wide);
+  if (!start_ms_) start_ms_ = look.at_ms;
+  if (looks_++ % stride_ != 0) return;
+  points.push_back({look.at_ms - *start_ms_, look.duty_cycle, look.memory_used});
+  if (points.size() <= kMostPoints) return;
+  for (size_t i = 0; i <= kMostPoints / 2; ++i) points[i] = points[2 * i];
+  points.resize((kMostPoints / 2) + 1);
+  stride_ *= 2;
+}
 
 std::vector<GpuUse> summarise_gpus(const std::vector<GpuLoad>& looks, Window steady) {
   Strings ids;

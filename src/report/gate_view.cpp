@@ -1,5 +1,6 @@
 #include "report/gate_view.hpp"
 
+#include "report/tuning_view.hpp"
 #include "rules/codes.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
@@ -39,6 +40,10 @@ Answer admission_answer(const Report& report) {
   if (answer.rows.size() > kMostModels) {
     answer.rows.resize(kMostModels);
     answer.rows.push_back({"others", fmt("{} more", report.sessions.size() - kMostModels)});
+  }
+  for (const SessionReport& session : report.sessions) {
+    if (session.engine && !session.engine->is_current)
+      answer.rows.push_back({"prebuilt", engine_text(*session.engine)});
   }
   for (const BudgetResult& budget : admission.budgets) {
     if (budget.is_met == true)

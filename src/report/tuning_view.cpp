@@ -8,6 +8,7 @@ namespace whereran {
 namespace {
 
 std::string change_text(double ratio) {
+  if (ratio < 0.02) return fmt("{:.1f}%", std::max(100 * (ratio - 1), -99.9));
   const long percent = std::lround(100 * (ratio - 1));
   return percent == 0 ? "0%" : fmt("{:+}%", percent);
 }
@@ -86,6 +87,9 @@ Answer tuning_answer(const Tuning& tuning, const SessionReport& session) {
       std::ranges::count_if(tuning.trials, [](const Trial& trial) { return trial.outcome != Outcome::Skipped; }));
   Answer answer{"NO GAIN", Tone::Plain, session.model,
                 fmt("for {}, the settings as given are as good as the {} tried", name_of(tuning.goal), tried)};
+  if (!tuning.is_conclusive)
+    answer = {"INCONCLUSIVE", Tone::Doubtful, session.model,
+              "no gain was confirmed, and none is ruled out: raise --budget"};
   const Confirmation confirmation = tuning.confirmation.value_or(Confirmation{});
   if (!tuning.chosen.empty() && confirmation.duel) {
     const Duel& duel = *confirmation.duel;
@@ -128,17 +132,11 @@ Answer prebuild_answer(const Report& report) {
       fmt("a fresh process loads it {}", is_compiled ? "and compiles nothing" : "with its graph optimised already");
   if (prebuild.is_installed) answer = {"BUILT", Tone::Good, prebuild.folder, fmt("{}: {}", folder, proof)};
   if (prebuild.is_verifying) {
-    const auto any = [&](auto is_so) {
-      return std::ranges::any_of(report.sessions, [&](const SessionReport& session) {
-        return is_so(session.engine.value_or(EngineResult{}), session);
-      });
-    };
+    const auto raises = [&](const char* code) { return std::ranges::contains(report.findings, code, &Finding::code); };
     answer = {"CURRENT", Tone::Good, prebuild.folder, fmt("{} is for this set-up, and {}", folder, proof)};
-    if (any([](const auto& engine, const auto& session) {
-          return !engine.is_current || !engine.was_rebuilt || session.verdict == Verdict::Fallback;
-        }))
+    if (raises("engine-unverified"))
       answer = {"UNVERIFIED", Tone::Doubtful, prebuild.folder, fmt("it is not known whether {} is current", folder)};
-    if (any([](const auto& engine, const auto&) { return engine.is_current == false || engine.was_rebuilt == true; }))
+    if (raises("engine-stale") || raises("engine-rebuilt"))
       answer = {"STALE", Tone::Bad, prebuild.folder, folder + " has to be built again"};
   }
   Table table{"", {"built", "size", "cold start before", "after", "outputs"}};
@@ -151,6 +149,12 @@ Answer prebuild_answer(const Report& report) {
                           part.outputs_are_checked ? "the same" : "unchecked"});
     for (const FailedBuild& failure : part.failures)
       answer.rows.push_back({"not used", fmt("{}{}: {}", prefix, artifact_text(failure.kind), failure.reason)});
+    Strings ranges;
+    for (const ShapeRange& range : part.shapes) {
+      if (range.min != range.max)
+        ranges.push_back(fmt("{} {} to {}", range.input, shape_text(range.min), shape_text(range.max)));
+    }
+    if (!ranges.empty()) answer.rows.push_back({"shapes", prefix + join_some(ranges, 3)});
     if (!part.snippets) continue;
     if (prebuild.parts.size() == 1) add_snippets(*part.snippets, answer);
     if (prebuild.parts.size() > 1) answer.listings.push_back({"Python, for " + part.name, part.snippets->python, true});

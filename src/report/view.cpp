@@ -261,6 +261,13 @@ Answer verdict_answer(const SessionReport& session) {
 std::vector<Answer> answers_of(const Report& report) {
   const bool has_errors = std::ranges::contains(report.findings, Severity::Error, &Finding::severity);
   if (report.image) return {image_answer(report)};
+  if (report.command == "doctor" && report.sessions.empty() && report.environment) {
+    Answer answer{"NOT READY", Tone::Bad, "", "this machine has no runtime"};
+    for (const Strings& row : environment_table(*report.environment, {}).rows) {
+      if (!is_one_of(row[0], {"runtime", "built in"})) answer.rows.push_back({row[0], row[1]});
+    }
+    return {answer};
+  }
   if (report.admission) return {admission_answer(report)};
   if (report.difference) return difference_answers(*report.difference);
   if (report.tuning) return {verdict_answer(report.sessions[0]), tuning_answer(*report.tuning, report.sessions[0])};

@@ -10,6 +10,10 @@ constexpr std::array kCodes{
          "No provider was asked for, and this build of ONNX Runtime ships no GPU provider. For doctor it is a note, or "
          "a warning if there is a GPU.",
          "Install a build for your GPU, or point --runtime at one. If the CPU is what you want, say --provider cpu."},
+    Code{"runtime-missing",
+         "doctor found no ONNX Runtime. It looks in WHERERAN_RUNTIME, the active Python environment, ./node_modules, "
+         "its own folder and the loader's path.",
+         "Install one, or give the one that your application uses with --runtime."},
     Code{"provider-not-built",
          "The provider is not part of this build of ONNX Runtime, or its library was not installed with it. ORT's list "
          "of available providers is fixed when it is compiled, so it can name a provider whose library is absent.",
@@ -286,6 +290,10 @@ constexpr std::array kCodes{
          "What is prebuilt belongs to another model, runtime, GPU, options or shapes, or its files have changed. "
          "TensorRT's own key ignores weights, so it would run the old engine for a retrained model.",
          "The finding names what changed. Run `whereran prebuild` again, or put that back."},
+    Code{"engine-unverified",
+         "prebuild --verify could not tell whether a build is current: the model that it was built from is not there, "
+         "or it did not run.",
+         "Give that model, as in `whereran prebuild MODEL --verify --out DIR`.", Status::Undecided},
     Code{"engine-rebuilt",
          "A provider compiled at run time, and wrote into its cache. It is an error if that cache was prebuilt, a "
          "warning if the application was already serving, and else a note.",

@@ -61,6 +61,7 @@ class Changes {
       facts_.push_back({"model", fmt("SHA-256 {:.12}... -> {:.12}...", then_.sha256, engine.sha256)});
     compare_if_known("ONNX Runtime", then_.runtime, now_.runtime);
     if (manifest_.kind != Artifact::Portable) compare_providers();
+    if (engine.asked) compare_graph_settings(*engine.asked);
     if (then_.providers == now_.providers) compare_hardware();
     const bool is_bound = read_settings(then_.options).fixed_dims || !profile_prefix(then_.providers.at(0)).empty();
     // An application's request of another size fails by itself, and says nothing against the build.
@@ -93,7 +94,7 @@ class Changes {
     Options before = build_options(then_.options);
     Options after = build_options(now_.options);
     const std::string& id = then_.providers[0];
-    for (const auto& [key, value] : engine_options(id, "cache", manifest_.shapes)) {
+    for (const auto& [key, value] : engine_options(id, "cache", manifest_.profile())) {
       if (manifest_.kind != Artifact::Cache || !(key.ends_with("_shapes") || key == "trt_engine_cache_enable"))
         continue;
       const std::string name = Tweak{id, key}.name();
@@ -103,6 +104,20 @@ class Changes {
     for (const auto& [name, value] : Options(before)) after.try_emplace(name);
     for (const auto& [name, value] : after) {
       if (!is_compiled || name.starts_with(id + ":")) compare(name, before[name], value);
+    }
+  }
+
+  /// These are baked into a built model, so an application that loads that one does not give them.
+  void compare_graph_settings(const Options& asked) {
+    Options names = asked;
+    names.insert(then_.options.begin(), then_.options.end());
+    for (const auto& [name, unused] : names) {
+      const auto value_in = [&](const Options& options) {
+        return options.contains(name) && !is_one_of(options.at(name), {"all", "false", "0"}) ? options.at(name) : "";
+      };
+      if (name.starts_with("optimization.") || name == "fixed_dims" ||
+          (name == "optimisation" && manifest_.kind != Artifact::Portable))
+        compare(name, value_in(then_.options), value_in(asked));
     }
   }
 
@@ -205,7 +220,10 @@ void judge_engine(const Machine& machine, const SessionEvidence& evidence, Sessi
                    .help = "run `whereran prebuild` again, or put back what changed"});
     // The build answers for a model that it is not of.
     for (Finding& finding : findings) {
-      if (finding.code == "output-mismatch" && !finding.caused_by) finding.caused_by = "engine-stale";
+      if (finding.code != "output-mismatch" || finding.caused_by) continue;
+      finding.caused_by = "engine-stale";
+      finding.message = "the outputs differ from " + session.outputs.reference;
+      std::erase_if(finding.evidence, [](const Fact& fact) { return fact.label == "fusion"; });
     }
   }
   if (!written.empty()) own.push_back(rebuilt(evidence, written, !result.changes.empty()));
@@ -215,6 +233,18 @@ void judge_engine(const Machine& machine, const SessionEvidence& evidence, Sessi
 void add_prebuild(const Prebuild& prebuild, Report& report) {
   report.command = "prebuild";
   report.prebuild = prebuild;
+  for (size_t index = 0; prebuild.is_verifying && index < report.sessions.size(); ++index) {
+    const EngineResult engine = report.sessions[index].engine.value_or(EngineResult{});
+    const bool has_run = engine.was_rebuilt && report.sessions[index].verdict != Verdict::Fallback;
+    if (engine.is_current == false || (engine.is_current && has_run)) continue;
+    report.findings.push_back(
+        {.code = "engine-unverified",
+         .severity = Severity::Warning,
+         .message = fmt("it is not known whether the build is current, because {}",
+                        has_run ? "the model that it was built from is not there" : "its provider did not run it"),
+         .help = has_run ? "give that model as MODEL" : "fix what keeps it from running",
+         .sessions = {index}});
+  }
   for (const BuiltPart& part : prebuild.parts) {
     const SessionReport& session = report.sessions[part.session];
     if (part.kind && !part.outputs_are_checked &&

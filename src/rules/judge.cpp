@@ -242,7 +242,14 @@ Report judge(Evidence evidence, Policy policy) {
     report.log = {evidence.log->name, evidence.log->lines};
     report.findings = in_reading_order(log_findings(*evidence.log));
   }
-  if (evidence.log || (!evidence.sessions.empty() && evidence.sessions[0].request.model.empty()))
+  if (evidence.lacks_runtime) {
+    report.findings.push_back(
+        {.code = "runtime-missing",
+         .message = "there is no ONNX Runtime here, so no provider could be tried",
+         .help = "install the build for your GPU, or give the one that your application uses with --runtime"});
+  }
+  if (evidence.log || evidence.lacks_runtime ||
+      (!evidence.sessions.empty() && evidence.sessions[0].request.model.empty()))
     report.command = "doctor";
   report.evidence = std::move(evidence);
   apply_allowances(report);

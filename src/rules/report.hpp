@@ -362,6 +362,8 @@ struct Report {
   std::optional<Prebuild> prebuild;
   Policy policy;
   Evidence evidence;
+  /// For HTML, and not in the JSON: the bytes of the images and clips that compare has just written, by path.
+  Options media;
 };
 
 }  // namespace whereran

@@ -26,7 +26,7 @@ void* open_library(const RuntimeLocation& location) {
   if (location.found_by == kFoundByLoader && cause.starts_with(location.library + ": cannot open")) {
     if (void* library = dlopen((location.library + ".1").c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
     throw InputError(
-        "found no ONNX Runtime in WHERERAN_RUNTIME, the active Python environment, ./node_modules or the loader's path",
+        fmt("{} in WHERERAN_RUNTIME, the active Python environment, ./node_modules or the loader's path", kNoRuntime),
         "give the one that your application uses: --runtime PATH takes a venv, a conda prefix, a Python interpreter, "
         "node_modules, an unpacked release or libonnxruntime.so");
   }

@@ -65,6 +65,19 @@ std::vector<ShapeRange> ranges_of(const BuildOrder& order) {
   return ranges;
 }
 
+void keep_earlier_ranges(const std::string& home, std::vector<ShapeRange>& ranges) {
+  const Manifest manifest = look_at_engine(home, "").manifest.value_or(Manifest{});
+  for (const ShapeRange& earlier : manifest.shapes) {
+    const auto own = std::ranges::find(ranges, earlier.input, &ShapeRange::input);
+    if (own == ranges.end() || earlier.min.size() != own->opt.size() || earlier.max.size() != own->opt.size()) continue;
+    for (size_t axis = 0; axis < own->opt.size(); ++axis) {
+      if (earlier.min[axis] == earlier.max[axis]) continue;
+      own->min[axis] = std::min(own->min[axis], earlier.min[axis]);
+      own->max[axis] = std::max(own->max[axis], earlier.max[axis]);
+    }
+  }
+}
+
 class Builder {
  public:
   Builder(const BuildOrder& order, std::string stage, std::string home, const Machine& machine,
@@ -78,17 +91,24 @@ class Builder {
         show_([this, on_progress, name = order.name.empty() ? "" : printable(order.name) + ": "] {
           on_progress(name + status_);
         }) {
-    const auto differs = [&](Dims ShapeRange::* bound) {
-      return std::ranges::any_of(ranges_, [&](const ShapeRange& range) { return range.*bound != range.opt; });
-    };
-    if (differs(&ShapeRange::min)) more_shapes_.push_back(order.least);
-    if (differs(&ShapeRange::max)) more_shapes_.push_back(order.most);
+    if (!order.has_range && !read_settings(request_.settings).fixed_dims) keep_earlier_ranges(home_, ranges_);
+    for (const auto bound : {&ShapeRange::min, &ShapeRange::max}) {
+      InputRequest inputs{.seed = request_.inputs.seed};
+      for (const ShapeRange& range : ranges_) inputs.shapes[range.input] = range.*bound;
+      if (std::ranges::any_of(ranges_, [&](const ShapeRange& range) { return range.*bound != range.opt; }))
+        more_shapes_.push_back(inputs);
+    }
+    pipeline_ = order.pipeline;
     part_.name = order.name;
   }
 
   std::pair<BuiltPart, SessionEvidence> run() {
     const std::string sha256 = model_sha256(request_.model);
+    // TensorRT takes a profile only if each of its subgraphs has just the model's inputs. Else it must learn the
+    // ranges.
+    if (request_.providers[0].id == "tensorrt" && !ranges_.empty()) kinds_.push_back(Artifact::Cache);
     for (const Artifact kind : kinds_) {
+      has_profile_ = kind != Artifact::Cache || part_.failures.empty() || part_.failures.back().kind != kind;
       remove_folder(stage_);
       make_folders(stage_);
       std::string trouble = measure_before(kind);
@@ -131,10 +151,12 @@ class Builder {
     return rig.trouble();
   }
 
+  [[nodiscard]] std::vector<ShapeRange> profile() const { return has_profile_ ? ranges_ : std::vector<ShapeRange>{}; }
+
   [[nodiscard]] CheckRequest with_ranges(const std::string& cache) const {
     CheckRequest request = request_;
     ProviderChoice& first = request.providers[0];
-    for (const auto& [key, value] : engine_options(first.id, cache, ranges_)) first.options[key] = value;
+    for (const auto& [key, value] : engine_options(first.id, cache, profile())) first.options[key] = value;
     return request;
   }
 
@@ -180,7 +202,7 @@ class Builder {
 
   std::string prove(Artifact kind) {
     status_ = "loading it in a fresh process";
-    const CheckRequest request = with_build(request_, stage_, kind, ranges_);
+    const CheckRequest request = with_build(request_, stage_, kind, profile());
     {
       Rig rig(request, more_shapes_, show_);
       rig.require_outputs(*saved_);
@@ -194,7 +216,7 @@ class Builder {
   }
 
   std::string check(Artifact kind) {
-    session_ = checked(with_build(request_, stage_, kind, ranges_));
+    session_ = checked(with_build(request_, stage_, kind, profile()));
     session_.engine = {.folder = stage_, .cpu_instructions = cpu_instructions()};
     report_ = judge({.machine = machine_, .sessions = {session_}}, {}).sessions[0];
     if (std::string trouble = why_unfit(session_); !trouble.empty()) return trouble;
@@ -208,16 +230,19 @@ class Builder {
     const fs::path source = fs::path(whole_path(parent_folder(request_.model))) / base_name(request_.model);
     Manifest manifest{kind, source.lexically_relative(whole_path(home_)), engine_key(machine_, session_, report_, kind),
                       ranges_, hash_files(stage_)};
+    if (!pipeline_.empty()) manifest.pipeline = fs::path(whole_path(pipeline_)).lexically_relative(whole_path(home_));
+    manifest.has_profile = has_profile_;
     manifest.key.sha256 = sha256;
     manifest.key.options = tweaks_in(request_);
     write_new_file(manifest_path(stage_), manifest_text(manifest));
 
-    session_.request = with_build(request_, home_, kind, ranges_);
+    session_.request = with_build(request_, home_, kind, profile());
     session_.seen.attempts.at(0).choice = session_.request.providers[0];
     session_.engine = {.folder = home_, .manifest = manifest, .sha256 = sha256, .cpu_instructions = cpu_instructions()};
     CheckRequest configured = request_;
     configured.prebuilt = home_;
     part_.kind = kind;
+    part_.shapes = ranges_;
     part_.outputs_are_checked = !saved_->sets.empty();
     part_.snippets = make_snippets(session_, outputs_, configured);
     for (const auto& [name, stamp] : list_files(stage_)) part_.bytes += stamp.size;
@@ -231,6 +256,8 @@ class Builder {
   std::string home_;
   const Machine& machine_;
   std::vector<ShapeRange> ranges_;
+  bool has_profile_ = true;
+  std::string pipeline_;
   std::vector<InputRequest> more_shapes_;
   std::string status_;
   std::function<void()> show_;
@@ -251,15 +278,16 @@ bool lacks_ir_frontend(const SessionEvidence& session) {
          find_paths(parent_folder(library->path), "libopenvino_ir_frontend.so*").empty();
 }
 
-/// A manifest in its folder or above names it, or it is of a kind that providers add to a cache.
+/// A manifest in its folder or above names it, or it lies in a cache and is of a kind that providers add there.
 bool is_built_file(const std::string& folder, const std::string& name) {
   for (fs::path above = fs::path(name).parent_path();; above = above.parent_path()) {
     const std::string own = below(folder, above);
     if (exists(manifest_path(own))) {
       const std::string inner = fs::path(name).lexically_relative(above.empty() ? "." : above);
 
-      return is_one_of(inner, {kManifestFile, kBuiltModel, "model.weights"}) || is_cache_file(name) ||
-             read_text(manifest_path(own)).value_or("").contains(fmt("\n\"{}\" = ", inner));
+      const std::string manifest = read_text(manifest_path(own)).value_or("");
+      const bool is_in_cache = manifest.contains("kind = \"cache\"") && !inner.contains('/') && is_cache_file(inner);
+      return inner == kManifestFile || is_in_cache || manifest.contains(fmt("\n\"{}\" = ", inner));
     }
     if (above.empty()) return false;
   }

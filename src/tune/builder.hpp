@@ -16,6 +16,10 @@ struct BuildOrder {
   InputRequest most;
   /// In the order in which they are tried.
   std::vector<Artifact> kinds;
+  /// The folder of models that it is one of, if any.
+  std::string pipeline;
+  /// Otherwise the range of the build that it replaces is kept.
+  bool has_range = false;
 };
 
 /// The kinds of build that a provider has, the best first.

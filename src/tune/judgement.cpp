@@ -48,4 +48,8 @@ std::string doubt_about(Goal goal, const std::vector<Duel>& pairs, const Duel& a
   return goal == Goal::P95 && all.tried.p95_ms > all.given.p95_ms ? "over all of its runs, its p95 was no lower" : "";
 }
 
+bool may_be_a_gain(Goal goal, const Duel& all) {
+  return goal != Goal::Memory && all.time_ratio.value <= 1 - (2 * kLeastGain);
+}
+
 }  // namespace whereran

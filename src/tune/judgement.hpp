@@ -14,4 +14,7 @@ Outcome outcome_of(Goal goal, const Duel& duel);
 /// Why a confirmation does not show a gain; empty if it does. `all` has the rounds of every pair.
 std::string doubt_about(Goal goal, const std::vector<Duel>& pairs, const Duel& all);
 
+/// Whether a confirmation that failed still points to a gain that is worth a longer search.
+bool may_be_a_gain(Goal goal, const Duel& all);
+
 }  // namespace whereran

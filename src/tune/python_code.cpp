@@ -15,6 +15,7 @@ constexpr std::string_view kBoundRun = R"(binding, tensors = session.io_binding(
 
 def run(inputs):
     """For one thread, and for the shapes of its first call."""
+    inputs = {name: numpy.require(array, requirements="C") for name, array in inputs.items()}
     is_first = not tensors
     if is_first:
         plain = ort.RunOptions()
@@ -32,9 +33,20 @@ def run(inputs):
     return binding.copy_outputs_to_cpu()
 )";
 
+/// ORT's Python takes only True and False for TensorRT's switches, and after any other word goes on without TensorRT.
+std::string python_value(const std::string& key, const std::string& value) {
+  const bool is_switch =
+      key.starts_with("trt_") &&
+      (key.ends_with("_enable") || contains_any(key, {"dump_", "force_", "detailed_build_log", "fp32_fallback",
+                                                      "use_native", "hw_compatible", "load_user"}));
+  if (!is_switch) return value;
+  return is_one_of(lower(value), {"0", "false"}) ? "False" : "True";
+}
+
 std::string dictionary(const Options& options) {
   Strings pairs;
-  for (const auto& [key, value] : options) pairs.push_back(fmt("{}: {}", toml_text(key), toml_text(value)));
+  for (const auto& [key, value] : options)
+    pairs.push_back(fmt("{}: {}", toml_text(key), toml_text(python_value(key, value))));
   return "{" + join(pairs) + "}";
 }
 
@@ -100,8 +112,9 @@ std::string bound_run(const Blueprint& plan) {
 std::string python_code(const Blueprint& plan) {
   const Preload preload = plan.request.runtime.preload;
   const bool needs_torch = preload == Preload::Torch || plan.settings.io_binding == Binding::Pinned;
-  std::string code = fmt("{}import onnxruntime as ort\n\n{}", needs_torch ? "import torch\n" : "",
-                         preload == Preload::Ort ? "ort.preload_dlls()\n" : "");
+  std::string code =
+      fmt("{}{}import onnxruntime as ort\n\n{}", plan.settings.io_binding == Binding::None ? "" : "import numpy\n",
+          needs_torch ? "import torch\n" : "", preload == Preload::Ort ? "ort.preload_dlls()\n" : "");
   code += option_lines(plan) + session_lines(plan);
   const bool shrinks = !plan.arena_to_shrink.empty();
   if (shrinks)

@@ -53,6 +53,8 @@ class Search {
       if (attempt.outcome == Load::Loaded) request_.providers.push_back(attempt.choice);
     }
     if (request_.providers.empty()) request_.providers = {{std::string(kCpu)}};
+    // So that each process gets a copy of a provider's cache, and none writes into the one that is served.
+    if (request_.prebuilt.empty()) request_.prebuilt = cache_folder_of(request_.providers);
     status_ = "running it as given";
     const Stopwatch time;
     given_ = std::make_unique<Lane>(request_, show_);
@@ -165,6 +167,7 @@ class Search {
       for (auto& [knob, lane] : heat) note_trial(*lane, tuning_.trials[knob]);
     }
     for (const size_t knob : waiting) tuning_.trials[knob].reason = "the budget ran out";
+    tuning_.is_conclusive = waiting.empty();
   }
 
   void note_trial(Lane& lane, Trial& trial) {
@@ -265,6 +268,7 @@ class Search {
     confirmation.pairs = static_cast<int>(pairs.size());
     confirmation.duel = all_tried.beside(all_given);
     confirmation.doubt = doubt_about(plan_.goal, pairs, *confirmation.duel);
+    if (!confirmation.doubt.empty() && may_be_a_gain(plan_.goal, *confirmation.duel)) tuning_.is_conclusive = false;
     if (confirmation.doubt.empty()) adopt(best, confirmation);
   }
 
@@ -277,6 +281,7 @@ class Search {
     tuning_.chosen = confirmation.settings;
     tuning_.holds_for_one_shape =
         has_other_shapes_ && std::ranges::any_of(best, [&](size_t knob) { return knobs_[knob].fixes_shapes; });
+    tuned.request.prebuilt.clear();
     tuning_.snippets = make_snippets(tuned, outputs_, tuned.request);
     evidence_.sessions[0] = std::move(tuned);
   }

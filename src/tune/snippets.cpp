@@ -36,6 +36,7 @@ std::string model_section(const CheckRequest& request) {
   for (const auto& [key, values] : tables) {
     if (!values.empty()) text += fmt("{} = {}\n", key, toml_inline(values));
   }
+  if (request.tolerance) text += fmt("tolerance = {}\n", *request.tolerance);
   if (!request.inputs.files.empty()) text += inputs_line(request.inputs.files);
   return request.prebuilt.empty() ? text : text + fmt("prebuilt = {}\n", toml_text(request.prebuilt));
 }
@@ -60,6 +61,12 @@ Snippets make_snippets(const SessionEvidence& session, const Strings& outputs, c
   plan.captures = captures_graph(accelerators, request.session_config);
   for (const InputUsed& input : session.seen.inputs) plan.inputs.push_back(input.name);
   return {model_section(configured), python_code(plan), cpp_code(plan)};
+}
+
+void as_changes(std::optional<Snippets>& snippets) {
+  if (!snippets) return;
+  std::string& toml = snippets->toml;
+  toml.replace(0, toml.find("\nproviders = "), "# Set these keys in the model's section, and keep its others.");
 }
 
 }  // namespace whereran

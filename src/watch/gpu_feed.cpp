@@ -36,6 +36,7 @@ void GpuFeed::run(const std::string& scratch, const std::function<std::vector<in
     const std::scoped_lock lock(mutex_);
     if (samples_.size() == kSamplesKept) samples_.erase(samples_.begin());
     samples_.push_back(deserialize<std::vector<GpuLoad>>(line));
+    for (const GpuLoad& look : samples_.back()) logs_[look.id].add(look);
     since_last_ = {};
   };
   while (!should_stop()) {
@@ -48,6 +49,13 @@ void GpuFeed::run(const std::string& scratch, const std::function<std::vector<in
     }
     for (const Stopwatch pause; !should_stop() && pause.milliseconds() < kSilenceSeconds * 1000;) usleep(50'000);
   }
+}
+
+std::vector<GpuHistory> GpuFeed::histories() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<GpuHistory> all;
+  for (const auto& [id, log] : logs_) all.push_back(log.history);
+  return all;
 }
 
 std::vector<GpuLoad> GpuFeed::latest() const {

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "evidence/watch.hpp"
+#include "measure/gpu_use.hpp"
 #include "util/clock.hpp"
 
 namespace whereran {
@@ -22,11 +23,13 @@ class GpuFeed {
 
   /// With each duty cycle as its mean over the last few samples. Empty if the sampler has fallen silent.
   [[nodiscard]] std::vector<GpuLoad> latest() const;
+  [[nodiscard]] std::vector<GpuHistory> histories() const;
 
  private:
   mutable std::mutex mutex_;
   std::vector<std::vector<GpuLoad>> samples_;
   Stopwatch since_last_;
+  std::map<std::string, GpuLog> logs_;
 };
 
 }  // namespace whereran

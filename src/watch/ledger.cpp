@@ -272,6 +272,7 @@ std::vector<TimePart> Ledger::inference(const Timeline& timeline) const {
     later_and_all.resize(parts.size());
     const Timeline::Runs& runs = timeline.runs(static_cast<uint16_t>(number));
     parts[index].ms += runs.wall / 1e6;
+    add_slices(runs.slices, parts[index]);
     if (!parts[index].first_run_ms) parts[index].first_run_ms = runs.first.transform(milliseconds);
     later_and_all[index].first.add(runs.later);
     if (runs.first) later_and_all[index].second.add(*runs.first);

@@ -36,11 +36,17 @@ void Scene::bury_the_dead() {
 }
 
 std::vector<TimePart> Scene::time_parts() const {
-  const auto part = [](Spent on, uint64_t nanoseconds) { return TimePart{.on = on, .ms = nanoseconds / 1e6}; };
+  const auto part = [&](Spent on, uint64_t nanoseconds) {
+    TimePart made{.on = on, .ms = nanoseconds / 1e6};
+    add_slices(timeline.slices(on), made);
+    return made;
+  };
   std::vector<TimePart> parts{part(Spent::StartUp, timeline.start_up()), part(Spent::Loading, timeline.loading())};
   for (TimePart& model : ledger.inference(timeline)) parts.push_back(std::move(model));
-  for (const auto& [subject, stage] : timeline.stages())
+  for (const auto& [subject, stage] : timeline.stages()) {
     parts.push_back({.on = Spent::Stage, .name = name_of_stage(subject), .ms = stage.wall / 1e6, .count = stage.count});
+    add_slices(stage.slices, parts.back());
+  }
   parts.push_back(part(Spent::Held, timeline.held()));
   parts.push_back(part(Spent::Other, timeline.other()));
   return parts;

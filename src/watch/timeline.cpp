@@ -1,6 +1,7 @@
 #include "watch/timeline.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 #include <set>
 
@@ -94,21 +95,57 @@ const std::vector<uint16_t>& Timeline::innermost_stages() {
   return subjects;
 }
 
-void Timeline::advance(uint64_t time) {
-  if (time <= cursor_) return;
-  const uint64_t slice = time - std::exchange(cursor_, time);
-  if (all_running_ > 0) {
-    for (const auto& [subject, count] : running_)
-      runs_[subject].wall += static_cast<double>(slice) * count / all_running_;
-  } else if (loads_ > 0) {
-    loading_ += slice;
-  } else if (waits_ > 0) {
-    held_ += slice;
-  } else if (const auto& stages = innermost_stages(); !stages.empty()) {
-    for (const uint16_t stage : stages) stages_[stage].wall += static_cast<double>(slice) / stages.size();
-  } else {
-    (has_started_ ? other_ : start_up_) += slice;
+/// From `from` up to the cursor.
+void Timeline::spread(Slices& slices, uint64_t from, double share) const {
+  for (uint64_t at = from - start_; at < wall();) {
+    const uint64_t index = at / slice_;
+    const uint64_t end = std::min(wall(), (index + 1) * slice_);
+    if (slices.size() <= index) slices.resize(index + 1);
+    slices[index] += share * static_cast<double>(end - std::exchange(at, end));
   }
+}
+
+void Timeline::widen_slices() {
+  const auto halve = [](Slices& slices) {
+    Slices wider((slices.size() + 1) / 2);
+    for (size_t i = 0; i < slices.size(); ++i) wider[i / 2] += slices[i];
+    slices = std::move(wider);
+  };
+  for (Slices& slices : slices_) halve(slices);
+  for (auto& [subject, runs] : runs_) halve(runs.slices);
+  for (auto& [subject, stage] : stages_) halve(stage.slices);
+  slice_ *= 2;
+}
+
+void Timeline::advance(uint64_t time) {
+  constexpr uint64_t kMostSlices = 256;
+  if (time <= cursor_) return;
+  const uint64_t from = std::exchange(cursor_, time);
+  while (wall() / kMostSlices >= slice_) widen_slices();
+  const auto share_out = [&](auto& part, double share) {
+    part.wall += static_cast<double>(time - from) * share;
+    spread(part.slices, from, share);
+  };
+  const auto spend = [&](uint64_t& total, Spent on) {
+    total += time - from;
+    spread(slices_.at(static_cast<size_t>(on)), from, 1);
+  };
+  if (all_running_ > 0) {
+    for (const auto& [subject, count] : running_) share_out(runs_[subject], static_cast<double>(count) / all_running_);
+  } else if (loads_ > 0) {
+    spend(loading_, Spent::Loading);
+  } else if (waits_ > 0) {
+    spend(held_, Spent::Held);
+  } else if (const auto& stages = innermost_stages(); !stages.empty()) {
+    for (const uint16_t stage : stages) share_out(stages_[stage], 1.0 / stages.size());
+  } else {
+    has_started_ ? spend(other_, Spent::Other) : spend(start_up_, Spent::StartUp);
+  }
+}
+
+void add_slices(const Timeline::Slices& slices, TimePart& part) {
+  part.over_time.resize(std::max(part.over_time.size(), slices.size()));
+  for (size_t i = 0; i < slices.size(); ++i) part.over_time[i] += std::round(slices[i]) / 1e6;
 }
 
 const Timeline::Runs& Timeline::runs(uint16_t subject) const {

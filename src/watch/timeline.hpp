@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "evidence/watch.hpp"
 #include "hook/protocol.hpp"
 #include "measure/histogram.hpp"
 
@@ -14,17 +15,22 @@ namespace whereran {
 /// Runs share it equally, and so do the threads' innermost stages. Times are in nanoseconds.
 class Timeline {
  public:
+  /// What a part has of each slice, up to the last that it has any of.
+  using Slices = std::vector<double>;
+
   struct Runs {
     std::optional<uint64_t> first;
     Histogram later;
     uint64_t failed = 0;
     bool has_just_failed = false;
     double wall = 0;
+    Slices slices;
   };
 
   struct Stage {
     uint64_t count = 0;
     double wall = 0;
+    Slices slices;
   };
 
   struct Span {
@@ -53,12 +59,18 @@ class Timeline {
   [[nodiscard]] uint64_t loading() const { return loading_; }
   [[nodiscard]] uint64_t held() const { return held_; }
   [[nodiscard]] uint64_t other() const { return other_; }
+  /// Of those four.
+  [[nodiscard]] const Slices& slices(Spent on) const { return slices_.at(static_cast<size_t>(on)); }
+  /// The length of one. It doubles whenever the wall time needs more than 256.
+  [[nodiscard]] uint64_t slice() const { return slice_; }
   [[nodiscard]] const Runs& runs(uint16_t subject) const;
   [[nodiscard]] const std::map<uint16_t, Stage>& stages() const { return stages_; }
   [[nodiscard]] uint64_t lost_spans() const { return lost_spans_; }
 
  private:
   void count(const protocol::Event& begin, int change);
+  void spread(Slices& slices, uint64_t from, double share) const;
+  void widen_slices();
   void close(size_t index, uint64_t time);
   const std::vector<uint16_t>& innermost_stages();
 
@@ -78,8 +90,13 @@ class Timeline {
   uint64_t held_ = 0;
   uint64_t other_ = 0;
   uint64_t lost_spans_ = 0;
+  uint64_t slice_ = 100'000;
+  std::array<Slices, names_of(Spent{}).size()> slices_;
   std::map<uint16_t, Runs> runs_;
   std::map<uint16_t, Stage> stages_;
 };
+
+/// Adds them, as milliseconds.
+void add_slices(const Timeline::Slices& slices, TimePart& part);
 
 }  // namespace whereran

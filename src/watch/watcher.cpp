@@ -81,7 +81,7 @@ class Watcher {
     std::thread serving;
     std::thread sampling;
     if (metrics_) serving = std::thread([&] { metrics_->run(); });
-    if (metrics_) sampling = std::thread([&] { sample_gpus(); });
+    if (metrics_ || request_.samples_gpus) sampling = std::thread([&] { sample_gpus(); });
 
     result_.exit = application.wait();
     note_end(application);
@@ -120,7 +120,9 @@ class Watcher {
     watch_.application = {.command = short_command(request_.command),
                           .was_stopped = scene_.is_stopping,
                           .wall_ms = scene_.timeline.wall() / 1e6,
-                          .time = scene_.time_parts()};
+                          .time = scene_.time_parts(),
+                          .slice_ms = scene_.timeline.slice() / 1e6,
+                          .gpus = gpus_.histories()};
     if (result_.exit.is_signal) {
       watch_.application.signal = signal_text(result_.exit.number);
     } else {

@@ -14,6 +14,7 @@ struct WatchRequest {
   /// Both may be empty.
   std::string trace_path;
   std::string metrics_address;
+  bool samples_gpus = false;
   /// These may be called on any thread. The first gets a report of one session, with the findings that are new.
   std::function<void(const Report&)> on_news;
   std::function<void(const std::string&)> on_remark;

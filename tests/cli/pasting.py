@@ -16,7 +16,7 @@ VALUES = (1, 2, 3, 1)
 PYTHON_DRIVER = f"""
 import numpy as np
 for value in {VALUES}:
-    print(run({{"x": np.full((2, 32), value, np.float32)}})[0].sum())
+    print(run({{"x": np.full((32, 2), value, np.float32).T}})[0].sum())
 """
 
 CPP_DRIVER = """

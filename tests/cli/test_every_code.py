@@ -229,6 +229,15 @@ class Cases:
     def engine_stale(self):
         return self.rejudged(lambda session: session.update(engine={"manifest_error": "it is not whole"}))
 
+    def engine_unverified(self):
+        report = json.loads((ROOT / "tests/fixtures/report-schema-1.json").read_text())
+        report["evidence"]["prebuild"] = {"is_verifying": True}
+        (self.folder / "r.json").write_text(json.dumps(report))
+        return whereran("report", self.folder / "r.json", "--rejudge", "--json")
+
+    def runtime_missing(self):
+        return whereran("doctor", "--json", PATH="", cwd=self.folder)
+
     def engine_rebuilt(self):
         return self.rejudged(lambda session: session.update(engine={}) or session["seen"].update(cache_written=["a"]))
 

@@ -120,11 +120,15 @@ def test_the_wheel_alone_never_hits_its_cache_and_that_is_said(site):
 def test_each_field_that_changed_is_named(site):
     site.build("optimised", "--dim", "rows=2", "--setting", "fixed_dims=true")
     assert changes(site.verify(runtime=DEV / "webgpu-1.30")) == {"ONNX Runtime": "1.31.1 -> 1.30.0"}
-    assert changes(site.verify("--provider", "cpu")) == {"providers": "webgpu -> cpu"}
-    assert changes(site.verify("--provider", "webgpu:preferredLayout=NCHW")) == {
+    fixed = ("--setting", "fixed_dims=true")
+    assert changes(site.verify("--provider", "cpu", *fixed)) == {"providers": "webgpu -> cpu"}
+    assert changes(site.verify("--provider", "webgpu")) == {"fixed_dims": "true -> none"}
+    approximate = "optimization.enable_gelu_approximation"
+    assert changes(site.verify("--session-config", f"{approximate}=1")) == {approximate: "none -> 1"}
+    assert changes(site.verify("--provider", "webgpu:preferredLayout=NCHW", *fixed)) == {
         "webgpu:preferredLayout": "none -> NCHW"
     }
-    assert changes(site.verify("--provider", "webgpu:validationMode=basic")) == {}
+    assert changes(site.verify("--provider", "webgpu:validationMode=basic", *fixed)) == {}
     assert changes(site.verify("--dim", "rows=3")) == {"shape of x": "2x32 -> 3x32"}
     with (site.out / "model.weights").open("r+b") as weights:
         weights.write(b"rot")
@@ -141,6 +145,34 @@ def test_a_built_model_is_known_by_the_manifest_beside_it(site):
     result = judged("check", site.out / "model.onnx", runtime=WHOLE)
     assert (result.status, result.session["engine"]["is_current"], result.session["placement"]) == (0, None, "full")
     assert "which is not there" in site.verify().refusal()
+    assert "its source model is not at hand" in site.gate(section).stderr
+    result = judged("prebuild", site.out / "model.onnx", "--verify", "--out", site.out, runtime=WHOLE)
+    assert (result.status, "engine-unverified" in result.codes) == (3, True)
+
+
+def test_a_rebuild_from_the_config_keeps_the_range(site):
+    result = site.build("optimised", "--dim", "rows=2", "--min-dim", "rows=1", "--max-dim", "rows=4")
+    assert site.gate(result.report["prebuild"]["parts"][0]["snippets"]["toml"]).status == 0
+    config = ("--config", site.folder / "whereran.toml", "--json")
+    (part,) = whereran("prebuild", *config).report["prebuild"]["parts"]
+    assert part["shapes"] == [{"input": "x", "min": [1, 32], "opt": [2, 32], "max": [4, 32]}]
+    assert part["snippets"]["toml"].startswith("# Set these keys")
+    assert whereran("prebuild", "--verify", site.out, *config).status == 0
+
+
+def test_one_dimension_leaves_the_others_as_they_were_built(site, save):
+    site.model = save(sandwich("b = Exp(a)", "n, m"))
+    site.build("optimised", "--dim", "n=2", "--dim", "m=5")
+    assert site.verify("--dim", "n=3").session["inputs"][0]["dims"] == [3, 5]
+
+
+def test_tune_writes_nothing_of_its_own_into_a_cache(site):
+    site.build("cache", "--dim", "rows=2")
+    before, provider = contents(site.out), f"{ON_OPENVINO},cache_dir={site.folder / 'own'}"
+    shutil.copytree(site.out, site.folder / "own", ignore=shutil.ignore_patterns("*.manifest"))
+    flags = ["--provider", provider, "--dim", "rows=2", "--skip", "all", "--try", "fixed_dims=true", "--budget", 1]
+    assert judged("tune", site.model, *flags, runtime=WHOLE).report["tuning"]["trials"][0]["duel"]
+    assert len(contents(site.folder / "own")) == len(before) - 1
 
 
 def test_it_moves_with_its_model(site, tmp_path_factory):
@@ -217,6 +249,7 @@ def test_a_folder_of_models_is_built_whole_or_not_at_all(site, save):
     result = site.build("optimised", "--custom-ops", CUSTOM_OPS)
     assert (result.status, contents(site.out)) == (1, before)
     assert "SIGSEGV" in result.finding("prebuild-failed")
+    assert f"nothing is prebuilt in {site.out}/c" in site.verify().refusal()
 
 
 @pytest.mark.full
@@ -231,8 +264,8 @@ def test_a_diffusion_pipeline_is_compiled_by_openvino(tmp_path):
 
 def test_nothing_of_the_users_is_replaced(site):
     site.build("optimised")
-    (site.out / "notes.txt").write_text("mine")
-    assert "holds notes.txt, which prebuild did not write" in site.build("optimised").refusal()
+    (site.out / "mine.engine").write_text("mine")
+    assert "holds mine.engine, which prebuild did not write" in site.build("optimised").refusal()
     site.out = site.folder
     assert "holds the model" in site.build("optimised").refusal()
     site.out = site.model

@@ -91,11 +91,11 @@ def test_verbose_adds_the_environment_and_every_cpu_node(saved):
 
 
 def test_names_stay_text_in_html(saved):
-    tags, texts = set(), []
+    tags, texts = [], []
     parser = html.parser.HTMLParser()
-    parser.handle_starttag, parser.handle_data = lambda tag, _: tags.add(tag), texts.append
+    parser.handle_starttag, parser.handle_data = lambda tag, _: tags.append(tag), texts.append
     parser.feed((saved / "r.html").read_text())
-    assert "script" not in tags
+    assert (tags.count("script"), tags[-1]) == (1, "script")
     assert '<script>"x"</script>' in "".join(texts)
 
 

@@ -57,6 +57,7 @@ class Application {
         {"bound", [&] { times([&](int) { run_bound(); }); }},
         {"async", [&] { times([&](int) { run_async(); }); }},
         {"threads", [&] { run_on_threads(std::stoi(value)); }},
+        {"crowd", [&] { load_on_threads(value); }},
         {"fork", [&] { run_in_child(); }},
         {"stage", [&] { rest_in_stage(value); }},
         {"remove", [&] { unlink(value.c_str()); }},
@@ -134,6 +135,22 @@ class Application {
     for (auto& thread : threads) {
       thread = std::jthread([&] {
         for (int i = 0; i < runs; ++i) run(64);
+      });
+    }
+  }
+
+  void load_on_threads(const std::string& path) {
+    std::array<std::jthread, 4> threads;
+    for (auto& thread : threads) {
+      thread = std::jthread([&] {
+        for (int made = 0; made < 10; ++made) {
+          const whereran::Stage stage("request");
+          Ort::Session session(env_, path.c_str(), options_.Clone());
+          for (int64_t rows = 1; rows <= 20; ++rows) {
+            const Ort::Value value = input(rows);
+            session.Run({}, &kInput, &value, 1, &kOutput, 1);
+          }
+        }
       });
     }
   }

@@ -7,6 +7,7 @@
 #include "made_up_evidence.hpp"
 #include "rules/engine.hpp"
 #include "rules/judge.hpp"
+#include "tune/code.hpp"
 #include "tune/heat.hpp"
 #include "tune/judgement.hpp"
 #include "tune/knobs.hpp"
@@ -141,6 +142,13 @@ TEST_F(TensorRtCache, IsStaleForEachFieldOfItsKey) {
   session.seen.inputs[0].dims = {9, 3};
   EXPECT_EQ(changed(),
             "tensorrt:trt_fp16_enable, tensorrt:trt_profile_max_shapes, libnvinfer, GPU architecture, shape of x");
+}
+
+TEST(PythonCode, SpellsTensorRtsSwitchesAsItsParserWantsThem) {
+  const ProviderChoice choice{"tensorrt",
+                              {{"trt_fp16_enable", "1"}, {"trt_force_timing_cache", "false"}, {"trt_dla_core", "1"}}};
+  EXPECT_TRUE(python_code({.request = {}, .providers = {{choice, "TensorrtExecutionProvider"}}})
+                  .contains(R"({"trt_dla_core": "1", "trt_force_timing_cache": "False", "trt_fp16_enable": "True"})"));
 }
 
 TEST(Manifests, ReadBackAsTheyWereWrittenAndNoPrefixDoes) {

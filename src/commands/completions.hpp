@@ -1,0 +1,17 @@
+#pragma once
+
+#include "util/text.hpp"
+
+namespace whereran {
+
+struct CommandWords {
+  std::string name;
+  /// Those that take a value, and those that do not.
+  Strings options;
+  Strings switches;
+};
+
+/// A script for bash, zsh or fish. Throws InputError for any other shell.
+std::string completion_script(const std::string& shell, const std::vector<CommandWords>& commands);
+
+}  // namespace whereran

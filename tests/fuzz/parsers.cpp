@@ -1,0 +1,112 @@
+// libFuzzer's way into each parser. $WHERERAN_FUZZ names the one to run. A parser may refuse its input, and must do
+// nothing else that it does not declare.
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <functional>
+#include <sstream>
+
+#include "catalog/messages.hpp"
+#include "host/elf.hpp"
+#include "host/loader_cache.hpp"
+#include "host/log_reader.hpp"
+#include "model/arithmetic.hpp"
+#include "model/graph.hpp"
+#include "model/input_shapes.hpp"
+#include "model/skeleton.hpp"
+#include "model/tensor_formats.hpp"
+#include "runtime/placement_log.hpp"
+#include "runtime/profile.hpp"
+#include "util/error.hpp"
+#include "util/file.hpp"
+
+namespace whereran {
+namespace {
+
+void may_refuse(const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const FormatError&) {  // NOLINT(bugprone-empty-catch): that is how a parser refuses.
+  } catch (const InputError&) {   // NOLINT(bugprone-empty-catch)
+  }
+}
+
+void use(const Graph& graph) {
+  for (const Node& node : graph.nodes) estimate_arithmetic(graph, node);
+  choose_input_shapes(graph, {}, {});
+}
+
+void use(const Tensor& tensor) {
+  if (is_numeric(tensor.type) && tensor.size() > 0) std::ignore = tensor.get(tensor.size() - 1);
+}
+
+void onnx(std::string_view bytes) {
+  const Descriptor file(memfd_create("model", 0));
+  if (!write_all(file.get(), bytes)) std::abort();
+  may_refuse([&] { use(Graph::parse(std::string(bytes))); });
+  lseek(file.get(), 0, SEEK_SET);
+  may_refuse([&] { Graph::parse(with_outputs(read_without_weights(file.get()), {"x"})); });
+  lseek(file.get(), 0, SEEK_SET);
+  use(Graph::parse(make_skeleton(file.get(), "/dev/zero", "").bytes));
+}
+
+void elf(std::string_view bytes) {
+  may_refuse([&] { read_elf(bytes); });
+  may_refuse([&] { read_imports(bytes); });
+  read_names(bytes, "cu");
+}
+
+void fatbin(std::string_view bytes) {
+  GpuCode code;
+  if (scan_for_gpu_code(bytes, code) > bytes.size()) std::abort();
+  read_gpu_code(bytes);
+}
+
+/// Where a log is cut must not change what is found in it.
+void log(std::string_view bytes) {
+  LogReader whole;
+  whole.feed(bytes);
+  const LogEvidence found = whole.finish();
+  LogReader halves;
+  halves.feed(bytes.substr(0, bytes.size() / 2));
+  halves.feed(bytes.substr(bytes.size() / 2));
+  const LogEvidence again = halves.finish();
+  if (again.lines != found.lines || again.matches.size() != found.matches.size()) std::abort();
+  for (const LogMatch& match : found.matches) classify_message(plain_message(match.text));
+}
+
+void ort_records(std::string_view bytes) {
+  std::istringstream stream{std::string(bytes)};
+  read_profile(stream);
+  PlacementLog placements;
+  for (const auto& line : split(bytes, '\n')) placements.read(line);
+  const std::string text = plain_message(bytes);
+  failing_node(text);
+  missing_library(text);
+}
+
+const std::map<std::string, void (*)(std::string_view)> kParsers{
+    {"onnx", onnx},
+    {"npy", [](std::string_view bytes) { use(read_npy(bytes)); }},
+    {"npz",
+     [](std::string_view bytes) {
+       for (const Tensor& tensor : read_npz(bytes)) use(tensor);
+     }},
+    {"tensor", [](std::string_view bytes) { use(read_tensor_proto(bytes)); }},
+    {"elf", elf},
+    {"fatbin", fatbin},
+    {"loader-cache", [](std::string_view bytes) { read_loader_cache(bytes); }},
+    {"log", log},
+    {"ort-records", ort_records}};
+
+}  // namespace
+}  // namespace whereran
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace whereran;
+  static const auto parser = kParsers.at(environment_variable("WHERERAN_FUZZ").value_or(""));
+  may_refuse([&] { parser({reinterpret_cast<const char*>(data), size}); });
+  return 0;
+}
