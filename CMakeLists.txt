@@ -29,7 +29,9 @@ find_path(ORT_INCLUDE_DIR onnxruntime_c_api.h PATH_SUFFIXES onnxruntime onnxrunt
 find_path(HEADERS_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
 include_directories(SYSTEM ${HEADERS_INCLUDE_DIR})
 
-# One static library a folder. ARCHITECTURE.md says which may use which, and a test holds the includes to it.
+# One static library a folder. ARCHITECTURE.md says which may use which.
+add_custom_target(layers COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P
+                                 ${PROJECT_SOURCE_DIR}/scripts/check_layers.cmake)
 function(add_layer name)
   file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
@@ -116,6 +118,7 @@ endif()
 add_executable(whereran src/commands/main.cpp)
 target_link_libraries(whereran PRIVATE commands_layer)
 make_standalone(whereran)
+add_dependencies(whereran layers)
 
 foreach(name bare latency loop)
   add_executable(${name} bench/${name}.cpp)

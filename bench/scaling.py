@@ -18,7 +18,7 @@ def chain(path: Path, nodes: int) -> Path:
     ops = ["Hardmax" if i % 1000 == 500 else ("Neg", "Abs")[i % 2] for i in range(nodes)]
     ends = [[helper.make_tensor_value_info(f"t{i}", TensorProto.FLOAT, [2, 16])] for i in (0, nodes)]
     graph = helper.make_graph(
-        [helper.make_node(op, [f"t{i}"], [f"t{i + 1}"]) for i, op in enumerate(ops)], "chain", *ends
+        [helper.make_node(op, [f"t{i}"], [f"t{i + 1}"]) for i, op in enumerate(ops)], "chain", ends[0], ends[1]
     )
     onnx.save(helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 17)]), path)
     return path

@@ -44,8 +44,10 @@ def library() -> bytes:
     """Small, and with versions, imports, a search path and a fatbin."""
     (FOLDER / "kernels").write_bytes(fatbin())
     (FOLDER / "versions").write_text("V1 { global: *; };")
-    code = 'asm(".section .nv_fatbin,\\"a\\"; .incbin \\"kernels\\"; .text"); int puts(const char*); int f() { return puts("cuInit"); }'
-    flags = "-shared -fPIC -s -xc - -o seed.so -Wl,-soname,seed.so.1,-rpath,$ORIGIN,--version-script=versions,-z,noseparate-code"
+    code = 'asm(".section .nv_fatbin,\\"a\\"; .incbin \\"kernels\\"; .text");'
+    code += 'int puts(const char*); int f() { return puts("cuInit"); }'
+    flags = "-shared -fPIC -s -xc - -o seed.so "
+    flags += "-Wl,-soname,seed.so.1,-rpath,$ORIGIN,--version-script=versions,-z,noseparate-code"
     subprocess.run(
         [DEV / "tools/bin/x86_64-conda-linux-gnu-gcc", *flags.split()], input=code, text=True, cwd=FOLDER, check=True
     )
@@ -66,8 +68,9 @@ def seeds() -> dict[str, list[bytes]]:
     known = re.findall(r'"((?:[^"\\\n]){12,})"', (ROOT / "src/catalog/messages.cpp").read_text())
     lines = [f"2026-01-01 [E:onnxruntime:, a.cc:1 F] {text} libcudnn.so.9 35\r\n" for text in known]
     profile = (
-        '[\n{"cat" : "Node","pid" :1,"tid" :1,"dur" :5,"ts" :9,"ph" : "X","name" :"up_kernel_time","args" : {"op_name" : '
-        '"MatMul","provider" : "CPUExecutionProvider","node_index" : "0","output_type_shape" : [{"float":[1,2]}]}},\n'
+        '[\n{"cat" : "Node","pid" :1,"tid" :1,"dur" :5,"ts" :9,"ph" : "X","name" :"up_kernel_time","args" : {'
+        '"op_name" : "MatMul","provider" : "CPUExecutionProvider","node_index" : "0",'
+        '"output_type_shape" : [{"float":[1,2]}]}},\n'
         '{"cat" : "Session","pid" :1,"tid" :1,"dur" :9,"ts" :8,"ph" : "X","name" :"model_run","args" : {}}\n]\n'
     )
     placements = "Node placements\n Node(s) placed on [CPUExecutionProvider]. Number of nodes: 1\n  Relu (act)\n"

@@ -4,8 +4,22 @@ import json
 import sys
 from pathlib import Path
 
-LINKED = """cli11 cpp-httplib libarchive libgcc libiconv libopenssl-static libpng libstdcxx nlohmann_json onnxruntime-cpp
-tomlplusplus yaml-cpp-static zlib zstd-static""".split()
+LINKED = [
+    "cli11",
+    "cpp-httplib",
+    "libarchive",
+    "libgcc",
+    "libiconv",
+    "libopenssl-static",
+    "libpng",
+    "libstdcxx",
+    "nlohmann_json",
+    "onnxruntime-cpp",
+    "tomlplusplus",
+    "yaml-cpp-static",
+    "zlib",
+    "zstd-static",
+]
 
 
 def main(tools: Path) -> None:

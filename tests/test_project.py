@@ -1,28 +1,32 @@
 """The rules of ARCHITECTURE.md, and what the executable may depend on."""
 
 import re
+import shutil
 import subprocess
+
+import pytest
 
 from scripts.places import BIN, DEV, ROOT
 from scripts.update_docs import FINDINGS, findings_pages
+from tests.cli.harness import whereran
 
 
-def layers():
-    """The table in ARCHITECTURE.md: each folder, and those that it may include."""
-    table = re.findall(r"^\| `src/(\w+)` \|.*\| (.*) \|$", (ROOT / "ARCHITECTURE.md").read_text(), re.MULTILINE)
-    allowed = {}
-    for folder, below in table:
-        allowed[folder] = {folder}.union(*(allowed[name] for name in below.split(", ") if name != "nothing"))
-    return allowed
-
-
-def test_includes_follow_the_layers():
-    allowed = layers()
-    assert set(allowed) == {folder.name for folder in (ROOT / "src").iterdir()}
-    for file in (ROOT / "src").glob("*/*"):
-        text = file.read_text()
-        assert set(re.findall(r'#include "(\w+)/', text)) <= allowed[file.parent.name], file
-        assert "#include <onnxruntime" not in text or file.parent.name in ("runtime", "hook"), file
+@pytest.mark.parametrize(
+    ("file", "include", "said"),
+    [
+        ("rules/new.cpp", '"util/text.hpp"', ""),
+        ("rules/new.cpp", '"host/elf.hpp"', "src/rules/new.cpp may not use host"),
+        ("gate/new.hpp", "<onnxruntime_c_api.h>", "src/gate/new.hpp may not use onnxruntime"),
+        ("extra/new.cpp", "<string>", "src/extra has no row"),
+    ],
+)
+def test_the_build_holds_includes_to_the_layers(tmp_path, file, include, said):
+    shutil.copy(ROOT / "ARCHITECTURE.md", tmp_path)
+    (source := tmp_path / "src" / file).parent.mkdir(parents=True)
+    source.write_text(f"#include {include}\n")
+    command = [DEV / "tools/bin/cmake", f"-DROOT={tmp_path}", "-P", ROOT / "scripts/check_layers.cmake"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.returncode, said in done.stderr) == (bool(said), True), done.stderr
 
 
 def test_rules_do_no_io():
@@ -43,3 +47,25 @@ def test_the_executable_needs_only_an_old_glibc():
 
 def test_the_pages_of_findings_are_current():
     assert {page.name: page.read_text() for page in FINDINGS.iterdir()} == findings_pages(), "run ./dev docs"
+
+
+PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("tests/**/*.md")]
+
+
+def test_links_in_the_docs_lead_somewhere():
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page, path)
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings], (page, anchor)
+
+
+def test_commands_in_the_docs_have_their_flags():
+    helps = {name: whereran(name, "--help").stdout for name in re.findall(r"^  (\w+)  ", whereran("-h").stdout, re.M)}
+    texts = [*helps.values(), *(page.read_text() for page in PAGES)]
+    calls = re.findall(rf"whereran ({'|'.join(helps)}) ([^`\n]*)", "\n".join(texts))
+    assert len(calls) > 100
+    for command, rest in calls:
+        for flag in re.findall(r"--[a-z-]+", rest.partition("-- ")[0]):
+            assert re.search(rf"^ +(-., +)?{flag}\s", helps[command], re.MULTILINE), (command, flag)

@@ -87,7 +87,8 @@ std::string island_box(const Place& place, const Folded::Group& group, int x, in
              R"(<text x="8" y="33">{7}</text><text class="faint" x="8" y="49">{8}</text></g>)"
              "\n",
              runs_on_cpu(place.second) ? "cpu" : "device", x, y, escape_markup(join_some(names, 20)), kWidth, kHeight,
-             escape_markup(place.second), counted(group.nodes, "node") + (group.cpu_ms > 0 ? ", " + time_text(group.cpu_ms) : ""),
+             escape_markup(place.second),
+             counted(group.nodes, "node") + (group.cpu_ms > 0 ? ", " + time_text(group.cpu_ms) : ""),
              escape_markup(line));
 }
 

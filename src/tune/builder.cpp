@@ -40,6 +40,15 @@ std::string whole_path(const std::string& path) {
   return error || whole == "/" ? absolute_path(path) : whole.substr(0, whole.find_last_not_of('/') + 1);
 }
 
+/// ORT does not say why a write failed, and a full disk is no fault of the model or the provider.
+void require_room(const std::string& stage, const std::string& home) {
+  try {
+    write_new_file(stage + "/room", std::string(size_t{1} << 16U, '\0'));
+  } catch (const InputError& error) {
+    throw InputError(replace_all(error.what(), stage + "/room", home), "make room there, or give another --out");
+  }
+}
+
 std::vector<ShapeRange> ranges_of(const BuildOrder& order) {
   const Graph graph = read_onnx_model(order.request.model, "").graph;
   const auto shapes_of = [&](const InputRequest& request) {
@@ -118,6 +127,7 @@ class Builder {
       if (trouble.empty()) trouble = check(kind);
       if (trouble.empty() && model_sha256(request_.model) != sha256) trouble = "the model changed during the build";
       if (trouble.empty()) return finish(kind, sha256);
+      require_room(stage_, home_);
       part_.failures.push_back({kind, replace_all(trouble, stage_, home_)});
       if (!runs_as_it_is) break;
     }

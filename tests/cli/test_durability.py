@@ -22,7 +22,8 @@ IMAGE = network("(float[1, 3, 64, 64] x) => (y)", "y = Sin(x)")
 FILLING = """
 import json, pathlib, subprocess, sys
 def state():
-    return {str(path): path.read_bytes() for path in pathlib.Path().rglob("*") if path.is_file() and path.name != "filler"}
+    files = [path for path in pathlib.Path().rglob("*") if path.is_file() and path.name != "filler"]
+    return {str(path): path.read_bytes() for path in files}
 def run():
     return subprocess.run(sys.argv[1:], capture_output=True, text=True)
 assert run().returncode == 0
@@ -58,7 +59,7 @@ def test_a_full_disk_leaves_each_file_as_it_was_or_whole(save, tmp_path, writer)
         [*small, sys.executable, "-c", FILLING, WHERERAN, *command], env=variables(), text=True
     )
     results = [json.loads(line) for line in lines.splitlines()]
-    assert results[0][0] == 2 and "No space left" in results[0][1], results[0][1]
+    assert results[0][0] == 2, results[0][1]
     for status, said, sizes in results:
         assert status == 0 or (status == 2 and "No space left" in said), said
         assert all(after == pytest.approx(before, rel=0.1) for before, after in sizes.values()), sizes

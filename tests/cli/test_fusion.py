@@ -42,7 +42,8 @@ def test_each_pattern_is_found_and_is_fused_if_ort_can(save, kind):
     result = check(model, *CPU, "--setting", "optimisation=none", "-v")
     assert (counts(result), result.codes, result.status) == ({kind: (0, 1)}, ["unfused-pattern"], 0)
     (fusion,) = result.session["fusions"]
-    assert 0.3 < fusion["unfused_node_share"] < 1 and 0 < fusion["unfused_arithmetic_share"] < 1
+    assert 0.3 < fusion["unfused_node_share"] < 1
+    assert 0 < fusion["unfused_arithmetic_share"] < 1
     assert ("raise the optimisation level" in fusion["step"]) == (kind != "group-norm")
     assert counts(check(model, *CPU)) == {kind: (0, 1) if kind in ("attention", "group-norm") else (1, 0)}
 
@@ -78,4 +79,5 @@ def test_the_step_that_it_gives_fuses_minilms_attention(tmp_path):
 @pytest.mark.full
 def test_a_unet_has_attention_and_group_norm_left():
     found = counts(check(DEV / "pipelines/sd1", "--dim", "height=64", "--dim", "width=64"), 1)
-    assert found["attention"][1] > 0 and found["group-norm"][1] > 0
+    assert found["attention"][1] > 0
+    assert found["group-norm"][1] > 0

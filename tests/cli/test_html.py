@@ -64,7 +64,8 @@ def test_links_islands_and_nodes(show, save, tmp_path):
         "1 MatMul",
     ]
     assert page.locator(".copies > title").all_text_contents() == ["1 copy (128 B)"] * 2
-    assert column(page, 1)[0].startswith('<script>"x"</script>') and page.locator("img").count() == 0
+    assert column(page, 1)[0].startswith('<script>"x"</script>')
+    assert page.locator("img").count() == 0
     page.get_by_role("button", name="operator").click()
     assert column(page, 2) == ["Hardmax", "MatMul", "MatMul", "MemcpyFromHost", "MemcpyToHost"]
     page.get_by_role("button", name="operator").click()
@@ -77,7 +78,8 @@ def test_a_real_model_in_light_and_dark(show, tmp_path):
     check(DEV / "models/minilm_quantized.onnx", "--output", tmp_path / "r.html")
     colours = "['color', 'backgroundColor'].map(name => +getComputedStyle(document.body)[name].match(/\\d+/)[0])"
     (ink, paper), (dark_ink, dark_paper) = (show(scheme).evaluate(colours) for scheme in ("light", "dark"))
-    assert paper - ink > 200 and dark_ink - dark_paper > 200
+    assert paper - ink > 200
+    assert dark_ink - dark_paper > 200
 
 
 def test_a_prediction_proves_no_hardware(show, save, tmp_path):

@@ -97,9 +97,13 @@ COMPLETED = [
     ("check --provider web", ["webgpu"]),
     ("explain engine-s", ["engine-stale"]),
 ]
+BASH = """
+source "$1"; COMP_WORDS=(whereran $3); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _whereran; echo "${COMPREPLY[@]}"
+"""
+FISH = 'source $argv[1]; complete -C "whereran $argv[3]"'
 ZSH = """
 zmodload zsh/zpty; zpty shell "$2" -f -i
-zpty -w shell "PS1=; autoload compinit; compinit -u -D; source $1; whereran() { print -r -- GOT\\\\${*[-1]}END }"
+zpty -w shell "PS1=; autoload compinit; compinit -u -D; source $1; whereran() { print -r -- GOT\\${*[-1]}END }"
 zpty -w shell "whereran $3"$'\\t'; zpty -r shell line '*GOT[-a-z]*END*'; print -r -- ${${line##*GOT}%%END*}
 """
 
@@ -108,10 +112,7 @@ zpty -w shell "whereran $3"$'\\t'; zpty -r shell line '*GOT[-a-z]*END*'; print -
 def test_completions(tmp_path, shell):
     (script := tmp_path / "script").write_text(whereran("completions", shell).stdout)
     program = "bash" if shell == "bash" else DEV / "shells/bin" / shell
-    in_bash = 'source "$1"; COMP_WORDS=(whereran $3); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _whereran; echo "${COMPREPLY[@]}"'
-    code = {"bash": [in_bash, "-"], "zsh": [ZSH, "-"], "fish": ['source $argv[1]; complete -C "whereran $argv[3]"']}[
-        shell
-    ]
+    code = {"bash": [BASH, "-"], "zsh": [ZSH, "-"], "fish": [FISH]}[shell]
     for typed, wanted in COMPLETED:
         offered = output_of(
             program,

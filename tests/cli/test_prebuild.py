@@ -77,7 +77,8 @@ def test_each_kind_is_built_used_and_goes_stale_with_the_weights(site, kind):
     result = site.build(kind, "--dim", "rows=2", "--max-dim", "rows=8")
     (part,) = result.report["prebuild"]["parts"]
     assert (result.status, part["kind"], part["outputs_are_checked"]) == (0, kind, True)
-    assert part["before"]["total_ms"] > 0 and part["after"]["total_ms"] > 0
+    assert part["before"]["total_ms"] > 0
+    assert part["after"]["total_ms"] > 0
     assert (result.session["placement"], result.session["outputs"]["result"]) == ("full", "match")
     assert "/whereran-" not in result.stdout
     assert sorted(path.name for path in site.folder.iterdir()) == ["built here", "m.onnx"]

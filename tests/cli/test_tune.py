@@ -53,7 +53,8 @@ def test_a_gain_is_confirmed_and_faults_are_rejected_with_their_reasons(save):
     assert "refused" in found[moods[3]]["reason"]
     duel = tuning["confirmation"]["duel"]
     assert tuning["confirmation"]["pairs"] >= 3
-    assert duel["time_ratio"]["high"] < 0.5 and duel["tried"]["p50_ms"] < 2 < duel["given"]["p50_ms"]
+    assert duel["time_ratio"]["high"] < 0.5
+    assert duel["tried"]["p50_ms"] < 2 < duel["given"]["p50_ms"]
 
 
 def test_given_inputs_are_varied_too(save, tmp_path):
@@ -143,7 +144,7 @@ def test_a_model_that_falls_back_is_not_tuned(save):
     assert "cuda does not load it" in result.finding("not-tuned")
 
 
-EVERY_SETTING = "threads=1 optimisation=extended memory_pattern=no fixed_dims=yes".split()
+EVERY_SETTING = ["threads=1", "optimisation=extended", "memory_pattern=no", "fixed_dims=yes"]
 
 
 @pytest.mark.parametrize(
@@ -171,7 +172,8 @@ def test_the_code_and_the_section_that_it_prints_work(save, tmp_path, runtime, p
 
     (tmp_path / "r.json").write_text(result.stdout)
     screen = whereran("report", tmp_path / "r.json", "--rejudge", "-v", "--output", tmp_path / "r.html").stdout
-    assert "\nTUNED  p95 -" in screen and all(code in screen for code in snippets.values())
+    assert "\nTUNED  p95 -" in screen
+    assert all(code in screen for code in snippets.values())
     assert "#include &lt;onnxruntime_cxx_api.h&gt;" in (tmp_path / "r.html").read_text()
 
 
