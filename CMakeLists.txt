@@ -100,7 +100,8 @@ list(FILTER hook_sources EXCLUDE REGEX "/gpu_contexts\\.cpp$")
 add_library(hook MODULE ${hook_sources})
 target_include_directories(hook SYSTEM PRIVATE ${ORT_INCLUDE_DIR})
 target_link_libraries(hook PRIVATE contexts_layer Threads::Threads)
-target_link_options(hook PRIVATE -s LINKER:-z,defs LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/hook/exports.map)
+target_link_options(hook PRIVATE $<$<NOT:$<BOOL:${WHERERAN_VARIANT}>>:-s>
+                    LINKER:-z,defs LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/hook/exports.map)
 set_target_properties(hook PROPERTIES CXX_VISIBILITY_PRESET hidden)
 make_standalone(hook)
 # TSan calls dlsym, and so this file, before it can run what it has instrumented.

@@ -71,8 +71,10 @@ struct Bucket {
   uint64_t runs = 0;
 };
 
-/// The bounds that buckets have, in milliseconds. The last bucket also takes all that is longer.
-std::vector<double> bucket_bounds();
+/// The bounds that buckets have, in milliseconds. The last bucket also takes all that is longer. Those with one part
+/// are 1, 1.5, 2, 3, 5 and 7.5 times a power of ten, and more parts divide each of those steps equally.
+constexpr int kBucketParts = 10;
+std::vector<double> bucket_bounds(int parts = kBucketParts);
 
 /// A GPU at one moment. What its driver did not tell is left out.
 struct GpuPoint {

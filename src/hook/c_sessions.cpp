@@ -216,9 +216,12 @@ struct AsyncRun {
   uint64_t start;
   RunAsyncCallbackFn callback;
   void* data;
+  /// ORT's queue orders the two threads already, but out of TSan's sight.
+  std::atomic<bool> is_handed_over;
 
   static void finish(void* self, OrtValue** outputs, size_t count, OrtStatus* status) {
     const std::unique_ptr<AsyncRun> run(static_cast<AsyncRun*>(self));
+    std::ignore = run->is_handed_over.load(std::memory_order_acquire);
     end_run(run->session, Activity::AsyncRun, run->start, error_of(run->runtime, status));
     run->callback(run->data, outputs, count, status);
   }
@@ -235,6 +238,7 @@ OrtStatus* run_async(Runtime& runtime, OrtSession* address, const OrtRunOptions*
   if (session == nullptr) return call(callback, data);
   look_at_shapes(runtime, *session, names, inputs, count);
   auto* pending = new AsyncRun{runtime, *session, begin_run(*session, Activity::AsyncRun), callback, data};
+  pending->is_handed_over.store(true, std::memory_order_release);
   OrtStatus* status = call(AsyncRun::finish, pending);
   if (status != nullptr) {
     end_run(*session, Activity::AsyncRun, pending->start, error_of(runtime, status));

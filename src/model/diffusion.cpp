@@ -138,7 +138,7 @@ bool recognise_diffusion(ModelFolder& folder, std::optional<int> steps) {
   if (unet == nullptr || find_part(folder, "vae_decoder") == nullptr ||
       unet->graph->find_value("encoder_hidden_states") == nullptr)
     return false;
-  folder.pipeline.family = family_of(folder);
+  folder.pipeline.family.emplace(family_of(folder));
   folder.pipeline.steps = steps.value_or(kDefaultSteps);
   for (FolderPart& part : folder.parts)
     part.runs = part.name == "unet" ? *folder.pipeline.steps : (has(kOrder, part.name) ? 1 : 0);

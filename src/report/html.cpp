@@ -12,10 +12,28 @@ namespace {
 constexpr size_t kMostRows = 500;
 constexpr size_t kMostSessions = 32;
 
+/// What stands between backticks is something to type.
+std::string with_code(const std::string& text) {
+  const std::string escaped = escape_markup(text);
+  if (std::ranges::count(escaped, '`') % 2 != 0) return escaped;
+  std::string html;
+  bool is_open = false;
+  for (const char c : escaped) {
+    if (c != '`') {
+      html += c;
+      continue;
+    }
+    is_open = !is_open;
+    html += is_open ? "<code>" : "</code>";
+  }
+  return html;
+}
+
 std::string fact_list(const std::vector<Fact>& facts) {
   std::string html = "<dl>\n";
   for (const Fact& fact : facts)
-    html += fmt("<dt>{}</dt><dd>{}</dd>\n", escape_markup(fact.label), escape_markup(fact.text));
+    html += fmt("<dt>{}</dt><dd>{}</dd>\n", escape_markup(fact.label),
+                fact.label == "help" ? with_code(fact.text) : escape_markup(fact.text));
   return html + "</dl>\n";
 }
 

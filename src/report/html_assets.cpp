@@ -24,7 +24,8 @@ h2 { font-size: 1rem; font-weight: 500; margin: 0; }
 h3 { font-size: 1.1rem; margin: 2rem 0 .5rem; border-bottom: 1px solid var(--line); }
 dl { display: grid; grid-template-columns: fit-content(30%) 1fr; gap: .2rem 1rem; }
 dt, th, figcaption, footer, .faint { color: var(--faint); font-weight: 400; text-align: left; }
-dd { margin: 0; }
+dd { margin: 0; white-space: pre-wrap; }
+code { background: var(--card); padding: .1rem .3rem; border-radius: 3px; }
 section { border-left: 4px solid var(--tone); padding-left: 1rem; margin: 1.5rem 0; }
 section.effect { margin-left: 2rem; }
 b { color: var(--tone); }
@@ -55,7 +56,8 @@ svg .rule { stroke: var(--line); fill: none; }
 svg .trace { stroke: var(--tone); stroke-width: 2; fill: none; }
 svg .mark { stroke: var(--ink); stroke-dasharray: 3 3; }
 .nodes table { width: 100%; table-layout: fixed; font-size: 13px; }
-.nodes th:first-child { width: 42%; }
+.nodes th:first-child { width: 50%; }
+.nodes th:nth-child(2) { width: 18%; }
 .nodes tbody tr { border-top: 1px solid var(--line); }
 .nodes th button { all: unset; cursor: pointer; }
 .nodes th button:focus-visible { outline: 2px solid var(--device); }

@@ -61,6 +61,17 @@ std::string series(const std::string& caption, const std::vector<GpuPoint>& poin
   return figure(caption, chart(caption, kTop + kTall + 24, body));
 }
 
+/// The finest that do not give too many bars.
+std::vector<double> bounds_between(double least_ms, double most_ms) {
+  constexpr int kMostBars = 100;
+  for (const int parts : {kBucketParts, 5, 2}) {
+    std::vector<double> bounds = bucket_bounds(parts);
+    if (std::ranges::lower_bound(bounds, most_ms) - std::ranges::lower_bound(bounds, least_ms) < kMostBars)
+      return bounds;
+  }
+  return bucket_bounds(1);
+}
+
 std::string base64(std::string_view bytes) {
   constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
   std::string text;
@@ -82,7 +93,8 @@ std::string figure(const std::string& caption, const std::string& body) {
 
 std::string latency_chart(const std::string& title, const std::vector<Bucket>& buckets, std::optional<double> p50_ms,
                           std::optional<double> p95_ms) {
-  const std::vector<double> bounds = bucket_bounds();
+  if (buckets.empty()) return "";
+  const std::vector<double> bounds = bounds_between(buckets.front().up_to_ms, buckets.back().up_to_ms);
   const auto index_of = [&](double ms) {
     return std::min<size_t>(std::ranges::lower_bound(bounds, ms) - bounds.begin(), bounds.size() - 1);
   };
@@ -105,10 +117,10 @@ std::string latency_chart(const std::string& title, const std::vector<Bucket>& b
     const double height = std::max(2.0, kTall * static_cast<double>(runs) / static_cast<double>(most));
     body += fmt(
         R"(<rect class="bar" x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}"><title>{} up to {}</title></rect>)",
-        left_of(index) + 1, kBase - height, step - 2, height, counted(runs, "run"), time_text(bounds[index]));
+        left_of(index) + 1, kBase - height, step - 2, height, counted(runs, "run"), fine_time_text(bounds[index]));
   }
-  for (size_t index = first; index <= last && index + 1 < bounds.size(); index += 1 + ((last - first) / 14))
-    body += text_at(left_of(index + 1), kBase + 16, "middle", time_text(bounds[index]));
+  for (size_t index = first; index <= last && index + 1 < bounds.size(); index += 1 + ((last - first) / 12))
+    body += text_at(left_of(index + 1), kBase + 16, "middle", fine_time_text(bounds[index]));
   for (const auto& [name, ms] : {std::pair{"p50", p50_ms}, {"p95", p95_ms}}) {
     if (!ms) continue;
     const size_t index = std::clamp(index_of(*ms), first, last);
@@ -164,7 +176,7 @@ std::string media(const OutputMetrics& output, const Options& files) {
   std::string body;
   for (const auto& path : output.files) {
     std::string role = path.contains(".reference.") ? "reference" : "this model";
-    if (path.ends_with(".difference.png")) role = "difference";
+    if (path.ends_with(".difference.png")) role = "difference, with the largest as white";
     std::string content = fmt("It is in {}.", escape_markup(path));
     if (files.contains(path)) {
       content = path.ends_with(".png")

@@ -11,7 +11,7 @@ namespace whereran::html {
 namespace {
 
 constexpr size_t kMostIslands = 200;
-constexpr int kWidth = 150;
+constexpr int kWidth = 170;
 constexpr int kGap = 44;
 constexpr int kHeight = 58;
 constexpr int kLane = 122;
@@ -187,6 +187,9 @@ std::string node_table(const SessionReport& session) {
                   node.cpu_ms ? fmt("{:.3f}", *node.cpu_ms) : "");
     }
   }
+  const auto copies = std::ranges::count_if(session.nodes, op::is_copy, &NodeResult::op);
+  std::string title = counted(session.nodes.size() - copies, "node");
+  if (copies > 0) title += " and " + counted(copies, "copy", "copies");
   std::string header;
   for (const char* name : {"name", "operator", "provider", "reason", "CPU ms"})
     header += fmt("<th><button>{}</button></th>", name);
@@ -194,7 +197,7 @@ std::string node_table(const SessionReport& session) {
              R"(<p><input type="search" placeholder="Filter" aria-label="Filter the nodes"> <button>Earlier</button> )"
              R"(<button>Later</button> <output class="faint"></output></p>)"
              "<table><thead><tr>{}</tr></thead><tbody></tbody></table><template>{}</template></details>\n",
-             counted(session.nodes.size(), "node"), header, rows);
+             title, header, rows);
 }
 
 }  // namespace whereran::html

@@ -103,15 +103,16 @@ void add_session(Gauges& gauges, const SessionReport& session, const std::string
 
 std::string latencies(const Application& application) {
   std::string text;
-  const std::vector<double> bounds = bucket_bounds();
+  const std::vector<double> bounds = bucket_bounds(1);
   std::set<std::string> models;
   for (const TimePart& part : application.time) {
     const std::string model =
         label("model", part.name.value_or("")) + "," + label("provider", part.provider.value_or(""));
     if (part.on != Spent::Inference || !models.insert(model).second) continue;
     uint64_t runs = 0;
+    auto bucket = part.buckets.begin();
     for (const double bound : bounds) {
-      for (const Bucket& bucket : part.buckets) runs += bucket.up_to_ms == bound ? bucket.runs : 0;
+      for (; bucket != part.buckets.end() && bucket->up_to_ms <= bound; ++bucket) runs += bucket->runs;
       text += fmt("whereran_run_seconds_bucket{{{},le=\"{}\"}} {}\n", model,
                   bound == bounds.back() ? "+Inf" : fmt("{:g}", bound / 1000), runs);
     }

@@ -66,6 +66,8 @@ def test_links_islands_and_nodes(show, save, tmp_path):
     assert page.locator(".copies > title").all_text_contents() == ["1 copy (128 B)"] * 2
     assert column(page, 1)[0].startswith('<script>"x"</script>')
     assert page.locator("img").count() == 0
+    assert "--max-cpu-nodes 1" in page.locator("code").all_inner_texts()
+    assert page.locator(".nodes summary").inner_text() == "3 nodes and 2 copies"
     page.get_by_role("button", name="operator").click()
     assert column(page, 2) == ["Hardmax", "MatMul", "MatMul", "MemcpyFromHost", "MemcpyToHost"]
     page.get_by_role("button", name="operator").click()

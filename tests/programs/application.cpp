@@ -122,11 +122,12 @@ class Application {
     const Ort::Value value = input(1);
     Ort::Value output(nullptr);
     std::promise<void> done;
+    const auto answer = done.get_future();
     const auto finish = [](void* promise, OrtValue** /*outputs*/, size_t /*count*/, OrtStatus* /*status*/) {
       static_cast<std::promise<void>*>(promise)->set_value();
     };
     session_.RunAsync(options, &kInput, &value, 1, &kOutput, &output, 1, finish, &done);
-    done.get_future().wait();
+    answer.wait();
     sum_ += *output.GetTensorMutableData<float>();
   }
 

@@ -104,6 +104,10 @@ TEST(Histogram, PercentilesAreWithinItsPrecision) {
   EXPECT_FALSE(Histogram().percentile_ms(50));
 }
 
+TEST(Histogram, CoarserBoundsAreExactlyAmongTheFinest) {
+  for (const int parts : {1, 2, 5}) EXPECT_TRUE(std::ranges::includes(bucket_bounds(), bucket_bounds(parts)));
+}
+
 Ring& ring_of(const RingReader& reader) {
   return *static_cast<Ring*>(mmap(nullptr, sizeof(Ring), PROT_READ | PROT_WRITE, MAP_SHARED, reader.descriptor(), 0));
 }
