@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from collections import Counter
 
 import pytest
 
@@ -27,6 +28,13 @@ def test_the_build_holds_includes_to_the_layers(tmp_path, file, include, said):
     command = [DEV / "tools/bin/cmake", f"-DROOT={tmp_path}", "-P", ROOT / "scripts/check_layers.cmake"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (done.returncode, said in done.stderr) == (bool(said), True), done.stderr
+
+
+def test_no_two_layers_define_one_function():
+    """The linker would take either in silence."""
+    command = [DEV / "tools/bin/x86_64-conda-linux-gnu-nm", "--defined-only", *BIN.parent.glob("lib*_layer.a")]
+    names = Counter(re.findall(r" [TDBR] (.*)", subprocess.check_output(command, text=True)))
+    assert max(names.values()) == 1, names.most_common(3)
 
 
 def test_rules_do_no_io():

@@ -83,9 +83,10 @@ std::string why_not_predicted(const Provider& provider) {
 }
 
 void make_prediction(const SessionFlags& flags, CheckRequest& request) {
-  if (flags.runs || !flags.provider_libraries.empty() || parse_preload(flags.preload.value_or("none")) != Preload::None)
+  if (flags.runs || flags.tolerance || !flags.provider_libraries.empty() ||
+      parse_preload(flags.preload.value_or("none")) != Preload::None)
     throw InputError(
-        "--predict runs nothing and loads no CUDA library or plugin, so it takes no --runs, --preload or "
+        "--predict runs nothing and loads no CUDA library or plugin, so it takes no --runs, --tolerance, --preload or "
         "--provider-library");
   if (request.providers.empty()) request.providers = {{.id = "cuda"}};
   const bool has_cuda = std::ranges::contains(request.providers, "cuda", &ProviderChoice::id);
@@ -106,6 +107,9 @@ std::vector<ProviderChoice> parse_providers(const SessionFlags& flags) {
     if (find_provider(choice.id) == nullptr && flags.provider_libraries.empty()) {
       Strings ids;
       for (const Provider& provider : providers()) ids.emplace_back(provider.id);
+      if (is_one_of(lower(choice.id), {"gpu", "npu"}))
+        throw InputError(fmt("--provider: there is no provider \"{}\"", choice.id),
+                         "leave it out, and the first GPU provider that loads is used. Or choose from " + join(ids));
       throw InputError(fmt("--provider: there is no provider \"{}\"", choice.id),
                        choice.id.contains(',')
                            ? "repeat --provider for each one, in order"
@@ -169,7 +173,8 @@ ProviderChoice parse_provider(std::string_view text) {
 
 int parse_sm(const std::string& text) {
   const std::string plain = replace_all(replace_all(replace_all(lower(trim(text)), "sm", ""), "_", ""), ".", "");
-  const auto sm = parse_integer(plain);
+  // As in 90a and 120f, which are code for that GPU or its family alone.
+  const auto sm = parse_integer(plain.substr(0, plain.find_last_not_of("af") + 1));
   if (sm && *sm >= 30 && *sm < 200) return static_cast<int>(*sm);
   throw InputError(fmt("--sm: \"{}\" is not a compute capability", text),
                    "give it as 86 or 8.6. `nvidia-smi --query-gpu=compute_cap --format=csv` prints it");
@@ -223,9 +228,9 @@ CheckRequest parse_request(const SessionFlags& flags) {
 }
 
 double parse_percent(std::string_view flag, std::string_view text) {
-  constexpr int64_t kMost = 100'000;
+  constexpr double kMost = 100'000;
   if (text.ends_with('%')) text.remove_suffix(1);
-  return static_cast<double>(parse_whole_number(flag, text, 0, kMost)) / 100;
+  return parse_number(flag, text, 0, kMost) / 100;
 }
 
 Policy parse_policy(const ReportFlags& flags, Policy policy) {

@@ -108,6 +108,7 @@ struct DiffFlags {
 struct WatchFlags {
   Strings command;
   bool is_strict = false;
+  Strings required;
   std::optional<std::string> trace;
   std::optional<std::string> metrics;
 };

@@ -4,7 +4,6 @@
 
 #include "commands/arguments.hpp"
 #include "model/data_set.hpp"
-#include "rules/codes.hpp"
 #include "util/error.hpp"
 #include "util/names.hpp"
 
@@ -32,8 +31,8 @@ class Parser {
                               : located(*runtime)};
     session.preload = root.text("preload");
     at(root, "preload", [&] { parse_preload(session.preload.value_or("none")); });
-    for (const auto& code : root.texts("allow"))
-      at(root, "allow", [&] { config.allow.emplace_back(require_code(code).name); });
+    const ReportFlags allowed{.allow = root.texts("allow")};
+    at(root, "allow", [&] { config.allow = parse_policy(allowed).allow; });
     if (has(root.keys(), "timeout")) session.timeout = root.as_flag("timeout");
     at(root, "timeout", [&] { parse_request(session); });
     if (timeout) session.timeout = timeout;
@@ -74,7 +73,7 @@ class Parser {
       const std::string_view message = error.what();
       table.refuse(
           key, fmt("{}: {}", key, message.starts_with("--") ? between(message, ": ", "").value_or(message) : message),
-          error.help());
+          error.help().starts_with("repeat --") ? fmt(R"(give a list, as in {} = ["a", "b"])", key) : error.help());
     }
   }
 
@@ -188,6 +187,7 @@ std::string model_text(const std::string& config, const std::string& model, cons
   if (!session.inputs.empty()) text += fmt("inputs = {}\n", named.empty() ? toml_list(files) : toml_inline(named));
   if (session.prebuilt) text += fmt("prebuilt = {}\n", toml_text(from_config(config, *session.prebuilt)));
   if (session.seed) text += fmt("seed = {}\n", parse_whole_number("--seed", *session.seed, 0));
+  if (session.tolerance) text += fmt("tolerance = {}\n", *parse_request(session).tolerance);
   text += fmt("max_cpu_nodes = {}  # nodes of real work that may be on the CPU\n", parse_policy(flags).max_cpu_nodes);
   if (session.shapes.empty() && session.dims.empty() && session.inputs.empty())
     text += "# shapes = { x = \"8x3x224x224\" }  # the sizes that you serve\n";
@@ -245,7 +245,7 @@ std::optional<int> take_from_config(SessionFlags& session, ReportFlags& flags) {
                            &SessionFlags::tolerance, &SessionFlags::prebuilt}) {
     if (!(session.*value)) session.*value = own.*value;
   }
-  if (session.predict) std::tie(session.preload, session.prebuilt) = std::pair(std::nullopt, std::nullopt);
+  if (session.predict) session.preload = session.prebuilt = session.tolerance = std::nullopt;
   flags.allow.insert(flags.allow.end(), config.allow.begin(), config.allow.end());
   if (const auto most = found[0]->budget.max_cpu_nodes; most && !flags.max_cpu_nodes)
     flags.max_cpu_nodes = std::to_string(*most);
@@ -265,6 +265,7 @@ std::string config_text(const std::string& path, const Strings& models, const Se
           "# finding codes\n",
           toml_text(lock_name(path)), toml_text(name_of(parse_preload(session.preload.value_or("none")))),
           toml_list(parse_policy(flags).allow));
+  if (session.timeout) text += fmt("timeout = {}  # seconds\n", parse_request(session).timeout_seconds);
   for (const auto& [key, paths] :
        {std::pair{"provider_libraries", session.provider_libraries}, {"custom_ops", session.custom_ops}}) {
     Strings located;

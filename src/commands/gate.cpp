@@ -1,5 +1,7 @@
 #include <fcntl.h>
 
+#include <filesystem>
+
 #include "commands/arguments.hpp"
 #include "commands/config.hpp"
 #include "commands/console.hpp"
@@ -12,6 +14,7 @@
 #include "util/encoding.hpp"
 #include "util/error.hpp"
 #include "util/units.hpp"
+#include "watch/metrics_server.hpp"
 
 namespace whereran {
 namespace {
@@ -21,8 +24,9 @@ constexpr const char* kDefaultConfig = "whereran.toml";
 Candidate candidate_of(const ConfiguredModel& model, size_t first_session) {
   Candidate candidate{.path = printable(model.path), .budget = model.budget};
   // A lock holds no absolute path.
-  const std::string path = model.path.starts_with('/') ? last_names(model.path, 1)
-                                                       : model.path.substr(0, model.path.find_last_not_of('/') + 1);
+  const std::string typed = std::filesystem::path(model.path).lexically_normal();
+  const std::string path =
+      typed.starts_with('/') ? last_names(typed, 1) : typed.substr(0, typed.find_last_not_of('/') + 1);
   for (const Target::Part& part : model.target.parts) {
     const std::string& name = part.entrant.name;
     candidate.parts.push_back(
@@ -87,15 +91,28 @@ Config load_config(const GateFlags& gate, const SessionFlags& session) {
 void write_termination_log(const GateFlags& gate, const std::string& text) {
   const Descriptor file(open(gate.termination_log.value_or("/dev/termination-log").c_str(),
                              O_WRONLY | O_TRUNC | O_NONBLOCK | O_CLOEXEC | (gate.termination_log ? O_CREAT : 0), 0644));
-  if (file)
-    std::ignore = write_all(file.get(), text.size() <= 4096 ? text : text.substr(0, text.rfind('\n', 4095) + 1));
+  const bool is_written =
+      file && write_all(file.get(), text.size() <= 4096 ? text : text.substr(0, text.rfind('\n', 4095) + 1));
+  if (!is_written && gate.termination_log)
+    print_error(fmt("--termination-log: cannot write {}: {}", *gate.termination_log, system_error_text()), "");
 }
 
-Strings under_watch(const GateFlags& gate, const Config& config, const Report& report) {
+Strings under_watch(const GateFlags& gate, const Config& config, const ReportFlags& flags, const Report& report) {
   uint64_t most = 0;
   for (const ConfiguredModel& model : config.models) most = std::max(most, model.budget.max_cpu_nodes.value_or(0));
   Strings command{own_executable(), "watch", "--strict", fmt("--max-cpu-nodes={}", most)};
   for (const auto& code : report.policy.allow) command.push_back("--allow=" + code);
+  for (size_t i = 0; i < config.models.size(); ++i) {
+    const Verdict verdict = report.sessions[report.evidence.gate->candidates[i].parts[0].session].verdict;
+    if (verdict == Verdict::Cpu || verdict == Verdict::Fallback) continue;
+    const SessionFlags& own = config.models[i].session;
+    for (const auto& path : {own.model, own.prebuilt.value_or("")}) {
+      if (exists(path)) command.push_back("--require=" + path);
+    }
+  }
+  if (config.session.timeout) command.push_back("--timeout=" + *config.session.timeout);
+  if (flags.json) command.emplace_back("--json");
+  if (flags.verbose) command.emplace_back("--verbose");
   if (gate.metrics) command.push_back("--metrics=" + *gate.metrics);
   command.emplace_back("--");
   command.insert(command.end(), gate.command.begin(), gate.command.end());
@@ -105,11 +122,11 @@ Strings under_watch(const GateFlags& gate, const Config& config, const Report& r
 Status pass_gate(const GateFlags& gate, const SessionFlags& session, const ReportFlags& flags) {
   if (gate.watches && gate.command.empty())
     throw InputError("--watch needs a command", "try `whereran gate --watch -- python app.py`");
-  if (gate.metrics && !parse_integer(gate.metrics->substr(gate.metrics->rfind(':') + 1)))
-    throw InputError("--metrics: give HOST:PORT");
+  if (gate.metrics) parse_address(*gate.metrics);
   if (gate.metrics && !gate.watches) throw InputError("--metrics needs --watch");
   if (!gate.command.empty() && !find_program(gate.command[0]))
-    throw InputError(fmt("cannot run {}: it is not a program, or not on PATH", gate.command[0]));
+    throw InputError(fmt("cannot run {}: it is not a program, or not on PATH", gate.command[0]),
+                     "give the service's command. The models come from the config, which `whereran lock MODEL` writes");
   const Config config = load_config(gate, session);
   GateEvidence asked;
   if (config.names_lock || exists(config.lock)) asked = {.lock_file = config.lock, .pins = read_lock(config.lock)};
@@ -118,7 +135,7 @@ Status pass_gate(const GateFlags& gate, const SessionFlags& session, const Repor
   deliver(report, flags, flags.json && gate.command.empty() ? STDOUT_FILENO : STDERR_FILENO);
   if (report.status != Status::Passed || gate.command.empty()) return report.status;
   restore_signals();
-  execute(gate.watches ? under_watch(gate, config, report) : gate.command);
+  execute(gate.watches ? under_watch(gate, config, flags, report) : gate.command);
   throw InputError(fmt("cannot run {}: {}", gate.command[0], system_error_text()));
 }
 
@@ -149,7 +166,8 @@ Status run_lock(const GateFlags& gate, const SessionFlags& session, const Report
   const std::string path = gate.config.value_or(kDefaultConfig);
   const bool is_new = !exists(path) && !gate.models.empty();
   if (session.runtimes.size() > 1) throw InputError("--runtime: a lock is for one");
-  const bool has_settings = session.preload || session.seed || session.prebuilt || flags.max_cpu_nodes ||
+  const bool has_settings = session.preload || session.seed || session.tolerance || session.prebuilt ||
+                            flags.max_cpu_nodes ||
                             std::ranges::any_of(std::array{session.providers, session.provider_libraries,
                                                            session.custom_ops, session.session_config, session.settings,
                                                            session.shapes, session.dims, session.inputs, flags.allow},
@@ -177,6 +195,9 @@ Status run_lock(const GateFlags& gate, const SessionFlags& session, const Report
     throw InputError(fmt("{} exists, so the models and their settings come from there", path),
                      "edit it and run `whereran lock` alone, or name a new one with --config");
   }
+  if (base_name(config.lock) == base_name(path) &&
+      real_path(parent_folder(config.lock)) == real_path(parent_folder(path)))
+    throw InputError(fmt("{} would be both the config and the lock", path), "name the config with .toml at its end");
   require_writable(config.lock);
   if (file_size(config.lock) > 0 && !decode_text(read_text(config.lock, 4096).value_or("")).contains("format ="))
     throw InputError(fmt("{} is not a lock, and is left as it is", config.lock), "give the key lock another name");

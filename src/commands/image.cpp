@@ -12,9 +12,12 @@ Status run_image(const ImageFlags& image, const SessionFlags& session, const Rep
   require_outputs(flags, image.target);
   const std::string name = lower(image.target);
   if (!is_folder(image.target) && (name.ends_with(".yaml") || name.ends_with(".yml") || name.ends_with(".json"))) {
-    if (image.driver || image.sm)
-      throw InputError("--driver and --sm are for an image, and not for a file that runs one");
-    return conclude({.manifest = read_manifest(image.target)}, flags);
+    if (image.driver || image.sm || image.tag || image.platform || !image.environment.empty() ||
+        !session.providers.empty() || session.preload || session.timeout) {
+      throw InputError("these flags are for an image, and not for a file that runs one",
+                       "give the file alone, and audit each of its images by itself");
+    }
+    return conclude({.manifest = read_deployment(image.target)}, flags);
   }
   if (image.driver && parse_version(*image.driver) < Version{100})
     throw InputError(fmt("--driver: \"{}\" is not a version of NVIDIA's driver", *image.driver),

@@ -51,6 +51,8 @@ void add_preload(CLI::App& command, SessionFlags& flags) {
 void add_watch_flags(CLI::App& command, WatchFlags& flags) {
   command.add_option("COMMAND", flags.command, "The application, with its arguments")->option_text("...");
   command.add_flag("--strict", flags.is_strict, "Stop the application at the first session that has an error finding");
+  add_list(command, "--require", flags.required, "PATH",
+           "A model, or a folder of them, for which it is an error to ask for the CPU alone");
   add_value(command, "--trace", flags.trace, "FILE.json", "Write a timeline that Perfetto opens");
   add_value(command, "--metrics", flags.metrics, "HOST:PORT", "Serve Prometheus metrics at /metrics");
 }
@@ -205,10 +207,22 @@ void add_image_flags(CLI::App& command, ImageFlags& flags, SessionFlags& session
 
 void add_report_flags(CLI::App& command, ReportFlags& flags) {
   add_list(command, "--allow", flags.allow, "CODE", "Report this finding, but do not fail for it");
-  command.add_flag("--json", flags.json, "Print the report as JSON, and nothing else");
+  command.add_flag("--json", flags.json, "Give the report as JSON, in place of the screen");
   add_list(command, "--output", flags.outputs, "FILE",
            "Also write it to FILE: .json, .html, .md, .xml (JUnit) or .prom");
   command.add_flag("-v,--verbose", flags.verbose, "Add the environment, the libraries, the inputs and every CPU node");
+}
+
+std::string option_help(const CLI::App& app, const CLI::App& command, const std::string& word, const Strings& known,
+                        const std::string& otherwise) {
+  const auto longer = std::ranges::find_if(known, [&](const std::string& name) { return name.starts_with(word); });
+  if (word.size() > 3 && longer != known.end()) return fmt("did you mean {}?", *longer);
+  Strings owners;
+  for (const CLI::App* other : app.get_subcommands(nullptr)) {
+    if (!other->get_group().empty() && other->get_option_no_throw(word) != nullptr) owners.push_back(other->get_name());
+  }
+  if (command.get_name() == "gate" && has(owners, "lock")) return "gate takes that from a key in its config";
+  return owners.empty() ? suggest(word, known, otherwise) : fmt("it is for {}: {}", join(owners), otherwise);
 }
 
 [[noreturn]] void refuse(const CLI::App& app, const CLI::ParseError& error) {
@@ -216,12 +230,15 @@ void add_report_flags(CLI::App& command, ReportFlags& flags) {
   const CLI::App& command = chosen.empty() ? app : *chosen[0];
   const std::string help = fmt("see `whereran {}--help`", chosen.empty() ? "" : command.get_name() + " ");
   const Strings extra = app.remaining(true);
+  if (const std::string_view said = error.what(); said.contains(": At most 1 required"))
+    throw InputError(fmt("{} is given more than once", said.substr(0, said.find(':'))), "keep one");
   if (extra.empty()) throw InputError(chosen.empty() ? "no command was given" : error.what(), help);
   Strings known;
   for (const CLI::App* other : command.get_subcommands(nullptr)) known.push_back(other->get_name());
   for (const CLI::Option* option : command.get_options()) known.push_back(option->get_name());
   const std::string word = extra[0].substr(0, extra[0].find('='));
-  if (word.starts_with('-')) throw InputError("there is no option " + word, suggest(word, known, help));
+  if (word.starts_with('-'))
+    throw InputError("there is no option " + word, option_help(app, command, word, known, help));
   if (!chosen.empty()) throw InputError("unexpected argument " + extra[0], help);
   throw InputError(
       "there is no command " + word,
@@ -262,7 +279,7 @@ Status run(int argc, char** argv) {
                           ->footer(kDoctorExamples);
   add_runtime_flags(doctor, session);
   add_value(doctor, "--log", log, "FILE", "Explain this log, from any OS, and not this machine. - reads stdin");
-  for (const char* other : {"--runtime", "--provider", "--provider-library", "--preload"})
+  for (const char* other : {"--runtime", "--provider", "--provider-library", "--preload", "--timeout"})
     doctor.get_option("--log")->excludes(other);
   add_report_flags(doctor, flags);
 
@@ -285,6 +302,12 @@ Status run(int argc, char** argv) {
     add_value(*command, "--config", gating.config, "FILE", "Default: whereran.toml");
     add_report_flags(*command, flags);
   }
+  // `help check` is `check --help`.
+  static std::array<char, 7> help_flag{"--help"};
+  if (argc > 1 && std::string_view(argv[1]) == "help") {
+    argv[1] = help_flag.data();
+    if (argc > 2) std::swap(argv[1], argv[2]);
+  }
   Strings application;
   for (const CLI::App* command : {&watch, &gate}) {
     if (argc > 1 && argv[1] == command->get_name()) application = take_command(*command, argc, argv);
@@ -306,7 +329,7 @@ Status run(int argc, char** argv) {
   add_prebuild_flags(prebuild, prebuilding, session);
   for (CLI::App* command : {&check, &bench, &tune, &prebuild}) add_config(*command, session);
   for (CLI::App* command : {&check, &bench, &lock}) add_prebuilt(*command, session);
-  for (CLI::App* command : {&check, &tune, &prebuild}) add_tolerance(*command, session);
+  for (CLI::App* command : {&check, &bench, &tune, &prebuild, &lock}) add_tolerance(*command, session);
   for (CLI::App* command : {&bench, &compare, &tune, &prebuild}) {
     add_runtime_flags(*command, session);
     add_model_flags(*command, session, flags);

@@ -34,6 +34,10 @@ Status run_report(const std::string& path, Rules rules, const ReportFlags& flags
     throw InputError("--max-cpu-nodes changes the judgement, so it needs --rejudge");
   require_outputs(flags);
   Report report = read_report(path);
+  if (report.admission && (!flags.allow.empty() || flags.max_cpu_nodes)) {
+    throw InputError(fmt("{} records what {} did, which no flag can change", path, report.command),
+                     fmt("change the config, and run `whereran {}` again", report.command));
+  }
   report.policy = parse_policy(flags, report.policy);
   if (rules == Rules::Current) {
     if (report.evidence.sessions.empty() && !report.evidence.log && !report.evidence.image &&

@@ -5,6 +5,8 @@
 #include "commands/console.hpp"
 #include "rules/judge.hpp"
 #include "util/error.hpp"
+#include "util/folder.hpp"
+#include "watch/metrics_server.hpp"
 #include "watch/watcher.hpp"
 
 namespace whereran {
@@ -28,9 +30,20 @@ void run_watch(const WatchFlags& watch, const SessionFlags& session, const Repor
   if (watch.command.empty()) throw InputError("no command was given to watch", "try `whereran watch -- python app.py`");
   Policy policy = parse_policy(flags);
   policy.is_strict = watch.is_strict;
+  for (const auto& path : watch.required) {
+    const auto real = real_path(path);
+    if (!real) throw InputError(fmt("--require: {} does not exist", path), "give a model, or a folder of them");
+    add_unique(policy.required, *real);
+    if (!is_folder(path)) continue;
+    // A folder's models may be links that lead out of it.
+    for (const auto& [name, stamp] : list_files(*real)) {
+      const std::string file = real_path(*real + "/" + name).value_or(*real);
+      if (!file.starts_with(*real)) add_unique(policy.required, file);
+    }
+  }
   require_outputs(flags);
   require_trace(watch, flags);
-  if (watch.metrics == "") throw InputError("--metrics: give HOST:PORT");
+  if (watch.metrics) parse_address(*watch.metrics);
   Progress progress;
   WatchResult result = watch_application(
       {.command = watch.command,

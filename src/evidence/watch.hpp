@@ -39,6 +39,8 @@ struct Watched {
   uint64_t group = 0;
   int pid = 0;
   std::string program;
+  /// The model's path from the root, with every link followed. Empty for one from bytes.
+  std::string model_file;
   /// How many sessions this stands for. Past the first few that are alike, one stands for all the rest.
   uint64_t sessions = 1;
   /// The process was forked, and has run no other program since.

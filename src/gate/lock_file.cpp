@@ -59,6 +59,7 @@ Pin read_pin(const TomlTable& table) {
   Pin pin{.providers = table.texts("providers"), .inputs = table.texts("inputs")};
   for (const auto& [key, field] : kTexts) pin.*field = table.text(keys.emplace_back(key)).value_or("");
   table.allow_only(keys);
+  pin.sha256 = lower(pin.sha256);
   if (pin.path.empty() || pin.sha256.empty()) table.refuse("path", "this model has no path or no sha256", kMakeAgain);
   if (const auto nodes = table.table("cpu_nodes")) {
     for (const auto& op : nodes->keys()) pin.cpu_nodes[op] = *nodes->whole_number(op);
@@ -95,7 +96,7 @@ std::string lock_text(const std::vector<Pin>& pins) {
 
 std::vector<Pin> read_lock(const std::string& path) {
   if (!exists(path)) throw InputError(fmt("the lock {} does not exist", path), "`whereran lock` writes it");
-  const TomlTable root = TomlTable::read(path);
+  const TomlTable root = TomlTable::read(path, kMakeAgain);
   const auto format = root.whole_number("format");
   if (format != kFormat)
     root.refuse("format",

@@ -100,7 +100,7 @@ Manifest read_manifest(const std::string& folder) {
   if (!exists(path))
     throw InputError(fmt("nothing is prebuilt in {}: it has no {}", folder, kManifestFile),
                      "`whereran prebuild MODEL --provider NAME --out DIR` writes one");
-  const TomlTable root = TomlTable::read(path);
+  const TomlTable root = TomlTable::read(path, kMakeAgain);
   const auto format = root.whole_number("format");
   if (format != kFormat)
     root.refuse(

@@ -15,13 +15,13 @@ struct TomlTable::Place {
   const toml::table* table;
 };
 
-TomlTable TomlTable::read(const std::string& path) {
+TomlTable TomlTable::read(const std::string& path, const std::string& help) {
   const MappedFile file(path);
   if (file.bytes().size() > 16U << 20U) throw InputError(fmt("{} is over 16 MiB, which no config or lock is", path));
-  return parse(decode_text(file.bytes()), path);
+  return parse(decode_text(file.bytes()), path, help);
 }
 
-TomlTable TomlTable::parse(std::string_view text, const std::string& path) {
+TomlTable TomlTable::parse(std::string_view text, const std::string& path, const std::string& help) {
   // toml++ limits the depth of values, and recurses without one for each dot of a key.
   constexpr ptrdiff_t kMostDots = 200;
   const Strings lines = split(text, '\n');
@@ -33,7 +33,7 @@ TomlTable TomlTable::parse(std::string_view text, const std::string& path) {
     const auto root = std::make_shared<const toml::table>(toml::parse(text));
     return TomlTable(std::make_shared<const Place>(path, root, root.get()));
   } catch (const toml::parse_error& error) {
-    throw InputError(fmt("{}:{}: this is not TOML: {}", path, error.source().begin.line, error.description()));
+    throw InputError(fmt("{}:{}: this is not TOML: {}", path, error.source().begin.line, error.description()), help);
   }
 }
 

@@ -12,9 +12,9 @@ namespace whereran {
 /// gives nothing for a key that is absent.
 class TomlTable {
  public:
-  /// In UTF-8 or UTF-16, and up to 16 MiB.
-  static TomlTable read(const std::string& path);
-  static TomlTable parse(std::string_view text, const std::string& path);
+  /// In UTF-8 or UTF-16, and up to 16 MiB. `help` is for a file that is not TOML.
+  static TomlTable read(const std::string& path, const std::string& help = "");
+  static TomlTable parse(std::string_view text, const std::string& path, const std::string& help = "");
 
   /// Refuses any other key, and names the nearest of these.
   void allow_only(const Strings& known) const;

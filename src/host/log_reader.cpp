@@ -89,6 +89,18 @@ std::string rejoined(std::string_view text) {
   return whole;
 }
 
+/// Where another writer has added UTF-8 to a log that PowerShell began in UTF-16.
+size_t start_of_narrow_text(std::string_view bytes) {
+  constexpr size_t kRun = 24;
+  const auto is_ascii = [](char c) { return (c >= ' ' && c <= '~') || c == '\n' || c == '\r'; };
+  for (size_t at = 0; at + kRun <= bytes.size(); at += kRun) {
+    const std::string_view run = bytes.substr(at, kRun);
+    // Chinese in UTF-16 can look like ASCII too, but seldom like ASCII with spaces.
+    if (std::ranges::all_of(run, is_ascii) && run.contains(' ')) return bytes.rfind('\0', at) + 1;
+  }
+  return std::string_view::npos;
+}
+
 bool has_container_prefix(std::string_view line) {
   const std::string plain = without_colours(line);
   const std::string_view name = trim(std::string_view(plain).substr(0, plain.find(" | ")));
@@ -130,10 +142,18 @@ void LogReader::decode() {
     mark_ = raw_.starts_with("\xFF\xFE") || raw_.starts_with("\xFE\xFF") ? raw_.substr(0, 2) : "";
     raw_.erase(0, mark_->size());
   }
-  const size_t whole = mark_->empty() ? raw_.size() : raw_.size() / 2 * 2;
   const size_t before = text_.size();
-  text_ += mark_->empty() ? raw_ : decode_text(*mark_ + raw_.substr(0, whole));
-  raw_.erase(0, whole);
+  if (!mark_->empty()) {
+    const size_t narrow = start_of_narrow_text(raw_);
+    const size_t whole = std::min(narrow, raw_.size()) / 2 * 2;
+    text_ += decode_text(*mark_ + raw_.substr(0, whole));
+    raw_.erase(0, whole);
+    if (narrow != std::string::npos) mark_ = "";
+  }
+  if (mark_->empty()) {
+    text_ += raw_;
+    raw_.clear();
+  }
   // On Windows, ORT writes UTF-16 with no mark into a stream that is otherwise UTF-8.
   const size_t zero = text_.find('\0', before);
   if (zero != std::string::npos)

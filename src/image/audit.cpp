@@ -97,6 +97,8 @@ ImageEvidence audit_image(const AuditRequest& request, const Progress& on_progre
   std::string part = "it";
   try {
     if (is_folder(path) && !is_image_layout(path)) {
+      if (!request.tag.empty() || !request.platform.empty())
+        throw InputError(fmt("{} is a root folder, so it has no --tag or --platform to choose", path));
       tree.begin_layer("");
       if (const uint64_t unread = reader.add_folder(path, [&] { show("reading the folder", 0, 0); }))
         throw InputError(fmt("{} of {} cannot be read", counted(unread, "folder"), path),

@@ -162,7 +162,7 @@ class ManifestReader {
 
 }  // namespace
 
-ManifestEvidence read_manifest(const std::string& path) {
+ManifestEvidence read_deployment(const std::string& path) {
   const MappedFile file(path);
   if (file.bytes().size() > kLargestFile) throw InputError(fmt("{} is over 4 MiB, which no manifest is", path));
   const std::string text = decode_text(file.bytes());

@@ -5,6 +5,6 @@
 namespace whereran {
 
 /// The services of a Compose file, or the containers of Kubernetes' objects, in YAML or JSON. Throws InputError.
-ManifestEvidence read_manifest(const std::string& path);
+ManifestEvidence read_deployment(const std::string& path);
 
 }  // namespace whereran

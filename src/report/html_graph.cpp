@@ -96,19 +96,20 @@ std::string island_box(const Place& place, const Folded::Group& group, int x, in
 
 std::string proof_links(const SessionReport& session) {
   const bool wants_cpu = session.verdict == Verdict::Cpu;
+  const bool is_predicted = session.basis == Basis::Predicted;
   const auto link = [&](const char* name, Tone tone, const std::string& text) {
     constexpr std::array kSigns{"&#10003; ", "", "? ", "&#10007; "};
     if (wants_cpu) tone = Tone::Plain;
+    if (is_predicted && tone == Tone::Good) tone = Tone::Doubtful;
     return fmt(R"(<li class="{}"><b>{}{}</b>{}</li>)", name_of(tone), kSigns.at(static_cast<size_t>(tone)), name,
                escape_markup(text));
   };
-  const bool is_predicted = session.basis == Basis::Predicted;
   const bool is_loaded =
       std::ranges::all_of(session.requested, [&](const auto& id) { return has(session.active, id); });
   const bool has_device_work = session.placement != Placement::None;
   std::string links = link("requested", Tone::Good, session.requested.empty() ? "nothing" : join(session.requested));
-  links +=
-      link("loaded", is_loaded ? Tone::Good : Tone::Bad, session.active.empty() ? "nothing" : join(session.active));
+  links += link("loaded", is_loaded ? Tone::Good : Tone::Bad,
+                session.active.empty() ? "nothing" : join(session.active) + (is_predicted ? ", over stand-ins" : ""));
   constexpr std::array kByPlacement{Tone::Doubtful, Tone::Good, Tone::Bad, Tone::Bad};
   std::string placement = has_device_work ? std::string(name_of(session.placement)) : "all to the CPU";
   if (session.placement == Placement::Partial && session.cost)

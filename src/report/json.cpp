@@ -37,6 +37,7 @@ WHERERAN_JSON(PipelineReport, folder, label, verdict, family, height, width, bat
 void to_json(Json& json, const Policy& value) {
   json = {{"max_cpu_nodes", value.max_cpu_nodes}, {"allow", value.allow}};
   if (value.is_strict) json["is_strict"] = true;
+  if (!value.required.empty()) json["required"] = value.required;
   if (value.notes_fusion) json["notes_fusion"] = true;
 }
 
@@ -44,6 +45,7 @@ void from_json(const Json& json, Policy& value) {
   get_field(json, "max_cpu_nodes", value.max_cpu_nodes);
   get_field(json, "allow", value.allow);
   get_field(json, "is_strict", value.is_strict);
+  get_field(json, "required", value.required);
   get_field(json, "notes_fusion", value.notes_fusion);
 }
 WHERERAN_JSON(Change, model, topic, what, before, after, is_regression)

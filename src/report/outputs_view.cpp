@@ -98,6 +98,10 @@ std::optional<Answer> outputs_answer(const std::vector<const SessionReport*>& se
     std::tie(answer.word, answer.tone) = std::pair("UNDECIDED", Tone::Doubtful);
   answer.sentence = fmt("{} beside {}", counted(table.rows.size(), "output"), join_some(references, 1));
   if (!tolerances.empty()) answer.sentence += ", with a tolerance of " + join(tolerances, " or ");
+  if (answer.tone == Tone::Good && std::ranges::contains(sessions, Verdict::Fallback, &SessionReport::verdict)) {
+    answer.tone = Tone::Plain;
+    answer.sentence += ". It ran on the CPU, so this says nothing of the provider";
+  }
   std::ranges::stable_partition(table.rows, [](const Strings& row) { return row[1] == "differs"; });
   if (table.rows.size() > kMostRows) {
     answer.rows.push_back({"left out", fmt("{} more, which --json lists", table.rows.size() - kMostRows)});

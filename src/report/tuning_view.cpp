@@ -89,7 +89,8 @@ Answer tuning_answer(const Tuning& tuning, const SessionReport& session) {
                 fmt("for {}, the settings as given are as good as the {} tried", name_of(tuning.goal), tried)};
   if (!tuning.is_conclusive)
     answer = {"INCONCLUSIVE", Tone::Doubtful, session.model,
-              "no gain was confirmed, and none is ruled out: raise --budget"};
+              fmt("no gain was confirmed, and none is ruled out: {}",
+                  session.verdict == Verdict::Fallback ? "end the fallback first" : "raise --budget")};
   const Confirmation confirmation = tuning.confirmation.value_or(Confirmation{});
   if (!tuning.chosen.empty() && confirmation.duel) {
     const Duel& duel = *confirmation.duel;
@@ -130,10 +131,11 @@ Answer prebuild_answer(const Report& report) {
   });
   const std::string proof =
       fmt("a fresh process loads it {}", is_compiled ? "and compiles nothing" : "with its graph optimised already");
-  if (prebuild.is_installed) answer = {"BUILT", Tone::Good, prebuild.folder, fmt("{}: {}", folder, proof)};
+  const Tone tone = report.status == Status::Passed ? Tone::Good : Tone::Plain;
+  if (prebuild.is_installed) answer = {"BUILT", tone, prebuild.folder, fmt("{}: {}", folder, proof)};
   if (prebuild.is_verifying) {
     const auto raises = [&](const char* code) { return std::ranges::contains(report.findings, code, &Finding::code); };
-    answer = {"CURRENT", Tone::Good, prebuild.folder, fmt("{} is for this set-up, and {}", folder, proof)};
+    answer = {"CURRENT", tone, prebuild.folder, fmt("{} is for this set-up, and {}", folder, proof)};
     if (raises("engine-unverified"))
       answer = {"UNVERIFIED", Tone::Doubtful, prebuild.folder, fmt("it is not known whether {} is current", folder)};
     if (raises("engine-stale") || raises("engine-rebuilt"))

@@ -150,7 +150,7 @@ void add_admission(const Evidence& evidence, Report& report) {
   report.admission = {.lock = gate.lock_file.empty() ? std::nullopt : std::optional(gate.lock_file)};
   for (size_t session = 0; session < report.sessions.size(); ++session) require_proof(session, report);
   if (gate.pins) add_drift(gate, current_pins(evidence, report.sessions), report);
-  // With other allowances than it was made with, a report that stopped early may have no error left.
+  // Under later rules, a report that stopped early may have no error left.
   const auto refuses = [&](const Finding& finding) {
     return finding.severity == Severity::Error && !has(report.policy.allow, finding.code);
   };

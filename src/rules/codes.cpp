@@ -175,7 +175,9 @@ constexpr std::array kCodes{
          "Read the line that the finding quotes. If a provider failed, run doctor on that machine.", Status::Undecided},
     Code{"provider-not-requested",
          "An application made a session and named no provider, so it got the CPU. It is a note if no other provider "
-         "would load. It stops `watch --strict` in both cases.",
+         "would load. It stops `watch --strict` in both cases. For a model that `--require` or the gate's config "
+         "names, it "
+         "is an error, also if the application names the CPU.",
          "Pass the providers when you make the session. If the CPU is what you want, name it in Python, and elsewhere "
          "use --allow provider-not-requested."},
     Code{"provider-switched",

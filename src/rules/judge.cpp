@@ -204,6 +204,29 @@ Findings gravest_first(const Findings& findings) {
   return sorted;
 }
 
+/// An error such as a crash stands for what it left unknown. Allowing it does not allow that.
+void add_effects_of_allowed(Report& report) {
+  for (size_t index = 0; index < report.sessions.size(); ++index) {
+    const SessionReport& session = report.sessions[index];
+    const bool is_placed = session.placement != Placement::Unknown;
+    if (session.verdict != Verdict::Unproven || (is_placed && session.basis == Basis::Predicted)) continue;
+    Findings own;
+    std::ranges::copy_if(report.findings, std::back_inserter(own), [&](const Finding& finding) {
+      return has(finding.sessions, index) && (finding.severity == Severity::Error ||
+                                              is_one_of(finding.code, {"placement-unknown", "hardware-unproven"}));
+    });
+    const auto is_allowed_error = [&](const Finding& finding) {
+      return finding.severity == Severity::Error && has(report.policy.allow, finding.code);
+    };
+    if (own.empty() || !std::ranges::all_of(own, is_allowed_error)) continue;
+    report.findings.push_back({.code = is_placed ? "hardware-unproven" : "placement-unknown",
+                               .severity = Severity::Warning,
+                               .message = fmt("{} is allowed, but it leaves unknown where the model runs", own[0].code),
+                               .help = "fix that first",
+                               .sessions = {index}});
+  }
+}
+
 }  // namespace
 
 Report judge(Evidence evidence, Policy policy) {
@@ -257,6 +280,7 @@ Report judge(Evidence evidence, Policy policy) {
 }
 
 void apply_allowances(Report& report) {
+  if (!report.admission && !report.application) add_effects_of_allowed(report);
   for (Finding& finding : report.findings) finding.allowed = has(report.policy.allow, finding.code);
   report.status = status_of(report.findings, report.policy);
   if (report.application && report.application->was_stopped) report.status = Status::Failed;

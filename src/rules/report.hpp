@@ -243,6 +243,8 @@ struct Policy {
   Strings allow;
   /// A session that is on the CPU because nothing else was asked for fails, although its finding is no error.
   bool is_strict = false;
+  /// Real paths of models, and of folders of them, for which an application may not ask for the CPU alone.
+  Strings required;
   /// unfused-pattern is raised.
   bool notes_fusion = false;
 };

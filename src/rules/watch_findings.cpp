@@ -141,7 +141,15 @@ void add_request_findings(const Case& session, Findings& findings) {
     const bool is_there = has(session.report.built_in, id) || session.evidence.request.runtime.plugins.contains(id);
     if (is_there && provider.automatic_rank > 0 && (!watched.usable || watched.usable->empty())) offered.push_back(id);
   }
-  if (!offered.empty() && asked_for_none) findings.push_back(not_requested(session, watched, offered));
+  const auto covers = [&](const std::string& path) { return (watched.model_file + "/").starts_with(path + "/"); };
+  if (std::ranges::any_of(session.policy.required, covers)) {
+    findings.push_back({.code = "provider-not-requested",
+                        .message = "this model must be accelerated, and the application gave it only the CPU",
+                        .evidence = {{"built in", join(session.report.built_in)}},
+                        .help = "see how it chooses its providers, and which runtime it loads. If the CPU is what you "
+                                "want: `--allow provider-not-requested`"});
+  } else if (!offered.empty() && asked_for_none)
+    findings.push_back(not_requested(session, watched, offered));
   // Many programs ask for the CPU only because the build lists nothing else.
   if (offered.empty() && (asked_for_none || has_gpu(session.machine))) findings.push_back(no_accelerator(session));
 }

@@ -10,6 +10,9 @@ class Server;
 
 namespace whereran {
 
+/// Throws InputError unless it is HOST:PORT.
+std::pair<std::string, int> parse_address(const std::string& address);
+
 /// Serves one page, at /metrics.
 class MetricsServer {
  public:

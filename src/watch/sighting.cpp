@@ -163,6 +163,7 @@ class Reader {
   void read_model_file(const std::string& path) {
     request_.model = path;
     sighting_.model_id = sighting_.model_file = from_root(path);
+    watched_.model_file = real_path(sighting_.model_file).value_or(sighting_.model_file);
     struct stat status{};
     if (stat(sighting_.model_file.c_str(), &status) == 0)
       sighting_.model_id += fmt(" {} {} {}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);

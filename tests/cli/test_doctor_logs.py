@@ -102,6 +102,7 @@ SAVED = {
     "utf-16": lambda line: f"é\r\n{line}\r\n".encode("utf-16"),
     "utf-16-be": lambda line: f"\ufeff{line}\n".encode("utf-16-be"),
     "utf-16 in utf-8": lambda line: b"plain\n" + f"{line}\n".encode("utf-16-le"),
+    "utf-8 after utf-16": lambda line: "é 模型载入完成\r\n".encode("utf-16") + f"{line}\n".encode(),
     "latin-1": lambda line: f"démarré {line}\n".encode("latin-1"),
     "docker json": lambda line: json.dumps({"log": f"\x1b[0m{line}\n", "stream": "stderr", "host": "rig42"}).encode(),
     "json traceback": lambda line: json.dumps({"user": "maria", "error": f'File "a.py"\n{line}\nmore'}).encode(),

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from scripts.places import DEV, ROOT, WHERERAN
+from scripts.places import DEV, ROOT, WEBGPU_LIBRARY, WHERERAN
 from tests.cli.harness import CUSTOM_OPS, WEBGPU, environment, judged, whereran
 from tests.cli.machines import DRIVER
 from tests.cli.networks import custom, island, perceptron, sandwich
@@ -289,6 +289,42 @@ def test_with_watch_the_service_itself_is_held_to_it(service):
         service.run("gate", "--watch", "--", NATIVE, *first, *steps, **variables) for first in (["provider=WebGPU"], [])
     )
     assert (good.status, good.stdout.split()[0], bad.status, bad.stdout) == (0, "serving", 1, "")
+
+
+@pytest.mark.parametrize(("path", "loaded"), [("m.onnx", "folder/link.onnx"), ("folder", "m.onnx")])
+def test_with_watch_a_configured_model_may_not_be_given_to_the_cpu(service, path, loaded):
+    (service.folder / "folder").mkdir()
+    (service.folder / "folder/link.onnx").symlink_to("../m.onnx")
+    service.save(perceptron(), "other.onnx")
+
+    def serve(model):
+        steps = [NATIVE, "cpu", f"load={model}", "run=1", "say=serving"]
+        return service.run("gate", "--watch", "--", *steps, ORT_LIBRARY=WEBGPU_LIBRARY)
+
+    service.configure(path=path)
+    result = serve(loaded)
+    assert (result.status, result.stdout, "this model must be accelerated" in result.stderr) == (1, "", True)
+    assert serve("other.onnx").status == 0
+    service.configure('providers = ["cpu"]', path=path)
+    assert serve(loaded).status == 0
+
+
+def test_another_spelling_is_no_drift(service):
+    service.configure().pin()
+    service.edit(service.lock, r'(?<=sha256 = ")\w+', lambda found: found[0].upper())
+    assert service.configure(path="./m.onnx", top='allow = "software-adapter, cpu-quota"').gate().status == 0
+
+
+def test_a_new_config_keeps_the_flags_and_is_not_its_own_lock(service):
+    flags = ["m.onnx", "--runtime", WEBGPU, *ALLOWED, "--timeout", "2m", "--tolerance", "0.01"]
+    assert "both the config and the lock" in service.run("lock", *flags, "--config", "x.lock").refusal()
+    assert service.run("lock", *flags).status == 0
+    config = tomllib.loads(service.config.read_text())
+    assert (config["timeout"], config["model"][0]["tolerance"]) == (120, 0.01)
+    service.lock.write_text("<<<<<<< HEAD\n")
+    result = service.gate("--termination-log", "absent/log")
+    assert "`whereran lock` writes it anew" in result.refusal()
+    assert "cannot write absent/log" in result.stderr
 
 
 def test_the_shipped_entrypoint_and_config(service):

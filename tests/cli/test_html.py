@@ -87,7 +87,7 @@ def test_a_real_model_in_light_and_dark(show, tmp_path):
 def test_a_prediction_proves_no_hardware(show, save, tmp_path):
     check(save(perceptron()), "--predict", "--output", tmp_path / "r.html", runtime=DEV / "pip-gpu")
     links = show().locator(".links li")
-    assert links.evaluate_all("links => links.map(link => link.className)")[3:] == ["doubtful", "doubtful"]
+    assert links.evaluate_all("links => links.map(link => link.className)") == ["doubtful"] * 5
     assert "predicted full" in links.nth(2).inner_text()
 
 

@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from scripts.places import ROOT
 from tests.cli.harness import check, whereran
 from tests.cli.networks import perceptron
 
@@ -32,6 +33,16 @@ def test_explain_takes_a_code_in_any_case():
         (["model.onnx"], "whereran check model.onnx"),
         (["check"], "MODEL is required"),
         (["doctor", "--log", "a.log", "--provider", "cuda"], "excludes"),
+        (["doctor", "--log", "a.log", "--timeout", "1"], "excludes"),
+        (["doctor", "--log", "m.ONNX"], "try `whereran check m.ONNX`"),
+        (["doctor", "--log", ROOT / "tests/fixtures/format-1/doctor.json"], "try `whereran report"),
+        (["report", ROOT / "tests/fixtures/format-1/gate.json", "--allow", "cpu-nodes"], "run `whereran gate` again"),
+        (["gate", "--provider", "cuda"], "a key in its config"),
+        (["gate", "model.onnx"], "`whereran lock MODEL`"),
+        (["gate", "--watch", "--metrics", "9464", "true"], "HOST:PORT"),
+        (["watch", "--require", "absent.onnx", "true"], "does not exist"),
+        (["image", "pod.yaml", "--preload", "ort"], "for an image"),
+        (["image", ROOT / "include", "--tag", "x"], "is a root folder"),
         (["doctor", "--preload", "jax"], "is not none, ort or torch"),
         (["explain", "cpu-node"], "did you mean cpu-nodes?"),
         (["report", "r.json", "--max-cpu-nodes", "1"], "needs --rejudge"),
@@ -46,6 +57,11 @@ def test_bad_commands(arguments, message):
     [
         ("--providr cuda", "did you mean --provider?"),
         ("--provider cude", "did you mean cuda?"),
+        ("--provider gpu", "leave it out"),
+        ("--out r.json", "did you mean --output?"),
+        ("--goal p95", "it is for tune"),
+        ("--seed 1 --seed 2", "--seed is given more than once"),
+        ("--predict --tolerance 0.1", "--tolerance"),
         ("--provider cuda,cpu", "repeat --provider"),
         ("--provider cuda --provider CUDA", "given twice"),
         ("--provider cuda:device_id", "key=value"),
@@ -62,3 +78,17 @@ def test_bad_commands(arguments, message):
 )
 def test_bad_flags(save, flags, message):
     assert message in check(save(perceptron()), *flags.split()).refusal()
+
+
+def test_help_as_a_word():
+    assert whereran("help", "watch").stdout == whereran("watch", "--help").stdout
+    assert whereran("help").stdout == whereran("--help").stdout
+
+
+def test_allowing_a_hang_does_not_allow_what_it_left_unknown(save, tmp_path):
+    flags = ["--timeout", "1ms", "--output", tmp_path / "r.json"]
+    result = check(save(perceptron()), *flags, "--allow", "runtime-hung")
+    assert (result.status, result.codes) == (3, ["runtime-hung", "placement-unknown"])
+    assert whereran("report", tmp_path / "r.json", "--allow", "placement-unknown").status == 0
+    assert check(save(perceptron()), *flags).codes == ["runtime-hung"]
+    assert whereran("report", tmp_path / "r.json", "--allow", "runtime-hung").status == 3
