@@ -234,7 +234,7 @@ def test_every_format_has_the_figures_and_keeps_names_as_text(save, tmp_path):
         text = (tmp_path / f"r.{ending}").read_text()
         assert "needs 90 runs" in text
         assert "\x1b" not in text
-    assert "<script" not in (tmp_path / "r.html").read_text()
+    assert (tmp_path / "r.html").read_text().count("<script") == 1
     assert 'verdict="emulated",concurrency="1",rate="",percentile="50"' in (tmp_path / "r.prom").read_text()
 
 

@@ -54,7 +54,7 @@ def test_a_gain_is_confirmed_and_faults_are_rejected_with_their_reasons(save):
     duel = tuning["confirmation"]["duel"]
     assert tuning["confirmation"]["pairs"] >= 3
     assert duel["time_ratio"]["high"] < 0.5
-    assert duel["tried"]["p50_ms"] < 2 < duel["given"]["p50_ms"]
+    assert duel["tried"]["p50_ms"] < 20 < duel["given"]["p50_ms"]
 
 
 def test_given_inputs_are_varied_too(save, tmp_path):
@@ -97,13 +97,13 @@ def test_it_finds_too_many_threads_under_an_affinity_mask(save):
 
 def test_the_goals_of_memory_and_throughput(save):
     model, hungry = save(custom("Moody")), ("--session-config", "test.mood=hungry")
-    tuning = on_cpu(model, "--goal", "memory", *hungry, tries=["test.mood=Nap", "cpu_arena=off"]).report["tuning"]
+    tuning = on_cpu(model, "--goal", "memory", *hungry, tries=["test.mood=slow", "cpu_arena=off"]).report["tuning"]
     duel = tuning["confirmation"]["duel"]
-    assert tuning["chosen"] == ["test.mood=Nap"]
+    assert tuning["chosen"] == ["test.mood=slow"]
     assert duel["given"]["host_bytes"] - duel["tried"]["host_bytes"] == pytest.approx(1e8, rel=0.1)
     tries = ["test.mood=quick", "io_binding=device"]
     result = on_cpu(model, "--goal", "Throughput", "--concurrency", 2, tries=tries)
-    assert 500 < result.report["tuning"]["confirmation"]["duel"]["given"]["runs_per_second"] <= 1000
+    assert 50 < result.report["tuning"]["confirmation"]["duel"]["given"]["runs_per_second"] <= 100
     assert trials(result)[tries[1]]["reason"] == "bound tensors serve one run at a time"
 
 

@@ -6,8 +6,8 @@
 //   Tire    does the same, 20 µs slower each time
 //   Late    does the same, but its 100th run fails, or with $LATE_CRASH dies of SIGSEGV
 //   Refuse  fails as a provider does, the first time that it runs
-//   Moody   is as Nap, unless the session entry test.mood is: quick; wrong or stale, which are quick too; hungry, which
-//           holds 100 MB; or the name of another operator here
+//   Moody   takes 20 ms, which no noise hides, unless the session entry test.mood is: quick; wrong or stale, which are
+//           quick too; slow; hungry, which is slow and holds 100 MB; or the name of another operator here
 //   Crash   dies of SIGSEGV
 //   Hang    starts a child, writes both process ids to the file $HANG_PIDS, and never returns
 
@@ -42,12 +42,13 @@ std::string mood;
 
 struct Kernel {
   OrtStatus* ComputeV2(OrtKernelContext* raw) const {
-    const std::string name = op != "Moody" ? op : mood.empty() || mood == "hungry" ? "Nap" : mood;
+    const std::string name = op != "Moody" ? op : mood.empty() || mood == "hungry" ? "slow" : mood;
     static const std::string hoard(mood == "hungry" ? 100'000'000 : 0, 'x');
     if (name == "Crash") std::ignore = std::raise(SIGSEGV);
     if (name == "Hang") hang();
     if (name == "Dawdle") sleep(1);
     if (name == "Nap") usleep(2000);
+    if (name == "slow") usleep(20000);
     static std::atomic<unsigned> runs = 0;
     if (name == "Tire") usleep(20 * ++runs);
     if (name == "Late" && ++runs == 100) {
