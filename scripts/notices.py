@@ -31,6 +31,7 @@ def main(tools: Path) -> None:
         package = packages[name]
         print(f"\n{'=' * 79}\n{name} {package['version']}: {package['license']}\n")
         texts = sorted(Path(package.get("extracted_package_dir") or tools).glob("info/licenses/**/*"))
+        texts = texts or [tools / file for file in package["files"] if file.startswith("share/licenses/")]
         for file in filter(Path.is_file, texts):
             print(file.read_text(errors="replace"))
         if not texts:
