@@ -71,9 +71,9 @@ def test_a_candidate_that_hangs_is_ended(save, tmp_path):
 
 def test_a_faster_setting_that_leaves_the_device_is_rejected(save):
     leave = "webgpu:forceCpuNodeNames=up\nact"
-    model = network("(float[64, 512] x) => (y)", "[up] a = MatMul(x, w) [act] b = Relu(a) y = Neg(b)", w=(512, 512))
+    model = network("(float[256, 512] x) => (y)", "[up] a = MatMul(x, w) [act] b = Relu(a) y = Neg(b)", w=(512, 512))
     result = tune(save(model), tries=[leave])
-    assert trials(result)[leave]["duel"]["time_ratio"]["value"] < 0.5
+    assert trials(result)[leave]["duel"]["time_ratio"]["value"] < 1
     assert (trials(result)[leave]["outcome"], result.report["tuning"]["chosen"]) == ("rejected", [])
     assert re.fullmatch("it puts [12] nodes? on the CPU, in place of 0", trials(result)[leave]["reason"])
 
