@@ -14,7 +14,7 @@ constexpr size_t kMostSessions = 32;
 
 /// What stands between backticks is something to type.
 std::string with_code(const std::string& text) {
-  const std::string escaped = escape_markup(text);
+  std::string escaped = escape_markup(text);
   if (std::ranges::count(escaped, '`') % 2 != 0) return escaped;
   std::string html;
   bool is_open = false;

@@ -28,9 +28,9 @@ Rig::Rig(const CheckRequest& request, std::vector<InputRequest> more_shapes, std
   outputs = loaded->outputs;
 }
 
-void Rig::fail(std::string trouble) {
+void Rig::fail(const std::string& trouble) {
   constexpr size_t kLongest = 400;
-  trouble_ = std::move(trouble).substr(0, kLongest);
+  trouble_ = trouble.substr(0, kLongest);
   runner_.reset();
   throw_if_interrupted();
 }

@@ -27,7 +27,7 @@ class Rig {
   Strings outputs;
 
  private:
-  void fail(std::string trouble);
+  void fail(const std::string& trouble);
 
   std::vector<InputRequest> more_shapes_;
   std::optional<Runner> runner_;

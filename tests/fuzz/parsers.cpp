@@ -87,26 +87,29 @@ void ort_records(std::string_view bytes) {
   missing_library(text);
 }
 
-const std::map<std::string, void (*)(std::string_view)> kParsers{
-    {"onnx", onnx},
-    {"npy", [](std::string_view bytes) { use(read_npy(bytes)); }},
-    {"npz",
-     [](std::string_view bytes) {
-       for (const Tensor& tensor : read_npz(bytes)) use(tensor);
-     }},
-    {"tensor", [](std::string_view bytes) { use(read_tensor_proto(bytes)); }},
-    {"elf", elf},
-    {"fatbin", fatbin},
-    {"loader-cache", [](std::string_view bytes) { read_loader_cache(bytes); }},
-    {"log", log},
-    {"ort-records", ort_records}};
+auto parser_named(const std::string& name) {
+  const std::map<std::string, void (*)(std::string_view)> parsers{
+      {"onnx", onnx},
+      {"npy", [](std::string_view bytes) { use(read_npy(bytes)); }},
+      {"npz",
+       [](std::string_view bytes) {
+         for (const Tensor& tensor : read_npz(bytes)) use(tensor);
+       }},
+      {"tensor", [](std::string_view bytes) { use(read_tensor_proto(bytes)); }},
+      {"elf", elf},
+      {"fatbin", fatbin},
+      {"loader-cache", [](std::string_view bytes) { read_loader_cache(bytes); }},
+      {"log", log},
+      {"ort-records", ort_records}};
+  return parsers.at(name);
+}
 
 }  // namespace
 }  // namespace whereran
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace whereran;
-  static const auto parser = kParsers.at(environment_variable("WHERERAN_FUZZ").value_or(""));
+  static const auto parser = parser_named(environment_variable("WHERERAN_FUZZ").value_or(""));
   may_refuse([&] { parser({reinterpret_cast<const char*>(data), size}); });
   return 0;
 }
