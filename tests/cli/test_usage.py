@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from scripts.places import ROOT
-from tests.cli.harness import check, whereran
+from tests.cli.harness import CUSTOM_OPS, check, whereran
 from tests.cli.networks import perceptron
 
 
@@ -86,7 +86,8 @@ def test_help_as_a_word():
 
 
 def test_allowing_a_hang_does_not_allow_what_it_left_unknown(save, tmp_path):
-    flags = ["--timeout", "1ms", "--output", tmp_path / "r.json"]
+    flags = ["--custom-ops", CUSTOM_OPS, "--session-config", "test.mood=stuck", "--timeout", "2"]
+    flags += ["--output", tmp_path / "r.json"]
     result = check(save(perceptron()), *flags, "--allow", "runtime-hung")
     assert (result.status, result.codes) == (3, ["runtime-hung", "placement-unknown"])
     assert whereran("report", tmp_path / "r.json", "--allow", "placement-unknown").status == 0

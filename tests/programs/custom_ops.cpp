@@ -7,7 +7,8 @@
 //   Late    does the same, but its 100th run fails, or with $LATE_CRASH dies of SIGSEGV
 //   Refuse  fails as a provider does, the first time that it runs
 //   Moody   takes 20 ms, which no noise hides, unless the session entry test.mood is: quick; wrong or stale, which are
-//           quick too; slow; hungry, which is slow and holds 100 MB; or the name of another operator here
+//           quick too; slow; hungry, which is slow and holds 100 MB; or the name of another operator here.
+//           With stuck, the library never finishes registering, so no session is made
 //   Crash   dies of SIGSEGV
 //   Hang    starts a child, writes both process ids to the file $HANG_PIDS, and never returns
 
@@ -91,6 +92,7 @@ extern "C" OrtStatus* RegisterCustomOps(OrtSessionOptions* options, const OrtApi
   Ort::InitApi(base->GetApi(ORT_API_VERSION));
   const Ort::ConstSessionOptions given(options);
   if (given.HasConfigEntry("test.mood")) mood = given.GetConfigEntry("test.mood");
+  if (mood == "stuck") pause();
   // Sessions keep pointers to these, so they are never freed.
   OrtCustomOpDomain* domain = Ort::CustomOpDomain("test").release();
   for (const char* name : {"Twice", "Dawdle", "Nap", "Tire", "Late", "Refuse", "Moody", "Crash", "Hang"}) {
