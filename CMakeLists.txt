@@ -8,6 +8,8 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffunction-sections -fdata-sections -pthread)
+# In a unity build a layer is one unit, so a clash of two files' private names shows at once, and not when a batch shifts.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 set(WHERERAN_VARIANT "" CACHE STRING "asan, tsan or fuzz. See CMakePresets.json")
 if(NOT WHERERAN_VARIANT)
@@ -69,6 +71,11 @@ add_layer(tune gate_layer rules_layer)
 add_layer(image host_layer ${STATIC_archive} ${STATIC_iconv} ${STATIC_zstd} ZLIB::ZLIB ${STATIC_yaml-cpp})
 add_layer(commands watch_layer tune_layer image_layer)
 set_source_files_properties(src/commands/main.cpp PROPERTIES COMPILE_OPTIONS "${quick_level}")
+# These bring in what the rest of their layers must not see: the JSON library's templates, and a server's macros.
+set_source_files_properties(src/runtime/profile.cpp src/report/json.cpp src/watch/metrics_server.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# GCC takes a file in a unit for a header, and warns of a private type that only this file uses.
+target_compile_options(util_layer PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 target_include_directories(runtime_layer SYSTEM PUBLIC ${ORT_INCLUDE_DIR})
 target_compile_definitions(commands_layer PUBLIC WHERERAN_VERSION="${PROJECT_VERSION}")
 
@@ -102,7 +109,7 @@ target_include_directories(hook SYSTEM PRIVATE ${ORT_INCLUDE_DIR})
 target_link_libraries(hook PRIVATE contexts_layer Threads::Threads)
 target_link_options(hook PRIVATE $<$<NOT:$<BOOL:${WHERERAN_VARIANT}>>:-s>
                     LINKER:-z,defs LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/hook/exports.map)
-set_target_properties(hook PROPERTIES CXX_VISIBILITY_PRESET hidden)
+set_target_properties(hook PROPERTIES CXX_VISIBILITY_PRESET hidden UNITY_BUILD OFF)
 make_standalone(hook)
 # TSan calls dlsym, and so this file, before it can run what it has instrumented.
 if(WHERERAN_VARIANT STREQUAL "tsan")

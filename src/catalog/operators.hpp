@@ -5,6 +5,9 @@
 /// Classes of ONNX and ORT operators, by name.
 namespace whereran::op {
 
+/// The CPU has few float16 kernels, so ORT casts around such a node, and names the casts' outputs with this prefix.
+inline constexpr std::string_view kCastPrefix = "InsertedPrecisionFreeCast_";
+
 /// MemcpyToHost and MemcpyFromHost, which ORT inserts between devices.
 bool is_copy(std::string_view op);
 /// Reads a tensor's shape and none of its values.

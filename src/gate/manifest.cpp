@@ -15,10 +15,10 @@
 namespace whereran {
 namespace {
 
-constexpr int64_t kFormat = 1;
-constexpr const char* kMakeAgain = "`whereran prebuild` writes it anew";
+constexpr int64_t kManifestFormat = 1;
+constexpr const char* kBuildAgain = "`whereran prebuild` writes it anew";
 
-constexpr std::array<std::pair<const char*, std::string EngineKey::*>, 5> kTexts{
+constexpr std::array<std::pair<const char*, std::string EngineKey::*>, 5> kKeyTexts{
     {{"sha256", &EngineKey::sha256},
      {"onnxruntime", &EngineKey::runtime},
      {"gpu", &EngineKey::gpu},
@@ -76,8 +76,9 @@ std::string manifest_text(const Manifest& manifest) {
   std::string text =
       fmt("# Written by `whereran prebuild`: what is in this folder, and what it was built for.\n"
           "format = {}\nkind = {}\nsource = {}\nproviders = {}\n",
-          kFormat, toml_text(name_of(manifest.kind)), toml_text(manifest.source), toml_list(manifest.key.providers));
-  for (const auto& [key, field] : kTexts) {
+          kManifestFormat, toml_text(name_of(manifest.kind)), toml_text(manifest.source),
+          toml_list(manifest.key.providers));
+  for (const auto& [key, field] : kKeyTexts) {
     if (!(manifest.key.*field).empty()) text += fmt("{} = {}\n", key, toml_text(manifest.key.*field));
   }
   if (!manifest.pipeline.empty()) text += fmt("pipeline = {}\n", toml_text(manifest.pipeline));
@@ -100,15 +101,15 @@ Manifest read_manifest(const std::string& folder) {
   if (!exists(path))
     throw InputError(fmt("nothing is prebuilt in {}: it has no {}", folder, kManifestFile),
                      "`whereran prebuild MODEL --provider NAME --out DIR` writes one");
-  const TomlTable root = TomlTable::read(path, kMakeAgain);
+  const TomlTable root = TomlTable::read(path, kBuildAgain);
   const auto format = root.whole_number("format");
-  if (format != kFormat)
-    root.refuse(
-        "format",
-        format ? fmt("its format is {}, and this whereran reads {}", *format, kFormat) : "this is not a manifest",
-        kMakeAgain);
+  if (format != kManifestFormat)
+    root.refuse("format",
+                format ? fmt("its format is {}, and this whereran reads {}", *format, kManifestFormat)
+                       : "this is not a manifest",
+                kBuildAgain);
   const auto kind = from_name<Artifact>(lower(root.text("kind").value_or("")));
-  if (!kind) root.refuse("kind", "this is no kind of build that whereran knows", kMakeAgain);
+  if (!kind) root.refuse("kind", "this is no kind of build that whereran knows", kBuildAgain);
   Manifest manifest{.kind = *kind,
                     .source = root.text("source").value_or(""),
                     .key = {.providers = root.texts("providers"),
@@ -119,7 +120,7 @@ Manifest read_manifest(const std::string& folder) {
                     .has_profile = root.text("profile") != "learnt"};
   Strings keys{"format",    "kind",    "source", "pipeline", "profile", "providers",
                "libraries", "options", "shape",  "files",    "end"};
-  for (const auto& [key, field] : kTexts) manifest.key.*field = root.text(keys.emplace_back(key)).value_or("");
+  for (const auto& [key, field] : kKeyTexts) manifest.key.*field = root.text(keys.emplace_back(key)).value_or("");
   root.allow_only(keys);
   for (const TomlTable& table : root.tables("shape")) {
     table.allow_only({"input", "min", "opt", "max"});
@@ -132,7 +133,7 @@ Manifest read_manifest(const std::string& folder) {
   const auto end = root.table("end");
   if (!end || end->whole_number("files") != std::ssize(manifest.files) || manifest.key.sha256.empty() ||
       manifest.key.providers.empty())
-    throw InputError(fmt("the manifest {} is not whole", path), kMakeAgain);
+    throw InputError(fmt("the manifest {} is not whole", path), kBuildAgain);
   return manifest;
 }
 

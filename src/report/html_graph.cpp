@@ -11,9 +11,9 @@ namespace whereran::html {
 namespace {
 
 constexpr size_t kMostIslands = 200;
-constexpr int kWidth = 170;
+constexpr int kBoxWidth = 170;
 constexpr int kGap = 44;
-constexpr int kHeight = 58;
+constexpr int kBoxHeight = 58;
 constexpr int kLane = 122;
 
 /// Its depth, which is how often data has changed providers on the way to it, and its provider.
@@ -86,8 +86,8 @@ std::string island_box(const Place& place, const Folded::Group& group, int x, in
              R"(<rect class="box" width="{4}" height="{5}" rx="6"/><text x="8" y="17" font-weight="600">{6}</text>)"
              R"(<text x="8" y="33">{7}</text><text class="faint" x="8" y="49">{8}</text></g>)"
              "\n",
-             runs_on_cpu(place.second) ? "cpu" : "device", x, y, escape_markup(join_some(names, 20)), kWidth, kHeight,
-             escape_markup(place.second),
+             runs_on_cpu(place.second) ? "cpu" : "device", x, y, escape_markup(join_some(names, 20)), kBoxWidth,
+             kBoxHeight, escape_markup(place.second),
              counted(group.nodes, "node") + (group.cpu_ms > 0 ? ", " + time_text(group.cpu_ms) : ""),
              escape_markup(line));
 }
@@ -144,21 +144,21 @@ std::string islands(const PlacedGraph& graph, const SessionReport& session) {
   for (const auto& [place, group] : folded.groups) {
     if (corners.size() == kMostIslands) break;
     const int x =
-        1 + (static_cast<int>(std::min(place.first, kMostIslands)) * (kWidth + kGap) / (lanes.size() == 2 ? 2 : 1));
+        1 + (static_cast<int>(std::min(place.first, kMostIslands)) * (kBoxWidth + kGap) / (lanes.size() == 2 ? 2 : 1));
     const int y = 1 + (static_cast<int>(std::ranges::find(lanes, place.second) - lanes.begin()) * kLane);
     corners[place] = {x, y};
     boxes += island_box(place, group, x, y);
-    right = std::max(right, x + kWidth + 1);
+    right = std::max(right, x + kBoxWidth + 1);
   }
   std::string wires;
   for (const auto& [ends, copies] : folded.copies) {
     if (!corners.contains(ends.first) || !corners.contains(ends.second)) continue;
     const auto [x1, y1] = corners[ends.first];
     const auto [x2, y2] = corners[ends.second];
-    const int from_x = x1 + kWidth - 36;
+    const int from_x = x1 + kBoxWidth - 36;
     const int to_x = x2 + 36;
-    const int from_y = y1 < y2 ? y1 + kHeight : y1;
-    const int to_y = y1 < y2 ? y2 : y2 + kHeight;
+    const int from_y = y1 < y2 ? y1 + kBoxHeight : y1;
+    const int to_y = y1 < y2 ? y2 : y2 + kBoxHeight;
     const bool is_next = ends.second.first == ends.first.first + 1;
     wires += fmt(
         R"(<g class="copies plain"><title>{}</title><path class="{}" d="M{} {}L{} {}"/><circle class="bar" cx="{}" cy="{}" r="4"/>)",
@@ -174,7 +174,7 @@ std::string islands(const PlacedGraph& graph, const SessionReport& session) {
                                   counted(folded.groups.size(), "island"),
                                   folded.groups.size() > kMostIslands ? fmt(": the first {}", kMostIslands) : "");
   return figure(caption, fmt(R"(<svg role="img" aria-label="Islands" width="{}" height="{}">{}{}</svg>)", right,
-                             ((static_cast<int>(lanes.size()) - 1) * kLane) + kHeight + 2, wires, boxes));
+                             ((static_cast<int>(lanes.size()) - 1) * kLane) + kBoxHeight + 2, wires, boxes));
 }
 
 std::string node_table(const SessionReport& session) {

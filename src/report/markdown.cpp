@@ -23,7 +23,7 @@ std::string table_row(const Strings& cells) {
   return row + "\n";
 }
 
-std::string fact_list(const std::vector<Fact>& facts) {
+std::string bullet_list(const std::vector<Fact>& facts) {
   std::string text;
   for (const Fact& fact : facts) text += fmt("- {} {}\n", literal(fact.label + ":"), literal(fact.text));
   return text;
@@ -47,7 +47,7 @@ std::string render_markdown(const Report& report) {
   std::string text;
   for (const Answer& answer : answers_of(report)) {
     text += fmt("{}# {}\n\n{}\n\n{}", text.empty() ? "" : "\n", answer.word, literal(answer.sentence),
-                fact_list(answer.rows));
+                bullet_list(answer.rows));
     for (const Table& table : answer.tables) text += "\n" + table_text(table);
     for (const Snippet& listing : answer.listings) {
       text += fmt("\n{}\n\n", literal(listing.title));
@@ -58,7 +58,7 @@ std::string render_markdown(const Report& report) {
     std::vector<Fact> facts = finding.evidence;
     if (!finding.help.empty()) facts.push_back({"help", finding.help});
     text += fmt("\n{} {}\n\n{}\n\n{}", finding.caused_by ? "###" : "##", literal(finding_label(finding)),
-                literal(finding.message), fact_list(facts));
+                literal(finding.message), bullet_list(facts));
   }
   for (const Table& table : detail_tables(report)) text += folded(table);
   return text + fmt("\nwhereran {}\n", literal(report.version));

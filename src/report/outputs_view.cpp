@@ -5,7 +5,7 @@
 namespace whereran {
 namespace {
 
-constexpr size_t kMostRows = 16;
+constexpr size_t kMostOutputs = 16;
 
 std::string small_text(const std::optional<double>& value) { return value ? fmt("{:.2g}", *value) : "-"; }
 
@@ -89,7 +89,7 @@ std::optional<Answer> outputs_answer(const std::vector<const SessionReport*>& se
     for (const OutputMetrics& output : check.metrics) {
       const std::string name = session->label ? fmt("{}: {}", *session->label, output.name) : output.name;
       table.rows.push_back(row_of(name, output));
-      if (answer.rows.size() < kMostRows) add_rows(name, output, answer.rows);
+      if (answer.rows.size() < kMostOutputs) add_rows(name, output, answer.rows);
     }
     if (check.saved_to) answer.rows.push_back({"saved", *check.saved_to});
   }
@@ -103,9 +103,9 @@ std::optional<Answer> outputs_answer(const std::vector<const SessionReport*>& se
     answer.sentence += ". It ran on the CPU, so this says nothing of the provider";
   }
   std::ranges::stable_partition(table.rows, [](const Strings& row) { return row[1] == "differs"; });
-  if (table.rows.size() > kMostRows) {
-    answer.rows.push_back({"left out", fmt("{} more, which --json lists", table.rows.size() - kMostRows)});
-    table.rows.resize(kMostRows);
+  if (table.rows.size() > kMostOutputs) {
+    answer.rows.push_back({"left out", fmt("{} more, which --json lists", table.rows.size() - kMostOutputs)});
+    table.rows.resize(kMostOutputs);
   }
   answer.tables = {table};
   return answer;

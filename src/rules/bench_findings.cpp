@@ -16,7 +16,7 @@ constexpr double kOftenThrottled = 0.2;
 constexpr double kSaturated = 0.95;
 constexpr double kLowDutyCycle = 0.5;
 constexpr double kBusyCores = 0.7;
-constexpr double kLargeShare = 0.4;
+constexpr double kBindingShare = 0.4;
 /// A launch costs the host from 5 to 30 µs.
 constexpr double kLaunchMs = 0.04;
 
@@ -87,7 +87,7 @@ void add_doubts(const Level& level, Findings& findings) {
 /// An open loop leaves a GPU idle by design, so only closed ones are read.
 void add_readings(const SessionReport& session, const Bench& bench, Findings& findings) {
   const auto& split = bench.split;
-  const bool is_copy_bound = split && split->copies_ms >= kLargeShare * split->host_to_host_ms;
+  const bool is_copy_bound = split && split->copies_ms >= kBindingShare * split->host_to_host_ms;
   if (is_copy_bound) {
     findings.push_back(
         {.code = "copy-bound",
@@ -101,7 +101,7 @@ void add_readings(const SessionReport& session, const Bench& bench, Findings& fi
   if (level == bench.levels.end() || !level->gpus[0].duty_cycle || *level->gpus[0].duty_cycle >= kLowDutyCycle) return;
   const Cost cost = session.cost.value_or(Cost{});
   const double run_ms = 1000 / level->runs_per_second;
-  const bool has_cpu_work = cost.cpu_nodes > 0 && cost.cpu_ms >= kLargeShare * run_ms;
+  const bool has_cpu_work = cost.cpu_nodes > 0 && cost.cpu_ms >= kBindingShare * run_ms;
   const uint64_t nodes = node_count(cost) - cost.cpu_nodes - cost.shape_nodes;
   const double compute_ms = split ? split->compute_ms : run_ms;
   Finding finding{.code = "gpu-idle",

@@ -6,8 +6,6 @@
 namespace whereran {
 namespace {
 
-std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/')); }
-
 std::string variable(const Options& variables, const std::string& name) {
   return variables.contains(name) ? variables.at(name) : "";
 }

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "rules/diagnosis.hpp"
+#include "rules/phrases.hpp"
 #include "rules/remedies.hpp"
 
 namespace whereran {
@@ -11,7 +12,7 @@ namespace {
 enum class Trouble : uint8_t { OtherVersion, Missing, OffPath, Mixed };
 
 constexpr size_t kMostTitles = 6;
-constexpr size_t kMostRows = 10;
+constexpr size_t kMostLibraries = 10;
 
 struct Group {
   std::vector<const LibraryUse*> libraries;
@@ -19,8 +20,6 @@ struct Group {
   int cuda_major = 0;
   const LibraryUse* cudnn = nullptr;
 };
-
-std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/')); }
 
 std::string with_version(const std::string& path, const std::string& version) {
   return version.empty() || path.ends_with(".so." + version) ? path : fmt("{} ({})", path, version);
@@ -130,10 +129,10 @@ class Writer {
       const bool has_releases = !wheel_prefix(use->name).empty() && !version.empty();
       const bool is_part = use->name.starts_with("libcudnn_") || library_title(use->name) == library_stem(use->name);
       add_unique(titles, is_part ? use->name : library_title(use->name) + (has_releases ? fmt(" {}", version[0]) : ""));
-      if (finding.evidence.size() < kMostRows) finding.evidence.push_back({use->name, row(*use)});
+      if (finding.evidence.size() < kMostLibraries) finding.evidence.push_back({use->name, row(*use)});
     }
-    if (group_.libraries.size() > kMostRows)
-      finding.evidence.push_back({"others", fmt("{} more (-v lists them)", group_.libraries.size() - kMostRows)});
+    if (group_.libraries.size() > kMostLibraries)
+      finding.evidence.push_back({"others", fmt("{} more (-v lists them)", group_.libraries.size() - kMostLibraries)});
     finding.message = fmt("{} {} {}, {}", join(group_.providers, " and "),
                           group_.providers.size() > 1 ? "need" : "needs", join_some(titles, kMostTitles), predicate);
     return finding;

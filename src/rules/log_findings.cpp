@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kMostQuotes = 4;
 
-struct Candidate {
+struct Suspect {
   Fault fault;
   std::string_view code;
   /// How to tell that it is this one, and what to do then.
@@ -18,57 +18,56 @@ struct Candidate {
 };
 
 // A message's causes, likeliest first.
-constexpr std::array kCandidates{
-    Candidate{Fault::DriverInsufficient, "driver-too-old",
-              "if `nvidia-smi` works there, and shows a CUDA Version below the build's: upgrade the driver"},
-    Candidate{Fault::DriverInsufficient, "container-no-gpu",
-              "if it is a container in which `nvidia-smi` is not found: start it with `--gpus all`, or give the pod "
-              "`runtimeClassName: nvidia`"},
-    Candidate{Fault::DriverInsufficient, "driver-missing",
-              "if `nvidia-smi` is not found on the host either: install NVIDIA's driver"},
-    Candidate{Fault::DriverMissing, "driver-missing",
-              "if `nvidia-smi` is not found on the host: install NVIDIA's driver"},
-    Candidate{Fault::DriverMissing, "container-no-gpu",
-              "if it is a container in which `nvidia-smi` is not found: start it with `--gpus all`"},
-    Candidate{Fault::DriverMissing, "container-capabilities",
-              "if `nvidia-smi` works in the container: add compute to NVIDIA_DRIVER_CAPABILITIES"},
-    Candidate{Fault::NoCudaDevice, "devices-hidden", "if CUDA_VISIBLE_DEVICES is empty, -1 or too high: unset it"},
-    Candidate{Fault::NoCudaDevice, "container-no-gpu",
-              "if it is a container with no /dev/nvidia0: start it with `--gpus all`"},
-    Candidate{Fault::NoCudaDevice, "container-lost-gpu", "if the same container worked earlier: make it again"},
-    Candidate{Fault::NoCudaDevice, "driver-missing", "if `nvidia-smi` fails on the host: load or install the driver"},
-    Candidate{Fault::NoAmdDevice, "device-permission",
-              "if /dev/kfd is there, and `id` does not list its group: join that group, or use `--group-add` with its "
-              "number"},
-    Candidate{Fault::NoAmdDevice, "container-no-gpu",
-              "if /dev/kfd is not there: start the container with `--device /dev/kfd --device /dev/dri`"},
-    Candidate{Fault::NvmlUnknown, "container-lost-gpu",
-              "if it worked earlier, the host ran `systemctl daemon-reload`: make the container again, and use CDI to "
-              "prevent it"},
-    Candidate{Fault::NvmlUnknown, "container-no-gpu",
-              "if it never worked: set `no-cgroups = false` in /etc/nvidia-container-runtime/config.toml on the host"},
-    Candidate{Fault::CudaUnknown, "provider-load-failed",
-              "if the machine was suspended: `sudo rmmod nvidia_uvm && sudo modprobe nvidia_uvm`"},
-    Candidate{Fault::CudaUnknown, "driver-missing", "if /dev/nvidia-uvm is not there: `sudo nvidia-modprobe -u -c 0`"},
-    Candidate{Fault::CudaNotInitialised, "forked-after-init",
-              "if workers are forked, as by gunicorn's --preload or multiprocessing: make the session after the fork"},
-    Candidate{Fault::CudaNotInitialised, "provider-load-failed",
-              "if one process alone fails too: look for NVRM in the host's `dmesg`"},
+constexpr std::array kSuspects{
+    Suspect{Fault::DriverInsufficient, "driver-too-old",
+            "if `nvidia-smi` works there, and shows a CUDA Version below the build's: upgrade the driver"},
+    Suspect{Fault::DriverInsufficient, "container-no-gpu",
+            "if it is a container in which `nvidia-smi` is not found: start it with `--gpus all`, or give the pod "
+            "`runtimeClassName: nvidia`"},
+    Suspect{Fault::DriverInsufficient, "driver-missing",
+            "if `nvidia-smi` is not found on the host either: install NVIDIA's driver"},
+    Suspect{Fault::DriverMissing, "driver-missing",
+            "if `nvidia-smi` is not found on the host: install NVIDIA's driver"},
+    Suspect{Fault::DriverMissing, "container-no-gpu",
+            "if it is a container in which `nvidia-smi` is not found: start it with `--gpus all`"},
+    Suspect{Fault::DriverMissing, "container-capabilities",
+            "if `nvidia-smi` works in the container: add compute to NVIDIA_DRIVER_CAPABILITIES"},
+    Suspect{Fault::NoCudaDevice, "devices-hidden", "if CUDA_VISIBLE_DEVICES is empty, -1 or too high: unset it"},
+    Suspect{Fault::NoCudaDevice, "container-no-gpu",
+            "if it is a container with no /dev/nvidia0: start it with `--gpus all`"},
+    Suspect{Fault::NoCudaDevice, "container-lost-gpu", "if the same container worked earlier: make it again"},
+    Suspect{Fault::NoCudaDevice, "driver-missing", "if `nvidia-smi` fails on the host: load or install the driver"},
+    Suspect{Fault::NoAmdDevice, "device-permission",
+            "if /dev/kfd is there, and `id` does not list its group: join that group, or use `--group-add` with its "
+            "number"},
+    Suspect{Fault::NoAmdDevice, "container-no-gpu",
+            "if /dev/kfd is not there: start the container with `--device /dev/kfd --device /dev/dri`"},
+    Suspect{Fault::NvmlUnknown, "container-lost-gpu",
+            "if it worked earlier, the host ran `systemctl daemon-reload`: make the container again, and use CDI to "
+            "prevent it"},
+    Suspect{Fault::NvmlUnknown, "container-no-gpu",
+            "if it never worked: set `no-cgroups = false` in /etc/nvidia-container-runtime/config.toml on the host"},
+    Suspect{Fault::CudaUnknown, "provider-load-failed",
+            "if the machine was suspended: `sudo rmmod nvidia_uvm && sudo modprobe nvidia_uvm`"},
+    Suspect{Fault::CudaUnknown, "driver-missing", "if /dev/nvidia-uvm is not there: `sudo nvidia-modprobe -u -c 0`"},
+    Suspect{Fault::CudaNotInitialised, "forked-after-init",
+            "if workers are forked, as by gunicorn's --preload or multiprocessing: make the session after the fork"},
+    Suspect{Fault::CudaNotInitialised, "provider-load-failed",
+            "if one process alone fails too: look for NVRM in the host's `dmesg`"},
 };
 
 std::optional<Finding> ranked_causes(Fault fault, const LogEvidence& log) {
-  std::vector<Candidate> candidates;
-  std::ranges::copy_if(kCandidates, std::back_inserter(candidates),
-                       [&](const Candidate& row) { return row.fault == fault; });
-  if (candidates.empty()) return std::nullopt;
+  std::vector<Suspect> suspects;
+  std::ranges::copy_if(kSuspects, std::back_inserter(suspects), [&](const Suspect& row) { return row.fault == fault; });
+  if (suspects.empty()) return std::nullopt;
   if (log.from_container && (fault == Fault::DriverInsufficient || fault == Fault::DriverMissing))
-    std::swap(candidates[0], candidates[1]);
-  Finding finding{.code = std::string(candidates[0].code),
+    std::swap(suspects[0], suspects[1]);
+  Finding finding{.code = std::string(suspects[0].code),
                   .message = fmt("the GPU could not be reached. The message fits {} causes, and {} is the likeliest",
-                                 candidates.size(), candidates[0].code),
+                                 suspects.size(), suspects[0].code),
                   .help = "`whereran doctor` tells them apart, where the application runs"};
-  for (const Candidate& candidate : candidates)
-    finding.evidence.push_back({std::string(candidate.code), std::string(candidate.sign)});
+  for (const Suspect& suspect : suspects)
+    finding.evidence.push_back({std::string(suspect.code), std::string(suspect.sign)});
   return finding;
 }
 

@@ -50,6 +50,8 @@ std::string choice_text(const ProviderChoice& choice) {
   return settings.empty() ? choice.id : fmt("{}:{}", choice.id, join(settings, ","));
 }
 
+std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/')); }
+
 std::string last_names(std::string path, size_t count) {
   path.erase(path.find_last_not_of('/') + 1);
   const Strings names = split(path, '/');

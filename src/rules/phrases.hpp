@@ -20,6 +20,9 @@ std::string shortened(const std::string& path);
 /// As --provider takes it.
 std::string choice_text(const ProviderChoice& choice);
 
+/// All of a path before its last name.
+std::string folder_of(const std::string& path);
+
 /// The last `count` names in a path.
 std::string last_names(std::string path, size_t count);
 

@@ -9,7 +9,6 @@
 namespace whereran {
 namespace {
 
-constexpr std::string_view kCastPrefix = "InsertedPrecisionFreeCast_";
 /// The tensors inside an operator that ORT has replaced by its definition start with this, and then its name.
 constexpr std::string_view kInlinedPrefix = "_inlfunc_";
 
@@ -170,7 +169,7 @@ class Matcher {
     bool is_inferred = false;
   };
 
-  static bool is_inserted_cast(const Node& node) { return node.op == "Cast" && node.name.starts_with(kCastPrefix); }
+  static bool is_inserted_cast(const Node& node) { return node.op == "Cast" && node.name.starts_with(op::kCastPrefix); }
 
   [[nodiscard]] bool is_on_cpu(size_t entry) const { return assigned_[entries_[entry].group].provider == kCpu; }
 
@@ -216,7 +215,7 @@ class Matcher {
         const std::string_view name = edge == kOmitted ? std::string_view() : graph_.values[edge].name;
         const auto whole = between(name, kInlinedPrefix, "_");
         if (whole && ops_.contains(std::string(*whole))) return false;
-        was_cast |= name.starts_with(kCastPrefix);
+        was_cast |= name.starts_with(op::kCastPrefix);
       }
     }
     return was_cast && !is_inserted_cast(node) && node.op != "Transpose";

@@ -15,7 +15,7 @@ constexpr int kApiWithDevices = 23;
 /// cudaMemcpyDefault.
 constexpr int kByAddress = 4;
 
-std::unexpected<OrtError> refusal(const std::string& why) {
+std::unexpected<OrtError> cannot_bind(const std::string& why) {
   return std::unexpected(OrtError{.message = "IO binding cannot be used: " + why});
 }
 
@@ -27,7 +27,8 @@ void* find_cuda_copy() {
 }
 
 OrtResult<OrtHandle<OrtValue>> allocate(const Ort& ort, OrtAllocator* allocator, const Tensor& form) {
-  if (!is_numeric(form.type) || form.size() == 0) return refusal(form.name + " is empty, or is no tensor of numbers");
+  if (!is_numeric(form.type) || form.size() == 0)
+    return cannot_bind(form.name + " is empty, or is no tensor of numbers");
   OrtHandle<OrtValue> value(nullptr, ort.api().ReleaseValue);
   const auto made = ort.result_of(ort.api().CreateTensorAsOrtValue(allocator, form.dims.data(), form.dims.size(),
                                                                    static_cast<ONNXTensorElementDataType>(form.type),
@@ -72,21 +73,21 @@ OrtResult<void> BoundRuns::choose_memory(const Session& session) {
   const bool is_pinned = kind_ == Binding::Pinned;
   OrtHandle<OrtMemoryInfo> own(nullptr, api.ReleaseMemoryInfo);
   const OrtMemoryInfo* place = nullptr;
-  if (is_pinned && captures_) return refusal("graph capture needs tensors on the device");
+  if (is_pinned && captures_) return cannot_bind("graph capture needs tensors on the device");
   if (uses_cuda_memory(provider_.id)) {
     ort_.must(api.CreateMemoryInfo(is_pinned ? "CudaPinned" : "Cuda", OrtDeviceAllocator, device_index(provider_),
                                    is_pinned ? OrtMemTypeCPUOutput : OrtMemTypeDefault, std::out_ptr(own)));
     place = own.get();
     cuda_copy_ = reinterpret_cast<decltype(cuda_copy_)>(find_cuda_copy());
   } else if (is_pinned) {
-    return refusal("only CUDA and TensorRT have pinned memory");
+    return cannot_bind("only CUDA and TensorRT have pinned memory");
   }
   if (cuda_copy_ == nullptr && !is_pinned && !ort_.at_least(kApiWithDevices))
-    return refusal("that needs ONNX Runtime 1.23 or later");
+    return cannot_bind("that needs ONNX Runtime 1.23 or later");
   for (const OrtMemoryInfo* other : output_places(ort_, session)) {
     if (place == nullptr && is_on_device(ort_, other)) place = other;
   }
-  if (place == nullptr) return refusal("no output is made in a device's memory");
+  if (place == nullptr) return cannot_bind("no output is made in a device's memory");
   return ort_.result_of(api.CreateAllocator(session.handle(), place, std::out_ptr(allocator_)));
 }
 
@@ -95,7 +96,7 @@ OrtResult<BoundRuns::Tensors> BoundRuns::make_tensors(const Session& session, co
   if (const auto chosen = allocator_ ? OrtResult<void>() : choose_memory(session); !chosen)
     return std::unexpected(chosen.error());
   if (captures_ && takes_an_input_on_the_host(ort_, session, feed.names().size()))
-    return refusal("an input is read on the CPU, which a captured graph would not do again");
+    return cannot_bind("an input is read on the CPU, which a captured graph would not do again");
   // A plain run tells the outputs' shapes.
   const auto sample = session.run_unbound(feed);
   if (!sample) return std::unexpected(sample.error());

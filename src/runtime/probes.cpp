@@ -14,8 +14,6 @@ constexpr double kBudgetMilliseconds = 20'000;
 constexpr size_t kMostFusedNodes = 32;
 /// WebGPU's option, with a name on each line.
 constexpr const char* kForcedNames = "forceCpuNodeNames";
-/// The CPU has few float16 kernels, so ORT casts around such a node, and names the casts' outputs with this prefix.
-constexpr std::string_view kCastPrefix = "InsertedPrecisionFreeCast_";
 
 /// Finds the node that the provider was offered. After partitioning, ORT fuses and retypes what is left on the CPU.
 class OriginFinder {
@@ -45,7 +43,7 @@ class OriginFinder {
     if (node == nullptr) return std::nullopt;
     LoneNode lone = cut_out(final_, *node);
     for (auto& input : lone.inputs) {
-      if (input && input->name.starts_with(kCastPrefix)) retype(*input, Element::Float16);
+      if (input && input->name.starts_with(op::kCastPrefix)) retype(*input, Element::Float16);
     }
     return lone;
   }
@@ -62,7 +60,7 @@ class OriginFinder {
     // A node in the CPU's blocked layout is named after the model's tensor that it makes.
     if (placed.name.ends_with("_nchwc")) pending.push_back(placed.name.substr(0, placed.name.rfind("_nchwc")));
     for (const size_t output : placed.outputs)
-      pending.push_back(replace_all(final_.values[output].name, kCastPrefix, ""));
+      pending.push_back(replace_all(final_.values[output].name, op::kCastPrefix, ""));
     const size_t own = pending.size();
     std::vector<const Node*> found;
     if (node == nullptr) {
@@ -89,7 +87,7 @@ class OriginFinder {
   }
 
   [[nodiscard]] bool survives(const std::string& tensor) const {
-    return final_.find_value(tensor) != nullptr || final_.find_value(std::string(kCastPrefix) + tensor) != nullptr;
+    return final_.find_value(tensor) != nullptr || final_.find_value(std::string(op::kCastPrefix) + tensor) != nullptr;
   }
 
   [[nodiscard]] LoneNode from_model(const Node& origin, const Node* fused) const {
@@ -102,7 +100,7 @@ class OriginFinder {
       if (known != nullptr && known->type != Element::Unknown) {
         input->type = known->type;
         input->dims = known->dims;
-      } else if (survives(input->name) || (first != nullptr && first->name.starts_with(kCastPrefix))) {
+      } else if (survives(input->name) || (first != nullptr && first->name.starts_with(op::kCastPrefix))) {
         input->type = Element::Float16;
       } else {
         input->type = type_inside_fusion(*model_.input_of(origin, slot), first);

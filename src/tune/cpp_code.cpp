@@ -6,7 +6,7 @@
 namespace whereran {
 namespace {
 
-constexpr std::string_view kPlainRun = R"(  // The inputs are in the order of inputs_.
+constexpr std::string_view kPlainMethod = R"(  // The inputs are in the order of inputs_.
   std::vector<Ort::Value> run(const std::vector<Ort::Value>& inputs) {
     return session_.Run(run_options_, inputs_.data(), inputs.data(), inputs.size(), outputs_.data(), outputs_.size());
   }
@@ -14,7 +14,7 @@ constexpr std::string_view kPlainRun = R"(  // The inputs are in the order of in
  private:
 )";
 
-constexpr std::string_view kBoundRun =
+constexpr std::string_view kBoundMethod =
     R"(  // For one thread, and for the shapes of its first call. The inputs are in the order of inputs_.
   std::vector<Ort::Value> run(const std::vector<Ort::Value>& inputs) {
     const bool is_first = bound_outputs_.empty();
@@ -124,7 +124,7 @@ Strings constructor_lines(const Blueprint& plan) {
   return lines;
 }
 
-std::string bound_run(const Blueprint& plan) {
+std::string bound_method(const Blueprint& plan) {
   const ProviderChoice& provider = plan.providers.at(0).choice;
   const bool is_pinned = plan.settings.io_binding == Binding::Pinned;
   std::string allocator = R"(    for (const auto& place : session_.GetMemoryInfoForOutputs()) {
@@ -141,9 +141,9 @@ std::string bound_run(const Blueprint& plan) {
         R"(    if (cudaMemcpy(to.GetTensorMutableRawData(), from.GetTensorRawData(), from.GetTensorSizeInBytes(), cudaMemcpyDefault))
       throw std::runtime_error("cudaMemcpy failed");)";
   }
-  return replace_all(
-      replace_all(replace_all(std::string(kBoundRun), "@BIND", plan.captures ? "if (is_first) " : ""), "@COPY", copy),
-      "@ALLOCATOR", allocator);
+  return replace_all(replace_all(replace_all(std::string(kBoundMethod), "@BIND", plan.captures ? "if (is_first) " : ""),
+                                 "@COPY", copy),
+                     "@ALLOCATOR", allocator);
 }
 
 }  // namespace
@@ -155,7 +155,7 @@ std::string cpp_code(const Blueprint& plan) {
       fmt("{}#include <onnxruntime_cxx_api.h>\n\nclass Model {{\n public:\n  explicit Model(Ort::Env& env){} {{\n",
           uses_cuda ? "#include <cuda_runtime_api.h>\n" : "", is_bound ? " : env_(env)" : "");
   for (const auto& line : constructor_lines(plan)) code += "    " + line + "\n";
-  code += "  }\n\n" + (is_bound ? bound_run(plan) : std::string(kPlainRun));
+  code += "  }\n\n" + (is_bound ? bound_method(plan) : std::string(kPlainMethod));
   return code + fmt("  std::vector<const char*> inputs_{}, outputs_{};\n  Ort::Session session_{{nullptr}};\n"
                     "  Ort::RunOptions run_options_;\n{}}};\n",
                     names_list(plan.inputs), names_list(plan.outputs), is_bound ? kBoundMembers : "");

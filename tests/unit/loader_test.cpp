@@ -67,11 +67,11 @@ std::string library_with(const ElfFacts& facts) {
 }
 
 /// Each name's real path, "not found", or "too old".
-using Outcome = std::map<std::string, std::string>;
+using Resolved = std::map<std::string, std::string>;
 
-Outcome ask_real_loader(const std::string& library, const std::string& library_path) {
+Resolved ask_real_loader(const std::string& library, const std::string& library_path) {
   const Options variables{{"LD_LIBRARY_PATH", library_path}, {"LD_TRACE_LOADED_OBJECTS", "1"}, {"LD_PRELOAD", ""}};
-  Outcome outcome;
+  Resolved outcome;
   Strings too_old;
   for (const auto& line : split(run_child({.command = {kRealLoader, library}, .variables = variables}).output, '\n')) {
     if (line.contains(": version `")) too_old.push_back(base_name(between(line, ": ", ": version").value_or("")));
@@ -83,10 +83,10 @@ Outcome ask_real_loader(const std::string& library, const std::string& library_p
   return outcome;
 }
 
-Outcome ask_resolver(const std::string& library, const std::string& library_path) {
+Resolved ask_resolver(const std::string& library, const std::string& library_path) {
   LoaderSettings settings = plan_process({}, "").loader;
   settings.library_path = library_path;
-  Outcome outcome;
+  Resolved outcome;
   Loader(live_files(), settings).open({library}, nullptr, [&](const LibraryUse& use, const Strings&) {
     if (use.name != library) outcome.try_emplace(use.name, real_path(use.path).value_or("not found"));
     if (!use.lacks.empty()) outcome[use.name] = "too old";
@@ -150,8 +150,8 @@ TEST(Loader, ItPicksWhatTheRealLoaderPicks) {
   for (int round = 0; round < 600; ++round) {
     Tree tree(dice);
     const std::string library_path = join(tree.folders(false), dice.word(":;", 1));
-    const Outcome expected = ask_real_loader(tree.top(), library_path);
-    Outcome found = ask_resolver(tree.top(), library_path);
+    const Resolved expected = ask_real_loader(tree.top(), library_path);
+    Resolved found = ask_resolver(tree.top(), library_path);
     found.erase(base_name(kRealLoader));
     ASSERT_EQ(found, expected) << "round " << round;
     for (const auto& [name, result] : expected)
