@@ -189,6 +189,7 @@ Strings read_names(std::string_view elf, std::string_view prefix) {
   const auto is_letter = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
   std::set<std::string> names;
   std::string_view rest = section_named(elf, ".rodata");
+  if (rest.empty()) return {};
   while (const void* found = memmem(rest.data(), rest.size(), prefix.data(), prefix.size())) {
     rest.remove_prefix(static_cast<size_t>(static_cast<const char*>(found) - rest.data()));
     const std::string_view start = std::exchange(rest, rest.substr(prefix.size())).substr(0, kLongestName);

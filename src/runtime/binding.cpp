@@ -133,7 +133,7 @@ OrtResult<void> BoundRuns::copy(const OrtValue* from, OrtValue* to, const Tensor
   ort_.must(api.GetTensorMutableData(to, &target));
   const size_t size = byte_count(form.type, form.size());
   if (kind_ == Binding::Pinned) {
-    std::memcpy(target, source, size);
+    std::copy_n(static_cast<const char*>(source), size, static_cast<char*>(target));
   } else if (const int status = cuda_copy_(target, source, size, kByAddress); status != 0) {
     return std::unexpected(OrtError{.message = fmt("CUDA failure {} in a copy of {}", status, form.name)});
   }

@@ -42,19 +42,21 @@ def moody_perceptron():
 
 
 def test_a_gain_is_confirmed_and_faults_are_rejected_with_their_reasons(save):
-    moods = [f"test.mood={mood}" for mood in ("Crash", "wrong", "stale", "Refuse", "quick")]
+    # The first four candidates always run, however slow the machine.
+    moods = [f"test.mood={mood}" for mood in ("Crash", "wrong", "stale", "quick")]
     result = on_cpu(save(custom("Moody")), tries=moods, budget=4)
     tuning, found = result.report["tuning"], trials(result)
     assert (result.status, tuning["chosen"], result.codes) == (0, ["test.mood=quick"], [])
-    assert [found[mood]["outcome"] for mood in moods] == ["rejected"] * 4 + ["better"]
+    assert [found[mood]["outcome"] for mood in moods] == ["rejected"] * 3 + ["better"]
     assert "crashes while running the model: SIGSEGV" in found[moods[0]]["reason"]
     assert found[moods[1]]["reason"].startswith("it changes the output y in run 1 of 4")
     assert found[moods[2]]["reason"].startswith("it changes the output y in run 2 of 4")
-    assert "refused" in found[moods[3]]["reason"]
     duel = tuning["confirmation"]["duel"]
     assert tuning["confirmation"]["pairs"] >= 3
     assert duel["time_ratio"]["high"] < 0.5
     assert duel["tried"]["p50_ms"] < 20 < duel["given"]["p50_ms"]
+    refusing = trials(on_cpu(save(custom("Moody")), tries=["test.mood=Refuse"]))["test.mood=Refuse"]
+    assert (refusing["outcome"], "refused" in refusing["reason"]) == ("rejected", True)
 
 
 def test_given_inputs_are_varied_too(save, tmp_path):

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from scripts.places import DEV, WHERERAN
+from scripts.places import DEV, ROOT, WHERERAN
 from tests.cli.harness import CUSTOM_OPS
 from tests.cli.networks import island, network, perceptron
 from tests.cli.watching import ON_SOFTWARE, OPENVINO, PIP_GPU, Watched, script, unwatched, watch
@@ -278,5 +278,5 @@ def test_results_are_the_same_to_the_bit(save, tmp_path):
 
 def test_the_python_side_is_valid_for_old_interpreters():
     code = "import ast, sys; ast.parse(open(sys.argv[1]).read(), feature_version=(3, 7))"
-    source = WHERERAN.parents[2] / "python/whereran/_watching.py"
+    source = ROOT / "python/whereran/_watching.py"
     assert subprocess.run([sys.executable, "-c", code, source], check=False).returncode == 0

@@ -38,6 +38,7 @@ TEST(Functions, AnOutParameterIsFilledOrTheCallFails) {
   EXPECT_NE(call("cudaGetSomethingNew", &handle), 0);
   EXPECT_NE(call("cudaFrobnicate", &handle), 0);
   EXPECT_EQ(refused_calls(), (Strings{"cudaGetSomethingNew", "cudaFrobnicate"}));
+  std::free(handle);
 }
 
 TEST(Functions, PropertiesFillTheirWholeStructAndNoMore) {
