@@ -151,6 +151,8 @@ Status run_prebuild(const PrebuildFlags& prebuilding, const SessionFlags& given,
   if (prebuilding.verifies && !session.prebuilt && names_folder) session.prebuilt = std::exchange(session.model, "");
   take_from_config(session, flags);
   std::string folder = session.prebuilt.value_or("");
+  if (folder.empty() && prebuilding.verifies && !session.model.empty() && !exists(session.model))
+    throw InputError(fmt("{} does not exist", session.model), "give the folder that prebuild wrote");
   if (folder.empty()) throw InputError("prebuild needs --out DIR, the folder for what it builds");
   if (folder != "/") folder.erase(folder.find_last_not_of('/') + 1);
   if (session.runtimes.size() > 1) throw InputError("--runtime: prebuild takes one");

@@ -321,3 +321,7 @@ def test_orts_own_parser_takes_every_tensorrt_option(machine, whole_venv, site):
     assert "trt_fp61_enable" in build("trt_fp61_enable=1").refusal()
     result = build(",".join(option for option in options_of("tensorrt") if option.endswith("=1")))
     assert re.search("as it is built, it crashes", result.finding("prebuild-failed"))
+
+
+def test_a_folder_to_verify_that_is_not_there(tmp_path):
+    assert "gone does not exist" in whereran("prebuild", "--verify", tmp_path / "gone").refusal()
