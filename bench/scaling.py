@@ -24,17 +24,16 @@ def chain(path: Path, nodes: int) -> Path:
     return path
 
 
-def seconds(command: Command, rounds: int) -> float:
-    times = []
-    for _ in range(rounds):
-        start = time.perf_counter()
-        run(command)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+def seconds(command: Command) -> float:
+    start = time.perf_counter()
+    run(command)
+    return time.perf_counter() - start
 
 
 def growth(what: str, commands: list[Command], rounds: int) -> list[Row]:
-    small, large = (seconds(command, rounds) for command in commands)
+    """The two sizes take turns, so that a change in the machine's speed meets both."""
+    times = [[seconds(command) for command in commands] for _ in range(rounds)]
+    small, large = (statistics.median(column) for column in zip(*times, strict=True))
     least, most = (peak_megabytes(command) for command in commands)
     return [
         Row(
@@ -56,7 +55,7 @@ def rows(folder: Path) -> list[Row]:
         [WHERERAN, "report", f"{model}.json", "--rejudge", "--output", f"{model}.html"] for model in models
     ]
     return [
-        *growth("Reading a graph", [[BIN / "read_graph", model] for model in models], 5),
+        *growth("Reading a graph", [[BIN / "read_graph", model] for model in models], 15),
         *growth("`check` on WebGPU", checks, 1),
         *growth("`report --rejudge` to HTML", reports, 3),
     ]

@@ -68,6 +68,7 @@ class Parser {
   void read_graph(std::string_view bytes, const std::string& path, std::string_view owner) {
     if (scopes_.size() > onnx::kMostNesting) throw FormatError("its subgraphs nest too deep");
     scopes_.emplace_back();
+    if (owner.empty()) make_room(bytes);
     // Everything is declared first, because a graph need not list its nodes in order.
     declare_values(bytes, owner);
     for (Reader reader(bytes); const auto field = reader.next();) {
@@ -83,6 +84,22 @@ class Parser {
   }
 
  private:
+  /// Growing a table that no longer fits the CPU's cache costs more than filling it.
+  void make_room(std::string_view bytes) {
+    size_t nodes = 0;
+    size_t values = 0;
+    for (Reader reader(bytes); const auto field = reader.next();) {
+      if (field->is_bytes(onnx::graph::kNode)) ++nodes;
+      if (field->is_bytes(onnx::graph::kInput) || field->is_bytes(onnx::graph::kInitializer)) ++values;
+    }
+    // Only the count of nodes has a limit.
+    values = nodes + std::min(values, nodes);
+    graph_.nodes.reserve(nodes);
+    graph_.values.reserve(values);
+    graph_.value_by_name.reserve(2 * values);
+    scopes_.back().reserve(2 * values);
+  }
+
   size_t declare(std::string_view name) {
     const auto [known, added] = scopes_.back().try_emplace(name, graph_.values.size());
     if (added) {
