@@ -8,6 +8,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from scripts.models import minilm
 from scripts.places import BIN, DEV, ROOT
 from tests.cli.harness import check, judged, whereran
 from tests.cli.networks import island, network, perceptron
@@ -77,7 +78,7 @@ def test_links_islands_and_nodes(show, save, tmp_path):
 
 
 def test_a_real_model_in_light_and_dark(show, tmp_path):
-    check(DEV / "models/minilm_quantized.onnx", "--output", tmp_path / "r.html")
+    check(minilm("model_quantized.onnx"), "--output", tmp_path / "r.html")
     colours = "['color', 'backgroundColor'].map(name => +getComputedStyle(document.body)[name].match(/\\d+/)[0])"
     (ink, paper), (dark_ink, dark_paper) = (show(scheme).evaluate(colours) for scheme in ("light", "dark"))
     assert paper - ink > 200

@@ -137,9 +137,7 @@ def assert_installs(source, folder, model):
     assert sorted(package["name"] for package in listed) == ["pip", "whereran"]
     assert output_of(folder / "venv/bin/whereran", "--version") == whereran("--version").stdout
     assert (folder / "venv/share/bash-completion/completions/whereran").is_file()
-    code = (
-        f"import whereran as w; print(w.__file__, w.check('{model}', runtime='{WEBGPU_LIBRARY}').sessions[0].verdict)"
-    )
+    code = f"import whereran as w; print(w.__file__, w.check('{model}', runtime='{WEBGPU_LIBRARY}').session.verdict)"
     place, verdict = output_of(python, "-c", code, cwd=folder, env=environment(PATH="", PYTHONPATH=None)).split()
     assert (place.startswith(str(folder)), verdict) == (True, "emulated")
 
