@@ -129,6 +129,7 @@ setup_test() {
   once pip-gpu from_wheels 'onnxruntime-gpu==1.32.*'
   once wheel-1.16 from_wheels --python-version 3.11 onnxruntime==1.16.3
   once webgpu-1.30 from_npm onnxruntime-node@1.30.0
+  once wheel-webgpu-1.27 from_wheels onnxruntime-webgpu==1.27.0
   once wheel-1.22 from_wheels onnxruntime-openvino==1.22.0
   once java from_maven com.microsoft.onnxruntime:onnxruntime:1.24.2
   once prometheus from_conda prometheus
@@ -136,6 +137,9 @@ setup_test() {
 }
 
 setup_pip_cuda13() { once pip-cuda13 from_pip 'onnxruntime-gpu[cuda,cudnn]==1.32.*'; }
+
+# It holds three real models, and is a real application. OpenCV's headless build needs no libGL.
+setup_rapidocr() { once rapidocr from_pip rapidocr==3.10.0 'onnxruntime==1.32.*' opencv-python-headless; }
 
 setup_package() {
   setup_tools
@@ -162,6 +166,8 @@ setup_full() {
   once pip-cuda12 from_pip 'onnxruntime-gpu[cuda,cudnn]==1.24.*' 'torch==2.8.*'
   setup_pip_cuda13
   once cuda-1.22 from_conda_cuda 'onnxruntime-cpp=1.22.0=*cuda*'
+  once pip-gpu-1.23 from_wheels onnxruntime-gpu==1.23.2
+  setup_rapidocr
   once pipelines export_pipelines
   once cluster from_conda kubernetes-server=1.34 kubernetes-client=1.34 etcd=3.4 docker-compose=5
 }
@@ -180,6 +186,7 @@ setup_fuzz() {
 setup_bench() {
   setup_test
   setup_pip_cuda13
+  setup_rapidocr
   once polygraphy from_pip polygraphy 'onnxruntime==1.32.*'
   once olive with_torch 'olive-ai==0.13.*' 'onnxruntime==1.32.*' psutil requests 'opentelemetry-sdk==1.39.*'
   once dive from_conda dive

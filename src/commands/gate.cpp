@@ -53,6 +53,7 @@ Report admit(const Config& config, GateEvidence gate, const ReportFlags& flags) 
   for (const ConfiguredModel& model : config.models) {
     gate.candidates.push_back(candidate_of(model, sessions));
     sessions += targets.emplace_back(model.target).parts.size();
+    for (Target::Part& part : targets.back().parts) part.request.is_for_lock = gate.is_locking;
     for (size_t i = 0; (gate.pins || gate.is_locking) && i < model.target.parts.size(); ++i)
       gate.candidates.back().parts[i].sha256 = model_sha256(model.target.parts[i].request.model);
   }

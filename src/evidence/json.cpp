@@ -14,14 +14,8 @@ WHERERAN_JSON(Assignment, provider, nodes, ops, has_the_rest)
 WHERERAN_JSON(CompareRequest, other, golden, top_k, media, media_is_optional, sample_rate, media_folder, save_folder)
 WHERERAN_JSON(CheckRequest, model, runtime, providers, provider_libraries, custom_op_libraries, session_config, inputs,
               runs, timeout_seconds, libraries_to_try, predicts, sm, optimisation, fixed_dims, assigned,
-              omits_cast_nodes, compare, has_other_runtimes, tolerance, is_for_gate, settings, prebuilt, source,
+              omits_cast_nodes, compare, has_other_runtimes, tolerance, is_for_gate, is_for_lock, settings, prebuilt, source,
               save_optimised_to)
-
-WHERERAN_JSON(Edge, name, type, dims, source, is_model_output)
-WHERERAN_JSON(Probe, provider, op, opset, taken_as_it_is, change, change_text, variants_tried)
-WHERERAN_JSON(PlacedNode, name, op, domain, provider, subgraph, inputs, outputs, members, is_partition, has_body,
-              forced_to_cpu, serves_cpu_nodes, inferred, probe, calls, cpu_ms, arithmetic, has_activation)
-WHERERAN_JSON(PlacedGraph, nodes, edges, probes, edges_are_final, conflict, detail)
 
 WHERERAN_JSON(LibraryCopy, path, version, place)
 WHERERAN_JSON(LibraryUse, name, needed_by, need, path, version, route, damage, lacks, shadowed, elsewhere,
@@ -54,15 +48,6 @@ WHERERAN_JSON(DeviceUse, open_nodes, contexts, engines, vulkan_selected, vulkan_
 WHERERAN_JSON(InputUsed, name, type, dims, file, values)
 WHERERAN_JSON(Timing, load_ms, first_run_ms, runs, p50_ms, p95_ms, cpu_p50_ms)
 WHERERAN_JSON(RunFailure, message, attempted, fails_on_cpu, suspects)
-WHERERAN_JSON(OutputDifference, name, dims, reference_dims, is_missing, elements, wrong, not_finite, largest_error)
-WHERERAN_JSON(ImageMetrics, height, width, black, white, psnr_db, ssim, is_black, reference_is_black)
-WHERERAN_JSON(AudioMetrics, samples, reference_samples, sample_rate, sample_rate_is_assumed, snr_db,
-              log_spectral_distance_db, clipped, reference_clipped, is_silent, reference_is_silent)
-WHERERAN_JSON(OutputMetrics, name, shape, reference_shape, matches, max_absolute_error, mean_absolute_error,
-              relative_error, cosine, reference_cosine, nans, infinities, reference_nans, reference_infinities, top_k,
-              top_1_agreement, top_k_agreement, smallest_tolerance, image, audio, files)
-WHERERAN_JSON(Comparison, reference, no_reference_message, tolerance, precision, outputs, skipped, discontinuous_op,
-              first_wrong_node, first_wrong_op, changed_fusion, hid_fault, cpu_differs_too, metrics, saved_to)
 WHERERAN_JSON(Ending, end, step, cause, last_output)
 WHERERAN_JSON(Observations, runtime, attempts, load_error, inputs, timing, run_failure, devices, comparison,
               libraries_loaded, gaps, libraries_in_use, gpu_code, standins_fell_short, samples, cache_written)

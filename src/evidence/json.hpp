@@ -20,6 +20,9 @@ T deserialize(std::string_view text);
   void to_json(nlohmann::ordered_json& json, const Type& value); \
   void from_json(const nlohmann::ordered_json& json, Type& value); /* NOLINT(*-macro-parentheses) */
 
+void to_json(nlohmann::ordered_json& json, Element value);
+void from_json(const nlohmann::ordered_json& json, Element& value);
+
 WHERERAN_DECLARE_JSON(Evidence)
 /// For evidence from a file. Throws FormatError if an index in it leads nowhere.
 void require_sound(const Evidence& value);
@@ -27,6 +30,8 @@ void require_sound(const Pipeline& pipeline, size_t sessions);
 void require_sound(const Prebuild& prebuild, size_t sessions);
 
 WHERERAN_DECLARE_JSON(Machine)
+WHERERAN_DECLARE_JSON(PlacedGraph)
+WHERERAN_DECLARE_JSON(Comparison)
 WHERERAN_DECLARE_JSON(Application)
 WHERERAN_DECLARE_JSON(Timing)
 WHERERAN_DECLARE_JSON(InputUsed)

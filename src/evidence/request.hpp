@@ -124,6 +124,8 @@ struct CheckRequest {
   std::optional<double> tolerance;
   /// Samples of the outputs are kept.
   bool is_for_gate = false;
+  /// Each also gets the tolerance that rounding is measured to need, because another machine will be held to it.
+  bool is_for_lock = false;
   /// The model is tried on others too, so an operator that this runtime lacks is a result, and no bad input.
   bool has_other_runtimes = false;
   /// The rest is of an application's session: ORT's number for its level of optimisation, the dimensions that it

@@ -55,15 +55,16 @@ constexpr std::array kCodes{
          "Graph capture was switched on, and ORT refused it: the model has If, Loop or Scan, or work on the CPU.",
          "Check without the option, and move every node that it reports onto the provider."},
     Code{"output-mismatch",
-         "On the same inputs, the outputs differ from the reference's by more than rounding explains. The reference is "
-         "the CPU, unless compare is given another. In a check it is a "
-         "warning if the inputs were generated and the model ranks or selects, because near-ties then flip.",
+         "On the same inputs, an output differs from the reference's by more than rounding explains. The reference is "
+         "the CPU, unless compare or the gate's config gives another.",
          "Start at the first wrong node. An infinity in float16 is an overflow: keep that part in float32. Check with "
          "real inputs too, because generated ones can lie outside what the model was trained on."},
     Code{"outputs-unchecked",
-         "The outputs were not compared, because the CPU has no kernel for part of the model, or the model is random. "
-         "Sequences, maps and outputs that the reference lacks are never compared.",
-         "Check the outputs against a model that the CPU can run, such as the export before it was optimised."},
+         "An output could not be judged. The CPU cannot run the model, the output is random, the reference lacks it, "
+         "or rounding alone changes so much of it that a fault would not show.",
+         "The finding says which. Give real inputs, or golden outputs from a model that the CPU can run. If your own "
+         "tests cover the outputs, use --allow outputs-unchecked.",
+         Status::Undecided},
     Code{"inputs-needed",
          "The model did not run on the inputs that whereran generated. The placement holds, but there is no timing, "
          "no check of the outputs and no proof of the hardware.",
@@ -213,19 +214,19 @@ constexpr std::array kCodes{
          "runs. It is an error under --fail-on-regression, and else a warning.",
          "The later report has the cause. If the change is meant, make that report the baseline."},
     Code{"not-comparable",
-         "A comparison has no answer. For compare, the model is random by design, or it or its reference does not run. "
-         "For "
+         "A comparison has no answer. For compare, an output is random or too sensitive to rounding, or the model or "
+         "its reference does not run. For "
          "diff --fail-on-regression, a session is gone, or the later report could not find out.",
          "For compare, switch the model's noise off, or give a reference that the CPU can run. For diff, make both "
          "reports "
          "with the same command, and fix what the later one says is unknown.",
          Status::Undecided},
     Code{"blank-output",
-         "An image is all black, audio is silent, or an output has only NaNs or values near 0. It is an error unless "
-         "the reference is so too.",
+         "An image is all black, audio is silent, or an output is constant or mostly NaN. It is an error if the "
+         "reference is not. If the reference is blank too, their agreement proves nothing.",
          "NaNs come out as black and as silence, so look for an overflow in float16. If the reference is blank too, "
-         "give "
-         "real inputs."},
+         "give real inputs.",
+         Status::Undecided},
     Code{
         "noisy-machine",
         "Other work disturbed the timed runs. It took over a quarter of the cores' time, or the median moved by over a "

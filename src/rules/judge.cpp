@@ -10,6 +10,7 @@
 #include "rules/fusion.hpp"
 #include "rules/image.hpp"
 #include "rules/phrases.hpp"
+#include "rules/privacy.hpp"
 #include "rules/stack.hpp"
 #include "rules/subjects.hpp"
 
@@ -230,6 +231,7 @@ void add_effects_of_allowed(Report& report) {
 }  // namespace
 
 Report judge(Evidence evidence, Policy policy) {
+  drop_private_data(evidence);
   Report report{.environment = evidence.log || evidence.image || evidence.manifest ? std::nullopt
                                                                                    : std::optional(evidence.machine),
                 .policy = std::move(policy)};

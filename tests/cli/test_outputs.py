@@ -38,7 +38,7 @@ def test_graph_capture_is_left_out_of_runs_whose_tensors_are_on_the_host(save):
 def test_a_model_with_no_cpu_kernel_has_no_reference(save):
     model = network("(float[1, 4, 320] x) => (y)", "y = com.microsoft.BiasAdd(x, bias, x)", bias=(320,))
     result = check(save(model), "--allow", "software-adapter")
-    assert result.judgement == ("emulated", "full", 0)
+    assert result.judgement == ("emulated", "full", 3)
     assert result.session["outputs"]["result"] == "not-compared"
     assert "there is no reference" in result.finding("outputs-unchecked")
 
