@@ -40,6 +40,31 @@ def piper() -> Path:
     return download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
 
 
+def whisper(file: str) -> Path:
+    return download("Xenova/whisper-tiny", f"onnx/{file}")
+
+
+def whisper_first_step() -> Path:
+    """The branch of the merged decoder that has no cache, as a model of its own that gives the logits."""
+    path = CACHE / "whisper_first_step.onnx"
+    if not path.exists():
+        model = onnx.load(whisper("decoder_model_merged.onnx"))
+        (choice,) = (node for node in model.graph.node if node.op_type == "If")
+        (branch,) = (attribute.g for attribute in choice.attribute if attribute.name == "else_branch")
+        weights = [*model.graph.initializer, *branch.initializer]
+        graph = onnx.helper.make_graph(branch.node, "first_step", model.graph.input[:2], branch.output[:1], weights)
+        unfinished = path.with_suffix(".part.onnx")
+        onnx.save(onnx.helper.make_model(graph, opset_imports=model.opset_import, ir_version=8), unfinished)
+        unfinished.replace(path)
+    return path
+
+
+def rapidocr(part: str) -> Path:
+    """det, cls or rec, from the package's own files."""
+    (path,) = DEV.glob(f"rapidocr/lib/*/site-packages/rapidocr/models/*_{part}_*.onnx")
+    return path
+
+
 def demo() -> Path:
     """A short path to quantized MiniLM, which shows a real fallback; with no hub in reach, to onnx's ResNet-50."""
     try:

@@ -63,7 +63,40 @@ bool is_quantized(std::string_view op) {
 
 bool is_discontinuous(std::string_view op) {
   return is_one_of(op, {"ArgMax", "ArgMin", "BeamSearch", "Compress", "GreedySearch", "Hardmax", "NonMaxSuppression",
-                        "NonZero", "TopK", "Unique"});
+                        "NonZero", "TopK", "Unique", "Mod"}) ||
+         op.starts_with("DynamicQuantize") || op.starts_with("TreeEnsemble") || op == "QAttention";
+}
+
+bool is_product(std::string_view op) {
+  return contains_any(op, {"MatMul", "Conv", "Gemm", "Attention", "LSTM", "MoE"}) ||
+         is_one_of(op, {"Einsum", "GRU", "RNN"});
+}
+
+bool rounds(std::string_view op) {
+  return !moves_data(op) && !gives_whole_numbers(op) &&
+         !is_one_of(op, {"Abs",          "Clip",          "Compress", "DepthToSpace",
+                         "Dropout",      "GlobalMaxPool", "Max",      "MaxPool",
+                         "MaxUnpool",    "Min",           "Neg",      "Range",
+                         "ReduceMax",    "ReduceMin",     "Relu",     "ReverseSequence",
+                         "SpaceToDepth", "TopK",          "Unique",   "Where"});
+}
+
+bool magnifies_errors(std::string_view op) {
+  return is_product(op) || contains_any(op, {"Norm", "Reduce", "AveragePool"}) ||
+         is_one_of(op, {"Cos", "CumSum", "Det", "DFT", "Mod", "Sin", "STFT", "Tan"});
+}
+
+bool gives_whole_numbers(std::string_view op) {
+  return is_one_of(op, {"Bernoulli", "Ceil", "EyeLike", "Floor", "Hardmax", "OneHot", "Round", "Sign"});
+}
+
+bool gives_truth(std::string_view op) {
+  return is_one_of(
+      op, {"And", "Equal", "Greater", "GreaterOrEqual", "IsInf", "IsNaN", "Less", "LessOrEqual", "Not", "Or", "Xor"});
+}
+
+bool is_random(std::string_view op) {
+  return op.starts_with("Random") || is_one_of(op, {"Bernoulli", "Multinomial", "Sampling"});
 }
 
 }  // namespace whereran::op

@@ -24,5 +24,16 @@ bool is_bookkeeping(std::string_view op);
 bool is_quantized(std::string_view op);
 /// Ranks, selects or rounds, so that a tiny difference upstream changes the answer outright.
 bool is_discontinuous(std::string_view op);
+/// Sums products, as a matrix product, a convolution or attention does. TF32 and int8 are for these.
+bool is_product(std::string_view op);
+/// Its float results depend on how the arithmetic is done. Moving, selecting and changing a sign do not.
+bool rounds(std::string_view op);
+/// Its error follows the size of its input, and not that of its result: a sum that cancels, or a phase.
+bool magnifies_errors(std::string_view op);
+/// Gives whole numbers, even as floats.
+bool gives_whole_numbers(std::string_view op);
+/// Gives bool.
+bool gives_truth(std::string_view op);
+bool is_random(std::string_view op);
 
 }  // namespace whereran::op

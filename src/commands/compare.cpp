@@ -1,9 +1,9 @@
 #include "commands/arguments.hpp"
 #include "commands/examine.hpp"
-#include "measure/outputs.hpp"
 #include "model/config_file.hpp"
 #include "model/data_set.hpp"
 #include "model/folder.hpp"
+#include "model/lineage.hpp"
 #include "model/model_file.hpp"
 #include "util/names.hpp"
 
@@ -18,13 +18,13 @@ bool holds_outputs(const std::string& path, const std::string& model) {
   return name.ends_with(".npz") || name.ends_with(".npy") || name.ends_with(".pb");
 }
 
-/// The tolerance that the coarsest arithmetic in a model, or in a folder of them, needs.
-double coarseness(const std::string& path) {
-  double most = 0;
+/// The coarsest arithmetic in a model, or in a folder of them.
+Arithmetic coarseness(const std::string& path) {
+  Arithmetic most = Arithmetic::Float32;
   for (const auto& [name, file] :
        is_folder(path) ? list_models(path) : std::map<std::string, std::string>{{"", path}}) {
     const Graph graph = identify_model(file) == ModelFormat::Onnx ? read_onnx_model(file, "").graph : Graph{};
-    most = std::max(most, choose_tolerance(graph, {}, {}).relative);
+    for (const Lineage& lineage : trace_lineage(graph)) most = std::max(most, lineage.stored);
   }
   return most;
 }
@@ -55,6 +55,17 @@ void require_every_part(const Target& target, const CompareRequest& request) {
   for (const auto& name : names) {
     if (!std::ranges::contains(target.parts, name, [](const Target::Part& part) { return part.entrant.name; }))
       throw InputError(fmt("{} has no model {}, and its reference has", target.pipeline->folder, name));
+  }
+}
+
+/// Outputs that lie beside the inputs in use are those inputs' golden ones.
+void require_no_golden_lost(const CheckRequest& request, const std::string& save_folder) {
+  if (save_folder.empty() || find_paths(save_folder, "output_*.pb").empty()) return;
+  for (const auto& given : request.inputs.files) {
+    const std::string path = exists(given) ? given : given.substr(given.find('=') + 1);
+    if (real_path(is_folder(path) ? path : parent_folder(path)) == real_path(save_folder))
+      throw InputError(fmt("--save: {} holds the golden outputs of these inputs", save_folder),
+                       "save to another folder, or compare with them through --golden");
   }
 }
 
@@ -104,6 +115,7 @@ Status run_compare(const CompareFlags& compare, const SessionFlags& session, con
   for (Target::Part& part : target.parts) {
     CompareRequest& own = part.request.compare.emplace(
         target.pipeline ? for_part(comparison, part.entrant.name, *target.pipeline) : comparison);
+    require_no_golden_lost(part.request, own.save_folder);
     if (!own.golden.empty()) read_golden(own.golden);
     // A Piper voice has its settings beside it.
     for (const auto& model : {part.request.model, own.other}) {

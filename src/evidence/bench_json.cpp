@@ -4,6 +4,8 @@
 
 namespace whereran {
 
+WHERERAN_DECLARE_JSON(ProviderChoice)
+
 WHERERAN_JSON(Estimate, value, low, high, is_supported)
 WHERERAN_JSON(Latency, runs, min_ms, mean_ms, max_ms, p50_ms, p90_ms, p95_ms, p99_ms, buckets)
 WHERERAN_JSON(ShapeLatency, shapes, latency)
@@ -25,7 +27,7 @@ WHERERAN_JSON(Pipeline, folder, family, height, width, batch, steps, parts, pass
 
 WHERERAN_JSON(Burst, concurrency, runs, milliseconds, lead_in, rate, seed)
 WHERERAN_JSON(BurstResult, nanoseconds, wall_ms, cpu_ms, span_ms, runs_in_span, serving_ms, unserved)
-WHERERAN_JSON(SavedOutputs, folder, tolerance, sets, follow_inputs)
+WHERERAN_JSON(SavedOutputs, folder, providers, sets, follow_inputs)
 WHERERAN_JSON(Order, task, part, burst, request, more_shapes, saved)
 WHERERAN_JSON(Feeding, shapes, items)
 WHERERAN_JSON(Reply, is_done, refusal, runs, cold_start, feedings, copied_bytes, outputs, saved, arena, peak_rss_bytes,

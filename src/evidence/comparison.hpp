@@ -5,6 +5,23 @@
 /// A model's outputs beside a reference.
 namespace whereran {
 
+/// Why an output cannot be judged.
+enum class Doubt : uint8_t {
+  None,
+  /// The two sides agree, but on a constant, or on NaN.
+  Blank,
+  NotANumber,
+  /// They differ, and chance or rounding may be why.
+  Random,
+  Sensitive,
+  ShapeMoves,
+  /// They differ behind a jump, and the model could not be run with rounding errors.
+  Unmeasured
+};
+constexpr auto names_of(Doubt /*tag*/) {
+  return std::array{"none", "blank", "not-a-number", "random", "sensitive", "shape-moves", "unmeasured"};
+}
+
 /// Of the image in the batch that has the lowest PSNR, with values clipped to the range.
 struct ImageMetrics {
   int64_t height = 0;
@@ -41,8 +58,11 @@ struct OutputMetrics {
   std::string name;
   Dims shape;
   Dims reference_shape;
-  /// Nothing if the model is random.
+  /// Nothing if it cannot be judged, and `unjudged` then says why.
   std::optional<bool> matches;
+  std::optional<Doubt> unjudged;
+  /// Nothing for labels.
+  std::optional<double> tolerance;
   std::optional<double> max_absolute_error;
   std::optional<double> mean_absolute_error;
   /// The norm of the difference over the norm of the reference.
@@ -73,31 +93,49 @@ struct OutputDifference {
   /// The run returned no tensor of the reference's type.
   bool is_missing = false;
   uint64_t elements = 0;
-  /// Elements outside the tolerance; 0 if they are few and near enough to be rounding.
+  /// Elements that neither the tolerance nor a jump of the reference's own allows.
   uint64_t wrong = 0;
-  /// Elements that are NaN or infinite where the reference's are not.
+  /// Elements that are NaN or infinite where the reference's are not, and others that differ where the reference's are.
   uint64_t not_finite = 0;
+  uint64_t only_reference_not_finite = 0;
   /// The largest error among finite values, as a fraction of the size that the tolerance applies to.
   double largest_error = 0;
+  /// They are right or wrong, and have no tolerance.
+  bool are_labels = false;
+  double tolerance = 0;
+  /// The arithmetic that set the tolerance: "float32", "TF32", "float16", "quantized". Empty if the user did.
+  std::string precision;
+  Doubt doubt = Doubt::None;
+  /// The output is blank, so all the rest is of this tensor, which feeds it.
+  std::string judged_by;
+  /// How often the reference was run with rounding errors, whether that widened the tolerance, and how many elements
+  /// are beyond it and jumped as far in those runs.
+  int noisy_runs = 0;
+  bool is_widened = false;
+  uint64_t excused = 0;
+  /// The whole difference, and the largest that those runs had, as shares of the difference of a blank answer.
+  double loss = 0;
+  double rounding_loss = 0;
 
-  [[nodiscard]] bool matches() const { return wrong == 0 && !is_missing && dims == reference_dims; }
+  [[nodiscard]] bool differs() const {
+    return doubt == Doubt::None && (wrong > 0 || is_missing || dims != reference_dims);
+  }
+  [[nodiscard]] bool matches() const { return doubt == Doubt::None && !differs(); }
 };
 
-/// Random: two CPU runs differ from each other. NoReference: the CPU cannot load or run the model.
+/// Random: no output could be compared, because two CPU runs differ. NoReference: the CPU cannot load or run the model.
 enum class Reference : uint8_t { Compared, Random, NoReference };
 constexpr auto names_of(Reference /*tag*/) { return std::array{"compared", "random", "no-reference"}; }
 
 struct Comparison {
   Reference reference = Reference::Compared;
   std::string no_reference_message;
+  /// Those of the output that has the widest tolerance.
   double tolerance = 0;
-  /// What set the tolerance: "float32", "TF32", "float16", "quantized". Empty if the user did.
   std::string precision;
   std::vector<OutputDifference> outputs;
-  /// Outputs that are not tensors of a type that can be compared, or that the reference lacks.
+  /// Outputs that cannot be read, or that the reference lacks.
   Strings skipped;
-  /// An operator in the model through which rounding can change the answer outright.
-  std::string discontinuous_op;
   std::string first_wrong_node;
   std::string first_wrong_op;
   /// To read tensors out, ORT had to leave nodes unfused; and with those tensors read out, the fault was gone.

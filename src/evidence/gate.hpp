@@ -14,7 +14,12 @@ struct OutputSample {
   /// Of the finite values. The others are counted, and sampled as 0.
   double root_mean_square = 0;
   uint64_t not_finite = 0;
+  /// Empty if only the shape is held.
   std::vector<double> values;
+  /// They came from private inputs and are gone, and they differed from the lock's.
+  bool has_changed = false;
+
+  [[nodiscard]] OutputSample shape_alone() const { return {.name = name, .dims = dims, .has_changed = has_changed}; }
 };
 
 /// One model in a lock, or as it is now. What is unknown is empty.

@@ -3,7 +3,7 @@
 
 namespace whereran {
 
-WHERERAN_JSON(OutputSample, name, dims, tolerance, root_mean_square, not_finite, values)
+WHERERAN_JSON(OutputSample, name, dims, tolerance, root_mean_square, not_finite, values, has_changed)
 WHERERAN_JSON(Pin, path, sha256, runtime, providers, placement, cpu_nodes, hardware, gpu, gpu_architecture, driver,
               libraries, inputs, outputs)
 WHERERAN_JSON(DriftRules, runtime, libraries, driver, gpu)

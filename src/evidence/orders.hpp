@@ -50,7 +50,8 @@ constexpr auto names_of(Task /*tag*/) {
 
 struct SavedOutputs {
   std::string folder;
-  double tolerance = 0;
+  /// The provider options that they were made with set the tolerance, so a coarser option gets no wider one.
+  std::vector<ProviderChoice> providers;
   /// Which sets of inputs have outputs there. Empty if none is the same in each run.
   std::vector<size_t> sets;
   /// Other values in the inputs gave other outputs, so a stale one would show.

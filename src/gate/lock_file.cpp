@@ -30,10 +30,10 @@ std::string sample_text(const OutputSample& sample) {
   };
   Strings shape;
   for (const int64_t dim : sample.dims) shape.push_back(std::to_string(dim));
-  std::string text =
-      fmt("\n[[model.output]]\nname = {}\nshape = [{}]\ntolerance = {}\nroot_mean_square = {:.4e}\nnot_finite = "
-          "{}\nvalues = [",
-          toml_text(sample.name), join(shape), sample.tolerance, sample.root_mean_square, sample.not_finite);
+  std::string text = fmt("\n[[model.output]]\nname = {}\nshape = [{}]\n", toml_text(sample.name), join(shape));
+  if (sample.values.empty()) return text;
+  text += fmt("tolerance = {}\nroot_mean_square = {:.4e}\nnot_finite = {}\nvalues = [", sample.tolerance,
+              sample.root_mean_square, sample.not_finite);
   for (size_t i = 0; i < sample.values.size(); ++i) {
     const double value = sample.values[i];
     const bool is_whole = sample.tolerance == 0 && std::abs(value) < 1e15 && value == std::floor(value);

@@ -83,14 +83,14 @@ void add_agreement(const Tensor& actual, const Tensor& reference, int top_k, Out
 
 }  // namespace
 
-OutputMetrics measure_output(const Tensor& actual, const Tensor& reference, const Tolerance& tolerance, int top_k) {
+OutputMetrics measure_output(const Tensor& actual, const Tensor& reference, const Criterion& criterion, int top_k) {
   OutputMetrics metrics{.name = reference.name, .shape = actual.dims, .reference_shape = reference.dims};
   std::tie(metrics.nans, metrics.infinities) = nans_and_infinities(actual);
   std::tie(metrics.reference_nans, metrics.reference_infinities) = nans_and_infinities(reference);
   if (actual.dims != reference.dims || !is_numeric(actual.type) || !is_numeric(reference.type)) return metrics;
   add_errors(actual, reference, metrics);
   add_agreement(actual, reference, top_k, metrics);
-  metrics.smallest_tolerance = smallest_tolerance(actual, reference, tolerance);
+  metrics.smallest_tolerance = smallest_tolerance(actual, reference, criterion);
   return metrics;
 }
 

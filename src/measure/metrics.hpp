@@ -5,7 +5,7 @@
 
 namespace whereran {
 
-/// All but `matches`, the image, the audio and the files.
-OutputMetrics measure_output(const Tensor& actual, const Tensor& reference, const Tolerance& tolerance, int top_k);
+/// All but the judgement, the image, the audio and the files.
+OutputMetrics measure_output(const Tensor& actual, const Tensor& reference, const Criterion& criterion, int top_k);
 
 }  // namespace whereran

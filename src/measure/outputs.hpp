@@ -1,38 +1,21 @@
 #pragma once
 
-#include <string>
-#include <vector>
+#include <optional>
 
-#include "evidence/evidence.hpp"
-#include "evidence/gate.hpp"
-#include "model/graph.hpp"
-#include "model/tensor.hpp"
+#include "evidence/comparison.hpp"
+#include "measure/criteria.hpp"
 
 namespace whereran {
 
-struct Tolerance {
-  double relative = 0;
-  /// What sets it: "float32", "TF32", "float16", "bfloat16", "quantized".
-  std::string precision;
-  /// Integer outputs come from floating-point work, so that a few may differ where two values nearly tie.
-  bool integers_may_flip = false;
-};
+/// Every value must be within the tolerance, on the scale of ErrorScale. If they all are, but a constant tensor would
+/// nearly have passed too, or most values are NaN, the result has that doubt.
+OutputDifference compare_tensors(const Tensor& actual, const Tensor& reference, const Criterion& criterion);
 
-/// The tolerance of the coarsest arithmetic that the model, or a provider with these options, uses.
-Tolerance choose_tolerance(const Graph& graph, const std::vector<ProviderChoice>& providers, const Options& variables);
+/// The least tolerance, rounded up, at which two tensors of one type and shape do not differ. Nothing if there is none.
+std::optional<double> smallest_tolerance(const Tensor& actual, const Tensor& reference, const Criterion& criterion);
 
-/// A finite element is wrong when it is off by more than the tolerance times (its size + the tensor's RMS): rounding
-/// errors follow the size of the terms that were summed, and not that of a sum that happens to be near 0.
-/// None is counted if at most 1 in 100 is that far off, and none by more than 10 times as much.
-OutputDifference compare_tensors(const Tensor& actual, const Tensor& reference, const Tolerance& tolerance);
-
-/// The least `relative`, rounded up, with which compare_tensors passes two numeric tensors of one type and shape.
-/// Nothing if none does. For integers it is 0, the one given, or nothing.
-std::optional<double> smallest_tolerance(const Tensor& actual, const Tensor& reference, const Tolerance& tolerance);
-
-/// Of the numeric outputs on which two runs agree.
-std::vector<OutputSample> sample_outputs(const std::vector<Tensor>& first, const std::vector<Tensor>& last,
-                                         const Tolerance& tolerance);
+/// Up to two figures.
+double rounded_up(double tolerance);
 
 /// If both are floats, or both are integers, gives them one type that holds the values of either.
 void widen_to_one_type(Tensor& one, Tensor& other);

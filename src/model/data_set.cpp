@@ -9,12 +9,12 @@
 
 namespace whereran {
 
-void write_data_set(const std::string& folder, const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) {
+void write_data_set(const std::string& folder, const std::vector<Tensor>* inputs, const std::vector<Tensor>& outputs) {
   make_folders(folder);
   std::list<PendingFile> files;
   Strings names;
-  for (const auto& [kind, tensors] : {std::pair{"input", &inputs}, {"output", &outputs}}) {
-    for (size_t i = 0; i < tensors->size(); ++i) {
+  for (const auto& [kind, tensors] : {std::pair{"input", inputs}, {"output", &outputs}}) {
+    for (size_t i = 0; tensors != nullptr && i < tensors->size(); ++i) {
       const Tensor& tensor = (*tensors)[i];
       if (tensor.type == Element::Unknown || tensor.bytes.size() != byte_count(tensor.type, tensor.size())) continue;
       files.emplace_back(folder + "/" + names.emplace_back(fmt("{}_{}.pb", kind, i))).write(write_tensor_proto(tensor));
@@ -22,6 +22,7 @@ void write_data_set(const std::string& folder, const std::vector<Tensor>& inputs
   }
   for (PendingFile& file : files) file.finish();
   for (const char* pattern : {"input_[0-9]*.pb", "output_[0-9]*.pb"}) {
+    if (inputs == nullptr && pattern[0] == 'i') continue;
     for (const auto& path : find_paths(folder, pattern)) {
       const bool is_numbered = parse_integer(between(base_name(path), "_", ".pb").value_or("")).has_value();
       if (is_numbered && !has(names, base_name(path))) unlink(path.c_str());

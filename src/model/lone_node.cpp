@@ -99,20 +99,20 @@ std::string LoneNode::model() const {
   Writer graph;
   for (size_t slot = 0; slot < inputs.size(); ++slot) {
     const std::optional<Value>& input = inputs[slot];
-    const std::string name = input ? fmt("in{}", slot) : "";
-    node.bytes(onnx::node::kInput, name);
+    const std::string tensor = input ? fmt("in{}", slot) : "";
+    node.bytes(onnx::node::kInput, tensor);
     if (input && !input->constant.empty() && input->type == Element::Int64) {
       // The last name in a message is the one that counts.
-      graph.bytes(onnx::graph::kInitializer, Writer().raw(input->constant).bytes(onnx::tensor::kName, name).str());
+      graph.bytes(onnx::graph::kInitializer, Writer().raw(input->constant).bytes(onnx::tensor::kName, tensor).str());
     } else if (input) {
       graph.bytes(onnx::graph::kInput,
-                  slot == 0 && lacks_sequence_type(*this) ? sequence_info(name, *this) : value_info(name, *input));
+                  slot == 0 && lacks_sequence_type(*this) ? sequence_info(tensor, *this) : value_info(tensor, *input));
     }
   }
   for (size_t slot = 0; slot < outputs.size(); ++slot) {
-    const std::string name = outputs[slot] ? fmt("out{}", slot) : "";
-    node.bytes(onnx::node::kOutput, name);
-    if (outputs[slot]) graph.bytes(onnx::graph::kOutput, value_info(name, {}));
+    const std::string tensor = outputs[slot] ? fmt("out{}", slot) : "";
+    node.bytes(onnx::node::kOutput, tensor);
+    if (outputs[slot]) graph.bytes(onnx::graph::kOutput, value_info(tensor, {}));
   }
   node.bytes(onnx::node::kName, kLoneNodeName).bytes(onnx::node::kOp, op).bytes(onnx::node::kDomain, domain);
   for (const Setting& attribute : attributes) node.bytes(onnx::node::kAttribute, attribute.proto);
@@ -148,7 +148,8 @@ LoneNode cut_out(const Graph& graph, const Node& node) {
                 .domain = node.domain,
                 .opset = opset_of(graph, node.domain),
                 .onnx_opset = opset_of(graph, ""),
-                .ir_version = std::max<int64_t>(graph.ir_version, 4)};
+                .ir_version = std::max<int64_t>(graph.ir_version, 4),
+                .name = node.name};
   if (node.domain.empty() && is_one_of(node.op, {"If", "Loop", "Scan"})) {
     give_trivial_body(lone);
     return lone;

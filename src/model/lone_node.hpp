@@ -31,6 +31,8 @@ struct LoneNode {
   /// False where an optional output is left out.
   std::vector<bool> outputs;
   std::vector<Setting> attributes;
+  /// In the graph that it was cut from.
+  std::string name;
 
   /// A model of this node alone. Weights become inputs; small integer constants, such as axes, stay.
   [[nodiscard]] std::string model() const;

@@ -140,6 +140,12 @@ Writer& Writer::integer(uint32_t number, uint64_t value) {
   return *this;
 }
 
+Writer& Writer::real(uint32_t number, float value) {
+  tag(number, Type::Fixed32);
+  bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
+  return *this;
+}
+
 Writer& Writer::bytes(uint32_t number, std::string_view payload) {
   tag(number, Type::Bytes);
   varint(payload.size());

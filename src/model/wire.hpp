@@ -67,6 +67,7 @@ class Stream {
 class Writer {
  public:
   Writer& integer(uint32_t number, uint64_t value);
+  Writer& real(uint32_t number, float value);
   Writer& bytes(uint32_t number, std::string_view payload);
   /// Fields that are already encoded.
   Writer& raw(std::string_view fields);

@@ -1,5 +1,6 @@
 #include "report/outputs_view.hpp"
 
+#include "util/names.hpp"
 #include "util/units.hpp"
 
 namespace whereran {
@@ -17,7 +18,7 @@ std::string non_finite_text(const OutputMetrics& output) {
 
 Strings row_of(const std::string& name, const OutputMetrics& output) {
   std::string result = output.matches == true ? "match" : "differs";
-  if (!output.matches) result = "random";
+  if (!output.matches) result = name_of(output.unjudged.value_or(Doubt::Random));
   const std::string agreement = output.top_k ? fmt("{}, {} (k={})", share_text(output.top_1_agreement.value_or(0)),
                                                    share_text(output.top_k_agreement.value_or(0)), *output.top_k)
                                              : "-";
@@ -28,6 +29,7 @@ Strings row_of(const std::string& name, const OutputMetrics& output) {
           output.cosine ? fmt("{:.6f}", *output.cosine) : "-",
           non_finite_text(output),
           output.image || output.audio ? "-" : agreement,
+          small_text(output.tolerance),
           output.smallest_tolerance ? small_text(output.smallest_tolerance) : "none"};
 }
 
@@ -73,11 +75,10 @@ void add_rows(const std::string& name, const OutputMetrics& output, std::vector<
 
 std::optional<Answer> outputs_answer(const std::vector<const SessionReport*>& sessions) {
   Answer answer{"MATCH", Tone::Good};
-  Table table{
-      .header = {"output", "result", "max error", "relative", "cosine", "NaN, Inf", "top-1, top-k", "passes at"}};
+  Table table{.header = {"output", "result", "max error", "relative", "cosine", "NaN, Inf", "top-1, top-k", "tolerance",
+                         "passes at"}};
   bool is_whole = true;
   Strings references;
-  Strings tolerances;
   for (const SessionReport* session : sessions) {
     const OutputCheck& check = session->outputs;
     is_whole &= check.result != OutputResult::NotCompared;
@@ -85,7 +86,6 @@ std::optional<Answer> outputs_answer(const std::vector<const SessionReport*>& se
     if (check.metrics.empty()) continue;
     answer.subject = session->model;
     add_unique(references, check.reference);
-    if (check.tolerance) add_unique(tolerances, fmt("{:g}", *check.tolerance));
     for (const OutputMetrics& output : check.metrics) {
       const std::string name = session->label ? fmt("{}: {}", *session->label, output.name) : output.name;
       table.rows.push_back(row_of(name, output));
@@ -97,7 +97,6 @@ std::optional<Answer> outputs_answer(const std::vector<const SessionReport*>& se
   if (!is_whole && answer.tone == Tone::Good)
     std::tie(answer.word, answer.tone) = std::pair("UNDECIDED", Tone::Doubtful);
   answer.sentence = fmt("{} beside {}", counted(table.rows.size(), "output"), join_some(references, 1));
-  if (!tolerances.empty()) answer.sentence += ", with a tolerance of " + join(tolerances, " or ");
   if (answer.tone == Tone::Good && std::ranges::contains(sessions, Verdict::Fallback, &SessionReport::verdict)) {
     answer.tone = Tone::Plain;
     answer.sentence += ". It ran on the CPU, so this says nothing of the provider";

@@ -7,23 +7,50 @@ namespace whereran {
 namespace {
 
 constexpr size_t kMostOutputs = 3;
+constexpr const char* kGiveRealInputs =
+    "their agreement proves nothing: give inputs that have an answer, with --inputs";
 
-std::string difference_text(const OutputDifference& output) {
-  if (output.is_missing) return output.name + " was not returned";
-  if (output.dims != output.reference_dims) {
-    return fmt("{} is {}, and {} in the reference", output.name, shape_text(output.dims),
-               shape_text(output.reference_dims));
-  }
-  if (output.not_finite > 0) {
-    return fmt("{}: {} of {} values are infinite or NaN where the reference's are finite", output.name,
-               count_text(output.not_finite), count_text(output.elements));
-  }
-  return fmt("{}: {} of {} values differ; largest scaled error {:.2g}", output.name, count_text(output.wrong),
-             count_text(output.elements), output.largest_error);
+std::string subject_text(const OutputDifference& output) {
+  return output.judged_by.empty() ? output.name : fmt("{}, which feeds the blank {}", output.judged_by, output.name);
 }
 
-std::string precision_text(const Comparison& comparison) {
-  return comparison.precision.empty() ? "as given" : "for " + comparison.precision;
+std::string difference_text(const OutputDifference& output) {
+  const std::string name = subject_text(output);
+  if (output.is_missing) return name + " was not returned";
+  if (output.dims != output.reference_dims)
+    return fmt("{} is {}, and {} in the reference", name, shape_text(output.dims), shape_text(output.reference_dims));
+  const auto some = [&](uint64_t count) {
+    return fmt("{}: {} of {} values", name, count_text(count), count_text(output.elements));
+  };
+  if (output.not_finite > 0) return some(output.not_finite) + " are infinite or NaN where the reference's are finite";
+  if (output.only_reference_not_finite > 0)
+    return some(output.only_reference_not_finite) + " differ where the reference's are infinite or NaN";
+  if (output.are_labels) return some(output.wrong) + " differ";
+  return fmt("{} differ; largest scaled error {:.2g}", some(output.wrong), output.largest_error);
+}
+
+std::string precision_text(const std::string& precision, bool is_widened) {
+  if (precision.empty()) return "as given";
+  return is_widened ? "as measured for rounding in this model" : "for " + precision;
+}
+
+std::string doubt_text(const OutputDifference& output) {
+  switch (output.doubt) {
+    case Doubt::Blank: return output.name + " is blank, and the reference's is too";
+    case Doubt::NotANumber: return output.name + " is mostly NaN, and the reference's is too";
+    case Doubt::Random: return fmt("the model is random: {} differs between two runs on the CPU", output.name);
+    case Doubt::ShapeMoves: return fmt("rounding alone changes the shape of {}", output.name);
+    case Doubt::Unmeasured:
+      return fmt("{} differs behind a step that ranks or rounds, and what rounding does to it could not be measured",
+                 output.name);
+    default:
+      return fmt("{} differs by {} of its answer, and rounding alone changes it by {}", output.name,
+                 share_text(output.loss), share_text(output.rounding_loss));
+  }
+}
+
+bool is_blank(const OutputDifference& output) {
+  return output.doubt == Doubt::Blank || output.doubt == Doubt::NotANumber;
 }
 
 std::string reference_text(const std::optional<CompareRequest>& compare) {
@@ -45,30 +72,29 @@ void add_divergence(const Comparison& comparison, Finding& finding) {
   }
 }
 
-/// Both sides may agree on an image that is black.
-void add_blank_outputs(const std::vector<OutputMetrics>& outputs, Findings& findings) {
-  for (const OutputMetrics& output : outputs) {
-    const bool has_no_number = !output.max_absolute_error && output.nans + output.infinities > 0;
-    if (output.matches == true && (has_no_number || output.relative_error > 0.5)) {
-      findings.push_back({.code = "blank-output",
-                          .severity = Severity::Warning,
-                          .message = fmt("{} {}, and the reference {}", output.name,
-                                         has_no_number ? "has no finite value" : "is too near 0 to judge",
-                                         has_no_number ? "has none" : "is too"),
-                          .help = "their agreement proves little: give real inputs with --inputs"});
-      continue;
-    }
+void add_blank_outputs(const Comparison& comparison, const std::vector<OutputMetrics>& metrics, Findings& findings) {
+  Strings blank;
+  for (const OutputMetrics& output : metrics) {
     if (!(output.image && output.image->is_black) && !(output.audio && output.audio->is_silent)) continue;
     const bool are_both = output.image ? output.image->reference_is_black : output.audio->reference_is_silent;
+    blank.push_back(output.name);
     findings.push_back(
         {.code = "blank-output",
          .severity = are_both ? Severity::Warning : Severity::Error,
          .message = fmt("{} is {}, and the reference {}", output.name, output.image ? "all black" : "silent",
                         are_both ? "is too" : "is not"),
-         .help = are_both ? "their agreement proves little: give real inputs with --inputs"
-                          : "NaNs come out so: look for an overflow in float16",
+         .help = are_both ? kGiveRealInputs : "NaNs come out so: look for an overflow in float16",
          .caused_by = output.matches == false && !are_both ? std::optional("output-mismatch") : std::nullopt});
   }
+  Strings doubts;
+  for (const OutputDifference& output : comparison.outputs) {
+    if (is_blank(output) && !has(blank, output.name)) doubts.push_back(doubt_text(output));
+  }
+  if (doubts.empty()) return;
+  findings.push_back({.code = "blank-output",
+                      .severity = Severity::Warning,
+                      .message = doubts[0] + (doubts.size() > 1 ? fmt(", as are {} more", doubts.size() - 1) : ""),
+                      .help = kGiveRealInputs});
 }
 
 Finding mismatch(const Case& session, const Comparison& comparison) {
@@ -83,24 +109,31 @@ Finding mismatch(const Case& session, const Comparison& comparison) {
   bool is_not_finite = false;
   for (const OutputDifference& output : comparison.outputs) {
     is_not_finite |= output.not_finite > 0;
-    if (!output.matches() && finding.evidence.size() < kMostOutputs)
+    if (output.differs() && finding.evidence.size() < kMostOutputs)
       finding.evidence.push_back({"output", difference_text(output)});
   }
-  finding.evidence.push_back({"tolerance", fmt("{:g}, {}", comparison.tolerance, precision_text(comparison))});
+  const OutputDifference& first = *std::ranges::find_if(comparison.outputs, &OutputDifference::differs);
+  // Evidence that has no tolerance for each output has one for all.
+  const bool has_own = first.tolerance > 0;
+  const std::string precision = has_own ? first.precision : comparison.precision;
+  if (!first.are_labels) {
+    finding.evidence.push_back({"tolerance", fmt("{:g}, {}", has_own ? first.tolerance : comparison.tolerance,
+                                                 precision_text(precision, first.is_widened))});
+  }
+  if (first.noisy_runs > 0 && first.dims == first.reference_dims) {
+    finding.evidence.push_back({"rounding", fmt("changes {} of this answer on the CPU, and this run changes {}",
+                                                share_text(first.rounding_loss), share_text(first.loss))});
+  }
 
   const bool is_generated = std::ranges::contains(session.report.inputs, "", &InputUsed::file);
   finding.help = is_generated ? "confirm it on real inputs with --inputs, then try a newer runtime or change that node"
                               : "try a newer runtime, or change the first wrong node";
   if (captures_graph(request.providers, request.session_config)) {
     finding.help = "graph capture gives stale outputs unless every tensor is bound on the device: check without it";
-  } else if (is_not_finite && comparison.precision == "float16") {
+  } else if (is_not_finite && precision == "float16") {
     finding.help =
         "float16 overflows above 65,504, which the CPU hides by computing in float32: keep that part of the "
         "model in float32";
-  } else if (!is_not_finite && is_generated && !comparison.discontinuous_op.empty()) {
-    if (!request.compare) finding.severity = Severity::Warning;
-    finding.help = fmt("on generated inputs, rounding alone can flip the model's {}: give real ones with --inputs",
-                       comparison.discontinuous_op);
   }
   if (request.compare && !request.compare->other.empty() && !is_not_finite)
     finding.help = is_generated
@@ -110,6 +143,33 @@ Finding mismatch(const Case& session, const Comparison& comparison) {
   return finding;
 }
 
+std::string match_text(const Comparison& comparison) {
+  const OutputDifference& worst = *std::ranges::max_element(comparison.outputs, {}, [](const OutputDifference& output) {
+    return std::tuple(output.excused > 0, output.is_widened, !output.are_labels, output.largest_error);
+  });
+  const bool has_own = worst.tolerance > 0;
+  const std::string within = fmt("within {:g} {}", has_own ? worst.tolerance : comparison.tolerance,
+                                 precision_text(has_own ? worst.precision : comparison.precision, worst.is_widened));
+  std::string text = worst.are_labels ? "equal" : fmt("largest error {:.2g}, {}", worst.largest_error, within);
+  if (worst.excused > 0) {
+    text = fmt("{}, but for {} of {} that rounding moves as far on the CPU", worst.are_labels ? "equal" : within,
+               counted(worst.excused, "value"), worst.name);
+  }
+  for (const OutputDifference& output : comparison.outputs) {
+    if (!output.judged_by.empty()) return fmt("{}; {} is blank, so what feeds it was compared", text, output.name);
+  }
+  return text;
+}
+
+/// Why each output that is neither right nor wrong could not be judged.
+Strings doubts_of(const Comparison& comparison, bool (*is_wanted)(const OutputDifference&)) {
+  Strings doubts;
+  for (const OutputDifference& output : comparison.outputs) {
+    if (output.doubt != Doubt::None && is_wanted(output)) doubts.push_back(doubt_text(output));
+  }
+  return doubts;
+}
+
 OutputCheck judge_comparison(const Observations& seen) {
   if (!seen.comparison)
     return {.detail = seen.timing.runs > 0 ? "no accelerator's outputs were compared" : "no run completed"};
@@ -117,23 +177,68 @@ OutputCheck judge_comparison(const Observations& seen) {
   if (comparison.reference == Reference::Random) return {.detail = "the model is random: two runs on the CPU differ"};
   if (comparison.reference == Reference::NoReference)
     return {.detail = "there is no reference: the CPU cannot run this model"};
-  if (comparison.outputs.empty()) return {.detail = "no output is a tensor of a type that can be compared"};
+  if (comparison.outputs.empty()) return {.detail = "no output can be read and has a reference"};
 
   double largest = 0;
   for (const OutputDifference& output : comparison.outputs) largest = std::max(largest, output.largest_error);
-  const auto wrong = comparison.outputs.size() -
-                     static_cast<size_t>(std::ranges::count_if(comparison.outputs, &OutputDifference::matches));
-  OutputCheck check{.result = wrong == 0 ? OutputResult::Match : OutputResult::Mismatch,
-                    .tolerance = comparison.tolerance,
-                    .largest_error = largest};
-  check.detail =
-      fmt("largest error {:.2g}, {}within {:g} {}", largest, largest > comparison.tolerance ? "and 99% or more " : "",
-          comparison.tolerance, precision_text(comparison));
-  if (wrong > 0) check.detail = fmt("{} of {}", wrong, counted(comparison.outputs.size(), "output"));
+  OutputCheck check{.tolerance = comparison.tolerance, .largest_error = largest};
+  const Strings doubts = doubts_of(comparison, [](const OutputDifference&) { return true; });
+  if (const auto wrong = std::ranges::count_if(comparison.outputs, &OutputDifference::differs)) {
+    check.result = OutputResult::Mismatch;
+    check.detail = fmt("{} of {}", wrong, counted(comparison.outputs.size(), "output"));
+  } else if (doubts.empty()) {
+    check.result = OutputResult::Match;
+    check.detail = match_text(comparison);
+  } else {
+    check.detail = doubts[0];
+  }
   if (!comparison.skipped.empty())
     check.detail += fmt("; {} not compared", join_some(comparison.skipped, kMostOutputs));
   if (!comparison.first_wrong_node.empty()) check.first_wrong_node = comparison.first_wrong_node;
   return check;
+}
+
+std::string help_for_unjudged(const Case& session, const Comparison* comparison) {
+  if (comparison == nullptr) return "fix what kept it from running";
+  const auto has_doubt = [&](Doubt doubt) {
+    return std::ranges::contains(comparison->outputs, doubt, &OutputDifference::doubt);
+  };
+  if (comparison->reference == Reference::Random || has_doubt(Doubt::Random))
+    return "switch its noise off through its inputs, if it has one for that";
+  if (comparison->reference == Reference::NoReference || comparison->outputs.empty()) {
+    return session.evidence.request.is_for_gate
+               ? "give the model `golden` outputs, saved by `whereran compare --save` from an export that the CPU can "
+                 "run"
+               : "give `whereran compare` an export that the CPU can run as OTHER, or outputs with --golden";
+  }
+  if (has_doubt(Doubt::Unmeasured)) return "check the .onnx file that it was made from";
+  return std::ranges::contains(session.report.inputs, "", &InputUsed::file)
+             ? "generated inputs are full of near-ties: give real ones with --inputs"
+             : "give other inputs, or compare the model without its last steps";
+}
+
+std::optional<Finding> unjudged(const Case& session) {
+  const auto& comparison = session.evidence.seen.comparison;
+  const CheckRequest& request = session.evidence.request;
+  const bool is_asked_for = request.compare && !request.is_for_gate;
+  if (!comparison && !request.compare) return std::nullopt;
+  Strings doubts{session.report.outputs.detail};
+  if (comparison && comparison->reference == Reference::Compared && !comparison->outputs.empty())
+    doubts = doubts_of(*comparison, [](const OutputDifference& output) { return !is_blank(output); });
+  if (doubts.empty()) return std::nullopt;
+  Finding finding{.code = request.compare ? "not-comparable" : "outputs-unchecked",
+                  .severity = Severity::Warning,
+                  .message = "the outputs cannot be judged, because " + doubts[0],
+                  .help = help_for_unjudged(session, comparison ? &*comparison : nullptr)};
+  for (size_t i = 1; i < std::min(doubts.size(), kMostOutputs); ++i) finding.evidence.push_back({"also", doubts[i]});
+  if (comparison && !comparison->no_reference_message.empty())
+    finding.evidence.push_back({"ORT said", comparison->no_reference_message});
+  if (comparison && !is_asked_for) {
+    finding.help +=
+        fmt(". If your own tests cover the outputs: {}",
+            request.is_for_gate ? fmt("`allow = [\"{}\"]`", finding.code) : fmt("`--allow {}`", finding.code));
+  }
+  return finding;
 }
 
 }  // namespace
@@ -153,35 +258,16 @@ OutputCheck judge_outputs(const SessionEvidence& evidence) {
 void add_output_findings(const Case& session, Findings& findings) {
   const std::optional<Comparison>& comparison = session.evidence.seen.comparison;
   const OutputCheck& outputs = session.report.outputs;
-  const bool is_asked_for = session.evidence.request.compare.has_value();
   if (outputs.result == OutputResult::Mismatch) findings.push_back(mismatch(session, *comparison));
-  add_blank_outputs(outputs.metrics, findings);
-  if (is_asked_for && comparison && !comparison->skipped.empty()) {
-    findings.push_back(
-        {.code = "outputs-unchecked",
-         .severity = Severity::Warning,
-         .message = fmt("{} could not be compared", join_some(comparison->skipped, kMostOutputs)),
-         .help = "only tensors that the reference also has are compared: check the rest in your own tests"});
+  if (comparison) add_blank_outputs(*comparison, outputs.metrics, findings);
+  if (comparison && !comparison->outputs.empty() && !comparison->skipped.empty()) {
+    findings.push_back({.code = "outputs-unchecked",
+                        .severity = Severity::Warning,
+                        .message = fmt("{} could not be compared", join_some(comparison->skipped, kMostOutputs)),
+                        .help = "give a reference that has every output. If your own tests cover the rest: "
+                                "`--allow outputs-unchecked`"});
   }
-  if ((!comparison && !is_asked_for) || outputs.result != OutputResult::NotCompared) return;
-  Finding finding{.code = "outputs-unchecked",
-                  .severity = Severity::Note,
-                  .message = "the outputs were not checked, because " + outputs.detail,
-                  .help = "the placement and the timing hold; check the outputs in your own tests"};
-  if (is_asked_for) {
-    finding = {.code = "not-comparable",
-               .severity = Severity::Warning,
-               .message = "the outputs cannot be judged, because " + outputs.detail,
-               .help = "fix what kept it from running"};
-    if (comparison)
-      finding.help =
-          comparison->reference == Reference::Random
-              ? "switch its noise off through its inputs, if it has one for that; or judge by the figures and files"
-              : "give an export that the CPU can run as OTHER, or outputs with --golden";
-  }
-  if (comparison && !comparison->no_reference_message.empty())
-    finding.evidence.push_back({"ORT said", comparison->no_reference_message});
-  findings.push_back(std::move(finding));
+  if (auto finding = unjudged(session)) findings.push_back(std::move(*finding));
 }
 
 }  // namespace whereran

@@ -30,24 +30,31 @@ std::string nodes_text(const Pin& pin) {
   return join(parts);
 }
 
-/// By the rule for whole outputs, but with so few values that one in ten may stray. Empty if they agree.
+/// Empty if they agree.
 std::string sample_change(const OutputSample& pinned, const OutputSample& now) {
-  if (pinned.dims != now.dims || pinned.values.size() != now.values.size())
-    return fmt("{} -> {}", shape_text(pinned.dims), shape_text(now.dims));
+  /// Values under this are the rounding noise around 0.
+  constexpr double kLeastScale = 1e-6;
+  /// A lock keeps five figures.
+  constexpr double kFinestTolerance = 1e-4;
+  if (pinned.dims != now.dims) return fmt("{} -> {}", shape_text(pinned.dims), shape_text(now.dims));
+  if (now.has_changed) return "its sampled values differ";
+  if (pinned.values.empty()) return "";
+  if (pinned.values.size() != now.values.size())
+    return fmt("{} -> {} sampled values", pinned.values.size(), now.values.size());
   if (pinned.not_finite != now.not_finite)
     return fmt("{} -> {} values that are not finite", pinned.not_finite, now.not_finite);
-  const double scale = std::max(pinned.root_mean_square, 1e-3);
-  // A lock keeps five figures.
-  const double tolerance = now.tolerance > 0 ? std::max(now.tolerance, 1e-4) : 0;
-  size_t strays = 0;
+  const double scale = pinned.root_mean_square < kLeastScale ? 1e-3 : pinned.root_mean_square;
+  const double widest = std::max(pinned.tolerance, now.tolerance);
+  const double tolerance = widest > 0 ? std::max(widest, kFinestTolerance) : 0;
+  size_t wrong = 0;
   double largest = 0;
   for (size_t i = 0; i < pinned.values.size(); ++i) {
     const double error = std::abs(now.values[i] - pinned.values[i]) / (std::abs(pinned.values[i]) + scale);
-    strays += error > tolerance ? 1 : 0;
+    wrong += error > tolerance ? 1 : 0;
     largest = std::max(largest, error);
   }
-  if (strays * 10 > pinned.values.size() || (tolerance > 0 && largest > 10 * tolerance))
-    return fmt("{} of {} sampled values differ; largest error {:.2g}", strays, pinned.values.size(), largest);
+  if (wrong > 0)
+    return fmt("{} of {} sampled values differ; largest error {:.2g}", wrong, pinned.values.size(), largest);
   const bool has_grown =
       tolerance > 0 && std::abs(now.root_mean_square - pinned.root_mean_square) > 2 * tolerance * scale;
   return has_grown
@@ -98,6 +105,32 @@ std::vector<Pin> current_pins(const Evidence& evidence, const std::vector<Sessio
   return pins;
 }
 
+void forget_private_samples(Evidence& evidence) {
+  if (!evidence.gate) return;
+  std::vector<Pin> none;
+  std::vector<Pin>& pins = evidence.gate->pins ? *evidence.gate->pins : none;
+  // The lock may have been made from other inputs than today's, so only a pin that is in use keeps its values.
+  std::vector<bool> is_public(pins.size());
+  for (const Candidate& candidate : evidence.gate->candidates) {
+    for (const Candidate::Part& part : candidate.parts) {
+      SessionEvidence& session = evidence.sessions.at(part.session);
+      const auto pin = std::ranges::find(pins, part.path, &Pin::path);
+      if (session.request.inputs.files.empty()) {
+        if (pin != pins.end()) is_public[static_cast<size_t>(pin - pins.begin())] = true;
+        continue;
+      }
+      for (OutputSample& sample : session.seen.samples) {
+        for (const OutputSample& pinned : pin != pins.end() ? pin->outputs : std::vector<OutputSample>{})
+          sample.has_changed |= pinned.name == printable(sample.name) && !sample_change(pinned, sample).empty();
+        sample = sample.shape_alone();
+      }
+    }
+  }
+  for (size_t i = 0; i < pins.size(); ++i) {
+    if (!is_public[i]) std::ranges::transform(pins[i].outputs, pins[i].outputs.begin(), &OutputSample::shape_alone);
+  }
+}
+
 std::vector<Fact> drift_between(const Pin& pinned, const Pin& now, const DriftRules& rules) {
   std::vector<Fact> drift;
   const auto compare = [&](const std::string& what, const std::string& before, const std::string& after,
@@ -127,8 +160,7 @@ std::vector<Fact> drift_between(const Pin& pinned, const Pin& now, const DriftRu
   if (pinned.inputs != now.inputs) return drift;
   for (const OutputSample& sample : pinned.outputs) {
     const auto found = std::ranges::find(now.outputs, sample.name, &OutputSample::name);
-    const std::string change =
-        found == now.outputs.end() ? "it is gone, or differs from run to run" : sample_change(sample, *found);
+    const std::string change = found == now.outputs.end() ? "it is gone" : sample_change(sample, *found);
     if (!change.empty()) drift.push_back({"output " + sample.name, change});
   }
   return drift;

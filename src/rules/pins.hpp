@@ -14,4 +14,7 @@ std::vector<Pin> current_pins(const Evidence& evidence, const std::vector<Sessio
 /// What the rules call drift.
 std::vector<Fact> drift_between(const Pin& pinned, const Pin& now, const DriftRules& rules);
 
+/// Takes the values that came from given inputs out of the samples and the lock, and keeps whether they agreed.
+void forget_private_samples(Evidence& evidence);
+
 }  // namespace whereran

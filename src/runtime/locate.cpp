@@ -4,7 +4,9 @@
 
 #include "catalog/providers.hpp"
 #include "measure/divergence.hpp"
+#include "measure/outputs.hpp"
 #include "runtime/channel.hpp"
+#include "runtime/side_runs.hpp"
 
 namespace whereran {
 namespace {
@@ -14,36 +16,29 @@ constexpr double kBudgetBytes = 128e6;
 
 using ByName = std::unordered_map<std::string, Tensor>;
 
+/// An inner tensor that should be 0 is rounding noise, which has no size to be relative to.
+constexpr double kLeastInnerSize = 1e-3;
+
 /// Of the tensors that are wanted, those that this side has.
-std::optional<ByName> read_out(Workshop& shop, const Strings& wanted, bool on_cpu) {
-  channel::send_step(Step::LocatingMismatch);
-  Strings added;
-  for (const auto& name : wanted) {
-    const Value* value = shop.model.graph.find_value(name);
-    if (value != nullptr && !value->is_model_output) added.push_back(name);
-  }
-  const std::string model = with_outputs(*shop.model.graph.bytes, added);
-  const SessionPlan plan = shop.skeleton(shop.active(), model);
-  const auto session = shop.create(on_cpu ? Workshop::on_cpu(plan) : plan).session;
-  if (!session) return std::nullopt;
-  channel::send_step(Step::LocatingMismatch);
-  const auto outputs = session->run(Feed(shop.ort, shop.inputs.tensors));
+std::optional<ByName> read_by_name(Workshop& shop, const Strings& wanted, Side side) {
+  auto outputs = read_out(shop, side, shop.inputs.tensors, wanted, Step::LocatingMismatch);
   if (!outputs) return std::nullopt;
   ByName tensors;
-  for (Tensor& tensor : session->read(*outputs)) {
+  for (Tensor& tensor : *outputs) {
     if (is_comparable(tensor)) tensors[tensor.name] = std::move(tensor);
   }
   return tensors;
 }
 
-Look look_at(Tensor actual, Tensor expected, const Tolerance& tolerance) {
+Look look_at(Tensor actual, Tensor expected, Criterion criterion) {
   Look look{.is_not_finite = has_non_finite(actual)};
   const size_t size = look.is_not_finite ? actual.size() : 0;
   for (size_t i = 0; i < size && !look.has_overflowed; ++i) look.has_overflowed = !(actual.get(i) < INFINITY);
   widen_to_one_type(actual, expected);
   // Two models may use one name for a tensor and for its quantized form.
   look.is_compared = actual.type == expected.type;
-  look.differs = look.is_compared && !compare_tensors(actual, expected, tolerance).matches();
+  criterion.least_size = std::max(criterion.least_size, kLeastInnerSize);
+  look.differs = look.is_compared && compare_tensors(actual, expected, criterion).differs();
   return look;
 }
 
@@ -69,7 +64,8 @@ std::vector<double> sizes_of(const Graph& graph, const Graph* final_graph) {
 }  // namespace
 
 void locate_divergence(Workshop& shop, Workshop& reference, const OutputDifference& wrong,
-                       const std::string& reference_name, const Tolerance& tolerance, const Graph* final_graph) {
+                       const std::string& reference_name, const std::function<Criterion(const Tensor&)>& criterion_of,
+                       const Graph* final_graph) {
   const Graph& graph = shop.model.graph;
   if (shop.format != ModelFormat::Onnx || reference.format != ModelFormat::Onnx ||
       !graph.value_by_name.contains(wrong.name))
@@ -86,15 +82,17 @@ void locate_divergence(Workshop& shop, Workshop& reference, const OutputDifferen
   search.expose = [&](const std::vector<size_t>& values) -> std::optional<std::vector<Look>> {
     Strings names;
     for (const size_t value : values) names.push_back(graph.values[value].name);
-    auto actual = read_out(shop, names, false);
-    auto expected = actual ? read_out(reference, names, true) : std::nullopt;
+    auto actual = read_by_name(shop, names, Side::Providers);
+    auto expected = actual ? read_by_name(reference, names, Side::Cpu) : std::nullopt;
     if (!expected) return std::nullopt;
     if (auto renamed = expected->extract(reference_name)) (*expected)[wrong.name] = std::move(renamed.mapped());
     std::vector<Look> looks;
     for (const auto& name : names) {
-      const bool has_both = actual->contains(name) && expected->contains(name);
-      looks.push_back(has_both ? look_at(std::move(actual->at(name)), std::move(expected->at(name)), tolerance)
-                               : Look{});
+      Look& look = looks.emplace_back();
+      if (!actual->contains(name) || !expected->contains(name)) continue;
+      Criterion criterion = criterion_of(actual->at(name));
+      if (wrong.is_widened) criterion.tolerance = std::max(criterion.tolerance, wrong.tolerance);
+      look = look_at(std::move(actual->at(name)), std::move(expected->at(name)), criterion);
     }
     return looks;
   };

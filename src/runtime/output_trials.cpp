@@ -1,14 +1,14 @@
 #include "runtime/output_trials.hpp"
 
+#include "host/machine.hpp"
+#include "measure/outputs.hpp"
 #include "model/data_set.hpp"
 #include "runtime/channel.hpp"
-#include "runtime/reference.hpp"
+#include "runtime/output_pairs.hpp"
 #include "util/file.hpp"
 
 namespace whereran {
 namespace {
-
-using Tensors = std::vector<Tensor>;
 
 constexpr size_t kValueSets = 3;
 
@@ -40,17 +40,29 @@ OrtResult<Tensors> run_set(const Workshop& shop, const Session& session, const s
 
 std::string folder_of_set(const std::string& folder, size_t set) { return fmt("{}/{}", folder, set); }
 
+/// Those that differ from the saved ones, or that are gone.
+std::vector<OutputPair> pairs_that_differ(const Tensors& outputs, Tensors saved, const Criteria& criteria) {
+  std::vector<OutputPair> pairs;
+  for (Tensor& wanted : saved) {
+    const Tensor* got = find_tensor(outputs, wanted.name);
+    OutputPair pair{got != nullptr ? *got : Tensor{.name = wanted.name}, {}, criteria.of(wanted)};
+    pair.expected = std::move(wanted);
+    if (compare_tensors(pair.actual, pair.expected, pair.criterion).differs()) pairs.push_back(std::move(pair));
+  }
+  return pairs;
+}
+
 }  // namespace
 
 OrtResult<SavedOutputs> save_outputs(const Workshop& shop, const Session& session,
                                      const std::vector<InputRequest>& more_shapes, const std::string& folder) {
-  const Tolerance tolerance = tolerance_for(shop, nullptr);
+  const Criteria criteria = criteria_for(shop, nullptr);
   const auto first = run_set(shop, session, more_shapes, 0);
   const auto again = first.and_then([&](const auto&) { return run_set(shop, session, more_shapes, 0); });
   if (!again) return std::unexpected(again.error());
-  SavedOutputs saved{.folder = folder, .tolerance = tolerance.relative};
+  SavedOutputs saved{.folder = folder, .providers = shop.accelerators()};
   const auto agrees = [&](const Tensors& outputs, size_t i) {
-    return !is_comparable((*first)[i]) || compare_tensors(outputs[i], (*first)[i], tolerance).matches();
+    return !is_comparable((*first)[i]) || !compare_tensors(outputs[i], (*first)[i], criteria.of(outputs[i])).differs();
   };
   bool is_random = false;
   for (size_t i = 0; i < first->size(); ++i) is_random |= !agrees(*again, i);
@@ -66,27 +78,32 @@ OrtResult<SavedOutputs> save_outputs(const Workshop& shop, const Session& sessio
       kept.push_back(std::move((*outputs)[i]));
     }
     if (kept.empty()) break;
-    write_data_set(folder_of_set(folder, set), {}, kept);
+    write_data_set(folder_of_set(folder, set), nullptr, kept);
     saved.sets.push_back(set);
   }
   return saved;
 }
 
-OrtResult<std::string> check_outputs(const Workshop& shop, const Session& session,
+OrtResult<std::string> check_outputs(Workshop& shop, const Session& session,
                                      const std::vector<InputRequest>& more_shapes, const SavedOutputs& saved) {
-  Tolerance tolerance = tolerance_for(shop, nullptr);
-  tolerance.relative = saved.tolerance;
+  const Criteria criteria(shop.source_graph(), nullptr, saved.providers, relevant_variables(own_environment()),
+                          shop.request.tolerance);
   for (size_t run = 0; !saved.sets.empty() && run <= saved.sets.size(); ++run) {
     const size_t set = saved.sets[run % saved.sets.size()];
     const auto outputs = run_set(shop, session, more_shapes, set);
     if (!outputs) return std::unexpected(outputs.error());
-    for (const Tensor& wanted : read_golden(folder_of_set(saved.folder, set))) {
-      const auto got = std::ranges::find(*outputs, wanted.name, &Tensor::name);
-      const OutputDifference difference = compare_tensors(got == outputs->end() ? Tensor{} : *got, wanted, tolerance);
+    auto pairs = pairs_that_differ(*outputs, read_golden(folder_of_set(saved.folder, set)), criteria);
+    if (pairs.empty()) continue;
+    const Tensors inputs = inputs_of_set(shop, more_shapes, set);
+    const Tensors on_cpu = read_out(shop, Side::Cpu, inputs, {}, Step::RunningReference).value_or(Tensors{});
+    for (OutputPair& pair : pairs) {
+      if (const Tensor* own = find_tensor(on_cpu, pair.actual.name)) pair.on_cpu = *own;
+    }
+    for (const OutputDifference& difference : judge_pairs(shop, inputs, pairs)) {
       if (difference.matches()) continue;
-      return fmt("it changes the output {} in run {} of {}{}", wanted.name, run + 1, saved.sets.size() + 1,
-                 difference.largest_error > 0
-                     ? fmt(", by {:.2g} with a tolerance of {:g}", difference.largest_error, tolerance.relative)
+      return fmt("it changes the output {} in run {} of {}{}", difference.name, run + 1, saved.sets.size() + 1,
+                 difference.largest_error > 0 && !difference.are_labels
+                     ? fmt(", by {:.2g} with a tolerance of {:g}", difference.largest_error, difference.tolerance)
                      : "");
     }
   }

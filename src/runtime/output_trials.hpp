@@ -12,7 +12,7 @@ OrtResult<SavedOutputs> save_outputs(const Workshop& shop, const Session& sessio
                                      const std::vector<InputRequest>& more_shapes, const std::string& folder);
 
 /// Returns how they differ; empty if they do not.
-OrtResult<std::string> check_outputs(const Workshop& shop, const Session& session,
+OrtResult<std::string> check_outputs(Workshop& shop, const Session& session,
                                      const std::vector<InputRequest>& more_shapes, const SavedOutputs& saved);
 
 }  // namespace whereran

@@ -1,8 +1,6 @@
 #include "runtime/reference.hpp"
 
 #include "catalog/messages.hpp"
-#include "catalog/operators.hpp"
-#include "host/machine.hpp"
 #include "measure/media.hpp"
 #include "measure/metrics.hpp"
 #include "measure/statistics.hpp"
@@ -10,6 +8,7 @@
 #include "model/input_files.hpp"
 #include "runtime/channel.hpp"
 #include "runtime/locate.hpp"
+#include "runtime/output_pairs.hpp"
 #include "runtime/timed_runs.hpp"
 #include "util/file.hpp"
 #include "util/units.hpp"
@@ -17,15 +16,17 @@
 namespace whereran {
 namespace {
 
-using Tensors = std::vector<Tensor>;
-
 /// The second run also shows whether the model is random by design.
 constexpr RunBudget kReferenceRuns{.least = 1, .most = 5, .milliseconds = 200};
 
 OrtResult<Session> open_on_cpu(Workshop& shop) {
   channel::send_step(Step::RunningReference);
-  if (shop.cpu_session.valid()) return shop.cpu_session.get();
-  return shop.create(shop.as_reference()).session;
+  SessionPlan plan = shop.as_reference();
+  auto session = shop.cpu_session.valid() ? shop.cpu_session.get() : shop.create(plan).session;
+  if (session) return session;
+  // Some releases' fusions for the CPU fail on float16 models that a GPU loads.
+  plan.optimisation = ORT_DISABLE_ALL;
+  return shop.create(plan).session;
 }
 
 /// For each of `wanted`, its place in `offered`: by name if they share one, or else by position.
@@ -53,30 +54,25 @@ class Comparer {
       : shop_(shop),
         outputs_(outputs),
         final_graph_(final_graph),
-        request_(shop.request.compare.value_or(CompareRequest{})) {
-    const Graph& graph = shop.format == ModelFormat::Ort && final_graph != nullptr ? *final_graph : shop.source_graph();
-    tolerance_ = tolerance_for(shop, final_graph);
-    comparison_ = {.tolerance = tolerance_.relative, .precision = tolerance_.precision};
-    const auto jumpy = std::ranges::find_if(graph.nodes, op::is_discontinuous, &Node::op);
-    if (jumpy != graph.nodes.end()) comparison_.discontinuous_op = jumpy->op;
-  }
+        request_(shop.request.compare.value_or(CompareRequest{})),
+        criteria_(criteria_for(shop, final_graph)),
+        against_(request_.other.empty() ? Against::Itself : Against::AnotherExport) {}
 
   void run() {
     if (!(request_.golden.empty() ? against_cpu() : against_golden())) return channel::send(shop_.seen);
+    settle_blank_outputs();
+    for (const OutputDifference& output : comparison_.outputs) {
+      if (output.tolerance >= comparison_.tolerance)
+        std::tie(comparison_.tolerance, comparison_.precision) = std::tie(output.tolerance, output.precision);
+    }
     if (shop_.request.compare) add_metrics();
     if (!request_.save_folder.empty() && !expected_.empty()) {
-      write_data_set(request_.save_folder, reference().inputs.tensors, expected_);
+      write_data_set(request_.save_folder, inputs_to_save(), expected_);
       comparison_.saved_to = request_.save_folder;
     }
     shop_.seen.comparison = comparison_;
     channel::send(shop_.seen);
-    const auto wrong = std::ranges::find_if_not(comparison_.outputs, &OutputDifference::matches);
-    if (wrong == comparison_.outputs.end() || wrong->is_missing || !can_locate_ || shop_.source) return;
-    const Strings names = names_in(outputs_);
-    const auto place = pair_up(names, names_in(expected_))
-                           .at(static_cast<size_t>(std::ranges::find(names, wrong->name) - names.begin()));
-    locate_divergence(shop_, reference(), *wrong, other_ ? expected_.at(place.value()).name : wrong->name, tolerance_,
-                      final_graph_);
+    locate();
   }
 
  private:
@@ -129,57 +125,63 @@ class Comparer {
     return CpuRuns{std::move(first->outputs), std::move(warm->outputs)};
   }
 
-  /// Calls `action` for each of `actual` that has a counterpart which can be compared, with the two in one type.
-  template <typename Action>
-  Strings for_each_pair(const Tensors& actual, const Tensors& expected, Action action) const {
-    const auto places = pair_up(names_in(actual), names_in(expected));
-    Strings skipped;
-    for (size_t i = 0; i < actual.size(); ++i) {
-      if (!places[i] || !is_comparable(expected[*places[i]])) {
-        skipped.push_back(actual[i].name);
+  /// Nothing if they came from that very folder, where they stay as they are.
+  const Tensors* inputs_to_save() {
+    const auto is_there = [&](const InputUsed& input) {
+      return !input.file.empty() && real_path(parent_folder(input.file)) == real_path(request_.save_folder) &&
+             base_name(input.file).starts_with("input_") && input.file.ends_with(".pb");
+    };
+    return std::ranges::any_of(shop_.inputs.used, is_there) ? nullptr : &reference().inputs.tensors;
+  }
+
+  /// Pairs each output with its counterpart in `expected_`, if it has one that can be compared.
+  void pair_outputs(const CpuRuns* runs) {
+    const auto places = pair_up(names_in(outputs_), names_in(expected_));
+    const auto cpu_places = pair_up(names_in(outputs_), runs != nullptr ? names_in(runs->first) : Strings{});
+    pairs_.clear();
+    comparison_.skipped.clear();
+    for (size_t i = 0; i < outputs_.size(); ++i) {
+      if (!places[i] || !is_comparable(expected_[*places[i]])) {
+        comparison_.skipped.push_back(outputs_[i].name);
         continue;
       }
-      Tensor got = actual[i];
-      Tensor wanted = expected[*places[i]];
-      wanted.name = got.name;
-      widen_to_one_type(got, wanted);
-      action(i, got, wanted);
+      OutputPair& pair = pairs_.emplace_back(outputs_[i], expected_[*places[i]], criteria_.of(outputs_[i], against_));
+      widen_to_one_type(pair.actual, pair.expected);
+      if (!cpu_places[i] || !is_comparable(runs->first[*cpu_places[i]])) continue;
+      const Tensor& first = runs->first[*cpu_places[i]];
+      const Tensor& last = runs->last[*cpu_places[i]];
+      if (!request_.golden.empty()) pair.on_cpu = is_numeric(first.type) ? converted(first, pair.actual.type) : first;
+      pair.is_random = compare_tensors(last, first, pair.criterion).differs();
+      if (pair.is_random) own_cosines_[pair.actual.name] = measure_output(last, first, pair.criterion, 1).cosine;
     }
-    return skipped;
   }
 
-  [[nodiscard]] bool all_match(const Tensors& actual, const Tensors& expected) const {
-    bool match = true;
-    for_each_pair(actual, expected, [&](size_t, const Tensor& got, const Tensor& wanted) {
-      match &= compare_tensors(got, wanted, tolerance_).matches();
-    });
-    return match;
+  /// Agreement on a blank output proves nothing, unless the tensors that feed it agree, or another output does.
+  void settle_blank_outputs() {
+    auto& outputs = comparison_.outputs;
+    if (!std::ranges::contains(outputs, Doubt::Blank, &OutputDifference::doubt)) return;
+    if (!other_ && request_.golden.empty()) judge_blank_by_feeders(shop_, criteria_, outputs);
+    const auto is_proof = [&](const OutputDifference& output) {
+      const auto pair = std::ranges::find(pairs_, output.name, [](const OutputPair& own) { return own.actual.name; });
+      return output.matches() && output.elements > 0 && pair->criterion.lineage.follows_real;
+    };
+    if (std::ranges::none_of(outputs, is_proof)) return;
+    for (OutputDifference& output : outputs) {
+      if (output.doubt == Doubt::Blank) output.doubt = Doubt::None;
+    }
   }
 
-  void compare_outputs() {
-    comparison_.skipped = for_each_pair(outputs_, expected_, [&](size_t, const Tensor& got, const Tensor& wanted) {
-      comparison_.outputs.push_back(compare_tensors(got, wanted, tolerance_));
-    });
-  }
-
-  /// Chance explains any value of an output that differs between the runs, but one that is not finite. Integers can
-  /// agree by chance, so they count as random too.
-  void allow_for_chance(const CpuRuns& runs) {
-    const auto places = pair_up(names_in(outputs_), names_in(runs.first));
-    for_each_pair(outputs_, expected_, [&](size_t index, const Tensor& got, const Tensor& wanted) {
-      if (!places[index] || !is_comparable(runs.first[*places[index]])) return;
-      const Tensor& one = runs.first[*places[index]];
-      const Tensor& other = runs.last[*places[index]];
-      if (is_floating(one.type) && compare_tensors(other, one, tolerance_).matches()) return;
-      std::erase_if(comparison_.outputs, [&](const OutputDifference& output) { return output.name == got.name; });
-      own_cosines_[got.name] = measure_output(other, one, tolerance_, 1).cosine;
-      if (!has_non_finite(got) || has_non_finite(wanted)) return;
-      const OutputMetrics counts = measure_output(got, wanted, tolerance_, 1);
-      const uint64_t count = counts.nans + counts.infinities;
-      comparison_.outputs.push_back({got.name, got.dims, got.dims, false, got.size(), count, count});
-    });
-    if (std::ranges::all_of(comparison_.outputs, &OutputDifference::matches)) comparison_.reference = Reference::Random;
-    can_locate_ = false;
+  void locate() {
+    const auto found = std::ranges::find_if(comparison_.outputs, &OutputDifference::differs);
+    if (found == comparison_.outputs.end() || found->is_missing || !can_locate_ || shop_.source) return;
+    const auto pair = std::ranges::find(pairs_, found->name, [](const OutputPair& own) { return own.actual.name; });
+    if (pair->is_random) return;
+    OutputDifference wrong = *found;
+    if (!wrong.judged_by.empty()) wrong.name = wrong.judged_by;
+    const std::string reference_name = other_ ? pair->expected.name : wrong.name;
+    locate_divergence(
+        shop_, reference(), wrong, reference_name, [&](const Tensor& tensor) { return criteria_.of(tensor, against_); },
+        final_graph_);
   }
 
   /// False if the inputs are at fault.
@@ -197,12 +199,12 @@ class Comparer {
       return true;
     }
     expected_ = runs->first;
-    compare_outputs();
+    pair_outputs(&*runs);
+    comparison_.outputs = judge_pairs(reference(), reference().inputs.tensors, pairs_);
     const auto places = pair_up(names_in(expected_), names_in(outputs_));
     for (size_t i = 0; i < places.size(); ++i) {
       if (!places[i]) comparison_.outputs.push_back({.name = expected_[i].name, .is_missing = true});
     }
-    if (!all_match(runs->last, runs->first)) allow_for_chance(*runs);
     return true;
   }
 
@@ -216,32 +218,43 @@ class Comparer {
       throw InputError(fmt("{} has the output \"{}\", and the model does not", request_.golden, expected_[i].name),
                        "the model's outputs are " + join_some(names_in(outputs_), 12));
     }
-    compare_outputs();
-    if (std::ranges::all_of(comparison_.outputs, &OutputDifference::matches)) return true;
-    auto runs = run_on_cpu();
-    if (runs && !all_match(runs->last, runs->first)) {
-      allow_for_chance(*runs);
-    } else {
-      comparison_.cpu_differs_too = runs && !all_match(runs->first, expected_);
-      can_locate_ = runs && !comparison_.cpu_differs_too;
+    pair_outputs(nullptr);
+    for (const OutputPair& pair : pairs_)
+      comparison_.outputs.push_back(compare_tensors(pair.actual, pair.expected, pair.criterion));
+    if (std::ranges::none_of(comparison_.outputs, &OutputDifference::differs)) return true;
+    const auto runs = run_on_cpu();
+    pair_outputs(runs ? &*runs : nullptr);
+    const auto differs_on_cpu = [](const OutputPair& pair) {
+      return pair.on_cpu && !pair.is_random && compare_tensors(*pair.on_cpu, pair.expected, pair.criterion).differs();
+    };
+    comparison_.cpu_differs_too = std::ranges::any_of(pairs_, differs_on_cpu);
+    can_locate_ = runs && !comparison_.cpu_differs_too;
+    if (!can_locate_) {
+      // They may come from a finer export.
+      against_ = Against::AnotherExport;
+      pair_outputs(runs ? &*runs : nullptr);
     }
+    comparison_.outputs = judge_pairs(shop_, shop_.inputs.tensors, pairs_);
     return true;
   }
 
   void add_metrics() {
     bool has_media = request_.media == Media::None || request_.media_is_optional || expected_.empty();
     Strings shapes;
-    for_each_pair(outputs_, expected_, [&](size_t index, const Tensor& got, const Tensor& wanted) {
+    for (size_t i = 0; i < pairs_.size(); ++i) {
       channel::send_step(Step::RunningReference);
-      OutputMetrics& metrics =
-          comparison_.metrics.emplace_back(measure_output(got, wanted, tolerance_, request_.top_k));
-      const auto difference = std::ranges::find(comparison_.outputs, got.name, &OutputDifference::name);
-      if (difference != comparison_.outputs.end()) metrics.matches = difference->matches();
-      if (own_cosines_.contains(got.name)) metrics.reference_cosine = own_cosines_.at(got.name);
+      const auto& [got, wanted, criterion, on_cpu, is_random] = pairs_[i];
+      const OutputDifference& difference = comparison_.outputs[i];
+      OutputMetrics& metrics = comparison_.metrics.emplace_back(measure_output(got, wanted, criterion, request_.top_k));
+      metrics.name = got.name;
+      if (difference.doubt == Doubt::None) metrics.matches = difference.matches();
+      if (difference.doubt != Doubt::None) metrics.unjudged = difference.doubt;
+      if (!difference.are_labels) metrics.tolerance = difference.tolerance;
+      if (is_random) metrics.reference_cosine = own_cosines_.at(got.name);
       has_media |= is_media(wanted, request_);
       shapes.push_back(fmt("{} ({})", got.name, shape_text(wanted.dims)));
-      add_media(got, wanted, request_, index, metrics);
-    });
+      add_media(got, wanted, request_, static_cast<size_t>(find_tensor(outputs_, got.name) - outputs_.data()), metrics);
+    }
     if (!has_media) {
       throw InputError(fmt("--as {0}: no output has the shape of {1}: they are {2}", name_of(request_.media),
                            request_.media == Media::Image ? "an image" : "audio", join_some(shapes, 4)),
@@ -253,30 +266,19 @@ class Comparer {
   const Tensors& outputs_;
   const Graph* final_graph_;
   CompareRequest request_;
-  Tolerance tolerance_;
+  Criteria criteria_;
+  Against against_;
   Comparison comparison_;
   std::optional<Workshop> other_;
   Tensors expected_;
+  /// The first of Comparison::outputs are those of these, in this order.
+  std::vector<OutputPair> pairs_;
   /// Between two runs on the CPU, for each output that is random.
   std::map<std::string, std::optional<double>> own_cosines_;
   bool can_locate_ = true;
 };
 
 }  // namespace
-
-Tolerance tolerance_for(const Workshop& shop, const Graph* final_graph) {
-  const Options variables = relevant_variables(own_environment());
-  Tolerance tolerance = choose_tolerance(shop.source_graph(), shop.accelerators(), variables);
-  if (final_graph != nullptr) {
-    // Only the final graph has a type for every tensor.
-    const Tolerance other = choose_tolerance(*final_graph, shop.accelerators(), variables);
-    if (other.relative >= tolerance.relative) tolerance = other;
-  }
-  if (shop.request.tolerance)
-    std::tie(tolerance.relative, tolerance.precision) = std::pair(*shop.request.tolerance, "");
-  tolerance.integers_may_flip &= tolerance.relative > 0;
-  return tolerance;
-}
 
 void prepare_reference(Workshop& shop) {
   constexpr uint64_t kLargestModel = 500'000'000;

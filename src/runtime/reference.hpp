@@ -2,13 +2,9 @@
 
 #include <vector>
 
-#include "measure/outputs.hpp"
 #include "runtime/workshop.hpp"
 
 namespace whereran {
-
-/// `final_graph` may be null.
-Tolerance tolerance_for(const Workshop& shop, const Graph* final_graph);
 
 /// Starts to load the model on the CPU, so that this overlaps the loading for the placement. It does nothing for a
 /// large model, for which two sessions at once might not fit.

@@ -35,14 +35,38 @@ Value describe(const Ort& ort, const OrtTensorTypeAndShapeInfo* info) {
   return {.type = from_ort(type), .dims = dims, .dim_names = {names.begin(), names.end()}};
 }
 
+Tensor read_value(const Ort& ort, OrtValue* value);
+
+/// The values of a sequence's parts, or of a map, in one row. Its type is unknown if theirs differ.
+Tensor read_parts(const Ort& ort, OrtValue* value, ONNXType kind) {
+  const OrtApi& api = ort.api();
+  size_t count = 0;
+  ort.must(api.GetValueCount(value, &count));
+  Tensor all{.type = Element::Float32, .dims = {0}};
+  // A map's two parts are its keys and its values.
+  for (size_t first = kind == ONNX_TYPE_MAP ? 1 : 0, i = first; i < count; ++i) {
+    OrtHandle<OrtValue> held(nullptr, api.ReleaseValue);
+    if (!ort.result_of(api.GetValue(value, static_cast<int>(i), ort.allocator(), std::out_ptr(held)))) return {};
+    const Tensor part = read_value(ort, held.get());
+    if (i > first && part.type != all.type) return {};
+    all.type = part.type;
+    all.dims[0] += static_cast<int64_t>(part.size());
+    all.bytes += part.bytes;
+    all.strings.insert(all.strings.end(), part.strings.begin(), part.strings.end());
+  }
+  return all;
+}
+
 Tensor read_value(const Ort& ort, OrtValue* value) {
   const OrtApi& api = ort.api();
-  int is_tensor = 0;
   int has_value = 0;
   if (value != nullptr) ort.must(api.HasValue(value, &has_value));
-  if (has_value != 0) ort.must(api.IsTensor(value, &is_tensor));
+  if (has_value == 0) return {.type = Element::Float32, .dims = {0}};
+  ONNXType kind = ONNX_TYPE_UNKNOWN;
+  ort.must(api.GetValueType(value, &kind));
+  if (kind == ONNX_TYPE_SEQUENCE || kind == ONNX_TYPE_MAP) return read_parts(ort, value, kind);
   OrtTensorTypeAndShapeInfo* raw = nullptr;
-  if (is_tensor == 0 || !ort.result_of(api.GetTensorTypeAndShape(value, &raw))) return {};
+  if (kind != ONNX_TYPE_TENSOR || !ort.result_of(api.GetTensorTypeAndShape(value, &raw))) return {};
   const OrtHandle<OrtTensorTypeAndShapeInfo> info(raw, api.ReleaseTensorTypeAndShapeInfo);
   const Value described = describe(ort, raw);
   Tensor tensor{.type = described.type, .dims = described.dims.value_or(Dims{})};
@@ -51,7 +75,7 @@ Tensor read_value(const Ort& ort, OrtValue* value) {
     ort.must(api.GetStringTensorElementLength(value, i, &length));
     ort.must(api.GetStringTensorElement(value, length, i, tensor.strings.emplace_back(length, '\0').data()));
   }
-  if (is_numeric(tensor.type) && tensor.size() > 0) {
+  if (element_bits(tensor.type) > 0 && tensor.size() > 0) {
     void* data = nullptr;
     ort.must(api.GetTensorMutableData(value, &data));
     tensor.bytes.assign(static_cast<const char*>(data), byte_count(tensor.type, tensor.size()));

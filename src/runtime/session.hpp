@@ -72,7 +72,7 @@ class Session {
   [[nodiscard]] OrtResult<Values> run_unbound(const Feed& feed) const;
   /// As run, with as little as can be around ORT's own call. Several threads may be in it.
   [[nodiscard]] OrtResult<void> run_and_discard(const Feed& feed) const;
-  /// An output that is not a tensor comes back with its name alone.
+  /// A sequence or a map comes back as one row of its values, and an output that cannot be read with its name alone.
   [[nodiscard]] std::vector<Tensor> read(const Values& outputs) const;
 
   /// A graph of the inputs alone, for a model that whereran cannot parse.

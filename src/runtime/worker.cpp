@@ -14,6 +14,7 @@
 #include "runtime/channel.hpp"
 #include "runtime/device_use.hpp"
 #include "runtime/orders.hpp"
+#include "runtime/output_samples.hpp"
 #include "runtime/predict.hpp"
 #include "runtime/probes.hpp"
 #include "runtime/reference.hpp"
@@ -127,8 +128,7 @@ void check(Workshop& shop, Job job) {
     channel::send(seen);
   }
   if (outputs && shop.request.is_for_gate) {
-    seen.samples =
-        sample_outputs(first_outputs, *outputs, tolerance_for(shop, survey ? &survey->joined.graph : nullptr));
+    seen.samples = sample_outputs(shop, first_outputs, *outputs, survey ? &survey->joined.graph : nullptr);
     channel::send(seen);
   }
   if (compares && (uses_accelerator(survey) || is_another_model)) {

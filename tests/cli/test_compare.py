@@ -289,15 +289,20 @@ def test_masked_logits_hide_no_error(pair, mask):
     assert [pair(masks + sign * logits, masks + logits).status for sign in (1.0001, -1)] == [0, 1]
 
 
-def test_a_tolerance_of_0_makes_integers_exact(save, tmp_path):
+def test_one_wrong_integer_in_a_thousand_is_a_mismatch(save, tmp_path):
     model = save(network("(float[1000] x) => (y)", "y = Cast<to = 7>(x)"))
     np.save(tmp_path / "y.npy", (np.arange(1000) == 3).astype(np.int64))
-    assert [compare(model, tmp_path / "y.npy", *CPU, *flags).status for flags in ([], ["--tolerance", "0"])] == [0, 1]
+    assert [compare(model, tmp_path / "y.npy", *CPU, *flags).status for flags in ([], ["--tolerance", "0"])] == [1, 1]
 
 
-@pytest.mark.parametrize(("actual", "reference"), [([np.nan], [np.nan]), ([1e-7, 2e-7], [-1e-7, -2e-7])])
-def test_agreement_that_proves_nothing_is_marked(pair, actual, reference):
-    assert pair(np.array(actual), np.array(reference)).codes == ["blank-output"]
+@pytest.mark.parametrize("both", [[np.nan], [np.nan, np.nan, 1.0], [0.0, 0.0], [np.inf, np.inf]], ids=str)
+def test_agreement_that_proves_nothing_is_undecided(pair, both):
+    result = pair(np.array(both), np.array(both))
+    assert (result.status, result.codes) == (3, ["blank-output"])
+
+
+def test_small_values_are_judged_at_their_own_size(pair):
+    assert [pair(sign * np.array([1e-7, 2e-7]), np.array([1e-7, 2e-7])).status for sign in (1.00001, -1)] == [0, 1]
 
 
 def test_a_dim_image_that_went_black_is_not_hidden_by_a_worse_one(pair):

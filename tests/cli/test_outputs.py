@@ -46,3 +46,4 @@ def test_a_model_with_no_cpu_kernel_has_no_reference(save):
 def test_a_random_model_is_not_called_wrong(save):
     result = check(save(sandwich("noise = RandomNormalLike(a) b = Add(a, noise)")))
     assert "the model is random" in result.finding("outputs-unchecked")
+    assert "output-mismatch" not in result.codes

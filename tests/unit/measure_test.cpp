@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "measure/outputs.hpp"
+#include "measure/sensitivity.hpp"
 #include "measure/statistics.hpp"
 
 namespace whereran {
@@ -18,8 +19,8 @@ Tensor tensor_of(const Values& values, Element type) {
 }
 
 OutputDifference compare(const Values& actual, const Values& reference, Element type = Element::Float32,
-                         const Tolerance& tolerance = {.relative = 1e-3}) {
-  return compare_tensors(tensor_of(actual, type), tensor_of(reference, type), tolerance);
+                         const Criterion& criterion = {.tolerance = 1e-3}) {
+  return compare_tensors(tensor_of(actual, type), tensor_of(reference, type), criterion);
 }
 
 TEST(Statistics, APercentileIsOneOfTheSamples) {
@@ -28,51 +29,101 @@ TEST(Statistics, APercentileIsOneOfTheSamples) {
   EXPECT_EQ(percentile({7}, 0), 7);
 }
 
+Values ramp(size_t size) {
+  Values values;
+  for (size_t i = 0; i < size; ++i) values.push_back(static_cast<double>(i) - (static_cast<double>(size) / 2));
+  return values;
+}
+
+Values changed(Values values, size_t index, double by) {
+  values[index] += by;
+  return values;
+}
+
 TEST(Outputs, RoundingNearZeroPassesAndARealErrorDoesNot) {
-  EXPECT_TRUE(compare({100, 0.01}, {100, 0}).matches());
-  EXPECT_EQ(compare({100, 1}, {100, 0}).wrong, 1U);
+  EXPECT_TRUE(compare(changed(ramp(200), 100, 0.01), ramp(200)).matches());
+  EXPECT_EQ(compare(changed(ramp(200), 100, 1), ramp(200)).wrong, 1U);
   EXPECT_EQ(compare({0, 0}, {1e-4, 1e-4}).wrong, 2U);
   EXPECT_FALSE(compare({1}, {1, 1}).matches());
 }
 
-TEST(Outputs, AFewNearStraysPassAndManyOrFarOnesDoNot) {
-  const auto wrong = [](size_t count, double value) {
-    Values actual(200, 1);
-    std::fill_n(actual.begin(), count, value);
-    return compare(actual, Values(200, 1)).wrong;
+TEST(Outputs, AnOffsetHidesNoError) {
+  const Criterion coarse{.tolerance = 0.05};
+  EXPECT_TRUE(compare({101, 102, 103}, {103, 102, 101}, Element::Float32, coarse).differs());
+  EXPECT_TRUE(compare({103.1, 102, 101}, {103, 102, 101}, Element::Float32, coarse).matches());
+}
+
+TEST(Outputs, TheWinnerMayChangeOnlyAtANearTie) {
+  const Criterion coarse{.tolerance = 0.05};
+  const auto swapped = [&](double lead) {
+    return compare({0.5 - lead, 0.5 + lead, 0, 0}, {0.5 + lead, 0.5 - lead, 0, 0}, Element::Float32, coarse);
   };
-  EXPECT_EQ(wrong(2, 1.01), 0U);
-  EXPECT_EQ(wrong(3, 1.01), 3U);
-  EXPECT_EQ(wrong(1, 1.03), 1U);
+  EXPECT_TRUE(swapped(0.002).matches());
+  EXPECT_EQ(swapped(0.01).wrong, 1U);
 }
 
 TEST(Outputs, AMasksHugeValuesHideNothing) { EXPECT_EQ(compare({-3e38, 2}, {-3e38, 1}).wrong, 1U); }
 
 TEST(Outputs, InfinitiesAndNansMustAgree) {
-  EXPECT_TRUE(compare({NAN, INFINITY}, {NAN, INFINITY}).matches());
+  EXPECT_TRUE(compare({NAN, INFINITY, 1}, {NAN, INFINITY, 1}).matches());
+  EXPECT_EQ(compare({NAN, NAN, 1}, {NAN, NAN, 1}).doubt, Doubt::NotANumber);
   EXPECT_EQ(compare({NAN, INFINITY, 1}, {1, 1, NAN}).not_finite, 2U);
   EXPECT_EQ(compare({-INFINITY, 1}, {INFINITY, NAN}).wrong, 2U);
 }
 
-TEST(Outputs, AFewLabelsMayFlipOnlyAfterFloatingPointWork) {
-  const Values labels(200, 5);
-  Values one_off = labels;
-  one_off[0] = 6;
-  const Tolerance after_floats{.relative = 1e-3, .integers_may_flip = true};
-  EXPECT_FALSE(compare(one_off, labels, Element::Int64).matches());
-  EXPECT_TRUE(compare(one_off, labels, Element::Int64, after_floats).matches());
-  EXPECT_FALSE(compare(Values(200, 6), labels, Element::Int64, after_floats).matches());
+/// The reference is a ramp of 200, which rounding moves as in `runs`.
+OutputDifference measured(const Values& actual, const std::vector<Values>& runs) {
+  const Criterion criterion{.tolerance = 1e-3};
+  const Tensor reference = tensor_of(ramp(200), Element::Float32);
+  const Tensor got = tensor_of(actual, Element::Float32);
+  Sensitivity sensitivity(reference, criterion);
+  for (const Values& run : runs) sensitivity.add(tensor_of(run, Element::Float32));
+  return sensitivity.judge(compare_tensors(got, reference, criterion), got, reference);
 }
 
-TEST(Outputs, TheCoarsestArithmeticSetsTheTolerance) {
-  const Graph half{.values = {{.type = Element::Float16}}};
-  EXPECT_EQ(choose_tolerance({}, {{"webgpu"}}, {}).precision, "float32");
-  EXPECT_EQ(choose_tolerance({}, {{"cuda"}}, {}).precision, "TF32");
-  EXPECT_EQ(choose_tolerance({}, {{"cuda", {{"use_tf32", "0"}}}}, {}).precision, "float32");
-  EXPECT_EQ(choose_tolerance({}, {{"cuda"}}, {{"NVIDIA_TF32_OVERRIDE", "0"}}).precision, "float32");
-  EXPECT_EQ(choose_tolerance({}, {{"tensorrt", {{"trt_fp16_enable", "True"}}}}, {}).precision, "float16");
-  EXPECT_EQ(choose_tolerance({}, {{"migraphx"}}, {{"ORT_MIGRAPHX_FP16_ENABLE", "1"}}).precision, "float16");
-  EXPECT_EQ(choose_tolerance(half, {{"cuda"}}, {}).precision, "float16");
+TEST(Sensitivity, AJumpExcusesThatValueAlone) {
+  const std::vector runs(2, changed(ramp(200), 7, 100));
+  EXPECT_EQ(measured(changed(ramp(200), 7, 100), runs).excused, 1U);
+  EXPECT_TRUE(measured(changed(ramp(200), 7, 100), runs).matches());
+  EXPECT_TRUE(measured(changed(ramp(200), 8, 100), runs).differs());
+  EXPECT_TRUE(measured(changed(ramp(200), 8, 1), runs).differs());
+}
+
+TEST(Sensitivity, OneSensitiveValueExcusesNoDriftOfTheRest) {
+  const std::vector runs{changed(ramp(200), 100, 5)};
+  Values drifted = ramp(200);
+  for (double& value : drifted) value += 5;
+  EXPECT_TRUE(measured(changed(ramp(200), 99, 5), runs).matches());
+  EXPECT_TRUE(measured(drifted, runs).differs());
+}
+
+TEST(Sensitivity, WhatRoundingScramblesIsNeitherRightNorWrong) {
+  Values scrambled = ramp(200);
+  std::ranges::reverse(scrambled);
+  EXPECT_EQ(measured(scrambled, {scrambled}).doubt, Doubt::Sensitive);
+  EXPECT_EQ(measured(ramp(199), {ramp(201)}).doubt, Doubt::ShapeMoves);
+  EXPECT_TRUE(measured(ramp(199), {ramp(200)}).differs());
+}
+
+TEST(Criteria, AProviderSetsTheArithmeticOfWhatItComputes) {
+  // x -> MatMul -> product, and x -> Neg -> sign
+  const Graph graph{
+      .nodes = {{.op = "MatMul", .inputs = {0, 0}, .outputs = {1}}, {.op = "Neg", .inputs = {0}, .outputs = {2}}},
+      .values = {{.name = "x", .type = Element::Float32, .source = Source::Input},
+                 {.name = "product", .producer = 0},
+                 {.name = "sign", .producer = 1}},
+      .value_by_name = {{"x", 0}, {"product", 1}, {"sign", 2}}};
+  const auto of = [&](const char* output, const ProviderChoice& provider, const Options& variables = {}) {
+    const Criteria criteria(graph, nullptr, {provider}, variables, std::nullopt);
+    return arithmetic_name(criteria.of({.name = output, .type = Element::Float32}).arithmetic);
+  };
+  EXPECT_EQ(of("product", {"webgpu"}), "float32");
+  EXPECT_EQ(of("product", {"cuda"}), "TF32");
+  EXPECT_EQ(of("sign", {"cuda"}), "float32");
+  EXPECT_EQ(of("product", {"cuda", {{"use_tf32", "0"}}}), "float32");
+  EXPECT_EQ(of("product", {"cuda"}, {{"NVIDIA_TF32_OVERRIDE", "0"}}), "float32");
+  EXPECT_EQ(of("sign", {"tensorrt", {{"trt_fp16_enable", "True"}}}), "float16");
+  EXPECT_EQ(of("product", {"migraphx"}, {{"ORT_MIGRAPHX_FP16_ENABLE", "1"}}), "float16");
 }
 
 }  // namespace
