@@ -34,6 +34,25 @@ struct Edge {
 /// How Probe::change_text starts when the model can stay as it is.
 constexpr std::string_view kWithProviderOption = "with the provider option ";
 
+/// What ORT's log of a whole model shows on the CPU.
+struct CpuTally {
+  /// With shape work; and of those, the ones that do more than bookkeeping, and the matrix products.
+  uint64_t nodes = 0;
+  uint64_t computing = 0;
+  uint64_t products = 0;
+  /// Of the computing ones.
+  Strings operators;
+  uint64_t copies = 0;
+  /// The CPU has every node, so the log gives only their number.
+  bool has_all = false;
+};
+
+/// The whole model as it is, and with a change.
+struct ChangeTrial {
+  CpuTally before;
+  CpuTally after;
+};
+
 /// What a provider answered when it was given one node alone, as it is and changed in one way at a time.
 struct Probe {
   std::string provider;
@@ -47,6 +66,8 @@ struct Probe {
   /// That change in words: "at opset 21", "with float32 in place of int64", "without clip".
   std::string change_text;
   int variants_tried = 0;
+  /// Nothing if the whole model was not tried with that change, or did not load.
+  std::optional<ChangeTrial> trial;
 };
 
 struct PlacedNode {

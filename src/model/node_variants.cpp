@@ -16,19 +16,6 @@ bool names_a_type(const LoneNode& node, const LoneNode::Setting& attribute) {
          (node.op == "ConstantOfShape" && attribute.name == "value");
 }
 
-Variants at_other_opsets(const LoneNode& node) {
-  Variants variants;
-  if (!node.domain.empty()) return variants;
-  for (int64_t distance = 1; distance <= kOpsetsAhead; ++distance) {
-    for (const int64_t opset : {node.opset - distance, node.opset + distance}) {
-      if (opset < kOldestOpset || opset > std::max(kNewestOpset, node.opset)) continue;
-      variants.push_back({Reason::Opset, fmt("at opset {}", opset), node});
-      variants.back().node.opset = opset;
-    }
-  }
-  return variants;
-}
-
 /// `first_only` leaves the other inputs of that type alone: they may be indices, which cannot change.
 LoneNode retyped(LoneNode node, Element from, Element to, bool first_only) {
   for (auto& input : node.inputs) {
@@ -113,6 +100,19 @@ Variants with_other_attributes(const LoneNode& node) {
 }
 
 }  // namespace
+
+std::vector<NodeVariant> at_other_opsets(const LoneNode& node) {
+  Variants variants;
+  if (!node.domain.empty()) return variants;
+  for (int64_t distance = 1; distance <= kOpsetsAhead; ++distance) {
+    for (const int64_t opset : {node.opset - distance, node.opset + distance}) {
+      if (opset < kOldestOpset || opset > std::max(kNewestOpset, node.opset)) continue;
+      variants.push_back({Reason::Opset, fmt("at opset {}", opset), node});
+      variants.back().node.opset = opset;
+    }
+  }
+  return variants;
+}
 
 std::vector<NodeVariant> variants_of(const LoneNode& node) {
   const Variants opsets = at_other_opsets(node);

@@ -34,7 +34,8 @@ std::string version_row(const SessionReport& session) {
     if (group.reason != Reason::ProviderInactive)
       operators.push_back(fmt("{} {} ({})", count_text(group.nodes), group.op, name_of(group.reason)));
   }
-  if (!operators.empty()) text += fmt(": {}; {}", join_some(operators, kMostOperators), copies_text(cost.copies, {}));
+  if (!operators.empty())
+    text += fmt(": {}; {}", join_some(operators, kMostOperators), copies_text(cost.all_copies(), {}));
   if (session.lacks_code_for_sm) text += fmt("; no code for SM {}", session.sm.value_or(0));
   if (session.timing.p50_ms) text += "; p50 " + time_text(*session.timing.p50_ms);
   return text;

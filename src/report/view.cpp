@@ -48,6 +48,22 @@ std::string assigned_text(const SessionReport& session) {
   return join(parts, "; ");
 }
 
+std::string_view cause_text(CopyCause cause) {
+  if (cause == CopyCause::Kernel) return "a kernel that uses host memory";
+  return cause == CopyCause::CpuNode ? "work on the CPU" : "shape work";
+}
+
+std::string copies_row(const Cost& cost) {
+  Strings causes;
+  for (const CopyCause cause : {CopyCause::CpuNode, CopyCause::ShapeWork, CopyCause::Kernel}) {
+    const auto count = static_cast<uint64_t>(std::ranges::count(cost.every_copy, cause, &CopyResult::cause));
+    if (count > 0)
+      causes.push_back(fmt("{} for {}", count == cost.all_copies() ? "all" : count_text(count), cause_text(cause)));
+  }
+  return fmt("{} inside the graph{}. ORT refuses graph capture while there is one", all_copies_text(cost),
+             causes.empty() ? "" : ": " + join(causes));
+}
+
 std::string executed_text(const Timing& timing) {
   Strings parts;
   if (timing.p50_ms) {
@@ -118,6 +134,16 @@ Table islands_table(const Cost& cost) {
   return table;
 }
 
+Table copies_table(const Cost& cost) {
+  Table table{"Copies, each of which rules out graph capture", {"to", "size", "for", "operator", "tensor"}};
+  for (const CopyResult& copy : cost.every_copy) {
+    table.rows.push_back({copy.is_to_cpu ? "CPU" : "device",
+                          copy.bytes ? bytes_text(static_cast<double>(*copy.bytes)) : "",
+                          std::string(name_of(copy.cause)), copy.op.value_or(""), copy.tensor});
+  }
+  return table;
+}
+
 Table nodes_table(const SessionReport& session) {
   Table table{"Nodes on the CPU", {"operator", "reason", "time", "name"}};
   for (const NodeResult& node : session.nodes) {
@@ -156,6 +182,7 @@ std::vector<Fact> proof_rows(const SessionReport& session) {
   }
   if (session.model.empty() || session.active.empty()) return rows;
   rows.push_back({"assigned", assigned_text(session)});
+  if (session.cost && session.cost->all_copies() > 0) rows.push_back({"copies", copies_row(*session.cost)});
   const bool is_predicted = session.basis == Basis::Predicted;
   rows.push_back({"executed", is_predicted
                                   ? fmt("nothing: this is predicted{}, by the real provider over stand-ins for CUDA",
@@ -325,7 +352,7 @@ std::vector<Table> detail_tables(const Report& report) {
     if (session.model.empty()) continue;
     const Cost cost = session.cost.value_or(Cost{});
     tables.insert(tables.end(), {inputs_table(session), fusions_table(session), operators_table(cost),
-                                 islands_table(cost), nodes_table(session)});
+                                 islands_table(cost), copies_table(cost), nodes_table(session)});
   }
   if (report.image) {
     for (const ImageRuntimeResult& runtime : report.image->runtimes)

@@ -250,13 +250,22 @@ class Comparer {
 
   void compare_costs(const Cost& earlier, const Cost& later, bool have_same_inputs) {
     constexpr double kLargeRise = 0.1;
-    add(Topic::Placement, "copies", count_text(earlier.copies), count_text(later.copies));
+    // Moving a large part of the arithmetic to the device is worth more copies.
+    const bool is_repaid = earlier.cpu_arithmetic_share && later.cpu_arithmetic_share &&
+                           *later.cpu_arithmetic_share < *earlier.cpu_arithmetic_share - kLargeRise;
+    const bool has_regressed =
+        !report_.findings.empty() && report_.findings.back().message.starts_with(about("work has moved"));
+    // watch may show a graph from before ORT added its copies.
+    const bool are_alike = before_.application.has_value() == after_.application.has_value();
+    if (add(Topic::Placement, "copies", count_text(earlier.all_copies()), count_text(later.all_copies())) &&
+        later.all_copies() > earlier.all_copies() && are_alike && !is_repaid && !has_regressed) {
+      regress(fmt("it has {} between the CPU and the device, where it had {}", copies_text(later.all_copies(), {}),
+                  count_text(earlier.all_copies())));
+    }
     if (!earlier.cpu_arithmetic_share || !later.cpu_arithmetic_share || !earlier.copied_bytes || !later.copied_bytes)
       return;
     add(Topic::Placement, "bytes copied", bytes_text(static_cast<double>(*earlier.copied_bytes)),
         bytes_text(static_cast<double>(*later.copied_bytes)));
-    const bool has_regressed =
-        !report_.findings.empty() && report_.findings.back().message.starts_with(about("work has moved"));
     add(Topic::Placement, "the CPU's arithmetic", share_text(*earlier.cpu_arithmetic_share),
         share_text(*later.cpu_arithmetic_share));
     if (have_same_inputs && !has_regressed && *later.cpu_arithmetic_share > *earlier.cpu_arithmetic_share + kLargeRise)

@@ -4,6 +4,8 @@
 #include <set>
 #include <tuple>
 
+#include "rules/copies.hpp"
+#include "rules/cures.hpp"
 #include "util/units.hpp"
 
 namespace whereran {
@@ -53,8 +55,10 @@ class Coster {
       OperatorGroup& group = groups[{node.op, *reason, detail}];
       if (group.nodes++ == 0) group = {node.op, *reason, 1, std::nullopt, node.name, detail};
       add_own(group.cpu_ms, node, node.cpu_ms);
-      if (node.probe && graph_.probes[*node.probe].change == reason)
-        group.taken_when = graph_.probes[*node.probe].change_text;
+      if (!node.probe || graph_.probes[*node.probe].change != reason) continue;
+      const Probe& probe = graph_.probes[*node.probe];
+      if (!probe.trial || is_improvement(*probe.trial)) group.taken_when = probe.change_text;
+      group.whole_model = probe.trial.transform(trial_text);
     }
     for (auto& [key, group] : groups) cost.operators.push_back(std::move(group));
     // Causes come before what they drag along.
@@ -78,8 +82,9 @@ class Coster {
     });
     cost.copies = all_copies.size();
     cost.copied_bytes = bytes_of(all_copies);
-    const auto copy_nodes = static_cast<uint64_t>(std::ranges::count(roles_.roles, Role::Copy));
-    cost.other_copies = copy_nodes - std::min(copy_nodes, cost.copies);
+    cost.every_copy = list_copies(graph_, flow_, roles_);
+    cost.other_copies = cost.every_copy.size() - std::min<uint64_t>(cost.every_copy.size(), cost.copies);
+    cost.graph_capture_obstacle = graph_capture_obstacle(graph_, cost.all_copies());
   }
 
  private:
@@ -107,6 +112,8 @@ class Coster {
       return "the provider could not be asked about it alone";
     const Probe& probe = graph_.probes[*node.probe];
     const std::string it = probe.op == node.op ? "it" : "its " + probe.op;
+    if (probe.change && probe.trial && !is_improvement(*probe.trial))
+      return fmt("{} is refused, and {} the model is no better: {}", it, probe.change_text, trial_text(*probe.trial));
     if (probe.change) return fmt("{} {} is taken", probe.change_text, it);
     if (reason == Reason::Downstream) return fmt("away from other CPU nodes {} is taken", it);
     if (reason == Reason::Unknown) return fmt("alone {} is taken, so the cause is in its surroundings", it);

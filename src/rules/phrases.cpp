@@ -68,6 +68,16 @@ std::string copies_text(uint64_t copies, const std::optional<uint64_t>& bytes) {
   return counted(copies, "copy", "copies") + (bytes ? fmt(" ({})", bytes_text(static_cast<double>(*bytes))) : "");
 }
 
+std::string all_copies_text(const Cost& cost) {
+  std::optional<uint64_t> bytes = cost.other_copies == 0 ? cost.copied_bytes : std::nullopt;
+  if (!bytes && !cost.every_copy.empty() &&
+      std::ranges::all_of(cost.every_copy, [](const CopyResult& copy) { return copy.bytes.has_value(); })) {
+    bytes = 0;
+    for (const CopyResult& copy : cost.every_copy) *bytes += *copy.bytes;
+  }
+  return copies_text(cost.all_copies(), bytes);
+}
+
 std::string island_text(const Island& island) {
   const std::string what = island.nodes == 1
                                ? join(island.ops)

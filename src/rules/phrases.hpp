@@ -32,6 +32,7 @@ std::string load_text(const Level& level);
 /// "2 copies (512 B)"
 std::string copies_text(uint64_t copies, const std::optional<uint64_t>& bytes);
 /// "Hardmax at act: 35 µs, 2 copies (512 B)"
+std::string all_copies_text(const Cost& cost);
 std::string island_text(const Island& island);
 /// "12.8" from 12080.
 std::string cuda_version_text(int version);

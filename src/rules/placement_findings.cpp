@@ -1,5 +1,5 @@
-#include "catalog/operators.hpp"
 #include "catalog/providers.hpp"
+#include "rules/cures.hpp"
 #include "rules/findings.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
@@ -39,52 +39,13 @@ void add_operators(const Cost& cost, Finding& finding) {
   }
 }
 
-std::string cure_for(const Cost& cost) {
-  if (cost.operators.empty()) return "the model does nothing but work out shapes, so it has nothing to accelerate";
-  const OperatorGroup& group = cost.operators[0];
-  const std::string change = group.taken_when.value_or("");
-  const auto lacks_quantized = [](const OperatorGroup& other) {
-    return op::is_quantized(other.op) && other.reason == Reason::NoKernel;
-  };
-  if (op::is_quantized(group.op) && std::ranges::any_of(cost.operators, lacks_quantized)) {
-    return "the provider lacks these quantized operators: use the model's float16 or float32 export";
-  }
-  if (change.starts_with(kWithProviderOption)) return "run it " + change;
-  Strings alike;
-  for (const OperatorGroup& other : cost.operators) {
-    if (other.reason == group.reason && other.taken_when == group.taken_when) add_unique(alike, other.op);
-  }
-  const std::string ops = join_some(alike, kMostOperators);
-  switch (group.reason) {
-    case Reason::Opset: return fmt("export the model {}, or try a newer runtime", change);
-    case Reason::Dtype:
-    case Reason::Attribute: return fmt("export {} {}", ops, change);
-    case Reason::NoKernel: return fmt("replace {} in the model, or try a newer runtime or another provider", ops);
-    case Reason::Unknown: return "-v lists each CPU node, and `whereran check MODEL` asks the provider about them";
-    default: return "run with -v to see each CPU node";
-  }
-}
-
-/// A cure that needs no new export is worth saying, even where it is not the one for the most costly nodes.
-std::string option_hint(const Cost& cost) {
-  uint64_t nodes = 0;
-  std::string option;
-  for (const OperatorGroup& group : cost.operators) {
-    if (!group.taken_when.value_or("").starts_with(kWithProviderOption)) continue;
-    if (&group == cost.operators.data()) return "";
-    nodes += group.nodes;
-    option = *group.taken_when;
-  }
-  return nodes == 0 ? "" : fmt(". Run it {} to move {}", option, counted(nodes, "other node"));
-}
-
 /// Nothing if it matters little.
 std::optional<std::string> why_it_matters(const SessionReport& session, const Cost& cost) {
   if (cost.cpu_arithmetic_share >= kLargeShare) return "yes, the CPU does a large part of the arithmetic";
   if (cost.cpu_ms && session.timing.p50_ms && *cost.cpu_ms >= kLargeShare * *session.timing.p50_ms) {
     return fmt("yes, that is much of a run of {}", time_text(*session.timing.p50_ms));
   }
-  if (cost.copies >= kManyCopies || cost.copied_bytes >= kManyBytes)
+  if (cost.all_copies() >= kManyCopies || cost.copied_bytes >= kManyBytes)
     return "probably: the device waits for each of those copies";
   for (const OperatorGroup& group : cost.operators) {
     if (!is_one_of(group.op, {"Loop", "Scan"})) continue;
@@ -107,10 +68,10 @@ Finding cpu_nodes(const Case& session, const Cost& cost) {
                   .message = fmt("{} of {} nodes {} on the CPU, not on {}", count_text(cost.cpu_nodes),
                                  count_text(node_count(cost)), is_text(session.report, cost.cpu_nodes),
                                  join(session.working, " or ")),
-                  .help = cure_for(cost)};
+                  .help = cure_for(session.report, cost)};
   Strings costs;
   if (cost.cpu_ms) costs.push_back(time_text(*cost.cpu_ms) + " of CPU time");
-  costs.push_back(copies_text(cost.copies, cost.copied_bytes));
+  costs.push_back(all_copies_text(cost));
   if (cost.cpu_arithmetic_share) costs.push_back(share_text(*cost.cpu_arithmetic_share) + " of the arithmetic");
   auto matters = why_it_matters(session.report, cost);
   finding.message += fmt(": {}", join(costs));
@@ -123,7 +84,6 @@ Finding cpu_nodes(const Case& session, const Cost& cost) {
   for (size_t i = 0; i < std::min(cost.islands.size(), kMostIslands) && cost.cpu_nodes > 1; ++i) {
     finding.evidence.push_back({fmt("island {}/{}", i + 1, cost.islands.size()), island_text(cost.islands[i])});
   }
-  finding.help += option_hint(cost);
   const char* setting = session.evidence.request.is_for_gate ? "max_cpu_nodes =" : "--max-cpu-nodes";
   if (!is_tolerated) finding.help += fmt(". To accept this cost: `{} {}`", setting, cost.cpu_nodes);
   return finding;
@@ -140,7 +100,7 @@ Finding cpu_only(const Case& session) {
       fmt("{} loaded but took no node, so {}", join(session.lineup.accelerators, " and "), finding.message);
   if (const auto& cost = session.report.cost) {
     add_operators(*cost, finding);
-    finding.help = cure_for(*cost);
+    finding.help = cure_for(session.report, *cost);
   }
   return finding;
 }

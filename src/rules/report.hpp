@@ -80,8 +80,10 @@ struct OperatorGroup {
   std::optional<double> cpu_ms;
   std::string example;
   std::string detail;
-  /// The tested change: "at opset 21".
+  /// The change with which the provider took it: "at opset 21". Nothing if the whole model was no better with that.
   std::optional<std::string> taken_when;
+  /// What that change leaves, if it was tried on the whole model: "nothing on the CPU".
+  std::optional<std::string> whole_model;
 };
 
 /// CPU nodes that pass data to each other.
@@ -93,6 +95,20 @@ struct Island {
   std::optional<double> cpu_ms;
   uint64_t copies = 0;
   std::optional<uint64_t> copied_bytes;
+};
+
+/// What is on the host's side of a copy. A device's kernel may keep a tensor in host memory.
+enum class CopyCause : uint8_t { Kernel, ShapeWork, CpuNode };
+constexpr auto names_of(CopyCause /*tag*/) { return std::array{"kernel", "shape-work", "cpu-node"}; }
+
+struct CopyResult {
+  std::string tensor;
+  bool is_to_cpu = false;
+  CopyCause cause = CopyCause::Kernel;
+  /// The node on the host's side. Nothing for an input or an output of the graph.
+  std::optional<std::string> node;
+  std::optional<std::string> op;
+  std::optional<uint64_t> bytes;
 };
 
 /// Times and bytes are those of one run.
@@ -110,6 +126,10 @@ struct Cost {
   /// Both from the most costly down.
   std::vector<OperatorGroup> operators;
   std::vector<Island> islands;
+  std::vector<CopyResult> every_copy;
+  std::optional<std::string> graph_capture_obstacle;
+
+  [[nodiscard]] uint64_t all_copies() const { return copies + other_copies; }
 };
 
 struct RuntimeUsed {

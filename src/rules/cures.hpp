@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "rules/report.hpp"
+
+namespace whereran {
+
+/// Less work is on the CPU, and there are no more copies, unless a matrix product has moved in return.
+bool is_improvement(const ChangeTrial& trial);
+
+/// "120 nodes on the CPU and 495 copies, where it has 200 and 120"
+std::string trial_text(const ChangeTrial& trial);
+
+/// What to do about a session's CPU nodes. A change is advised only if the whole model was better with it.
+std::string cure_for(const SessionReport& session, const Cost& cost);
+
+}  // namespace whereran

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "model/changed_model.hpp"
+#include "runtime/survey.hpp"
+
+namespace whereran {
+
+/// A change with which a provider took one kind of node alone.
+struct Cure {
+  /// Index into PlacedGraph::probes.
+  size_t probe = 0;
+  /// A provider's option and its value, where an empty one leaves it out; or else the node as it was taken.
+  std::optional<std::pair<std::string, std::string>> option;
+  LoneNode taken;
+  /// The model's nodes of that kind, by name, changed in the same way.
+  std::map<std::string, NodeChange> nodes;
+};
+
+/// Whether the provider takes a node alone.
+using AskAlone = std::function<bool(const LoneNode&)>;
+
+/// Places the whole model with each cure, and adds the outcome to its probe. Of the opsets that take some node, it
+/// finds the one that leaves least on the CPU, and gives that to each probe whose node it takes. Nothing is run.
+void try_on_whole_model(Workshop& shop, Survey& survey, const std::vector<Cure>& cures, const AskAlone& is_taken);
+
+}  // namespace whereran
