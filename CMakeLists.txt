@@ -71,9 +71,8 @@ add_layer(tune gate_layer rules_layer)
 add_layer(image host_layer ${STATIC_archive} ${STATIC_iconv} ${STATIC_zstd} ZLIB::ZLIB ${STATIC_yaml-cpp})
 add_layer(commands watch_layer tune_layer image_layer)
 set_source_files_properties(src/commands/main.cpp PROPERTIES COMPILE_OPTIONS "${quick_level}")
-# These bring in what the rest of their layers must not see: the JSON library's templates, and a server's macros.
-set_source_files_properties(src/runtime/profile.cpp src/report/json.cpp src/watch/metrics_server.cpp
-                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# These bring in what the rest of their layers must not see: the JSON library's templates.
+set_source_files_properties(src/runtime/profile.cpp src/report/json.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # GCC takes a file in a unit for a header, and warns of a private type that only this file uses.
 target_compile_options(util_layer PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 target_include_directories(runtime_layer SYSTEM PUBLIC ${ORT_INCLUDE_DIR})
