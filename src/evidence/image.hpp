@@ -7,7 +7,7 @@
 namespace whereran {
 
 struct ImageLayer {
-  /// The instruction that made it, shortened and without secrets.
+  /// The instruction that made it. A report keeps only the words that are known to be safe.
   std::string made_by;
   uint64_t bytes = 0;
   /// Of its files, those that later layers delete or replace: their size, the largest, and the layer that took that.
@@ -89,10 +89,16 @@ struct Workload {
     Strings capabilities;
     bool has_count_and_ids = false;
     bool is_for_none = false;
+    /// "nvidia" or "amd". Empty leaves the choice to the engine.
+    std::string driver;
   };
   std::vector<Reservation> reservations;
   /// Paths, or CDI names.
   Strings devices;
+  /// An init container that ends before its pod's containers start.
+  bool is_init = false;
+  /// Equal for the containers of one pod.
+  int pod = 0;
 };
 
 struct ManifestEvidence {

@@ -24,6 +24,24 @@ Options read_fdinfo(const std::string& file) {
   return fields;
 }
 
+// With the layouts of nvmlMemory_v2_t and nvmlMemory_t. What the driver reserves for itself is neither used nor usable,
+// and only the later call tells it apart. Releases of nvml.h disagree on whether that call's `used` includes it.
+void add_nvidia_memory(const DriverLibrary& nvml, void* device, GpuLoad& load) {
+  struct Memory {
+    unsigned version;
+    uint64_t total, reserved, free, used;
+  };
+  Memory memory{.version = sizeof(Memory) | (2U << 24U)};
+  if (!nvml.succeeds("nvmlDeviceGetMemoryInfo_v2", device, &memory)) {
+    std::array<uint64_t, 3> total_free_and_used{};
+    if (!nvml.succeeds("nvmlDeviceGetMemoryInfo", device, total_free_and_used.data())) return;
+    memory = {.total = total_free_and_used[0], .free = total_free_and_used[1]};
+  }
+  const uint64_t usable = memory.total - std::min(memory.reserved, memory.total);
+  load.memory_total = usable;
+  load.memory_used = usable - std::min(memory.free, usable);
+}
+
 // With the layout of nvmlPciInfo_t, and the numbers of NVML_CLOCK_SM and of the nvmlClocksEventReason bits.
 void add_nvidia_state(const DriverLibrary& nvml, void* device, GpuLoad& load) {
   constexpr int kSmClock = 1;
@@ -91,7 +109,7 @@ std::vector<GpuLoad> GpuSampler::sample(const std::vector<int>& pids) {
   return loads;
 }
 
-// With the layouts of nvmlUtilization_t and nvmlMemory_t. Under MIG and WSL, utilisation is not supported.
+// With the layout of nvmlUtilization_t. Under MIG and WSL, utilisation is not supported.
 void GpuSampler::add_nvidia(const std::vector<int>& pids, std::vector<GpuLoad>& loads) const {
   unsigned count = 0;
   if (!has_nvml_ || !nvml_.succeeds("nvmlDeviceGetCount_v2", &count)) return;
@@ -100,15 +118,11 @@ void GpuSampler::add_nvidia(const std::vector<int>& pids, std::vector<GpuLoad>& 
     if (!nvml_.succeeds("nvmlDeviceGetHandleByIndex_v2", index, &device)) continue;
     std::array<char, 128> name{};
     std::array<unsigned, 2> gpu_and_memory{};
-    std::array<uint64_t, 3> total_free_and_used{};
     std::ignore = nvml_.call("nvmlDeviceGetName", device, name.data(), static_cast<unsigned>(name.size() - 1));
     GpuLoad& load = loads.emplace_back(std::to_string(index), name.data());
     if (nvml_.succeeds("nvmlDeviceGetUtilizationRates", device, gpu_and_memory.data()))
       load.duty_cycle = gpu_and_memory[0] / 100.0;
-    if (nvml_.succeeds("nvmlDeviceGetMemoryInfo", device, total_free_and_used.data())) {
-      load.memory_total = total_free_and_used[0];
-      load.memory_used = total_free_and_used[2];
-    }
+    add_nvidia_memory(nvml_, device, load);
     add_nvidia_state(nvml_, device, load);
     add_nvidia_processes(nvml_, device, pids, load);
   }

@@ -2,6 +2,8 @@
 
 #include <yaml-cpp/yaml.h>
 
+#include <set>
+
 #include "host/machine.hpp"
 #include "util/encoding.hpp"
 #include "util/error.hpp"
@@ -23,7 +25,9 @@ class ManifestReader {
   void add_document(const Node& document) {
     const bool is_kubernetes = !text(at(document, "kind")).empty();
     if (is_kubernetes) return add_object(document, "", 0);
-    for (const auto& [name, service] : fields(at(document, "services"))) add_service(name, service);
+    for (const auto& [name, service] : fields(at(document, "services"))) {
+      if (service.IsMap()) add_service(name, service);
+    }
   }
 
  private:
@@ -32,7 +36,13 @@ class ManifestReader {
     if (++steps_ > 2'000'000) throw FormatError("its aliases make it too large");
   }
 
-  /// Its own, and then those that it merges in with <<.
+  /// Compose's !reset removes a key whatever its value is. yaml-cpp reads a null that has a tag as text.
+  static bool is_removed(const Node& value) {
+    return value.Tag() == "!reset" ||
+           (value.Tag() == "!override" && value.IsScalar() && is_one_of(lower(value.Scalar()), {"", "~", "null"}));
+  }
+
+  /// Its own, and then the others that it merges in with <<.
   Fields fields(const Node& map, int depth = 0) {
     Fields own;
     Fields merged;
@@ -40,20 +50,27 @@ class ManifestReader {
     for (const auto& entry : map) {
       spend();
       if (text(entry.first) != "<<") {
-        own.emplace_back(text(entry.first), entry.second);
+        own.emplace_back(text(entry.first), is_removed(entry.second) ? Node() : entry.second);
         continue;
       }
       for (const Node& source : entry.second.IsSequence() ? items(entry.second) : std::vector{entry.second}) {
         for (const auto& field : fields(source, depth + 1)) merged.push_back(field);
       }
     }
-    for (const auto& field : merged) own.push_back(field);
+    if (merged.empty()) return own;
+    std::set<std::string> keys;
+    for (const auto& field : own) keys.insert(field.first);
+    for (const auto& field : merged) {
+      if (keys.insert(field.first).second) own.push_back(field);
+    }
     return own;
   }
 
   std::vector<Node> items(const Node& list) {
     std::vector<Node> all;
-    for (size_t i = 0; list.IsSequence() && i < list.size(); ++i, spend()) all.push_back(list[i]);
+    for (size_t i = 0; list.IsSequence() && i < list.size(); ++i, spend()) {
+      if (!is_removed(list[i])) all.push_back(list[i]);
+    }
     return all;
   }
 
@@ -105,12 +122,14 @@ class ManifestReader {
       if (implies_gpu) add_unique(capabilities, std::string("gpu"));
       const std::string count = text(at(request, "count"));
       const Strings ids = texts(at(request, "device_ids"));
-      if (text(at(request, "driver")) == "cdi")
-        return void(workload.devices.insert(workload.devices.end(), ids.begin(), ids.end()));
-      workload.reservations.push_back({capabilities, !count.empty() && !ids.empty(), count == "0"});
+      const std::string driver = text(at(request, "driver"));
+      if (driver == "cdi") return void(workload.devices.insert(workload.devices.end(), ids.begin(), ids.end()));
+      workload.reservations.push_back({capabilities, !count.empty() && !ids.empty(), count == "0", driver});
     };
-    if (const std::string gpus = text(at(service, "gpus")); !gpus.empty())
-      workload.reservations.push_back({{"gpu"}, false, gpus == "0"});
+    if (const std::string gpus = text(at(service, "gpus")); !gpus.empty()) {
+      const bool asks = gpus == "all" || gpus.contains('$') || parse_integer(gpus).value_or(0) != 0;
+      workload.reservations.push_back({.capabilities = {"gpu"}, .is_for_none = !asks});
+    }
     for (const Node& request : items(at(service, "gpus"))) reserve(request, true);
     for (const Node& request : items(at(service, "deploy.resources.reservations.devices"))) reserve(request, false);
     for (const Node& device : items(at(service, "devices"))) {
@@ -120,7 +139,7 @@ class ManifestReader {
     workloads_.push_back(std::move(workload));
   }
 
-  void add_container(const Node& pod, const Node& container, const std::string& owner) {
+  Workload& add_container(const Node& pod, const Node& container, const std::string& owner) {
     Workload workload{.name = fmt("container {} of {}", text(at(container, "name")), owner),
                       .line = container.Mark().line + 1,
                       .is_kubernetes = true,
@@ -138,7 +157,7 @@ class ManifestReader {
         if (contains_any(lower(name), {"gpu", "nvidia"})) amounts->try_emplace(name, text(amount));
       }
     }
-    workloads_.push_back(std::move(workload));
+    return workloads_.emplace_back(std::move(workload));
   }
 
   /// A pod's spec lies at another depth in each kind of object, custom ones too.
@@ -147,9 +166,15 @@ class ManifestReader {
     if (const std::string name = text(at(node, "metadata.name")); !name.empty() && !text(at(node, "kind")).empty())
       owner = fmt("{} {}", text(at(node, "kind")), name);
     for (const Node& item : items(node)) add_object(item, owner, depth + 1);
+    const int pod = ++pods_;
     for (const auto& [key, value] : fields(node)) {
       if (is_one_of(key, {"containers", "initContainers"})) {
-        for (const Node& container : items(value)) add_container(node, container, owner);
+        for (const Node& container : items(value)) {
+          Workload& workload = add_container(node, container, owner);
+          workload.pod = pod;
+          // A sidecar is listed as an init container, and goes on running.
+          workload.is_init = key == "initContainers" && text(at(container, "restartPolicy")) != "Always";
+        }
       } else if (key != "metadata") {
         add_object(value, owner, depth + 1);
       }
@@ -157,6 +182,7 @@ class ManifestReader {
   }
 
   std::vector<Workload> workloads_;
+  int pods_ = 0;
   uint64_t steps_ = 0;
 };
 

@@ -10,7 +10,7 @@ std::string variable(const Options& variables, const std::string& name) {
   return variables.contains(name) ? variables.at(name) : "";
 }
 
-/// The oldest driver that NVIDIA's toolkit starts the image on, for any brand of GPU. 0 if it has no such condition.
+/// The oldest driver that the image asks NVIDIA's toolkit for, on any brand of GPU. 0 if it has no such condition.
 int required_driver(const Options& variables) {
   if (is_one_of(lower(variable(variables, "NVIDIA_DISABLE_REQUIRE")), {"1", "true"})) return 0;
   for (const auto& condition : split(variable(variables, "NVIDIA_REQUIRE_CUDA"), ' ')) {
@@ -32,10 +32,13 @@ void add_host_findings(const ImageEvidence& image, int needed, int cuda_major, F
   }
   if (driver[0] >= required_driver(image.variables)) return;
   const bool has_exception = variable(image.variables, "NVIDIA_REQUIRE_CUDA").contains(fmt("driver>={},", driver[0]));
+  // An image does not show the toolkit's mode on its host. CDI is the default from release 1.18.
   findings.push_back({.code = "driver-too-old",
-                      .severity = has_exception ? Severity::Warning : Severity::Error,
-                      .message = fmt("NVIDIA_REQUIRE_CUDA keeps it from starting on driver {}{}", *image.driver,
+                      .severity = Severity::Warning,
+                      .message = fmt("NVIDIA_REQUIRE_CUDA asks for a newer driver than {}{}", *image.driver,
                                      has_exception ? ", except on the brands of GPU that it lists" : ""),
+                      .evidence = {{"legacy mode", "NVIDIA's container toolkit refuses to start the container"},
+                                   {"CDI mode", "the toolkit does not check the variable, and the container starts"}},
                       .help = fmt("upgrade the host's driver to {}, or use a base image of an earlier CUDA",
                                   required_driver(image.variables))});
 }
@@ -200,13 +203,13 @@ Findings variable_findings(const Options& variables, std::string_view how_to_set
     if (!name.ends_with("_VISIBLE_DEVICES") ||
         !(trim(value).empty() || value.starts_with('-') || is_one_of(lower(value), {"none", "void", "nodevfiles"})))
       continue;
-    // A request for GPUs replaces NVIDIA's own variable.
-    const bool is_nvidias = name.starts_with("NVIDIA");
+    // A request for GPUs replaces the variable of the vendor's container toolkit.
+    const bool is_toolkits = name.starts_with("NVIDIA") || name.starts_with("AMD");
     findings.push_back({.code = "devices-hidden",
-                        .severity = is_nvidias ? Severity::Warning : Severity::Error,
+                        .severity = is_toolkits ? Severity::Warning : Severity::Error,
                         .message = fmt("{}=\"{}\" hides every GPU{}", name, value,
-                                       is_nvidias ? ", unless the engine replaces it" : ""),
-                        .help = is_nvidias ? "leave it out, or " + set(name, "all") : "leave it out"});
+                                       is_toolkits ? ", unless the engine replaces it" : ""),
+                        .help = is_toolkits ? "leave it out, or " + set(name, "all") : "leave it out"});
   }
   return findings;
 }

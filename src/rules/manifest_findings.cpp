@@ -18,6 +18,23 @@ bool hides_all(const std::string& value) {
 
 bool is_count(const std::string& amount) { return parse_integer(amount) > 0 || contains_any(amount, {"$", "{{"}); }
 
+/// Docker passes these on as NVIDIA_DRIVER_CAPABILITIES, if a reservation has any.
+bool is_nvidia_feature(std::string_view capability) {
+  return is_one_of(capability, {"compute", "utility", "graphics", "video", "display", "compat32"});
+}
+
+/// Whether Docker can give the reservation to the device driver of this vendor. With no driver named, it takes one that
+/// has every capability.
+bool is_served_by(const Workload::Reservation& reservation, std::string_view vendor) {
+  if (reservation.is_for_none || reservation.capabilities.empty()) return false;
+  const auto is_offered = [&](const std::string& capability) {
+    return capability == "gpu" || capability == vendor || (vendor == "nvidia" && is_nvidia_feature(capability));
+  };
+  if (reservation.driver.empty() || reservation.driver.contains('$'))
+    return std::ranges::all_of(reservation.capabilities, is_offered);
+  return reservation.driver.starts_with(vendor) && std::ranges::any_of(reservation.capabilities, is_offered);
+}
+
 /// How it gets a GPU of the vendor that its image is for. Empty if it does not.
 std::string gpu_of(const Workload& workload) {
   const bool may_be_nvidias = !contains_any(workload.words, {"rocm", "migraphx"});
@@ -29,15 +46,20 @@ std::string gpu_of(const Workload& workload) {
   }
   if (workload.has_claims) return "a resource claim";
   for (const Workload::Reservation& reservation : workload.reservations) {
-    if (has(reservation.capabilities, "gpu") && !reservation.is_for_none && may_be_nvidias) return "a reservation";
+    if ((may_be_nvidias && is_served_by(reservation, "nvidia")) || (may_be_others && is_served_by(reservation, "amd")))
+      return "a reservation";
   }
+  // Unlike NVIDIA's base images, ROCm's do not set the variable.
+  const auto amds = workload.variables.find("AMD_VISIBLE_DEVICES");
+  if (workload.runtime == "amd" && may_be_others && amds != workload.variables.end() && !hides_all(amds->second))
+    return "the amd runtime";
   for (const auto& device : workload.devices) {
     if (device == "/dev/dxg" || ((device.contains(".com/gpu=") || device.starts_with("/dev/dri")) && suits(device)))
       return "the device " + device;
   }
   const auto visible = workload.variables.find("NVIDIA_VISIBLE_DEVICES");
   const bool sees_some = visible == workload.variables.end() ? !workload.is_kubernetes : !hides_all(visible->second);
-  return workload.runtime.starts_with("nvidia") && sees_some ? "the nvidia runtime" : "";
+  return workload.runtime.starts_with("nvidia") && may_be_nvidias && sees_some ? "the nvidia runtime" : "";
 }
 
 enum class Want : uint8_t { None, Perhaps, Surely };
@@ -47,7 +69,7 @@ Want want_of(const Workload& workload) {
   const bool tries = !workload.limits.empty() || !workload.requests.empty() || !workload.reservations.empty() ||
                      workload.words.contains("gate") || has_device(workload, "/dev/nvidia") ||
                      has_device(workload, "/dev/kfd") || has_device(workload, "/dev/dri") ||
-                     (!workload.is_kubernetes && workload.runtime.starts_with("nvidia"));
+                     (!workload.is_kubernetes && (workload.runtime.starts_with("nvidia") || workload.runtime == "amd"));
   if (tries) return Want::Surely;
   Want need = workload.words.empty() ? Want::None : Want::Perhaps;
   for (const auto& [name, value] : workload.variables) {
@@ -58,12 +80,17 @@ Want want_of(const Workload& workload) {
 }
 
 Finding no_gpu(const Workload& workload) {
-  const bool is_amd = contains_any(workload.words, {"rocm", "migraphx"}) || has_device(workload, "/dev/kfd");
+  const bool is_amd = contains_any(workload.words, {"rocm", "migraphx"}) || has_device(workload, "/dev/kfd") ||
+                      workload.runtime == "amd";
   Finding finding{.code = "container-no-gpu",
                   .message = "it asks for no GPU",
                   .help = is_amd ? "give it `devices: [/dev/kfd, /dev/dri]`" : "give it `gpus: all`"};
   if (workload.is_kubernetes)
     finding.help = fmt("give it `resources: {{limits: {{{}.com/gpu: 1}}}}`", is_amd ? "amd" : "nvidia");
+  if (workload.runtime == "amd" && !workload.is_kubernetes) {
+    finding.message = "the amd runtime gives a GPU only to an image for ROCm that has AMD_VISIBLE_DEVICES";
+    finding.help = "give it `environment: {AMD_VISIBLE_DEVICES: all}`";
+  }
   if (!workload.requests.empty())
     finding.message = "it has a GPU under requests, and Kubernetes takes one only under limits";
   for (const auto& [name, amount] : workload.limits) {
@@ -80,7 +107,7 @@ Finding no_gpu(const Workload& workload) {
   if (!workload.reservations.empty()) {
     finding.message = workload.reservations[0].is_for_none
                           ? "it reserves 0 GPUs"
-                          : "its reservation lacks the capability gpu, or is of another vendor than its image";
+                          : "its reservation's driver and capabilities do not select a GPU of its image's vendor";
     if (!is_amd) finding.help = "give the reservation `capabilities: [gpu]` and a count above 0";
   }
   if (has_device(workload, "/dev/nvidia"))
@@ -104,7 +131,7 @@ Findings findings_for(const Workload& workload, Want want) {
          .message = "its pod has no runtime class, so it gets the driver only where NVIDIA's runtime is the default",
          .help = "if `kubectl get runtimeclass` lists nvidia, give the pod `runtimeClassName: nvidia`"});
   }
-  if (has_gpu && contains_any(workload.words, {"rocm", "migraphx"}) && has_device(workload, "/dev/dri") &&
+  if (gpu_of(workload).starts_with("the device /dev/dri") && contains_any(workload.words, {"rocm", "migraphx"}) &&
       !has_device(workload, "/dev/kfd"))
     findings.push_back({.code = "container-no-gpu",
                         .message = "it has /dev/dri, and ROCm also needs /dev/kfd",
@@ -115,7 +142,7 @@ Findings findings_for(const Workload& workload, Want want) {
       findings.push_back({.code = "container-no-gpu",
                           .message = "its reservation has both count and device_ids, which Compose refuses",
                           .help = "keep one of them"});
-    if (has(given, "gpu") && given.size() > 1 && !has(given, "compute") && !has(given, "all"))
+    if (std::ranges::any_of(given, is_nvidia_feature) && !has(given, "compute"))
       findings.push_back({.code = "container-capabilities",
                           .message = fmt("its capabilities, {}, lack compute", join(given)),
                           .help = "add compute to them, or give only gpu"});
@@ -123,24 +150,49 @@ Findings findings_for(const Workload& workload, Want want) {
   return findings;
 }
 
+/// An exporter of metrics has a GPU and runs no model, and an init container has ended before the service starts.
+bool may_serve(const Workload& workload) { return !workload.words.contains("dcgm") && !workload.is_init; }
+
+/// Containers of which one at least must get a GPU.
+struct ContainerGroup {
+  bool is_served = false;
+  bool has_gpu_at_init = false;
+  Want most = Want::None;
+
+  void add(const Workload& workload) {
+    const bool has_gpu = !gpu_of(workload).empty();
+    has_gpu_at_init |= workload.is_init && has_gpu;
+    if (!may_serve(workload)) return;
+    is_served |= has_gpu;
+    most = std::max(most, want_of(workload));
+  }
+
+  /// If none gets one, the likeliest must have been meant to.
+  [[nodiscard]] bool blames(const Workload& workload) const {
+    return !is_served && !workload.is_init && want_of(workload) == most;
+  }
+};
+
 }  // namespace
 
 void judge_manifest(const ManifestEvidence& manifest, Report& report) {
   report.image = {.target = manifest.target,
                   .format = manifest.workloads.at(0).is_kubernetes ? "a Kubernetes manifest" : "a Compose file"};
-  // An exporter of metrics has a GPU, and runs no model.
-  const auto serves = [](const Workload& one) { return !one.words.contains("dcgm"); };
-  const bool is_any_served =
-      std::ranges::any_of(manifest.workloads, [&](const Workload& one) { return serves(one) && !gpu_of(one).empty(); });
-  Want most = Want::None;
-  for (const Workload& workload : manifest.workloads)
-    most = std::max(most, serves(workload) ? want_of(workload) : Want::None);
+  ContainerGroup file;
+  std::map<int, ContainerGroup> pods;
+  for (const Workload& workload : manifest.workloads) {
+    file.add(workload);
+    pods[workload.pod].add(workload);
+  }
   for (const Workload& workload : manifest.workloads) {
     const std::string gpu = gpu_of(workload);
     report.image->workloads.push_back({workload.name, gpu.empty() ? std::nullopt : std::optional(gpu)});
-    // If nothing in the file gets a GPU, the likeliest must have been meant to.
+    const ContainerGroup& pod = pods.at(workload.pod);
+    const bool only_init_has_gpu = pod.has_gpu_at_init && pod.blames(workload);
     for (Finding& finding :
-         findings_for(workload, !is_any_served && want_of(workload) == most ? Want::Surely : want_of(workload))) {
+         findings_for(workload, only_init_has_gpu || file.blames(workload) ? Want::Surely : want_of(workload))) {
+      if (only_init_has_gpu && finding.code == "container-no-gpu")
+        finding.evidence.push_back({"pod", "its init container has a GPU, which the other containers do not inherit"});
       finding.message = fmt("{}: {}", workload.name, finding.message);
       finding.evidence.push_back({"at", fmt("{}:{}", manifest.target, workload.line)});
       report.findings.push_back(std::move(finding));

@@ -29,6 +29,21 @@ def reserving(request):
         ("devices: [nvidia.com/gpu=all]", []),
         ("devices: [/dev/kfd, '/dev/dri:/dev/dri']", [NO_GPU]),
         ("gpus: 0", [NO_GPU]),
+        ("gpus: !reset null", [NO_GPU]),
+        ("gpus: !reset all", [NO_GPU]),
+        ("gpus: !override null", [NO_GPU]),
+        ("gpus: !override all", []),
+        ("gpus: false", [NO_GPU]),
+        ("runtime: !reset nvidia", [NO_GPU]),
+        ("devices: !reset [nvidia.com/gpu=all]", [NO_GPU]),
+        ("<<: {gpus: all}, gpus: !reset null", [NO_GPU]),
+        ("gpus: all, environment: {CUDA_VISIBLE_DEVICES: !reset ''}", []),
+        ("runtime: amd, environment: [AMD_VISIBLE_DEVICES=all]", [NO_GPU]),
+        (reserving("{capabilities: [gpu, nvidia]}"), []),
+        (reserving("{capabilities: [compute, utility]}"), []),
+        (reserving("{capabilities: [utility]}"), [CAPABILITIES]),
+        (reserving("{capabilities: [gpu, tpu]}"), [NO_GPU]),
+        (reserving("{driver: amd, capabilities: [gpu]}"), [NO_GPU]),
         (reserving("{driver: nvidia, capabilities: [gpu]}"), []),
         ("restart: always", [NO_GPU]),
         ("devices: [/dev/nvidia0]", [NO_GPU]),
@@ -74,6 +89,38 @@ def test_kubernetes(audit, pod, container, codes, status):
     assert [workload["name"] for workload in result.report["image"]["workloads"]][
         1
     ] == "container api of CronJob nightly"
+
+
+@pytest.mark.parametrize(
+    ("service", "status"),
+    [
+        ("runtime: amd, environment: [AMD_VISIBLE_DEVICES=all]", 0),
+        ("runtime: amd, devices: [/dev/kfd, /dev/dri]", 0),
+        ("gpus: all", 0),
+        (reserving("{driver: amd, capabilities: [gpu]}"), 0),
+        (reserving("{capabilities: [gpu, amd]}"), 0),
+        ("runtime: amd", 1),
+        ("runtime: amd, environment: [AMD_VISIBLE_DEVICES=void]", 1),
+        ("environment: [AMD_VISIBLE_DEVICES=all]", 1),
+        ("runtime: nvidia", 1),
+        ("devices: [/dev/dri]", 1),
+        (reserving("{driver: nvidia, capabilities: [gpu]}"), 1),
+        (reserving("{capabilities: [gpu, compute]}"), 1),
+    ],
+)
+def test_rocm_in_compose(audit, service, status):
+    result = audit(f"services:\n  api: {{image: rocm/onnxruntime, {service}}}\n")
+    assert (result.status, result.codes[:1]) == (status, [NO_GPU] * status)
+
+
+@pytest.mark.parametrize(("policy", "status"), [("", 1), ("restartPolicy: Always,", 0)])
+def test_an_init_containers_gpu_does_not_serve_its_pod_and_a_sidecars_may(audit, policy, status):
+    gpu = "resources: {limits: {amd.com/gpu: 1}}"
+    pod = f"kind: Pod\nspec: {{initContainers: [{{name: first, {policy} {gpu}}}], containers: [{{name: api}}]}}\n"
+    for other in ("", f"---\nkind: Pod\nspec: {{containers: [{{name: other, {gpu}}}]}}\n"):
+        result = audit(pod + other)
+        assert (result.status, result.codes) == (status, [NO_GPU] * status)
+        assert all(finding["message"].startswith("container api") for finding in result.report["findings"])
 
 
 def test_with_no_sign_of_which_one_needs_it_all_are_named(audit):

@@ -51,10 +51,26 @@ int nvmlDeviceGetUtilizationRates(uintptr_t device, unsigned* gpu_and_memory) {
   return 0;
 }
 
-int nvmlDeviceGetMemoryInfo(uintptr_t /*device*/, uint64_t* total_free_and_used) {
-  total_free_and_used[0] = 8000;
+/// The first GPU's driver reserves 500 bytes, which this call counts as used.
+int nvmlDeviceGetMemoryInfo(uintptr_t device, uint64_t* total_free_and_used) {
+  const uint64_t reserved = device == 1 ? 500 : 0;
+  total_free_and_used[0] = 8000 + reserved;
   total_free_and_used[1] = 5000;
-  total_free_and_used[2] = 3000;
+  total_free_and_used[2] = 3000 + reserved;
+  return 0;
+}
+
+struct MemoryWithReserved {
+  unsigned version;
+  uint64_t total, reserved, free, used;
+};
+
+int nvmlDeviceGetMemoryInfo_v2(uintptr_t device, MemoryWithReserved* memory) {
+  constexpr int kNotSupported = 3;
+  constexpr int kVersionMismatch = 25;
+  if (device == 2) return kNotSupported;
+  if (memory->version != 0x02000028) return kVersionMismatch;
+  *memory = {memory->version, 8500, 500, 5000, 3000};
   return 0;
 }
 }
