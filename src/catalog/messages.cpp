@@ -170,6 +170,11 @@ Fault classify_message(std::string_view message) {
   return Fault::Other;
 }
 
+std::span<const std::string_view> message_patterns() {
+  static const auto texts = kPatterns | std::views::transform(&Pattern::text) | std::ranges::to<std::vector>();
+  return texts;
+}
+
 const std::vector<std::string_view>& log_patterns() {
   static const auto texts =
       patterns_for_logs() | std::views::transform(&Pattern::text) | std::ranges::to<std::vector>();

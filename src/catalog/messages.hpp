@@ -54,6 +54,8 @@ enum class Fault : uint8_t {
 constexpr std::string_view kErrorLine = "[E:onnxruntime:";
 
 Fault classify_message(std::string_view message);
+/// Every text that classify_message goes by.
+std::span<const std::string_view> message_patterns();
 /// What is looked for in a log. Each is also found inside a JSON string.
 const std::vector<std::string_view>& log_patterns();
 /// Whether a line that holds that pattern is about ORT. Other libraries print the same words, and are often healthy.

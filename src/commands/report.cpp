@@ -3,6 +3,7 @@
 #include "commands/saved_report.hpp"
 #include "report/formats.hpp"
 #include "rules/judge.hpp"
+#include "rules/privacy.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"
 #include "util/units.hpp"
@@ -21,7 +22,9 @@ Report read_report(const std::string& path) {
     throw InputError(fmt("{} is larger than {}, which no report is", path, bytes_text(kLargestReport)));
   }
   try {
-    return parse_report(file.bytes());
+    Report report = parse_report(file.bytes());
+    drop_private_data(report);
+    return report;
   } catch (const FormatError& error) {
     throw InputError(
         fmt("{} is not a report that this whereran can read: {}", path, error.what()),

@@ -125,7 +125,7 @@ ImageEvidence audit_image(const AuditRequest& request, const Progress& on_progre
   ImageEvidence evidence{request.target, image.format, image.tag, image.platform, image.others};
   evidence.variables = relevant_variables(variables);
   for (const auto& [name, value] : variables) {
-    if (name.starts_with("NVIDIA_REQUIRE_") || name == "NVIDIA_DISABLE_REQUIRE") evidence.variables[name] = value;
+    if (is_one_of(name, {"NVIDIA_REQUIRE_CUDA", "NVIDIA_DISABLE_REQUIRE"})) evidence.variables[name] = value;
   }
   evidence.layers = tree.layers();
   Launch launch{variables, image.working_folder, request.providers, request.preload};

@@ -3,7 +3,6 @@
 #include "evidence/json_support.hpp"
 #include "util/bytes.hpp"
 #include "util/file.hpp"
-#include "util/redaction.hpp"
 
 namespace whereran {
 namespace {
@@ -12,6 +11,7 @@ constexpr uint64_t kLargestJson = 4U << 20U;
 constexpr size_t kMostMembers = 100'000;
 constexpr size_t kMostManifests = 1000;
 constexpr size_t kMostLayers = 1000;
+constexpr size_t kLongestStep = 4096;
 
 /// Within the archive, with no dots.
 std::string plain_name(std::string_view path) {
@@ -147,18 +147,6 @@ std::string platform_of(const Json& config) {
              variant.empty() ? "" : "/" + variant);
 }
 
-/// A build's arguments come before the shell's name, and may be secrets.
-std::string instruction_of(const Json& step) {
-  constexpr size_t kLongest = 80;
-  std::string text = text_of(field(step, "created_by")).substr(0, 4096);
-  if (const auto command = between(text, "sh -c ", ""))
-    text = command->starts_with("#(nop)") ? std::string(command->substr(6)) : fmt("RUN {}", *command);
-  Strings words = split(replace_all(replace_all(redacted(text), "\t", " "), "\n", " "), ' ');
-  std::erase(words, "");
-  text = replace_all(join(words, " "), " # buildkit", "");
-  return text.size() > kLongest ? text.substr(0, kLongest) + "..." : text;
-}
-
 void describe(const Members& members, const Listed& listed, StoredImage& image) {
   if (listed.layers.size() > kMostLayers) throw FormatError(fmt("it has more than {} layers", kMostLayers));
   const Json config = members.json(listed.config);
@@ -173,7 +161,7 @@ void describe(const Members& members, const Listed& listed, StoredImage& image) 
   size_t next = 0;
   for (const Json& step : field(config, "history")) {
     if (field(step, "empty_layer") != true && next < image.layers.size())
-      image.layers[next++].made_by = instruction_of(step);
+      image.layers[next++].made_by = text_of(field(step, "created_by")).substr(0, kLongestStep);
   }
 }
 

@@ -59,7 +59,7 @@ MESSAGES = [
     (
         "unknown-error",
         "2026-01-05 [E:onnxruntime:, cuda_call.cc:123 CudaCall] CUDA failure 46: busy",
-        "failure 46: busy",
+        "CUDA failure 46: [withheld]",
     ),
     ("cudnn-mixed", "CUDNN failure 1002: CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH", "one cuDNN"),
     ("driver-too-old", INSUFFICIENT, "if `nvidia-smi` works there"),

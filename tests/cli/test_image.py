@@ -192,7 +192,7 @@ def test_drivers_and_stubs(service, parts, path, searched, codes, status):
         ({"NVIDIA_DRIVER_CAPABILITIES": "compute,utilty"}, ["container-capabilities"], 1),
         ({"CUDA_VISIBLE_DEVICES": ""}, ["devices-hidden"], 1),
         ({"NVIDIA_VISIBLE_DEVICES": "void"}, ["devices-hidden"], 0),
-        ({"NVIDIA_REQUIRE_CUDA": "cuda>=13.1"}, ["driver-too-old"], 1),
+        ({"NVIDIA_REQUIRE_CUDA": "cuda>=13.1"}, ["driver-too-old"], 0),
         ({"NVIDIA_REQUIRE_CUDA": "cuda>=13.1 brand=tesla,driver>=580,driver<581"}, ["driver-too-old"], 0),
         ({"NVIDIA_REQUIRE_CUDA": "cuda>=13.1", "NVIDIA_DISABLE_REQUIRE": "true"}, [], 0),
     ],
@@ -223,7 +223,7 @@ def test_dead_weight_is_counted_once_each(service):
         "package managers' caches": 4 * MB,
     }
     assert "base image without CUDA" in result.finding("image-duplicate-libraries")
-    assert "layer 4 (RUN step 4), such as /app/model.onnx, which layer 5" in result.stdout
+    assert "layer 4 (RUN), such as /app/model.onnx, which layer 5" in result.stdout
     assert "hunter2" not in result.stdout
 
 

@@ -1,0 +1,143 @@
+"""No report holds a tensor's values, an option's secret, or the words of a build step or a log around a fault."""
+
+import json
+
+import numpy as np
+import pytest
+
+from scripts.images import Layout
+from scripts.places import ROOT
+from tests.cli.harness import judged, whereran
+from tests.cli.networks import network, perceptron
+from tests.cli.watching import script, watch
+
+NUMBER, WORD = "41119876543", "hunter2"
+LOOKUP = network("(int64[1] x) => (y)", "[lookup] y = Gather(table, x)", table=(4, 2))
+PARSE = network("(string[1] x) => (y)", "[parse] y = Cast<to = 1>(x)")
+
+
+class Saved:
+    """A report in every format."""
+
+    def __init__(self, folder):
+        self.files = [folder / f"saved.{extension}" for extension in ("json", "html", "md", "xml", "prom")]
+        self.flags = [word for file in self.files for word in ("--output", file)]
+
+    def assert_clean(self, result):
+        texts = {file.name: file.read_text() for file in self.files} | {"screen": result.stdout + result.stderr}
+        assert [name for name, text in texts.items() if NUMBER in text or WORD in text] == []
+        assert whereran("report", self.files[0], "--json").report == json.loads(texts["saved.json"])
+
+
+@pytest.fixture
+def saved(tmp_path):
+    return Saved(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("model", "call", "kept"),
+    [
+        (LOOKUP, f"run(None, {{'x': np.array([{NUMBER}])}})", "Gather node. Name:'lookup' Status Message: indices"),
+        (LOOKUP, f"run(7, {{'x': np.array([{NUMBER}])}})", "incompatible function arguments"),
+        (LOOKUP, f"run(None, {{'x': ['{WORD}']}})", "Could not create tensor"),
+        (PARSE, f"run(None, {{'x': np.array(['{WORD}'], object)}})", "Cast node. Name:'parse'"),
+    ],
+    ids=["an index", "arguments", "a list", "a string"],
+)
+def test_an_applications_inputs_and_entries(save, saved, model, call, kept):
+    body = f"""
+        options = ort.SessionOptions()
+        options.log_severity_level = 4
+        options.add_session_config_entry("azure.auth_key", "{WORD}")
+        options.add_session_config_entry("mine.pin", "{NUMBER}")
+        session = ort.InferenceSession(MODEL, options, [("CPUExecutionProvider", {{"token": "{WORD}"}})])
+        try:
+            session.{call}
+        except Exception:
+            pass
+    """
+    result = watch(*script(save(model), body), flags=saved.flags)
+    saved.assert_clean(result)
+    assert kept in result.report["evidence"]["sessions"][0]["watched"]["alike"]["last_error"]
+
+
+@pytest.mark.parametrize("command", ["check", "bench", "compare", "tune", "prebuild"])
+def test_the_values_in_a_file_of_inputs(save, saved, tmp_path, command):
+    np.save(tmp_path / "x.npy", np.array([int(NUMBER)]))
+    flags = ["--provider", "cpu", "--inputs", f"x={tmp_path / 'x.npy'}", *saved.flags]
+    result = judged(command, save(LOOKUP), *flags, *(["--out", tmp_path / "built"] if command == "prebuild" else []))
+    saved.assert_clean(result)
+    assert "Name:'lookup' Status Message: indices element out of data bounds" in result.finding("inputs-rejected")
+
+
+def test_with_nothing_private_orts_message_is_whole(save):
+    model = save(network("(float[n] x) => (y)", "y = Reshape(x, rows)", rows=[-1, 2]))
+    assert "Input shape:{5}" in judged("check", model, "--provider", "cpu", "--shape", "x=5").finding("inputs-needed")
+
+
+def test_a_builds_code_and_manifest(save, saved, tmp_path):
+    flags = ["--session-config", f'azure.auth_key="{WORD}\\', "--provider", f"webgpu:token={NUMBER}", *saved.flags]
+    result = judged("prebuild", save(perceptron()), "--out", tmp_path / "built", "-v", *flags)
+    saved.assert_clean(result)
+    assert '("azure.auth_key", "[withheld]")' in result.report["prebuild"]["parts"][0]["snippets"]["python"]
+    manifest = (tmp_path / "built/whereran.manifest").read_text()
+    assert (WORD in manifest, NUMBER in manifest) == (False, False)
+
+
+@pytest.mark.parametrize(
+    ("step", "kept"),
+    [
+        (f"RUN |1 DB_PASS={WORD} /bin/bash -o pipefail -c pip install app # buildkit", "RUN pip install"),
+        (f"/bin/sh -c curl -u user:{WORD} -H 'X-Auth: {NUMBER}' example.org", "RUN curl"),
+        (f"ADD https://example.org/{WORD}/model.onnx /app # buildkit", "ADD"),
+    ],
+)
+def test_an_images_build_steps_variables_and_labels(saved, tmp_path, step, kept):
+    class WithStep(Layout):
+        def store_json(self, value, kind):
+            if kind == "config":
+                value["history"][0]["created_by"] = step
+                value["config"]["Labels"] = {"token": WORD}
+            return super().store_json(value, kind)
+
+    layers = [{"app/model.onnx": 2_000_000}, {"app/model.onnx": 1}]
+    layout = WithStep(tmp_path / "layout").add(layers, {"NVIDIA_REQUIRE_TOKEN": WORD, "PASS": WORD})
+    result = whereran("image", layout.folder, "--json", *saved.flags)
+    saved.assert_clean(result)
+    assert f"layer 1 ({kept})" in result.finding("image-wasted-layers")
+
+
+def test_a_compose_files_other_devices(saved, tmp_path):
+    (tmp_path / "c.yaml").write_text(f"services: {{api: {{gpus: all, devices: [/dev/serial/by-id/{WORD}]}}}}")
+    saved.assert_clean(whereran("image", tmp_path / "c.yaml", *saved.flags))
+
+
+def test_the_rest_of_a_logs_line(saved, tmp_path):
+    lines = [
+        f"CUDA failure 100: no CUDA-capable device is detected api_key: {WORD}",
+        f"{WORD}:Failed to allocate memory for requested buffer of size {NUMBER}",
+        f"Failed to create session for {WORD}: onnxruntime: libcudnn.so.9: cannot open shared object file",
+        f"[E:onnxruntime:{WORD}, a.cc:1 Run] Non-zero status code returned while running Gather node. idx={NUMBER}",
+    ]
+    (tmp_path / "app.log").write_text("\n".join(lines))
+    result = whereran("doctor", "--log", tmp_path / "app.log", "--json", *saved.flags)
+    saved.assert_clean(result)
+    assert result.codes == ["devices-hidden", "out-of-memory", "library-missing"]
+
+
+def test_a_report_that_an_earlier_release_saved(saved, tmp_path):
+    report = json.loads((ROOT / "tests/fixtures/format-1/watch.json").read_text())
+    said, evidence = f"indices element out of data bounds, idx={NUMBER}", report["evidence"]["sessions"][0]
+    evidence["watched"]["alike"] |= {"failed_runs": 1, "last_error": said}
+    evidence["request"]["session_config"] = {"azure.auth_key": WORD}
+    evidence["request"]["providers"] = [{"id": "webgpu", "options": {"token": WORD}}]
+    report["sessions"][0]["options"] = [f"webgpu:token={WORD}"]
+    report["findings"] = [{"code": "run-failed", "message": f"it failed: {said}", "evidence": [{"text": said}]}]
+    change = {"topic": "placement", "what": "options", "after": f"cuda:device_id=2 webgpu:token={WORD},{NUMBER}"}
+    diff = report | {"command": "diff", "difference": {"changes": [change]}}
+    for old, flags in ((report, []), (report, ["--rejudge"]), (diff, [])):
+        (tmp_path / "old.json").write_text(json.dumps(old))
+        result = whereran("report", tmp_path / "old.json", "-v", *flags, *saved.flags)
+        saved.assert_clean(result)
+        assert "out of data bounds" in result.stdout
+    assert "cuda:device_id=2 webgpu:token=[withheld]" in result.stdout
