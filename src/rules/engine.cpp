@@ -174,6 +174,15 @@ Finding rebuilt(const SessionEvidence& evidence, const Strings& written, bool is
   return finding;
 }
 
+Finding unverified(std::string_view because, const char* help) {
+  return {.code = "engine-unverified",
+          .severity = Severity::Warning,
+          .message = fmt("it is not known whether the build is current, because {}", because),
+          .help = help};
+}
+
+constexpr std::string_view kSourceIsGone = "the model that it was built from is not there";
+
 }  // namespace
 
 std::string artifact_text(Artifact kind) {
@@ -226,6 +235,12 @@ void judge_engine(const Machine& machine, const SessionEvidence& evidence, Sessi
       std::erase_if(finding.evidence, [](const Fact& fact) { return fact.label == "fusion"; });
     }
   }
+  if (evidence.request.is_for_gate && engine.manifest && !result.is_current) {
+    own.push_back(unverified(kSourceIsGone,
+                             "ship that model too. If you ship only the build, run `whereran prebuild --verify` where "
+                             "both are, and add engine-unverified to the config's `allow`"));
+    own.back().evidence = {{"built from", engine.manifest->source}};
+  }
   if (!written.empty()) own.push_back(rebuilt(evidence, written, !result.changes.empty()));
   findings.insert(findings.begin(), own.begin(), own.end());
 }
@@ -237,13 +252,9 @@ void add_prebuild(const Prebuild& prebuild, Report& report) {
     const EngineResult engine = report.sessions[index].engine.value_or(EngineResult{});
     const bool has_run = engine.was_rebuilt && report.sessions[index].verdict != Verdict::Fallback;
     if (engine.is_current == false || (engine.is_current && has_run)) continue;
-    report.findings.push_back(
-        {.code = "engine-unverified",
-         .severity = Severity::Warning,
-         .message = fmt("it is not known whether the build is current, because {}",
-                        has_run ? "the model that it was built from is not there" : "its provider did not run it"),
-         .help = has_run ? "give that model as MODEL" : "fix what keeps it from running",
-         .sessions = {index}});
+    report.findings.push_back(has_run ? unverified(kSourceIsGone, "give that model as MODEL")
+                                      : unverified("its provider did not run it", "fix what keeps it from running"));
+    report.findings.back().sessions = {index};
   }
   for (const BuiltPart& part : prebuild.parts) {
     const SessionReport& session = report.sessions[part.session];
@@ -251,9 +262,9 @@ void add_prebuild(const Prebuild& prebuild, Report& report) {
         !std::ranges::contains(report.findings, "outputs-unchecked", &Finding::code)) {
       report.findings.push_back(
           {.code = "outputs-unchecked",
-           .severity = Severity::Note,
+           .severity = Severity::Warning,
            .message = "the build's outputs were not checked, because none is the same in each run",
-           .help = "check them in your own tests",
+           .help = "check them in your own tests, and then accept this with `--allow outputs-unchecked`",
            .sessions = {part.session}});
     }
     if (part.kind) continue;

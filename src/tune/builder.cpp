@@ -14,6 +14,7 @@
 #include "model/model_file.hpp"
 #include "rules/engine.hpp"
 #include "rules/judge.hpp"
+#include "rules/privacy.hpp"
 #include "runtime/collect.hpp"
 #include "runtime/rig.hpp"
 #include "tune/snippets.hpp"
@@ -243,7 +244,9 @@ class Builder {
     if (!pipeline_.empty()) manifest.pipeline = fs::path(whole_path(pipeline_)).lexically_relative(whole_path(home_));
     manifest.has_profile = has_profile_;
     manifest.key.sha256 = sha256;
+    // The folder is shipped, so it holds no value that may be a secret.
     manifest.key.options = tweaks_in(request_);
+    std::erase_if(manifest.key.options, [](const auto& option) { return !is_safe_tweak(option.first, option.second); });
     write_new_file(manifest_path(stage_), manifest_text(manifest));
 
     session_.request = with_build(request_, home_, kind, profile());
@@ -288,16 +291,39 @@ bool lacks_ir_frontend(const SessionEvidence& session) {
          find_paths(parent_folder(library->path), "libopenvino_ir_frontend.so*").empty();
 }
 
-/// A manifest in its folder or above names it, or it lies in a cache and is of a kind that providers add there.
+/// The models and their files of weights.
+Strings source_files(const std::vector<BuildOrder>& orders) {
+  Strings files;
+  for (const BuildOrder& order : orders) {
+    const std::string folder = parent_folder(files.emplace_back(order.request.model));
+    const OnnxModel model = read_onnx_model(order.request.model, "");
+    for (const auto& [name, bytes] : model.skeleton.external_files) files.push_back(below(folder, name));
+  }
+  return files;
+}
+
+/// As providers name what they cache: TensorRT by the GPU's architecture, and the others by hashes alone.
+bool has_providers_name(const std::string& name) {
+  const std::string stem = name.substr(0, name.rfind('.'));
+  const bool is_hash = stem.size() >= 12 && stem.find_first_not_of("0123456789abcdef-_") == std::string::npos;
+  return is_cache_file(name) && !name.contains('/') &&
+         (is_hash || (stem.contains("_sm") && contains_any(stem, {"ExecutionProvider_", "_0_"})));
+}
+
+/// A manifest in its folder or above has its content's hash, or it lies in a cache and a provider wrote it there.
 bool is_built_file(const std::string& folder, const std::string& name) {
+  const std::string path = below(folder, name);
+  if (link_target(path) || !is_file(path)) return false;
   for (fs::path above = fs::path(name).parent_path();; above = above.parent_path()) {
     const std::string own = below(folder, above);
     if (exists(manifest_path(own))) {
       const std::string inner = fs::path(name).lexically_relative(above.empty() ? "." : above);
-
+      // As text, so that a manifest of another format can be replaced too.
       const std::string manifest = read_text(manifest_path(own)).value_or("");
-      const bool is_in_cache = manifest.contains("kind = \"cache\"") && !inner.contains('/') && is_cache_file(inner);
-      return inner == kManifestFile || is_in_cache || manifest.contains(fmt("\n\"{}\" = ", inner));
+      if (inner == kManifestFile) return true;
+      const bool is_listed = manifest.contains(fmt("\n\"{}\" = ", inner));
+      if (manifest.contains("kind = \"cache\"") && (is_listed || has_providers_name(inner))) return true;
+      return is_listed && manifest.contains(fmt("\n\"{}\" = \"{}\"", inner, sha256_of({path})));
     }
     if (above.empty()) return false;
   }
@@ -333,7 +359,7 @@ void require_replaceable(const std::string& folder, const std::vector<BuildOrder
   for (const auto& [name, stamp] : list_files(whole)) {
     if (!is_built_file(whole, name))
       throw InputError(fmt("--out: {} would be replaced, and holds {}, which prebuild did not write", folder, name),
-                       help);
+                       "move that file away, or delete it if it is a damaged build, or give another folder");
   }
 }
 
@@ -361,7 +387,7 @@ Evidence prebuild(const std::vector<BuildOrder>& orders, const std::string& fold
   }
   throw_if_interrupted();
   require_replaceable(folder, orders);
-  replace_folder(stage, target);
+  replace_folder(stage, target, source_files(orders));
   result.is_installed = true;
   return evidence;
 }

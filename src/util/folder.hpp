@@ -26,8 +26,9 @@ Strings written_between(const Listing& before, const Listing& after);
 /// Throws InputError.
 void copy_file(const std::string& from, const std::string& to);
 
-/// Puts `fresh`, once it is on the disk, in the place of `target`, and leaves what was there at `fresh`. Its files get
-/// the usual permissions. Throws InputError, and `target` is then as it was.
-void replace_folder(const std::string& fresh, const std::string& target);
+/// Puts `fresh`, once it is on the disk, in the place of `target`, and leaves what was there at `fresh`. Each folder
+/// keeps the permissions and the owner of the one that it replaces. The files get no permission that one of `sources`,
+/// or one of the files that were there, lacks. Throws InputError, and `target` is then as it was.
+void replace_folder(const std::string& fresh, const std::string& target, const Strings& sources);
 
 }  // namespace whereran

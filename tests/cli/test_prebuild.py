@@ -3,6 +3,7 @@
 import re
 import shutil
 import signal
+import stat
 import subprocess
 import tomllib
 
@@ -54,9 +55,9 @@ class Site:
         model.graph.initializer[0].raw_data = np.ones((32, 32), np.float32).tobytes()
         onnx.save(model, self.model)
 
-    def gate(self, section):
+    def gate(self, section, *allowed):
         config, started = self.folder / "whereran.toml", self.folder / "started"
-        config.write_text(f'runtime = "{self.runtime}"\nallow = ["software-adapter"]\n{section}')
+        config.write_text(f'runtime = "{self.runtime}"\nallow = {["software-adapter", *allowed]}\n{section}')
         started.unlink(missing_ok=True)
         result = whereran("gate", "--config", config, "--", "touch", started)
         assert started.exists() == (result.status == 0)
@@ -143,10 +144,13 @@ def test_a_built_model_is_known_by_the_manifest_beside_it(site):
     site.retrain()
     assert "error[engine-stale]" in site.gate(section).stderr
     site.model.unlink()
-    result = judged("check", site.out / "model.onnx", runtime=WHOLE)
+    # The CPU cannot run a compiled model, so without its source there is no reference either.
+    result = judged("check", site.out / "model.onnx", "--allow", "outputs-unchecked", runtime=WHOLE)
     assert (result.status, result.session["engine"]["is_current"], result.session["placement"]) == (0, None, "full")
     assert "which is not there" in site.verify().refusal()
-    assert "its source model is not at hand" in site.gate(section).stderr
+    refused = site.gate(section, "outputs-unchecked")
+    assert (refused.status, "[engine-unverified]" in refused.stderr) == (3, True)
+    assert site.gate(section, "outputs-unchecked", "engine-unverified").status == 0
     result = judged("prebuild", site.out / "model.onnx", "--verify", "--out", site.out, runtime=WHOLE)
     assert (result.status, "engine-unverified" in result.codes) == (3, True)
 
@@ -271,6 +275,43 @@ def test_nothing_of_the_users_is_replaced(site):
     assert "holds the model" in site.build("optimised").refusal()
     site.out = site.model
     assert "not a folder" in site.build("optimised").refusal()
+
+
+def test_a_model_of_the_users_under_the_builds_name_is_not_replaced(site):
+    site.build("optimised")
+    shutil.copy(site.model, site.out / "model.onnx")
+    before = contents(site.out)
+    assert "holds model.onnx, which prebuild did not write" in site.build("optimised").refusal()
+    assert contents(site.out) == before
+
+
+def test_an_engine_of_the_users_in_a_cache_is_not_replaced(site):
+    site.build("cache")
+    (site.out / "17338455390163271404.blob").write_text("the provider's")
+    assert site.build("cache").status == 0
+    (site.out / "mine.engine").write_text("mine")
+    assert "holds mine.engine" in site.build("cache").refusal()
+
+
+def test_a_build_is_as_private_as_its_model_and_as_the_build_before(site):
+    def modes():
+        return stat.S_IMODE(site.out.stat().st_mode), {stat.S_IMODE(file.stat().st_mode) for file in site.out.iterdir()}
+
+    site.out.mkdir(mode=0o700)
+    site.model.chmod(0o600)
+    assert (site.build("optimised").status, modes()) == (0, (0o700, {0o600}))
+    site.model.chmod(0o644)
+    assert (site.build("optimised").status, modes()) == (0, (0o700, {0o600}))
+    shutil.rmtree(site.out)
+    (site.folder / "usual").touch()
+    usual = stat.S_IMODE((site.folder / "usual").stat().st_mode) & 0o644
+    assert (site.build("optimised").status, modes()[1]) == (0, {usual})
+
+
+def test_a_build_whose_outputs_cannot_be_checked_is_no_pass(site, save):
+    site.model = save(sandwich("b = RandomUniformLike(a)"))
+    result = judged("prebuild", site.model, "--provider", "cpu", "--out", site.out)
+    assert (result.status, result.codes, result.report["prebuild"]["is_installed"]) == (3, ["outputs-unchecked"], True)
 
 
 @pytest.mark.parametrize(
