@@ -14,11 +14,29 @@ endforeach()
 list(APPEND may_use_runtime onnxruntime)
 list(APPEND may_use_hook onnxruntime)
 
+# The rules do no I/O, so they and the layers that they use may include only headers that give none.
+set(pure_layers catalog evidence rules)
+set(pure_headers
+    util/bytes.hpp util/encoding.hpp util/error.hpp util/names.hpp util/text.hpp util/units.hpp
+    algorithm array bit cctype charconv cmath compare concepts cstddef cstdint deque expected functional
+    initializer_list iterator limits map memory numbers numeric optional queue ranges set span string string_view
+    tuple type_traits unordered_map unordered_set utility variant vector nlohmann/json.hpp nlohmann/json_fwd.hpp)
+
 file(GLOB sources RELATIVE ${ROOT} ${ROOT}/src/*/*pp)
 foreach(source IN LISTS sources)
   string(REGEX REPLACE "^src/([^/]+)/.*" "\\1" layer ${source})
   if(NOT may_use_${layer})
     message(SEND_ERROR "src/${layer} has no row in ARCHITECTURE.md")
+  endif()
+  if(layer IN_LIST pure_layers)
+    file(STRINGS ${ROOT}/${source} includes REGEX "^ *# *include")
+    foreach(line IN LISTS includes)
+      string(REGEX MATCH "[\"<]([^\">]+)" line "${line}")
+      set(header "${CMAKE_MATCH_1}")
+      if(NOT header IN_LIST pure_headers AND NOT header MATCHES "^(catalog|evidence|rules)/[a-z_/]+\\.hpp$")
+        message(SEND_ERROR "${source} may not use ${header}: rules do no I/O. See scripts/check_layers.cmake")
+      endif()
+    endforeach()
   endif()
   file(STRINGS ${ROOT}/${source} includes REGEX "^#include (\"[^\"]+/|<onnxruntime)")
   foreach(line IN LISTS includes)

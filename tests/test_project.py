@@ -1,8 +1,10 @@
 """The rules of ARCHITECTURE.md, and what the executable may depend on."""
 
+import os
 import re
 import shutil
 import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -18,6 +20,10 @@ from tests.cli.harness import whereran
         ("rules/new.cpp", '"util/text.hpp"', ""),
         ("rules/new.cpp", '"host/elf.hpp"', "src/rules/new.cpp may not use host"),
         ("gate/new.hpp", "<onnxruntime_c_api.h>", "src/gate/new.hpp may not use onnxruntime"),
+        ("rules/new.cpp", "<filesystem>", "rules do no I/O"),
+        ("rules/new.cpp", '"util/folder.hpp"', "rules do no I/O"),
+        ("rules/new.cpp", '"../util/file.hpp"', "rules do no I/O"),
+        ("evidence/new.hpp", "<cstdio>", "rules do no I/O"),
         ("extra/new.cpp", "<string>", "src/extra has no row"),
     ],
 )
@@ -27,7 +33,7 @@ def test_the_build_holds_includes_to_the_layers(tmp_path, file, include, said):
     source.write_text(f"#include {include}\n")
     command = [DEV / "tools/bin/cmake", f"-DROOT={tmp_path}", "-P", ROOT / "scripts/check_layers.cmake"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert (done.returncode, said in done.stderr) == (bool(said), True), done.stderr
+    assert (done.returncode, said in " ".join(done.stderr.split())) == (bool(said), True), done.stderr
 
 
 def test_no_two_layers_define_one_function():
@@ -37,9 +43,49 @@ def test_no_two_layers_define_one_function():
     assert max(names.values()) == 1, names.most_common(3)
 
 
+PURE_C_FUNCTION = re.compile(
+    r"_[A-Z_].*|mem(chr|cmp|cpy|move|set)|str(len|cmp|ncmp|chr)|is(al(num|pha)|digit|space|upper|lower)|to(lower|upper)"
+    r"|(abs|fabs|ceil|floor|l?l?round|trunc|sqrt|pow|exp|log(2|10|1p)?|fmin|fmax|fmod|hypot|nextafter|erfc?)f?"
+)
+
+
 def test_rules_do_no_io():
-    for file in (ROOT / "src/rules").iterdir():
-        assert not re.search(r'#include ("util/(file|process|clock)|<(fstream|iostream|unistd))', file.read_text())
+    """The build checks their includes. This sees what a precompiled or a standard header lets them call anyway."""
+    layers = [BIN.parent / f"lib{name}_layer.a" for name in ("rules", "catalog")]
+    command = [DEV / "tools/bin/x86_64-conda-linux-gnu-nm", "--undefined-only", "--demangle", *layers]
+    called = set(re.findall(r" U (.*)", subprocess.check_output(command, text=True)))
+    assert "memcpy" in called
+    assert [name for name in called if name.isidentifier() and not PURE_C_FUNCTION.fullmatch(name)] == []
+    impure = re.compile(r"std::(filesystem|basic_(i|o)?f(stream|ilebuf)|c(in|out|err)\b|thread|random_dev)|_clock::now")
+    assert list(filter(impure.search, called)) == []
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "def test(): pytest.skip()",
+        "@pytest.mark.skip\ndef test(): pass",
+        "@pytest.mark.xfail\ndef test(): assert False",
+        "pytest.importorskip('absent')",
+    ],
+)
+def test_a_skipped_test_fails_in_ci(tmp_path, body):
+    shutil.copy(ROOT / "tests/conftest.py", tmp_path)
+    (tmp_path / "test_skipped.py").write_text(f"import pytest\n{body}\n")
+    (tmp_path / "test_other.py").write_text("def test(): pass\n")
+    (name,) = re.findall(r"^(\w+)=1 \./dev test$", (ROOT / ".ci/run").read_text(), re.MULTILINE)
+
+    def passes(value):
+        env = os.environ | {name: value, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        return subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path, env=env, check=False).returncode == 0
+
+    assert (passes(""), passes("1")) == (True, False)
+
+
+def test_no_unit_test_can_skip():
+    """GoogleTest exits with 0 for those."""
+    for file in (ROOT / "tests/unit").iterdir():
+        assert not re.search("GTEST_SKIP|DISABLED_", file.read_text()), file
 
 
 def test_the_executable_needs_only_an_old_glibc():

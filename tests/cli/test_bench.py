@@ -112,9 +112,11 @@ def test_a_later_shape_that_fails_is_named(save):
 
 
 def test_copies_are_timed_apart(save):
-    split = bench(save(perceptron()), "--runs", "1").session["bench"]["split"]
-    assert split["compute_ms"] + split["copies_ms"] == pytest.approx(split["host_to_host_ms"])
-    assert split["copied_bytes"] == 2 * 32 * 4
+    """32 MB go in, and the device reads four values of them."""
+    model = network("(float[8388608] x) => (y)", "y = Slice(x, first, last)", first=[0], last=[4])
+    split = bench(save(model), "--runs", "1").session["bench"]["split"]
+    assert split["copies_ms"] > split["compute_ms"] > 0
+    assert split["copied_bytes"] == (8388608 + 4) * 4
 
 
 def test_the_device_has_finished_when_the_clock_stops(save):

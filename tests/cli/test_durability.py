@@ -9,33 +9,45 @@ import sys
 import pytest
 
 from scripts.places import ROOT, WHERERAN
-from tests.cli.harness import WEBGPU, environment, whereran
+from tests.cli.harness import WEBGPU, whereran
 from tests.cli.machines import BWRAP, sandbox_trouble
 from tests.cli.networks import network, perceptron
+from tests.cli.pasting import COMPILER
 from tests.cli.watching import NATIVE, variables
 
 STORED = ROOT / "tests/fixtures/format-1"
 ON_CPU = ["--provider", "cpu", "--runtime", WEBGPU]
 IMAGE = network("(float[1, 3, 64, 64] x) => (y)", "y = Sin(x)")
 
-# It runs the command once with room, then with the disk filled to leave ever more, and says what each run changed.
+# It runs the command once with room, then with the disk filled to leave ever more. Each earlier file is held open, so
+# that a write into it shows even if the bytes are the same. It prints each file as it was and as it is.
 FILLING = """
-import json, pathlib, subprocess, sys
+import json, os, pathlib, subprocess, sys
+def files():
+    return [path for path in pathlib.Path().rglob("*") if path.is_file() and path.name != "filler"]
 def state():
-    files = [path for path in pathlib.Path().rglob("*") if path.is_file() and path.name != "filler"]
-    return {str(path): path.read_bytes() for path in files}
+    return {str(path): path.read_bytes().decode("latin-1") for path in files()}
+def stamps(held):
+    return [(os.fstat(file.fileno()).st_mtime_ns, os.fstat(file.fileno()).st_size) for file in held]
 def run():
     return subprocess.run(sys.argv[1:], capture_output=True, text=True)
 assert run().returncode == 0
 for room in (0, 4096, 8192, 65536):
-    before = state()
+    before, held = state(), [path.open() for path in files()]
+    earlier = stamps(held)
     with open("filler", "wb", buffering=0) as filler:
         filler.truncate(filler.write(bytes(10**7)) - room)
     done, after = run(), state()
     pathlib.Path("filler").unlink()
-    sizes = {name: [len(before.get(name, "")), len(after.get(name, ""))] for name in {*before, *after}}
-    print(json.dumps([done.returncode, done.stderr + done.stdout, sizes]))
+    print(json.dumps([done.returncode, done.stderr + done.stdout, stamps(held) == earlier, before, after]))
 """
+
+
+def is_whole(name, text, earlier):
+    """Reports and traces hold times. The other files are the same in each run."""
+    if name.endswith(".json"):
+        return json.loads(text) != {}
+    return text.rstrip().endswith("</html>") if name.endswith(".html") else text == earlier
 
 
 @pytest.mark.parametrize("writer", ["report", "lock", "compare", "prebuild", "trace"])
@@ -60,29 +72,43 @@ def test_a_full_disk_leaves_each_file_as_it_was_or_whole(save, tmp_path, writer)
     )
     results = [json.loads(line) for line in lines.splitlines()]
     assert results[0][0] == 2, results[0][1]
-    for status, said, sizes in results:
+    for status, said, earlier_are_untouched, before, after in results:
         assert status == 0 or (status == 2 and "No space left" in said), said
-        assert all(after == pytest.approx(before, rel=0.1) for before, after in sizes.values()), sizes
+        assert (earlier_are_untouched, sorted(after)) == (True, sorted(before))
+        assert [name for name, text in after.items() if not is_whole(name, text, before[name])] == []
+
+
+DYING_WRITE = """
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+extern "C" ssize_t write(int file, const void* bytes, size_t size) {
+  syscall(SYS_write, file, bytes, size / 2);
+  return raise(SIGKILL);
+}
+"""
 
 
 def test_a_kill_while_it_writes_leaves_the_earlier_report(tmp_path):
-    report = json.loads((ROOT / "tests/fixtures/report-schema-1.json").read_text())
-    report["sessions"][0]["nodes"] *= 40_000
-    (tmp_path / "large.json").write_text(json.dumps(report))
+    """A preloaded library sends SIGKILL in the middle of the first write."""
+    library = tmp_path / "dying.so"
+    subprocess.run(
+        [*COMPILER, "-shared", "-fPIC", "-xc++", "-", "-o", library], input=DYING_WRITE, text=True, check=True
+    )
     (out := tmp_path / "out").mkdir()
     (out / "r.json").write_text("earlier")
-    command = [WHERERAN, "report", tmp_path / "large.json", "--output", out / "r.json"]
-    with subprocess.Popen(command, env=environment(), stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None and not any(file.name != "r.json" for file in out.iterdir()):
-            pass
-        process.send_signal(signal.SIGKILL)
-    text = (out / "r.json").read_text()
-    assert text == "earlier" or len(json.loads(text)["sessions"][0]["nodes"]) == len(report["sessions"][0]["nodes"])
+    result = whereran("report", STORED / "bench.json", "--output", out / "r.json", LD_PRELOAD=library)
+    assert (result.status, (out / "r.json").read_text()) == (-signal.SIGKILL, "earlier")
+    (half,) = (file for file in out.iterdir() if file.name != "r.json")
+    assert half.read_text().startswith("{")
 
 
 @pytest.mark.parametrize("name", ["bench", "compare", "doctor", "gate", "image", "prebuild", "tune", "watch"])
 def test_a_stored_report_opens_whole(name):
     stored = json.loads((STORED / f"{name}.json").read_text())
+
+    if name == "image":
+        stored["evidence"]["image"]["layers"][0]["made_by"] = "RUN"  # Its other words are not known to be safe.
 
     def is_kept(old, new):
         if isinstance(old, dict):
