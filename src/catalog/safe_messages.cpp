@@ -49,7 +49,8 @@ size_t phrase_length(std::string_view phrase, std::string_view text) {
   size_t at = 0;
   while (!phrase.empty()) {
     if (phrase[0] != '%') {
-      if (at == text.size() || text[at++] != phrase[0]) return 0;
+      if (at == text.size() || text[at] != phrase[0]) return 0;
+      ++at;
       phrase.remove_prefix(1);
       continue;
     }

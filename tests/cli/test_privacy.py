@@ -7,8 +7,8 @@ import pytest
 
 from scripts.images import Layout
 from scripts.places import ROOT
-from tests.cli.harness import judged, whereran
-from tests.cli.networks import network, perceptron
+from tests.cli.harness import CUSTOM_OPS, judged, whereran
+from tests.cli.networks import custom, network, perceptron
 from tests.cli.watching import script, watch
 
 NUMBER, WORD = "41119876543", "hunter2"
@@ -68,6 +68,12 @@ def test_the_values_in_a_file_of_inputs(save, saved, tmp_path, command):
     result = judged(command, save(LOOKUP), *flags, *(["--out", tmp_path / "built"] if command == "prebuild" else []))
     saved.assert_clean(result)
     assert "Name:'lookup' Status Message: indices element out of data bounds" in result.finding("inputs-rejected")
+
+
+def test_a_custom_operators_message(save):
+    result = judged("check", save(custom("Refuse")), "--provider", "cpu", "--custom-ops", CUSTOM_OPS)
+    said = result.report["evidence"]["sessions"][0]["seen"]["run_failure"]["message"]
+    assert said.endswith("Refuse node. Name:'special' Status Message: [withheld]")
 
 
 def test_with_nothing_private_orts_message_is_whole(save):
