@@ -6,7 +6,6 @@ from pathlib import Path
 
 LINKED = [
     "cli11",
-    "cpp-httplib",
     "libarchive",
     "libgcc",
     "libiconv",

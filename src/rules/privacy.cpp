@@ -6,6 +6,7 @@
 #include "catalog/safe_text.hpp"
 #include "evidence/settings.hpp"
 #include "rules/phrases.hpp"
+#include "rules/pins.hpp"
 
 namespace whereran {
 namespace {
@@ -40,6 +41,7 @@ class PrivacyFilter {
     if (evidence.tuning) {
       for (const Trial& trial : evidence.tuning->trials) tried_.push_back(trial.setting);
     }
+    forget_private_samples(evidence);
     for (SessionEvidence& session : evidence.sessions) clean_options(session);
     // Otherwise ORT saw only the model and inputs that whereran made up, and all that it says is of use.
     withholds_ |= std::ranges::any_of(evidence.sessions, may_quote_private_data);

@@ -56,7 +56,7 @@ def test_a_gain_is_confirmed_and_faults_are_rejected_with_their_reasons(save):
     assert duel["time_ratio"]["high"] < 0.5
     assert duel["tried"]["p50_ms"] < 20 < duel["given"]["p50_ms"]
     refusing = trials(on_cpu(save(custom("Moody")), tries=["test.mood=Refuse"]))["test.mood=Refuse"]
-    assert (refusing["outcome"], "refused" in refusing["reason"]) == ("rejected", True)
+    assert (refusing["outcome"], "Name:'special'" in refusing["reason"]) == ("rejected", True)
 
 
 def test_given_inputs_are_varied_too(save, tmp_path):
@@ -169,7 +169,7 @@ def test_the_code_and_the_section_that_it_prints_work(save, tmp_path, runtime, p
     for command in (["check"], ["bench", model, "--runs", 20, "--cold-starts", 1], ["gate"]):
         used = whereran(*command, "--config", config, "--json", **SOFTWARE)
         assert (used.status, used.session["settings"]) == (0, result.session["settings"])
-        assert used.report["evidence"]["sessions"][0]["request"]["session_config"] == {"test.mood": "quick"}
+        assert used.report["evidence"]["sessions"][0]["request"]["session_config"] == {"test.mood": "[withheld]"}
         assert used.session["inputs"][0]["dims"] == [2, 32]
 
     (tmp_path / "r.json").write_text(result.stdout)

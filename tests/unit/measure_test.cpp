@@ -82,7 +82,7 @@ OutputDifference measured(const Values& actual, const std::vector<Values>& runs)
 }
 
 TEST(Sensitivity, AJumpExcusesThatValueAlone) {
-  const std::vector runs(2, changed(ramp(200), 7, 100));
+  const std::vector<Values> runs(2, changed(ramp(200), 7, 100));
   EXPECT_EQ(measured(changed(ramp(200), 7, 100), runs).excused, 1U);
   EXPECT_TRUE(measured(changed(ramp(200), 7, 100), runs).matches());
   EXPECT_TRUE(measured(changed(ramp(200), 8, 100), runs).differs());
@@ -90,7 +90,7 @@ TEST(Sensitivity, AJumpExcusesThatValueAlone) {
 }
 
 TEST(Sensitivity, OneSensitiveValueExcusesNoDriftOfTheRest) {
-  const std::vector runs{changed(ramp(200), 100, 5)};
+  const std::vector<Values> runs{changed(ramp(200), 100, 5)};
   Values drifted = ramp(200);
   for (double& value : drifted) value += 5;
   EXPECT_TRUE(measured(changed(ramp(200), 99, 5), runs).matches());
