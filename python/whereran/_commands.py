@@ -6,12 +6,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Union
 
-from whereran import _watching
+from whereran import _model_file, _watching
 from whereran._report import Report, read_report
 
 PathLike = Union[str, "os.PathLike[str]"]
@@ -144,25 +143,6 @@ def doctor(
     )
 
 
-def _has_changed_since(path: str, options: Any) -> bool:
-    """A session does not know when it was made. But it starts a pool of threads, so no later than the newest thread."""
-    cores = os.sched_getaffinity(0)
-    siblings = Path(f"/sys/devices/system/cpu/cpu{min(cores)}/topology/thread_siblings_list")
-    try:
-        # By default it has a thread for each physical core, and the caller's is one of them.
-        has_cores = len(cores) > 2 or (len(cores) == 2 and siblings.read_text().strip().isdigit())
-        threads = options.intra_op_num_threads
-        if not (threads > 1 or (threads == 0 and has_cores)) or not getattr(options, "use_per_session_threads", True):
-            return False
-        ticks = max(
-            int(stat.read_text().rpartition(") ")[2].split()[19]) for stat in Path("/proc/self/task").glob("*/stat")
-        )
-        newest_age = time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")
-        return 0 <= time.time() - Path(path).stat().st_ctime < newest_age - 0.05
-    except (OSError, ValueError):
-        return False
-
-
 def _describe(session: Any, providers: Providers | None) -> list[tuple[Any, ...]]:
     inner = getattr(session, "_sess", None)
     if inner is None or not hasattr(inner, "get_providers"):
@@ -187,8 +167,7 @@ def _describe(session: Any, providers: Providers | None) -> list[tuple[Any, ...]
     records += [("variable", f"{name}={value}") for name, value in os.environ.items()]
     if session._model_bytes:
         return [*records, ("bytes", len(session._model_bytes), hash(session._model_bytes[:65536]))]
-    is_known = session._model_path and not _has_changed_since(session._model_path, inner.session_options)
-    return [*records, ("model", session._model_path)] if is_known else records
+    return records + _model_file.model_records(session)
 
 
 def inspect(

@@ -83,16 +83,62 @@ def test_require_passes_a_gpu(save, two_adapters):
     assert (report.accelerated, report.session.device, report.session.provider) == (True, "Fake GPU", "webgpu")
 
 
-@pytest.mark.parametrize("change", ["os.remove(MODEL)", "time.sleep(0.3); os.replace(MODEL + '.new', MODEL)"])
-def test_a_file_that_is_no_longer_the_sessions_proves_nothing(save, two_adapters, change):
-    save(perceptron(), "m.onnx.new")
-    body = f"""options = webgpu()
-options.intra_op_num_threads = 2
-session = ort.InferenceSession(MODEL, options)
+CHANGES = {
+    "removed": "os.remove(MODEL)",
+    "replaced": "os.replace('other/m.onnx', MODEL)",
+    "its folder replaced": "os.chdir('..'); os.rename('app', 'old'); os.rename('old/other', 'app')",
+}
+
+
+@pytest.fixture
+def two_files(save, tmp_path):
+    """The first has a node on the CPU. The second has the same name, and none."""
+    (tmp_path / "app/other").mkdir(parents=True)
+    save(perceptron(), "app/other/m.onnx")
+    return save(island(), "app/m.onnx")
+
+
+def inspected_after(model, change, path="MODEL", first="import whereran"):
+    body = f"""{first}
+import json
+os.chdir(os.path.dirname(MODEL))
+options = webgpu()
+options.intra_op_num_threads = 1
+session = ort.InferenceSession({path}, options)
+time.sleep(0.05)
 {change}
-report = whereran.inspect(session)"""
-    report = inspected(save(island(), "m.onnx"), body, **two_adapters)
-    assert (report.verdict, report.status, codes(report)) == ("unproven", 3, ["placement-unknown"])
+import whereran
+print(json.dumps(whereran.inspect(session).data))"""
+    done = unwatched(*script(model, body))
+    assert done.status == 0, done.stderr
+    return whereran._report.read_report(json.loads(done.stdout)).session.placement
+
+
+@pytest.mark.parametrize("first", ["import whereran", ""])
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+def test_a_file_that_is_no_longer_the_sessions_proves_nothing(two_files, change, first):
+    assert inspected_after(two_files, change, first=first) == "unknown"
+
+
+def test_a_relative_path_is_of_the_folder_in_which_the_session_was_made(two_files):
+    assert inspected_after(two_files, "os.chdir('other')", "'m.onnx'") == "partial"
+    assert inspected_after(two_files, "os.chdir('other')", "'m.onnx'", first="") == "unknown"
+
+
+def test_a_file_is_known_if_it_is_older_than_the_process_or_whereran_was_imported_first(two_files):
+    assert inspected_after(two_files, "", first="") == "partial"
+    assert inspected_after(two_files, "", first="import whereran; os.utime(MODEL)") == "partial"
+
+
+def test_whereran_may_be_imported_before_the_runtime_also_under_watch(save):
+    code = """import os, sys, whereran
+assert "onnxruntime" not in sys.modules
+import onnxruntime as ort
+os.utime(sys.argv[1])
+print(whereran.inspect(ort.InferenceSession(sys.argv[1])).session.model)"""
+    model = save(perceptron())
+    result = watch(sys.executable, "-c", code, model)
+    assert (result.stdout, len(result.sessions)) == (f"{model}\n", 1)
 
 
 def test_the_sessions_own_record_outranks_the_worker(save):
