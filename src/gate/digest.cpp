@@ -10,22 +10,32 @@
 
 namespace whereran {
 
+Sha256::Sha256() : state_(std::make_unique<SHA256_CTX>()) { SHA256_Init(state_.get()); }
+
+Sha256::~Sha256() = default;
+
+void Sha256::add(std::string_view bytes) { SHA256_Update(state_.get(), bytes.data(), bytes.size()); }
+
+std::string Sha256::text() const {
+  SHA256_CTX state = *state_;
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  SHA256_Final(digest.data(), &state);
+  std::string text;
+  for (const unsigned byte : digest) text += fmt("{:02x}", byte);
+  return text;
+}
+
 std::string sha256_of(const Strings& files) {
-  SHA256_CTX hash;
-  SHA256_Init(&hash);
+  Sha256 hash;
   std::vector<char> buffer(size_t{1} << 20U);
   for (const auto& name : files) {
     const Descriptor file = open_regular_file(name);
     ssize_t count = 0;
     while ((count = read(file.get(), buffer.data(), buffer.size())) > 0)
-      SHA256_Update(&hash, buffer.data(), static_cast<size_t>(count));
+      hash.add({buffer.data(), static_cast<size_t>(count)});
     if (count < 0) throw InputError(fmt("cannot read {}: {}", name, system_error_text()));
   }
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256_Final(digest.data(), &hash);
-  std::string text;
-  for (const unsigned byte : digest) text += fmt("{:02x}", byte);
-  return text;
+  return hash.text();
 }
 
 std::string model_sha256(const std::string& path) {

@@ -1,9 +1,28 @@
 #pragma once
 
+#include <memory>
+
 #include "util/text.hpp"
 
-/// Each throws InputError if a file cannot be read.
+struct SHA256state_st;
+
 namespace whereran {
+
+class Sha256 {
+ public:
+  Sha256();
+  Sha256(Sha256&&) = delete;
+  ~Sha256();
+
+  void add(std::string_view bytes);
+  /// Of all that was added, in hexadecimal.
+  [[nodiscard]] std::string text() const;
+
+ private:
+  std::unique_ptr<SHA256state_st> state_;
+};
+
+// Both throw InputError if a file cannot be read.
 
 /// Of the files' bytes, one after the other.
 std::string sha256_of(const Strings& files);

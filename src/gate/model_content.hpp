@@ -1,0 +1,24 @@
+#pragma once
+
+#include "util/text.hpp"
+
+namespace whereran {
+
+/// What a model computes, as SHA-256 digests. They do not depend on its file's name, its metadata, its nodes' names, or
+/// whether its weights are in files of their own.
+struct ModelContent {
+  /// Of its nodes, and the names and shapes of its weights.
+  std::string graph;
+  /// Empty if they were not asked for, or a file of them cannot be read.
+  std::string weights;
+  /// The paths of the files of weights.
+  Strings weight_files;
+};
+
+enum class Weights : uint8_t { Skip, Read };
+
+/// `descriptor` is a regular file, and `folder` has its files of weights. A file that is not ONNX, as an .ort model is
+/// not, counts as weights alone. Throws FormatError if it cannot be read.
+ModelContent read_model_content(int descriptor, const std::string& folder, Weights weights);
+
+}  // namespace whereran
