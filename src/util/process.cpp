@@ -53,6 +53,8 @@ struct Pipe {
 
 [[noreturn]] void become_child(const Child& child, pid_t parent, int input, int output, int messages) {
   setpgid(0, 0);
+  // First, because a change of user clears the signal below.
+  if (child.user && !become(*child.user)) _exit(127);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) _exit(127);
   const rlimit no_core{0, 0};
@@ -247,7 +249,8 @@ void honour_interrupt() {
 }
 
 std::string own_executable() {
-  // The real path gives the child its proper name in `ps`. The link still works if the file has been replaced.
+  // The real path gives the child its proper name in `ps`. The link still works if the file has been replaced, or is in
+  // a folder that this user cannot enter.
   const std::string link = "/proc/self/exe";
   const auto path = link_target(link);
   return path && is_file(*path) ? *path : link;

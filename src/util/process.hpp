@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "util/text.hpp"
+#include "util/user.hpp"
 
 namespace whereran {
 
@@ -23,6 +24,8 @@ struct Child {
   std::optional<Strings> environment;
   /// Its working folder, if that is not this process's and still exists.
   std::string folder;
+  /// In place of this process's.
+  std::optional<User> user;
   /// The child is killed when it sends no message for this long.
   double silence_seconds = 60;
   std::function<void(std::string_view line)> on_message;

@@ -115,7 +115,13 @@ UnixSocket::Peer UnixSocket::peer() const {
   ucred credentials{.uid = static_cast<uid_t>(-1)};
   socklen_t size = sizeof(credentials);
   getsockopt(get(), SOL_SOCKET, SO_PEERCRED, &credentials, &size);
-  return {credentials.pid, credentials.uid};
+  // SO_PEERGROUPS, which older headers lack. A kernel before 4.13 refuses it.
+  constexpr int kPeerGroups = 59;
+  constexpr size_t kMostGroups = 1024;
+  std::vector<gid_t> groups(kMostGroups);
+  size = kMostGroups * sizeof(gid_t);
+  groups.resize(getsockopt(get(), SOL_SOCKET, kPeerGroups, groups.data(), &size) == 0 ? size / sizeof(gid_t) : 0);
+  return {credentials.pid, {credentials.uid, credentials.gid, std::move(groups)}};
 }
 
 }  // namespace whereran

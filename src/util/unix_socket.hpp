@@ -4,6 +4,7 @@
 #include <string>
 
 #include "util/descriptor.hpp"
+#include "util/user.hpp"
 
 namespace whereran {
 
@@ -27,7 +28,7 @@ class UnixSocket {
 
   struct Peer {
     int pid = 0;
-    unsigned user = 0;
+    User user;
   };
   [[nodiscard]] Peer peer() const;
 
