@@ -36,7 +36,8 @@ spec:
       containers:
         - name: service
           image: my-service:1
-          # `watch` reads no config: repeat allow and max_cpu_nodes here, as --allow and --max-cpu-nodes.
+          # `watch` reads no config: repeat allow and max_cpu_nodes here, as --allow and --max-cpu-nodes, and name each
+          # model with --require.
           command: [whereran, watch, --strict, --metrics, "0.0.0.0:9464", --]
           args: [python, app.py]
           ports:

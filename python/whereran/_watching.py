@@ -18,15 +18,19 @@ if TYPE_CHECKING:
 
 RECORD_ASSIGNMENT = "session.record_ep_graph_assignment_info"
 CLASSES = ".onnxruntime_inference_collection"
+# Among a provider's options, OpenVINO's names for the devices that it was given. No option's key is a tuple.
+CHOSEN_DEVICES = ("devices",)
 # As hook/sessions.cpp has them.
 RUNS_ALWAYS_LOOKED_AT, LOOK_INTERVAL, MOST_SHAPES = 256, 61, 32
 
 
-def to_bytes(text: object) -> bytes:
+def to_bytes(value: object) -> bytes:
+    # pybind ends its errors with the call's arguments, which are the application's data.
+    text = str(value).partition("Invoked with:")[0]
     try:
-        encoded = os.fsencode(str(text))
+        encoded = os.fsencode(text)
     except UnicodeError:
-        encoded = str(text).encode(errors="replace")
+        encoded = text.encode(errors="replace")
     return encoded.replace(b"\0", b"")
 
 
@@ -62,7 +66,8 @@ def provider_records(asked: list[tuple[str, dict[Any, Any]]], active: Sequence[s
     records: list[Record] = []
     for name, options in asked + (added[:-1] if added and added[-1][0].startswith("CPU") else added):
         records.append(("provider", name, "" if active is None or name in active else "failed"))
-        records += [("option", key, value) for key, value in options.items()]
+        records += [("option", key, value) for key, value in options.items() if key != CHOSEN_DEVICES]
+        records += [("chosen-device", device) for device in options.get(CHOSEN_DEVICES, ())]
     return records
 
 
@@ -152,12 +157,12 @@ class ByIdentity:
 
 
 class Watcher:
-    def __init__(self, classes: Any) -> None:
+    def __init__(self, classes: Any, hook: Hook) -> None:
         import threading
         import time
         import weakref
 
-        self.hook, self.clock, self.reference_to = Hook(), time.monotonic_ns, weakref.ref
+        self.hook, self.clock, self.reference_to = hook, time.monotonic_ns, weakref.ref
         self.core = sys.modules[classes.C.InferenceSession.__module__]
         self.sessions: dict[int, Followed] = {}
         self.plugins: list[Record] = []
@@ -218,7 +223,7 @@ class Watcher:
         try:
             return function and function(*arguments)
         except Exception as error:
-            self.send(self.hook.runtime, [("error", f"the hook failed in Python: {error!r}")])
+            self.send(self.hook.runtime, [("error", f"the hook failed in Python, with {type(error).__name__}")])
 
     def wrap_options(self, options: Any) -> None:
         def setting(tag: str) -> Callable[[Any], Any]:
@@ -228,8 +233,8 @@ class Watcher:
             self.choices.get(own, []).append((name, dict(settings)))
 
         def choose_devices(own: Any, devices: Any, settings: Any) -> None:
-            device = devices[0].ep_metadata.get("ov_device") if len(devices) == 1 else None
-            choose(own, devices[0].ep_name, {**settings, "device_type": device} if device else settings)
+            names = [device.ep_metadata.get("ov_device", "") for device in devices]
+            choose(own, devices[0].ep_name, {**settings, CHOSEN_DEVICES: names})
 
         def refused(error: Exception, own: Any, wanted: Any = None, *_: Any) -> None:
             name = getattr(wanted[0], "ep_name", wanted) if isinstance(wanted, (list, tuple)) and wanted else wanted
@@ -420,6 +425,9 @@ class Watcher:
 class AfterImport:
     """Finds and loads the module of ORT's classes as any other would be, and then starts to watch."""
 
+    def __init__(self) -> None:
+        self.hook = Hook()
+
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if not name.endswith(CLASSES):
             return None
@@ -440,11 +448,24 @@ class AfterImport:
     def exec_module(self, module: Any) -> None:
         module.__loader__ = self.spec.loader = self.loader
         self.loader.exec_module(module)
-        try:  # noqa: SIM105
-            Watcher(module)
-        except Exception:  # The watcher knows that ORT was imported, and reports that it heard no more.
-            pass
+        try:
+            Watcher(module, self.hook)
+        except Exception:
+            self.report_loss()
+
+    def report_loss(self) -> None:
+        Watcher.send(self.hook.runtime, [("lost", "a Python imported ONNX Runtime, and the hook did not start in it")])
+
+    def at_exit(self) -> None:
+        """An import that was cut short leaves ORT's inner package without the classes, and made no session."""
+        has_package, has_classes = (any(name.endswith(end) for name in list(sys.modules)) for end in (".capi", CLASSES))
+        if self in sys.meta_path and (has_classes or not has_package):
+            self.report_loss()
 
 
 def install() -> None:
-    sys.meta_path.insert(0, AfterImport())
+    import atexit
+
+    finder = AfterImport()
+    sys.meta_path.insert(0, finder)
+    atexit.register(finder.at_exit)

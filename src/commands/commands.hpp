@@ -8,6 +8,8 @@
 /// Each command takes its arguments as they were typed, returns the exit status, and throws InputError.
 namespace whereran {
 
+struct ListedFiles;
+
 /// How a report is judged and shown.
 struct ReportFlags {
   Strings allow;
@@ -128,6 +130,9 @@ Status run_doctor(const SessionFlags& session, const ReportFlags& flags);
 Status run_doctor_on_log(const std::string& path, const ReportFlags& flags);
 /// Ends this process as the application ended, unless --strict has something else to say.
 [[noreturn]] void run_watch(const WatchFlags& watch, const SessionFlags& session, const ReportFlags& flags);
+/// The same for the gate's service. `policy` has what the flags ask for.
+[[noreturn]] void watch_service(const WatchFlags& watch, const Policy& policy, const std::vector<ListedFiles>& listed,
+                                double timeout_seconds, const ReportFlags& flags);
 
 /// For python/whereran, which is the parent process, and has described a live session in `folder`.
 Status run_inspect(const std::string& folder, const SessionFlags& session, const ReportFlags& flags);

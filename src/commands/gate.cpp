@@ -14,6 +14,7 @@
 #include "util/encoding.hpp"
 #include "util/error.hpp"
 #include "util/units.hpp"
+#include "watch/listed_models.hpp"
 #include "watch/metrics_server.hpp"
 
 namespace whereran {
@@ -98,26 +99,46 @@ void write_termination_log(const GateFlags& gate, const std::string& text) {
     print_error(fmt("--termination-log: cannot write {}: {}", *gate.termination_log, system_error_text()), "");
 }
 
-Strings under_watch(const GateFlags& gate, const Config& config, const ReportFlags& flags, const Report& report) {
-  uint64_t most = 0;
-  for (const ConfiguredModel& model : config.models) most = std::max(most, model.budget.max_cpu_nodes.value_or(0));
-  Strings command{own_executable(), "watch", "--strict", fmt("--max-cpu-nodes={}", most)};
-  for (const auto& code : report.policy.allow) command.push_back("--allow=" + code);
-  for (size_t i = 0; i < config.models.size(); ++i) {
-    const Verdict verdict = report.sessions[report.evidence.gate->candidates[i].parts[0].session].verdict;
-    if (verdict == Verdict::Cpu || verdict == Verdict::Fallback) continue;
-    const SessionFlags& own = config.models[i].session;
-    for (const auto& path : {own.model, own.prebuilt.value_or("")}) {
-      if (exists(path)) command.push_back("--require=" + path);
+std::optional<Locked> locked_as(const GateEvidence& gate, const std::string& path) {
+  if (!gate.pins) return std::nullopt;
+  const auto pin = std::ranges::find(*gate.pins, path, &Pin::path);
+  if (pin == gate.pins->end()) return std::nullopt;
+  return Locked{.file = shortened(gate.lock_file),
+                .runtime = pin->runtime,
+                .libraries = pin->libraries,
+                .hardware = pin->hardware,
+                .runtime_hold = gate.rules.runtime,
+                .libraries_hold = gate.rules.libraries};
+}
+
+std::vector<ListedFiles> admitted_models(const Config& config, const Report& report) {
+  const GateEvidence& gate = report.evidence.gate.value();
+  std::vector<ListedFiles> listed;
+  for (size_t model = 0; model < gate.candidates.size(); ++model) {
+    const Candidate& candidate = gate.candidates[model];
+    for (size_t i = 0; i < candidate.parts.size(); ++i) {
+      const Candidate::Part& part = candidate.parts[i];
+      const SessionReport& session = report.sessions[part.session];
+      const CheckRequest& request = config.models[model].target.parts[i].request;
+      listed.push_back({{.name = part.path,
+                         .is_required = session.verdict != Verdict::Cpu && session.verdict != Verdict::Fallback,
+                         .max_cpu_nodes = candidate.budget.max_cpu_nodes.value_or(0),
+                         .providers = session.active,
+                         .locked = locked_as(gate, part.path)},
+                        {request.model}});
+      if (is_file(request.source)) listed.back().paths.push_back(request.source);
     }
   }
-  if (config.session.timeout) command.push_back("--timeout=" + *config.session.timeout);
-  if (flags.json) command.emplace_back("--json");
-  if (flags.verbose) command.emplace_back("--verbose");
-  if (gate.metrics) command.push_back("--metrics=" + *gate.metrics);
-  command.emplace_back("--");
-  command.insert(command.end(), gate.command.begin(), gate.command.end());
-  return command;
+  return listed;
+}
+
+[[noreturn]] void watch_admitted(const GateFlags& gate, const Config& config, const ReportFlags& flags, Report report) {
+  const Policy policy{.allow = report.policy.allow, .is_strict = true};
+  const std::vector<ListedFiles> listed = admitted_models(config, std::exchange(report, {}));
+  ignore_write_signals();
+  watch_service({.command = gate.command, .metrics = gate.metrics}, policy, listed,
+                config.models[0].target.parts[0].request.timeout_seconds,
+                {.json = flags.json, .verbose = flags.verbose});
 }
 
 Status pass_gate(const GateFlags& gate, const SessionFlags& session, const ReportFlags& flags) {
@@ -131,12 +152,14 @@ Status pass_gate(const GateFlags& gate, const SessionFlags& session, const Repor
   const Config config = load_config(gate, session);
   GateEvidence asked;
   if (config.names_lock || exists(config.lock)) asked = {.lock_file = config.lock, .pins = read_lock(config.lock)};
-  const Report report = admit(config, std::move(asked), flags);
+  Report report = admit(config, std::move(asked), flags);
   if (report.status != Status::Passed) write_termination_log(gate, render_terminal(report, {}));
   deliver(report, flags, flags.json && gate.command.empty() ? STDOUT_FILENO : STDERR_FILENO);
   if (report.status != Status::Passed || gate.command.empty()) return report.status;
   restore_signals();
-  execute(gate.watches ? under_watch(gate, config, flags, report) : gate.command);
+  honour_interrupt();
+  if (gate.watches) watch_admitted(gate, config, flags, std::move(report));
+  execute(gate.command);
   throw InputError(fmt("cannot run {}: {}", gate.command[0], system_error_text()));
 }
 

@@ -52,7 +52,7 @@ void add_watch_flags(CLI::App& command, WatchFlags& flags) {
   command.add_option("COMMAND", flags.command, "The application, with its arguments")->option_text("...");
   command.add_flag("--strict", flags.is_strict, "Stop the application at the first session that has an error finding");
   add_list(command, "--require", flags.required, "PATH",
-           "A model, or a folder of them, for which it is an error to ask for the CPU alone");
+           "A model, or a folder of them, that must be accelerated. It is known by its contents");
   add_value(command, "--trace", flags.trace, "FILE.json", "Write a timeline that Perfetto opens");
   add_value(command, "--metrics", flags.metrics, "HOST:PORT", "Serve Prometheus metrics at /metrics");
 }

@@ -24,31 +24,48 @@ void require_trace(const WatchFlags& watch, const ReportFlags& flags) {
   }
 }
 
+std::vector<ListedFiles> read_required(const Strings& paths, Policy& policy) {
+  std::vector<ListedFiles> listed;
+  for (const auto& path : paths) {
+    const auto real = real_path(path);
+    if (!real) throw InputError(fmt("--require: {} does not exist", path), "give a model, or a folder of them");
+    add_unique(policy.required, *real);
+    if (!is_folder(path)) {
+      listed.push_back({{.name = path}, {path}});
+      continue;
+    }
+    for (const auto& [name, stamp] : list_files(*real)) {
+      const std::string file = fmt("{}/{}", path.substr(0, path.find_last_not_of('/') + 1), name);
+      if (lower(name).ends_with(".onnx") || lower(name).ends_with(".ort")) listed.push_back({{.name = file}, {file}});
+      // A folder's models may be links that lead out of it.
+      const std::string target = real_path(file).value_or(*real);
+      if (!target.starts_with(*real)) add_unique(policy.required, target);
+    }
+  }
+  return listed;
+}
+
 }  // namespace
 
 void run_watch(const WatchFlags& watch, const SessionFlags& session, const ReportFlags& flags) {
   if (watch.command.empty()) throw InputError("no command was given to watch", "try `whereran watch -- python app.py`");
   Policy policy = parse_policy(flags);
   policy.is_strict = watch.is_strict;
-  for (const auto& path : watch.required) {
-    const auto real = real_path(path);
-    if (!real) throw InputError(fmt("--require: {} does not exist", path), "give a model, or a folder of them");
-    add_unique(policy.required, *real);
-    if (!is_folder(path)) continue;
-    // A folder's models may be links that lead out of it.
-    for (const auto& [name, stamp] : list_files(*real)) {
-      const std::string file = real_path(*real + "/" + name).value_or(*real);
-      if (!file.starts_with(*real)) add_unique(policy.required, file);
-    }
-  }
+  const std::vector<ListedFiles> listed = read_required(watch.required, policy);
   require_outputs(flags);
   require_trace(watch, flags);
   if (watch.metrics) parse_address(*watch.metrics);
+  watch_service(watch, policy, listed, parse_request(session).timeout_seconds, flags);
+}
+
+void watch_service(const WatchFlags& watch, const Policy& policy, const std::vector<ListedFiles>& listed,
+                   double timeout_seconds, const ReportFlags& flags) {
   Progress progress;
   WatchResult result = watch_application(
       {.command = watch.command,
        .policy = policy,
-       .timeout_seconds = parse_request(session).timeout_seconds,
+       .listed = listed,
+       .timeout_seconds = timeout_seconds,
        .trace_path = watch.trace.value_or(""),
        .metrics_address = watch.metrics.value_or(""),
        .samples_gpus = wants_html(flags),
@@ -70,7 +87,7 @@ void run_watch(const WatchFlags& watch, const SessionFlags& session, const Repor
   if (!result.trace_error.empty()) print_error(result.trace_error, "");
 
   Exit exit = result.exit;
-  if (watch.is_strict && report.status != Status::Passed) exit = {static_cast<int>(report.status)};
+  if (policy.is_strict && report.status != Status::Passed) exit = {static_cast<int>(report.status)};
   if (!is_delivered && exit.number == 0) exit = {static_cast<int>(Status::BadInput)};
   end_as(exit);
 }

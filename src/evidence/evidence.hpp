@@ -225,9 +225,10 @@ struct SessionEvidence {
 };
 
 /// How far the review of an application's session may go. Aside keeps off the devices, Trials may load providers,
-/// Reasons may make the session again and probe them, and Inspection also times runs of it.
-enum class Depth : uint8_t { Aside, Trials, Reasons, Inspection };
-constexpr auto names_of(Depth /*tag*/) { return std::array{"aside", "trials", "reasons", "inspection"}; }
+/// Reasons may make the session again and probe them, Compilation may do that with a provider that compiles the model,
+/// and Inspection also times runs of it.
+enum class Depth : uint8_t { Aside, Trials, Reasons, Compilation, Inspection };
+constexpr auto names_of(Depth /*tag*/) { return std::array{"aside", "trials", "reasons", "compilation", "inspection"}; }
 
 struct Review {
   SessionEvidence session;

@@ -14,8 +14,8 @@ WHERERAN_JSON(Assignment, provider, nodes, ops, has_the_rest)
 WHERERAN_JSON(CompareRequest, other, golden, top_k, media, media_is_optional, sample_rate, media_folder, save_folder)
 WHERERAN_JSON(CheckRequest, model, runtime, providers, provider_libraries, custom_op_libraries, session_config, inputs,
               runs, timeout_seconds, libraries_to_try, predicts, sm, optimisation, fixed_dims, assigned,
-              omits_cast_nodes, compare, has_other_runtimes, tolerance, is_for_gate, is_for_lock, settings, prebuilt, source,
-              save_optimised_to)
+              omits_cast_nodes, compare, has_other_runtimes, tolerance, is_for_gate, is_for_lock, settings, prebuilt,
+              source, save_optimised_to)
 
 WHERERAN_JSON(LibraryCopy, path, version, place)
 WHERERAN_JSON(LibraryUse, name, needed_by, need, path, version, route, damage, lacks, shadowed, elsewhere,
@@ -53,15 +53,18 @@ WHERERAN_JSON(Observations, runtime, attempts, load_error, inputs, timing, run_f
               libraries_loaded, gaps, libraries_in_use, gpu_code, standins_fell_short, samples, cache_written)
 WHERERAN_JSON(Alike, sessions, remade, most_in_a_process, runs, failed_runs, last_error, loading_ms, running_ms, shapes,
               shape_examples, ran_after_fork)
+WHERERAN_JSON(Locked, file, runtime, libraries, hardware, runtime_hold, libraries_hold)
+WHERERAN_JSON(ListedModel, name, is_required, max_cpu_nodes, providers, locked)
 WHERERAN_JSON(Watched, group, pid, program, model_file, sessions, is_forked, threads, switched, switched_by,
-              was_replaced, is_failing, request_is_unknown, usable, variables, alike)
+              was_replaced, is_failing, request_is_unknown, usable, variables, alike, listed, differs_from_listed)
 WHERERAN_JSON(Bucket, up_to_ms, runs)
 WHERERAN_JSON(TimePart, on, name, provider, ms, count, first_run_ms, p50_ms, p95_ms, total_run_ms, buckets, over_time)
 WHERERAN_JSON(GpuPoint, at_ms, duty_cycle, memory_bytes)
 WHERERAN_JSON(GpuHistory, name, is_device_wide, points)
 WHERERAN_JSON(Application, command, exit_status, signal, was_stopped, wall_ms, time, slice_ms, gpus)
 WHERERAN_JSON(WatchEvidence, application, container, runtimes, blind_spots, lost_spans, crashed_in, crashed_beside,
-              left_processes)
+              left_processes, losses, never_loaded, never_run, unlisted, plugins, asked_for_accelerator,
+              is_meant_for_cpu, omitted_sessions)
 WHERERAN_JSON(GpuLoad, id, name, is_device_wide, duty_cycle, memory_used, memory_total, at_ms, pci_address, has_process,
               process_memory, clock_mhz, top_clock_mhz, power_watts, throttled_by)
 WHERERAN_JSON(SessionEvidence, request, seen, graph, ending, setup, watched, bench, engine)

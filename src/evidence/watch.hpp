@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "evidence/gate.hpp"
 #include "evidence/request.hpp"
 #include "evidence/setup.hpp"
 
@@ -33,6 +34,28 @@ struct Alike {
   bool ran_after_fork = false;
 };
 
+/// What a lock holds a service's session to.
+struct Locked {
+  std::string file;
+  std::string runtime;
+  /// Versions, by stem.
+  Options libraries;
+  std::string hardware;
+  Hold runtime_hold = Hold::Exact;
+  Hold libraries_hold = Hold::Exact;
+};
+
+/// A model that --require or the gate's config names.
+struct ListedModel {
+  std::string name;
+  /// Otherwise the gate admitted it on the CPU.
+  bool is_required = true;
+  /// The rest comes from the gate. The providers are those that it proved.
+  std::optional<uint64_t> max_cpu_nodes;
+  Strings providers;
+  std::optional<Locked> locked;
+};
+
 /// A session that an application made.
 struct Watched {
   /// Equal for sessions that are alike.
@@ -51,7 +74,7 @@ struct Watched {
   std::string switched_by;
   /// It never ran, and its process then loaded the model again with other providers.
   bool was_replaced = false;
-  /// Its provider has failed a run, and its last run failed too.
+  /// Its provider has failed a run, and no run has completed, or many in a row have failed.
   bool is_failing = false;
   /// It was handed over once it was made, so what it asked for is not known.
   bool request_is_unknown = false;
@@ -60,6 +83,9 @@ struct Watched {
   /// The process's own values of Machine::variables.
   Options variables;
   Alike alike;
+  std::optional<ListedModel> listed;
+  /// It was loaded in the place of the listed model, and has other contents.
+  bool differs_from_listed = false;
 };
 
 enum class Spent : uint8_t { StartUp, Loading, Inference, Stage, Held, Other };
@@ -114,7 +140,7 @@ struct TimePart {
 };
 
 struct Application {
-  /// The program and its first argument. The rest may hold secrets.
+  /// The program, and an interpreter's script. Other arguments may be private.
   std::string command;
   /// One of the two, once it has ended.
   std::optional<int> exit_status;
@@ -135,6 +161,21 @@ struct WatchEvidence {
   Strings runtimes;
   /// Why sessions may have gone unseen.
   Strings blind_spots;
+  /// The same, where it is certain that ONNX Runtime was in use and was not watched.
+  Strings losses;
+  /// Required models that no session had, and those whose sessions completed no run.
+  Strings never_loaded;
+  Strings never_run;
+  /// Models that ran and are not listed, if any are listed.
+  Strings unlisted;
+  /// The plugin providers that are installed beside its runtimes.
+  Strings plugins;
+  /// Any session asked for one, also among those that the report leaves out.
+  bool asked_for_accelerator = false;
+  /// The gate admitted every model on the CPU.
+  bool is_meant_for_cpu = false;
+  /// Sessions that passed and were released, and are left out to make room.
+  uint64_t omitted_sessions = 0;
   uint64_t lost_spans = 0;
   /// What ORT was doing in the main process as that died of a fault: Loading or Inference.
   std::optional<Spent> crashed_in;

@@ -168,8 +168,8 @@ OrtStatus* append_devices(Runtime& runtime, OrtSessionOptions* options, OrtEnv* 
   };
   if (devices == nullptr || device_count == 0 || devices[0] == nullptr) return call();
   Records own = option_records(keys, values, count);
-  const char* openvino_device = api.GetKeyValue(api.EpDevice_EpMetadata(devices[0]), "ov_device");
-  if (openvino_device != nullptr && device_count == 1) own.add("option", "device_type", openvino_device);
+  for (size_t i = 0; i < device_count && devices[i] != nullptr; ++i)
+    own.add("chosen-device", text(api.GetKeyValue(api.EpDevice_EpMetadata(devices[i]), "ov_device")));
   return loading(runtime, options, api.EpDevice_EpName(devices[0]), own, call);
 }
 

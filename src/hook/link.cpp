@@ -9,7 +9,10 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
+#include <expected>
 
+#include "hook/spare_descriptors.hpp"
 #include "util/unix_socket.hpp"
 
 namespace whereran::hook {
@@ -22,6 +25,9 @@ using protocol::Ring;
 /// A watcher that is silent for this long is left alone for a minute.
 constexpr int kPatienceSeconds = 5;
 constexpr uint64_t kPauseNanoseconds = 60'000'000'000;
+/// How long --strict tries to get a message through, and then how long the watcher has to stop the application.
+constexpr uint64_t kRetryNanoseconds = 5'000'000'000;
+constexpr unsigned kStopSeconds = 3;
 
 // These have no destructors, because ORT is still called while a process exits.
 std::mutex tables;
@@ -31,24 +37,9 @@ std::atomic<uint32_t> process;
 std::atomic<uint32_t> depth;
 
 std::atomic<uint64_t> silent_until;
+std::atomic<bool> has_lost_watcher;
 std::atomic<void (*)()> flush_before_stopping;
 thread_local uint32_t thread_id;
-
-/// It is read at start-up, because the application may clear its environment.
-const std::string& socket_path() {
-  static const std::string& path = *[] {
-    const char* value = secure_getenv(protocol::kSocketVariable);
-    const auto in_child = [] {
-      tables.unlock();
-      process = 0;
-      thread_id = 0;
-      ++depth;
-    };
-    if (value != nullptr) pthread_atfork([] { tables.lock(); }, [] { tables.unlock(); }, in_child);
-    return new std::string(value == nullptr ? "" : value);
-  }();
-  return path;
-}
 
 [[gnu::constructor]] void at_start_up() { socket_path(); }
 
@@ -58,40 +49,80 @@ const std::string& socket_path() {
   _exit(1);
 }
 
-std::optional<Reply> exchange(std::string_view kind, const Records& records, std::string_view model,
-                              Descriptor* passed = nullptr) {
-  if (!is_watched() || protocol::now() < silent_until) return std::nullopt;
-  const std::string message = Records().add(kind).append(records.bytes()).bytes();
-  if (message.size() > protocol::kLargestMessage) return std::nullopt;
+bool is_strict() { return socket_path().ends_with(protocol::kStrictEnding); }
+
+void map_ring(const Descriptor& memory) {
+  void* address = mmap(nullptr, sizeof(Ring), PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
+  Ring* none = nullptr;
+  if (address != MAP_FAILED && !ring.compare_exchange_strong(none, static_cast<Ring*>(address)))
+    munmap(address, sizeof(Ring));
+}
+
+/// Returns 0, or the errno of the step that failed.
+int converse(const std::string& message, std::string_view model, Reply& reply) {
+  if (message.size() > protocol::kLargestMessage) return EMSGSIZE;
   const auto size = static_cast<uint32_t>(message.size());
-  const UnixSocket socket =
-      UnixSocket::connect(socket_path(), socket_path().ends_with(protocol::kStrictEnding) ? 0 : kPatienceSeconds);
-  Reply reply;
+  const UnixSocket socket = UnixSocket::connect(socket_path(), is_strict() ? 0 : kPatienceSeconds);
+  Descriptor memory;
   bool is_sound = socket && socket.send(&size, sizeof(size)) && socket.send(message.data(), size) &&
-                  socket.receive(&reply, sizeof(reply), passed);
+                  socket.receive(&reply, sizeof(reply), &memory);
   if (is_sound && reply.order == Order::SendModel)
     is_sound = socket.send(model.data(), model.size()) && socket.receive(&reply, sizeof(reply));
-  if (!is_sound) {
-    if (errno == EAGAIN || errno == ECONNREFUSED || errno == ENOENT) silent_until = protocol::now() + kPauseNanoseconds;
+  const int error = is_sound ? 0 : errno;
+  if (memory && ring == nullptr) map_ring(memory);
+  if (error == EAGAIN && socket && model.empty()) std::ignore = socket.send(&protocol::kGaveUp, 1);
+  return error;
+}
+
+std::expected<Reply, int> attempt(std::string_view kind, const Records& records, std::string_view model) {
+  const std::string message = Records().add(kind).append(records.bytes()).bytes();
+  Reply reply;
+  int error = converse(message, model, reply);
+  // A server's clients may hold every descriptor that it has. The ring's needs one more.
+  if (error == EMFILE || (error == 0 && kind == "hello" && ring == nullptr))
+    with_spare_descriptors([&] { error = converse(message, model, reply); });
+  if (error != 0) return std::unexpected(error);
+  if (reply.order == Order::Stop) stop();
+  silent_until = 0;
+  return reply;
+}
+
+std::optional<Reply> exchange(std::string_view kind, const Records& records, std::string_view model) {
+  if (!is_watched() || protocol::now() < silent_until) return std::nullopt;
+  const auto reply = attempt(kind, records, model);
+  if (reply) return *reply;
+  if (reply.error() == EAGAIN || reply.error() == ECONNREFUSED || reply.error() == ENOENT)
+    silent_until = protocol::now() + kPauseNanoseconds;
+  return std::nullopt;
+}
+
+std::optional<Reply> insist(std::string_view kind, const Records& records, std::string_view model) {
+  if (has_lost_watcher) return std::nullopt;
+  auto reply = attempt(kind, records, model);
+  const uint64_t deadline = protocol::now() + kRetryNanoseconds;
+  while (!reply && reply.error() != ECONNREFUSED && protocol::now() < deadline) {
+    usleep(100'000);
+    reply = attempt(kind, records, model);
+  }
+  if (reply) return *reply;
+  if (reply.error() != ECONNREFUSED) count_lost_session();
+  // The socket is not there if the watcher has gone, and also from another root. The ring tells a watcher that lives.
+  if (reply.error() == ENOENT && ring != nullptr) sleep(kStopSeconds);
+  if (reply.error() == ENOENT || reply.error() == ECONNREFUSED) {
+    has_lost_watcher = true;
     return std::nullopt;
   }
-  if (reply.order == Order::Stop) stop();
-  return reply;
+  dprintf(
+      STDERR_FILENO, "whereran: --strict ends this process, because its session cannot be sent to whereran: %s\n%s",
+      std::strerror(reply.error()),
+      reply.error() == EACCES ? "  help: set WHERERAN_TMPDIR to a folder that this process's user can enter\n" : "");
+  stop();
 }
 
 bool say_hello() {
   const int earlier_error = errno;
-  Descriptor memory;
-  const auto reply = exchange("hello", {}, {}, &memory);
-  if (reply && ring == nullptr) {
-    void* address = mmap(nullptr, sizeof(Ring), PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
-    Ring* none = nullptr;
-    if (address != MAP_FAILED && !ring.compare_exchange_strong(none, static_cast<Ring*>(address)))
-      munmap(address, sizeof(Ring));
-  }
-  if (reply && ring != nullptr) {
-    process = reply->process;
-  }
+  const auto reply = exchange("hello", {}, {});
+  if (reply && ring != nullptr) process = reply->process;
   errno = earlier_error;
   return process != 0;
 }
@@ -108,6 +139,22 @@ bool push(protocol::Event event, uint64_t room) {
 
 }  // namespace
 
+// It is read at start-up, because the application may clear its environment.
+const std::string& socket_path() {
+  static const std::string& path = *[] {
+    const char* value = secure_getenv(protocol::kSocketVariable);
+    const auto in_child = [] {
+      tables.unlock();
+      process = 0;
+      thread_id = 0;
+      ++depth;
+    };
+    if (value != nullptr) pthread_atfork([] { tables.lock(); }, [] { tables.unlock(); }, in_child);
+    return new std::string(value == nullptr ? "" : value);
+  }();
+  return path;
+}
+
 bool is_watched() { return !socket_path().empty(); }
 
 std::unique_lock<std::mutex> lock_tables() { return std::unique_lock(tables); }
@@ -118,6 +165,16 @@ std::optional<Reply> tell(std::string_view kind, const Records& records, std::st
   const int earlier_error = errno;
   const uint64_t start = begin_span(Activity::Wait);
   const auto reply = exchange(kind, records, model);
+  end_span(Activity::Wait, 0, start);
+  errno = earlier_error;
+  return reply;
+}
+
+std::optional<Reply> submit(std::string_view kind, const Records& records, std::string_view model) {
+  if (!is_strict()) return tell(kind, records, model);
+  const int earlier_error = errno;
+  const uint64_t start = begin_span(Activity::Wait);
+  const auto reply = insist(kind, records, model);
   end_span(Activity::Wait, 0, start);
   errno = earlier_error;
   return reply;

@@ -11,6 +11,9 @@ namespace whereran::hook {
 using protocol::Activity;
 using protocol::Records;
 
+/// Empty if this process is not watched.
+const std::string& socket_path();
+
 /// Whether this process was started under `whereran watch`.
 bool is_watched();
 
@@ -23,6 +26,10 @@ uint32_t fork_depth();
 /// Sends a message, and waits for the reply. `model` goes too if the watcher asks for it. If the order is to stop, the
 /// process ends here.
 std::optional<protocol::Reply> tell(std::string_view kind, const Records& records, std::string_view model = {});
+
+/// The same for what --strict must judge before the application goes on. There, it tries again after a failure, and
+/// ends the process if the watcher lives and cannot be reached.
+std::optional<protocol::Reply> submit(std::string_view kind, const Records& records, std::string_view model = {});
 
 /// Called before the process is stopped, to flush what it has buffered.
 void before_stopping(void (*flush)());

@@ -14,6 +14,12 @@ namespace whereran::protocol {
 /// Holds the path of the watcher's socket. Without it the hook passes every call on.
 constexpr const char* kSocketVariable = "WHERERAN_WATCH";
 
+/// The hook's file, which lies beside the socket.
+constexpr std::string_view kHookName = "libwhereran_hook.so";
+
+/// AddressSanitizer refuses to start behind any preloaded library, unless ASAN_OPTIONS has this.
+constexpr std::string_view kSanitizerOption = "verify_asan_link_order=0";
+
 /// The path ends in this under --strict, when the watcher may take as long as it needs over a reply.
 constexpr std::string_view kStrictEnding = "-strict";
 
@@ -46,6 +52,9 @@ class Records {
 
 /// After SendModel the hook sends the model's bytes, and another reply follows.
 enum class Order : uint16_t { Go, SendModel, Stop };  // NOLINT(performance-enum-size): a reply has no padding.
+
+/// The hook sends this byte as it stops waiting for a reply. A process that is killed does not.
+constexpr char kGaveUp = '!';
 
 /// For a session or a stage that the watcher has no room for.
 constexpr uint16_t kNoSubject = UINT16_MAX;

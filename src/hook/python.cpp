@@ -38,7 +38,9 @@ Object initialise_module() {
   auto* entry = real_entry;
   // The script answers this once it has wrapped ORT's classes.
   tell("importing", {});
-  if (!run_script()) python<void>("PyErr_Clear");
+  if (run_script()) return entry();
+  python<void>("PyErr_Clear");
+  tell("loaded", Records().add("lost", "a Python imported ONNX Runtime, and the hook needs 3.7 or later, with ctypes"));
   return entry();
 }
 

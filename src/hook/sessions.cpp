@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <climits>
 #include <cstring>
 #include <utility>
 
@@ -50,6 +51,9 @@ void add_surroundings(Records& records, std::string_view model) {
   if (!model.empty()) records.add("bytes", std::to_string(model.size()), std::to_string(hash_of(model)));
   for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable)
     records.add("variable", *variable);
+  // The watcher may not be allowed to read it from /proc.
+  std::array<char, PATH_MAX> folder{};
+  if (getcwd(folder.data(), folder.size()) != nullptr) records.add("folder", folder.data());
   add_vulkan_adapters(records);
 }
 
@@ -77,14 +81,14 @@ void report_first_run(const Session& session) {
         .add("device", context.device)
         .add("driver", context.library, context.driver_version);
   }
-  tell("ran", records);
+  submit("ran", records);
 }
 
 }  // namespace
 
 Session* report_session(Records records, std::string_view model) {
   add_surroundings(records, model);
-  const auto reply = tell("session", records, model);
+  const auto reply = submit("session", records, model);
   if (!reply || reply->subject == protocol::kNoSubject) {
     count_lost_session();
     return nullptr;
@@ -107,7 +111,7 @@ void report_release(Session* session) {
 
 uint64_t begin_run(Session& session, Activity activity) {
   const uint32_t depth = fork_depth();
-  if (session.run_at != depth && session.run_at.exchange(depth) != depth) tell("run-after-fork", about(session));
+  if (session.run_at != depth && session.run_at.exchange(depth) != depth) submit("run-after-fork", about(session));
   return begin_span(activity, session.subject);
 }
 

@@ -8,7 +8,7 @@ namespace {
 constexpr std::array kCodes{
     Code{"no-accelerator",
          "No provider was asked for, and this build of ONNX Runtime ships no GPU provider. For doctor it is a note, or "
-         "a warning if there is a GPU.",
+         "a warning if there is a GPU. watch also raises it if every session named the CPU on such a build.",
          "Install a build for your GPU, or point --runtime at one. If the CPU is what you want, say --provider cpu."},
     Code{"runtime-missing",
          "doctor found no ONNX Runtime. It looks in WHERERAN_RUNTIME, the active Python environment, ./node_modules, "
@@ -49,7 +49,8 @@ constexpr std::array kCodes{
          "The finding says which proof is missing. If you have other proof, use --allow hardware-unproven.",
          Status::Undecided},
     Code{"placement-unknown",
-         "ORT did not say where the nodes went, or its log, graph and profile disagree. Minimal builds log nothing.",
+         "ORT did not say where the nodes went, or its log, graph and profile disagree. Minimal builds log nothing. "
+         "It stops `watch --strict`.",
          "Check with a full build of the same version.", Status::Undecided},
     Code{"graph-capture-refused",
          "Graph capture was switched on, and ORT refused it: the model has If, Loop or Scan, or work on the CPU.",
@@ -177,10 +178,10 @@ constexpr std::array kCodes{
     Code{"provider-not-requested",
          "An application made a session and named no provider, so it got the CPU. It is a note if no other provider "
          "would load. It stops `watch --strict` in both cases. For a model that `--require` or the gate's config "
-         "names, it "
-         "is an error, also if the application names the CPU.",
-         "Pass the providers when you make the session. If the CPU is what you want, name it in Python, and elsewhere "
-         "use --allow provider-not-requested."},
+         "names, it is an error, also if the application names the CPU. It is also raised if every session named the "
+         "CPU, although the build has a GPU provider.",
+         "Pass the providers when you make the session. If the CPU is what you want, use --allow "
+         "provider-not-requested."},
     Code{"provider-switched",
          "After an error, Python or the application made the session again with fewer providers. It carries on, "
          "usually on the CPU, until it is restarted. Python does this for any ValueError or RuntimeError as a session "
@@ -203,10 +204,18 @@ constexpr std::array kCodes{
          "Pad or resize the inputs to a few sizes, and run each once at start-up."},
     Code{"unobserved",
          "watch saw no session, or may have missed some. It sees only an ONNX Runtime that is a shared library or "
-         "Python's package, in processes that inherit its environment.",
+         "Python's package, in processes that have its hook. If a process has ONNX Runtime and has lost the hook, "
+         "it is an error under --strict, and stops the application.",
          "Start whereran inside the container, and after sudo. For a runtime that is linked statically, as Rust's ort "
          "is by "
          "default, build against the shared library, or use check on the model.",
+         Status::Undecided},
+    Code{"model-not-seen",
+         "A model that `--require` or the gate's config names has not been seen to run on an accelerator. It is a "
+         "warning if a model that is not listed ran, or if sessions may have gone unseen. Otherwise it is a note, and "
+         "does not change the exit status.",
+         "See which file the application loads. List each model that it uses: in the config, a model that belongs on "
+         "the CPU gets `providers = [\"cpu\"]`.",
          Status::Undecided},
     Code{"regression",
          "diff found the later report worse: more work on the CPU, a device that is no longer real, a new error, or "
@@ -285,7 +294,8 @@ constexpr std::array kCodes{
          "model, or the p95 is too near its budget to tell.",
          "Take that budget out of the config, or leave more room in it.", Status::Undecided},
     Code{"lock-drift",
-         "The set-up differs from the lock: in a model, a version, the GPU, the placement or the outputs.",
+         "The set-up differs from the lock: in a model, a version, the GPU, the placement or the outputs. Under "
+         "`gate --watch`, the service's own sessions are held to the lock too.",
          "Put back what changed. If the change is meant, run `whereran lock`. The config's [drift] table says how much "
          "of "
          "a version must hold."},
@@ -349,9 +359,11 @@ Status status_of(const std::vector<Finding>& findings, const Policy& policy) {
     const auto* code = std::ranges::find(kCodes, finding.code, &Code::name);
     const Status own = code == kCodes.end() ? Status::Passed : code->status;
     if (finding.allowed && own != Status::BadInput) continue;
+    if (finding.code == "model-not-seen" && finding.severity == Severity::Note) continue;
     reached.push_back(own);
-    const bool is_on_cpu = is_one_of(finding.code, {"provider-not-requested", "no-accelerator"});
-    if (finding.severity == Severity::Error || (policy.is_strict && is_on_cpu)) reached.push_back(Status::Failed);
+    const bool may_be_on_cpu =
+        is_one_of(finding.code, {"provider-not-requested", "no-accelerator", "placement-unknown"});
+    if (finding.severity == Severity::Error || (policy.is_strict && may_be_on_cpu)) reached.push_back(Status::Failed);
   }
   for (const Status status : {Status::BadInput, Status::Failed, Status::Undecided}) {
     if (has(reached, status)) return status;

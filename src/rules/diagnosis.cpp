@@ -13,6 +13,7 @@ namespace {
 /// Whether the run went wrong in a way that a library, a driver or a device could explain.
 bool run_is_suspect(const SessionEvidence& evidence) {
   const auto& failure = evidence.seen.run_failure;
+  if (has_recovered(evidence)) return false;
   const bool ended_early = evidence.ending.end != End::Finished && evidence.ending.step <= Step::Running;
   return ended_early || (failure && failure->attempted && failure->fails_on_cpu != true &&
                          classify_message(failure->message) != Fault::OutOfMemory);
@@ -119,6 +120,11 @@ std::optional<std::string> cause_for(const Causes& causes, const std::string& pr
   return std::nullopt;
 }
 
+bool has_recovered(const SessionEvidence& evidence) {
+  // Only watch counts an application's failed runs. For inspect, the run that failed is the worker's.
+  return evidence.watched && evidence.watched->alike.failed_runs > 0 && !evidence.watched->is_failing;
+}
+
 bool has_gpu(const Machine& machine, std::string_view vendor) {
   return std::ranges::any_of(machine.gpus, [&](const Gpu& gpu) {
     return vendor.empty() ? is_one_of(gpu.vendor, {"nvidia", "amd", "intel"}) : gpu.vendor == vendor;
@@ -134,7 +140,12 @@ bool was_only_a_guess(const Machine& machine, const SessionReport& report, const
   const auto place_of = [&](const std::string& id) { return std::ranges::find(report.requested, id); };
   const bool is_a_spare = report.active[0] != kCpu && place_of(report.active[0]) < place_of(attempt.choice.id) &&
                           !compiles(report.active[0]);
-  return is_a_spare || provider->entry == Entry::NotOnLinux ||
+  // Within one vendor, as from TensorRT to CUDA, the fall is a loss that the application did not mean.
+  const Provider* serving = find_provider(report.active[0]);
+  const bool other_vendor_serves = !runs_on_cpu(report.active[0]) && !provider->vendor.empty() &&
+                                   (serving == nullptr || serving->vendor != provider->vendor);
+  const bool cannot_be_here = attempt.outcome == Load::NotBuilt || !has_gpu(machine, provider->vendor);
+  return is_a_spare || provider->entry == Entry::NotOnLinux || (other_vendor_serves && cannot_be_here) ||
          (has_gpu(machine) && !has_gpu(machine, provider->vendor));
 }
 

@@ -60,6 +60,9 @@ Causes diagnose(const Machine& machine, const SessionEvidence& evidence, const S
 /// The code of the first error that keeps the provider from working. With an empty `provider`, any provider.
 std::optional<std::string> cause_for(const Causes& causes, const std::string& provider);
 
+/// Whether an application's session has failed some runs, and still completes others on its provider.
+bool has_recovered(const SessionEvidence& evidence);
+
 /// With an empty `vendor`, any of the three. A server's management controller is a display device, but no GPU.
 bool has_gpu(const Machine& machine, std::string_view vendor = {});
 /// When whereran chooses, it also tries providers for GPUs that the machine may not have. So does an application that

@@ -42,8 +42,16 @@ void add_request_findings(const Case& session, Findings& findings);
 void add_usage_findings(const Case& session, Findings& findings);
 std::optional<Finding> forked_before_loading(const Case& session, const ProviderAttempt& attempt);
 
-/// About an application as a whole. `report` has its sessions.
+/// Holds a session of a model that --require or the gate's config names to what is asked of that model. Call it after
+/// add_placement_findings.
+void add_listed_findings(const Case& session, Findings& findings);
+bool is_required(const Case& session);
+
+/// About an application as a whole. `report` has its sessions and their findings.
 Findings application_findings(const WatchEvidence& watch, const Evidence& evidence, const Report& report);
+
+/// The part of those that is known while it runs.
+Findings coverage_findings(const WatchEvidence& watch, const Machine& machine, const Report& report);
 
 Finding no_accelerator(const Case& session);
 

@@ -63,6 +63,16 @@ class DeviceJudge {
     if (device.starts_with("CPU"))
       return verdict(Hardware::Software, "OpenVINO CPU", "that is the device it was given");
     const std::string name = device.empty() ? "OpenVINO" : "OpenVINO " + device;
+    // OpenVINO says only in its log that it has fallen back from an NPU, and an application's log is its own.
+    const auto is_npu = [](const EngineUse& engine) { return engine.driver.contains("vpu"); };
+    if (use_.is_shared && device.starts_with("NPU")) {
+      if (std::ranges::any_of(use_.engines, is_npu))
+        return real(name, "this process's time on the NPU rose in its run");
+      DeviceVerdict result =
+          without_sign("the NPU reports no time for this process, and OpenVINO may have fallen back");
+      result.device.name = name;
+      return result;
+    }
     const auto is_its_node = [&](const std::string& node) {
       return node == "/dev/dxg" || node.starts_with(device.starts_with("NPU") ? "/dev/accel" : "/dev/dri");
     };
@@ -70,9 +80,11 @@ class DeviceJudge {
         std::ranges::any_of(*use_.open_nodes, is_its_node)) {
       return real(name, "OpenVINO compiled the model for that device");
     }
-    // AUTO and HETERO may leave any share of the work on the CPU, so that a busy engine proves too little.
-    DeviceVerdict result = device.empty() ? by_engine_time("OpenVINO did not name its device")
-                                          : without_sign("OpenVINO does not say which devices ran the model");
+    // AUTO and HETERO may leave any share of the work on the CPU, so that a busy engine proves too little. In an
+    // application, anything may have made an engine busy.
+    DeviceVerdict result = device.empty() && !use_.is_shared
+                               ? by_engine_time("OpenVINO did not name its device")
+                               : without_sign("OpenVINO does not say which devices ran the model");
     if (!result.device.name) result.device.name = name;
     return result;
   }

@@ -118,7 +118,7 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
   const Strings working = judge_placement(evidence, lineup, report);
   DeviceVerdict device = weakest_device(machine, evidence, lineup, working);
   if (device.hardware == Hardware::Real && evidence.watched && evidence.watched->is_failing)
-    std::tie(device.hardware, device.device.proof) = std::pair(Hardware::Unknown, "its last run failed there");
+    std::tie(device.hardware, device.device.proof) = std::pair(Hardware::Unknown, "its runs keep failing there");
   report.hardware = device.hardware;
   report.device = device.device;
   report.verdict = verdict_of(report);
@@ -134,7 +134,7 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
   const Case session{machine, evidence, policy, lineup, report, working, device, causes};
   Findings findings;
   for (const auto rule : {add_provider_findings, add_run_findings, add_placement_findings, add_output_findings,
-                          add_usage_findings, add_bench_findings}) {
+                          add_listed_findings, add_usage_findings, add_bench_findings}) {
     if (!report.made_by || !report.made_by->was_replaced) rule(session, findings);
   }
   report.settings = evidence.request.settings;
@@ -142,6 +142,10 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
   if (policy.notes_fusion) std::ranges::copy(fusion_findings(report), back_inserter(findings));
   if (evidence.engine) judge_engine(machine, evidence, report, findings);
   report.summary = report.model.empty() ? readiness_text(report, findings) : summary_text(report, working);
+  if (evidence.watched && report.verdict == Verdict::Emulated && report.placement == Placement::Unknown) {
+    report.summary = fmt("was loaded with {}, whose device is really the CPU, and where its nodes went is unknown",
+                         join(lineup.accelerators, " and "));
+  }
   for (const ProviderChoice& choice : evidence.request.providers) {
     if (!choice.options.empty()) report.options.push_back(choice_text(choice));
   }
@@ -173,6 +177,8 @@ void merge_into(Findings& all, Findings findings, size_t session) {
 
 /// Each model of a config has a threshold of its own.
 Policy policy_for(const Evidence& evidence, size_t session, Policy policy) {
+  const std::optional<Watched>& watched = evidence.sessions[session].watched;
+  if (watched && watched->listed) policy.max_cpu_nodes = watched->listed->max_cpu_nodes.value_or(policy.max_cpu_nodes);
   if (!evidence.gate) return policy;
   for (const Candidate& candidate : evidence.gate->candidates) {
     if (std::ranges::contains(candidate.parts, session, &Candidate::Part::session))
@@ -279,6 +285,18 @@ Report judge(Evidence evidence, Policy policy) {
   report.evidence = std::move(evidence);
   apply_allowances(report);
   return report;
+}
+
+bool must_stop(const Report& report) {
+  if (!report.policy.is_strict || report.status != Status::Failed) return false;
+  // A run that fails hands on no result, and any client may be able to bring one about.
+  Evidence evidence = report.evidence;
+  for (SessionEvidence& session : evidence.sessions) {
+    if (!session.watched || !session.seen.run_failure) continue;
+    session.seen.run_failure.reset();
+    session.watched->is_failing = false;
+  }
+  return judge(std::move(evidence), report.policy).status == Status::Failed;
 }
 
 void apply_allowances(Report& report) {

@@ -87,6 +87,21 @@ Finding failed_run(const Case& session, const RunFailure& failure) {
   return *finding;
 }
 
+Finding some_runs_failed(const Case& session, const RunFailure& failure) {
+  const Alike& alike = session.evidence.watched->alike;
+  const std::string subject = fmt("{} of {} failed on {}", count_text(alike.failed_runs),
+                                  counted(alike.failed_runs + alike.runs, "run"), join(session.lineup.accelerators));
+  Finding finding =
+      finding_for_fault(subject, {failure.message})
+          .value_or(Finding{.code = "run-failed",
+                            .message = subject,
+                            .help = "the session stays on its provider. Refuse the inputs that fail, such as ones that "
+                                    "are too large, before they reach it"});
+  finding.severity = Severity::Warning;
+  finding.evidence.push_back({"ORT said", failure.message});
+  return finding;
+}
+
 std::string step_text(const SessionEvidence& evidence) {
   const auto& attempts = evidence.seen.attempts;
   if (evidence.ending.step == Step::LoadingProvider && !attempts.empty() && !attempts.back().outcome) {
@@ -146,7 +161,9 @@ void add_run_findings(const Case& session, Findings& findings) {
   };
   const auto live = std::ranges::find_if(seen.attempts, is_live);
   const auto cause = live != seen.attempts.end() ? cause_for(session.causes, live->choice.id) : std::nullopt;
-  if (seen.run_failure && cause) {
+  if (seen.run_failure && has_recovered(session.evidence)) {
+    findings.push_back(some_runs_failed(session, *seen.run_failure));
+  } else if (seen.run_failure && cause) {
     findings.push_back({.code = "run-failed",
                         .message = "the run fails",
                         .evidence = {{"ORT said", seen.run_failure->message}},

@@ -134,6 +134,7 @@ void add_request_findings(const Case& session, Findings& findings) {
   const Watched& watched = *session.evidence.watched;
   if (watched.switched) findings.push_back(switched(session, watched, findings));
   if (session.report.verdict != Verdict::Cpu || session.report.active.empty()) return;
+  if (watched.listed && !is_required(session)) return;
   const bool asked_for_none = session.evidence.seen.attempts.empty();
   Strings offered = watched.usable.value_or(Strings{});
   for (const Provider& provider : providers()) {
@@ -141,8 +142,7 @@ void add_request_findings(const Case& session, Findings& findings) {
     const bool is_there = has(session.report.built_in, id) || session.evidence.request.runtime.plugins.contains(id);
     if (is_there && provider.automatic_rank > 0 && (!watched.usable || watched.usable->empty())) offered.push_back(id);
   }
-  const auto covers = [&](const std::string& path) { return (watched.model_file + "/").starts_with(path + "/"); };
-  if (std::ranges::any_of(session.policy.required, covers)) {
+  if (is_required(session)) {
     findings.push_back({.code = "provider-not-requested",
                         .message = "this model must be accelerated, and the application gave it only the CPU",
                         .evidence = {{"built in", join(session.report.built_in)}},
@@ -161,54 +161,6 @@ void add_usage_findings(const Case& session, Findings& findings) {
                               changing_shapes(session, watched.alike), failed_runs(session, watched.alike)}) {
     if (finding) findings.push_back(*finding);
   }
-}
-
-Findings application_findings(const WatchEvidence& watch, const Evidence& evidence, const Report& report) {
-  Findings findings;
-  const std::string& command = watch.application.command;
-  if (watch.crashed_in) {
-    findings.push_back(
-        {.code = "runtime-crashed",
-         .severity = watch.crashed_beside ? Severity::Warning : Severity::Error,
-         .message = fmt("{} died of {} while one of its threads was in ONNX Runtime, {}", command,
-                        watch.application.signal.value_or("a fault"),
-                        watch.crashed_in == Spent::Loading ? "loading a provider or a model" : "running a model"),
-         .help = "`whereran check MODEL` tries the same with none of the application's own code"});
-  }
-  const bool has_session = !std::ranges::all_of(report.sessions, &Strings::empty, &SessionReport::active);
-  Strings spots = watch.blind_spots;
-  if (watch.left_processes) spots.emplace_back("it left processes running: watch a service in the foreground");
-  if (!has_session || !spots.empty()) {
-    Finding finding{.code = "unobserved",
-                    .severity = Severity::Warning,
-                    .message = fmt("{} in {}, so {} known about where its models ran",
-                                   has_session ? "some sessions may have gone unseen" : "no session was seen", command,
-                                   has_session ? "not all is" : "nothing is"),
-                    .help = "`whereran check MODEL` proves the model and the environment"};
-    for (const auto& spot : spots) finding.evidence.push_back({"because", spot});
-    for (const auto& runtime : has_session ? Strings{} : watch.runtimes)
-      finding.evidence.push_back({"it loaded", "ONNX Runtime " + runtime});
-    if (finding.evidence.empty()) {
-      finding.evidence.push_back({"possibly",
-                                  "it has ONNX Runtime linked in statically, or runs it in a container, under sudo, "
-                                  "or in a process that is not given LD_PRELOAD and WHERERAN_WATCH"});
-    }
-    findings.push_back(std::move(finding));
-  }
-  const auto leaves_threads_to_ort = [](const SessionEvidence& session) {
-    return session.watched && session.watched->threads == 0 && session.seen.timing.runs > 0;
-  };
-  const auto quota = cpu_quota(watch.container);
-  if (quota && std::ranges::any_of(evidence.sessions, leaves_threads_to_ort)) findings.push_back(*quota);
-  if (watch.lost_spans > 0) {
-    findings.push_back(
-        {.code = "analysis-incomplete",
-         .severity = Severity::Note,
-         .message = fmt("{} came faster than whereran could read them, and are not in the counts or the times",
-                        counted(watch.lost_spans, "run or stage", "runs or stages")),
-         .help = "the verdicts hold"});
-  }
-  return findings;
 }
 
 }  // namespace whereran

@@ -57,6 +57,10 @@ class Reviewer {
   [[nodiscard]] bool may_use_devices() const { return review_.depth != Depth::Aside; }
   [[nodiscard]] bool has_runtime() const { return !review_.runtime_file.empty(); }
 
+  [[nodiscard]] bool has_openvino() const {
+    return std::ranges::contains(loaded(Which::Accelerators), "openvino", &ProviderChoice::id);
+  }
+
   static ProviderChoice usable(ProviderChoice choice) {
     std::erase_if(choice.options, is_for_application_only);
     return choice;
@@ -138,7 +142,9 @@ class Reviewer {
     const auto providers = loaded(Which::All);
     const auto compiler = std::ranges::find_if(providers, compiles, &ProviderChoice::id);
     const bool is_inspection = review_.depth == Depth::Inspection;
-    if (assigned.empty() && compiler != providers.end() && !is_inspection) {
+    const bool must_compile = compiler != providers.end() && review_.depth == Depth::Compilation;
+    if (must_compile) assigned.clear();
+    if (assigned.empty() && compiler != providers.end() && review_.depth < Depth::Compilation) {
       return seen_.gaps.push_back(
           fmt("ONNX Runtime records it only from 1.24, and {} would have to compile the model again", compiler->id));
     }
@@ -155,7 +161,8 @@ class Reviewer {
         session_.graph->detail = Detail::Whole;
         return;
       }
-      const Job job = is_inspection ? Job::Inspect : Job::Replay;
+      const Job again = must_compile ? Job::Placement : Job::Replay;
+      const Job job = is_inspection ? Job::Inspect : again;
       adopt(with_some_shapes(request(providers), review_.depth >= Depth::Reasons ? job : Job::Assigned), own);
     } catch (const InputError& error) {
       seen_.gaps.push_back(fmt("the session could not be made again: {}", error.what()));
@@ -180,6 +187,8 @@ class Reviewer {
       return seen_.gaps.push_back(fmt("the worker that makes the session again {} while {}", name_of(worker.ending.end),
                                       name_of(worker.ending.step)));
     }
+    if (worker.request.assigned.empty() && std::ranges::any_of(worker.seen.attempts, has_failed))
+      return add_unique(seen_.gaps, std::string("a provider that loaded in the application does not load in a worker"));
     if (!worker.graph) return;
     session_.graph = std::move(worker.graph);
     if (review_.depth != Depth::Inspection) return;
@@ -192,6 +201,11 @@ class Reviewer {
     use.open_nodes = own->open_nodes;
     if (use.software_threads.empty() && !own->software_threads.empty()) use.vulkan_selected.clear();
     use.software_threads = own->software_threads;
+    // The worker chose a device of its own for OpenVINO, which may be a better one than the session's.
+    if (own->openvino_device.empty() && !use.openvino_device.starts_with("CPU") && has_openvino()) {
+      use.openvino_device.clear();
+      use.is_shared = true;
+    }
   }
 
   Review review_;
@@ -233,6 +247,7 @@ SessionEvidence review_session(const Review& review, const Surroundings& surroun
                    .variables = {{"WHERERAN_TMPDIR", folder.path()}},
                    .environment = surroundings.environment,
                    .folder = surroundings.folder,
+                   .user = surroundings.user,
                    .silence_seconds = kMostSteps * review.session.request.timeout_seconds,
                    .on_message = [&](std::string_view line) { found = deserialize<SessionEvidence>(line); },
                    .should_stop = should_stop});

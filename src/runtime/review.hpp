@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "evidence/evidence.hpp"
+#include "util/user.hpp"
 
 /// Works out, outside an application, what its session could not tell: edges, reasons and root causes.
 namespace whereran {
@@ -15,6 +16,9 @@ struct Surroundings {
   /// Each is NAME=VALUE.
   Strings environment;
   std::string folder;
+  /// If it is not whereran's own. Another user's process must not choose what whereran opens and loads with its own
+  /// rights.
+  std::optional<User> user;
 };
 
 /// Returns the session with what was found, or with a gap that says why nothing was. It runs in a process that has the

@@ -5,9 +5,20 @@
 
 namespace whereran {
 
-KeptFile::KeptFile(std::string path)
-    : path_(std::move(path)), file_(is_file(path_) ? open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1) {
+KeptFile::KeptFile(std::string path, End end)
+    : path_(std::move(path)),
+      end_(end),
+      file_(is_file(path_) ? open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1) {
   fstat(file_.get(), &status_);
+}
+
+KeptFile::~KeptFile() {
+  if (end_ == End::IsRemoved) unlink(path_.c_str());
+}
+
+int KeptFile::descriptor() const {
+  struct stat now{};
+  return fstat(file_.get(), &now) == 0 && is_unchanged(now) ? file_.get() : -1;
 }
 
 bool KeptFile::is_unchanged(const struct stat& now) const {

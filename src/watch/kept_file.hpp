@@ -10,7 +10,14 @@ namespace whereran {
 /// runtime that Java unpacks.
 class KeptFile {
  public:
-  explicit KeptFile(std::string path);
+  enum class End : uint8_t { Stays, IsRemoved };
+
+  explicit KeptFile(std::string path, End end = End::Stays);
+  KeptFile(KeptFile&&) = delete;
+  ~KeptFile();
+
+  /// -1 if it could not be opened, or has been overwritten since.
+  [[nodiscard]] int descriptor() const;
 
   /// Whether its path still leads to it, as it was.
   [[nodiscard]] bool is_in_place() const;
@@ -22,6 +29,7 @@ class KeptFile {
   [[nodiscard]] bool is_unchanged(const struct stat& now) const;
 
   std::string path_;
+  End end_;
   Descriptor file_;
   struct stat status_{};
 };

@@ -1,5 +1,6 @@
 #include "watch/kit.hpp"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -18,7 +19,7 @@ WHERERAN_EMBED(hook_library, WHERERAN_HOOK_LIBRARY)
 namespace whereran {
 namespace {
 
-constexpr std::string_view kHookName = "libwhereran_hook.so";
+using protocol::kHookName;
 
 std::string before_own(const std::string& first, const char* name) {
   const auto own = environment_variable(name);
@@ -56,10 +57,9 @@ Kit::Kit(bool is_strict) {
 std::string Kit::hook() const { return fmt("{}/{}", folder_.path(), kHookName); }
 
 Options Kit::variables() const {
-  // AddressSanitizer refuses to start behind any preloaded library.
   Options variables{{protocol::kSocketVariable, socket_},
                     {"LD_PRELOAD", before_own(hook(), "LD_PRELOAD")},
-                    {"ASAN_OPTIONS", before_own("verify_asan_link_order=0", "ASAN_OPTIONS")}};
+                    {"ASAN_OPTIONS", before_own(std::string(protocol::kSanitizerOption), "ASAN_OPTIONS")}};
   // LD_PRELOAD is split at spaces too.
   if (hook().contains(' ')) {
     variables["LD_PRELOAD"] = before_own(std::string(kHookName), "LD_PRELOAD");
@@ -74,8 +74,18 @@ bool Kit::is_in_use() const {
   return file && fcntl(file.get(), F_SETLEASE, F_WRLCK) != 0 && errno == EAGAIN;
 }
 
+bool Kit::restore() const {
+  const char* path = folder_.path().c_str();
+  struct stat status{};
+  mkdir(path, 0700);
+  // Another user may have taken the name.
+  if (lstat(path, &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid()) return false;
+  mkdir(private_folder().c_str(), 0700);
+  if (!exists(hook())) write_atomically(hook(), hook_library());
+  return chmod(hook().c_str(), 0555) == 0 && chmod(path, 0711) == 0;
+}
+
 void Kit::leave() {
-  unlink(socket_.c_str());
   remove_folder(private_folder());
   folder_.keep();
 }
@@ -98,6 +108,7 @@ void remove_hook_from(Options& variables) {
 
 void remove_hook_from_environment() {
   if (!environment_variable(protocol::kSocketVariable)) return;
+  if (auto* leave = reinterpret_cast<void (*)()>(dlsym(RTLD_DEFAULT, "whereran_leave_children"))) leave();
   Options variables = own_environment();
   remove_hook_from(variables);
   for (const char* name : {protocol::kSocketVariable, "LD_PRELOAD", "LD_LIBRARY_PATH"})

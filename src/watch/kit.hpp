@@ -24,7 +24,11 @@ class Kit {
   /// Whether any process has the hook loaded. The loader would complain in its children if the file were removed.
   [[nodiscard]] bool is_in_use() const;
 
-  /// Removes all but the hook, and leaves that.
+  /// Puts the folder and the hook back if they were removed, as by a script that empties /tmp. Returns whether a socket
+  /// can then be made in it.
+  [[nodiscard]] bool restore() const;
+
+  /// Removes the private folder. The socket stays, so that the hook is refused at once, and knows that none listens.
   void leave();
 
   /// Waits until `application` has ended and the hook is out of use, and then removes the folder.

@@ -16,17 +16,29 @@ constexpr size_t kMostFailures = 64;
 constexpr size_t kMostShapes = 256;
 constexpr size_t kShapeExamples = 3;
 constexpr size_t kLongestError = 2000;
+/// Fewer could be one client's bad requests.
+constexpr uint64_t kManyFailuresInARow = 20;
+/// Models of released sessions that take up disk space for whereran's sake: those that wait only for the reasons at the
+/// end, and those that have had no review yet.
+constexpr size_t kMostReviewedModels = 2;
+constexpr size_t kMostUnreviewedModels = 8;
 /// The most that protobuf parses.
 constexpr uint64_t kLargestModel = uint64_t{2} << 30U;
 
 int pid_of(const Sighting& sighting) { return sighting.session.watched->pid; }
 
-/// OpenVINO says only in its log that it has fallen back from an NPU, so that there engine time must tell.
 std::string openvino_device(const std::vector<ProviderChoice>& providers) {
   const auto openvino = std::ranges::find(providers, "openvino", &ProviderChoice::id);
   if (openvino == providers.end() || !openvino->options.contains("device_type")) return "";
-  const std::string& device = openvino->options.at("device_type");
-  return device.starts_with("NPU") ? "" : device;
+  return openvino->options.at("device_type");
+}
+
+/// In a container, root may look into another user's process only as that user.
+void look_at_devices_of(const Sighting& sighting, int pid, const std::vector<Record>& records, DeviceUse& use) {
+  look_at_devices(pid, records, use);
+  if (use.open_nodes || !sighting.surroundings.user || sighting.is_foreign) return;
+  const FilesAs user(sighting.surroundings.user);
+  look_at_devices(pid, records, use);
 }
 
 double milliseconds(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e6; }
@@ -39,7 +51,8 @@ bool Ledger::Entry::is_open() const {
 
 bool Ledger::wants_model(const Sighting& sighting) const {
   return sighting.model_size > 0 && sighting.model_size <= kLargestModel && !sighting.is_foreign &&
-         sighting.needs_model() && groups.size() < kMostGroups && !by_likeness_.contains(sighting.likeness());
+         (sighting.needs_model() || keeps_every_model) && free_group() < kMostGroups &&
+         !by_likeness_.contains(sighting.likeness());
 }
 
 void Ledger::take_failures(Sighting& sighting) {
@@ -76,9 +89,50 @@ void Ledger::flush_failures() {
   }
 }
 
-Ledger::Group& Ledger::add_group(Sighting sighting, const std::string& model_copy) {
+size_t Ledger::free_group() const {
+  return static_cast<size_t>(std::ranges::find_if(groups, &Group::is_vacant) - groups.begin());
+}
+
+uint16_t Ledger::add_entry(Entry entry) {
+  if (vacant_entries_.empty()) {
+    entries.push_back(std::move(entry));
+    return static_cast<uint16_t>(entries.size() - 1);
+  }
+  const uint16_t number = vacant_entries_.back();
+  vacant_entries_.pop_back();
+  entries[number] = std::move(entry);
+  return number;
+}
+
+bool Ledger::is_open(const Group& group) const {
+  return std::ranges::any_of(group.entries, [&](uint16_t entry) { return entries[entry].is_open(); });
+}
+
+void Ledger::vacate(size_t index, Timeline& timeline) {
+  omitted_sessions += groups[index].sighting.session.watched->alike.sessions;
+  for (const uint16_t entry : groups[index].entries) {
+    entries[entry] = {.group = index, .is_vacant = true, .is_stale = false, .is_urgent = false};
+    vacant_entries_.push_back(entry);
+    timeline.forget(entry);
+  }
+  std::erase_if(by_likeness_, [&](const auto& known) { return known.second == index; });
+  groups[index] = {};
+}
+
+void Ledger::release_old_models() {
+  size_t reviewed = 0;
+  size_t unreviewed = 0;
+  for (Group& group : groups | std::views::reverse) {
+    if (!group.files.model || is_open(group)) continue;
+    if (group.files.model_copy.empty() && group.files.model->is_in_place()) continue;
+    if (group.is_placed ? ++reviewed > kMostReviewedModels : ++unreviewed > kMostUnreviewedModels)
+      group.files = {.runtime = group.files.runtime};
+  }
+}
+
+Ledger::Group& Ledger::add_group(size_t index, Sighting sighting, Files files) {
   if (sighting.session.request.runtime.found_by.empty()) add_libraries(sighting);
-  Files files{.model_copy = model_copy};
+  const FilesAs user(sighting.is_foreign ? std::nullopt : sighting.surroundings.user);
   const std::string& library = sighting.session.request.runtime.library;
   if (!sighting.is_foreign && (sighting.needs_model() || keeps_every_model) && !sighting.model_file.empty())
     files.model = std::make_shared<KeptFile>(sighting.model_file);
@@ -92,24 +146,30 @@ Ledger::Group& Ledger::add_group(Sighting sighting, const std::string& model_cop
     }
     files.runtime = kept;
   }
-  return groups.emplace_back(std::move(sighting), std::move(files));
+  if (index == groups.size()) groups.emplace_back();
+  return groups[index] = {std::move(sighting), std::move(files)};
 }
 
 std::optional<uint16_t> Ledger::add_session(Sighting sighting, const std::string& model_copy) {
   const uint64_t likeness = sighting.likeness();
-  if (!by_likeness_.contains(likeness) && groups.size() >= kMostGroups) return std::nullopt;
-  const size_t index = by_likeness_.try_emplace(likeness, groups.size()).first->second;
+  Files files{.model_copy = model_copy};
+  if (!model_copy.empty()) files.model = std::make_shared<KeptFile>(model_copy, KeptFile::End::IsRemoved);
+  const bool is_known = by_likeness_.contains(likeness);
+  const size_t index = is_known ? by_likeness_.at(likeness) : free_group();
+  if (index >= kMostGroups) return std::nullopt;
+  asked_for_accelerator |= !Lineup(sighting.session).wanted.empty();
   const int pid = pid_of(sighting);
   mark_replaced(sighting, index);
   Entry entry{.group = index, .watched = *sighting.session.watched, .load_ms = sighting.session.seen.timing.load_ms};
-  const bool is_folded = index < groups.size() && groups[index].entries.size() == kMostEntriesInGroup;
+  const bool is_folded = is_known && groups[index].entries.size() == kMostEntriesInGroup;
   if (!is_folded && sighting.has_accelerator()) {
     entry.devices = sighting.session.seen.devices.value_or(DeviceUse{});
     entry.devices->openvino_device = openvino_device(sighting.session.request.providers);
-    look_at_devices(pid, {}, *entry.devices);
+    look_at_devices_of(sighting, pid, {}, *entry.devices);
     entry.engines_at_start = read_engine_times(fmt("/proc/{}", pid));
   }
-  Group& group = index < groups.size() ? groups[index] : add_group(std::move(sighting), model_copy);
+  Group& group = is_known ? groups[index] : add_group(index, std::move(sighting), std::move(files));
+  by_likeness_[likeness] = index;
   Alike& all = group.sighting.session.watched->alike;
   ++all.sessions;
   all.loading_ms += entry.load_ms.value_or(0);
@@ -117,8 +177,7 @@ std::optional<uint16_t> Ledger::add_session(Sighting sighting, const std::string
   if (is_folded) {
     ++entries[group.entries.back()].watched.sessions;
   } else {
-    group.entries.push_back(static_cast<uint16_t>(entries.size()));
-    entries.push_back(std::move(entry));
+    group.entries.push_back(add_entry(std::move(entry)));
   }
   InProcess before;
   for (const uint16_t other : group.entries) {
@@ -134,6 +193,7 @@ std::optional<uint16_t> Ledger::add_session(Sighting sighting, const std::string
     ++own.open;
   }
   mark(index, false);
+  if (!is_known) release_old_models();
   return group.entries.back();
 }
 
@@ -165,7 +225,7 @@ void Ledger::note_run(uint16_t number, int pid, const std::vector<Record>& recor
   groups[entry.group].first_run_end = nanoseconds_now();
   if (!entry.devices) return;
   entry.is_urgent = true;
-  look_at_devices(pid, records, *entry.devices);
+  look_at_devices_of(groups[entry.group].sighting, pid, records, *entry.devices);
   if (pid == entry.watched.pid)
     entry.devices->engines = engines_used(entry.engines_at_start, read_engine_times(fmt("/proc/{}", pid)));
 }
@@ -179,7 +239,7 @@ void Ledger::note_failed_run(uint16_t entry, const std::string& error) {
     failure = {.message = alike(entry).last_error};
     group.is_reviewed = false;
   }
-  mark(entries[entry].group, is_news);
+  mark(entries[entry].group, false);
 }
 
 void Ledger::note_shapes(uint16_t entry, const std::map<std::string, Dims>& shapes) {
@@ -220,6 +280,7 @@ void Ledger::forget_ended_processes() {
       return !alive[process.first];
     });
   }
+  release_old_models();
 }
 
 std::vector<int> Ledger::processes() const {
@@ -238,7 +299,10 @@ SessionEvidence Ledger::evidence(uint16_t number, const Timeline& timeline) cons
   SessionEvidence session = group.sighting.session;
   Watched watched = entry.watched;
   watched.group = entry.group;
-  watched.is_failing = session.seen.run_failure && timeline.runs(number).has_just_failed;
+  const Timeline::Runs& own = timeline.runs(number);
+  watched.is_failing = session.seen.run_failure && own.failed_in_a_row >= (own.first ? kManyFailuresInARow : 1);
+  watched.listed = session.watched->listed;
+  watched.differs_from_listed = session.watched->differs_from_listed;
   watched.usable = session.watched->usable;
   watched.alike = session.watched->alike;
   for (const uint16_t other : group.entries) {
@@ -250,12 +314,11 @@ SessionEvidence Ledger::evidence(uint16_t number, const Timeline& timeline) cons
   session.watched = watched;
   if (session.engine) session.engine->shapes_seen = group.ranges;
   session.seen.devices = entry.devices;
-  const Timeline::Runs& runs = timeline.runs(number);
   session.seen.timing = {.load_ms = entry.load_ms,
-                         .first_run_ms = runs.first.transform(milliseconds),
-                         .runs = static_cast<int64_t>(runs.later.count()) + (runs.first ? 1 : 0),
-                         .p50_ms = runs.later.percentile_ms(50),
-                         .p95_ms = runs.later.percentile_ms(95)};
+                         .first_run_ms = own.first.transform(milliseconds),
+                         .runs = static_cast<int64_t>(own.later.count()) + (own.first ? 1 : 0),
+                         .p50_ms = own.later.percentile_ms(50),
+                         .p95_ms = own.later.percentile_ms(95)};
   return session;
 }
 

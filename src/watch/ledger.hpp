@@ -6,6 +6,7 @@
 
 #include "host/own_process.hpp"
 #include "watch/kept_file.hpp"
+#include "watch/listed_models.hpp"
 #include "watch/sighting.hpp"
 #include "watch/timeline.hpp"
 
@@ -14,12 +15,14 @@ namespace whereran {
 /// An application's sessions, in memory that is bounded however many it makes.
 class Ledger {
  public:
-  static constexpr size_t kMostGroups = 256;
+  static constexpr size_t kMostGroups = 1024;
+  /// Under --strict, later groups give up their places once they have passed and are released.
+  static constexpr size_t kLastingGroups = 256;
   static constexpr size_t kMostEntriesInGroup = 8;
 
   struct Files {
     std::shared_ptr<const KeptFile> model;
-    /// The model's bytes, if the application had them in memory.
+    /// The path of `model`, if the application had it in memory. The file lasts as long as `model` does.
     std::string model_copy;
     /// The runtime's library first, and then its providers'.
     std::vector<std::shared_ptr<const KeptFile>> runtime;
@@ -37,9 +40,16 @@ class Ledger {
     /// By nanoseconds_now: when the last of its sessions ended its first run.
     std::optional<int64_t> first_run_end;
     bool has_looked_for_engine = false;
+    bool is_identified = false;
+    std::optional<ListedModels::Match> match;
     bool is_reviewed = false;
+    /// A review has worked out its placement, as far as `depth` allows.
+    bool is_placed = false;
     /// The furthest that a review has gone.
     Depth depth = Depth::Aside;
+
+    /// Its place is free for another.
+    [[nodiscard]] bool is_vacant() const { return entries.empty(); }
   };
 
   struct InProcess {
@@ -55,6 +65,7 @@ class Ledger {
     std::optional<DeviceUse> devices;
     EngineTimes engines_at_start;
     bool has_run = false;
+    bool is_vacant = false;
     std::map<int, InProcess> processes;
     /// It has changed since it was judged, and has done so in a way that --strict must look at first.
     bool is_stale = true;
@@ -85,6 +96,11 @@ class Ledger {
 
   void forget_ended_processes();
 
+  [[nodiscard]] bool is_open(const Group& group) const;
+
+  /// Frees the places of the group and of its entries.
+  void vacate(size_t index, Timeline& timeline);
+
   /// Those with a session that is open.
   [[nodiscard]] std::vector<int> processes() const;
 
@@ -97,9 +113,15 @@ class Ledger {
   bool keeps_every_model = false;
   std::deque<Group> groups;
   std::deque<Entry> entries;
+  /// Of the groups that were vacated.
+  uint64_t omitted_sessions = 0;
+  bool asked_for_accelerator = false;
 
  private:
-  Group& add_group(Sighting sighting, const std::string& model_copy);
+  [[nodiscard]] size_t free_group() const;
+  uint16_t add_entry(Entry entry);
+  Group& add_group(size_t index, Sighting sighting, Files files);
+  void release_old_models();
   Alike& alike(uint16_t entry) { return groups[entries[entry].group].sighting.session.watched->alike; }
   void mark_replaced(const Sighting& sighting, size_t group);
   void mark(size_t group, bool is_urgent);
@@ -107,6 +129,7 @@ class Ledger {
   std::map<uint64_t, size_t> by_likeness_;
   std::map<std::string, std::vector<std::shared_ptr<const KeptFile>>> runtimes_;
   std::deque<Sighting> failures_;
+  std::vector<uint16_t> vacant_entries_;
 };
 
 }  // namespace whereran

@@ -1,6 +1,7 @@
 #include "watch/listener.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include "util/error.hpp"
@@ -14,34 +15,68 @@ using protocol::Reply;
 /// A process that stops in the middle of a message holds the others up for this long.
 constexpr int kPatienceSeconds = 2;
 constexpr size_t kMostStages = 256;
-constexpr size_t kMostTexts = 8;
 
-bool is_foreign(const UnixSocket& socket) { return socket.peer().user != geteuid(); }
+Sighting sighting_from(const UnixSocket& socket, const std::vector<Record>& records) {
+  const auto [pid, user] = socket.peer();
+  const bool is_other_user = user.id != geteuid();
+  Sighting sighting = read_sighting(records, pid, is_other_user && geteuid() != 0);
+  if (is_other_user) sighting.surroundings.user = user;
+  return sighting;
+}
 
-void add_few(Strings& texts, const std::string& text) {
-  if (texts.size() < kMostTexts) add_unique(texts, text);
+/// A message that is read without enough descriptors would be judged without its model and its process. Its sender
+/// can wait.
+void wait_for_descriptors(int any, const std::atomic<bool>& is_stopped) {
+  constexpr double kLongestMilliseconds = 30'000;
+  const auto has_enough = [&] {
+    std::array<Descriptor, 24> spare;
+    for (Descriptor& copy : spare) copy = Descriptor(fcntl(any, F_DUPFD_CLOEXEC, 0));
+    return static_cast<bool>(spare.back());
+  };
+  for (const Stopwatch waited; !has_enough() && !is_stopped && waited.milliseconds() < kLongestMilliseconds;)
+    usleep(20'000);
 }
 
 }  // namespace
 
-Listener::Listener(const Kit& kit, Scene& scene, bool is_strict)
-    : kit_(kit), scene_(scene), is_strict_(is_strict), socket_(UnixSocket::listen(kit.socket())) {
+Listener::Listener(const Kit& kit, Scene& scene, const ListedModels& listed, const Policy& policy)
+    : kit_(kit),
+      scene_(scene),
+      listed_(listed),
+      is_strict_(policy.is_strict),
+      stops_at_loss_(policy.is_strict && !has(policy.allow, "unobserved")),
+      socket_(UnixSocket::listen(kit.socket())) {
   if (socket_) return;
   throw InputError(fmt("cannot make a socket in {}: {}", parent_folder(kit.socket()), system_error_text()),
                    "set WHERERAN_TMPDIR to a folder on a local file system");
 }
 
 void Listener::run() {
+  constexpr int kLookMilliseconds = 200;
   while (!is_stopped_) {
     try {
+      pollfd waiting{socket_.get(), POLLIN, 0};
+      if (poll(&waiting, 1, kLookMilliseconds) <= 0) {
+        if (!exists(kit_.socket())) restore_socket();
+        continue;
+      }
+      wait_for_descriptors(socket_.get(), is_stopped_);
       UnixSocket socket = socket_.accept(kPatienceSeconds);
       if (!socket && !is_stopped_) usleep(10'000);
       if (socket) answer(std::move(socket));
-    } catch (const std::exception& error) {
+    } catch (const std::exception&) {
       const std::scoped_lock lock(scene_.mutex);
-      add_few(scene_.hook_errors, fmt("a message from the hook could not be read: {}", error.what()));
+      add_few(scene_.hook_errors, "a message from the hook could not be read");
     }
   }
+}
+
+void Listener::restore_socket() {
+  const UnixSocket fresh = kit_.restore() ? UnixSocket::listen(kit_.socket()) : UnixSocket();
+  // Under the same number, which stop() uses from another thread.
+  if (fresh && dup3(fresh.get(), socket_.get(), O_CLOEXEC) >= 0) return;
+  const std::scoped_lock lock(scene_.mutex);
+  add_few(scene_.hook_errors, "whereran's scratch folder was removed, and could not be made again");
 }
 
 void Listener::stop() {
@@ -61,26 +96,32 @@ void Listener::answer(UnixSocket socket) {
   if (kind == "session") reply.subject = add_session(socket, records).value_or(protocol::kNoSubject);
 
   std::unique_lock lock(scene_.mutex);
+  if (kind == "hello") scene_.watched.insert(pid);
+  if (kind == "session" && reply.subject == protocol::kNoSubject)
+    add_few(scene_.losses, fmt("it made more than {} kinds of session", Ledger::kMostGroups));
   if (kind == "hello" && scene_.trace)
     scene_.trace->name_process(pid, trim(read_text(fmt("/proc/{}/comm", pid)).value_or("")));
-  if (kind == "failure") scene_.ledger.add_failure(read_sighting(records, pid, is_foreign(socket)));
+  if (kind == "failure") scene_.ledger.add_failure(sighting_from(socket, records));
   if (const auto noted = note(records, pid)) reply.subject = *noted;
   const uint16_t entry = reply.subject;
   if (kind == "stage") reply.subject = number_of_stage(std::string(find_record(records, "name").key));
-  if (scene_.is_stopping && kind != "released") reply.order = Order::Stop;
+  const bool is_stopping = scene_.is_stopping || (stops_at_loss_ && !scene_.losses.empty());
+  if (is_stopping && kind != "released") reply.order = Order::Stop;
   if (entry != protocol::kNoSubject && (scene_.ledger.entries[entry].is_urgent || scene_.being_judged == entry)) {
     scene_.changed.notify_all();
-    if (is_strict_ && !scene_.is_stopping && !is_one_of(kind, {"released", "shapes"}))
+    if (is_strict_ && !is_stopping && !is_one_of(kind, {"released", "shapes", "run-failed"}))
       return scene_.held.push_back({std::move(socket), reply});
   }
   lock.unlock();
   if (socket.send(&reply, sizeof(reply), kind == "hello" ? scene_.ring.descriptor() : -1) || kind != "hello") return;
+  if (char last = 0; !socket.receive(&last, 1) || last != protocol::kGaveUp) return;
   lock.lock();
-  add_few(scene_.hook_errors, "a process that uses ONNX Runtime gave up waiting for whereran, or was killed as it did");
+  add_few(scene_.hook_errors, "a process that uses ONNX Runtime gave up waiting for whereran");
 }
 
 std::optional<uint16_t> Listener::add_session(const UnixSocket& socket, const std::vector<Record>& records) {
-  Sighting sighting = read_sighting(records, socket.peer().pid, is_foreign(socket));
+  Sighting sighting = sighting_from(socket, records);
+  sighting.listed_stamp = listed_.stamp();
   std::unique_lock lock(scene_.mutex);
   scene_.ledger.take_failures(sighting);
   std::optional<std::string> copy;
@@ -113,17 +154,20 @@ std::optional<std::string> Listener::receive_model(const UnixSocket& socket, uin
 std::optional<uint16_t> Listener::note(const std::vector<Record>& records, int pid) {
   const std::string_view kind = records[0].tag;
   const std::string error(find_record(records, "error").key);
-  if (kind == "importing") ++scene_.unanswered_imports;
+  if (kind == "importing") scene_.importing[pid] = protocol::now();
   if (kind == "loaded") {
     const Record runtime = find_record(records, "runtime");
     if (!runtime.key.empty()) add_few(scene_.runtimes, fmt("{} in {}", runtime.value, runtime.key));
-    if (!find_record(records, "python").tag.empty()) --scene_.unanswered_imports;
+    const std::string lost(find_record(records, "lost").key);
+    if (!lost.empty()) add_few(scene_.losses, lost);
+    if (!lost.empty() || !find_record(records, "python").tag.empty()) scene_.importing.erase(pid);
     if (!error.empty()) add_few(scene_.hook_errors, error);
   }
   Ledger& ledger = scene_.ledger;
   const int64_t subject = parse_integer(find_record(records, "subject").key).value_or(-1);
   if (subject < 0 || subject >= std::ssize(ledger.entries)) return std::nullopt;
   const auto entry = static_cast<uint16_t>(subject);
+  if (ledger.entries[entry].is_vacant) return std::nullopt;
   if (kind == "ran") ledger.note_run(entry, pid, records);
   if (kind == "run-failed") ledger.note_failed_run(entry, error);
   if (kind == "shapes") ledger.note_shapes(entry, read_shapes(records));

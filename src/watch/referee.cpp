@@ -3,11 +3,10 @@
 #include <ranges>
 
 #include "host/application.hpp"
+#include "rules/findings.hpp"
 #include "rules/judge.hpp"
-#include "rules/placement.hpp"
 #include "util/clock.hpp"
-#include "util/error.hpp"
-#include "watch/engines.hpp"
+#include "watch/unwatched.hpp"
 
 namespace whereran {
 namespace {
@@ -16,37 +15,13 @@ namespace {
 constexpr uint64_t kQuietAtFirst = 1'000'000'000;
 /// Between two judgements of an entry that is not urgent.
 constexpr uint64_t kPause = 2'000'000'000;
+/// Between two looks at the application as a whole.
+constexpr uint64_t kLookInterval = 1'000'000'000;
+/// An application that has loaded nothing new for this long has started, so what it has not loaded is news.
+constexpr uint64_t kStartUp = 10'000'000'000;
 constexpr double kGraceMilliseconds = 3000;
 
-bool lacks_reasons(const SessionEvidence& session, const SessionReport& report) {
-  return report.placement != Placement::Full && !Lineup(session).cpu_comes_first();
-}
-
 }  // namespace
-
-SessionEvidence review_with_files(Review review, const Ledger::Files& files, const Surroundings& surroundings,
-                                  const std::string& scratch, const std::function<bool()>& should_stop) {
-  const ScratchFolder copies(scratch);
-  review.model_file = files.model ? files.model->path_or_copy(copies.path()) : files.model_copy;
-  // A model in memory names the folder of its weights, and a review looks for them beside its copy.
-  const Options& config = review.session.request.session_config;
-  const auto weights = config.find("session.model_external_initializers_file_folder_path");
-  if (!files.model_copy.empty() && weights != config.end()) {
-    const std::string folder =
-        weights->second.starts_with('/') ? weights->second : surroundings.folder + "/" + weights->second;
-    for (const auto& path : find_paths(folder, "*"))
-      std::ignore = symlink(path.c_str(), (copies.path() + "/" + base_name(path)).c_str());
-    review.model_file = copies.path() + "/.whereran-model";
-    std::ignore = symlink(files.model_copy.c_str(), review.model_file.c_str());
-  }
-  const bool needs_runtime = !Lineup(review.session).accelerators.empty() || may_need_devices(review.session);
-  for (const auto& library : files.runtime) {
-    if (!needs_runtime && !library->is_in_place()) break;
-    const std::string path = library->path_or_copy(copies.path());
-    if (&library == files.runtime.data()) review.runtime_file = path;
-  }
-  return review_session(review, surroundings, scratch, should_stop);
-}
 
 std::optional<uint16_t> Referee::next_due() {
   const uint64_t now = protocol::now();
@@ -72,34 +47,109 @@ Depth Referee::depth_allowed() const {
 }
 
 void Referee::run() {
+  try {
+    judge_until_end();
+  } catch (const std::exception&) {
+    // As when memory has run out. Nothing more would be judged.
+    const std::scoped_lock lock(scene_.mutex);
+    add_few(scene_.losses, "whereran failed as it judged a session");
+    must_stop_ = settings_.policy.is_strict;
+  }
+  if (must_stop_) stop_application();
+}
+
+void Referee::judge_until_end() {
   std::unique_lock lock(scene_.mutex);
-  for (uint64_t looked_at = protocol::now(); !scene_.has_ended;) {
+  for (uint64_t looked_at = protocol::now(); !scene_.has_ended && !must_stop_;) {
     release_held();
-    const std::optional<uint16_t> entry = next_due();
-    if (!entry && protocol::now() - looked_at > kPause) {
-      // A compiler may finish long after the run that started it.
-      const size_t groups = scene_.ledger.groups.size();
+    make_room();
+    if (protocol::now() - looked_at > kLookInterval) {
       lock.unlock();
-      for (size_t group = 0; group < groups; ++group) look_at_engine(group);
+      look_at_application();
       lock.lock();
       looked_at = protocol::now();
       continue;
     }
+    const std::optional<uint16_t> entry = next_due();
     if (!entry) {
       scene_.changed.wait_for(lock, std::chrono::milliseconds(200));
       continue;
     }
     const size_t group = scene_.ledger.entries[*entry].group;
     const Depth most = depth_allowed();
+    if (!scene_.ledger.groups[group].is_identified) last_load_ = protocol::now();
     lock.unlock();
-    settle(group, most);
+    reviewer_.settle(group, most);
     const Report report = judge_entry(*entry);
-    if (settings_.policy.is_strict && report.status == Status::Failed) return stop_application();
     const bool is_early = protocol::now() - scene_.start < kQuietAtFirst;
-    if (!is_early) tell_news(group, report);
+    if (!is_early && !must_stop_) tell_news(group, report);
     lock.lock();
     scene_.ledger.entries[*entry].is_stale |= is_early;
   }
+}
+
+void Referee::make_room() {
+  Ledger& ledger = scene_.ledger;
+  for (size_t index = Ledger::kLastingGroups; settings_.policy.is_strict && index < ledger.groups.size(); ++index) {
+    const Ledger::Group& group = ledger.groups[index];
+    const auto has_passed = [&](uint16_t entry) {
+      return !ledger.entries[entry].is_urgent && judged_.contains(entry) && judged_[entry].status == Status::Passed;
+    };
+    if (group.is_vacant() || ledger.is_open(group) || !std::ranges::all_of(group.entries, has_passed)) continue;
+    listed_.note(group.match, group.sighting.session.request.model, group.first_run_end.has_value());
+    for (const uint16_t entry : group.entries) judged_.erase(entry);
+    told_of_.erase(index);
+    scene_.catch_up();
+    ledger.vacate(index, scene_.timeline);
+  }
+}
+
+void Referee::describe_coverage(WatchEvidence& watch) {
+  const Ledger& ledger = scene_.ledger;
+  for (const Ledger::Group& group : ledger.groups) {
+    const SessionEvidence& session = group.sighting.session;
+    if (group.is_identified && session.seen.timing.load_ms)
+      listed_.note(group.match, session.request.model, group.first_run_end.has_value());
+    for (const auto& [id, library] : session.request.runtime.plugins) add_unique(watch.plugins, id);
+  }
+  listed_.describe(watch);
+  watch.runtimes = scene_.runtimes;
+  watch.blind_spots = scene_.blind_spots();
+  watch.losses = scene_.all_losses();
+  watch.asked_for_accelerator = ledger.asked_for_accelerator;
+  watch.omitted_sessions = ledger.omitted_sessions;
+}
+
+void Referee::look_at_application() {
+  std::unique_lock lock(scene_.mutex);
+  const size_t groups = scene_.ledger.groups.size();
+  const std::set<pid_t> watched = scene_.watched;
+  lock.unlock();
+  // A compiler may finish long after the run that started it.
+  for (size_t group = 0; group < groups; ++group) reviewer_.look_at_engine(group);
+  const Strings unwatched = find_unwatched(scene_.application, watched);
+  Report news = present();
+  lock.lock();
+  for (const auto& program : unwatched)
+    add_few(scene_.losses, fmt("{} has loaded ONNX Runtime, and was started without whereran's hook", program));
+  WatchEvidence watch{.application = {.command = settings_.command}};
+  describe_coverage(watch);
+  std::erase_if(news.findings, [](const Finding& finding) { return finding.sessions.empty(); });
+  const auto is_load = [](const protocol::Event& event) { return event.activity == protocol::Activity::Load; };
+  const bool has_started =
+      protocol::now() - last_load_ > kStartUp && std::ranges::none_of(scene_.timeline.open(), is_load);
+  coverage_ = coverage_findings(watch, settings_.machine, news);
+  news = {.command = "watch", .findings = coverage_, .policy = settings_.policy};
+  if (scene_.has_ended) return;
+  lock.unlock();
+  apply_allowances(news);
+  const auto stops = [](const Finding& finding) { return finding.severity == Severity::Error && !finding.allowed; };
+  must_stop_ = std::ranges::any_of(news.findings, stops);
+  std::erase_if(news.findings, [&](const Finding& finding) {
+    return finding.allowed || (!has_started && finding.code != "unobserved") ||
+           !told_.insert(fmt("{} {}", finding.code, name_of(finding.severity))).second;
+  });
+  if (!must_stop_ && !news.findings.empty()) settings_.on_news(news);
 }
 
 void Referee::release_held() {
@@ -132,99 +182,6 @@ void Referee::stop_application() {
   for (const pid_t pid : freeze_family_of(family)) kill(pid, SIGKILL);
 }
 
-void Referee::look_at_engine(size_t index) {
-  std::unique_lock lock(scene_.mutex);
-  Ledger::Group& group = scene_.ledger.groups[index];
-  std::optional<EngineEvidence> engine = group.sighting.session.engine;
-  const bool is_first = !std::exchange(group.has_looked_for_engine, true);
-  if (is_first) {
-    const auto [sighting, files] = std::pair(group.sighting, group.files);
-    lock.unlock();
-    engine = find_engine(sighting, files);
-    lock.lock();
-  }
-  if (!engine) return;
-  // Sessions may share a cache, and each fills it as it starts.
-  std::optional<int64_t> serving_since = group.first_run_end;
-  const auto cache_of = [](const Ledger::Group& own) {
-    return cache_folder_of(own.sighting.session.request.providers);
-  };
-  for (const Ledger::Group& other : scene_.ledger.groups) {
-    if (serving_since && cache_of(other) == cache_of(group))
-      serving_since = other.first_run_end ? std::max(serving_since, other.first_run_end) : std::nullopt;
-  }
-  lock.unlock();
-  const bool has_news = note_writes(*engine, scene_.start_since_1970, serving_since);
-  lock.lock();
-  group.sighting.session.engine = std::move(engine);
-  for (const uint16_t entry : group.entries) scene_.ledger.entries[entry].is_stale |= has_news;
-}
-
-void Referee::settle(size_t index, Depth most) {
-  look_at_engine(index);
-  std::unique_lock lock(scene_.mutex);
-  const Ledger::Group& group = scene_.ledger.groups[index];
-  const auto look = [&] {
-    SessionEvidence session = scene_.ledger.evidence(group.entries[0], scene_.timeline);
-    lock.unlock();
-    const SessionReport report = judge({.machine = settings_.machine, .sessions = {session}}, {}).sessions[0];
-    lock.lock();
-    return std::pair(std::move(session), report);
-  };
-  const auto reviewed = [&](Depth depth) {
-    lock.unlock();
-    review(index, depth);
-    lock.lock();
-  };
-  const bool may_replay = most >= Depth::Reasons && group.depth < Depth::Reasons;
-  if (group.is_reviewed && group.depth >= most) return;
-  auto [session, report] = look();
-  // A review that keeps off the device is wasted where the record already shows that reasons are needed.
-  const bool is_settled = report.placement != Placement::Unknown || session.request.assigned.empty();
-  if (!group.is_reviewed && !(may_replay && is_settled && lacks_reasons(session, report))) {
-    reviewed(std::min(most, Depth::Trials));
-    if (may_replay) std::tie(session, report) = look();
-  }
-  if (may_replay && lacks_reasons(session, report)) {
-    reviewed(Depth::Reasons);
-  } else if (most >= Depth::Trials && group.depth < Depth::Trials && may_need_devices(session)) {
-    reviewed(Depth::Trials);
-  }
-}
-
-void Referee::review(size_t index, Depth depth) {
-  std::unique_lock lock(scene_.mutex);
-  Ledger::Group& group = scene_.ledger.groups[index];
-  SessionEvidence& kept = group.sighting.session;
-  scene_.catch_up();
-  Review review{scene_.ledger.evidence(group.entries[0], scene_.timeline), depth};
-  review.session.request.timeout_seconds = settings_.timeout_seconds;
-  const bool keeps_graph = group.depth >= Depth::Reasons;
-  group.is_reviewed = true;
-  group.depth = std::max(group.depth, depth);
-  if (group.sighting.is_foreign) {
-    if (group.sighting.needs_model() || may_need_devices(kept))
-      kept.seen.gaps = {"its process belongs to another user, so whereran did not open its files: run it as that user"};
-    return;
-  }
-  const Ledger::Files files = group.files;
-  const Surroundings surroundings = group.sighting.surroundings;
-  lock.unlock();
-  SessionEvidence found = review.session;
-  try {
-    found = review_with_files(review, files, surroundings, settings_.scratch, settings_.should_stop);
-  } catch (const InputError& error) {
-    found.seen.gaps = {error.what()};
-  }
-  lock.lock();
-  if (!keeps_graph) kept.graph = std::move(found.graph);
-  if (!keeps_graph) kept.seen.gaps = std::move(found.seen.gaps);
-  kept.setup = std::move(found.setup);
-  kept.seen.attempts = std::move(found.seen.attempts);
-  kept.watched->usable = std::move(found.watched->usable);
-  for (const uint16_t entry : group.entries) scene_.ledger.entries[entry].is_stale = true;
-}
-
 Report Referee::judge_entry(uint16_t number) {
   std::unique_lock lock(scene_.mutex);
   scene_.catch_up();
@@ -232,15 +189,16 @@ Report Referee::judge_entry(uint16_t number) {
   Evidence evidence{.machine = settings_.machine, .sessions = {scene_.ledger.evidence(number, scene_.timeline)}};
   // What changes from here on makes it due again. Those who wait for it are released only after this judgement.
   entry.is_stale = false;
-  entry.is_urgent = !scene_.ledger.groups[entry.group].is_reviewed;
+  entry.is_urgent = !scene_.ledger.groups[entry.group].is_placed;
   judged_at_[number] = protocol::now();
   scene_.being_judged = number;
   lock.unlock();
   Report report = judge(std::move(evidence), settings_.policy);
+  must_stop_ = must_stop(report);
   report.evidence = {};
   report.sessions[0].nodes.clear();
   lock.lock();
-  if (report.status != Status::Failed || !settings_.policy.is_strict) scene_.being_judged.reset();
+  if (!must_stop_) scene_.being_judged.reset();
   return judged_[number] = report;
 }
 
@@ -250,11 +208,11 @@ void Referee::tell_news(size_t group, Report report) {
   std::erase_if(report.findings, [&](const Finding& finding) {
     if (finding.severity == Severity::Note || finding.allowed) return true;
     const bool is_new_here =
-        told_.insert(fmt("{} {} {}", group, finding.code, finding.severity == Severity::Error)).second;
+        told_of_[group].insert(fmt("{} {}", finding.code, finding.severity == Severity::Error)).second;
     return !is_new_here || (!told_.insert(finding.message).second && !finding.caused_by && finding.code != "cpu-nodes");
   });
   const bool is_final = session.timing.runs > 0 || !report.findings.empty();
-  const bool is_new = is_final && told_.insert(fmt("{} {}", group, name_of(session.verdict))).second;
+  const bool is_new = is_final && told_of_[group].emplace(name_of(session.verdict)).second;
   std::unique_lock lock(scene_.mutex);
   const bool has_ended = scene_.has_ended;
   lock.unlock();
@@ -262,7 +220,9 @@ void Referee::tell_news(size_t group, Report report) {
 }
 
 void Referee::conclude(Depth most) {
-  for (size_t group = 0; group < scene_.ledger.groups.size(); ++group) settle(group, most);
+  for (size_t group = 0; group < scene_.ledger.groups.size(); ++group) {
+    if (!scene_.ledger.groups[group].is_vacant()) reviewer_.settle(group, most);
+  }
 }
 
 Report Referee::present() const {
@@ -281,6 +241,7 @@ Report Referee::present() const {
     }
     all.sessions.push_back(report.sessions[0]);
   }
+  all.findings.insert(all.findings.end(), coverage_.begin(), coverage_.end());
   all.application = {.time = scene_.ledger.inference(scene_.timeline)};
   apply_allowances(all);
   return all;

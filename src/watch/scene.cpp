@@ -1,7 +1,6 @@
 #include "watch/scene.hpp"
 
 #include "host/application.hpp"
-#include "util/units.hpp"
 
 namespace whereran {
 
@@ -53,14 +52,28 @@ std::vector<TimePart> Scene::time_parts() const {
 }
 
 Strings Scene::blind_spots() const {
+  constexpr uint64_t kLongestImport = 120'000'000'000;
   Strings spots = hook_errors;
-  if (unanswered_imports > 0)
-    spots.emplace_back("a Python imported ONNX Runtime, and the hook did not start in it: it needs 3.7 and ctypes");
-  if (ring.lost_sessions() > 0) {
-    spots.push_back(fmt("{} could not be followed: whereran did not answer in time, or had {} kinds already",
-                        counted(ring.lost_sessions(), "session"), Ledger::kMostGroups));
-  }
+  if (std::ranges::any_of(importing, [](const auto& began) { return protocol::now() - began.second > kLongestImport; }))
+    spots.emplace_back("a Python began to import ONNX Runtime, and the hook has not started in it");
   return spots;
+}
+
+Strings Scene::all_losses() const {
+  Strings all = losses;
+  if (ring.lost_sessions() > 0) all.emplace_back("a process made a session that it could not tell whereran of");
+  return all;
+}
+
+void Scene::forget_ended_processes() {
+  ledger.forget_ended_processes();
+  std::erase_if(watched, std::not_fn(is_alive));
+  std::erase_if(importing, [](const auto& began) { return !is_alive(began.first); });
+}
+
+void add_few(Strings& texts, const std::string& text) {
+  constexpr size_t kMostTexts = 8;
+  if (texts.size() < kMostTexts) add_unique(texts, text);
 }
 
 }  // namespace whereran

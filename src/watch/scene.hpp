@@ -11,6 +11,9 @@
 
 namespace whereran {
 
+/// Adds the text unless it is there, or many are.
+void add_few(Strings& texts, const std::string& text);
+
 /// All that the watcher's threads share. Every member is used with `mutex` held.
 struct Scene {
   /// `trace_path` may be empty. Throws InputError.
@@ -27,6 +30,11 @@ struct Scene {
 
   /// Why sessions may have gone unseen.
   [[nodiscard]] Strings blind_spots() const;
+  /// Where ONNX Runtime was certainly in use, and not watched.
+  [[nodiscard]] Strings all_losses() const;
+
+  /// Of the ledger's sessions too.
+  void forget_ended_processes();
 
   /// Under --strict, a process waits for this until its session has been judged.
   struct Held {
@@ -46,8 +54,11 @@ struct Scene {
   Strings stage_names;
   Strings runtimes;
   Strings hook_errors;
-  /// Pythons that have begun to import ORT, less those in which the hook then started.
-  int64_t unanswered_imports = 0;
+  Strings losses;
+  /// Processes in which the hook has spoken.
+  std::set<pid_t> watched;
+  /// Pythons that have begun to import ORT, and in which the hook has yet to start. Each has its protocol::now().
+  std::map<pid_t, uint64_t> importing;
   std::vector<Held> held;
   /// Its process stays held, although it is no longer urgent.
   std::optional<uint16_t> being_judged;

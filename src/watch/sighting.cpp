@@ -38,9 +38,10 @@ bool is_accelerator(const ProviderAttempt& attempt) {
 
 class Reader {
  public:
-  Reader(int pid, bool is_foreign) : proc_(proc_of(pid)) {
+  Reader(int pid, bool is_foreign, std::string_view folder) : proc_(proc_of(pid)) {
     sighting_.is_foreign = is_foreign;
-    sighting_.surroundings.folder = link_target(proc_ + "/cwd").value_or(absolute_path("."));
+    sighting_.surroundings.folder =
+        folder.starts_with('/') ? std::string(folder) : link_target(proc_ + "/cwd").value_or(absolute_path("."));
     watched_ = {
         .pid = pid, .program = std::string(trim(read_text(proc_ + "/comm").value_or(""))), .is_forked = is_fork(pid)};
     seen_.runtime.emplace();
@@ -56,6 +57,7 @@ class Reader {
   Sighting finish() {
     if (request_.model.empty()) request_.model = seen_.timing.load_ms ? "(unknown model)" : "(no model)";
     add_providers_by_policy();
+    name_openvinos_device();
     for (ProviderAttempt& attempt : seen_.attempts) {
       if (attempt.outcome == Load::Failed && attempt.plugin.empty()) attempt.outcome = how_it_failed(attempt.choice.id);
       if (attempt.outcome == Load::Failed && attempt.messages.empty() && watched_.switched)
@@ -71,6 +73,9 @@ class Reader {
 
  private:
   [[nodiscard]] std::string from_root(const std::string& path) const {
+    // A model in an anonymous file has such a path, which here would lead to one of the watcher's own descriptors.
+    if (path.starts_with("/proc/self/")) return proc_ + path.substr(std::string_view("/proc/self").size());
+    if (path.starts_with("/dev/fd/")) return proc_ + path.substr(std::string_view("/dev").size());
     return absolute_path(path.starts_with('/') ? path : sighting_.surroundings.folder + "/" + path);
   }
 
@@ -78,14 +83,18 @@ class Reader {
     auto& attempts = seen_.attempts;
     if (tag == "provider") {
       begin_attempt(id_of(key), value.empty() ? Load::Loaded : Load::Failed);
-      meta_device_ = id_of(key) == "openvino" ? between(key, ".", "").value_or("") : "";
-      if (is_in_attempt_ && !meta_device_.empty()) attempts.back().choice.options["device_type"] = meta_device_;
+      if (is_in_attempt_ && id_of(key) == "openvino") {
+        meta_device_ = between(key, ".", "").value_or("");
+        openvino_devices_.clear();
+      }
     } else if (tag == "failed-plugin") {
       begin_attempt(plugin_id(base_name(key)), Load::Failed);
       if (is_in_attempt_) attempts.back().plugin = from_root(key);
       if (is_in_attempt_) attempts.back().messages = {message_in(value)};
     } else if (tag == "option") {
-      if (is_in_attempt_ && (key != "device_type" || meta_device_.empty())) attempts.back().choice.options[key] = value;
+      if (is_in_attempt_) attempts.back().choice.options[key] = value;
+    } else if (tag == "chosen-device") {
+      if (is_in_attempt_ && attempts.back().choice.id == "openvino") openvino_devices_.push_back(key);
     } else if (tag == "said") {
       if (is_in_attempt_) attempts.back().messages = {message_in(key)};
     } else if (tag == "group") {
@@ -164,9 +173,22 @@ class Reader {
     request_.model = path;
     sighting_.model_id = sighting_.model_file = from_root(path);
     watched_.model_file = real_path(sighting_.model_file).value_or(sighting_.model_file);
-    struct stat status{};
-    if (stat(sighting_.model_file.c_str(), &status) == 0)
-      sighting_.model_id += fmt(" {} {} {}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+    sighting_.model_id += file_identity(sighting_.model_file);
+  }
+
+  /// OpenVINO's plugin takes the devices that it is added for, and ignores the option device_type.
+  void name_openvinos_device() {
+    const auto is_its_plugin = [](const std::string& path) { return plugin_id(base_name(path)) == "openvino"; };
+    const bool is_plugin = !meta_device_.empty() || !openvino_devices_.empty() ||
+                           std::ranges::any_of(request_.provider_libraries, is_its_plugin);
+    std::string device =
+        openvino_devices_.size() > 1 ? "AUTO:" + join(openvino_devices_, ",") : join(openvino_devices_);
+    if (!meta_device_.empty()) device = meta_device_;
+    for (ProviderAttempt& attempt : seen_.attempts) {
+      if (attempt.choice.id != "openvino" || !is_plugin) continue;
+      attempt.choice.options.erase("device_type");
+      if (!device.empty()) attempt.choice.options["device_type"] = device;
+    }
   }
 
   /// A provider that has nodes was loaded, by whatever way.
@@ -231,6 +253,7 @@ class Reader {
   Watched watched_;
   std::string policy_;
   std::string meta_device_;
+  Strings openvino_devices_;
   bool is_in_attempt_ = false;
   bool is_recorded_ = false;
 };
@@ -259,6 +282,14 @@ bool Sighting::has_accelerator() const { return std::ranges::any_of(session.seen
 
 bool Sighting::needs_model() const { return has_accelerator() && !needs_no_edges(session.request, nullptr); }
 
+std::string Sighting::weights_folder() const {
+  if (!model_file.empty()) return parent_folder(model_file);
+  const Options& config = session.request.session_config;
+  const auto given = config.find(std::string(kWeightsFolderEntry));
+  if (given == config.end()) return surroundings.folder;
+  return given->second.starts_with('/') ? given->second : surroundings.folder + "/" + given->second;
+}
+
 uint64_t Sighting::likeness() const {
   const CheckRequest& request = session.request;
   const Watched& watched = *session.watched;
@@ -277,7 +308,7 @@ uint64_t Sighting::likeness() const {
     for (const auto& [key, value] : *settings) add(key, value);
   }
   for (const auto& [name, size] : request.fixed_dims) add(name, size);
-  add(join(request.custom_op_libraries));
+  add(join(request.custom_op_libraries), listed_stamp, surroundings.user ? surroundings.user->id + 1 : 0U);
   for (const Assignment& assignment : request.assigned) {
     add(assignment.provider);
     for (const auto& op : assignment.ops) add(op);
@@ -286,8 +317,15 @@ uint64_t Sighting::likeness() const {
   return hash;
 }
 
+std::string file_identity(const std::string& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) return "";
+  return fmt(" {} {} {} {} {}", status.st_dev, status.st_ino, status.st_size, status.st_ctim.tv_sec,
+             status.st_ctim.tv_nsec);
+}
+
 Sighting read_sighting(const std::vector<Record>& records, int pid, bool is_foreign) {
-  Reader reader(pid, is_foreign);
+  Reader reader(pid, is_foreign, find_record(records, "folder").key);
   for (const Record& record : records) reader.read(record);
   return reader.finish();
 }
@@ -298,6 +336,7 @@ void add_libraries(Sighting& sighting) {
   RuntimeLocation& runtime = sighting.session.request.runtime;
   runtime = {.library = path, .found_by = "the application", .interpreter = sighting.interpreter};
   if (sighting.is_foreign) return;
+  const FilesAs user(sighting.surroundings.user);
   runtime = runtime_in_use(path, link_target(proc + "/exe").value_or(""), sighting.interpreter);
   const Strings mapped = mapped_files(proc);
   if (sighting.has_accelerator()) sighting.session.seen.libraries_in_use = gpu_libraries_in(mapped);

@@ -7,6 +7,9 @@
 /// Turns what the hook says, and what /proc shows of its process, into evidence.
 namespace whereran {
 
+/// The session entry in which a model in memory names the folder of its weights.
+constexpr std::string_view kWeightsFolderEntry = "session.model_external_initializers_file_folder_path";
+
 struct Record {
   std::string_view tag;
   std::string_view key;
@@ -31,15 +34,22 @@ struct Sighting {
   std::string error;
   Surroundings surroundings;
   std::string interpreter;
-  /// Another user's process must not choose what this one opens and loads.
+  /// Its process is another user's, as whom this one cannot act. So none of its files is opened.
   bool is_foreign = false;
+  /// ListedModels::stamp, as it was made.
+  std::string listed_stamp;
 
   [[nodiscard]] bool has_accelerator() const;
   /// Whether ORT's record leaves anything for a review to find in the model.
   [[nodiscard]] bool needs_model() const;
+  /// Where ORT looks for the model's files of weights.
+  [[nodiscard]] std::string weights_folder() const;
   /// Equal for sessions that are alike.
   [[nodiscard]] uint64_t likeness() const;
 };
+
+/// Changes whenever the file is written or replaced. Empty if there is none.
+std::string file_identity(const std::string& path);
 
 Sighting read_sighting(const std::vector<Record>& records, int pid, bool is_foreign);
 

@@ -37,8 +37,8 @@ void Timeline::take(const Event& event) {
   if (begin == open_.rend() || event.time < event.start) return;
   if (is_run(event)) {
     Runs& runs = runs_[event.subject];
-    runs.has_just_failed = event.mark == Mark::Failure;
-    if (runs.has_just_failed) {
+    runs.failed_in_a_row = event.mark == Mark::Failure ? runs.failed_in_a_row + 1 : 0;
+    if (event.mark == Mark::Failure) {
       ++runs.failed;
     } else if (runs.first) {
       runs.later.add(event.time - event.start);
@@ -141,6 +141,16 @@ void Timeline::advance(uint64_t time) {
   } else {
     has_started_ ? spend(other_, Spent::Other) : spend(start_up_, Spent::StartUp);
   }
+}
+
+void Timeline::forget(uint16_t subject) {
+  const auto runs = runs_.extract(subject);
+  if (!runs) return;
+  other_ += static_cast<uint64_t>(std::llround(runs.mapped().wall));
+  const Slices& own = runs.mapped().slices;
+  Slices& other = slices_.at(static_cast<size_t>(Spent::Other));
+  other.resize(std::max(other.size(), own.size()));
+  for (size_t i = 0; i < own.size(); ++i) other[i] += own[i];
 }
 
 void add_slices(const Timeline::Slices& slices, TimePart& part) {

@@ -22,7 +22,7 @@ class Timeline {
     std::optional<uint64_t> first;
     Histogram later;
     uint64_t failed = 0;
-    bool has_just_failed = false;
+    uint64_t failed_in_a_row = 0;
     double wall = 0;
     Slices slices;
   };
@@ -53,6 +53,9 @@ class Timeline {
   [[nodiscard]] const std::vector<protocol::Event>& open() const { return open_; }
 
   void advance(uint64_t time);
+
+  /// Frees a session's number. Its time then counts as other time.
+  void forget(uint16_t subject);
 
   [[nodiscard]] uint64_t wall() const { return cursor_ - start_; }
   [[nodiscard]] uint64_t start_up() const { return start_up_; }

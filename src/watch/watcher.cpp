@@ -1,5 +1,7 @@
 #include "watch/watcher.hpp"
 
+#include <sys/resource.h>
+
 #include <thread>
 
 #include "host/container.hpp"
@@ -13,6 +15,7 @@
 #include "watch/listener.hpp"
 #include "watch/metrics_server.hpp"
 #include "watch/referee.hpp"
+#include "watch/review_files.hpp"
 
 namespace whereran {
 namespace {
@@ -20,13 +23,26 @@ namespace {
 /// Whoever sent SIGTERM is waiting, and will soon send SIGKILL.
 constexpr double kHurriedMilliseconds = 3000;
 /// Helpers such as Python's resource tracker end just after their parent.
-constexpr double kStragglerMilliseconds = 200;
+constexpr double kStragglerMilliseconds = 1000;
 
+/// Only an interpreter's first argument is known to be a program. Any other may name a private file.
 std::string short_command(const Strings& command) {
   std::string text = base_name(command[0]);
   const bool names_module = command.size() > 2 && text.starts_with("python") && command[1] == "-m";
   if (names_module) return fmt("{} -m {}", text, command[2]);
-  return command.size() > 1 && is_file(command[1]) ? fmt("{} {}", text, base_name(command[1])) : text;
+  const bool is_interpreter = is_one_of(text.substr(0, text.find_first_of("0123456789")),
+                                        {"python", "pypy", "node", "nodejs", "bun", "sh", "bash", "ruby", "perl"});
+  const bool names_script = is_interpreter && command.size() > 1 && is_file(command[1]);
+  return names_script ? fmt("{} {}", text, base_name(command[1])) : text;
+}
+
+/// The application has its own limit by now.
+void allow_more_descriptors() {
+  constexpr rlim_t kEnough = 65536;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min(limit.rlim_max, kEnough));
+  setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 /// Keeps the ring from filling, and rests while little comes.
@@ -41,7 +57,7 @@ void keep_up(Scene& scene) {
       burial = {};
     }
     if (pruning.milliseconds() > kPruningMilliseconds) {
-      scene.ledger.forget_ended_processes();
+      scene.forget_ended_processes();
       pruning = {};
     }
     scene.changed.wait_for(lock, std::chrono::milliseconds(is_busy ? 5 : 20));
@@ -62,6 +78,7 @@ void note_crash(const Scene& scene, Exit exit, WatchEvidence& watch) {
 class Watcher {
  public:
   explicit Watcher(const WatchRequest& request) : request_(request) {
+    scene_.ledger.keeps_every_model = !listed_.empty();
     if (request.metrics_address.empty()) return;
     metrics_.emplace(request.metrics_address, [this] { return render_metrics(referee_->present(), gpus_.latest()); });
     if (request.metrics_address.ends_with(":0")) request.on_remark("metrics are at " + metrics_->url());
@@ -70,13 +87,14 @@ class Watcher {
   WatchResult run() {
     Launched application(request_.command, kit_.variables(), [this](pid_t pid) { kit_.remove_when_unused(pid); });
     scene_.application = application.pid();
+    allow_more_descriptors();
     std::thread listening([&] { listener_.run(); });
     std::thread reading([&] { keep_up(scene_); });
     result_.evidence.machine = describe_machine();
     watch_.container = describe_container();
-    referee_.emplace(scene_,
-                     Referee::Settings{request_.policy, result_.evidence.machine, request_.timeout_seconds,
-                                       kit_.private_folder(), request_.on_news, [&] { return is_cut_short(); }});
+    const ReviewSettings reviews{request_.policy, result_.evidence.machine, request_.timeout_seconds,
+                                 kit_.private_folder(), [&] { return is_cut_short(); }};
+    referee_.emplace(scene_, listed_, Referee::Settings{reviews, command_, request_.on_news});
     std::thread judging([&] { referee_->run(); });
     std::thread serving;
     std::thread sampling;
@@ -117,7 +135,7 @@ class Watcher {
     note_crash(scene_, result_.exit, watch_);
     while (!scene_.timeline.open().empty()) scene_.timeline.end_process(scene_.timeline.open()[0].process, ended_at_);
     scene_.timeline.advance(ended_at_);
-    watch_.application = {.command = short_command(request_.command),
+    watch_.application = {.command = command_,
                           .was_stopped = scene_.is_stopping,
                           .wall_ms = scene_.timeline.wall() / 1e6,
                           .time = scene_.time_parts(),
@@ -136,17 +154,17 @@ class Watcher {
     request_.on_end();
     for (const Stopwatch waited; kit_.is_in_use() && waited.milliseconds() < kStragglerMilliseconds;) usleep(2000);
     Ledger& ledger = scene_.ledger;
-    ledger.forget_ended_processes();
+    scene_.forget_ended_processes();
     watch_.left_processes = kit_.is_in_use();
     ledger.flush_failures();
     // After SIGTERM, the service that takes this one's place may be on the GPU already.
     referee_->conclude(is_hurried_ || !ledger.processes().empty() ? Depth::Aside : Depth::Reasons);
     for (size_t entry = 0; entry < ledger.entries.size(); ++entry) {
+      if (ledger.entries[entry].is_vacant) continue;
       result_.evidence.sessions.emplace_back(ledger.evidence(static_cast<uint16_t>(entry), scene_.timeline))
           .request.assigned.clear();
     }
-    watch_.runtimes = scene_.runtimes;
-    watch_.blind_spots = scene_.blind_spots();
+    referee_->describe_coverage(watch_);
     watch_.lost_spans = scene_.ring.lost_spans() + scene_.timeline.lost_spans();
     result_.evidence.watch = watch_;
     finish_trace();
@@ -165,9 +183,11 @@ class Watcher {
   }
 
   const WatchRequest& request_;
+  const std::string command_ = short_command(request_.command);
+  ListedModels listed_{request_.listed};
   Kit kit_{request_.policy.is_strict};
   Scene scene_{request_.trace_path};
-  Listener listener_{kit_, scene_, request_.policy.is_strict};
+  Listener listener_{kit_, scene_, listed_, request_.policy};
   std::optional<Referee> referee_;
   GpuFeed gpus_;
   std::optional<MetricsServer> metrics_;
@@ -192,7 +212,7 @@ Evidence inspect_session(std::string_view message, int pid, const std::string& m
   const Ledger::Group& group = ledger.groups[0];
   Review review{ledger.evidence(0, Timeline(0)), Depth::Inspection};
   review.session.request.timeout_seconds = timeout_seconds;
-  SessionEvidence session = review_with_files(review, group.files, group.sighting.surroundings, scratch.path(), {});
+  SessionEvidence session = review_with_files(review, group.files, group.sighting, scratch.path(), {});
   session.request.assigned.clear();
   return {.machine = describe_machine(), .sessions = {std::move(session)}};
 }

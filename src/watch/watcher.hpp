@@ -4,18 +4,21 @@
 
 #include "host/application.hpp"
 #include "rules/report.hpp"
+#include "watch/listed_models.hpp"
 
 namespace whereran {
 
 struct WatchRequest {
   Strings command;
   Policy policy;
+  std::vector<ListedFiles> listed;
   double timeout_seconds = 600;
   /// Both may be empty.
   std::string trace_path;
   std::string metrics_address;
   bool samples_gpus = false;
-  /// These may be called on any thread. The first gets a report of one session, with the findings that are new.
+  /// These may be called on any thread. The first gets a report of one session or of none, with the findings that are
+  /// new.
   std::function<void(const Report&)> on_news;
   std::function<void(const std::string&)> on_remark;
   /// Called as the application has ended, and what is left is being worked out.

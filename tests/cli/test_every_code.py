@@ -241,6 +241,9 @@ class Cases:
     def engine_rebuilt(self):
         return self.rejudged(lambda session: session.update(engine={}) or session["seen"].update(cache_written=["a"]))
 
+    def model_not_seen(self):
+        return watch("true", flags=["--require", self.fixture("save")(perceptron())])
+
     def unobserved(self):
         return watch("true")
 

@@ -295,7 +295,7 @@ def test_with_watch_the_service_itself_is_held_to_it(service):
 def test_with_watch_a_configured_model_may_not_be_given_to_the_cpu(service, path, loaded):
     (service.folder / "folder").mkdir()
     (service.folder / "folder/link.onnx").symlink_to("../m.onnx")
-    service.save(perceptron(), "other.onnx")
+    service.save(perceptron("Tanh"), "other.onnx")
 
     def serve(model):
         steps = [NATIVE, "cpu", f"load={model}", "run=1", "say=serving"]
@@ -304,7 +304,8 @@ def test_with_watch_a_configured_model_may_not_be_given_to_the_cpu(service, path
     service.configure(path=path)
     result = serve(loaded)
     assert (result.status, result.stdout, "this model must be accelerated" in result.stderr) == (1, "", True)
-    assert serve("other.onnx").status == 0
+    result = serve("other.onnx")
+    assert (result.status, result.stdout.split()[0], "model-not-seen" in result.stderr) == (1, "serving", True)
     service.configure('providers = ["cpu"]', path=path)
     assert serve(loaded).status == 0
 

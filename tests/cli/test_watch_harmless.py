@@ -141,7 +141,7 @@ def test_whereran_wakes_with_an_application_that_alone_is_continued():
 
 
 def test_what_the_application_leaves_running_is_undisturbed():
-    with watching("sh", "-c", "(sleep 2; env echo later) &") as running:
+    with watching("sh", "-c", "(sleep 5; env echo later) &") as running:
         assert running.process.wait() == 0
         assert running.text("out") == ""
         running.wait_for("later")
@@ -208,7 +208,7 @@ def test_a_service_that_drops_its_privileges(save):
         ("partial", 0),
         ("partial", 1),
     ]
-    assert "another user" in result.finding("analysis-incomplete")
+    assert [[node["reason"] for node in s["nodes"] if node["reason"]] for s in result.sessions] == [["no-kernel"]] * 2
     assert "ld.so" not in result.stderr
 
 
@@ -216,6 +216,23 @@ def test_secrets_stay_out_of_the_report(save):
     result = watch(*script(save(perceptron()), "ort.InferenceSession(MODEL)"), "--token=hunter2", API_KEY="hunter2")
     assert result.report["application"]["command"] == f"{Path(sys.executable).name} app.py"
     assert "hunter2" not in result.saved + result.stderr
+
+
+def test_an_argument_that_names_a_file_stays_out_of_the_report(tmp_path):
+    (tmp_path / "patient-17.txt").touch()
+    result = watch("cat", tmp_path / "patient-17.txt")
+    assert (result.report["application"]["command"], "patient" in result.saved + result.stderr) == ("cat", False)
+
+
+def test_the_arguments_in_pybinds_errors_are_not_sent(save):
+    body = """
+        try:
+            ort.InferenceSession(MODEL, providers=CPU).run(7, {"x": "hunter2"})
+        except TypeError as error:
+            assert "hunter2" in str(error)
+    """
+    result = watch(*script(save(perceptron()), body))
+    assert (result.status, "run-failed" in result.codes, "hunter2" in result.saved + result.stderr) == (0, True, False)
 
 
 def test_the_hook_needs_only_glibc_and_exports_only_its_own():
@@ -227,6 +244,8 @@ def test_the_hook_needs_only_glibc_and_exports_only_its_own():
     assert {name for name in exported if not name.startswith(("whereran_", "OrtSessionOptionsAppend"))} == {
         "dlsym",
         "OrtGetApiBase",
+        *(f"exec{kind}" for kind in ("l", "le", "lp", "v", "ve", "veat", "vp", "vpe")),
+        *("fexecve", "popen", "posix_spawn", "posix_spawnp", "system"),
     }
 
 

@@ -8,7 +8,7 @@ from scripts.places import DEV, ROOT, WEBGPU_LIBRARY
 from tests.cli.harness import CUSTOM_OPS, WEBGPU, check
 from tests.cli.machines import TOOLS
 from tests.cli.networks import island, network, perceptron
-from tests.cli.watching import NATIVE, ON_SOFTWARE, PIP_GPU, unwatched, watch
+from tests.cli.watching import NATIVE, ON_SOFTWARE, ONLY_CPU, PIP_GPU, unwatched, watch
 
 PROGRAMS = ROOT / "tests/programs"
 GPU_LIBRARY = next((PIP_GPU / "onnxruntime/capi").glob("libonnxruntime.so.1*"))
@@ -37,7 +37,7 @@ def test_each_way_into_ort_is_seen(save, tmp_path, kind):
     assert (session["verdict"], session["placement"], session["timing"]["runs"]) == ("emulated", "partial", 5)
     assert session["device"]["name"].startswith("llvmpipe")
     assert result.on_cpu == [("Hardmax", "no-kernel")]
-    assert result.codes == ["provider-not-built", "software-adapter", "cpu-nodes"]
+    assert result.codes == ["software-adapter", "cpu-nodes", "provider-not-built"]
 
 
 def test_the_nodes_are_those_that_check_finds(save):
@@ -90,9 +90,9 @@ def test_no_provider(save, load):
     assert {node["provider"] for node in result.session["nodes"]} == {"cpu"}
 
 
-def test_the_cpu_by_name_is_no_finding_and_first_is_one(save):
+def test_the_cpu_by_name_is_no_finding_beside_an_accelerator_and_first_is_one(save):
     load = f"load={save(perceptron())}"
-    assert watch(NATIVE, "cpu", load, "run=1").codes == []
+    assert watch(NATIVE, "cpu", load, "run=1", "new-options", "provider=WebGPU", load).codes == ["software-adapter"]
     result = watch(NATIVE, "cpu", "provider=WebGPU", load, "run=1")
     assert (result.judgement, result.codes) == (("fallback", "none", 0), ["provider-order", "cpu-only"])
 
@@ -110,19 +110,22 @@ def test_every_kind_of_run_is_counted(save):
     steps = [NATIVE, "cpu", f"load={save(perceptron())}", "run=3", "bound=5", "async=7", "threads=500", "say=sum"]
     result = watch(*steps)
     assert result.stdout == unwatched(*steps).stdout
-    assert (result.session["timing"]["runs"], result.time("inference")["count"], result.codes) == (2015, 2015, [])
+    assert (result.session["timing"]["runs"], result.time("inference")["count"], result.codes) == (2015, 2015, ONLY_CPU)
 
 
 def test_use_after_fork(save):
     result = watch(NATIVE, "cpu", f"load={save(perceptron())}", "fork")
-    assert (result.codes, result.session["timing"]["runs"]) == (["forked-after-init"], 1)
+    assert (result.codes, result.session["timing"]["runs"]) == (["forked-after-init", *ONLY_CPU], 1)
 
 
 def test_a_session_for_each_request(save):
     result = watch(NATIVE, "cpu", *[f"load={save(perceptron())}", "run=1"] * 40)
     assert [session["made_by"]["sessions"] for session in result.sessions] == [1] * 7 + [33]
     assert sum(session["timing"]["runs"] for session in result.sessions) == 40
-    assert (result.codes, "made 40 times, for 40 runs" in result.finding("session-churn")) == (["session-churn"], True)
+    assert (result.codes, "made 40 times, for 40 runs" in result.finding("session-churn")) == (
+        ["session-churn", *ONLY_CPU],
+        True,
+    )
     assert result.stderr.count("CPU  ") == 1
 
 
@@ -141,7 +144,7 @@ def test_changing_shapes_matter_for_convolutions(save):
 def test_a_crash_in_a_run_is_named(save):
     model = save(network("(float[rows, 32] x) => (float[rows, 32] y)", "y = test.Crash(x)"))
     result = watch(NATIVE, "cpu", f"custom-ops={CUSTOM_OPS}", f"load={model}", "run=1")
-    assert (result.status, result.codes) == (-11, ["runtime-crashed"])
+    assert (result.status, result.codes) == (-11, ["runtime-crashed", *ONLY_CPU])
 
 
 def test_an_old_runtime(save):
@@ -168,7 +171,7 @@ def test_java(save):
         save(island()),
     ]
     result = watch(*command)
-    assert (result.judgement, result.codes, result.stdout) == (("cpu", "none", 0), [], "done\n")
+    assert (result.judgement, result.codes, result.stdout) == (("cpu", "none", 0), ["no-accelerator"], "done\n")
     assert (result.session["timing"]["runs"], len(result.session["nodes"])) == (5, 3)
     result = watch(*command, "webgpu")
     assert (result.judgement, result.codes) == (("fallback", "none", 0), ["provider-not-built", "cpu-only"])

@@ -9,7 +9,7 @@ import pytest
 from scripts.places import DEV, ROOT, WHERERAN
 from tests.cli.harness import CUSTOM_OPS
 from tests.cli.networks import island, network, perceptron
-from tests.cli.watching import ON_SOFTWARE, OPENVINO, PIP_GPU, Watched, script, unwatched, watch
+from tests.cli.watching import ON_SOFTWARE, ONLY_CPU, OPENVINO, PIP_GPU, Watched, script, unwatched, watch
 
 RUN_ON_WEBGPU = "ort.InferenceSession(MODEL, webgpu()).run(None, X)"
 RUN_ON_CUDA = 'ort.InferenceSession(MODEL, providers=["CUDAExecutionProvider", *CPU]).run(None, X)'
@@ -56,7 +56,7 @@ def test_subclasses_pickles_and_sessions_for_each_size(save):
             Unhashable(MODEL, options, CPU)
     """
     result = watch(*script(save(perceptron()), body), flags=["--strict"])
-    assert (result.status, result.codes, len(result.sessions)) == (0, [], 7)
+    assert (result.report["application"]["exit_status"], result.codes, len(result.sessions)) == (0, ONLY_CPU, 7)
 
 
 def test_models_in_memory_that_differ_in_one_byte_or_have_their_weights_apart(save, tmp_path):
@@ -136,8 +136,8 @@ def test_every_kind_of_run_is_counted(save):
         threads = [threading.Thread(target=lambda: [session.run(None, X) for _ in range(100)]) for _ in range(4)]
         [thread.start() for thread in threads], [thread.join() for thread in threads]
     """
-    result = watch(*script(save(perceptron()), body), flags=["--strict"])
-    assert (result.status, result.codes, result.session["timing"]["runs"]) == (0, [], 404)
+    result = watch(*script(save(perceptron()), body), flags=["--strict", "--allow", *ONLY_CPU])
+    assert (result.status, result.codes, result.session["timing"]["runs"]) == (0, ONLY_CPU, 404)
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
@@ -178,7 +178,7 @@ def test_one_thread_is_safe_to_fork(save):
         os.wait() if os.fork() else session.run(None, X)
     """
     result = watch(*script(save(perceptron()), body))
-    assert (result.codes, result.session["timing"]["runs"]) == ([], 1)
+    assert (result.codes, result.session["timing"]["runs"]) == (ONLY_CPU, 1)
 
 
 def test_no_providers_and_the_cpu_first(save):
@@ -193,7 +193,7 @@ def test_no_providers_and_the_cpu_first(save):
 
 def test_the_list_of_available_providers_is_no_request_for_azure(save):
     result = watch(*script(save(perceptron()), "ort.InferenceSession(MODEL, providers=ort.get_available_providers())"))
-    assert (result.judgement, result.codes) == (("cpu", "none", 0), [])
+    assert (result.judgement, result.codes) == (("cpu", "none", 0), ONLY_CPU)
 
 
 def test_set_providers_straight_after_loading_is_no_finding(save):

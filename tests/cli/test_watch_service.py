@@ -71,8 +71,9 @@ def test_strict_passes_harmless_shape_work(save, two_adapters):
 
 
 def test_strict_fails_a_launcher_that_leaves_its_service_running(save):
-    result = watch("sh", "-c", '"$@"; sleep 2 &', "sh", NATIVE, "cpu", f"load={save(perceptron())}", flags=["--strict"])
-    assert (result.status, result.codes) == (3, ["unobserved"])
+    steps = [NATIVE, "provider=WebGPU", f"load={save(perceptron())}"]
+    result = watch("sh", "-c", '"$@"; sleep 5 &', "sh", *steps, flags=["--strict", *ON_SOFTWARE])
+    assert (result.status, result.codes) == (3, ["software-adapter", "unobserved"])
 
 
 def test_strict_waits_for_a_watcher_that_is_slow(save):
@@ -193,6 +194,7 @@ def test_the_alerts_under_a_real_prometheus(save, tmp_path, two_adapters):
         ("fallback", "WhereranFallback"),
         ("fallback", "WhereranIdleGpu"),
         ("slow", "WhereranSlowP95"),
+        ("slow", "WhereranFallback"),
         ("blind", "WhereranUnobserved"),
     }
     with contextlib.ExitStack() as stack:

@@ -19,6 +19,8 @@ from tests.cli.harness import VALIDATOR, Result, environment
 NATIVE = BIN / "application"
 PLUGIN, OPENVINO, PIP_GPU = DEV / "webgpu-plugin", DEV / "openvino", DEV / "pip-gpu"
 ON_SOFTWARE = ("--allow", "software-adapter")
+# The findings of an application whose every session names the CPU, on a build that has WebGPU.
+ONLY_CPU = ["provider-not-requested"]
 
 PRELUDE = """\
 import os, sys, time

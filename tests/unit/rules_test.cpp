@@ -147,6 +147,45 @@ TEST_F(Rules, OpenVinoIsJudgedByItsDevice) {
   EXPECT_EQ(outcome(), kEmulated);
 }
 
+TEST_F(Rules, AnApplicationsTimeOnAGpuProvesNothingForOpenVinosNpuOrDefaultDevice) {
+  given({"openvino"});
+  for (const char* name : {"NPU", ""}) {
+    devices() = {.open_nodes = Strings{"/dev/accel/accel0", "/dev/dri/renderD128"},
+                 .engines = {{"i915", "0000:00:02.0", 5000}},
+                 .openvino_device = name,
+                 .is_shared = true};
+    EXPECT_EQ(outcome(), kUnproven) << name;
+  }
+  session().watched = {.listed = ListedModel{}};
+  EXPECT_EQ(outcome(), "unproven full unknown 1 error:hardware-unproven");
+  devices().openvino_device = "NPU";
+  devices().engines.push_back({"intel_vpu", "0000:00:0b.0", 100});
+  EXPECT_EQ(outcome(), kHealthy);
+}
+
+TEST_F(Rules, RunningOutOfMemoryNeverStopsAService) {
+  session().watched = {.alike = {.runs = 3, .failed_runs = 1}};
+  seen().run_failure = {.message = "Failed to allocate memory for requested buffer of size 1000000000"};
+  EXPECT_EQ(outcome(), "accelerated full real 0 warning:out-of-memory");
+  session().watched->is_failing = true;
+  const Report report = judge(evidence, {.is_strict = true});
+  EXPECT_EQ(report.status, Status::Failed);
+  EXPECT_FALSE(must_stop(report));
+}
+
+TEST_F(Rules, AProviderThatIsNotBuiltMattersOnlyWithinTheVendorThatServes) {
+  const auto status_without = [](const std::string& absent, const std::string& serving) {
+    Evidence made = made_up_evidence({serving});
+    SessionEvidence& own = made.sessions[0];
+    own.watched.emplace();
+    own.request.providers.insert(own.request.providers.begin(), {absent});
+    own.seen.attempts.insert(own.seen.attempts.begin(), {.choice = {absent}, .outcome = Load::NotBuilt});
+    return judge(made, {.allow = {"hardware-unproven"}}).status;
+  };
+  EXPECT_EQ(status_without("cuda", "webgpu"), Status::Passed);
+  EXPECT_EQ(status_without("tensorrt", "cuda"), Status::Failed);
+}
+
 TEST_F(Rules, WhereTheVulkanLoaderIsSilentEngineTimeNamesTheAdapter) {
   given({"webgpu"});
   evidence.machine.gpus.push_back({.vendor = "amd", .name = "Busy card", .pci_address = "0000:03:00.0"});

@@ -44,6 +44,19 @@ TEST(Sighting, OpenVinosMetaProviderIsOpenVinoOnThatDevice) {
   EXPECT_EQ(sighting.session.request.providers[0].options, (Options{{"device_type", "AUTO"}}));
 }
 
+TEST(Sighting, OpenVinosPluginIgnoresTheOptionThatNamesADevice) {
+  const auto device_of = [](Records records, const Strings& chosen) {
+    records.add("provider", "OpenVINOExecutionProvider").add("option", "device_type", "GPU");
+    for (const auto& device : chosen) records.add("chosen-device", device);
+    return Options(sighting_of(records).session.request.providers[0].options)["device_type"];
+  };
+  const Records with_plugin = session_of("m").add("plugin", "/lib/libonnxruntime_providers_openvino_plugin.so");
+  EXPECT_EQ(device_of(session_of("m"), {}), "GPU");
+  EXPECT_EQ(device_of(with_plugin, {}), "");
+  EXPECT_EQ(device_of(with_plugin, {"CPU"}), "CPU");
+  EXPECT_EQ(device_of(with_plugin, {"GPU", "CPU"}), "AUTO:GPU,CPU");
+}
+
 TEST(Sighting, WhatAPolicyChoseIsNotTakenForTheCpu) {
   EXPECT_EQ(attempts_of(sighting_of(session_of("m").add("policy", "3"))), "unknown loaded");
   EXPECT_EQ(attempts_of(sighting_of(session_of("m").add("policy", "3").add("group", "CUDA").add("node", "Neg"))),
@@ -74,6 +87,12 @@ TEST(Ledger, ItsSizeHasALimit) {
     ASSERT_TRUE(ledger.add_session(sighting_of(session_of(std::to_string(i))), ""));
   EXPECT_FALSE(ledger.add_session(sighting_of(session_of("one too many")), ""));
   EXPECT_TRUE(ledger.add_session(sighting_of(session_of("same")), ""));
+  Timeline timeline(0);
+  const size_t entries = ledger.entries.size();
+  ledger.vacate(Ledger::kLastingGroups, timeline);
+  const auto entry = ledger.add_session(sighting_of(session_of("one more")), "");
+  EXPECT_EQ(ledger.evidence(entry.value_or(0), timeline).request.model, "one more");
+  EXPECT_EQ(ledger.entries.size(), entries);
 }
 
 TEST(Kit, ItsVariablesComeOutAgain) {

@@ -1,0 +1,44 @@
+#include "watch/unwatched.hpp"
+
+#include "hook/protocol.hpp"
+#include "host/application.hpp"
+#include "host/own_process.hpp"
+
+namespace whereran {
+namespace {
+
+std::string program_of(const std::string& proc) { return std::string(trim(read_text(proc + "/comm").value_or(""))); }
+
+bool has_runtime_without_hook(const std::string& proc) {
+  bool has_runtime = false;
+  for (const auto& file : mapped_files(proc)) {
+    const std::string name = base_name(file);
+    if (name.starts_with(protocol::kHookName)) return false;
+    has_runtime |= name.starts_with("libonnxruntime.so") || name.starts_with("onnxruntime_pybind11_state");
+  }
+  return has_runtime;
+}
+
+}  // namespace
+
+Strings find_unwatched(pid_t application, const std::set<pid_t>& watched) {
+  const std::vector<pid_t> family = family_of({application});
+  std::vector<pid_t> suspects;
+  std::vector<pid_t> own;
+  for (const pid_t pid : family) {
+    const std::string proc = fmt("/proc/{}", pid);
+    if (watched.contains(pid)) continue;
+    if (is_one_of(program_of(proc), {"whereran", program_of(kOwnProcess)})) own.push_back(pid);
+    // Twice, because a process that ends while its files are listed shows only some of them.
+    if (has_runtime_without_hook(proc) && has_runtime_without_hook(proc)) suspects.push_back(pid);
+  }
+  // An application may run whereran, whose workers leave the hook behind.
+  if (!suspects.empty() && !own.empty()) own = family_of(own);
+  Strings names;
+  for (const pid_t pid : suspects) {
+    if (!has(own, pid) && is_alive(pid)) add_unique(names, program_of(fmt("/proc/{}", pid)));
+  }
+  return names;
+}
+
+}  // namespace whereran

@@ -1,0 +1,166 @@
+"""Under `gate --watch` and --require, a model is known by its contents, and the service is held to the config."""
+
+import shutil
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import onnx
+import pytest
+
+from scripts.places import DEV, IN_NPM_PACKAGE, WHERERAN
+from tests.cli.harness import WEBGPU, whereran
+from tests.cli.networks import island, perceptron
+from tests.cli.watching import NATIVE, ON_SOFTWARE, PRELUDE, script, variables, wait_until, watch, watching
+
+ON_WEBGPU = (NATIVE, "provider=WebGPU")
+SERVES = ("run=1", "say=serving", "leave")
+
+
+class Gated:
+    def __init__(self, folder, save):
+        self.folder, self.save = folder, save
+        self.model = save(perceptron(), "m.onnx")
+        self.configure()
+
+    def configure(self, *models):
+        sections = "".join(f"[[model]]\n{model}\n" for model in models or ['path = "m.onnx"'])
+        (self.folder / "whereran.toml").write_text(f'runtime = "{WEBGPU}"\nallow = ["software-adapter"]\n{sections}')
+        return self
+
+    def lock(self):
+        assert whereran("lock", cwd=self.folder).status == 0
+        return self
+
+    def serve(self, *command, **changes):
+        return whereran("gate", "--watch", "--", *command, cwd=self.folder, **variables(**changes))
+
+    def python(self, body):
+        return [sys.executable, "-c", PRELUDE + textwrap.dedent(body), self.model]
+
+
+@pytest.fixture
+def gated(tmp_path, save):
+    return Gated(tmp_path, save)
+
+
+def retrained():
+    model = perceptron()
+    model.graph.initializer[0].raw_data = np.zeros((32, 32), np.float32).tobytes()
+    return model
+
+
+SOURCES = {
+    "bytes": "source = open(MODEL, 'rb').read()",
+    "a copy": "import shutil; source = shutil.copy(MODEL, MODEL + '.cached')",
+    "a hard link": "source = MODEL + '.link'; os.link(MODEL, source)",
+    "an anonymous file": "f = os.open('/tmp', os.O_TMPFILE | os.O_RDWR); os.write(f, open(MODEL, 'rb').read()); "
+    "source = f'/dev/fd/{f}'",
+    "weights inside, and other metadata": "source = MODEL + '.whole'",
+}
+
+
+@pytest.mark.parametrize("source", SOURCES.values(), ids=SOURCES)
+def test_a_required_model_is_known_in_any_form(save, source):
+    apart = {"save_as_external_data": True, "location": "w.bin", "size_threshold": 0} if "whole" in source else {}
+    model = save(perceptron(), "m.onnx", **apart)
+    whole = onnx.load(model)
+    whole.doc_string, whole.graph.node[0].name = "saved again", "renamed"
+    save(whole, "m.onnx.whole")
+    body = f"{source}\nort.InferenceSession(source, providers=CPU).run(None, X)\nprint('serving')"
+    result = watch(*script(model, body), flags=["--strict", "--require", model])
+    assert (result.status, result.stdout) == (1, "")
+    assert "this model must be accelerated" in result.finding("provider-not-requested")
+
+
+def test_the_gate_knows_its_model_from_bytes(gated):
+    result = gated.serve(NATIVE, "cpu", "load-bytes=m.onnx", *SERVES)
+    assert (result.status, result.stdout, "this model must be accelerated" in result.stderr) == (1, "", True)
+    result = gated.lock().serve(*ON_WEBGPU, "load-bytes=m.onnx", *SERVES)
+    assert (result.status, result.stdout.split()[0]) == (0, "serving")
+
+
+def test_each_model_has_its_own_threshold_in_the_service_too(gated):
+    gated.save(island(), "a.onnx")
+    gated.configure('path = "a.onnx"\nmax_cpu_nodes = 1', 'path = "m.onnx"')
+    body = """
+        ort.InferenceSession("a.onnx", webgpu()).run(None, X)
+        print("a serves", flush=True)
+        ort.InferenceSession(MODEL, webgpu(forceCpuNodeNames="act")).run(None, X)
+        print("m serves")
+    """
+    result = gated.serve(*gated.python(body))
+    assert (result.status, result.stdout, "error[cpu-nodes]" in result.stderr) == (1, "a serves\n", True)
+
+
+def test_the_services_runtime_is_held_to_the_lock(gated):
+    other = {"ORT_LIBRARY": DEV / "webgpu-1.30" / IN_NPM_PACKAGE}
+    result = gated.lock().serve(*ON_WEBGPU, "load=m.onnx", *SERVES, **other)
+    assert (result.status, result.stdout, "1.31.1 -> 1.30.0" in result.stderr) == (1, "", True)
+    config = gated.folder / "whereran.toml"
+    config.write_text('drift = { runtime = "major" }\n' + config.read_text())
+    assert gated.serve(*ON_WEBGPU, "load=m.onnx", *SERVES, **other).status == 0
+
+
+@pytest.mark.parametrize(
+    ("before", "load"),
+    [("cp new/m.onnx m.onnx", "load=m.onnx"), ("cp new/m.onnx m.onnx", "load-bytes=m.onnx"), (":", "load=new/m.onnx")],
+)
+def test_other_weights_in_a_locked_models_place_are_drift(gated, before, load):
+    (gated.folder / "new").mkdir()
+    gated.save(retrained(), "new/m.onnx")
+    result = gated.lock().serve("sh", "-c", f'{before}; exec "$@"', "sh", *ON_WEBGPU, load, *SERVES)
+    assert (result.status, result.stdout, "error[lock-drift]" in result.stderr) == (1, "", True)
+
+
+def test_a_prebuilt_model_and_its_source_are_one_model(gated):
+    flags = ["--runtime", WEBGPU, *ON_SOFTWARE, "--provider", "webgpu", "--kind", "portable", "--out", "built"]
+    assert whereran("prebuild", "m.onnx", *flags, cwd=gated.folder).status == 0
+    shutil.copytree(gated.folder / "built", gated.folder / "copy", ignore=shutil.ignore_patterns("*.manifest"))
+    gated.configure('path = "m.onnx"\nprebuilt = "built"')
+    for load in ("load-bytes=m.onnx", "load=copy/model.onnx"):
+        assert "this model must be accelerated" in gated.serve(NATIVE, "cpu", load, *SERVES).stderr
+
+
+def test_a_model_that_is_never_needed_and_a_small_one_on_the_cpu_do_no_harm(gated):
+    gated.save(perceptron("Tanh"), "spare.onnx")
+    gated.save(perceptron("Neg"), "small.onnx")
+    gated.configure('path = "m.onnx"', 'path = "spare.onnx"', 'path = "small.onnx"\nproviders = ["cpu"]').lock()
+    steps = [NATIVE, "load=small.onnx", "run=1", "provider=WebGPU", "load=m.onnx", *SERVES]
+    result = gated.serve("sh", "-c", 'env -i /bin/true && "$@"', "sh", *steps)
+    assert (result.status, result.stdout.split()[0]) == (0, "serving")
+    assert "note[model-not-seen]: spare.onnx must be accelerated" in result.stderr
+
+
+def test_another_model_in_a_required_ones_place_is_no_pass(gated):
+    gated.save(perceptron("Tanh"), "other.onnx")
+    result = gated.serve(*ON_WEBGPU, "load=other.onnx", *SERVES)
+    assert (result.status, "warning[model-not-seen]" in result.stderr) == (3, True)
+
+
+def test_a_model_that_is_not_seen_is_told_of_while_the_service_runs_and_may_come_late(gated):
+    gated.save(perceptron("Tanh"), "other.onnx")
+    body = """
+        ort.InferenceSession("other.onnx", providers=CPU).run(None, X)
+        input()
+        ort.InferenceSession(MODEL, webgpu()).run(None, X)
+    """
+    options = {"stdin": subprocess.PIPE, "cwd": gated.folder}
+    flags = ["--strict", *ON_SOFTWARE, "--require", "m.onnx"]
+    with watching(*gated.python(body), flags=flags, options=options) as running:
+        running.wait_for("warning[model-not-seen]: m.onnx", "err")
+        running.wait_for("no session used an accelerator", "err")
+        running.process.communicate(b"\n")
+        result = running.result()
+    assert (result.status, result.codes) == (0, ["software-adapter"])
+
+
+def test_the_gates_service_gets_signals_and_gives_its_status(gated):
+    command = [WHERERAN, "gate", "--watch", "--allow", "unobserved,model-not-seen", "--", "sh", "-c"]
+    body = "trap 'exit 7' TERM; grep SigIgn /proc/$$/status; touch up; while :; do sleep 0.1; done"
+    with subprocess.Popen([*command, body], cwd=gated.folder, env=variables(), stdout=subprocess.PIPE) as process:
+        wait_until((gated.folder / "up").exists, seconds=300)
+        process.terminate()
+        plain = subprocess.check_output(["grep", "SigIgn", "/proc/self/status"])
+        assert (process.communicate()[0], process.returncode) == (plain, 7)
