@@ -170,11 +170,14 @@ class Watcher:
         self.settings, self.choices = ByIdentity(weakref.ref), ByIdentity(weakref.ref)
         # By Python's own session: what it last asked for, and the id of the error if that failed.
         self.last_asked = ByIdentity(weakref.ref)
+        # By a session that the application made with the extension module's own class: its path or its bytes.
+        self.models = ByIdentity(weakref.ref)
         os.register_at_fork(after_in_child=self.after_fork)
         self.creating = threading.local()
         self.wrap_options(self.core.SessionOptions)
         self.wrap_plugins(classes)
         self.wrap(classes.InferenceSession, "_create_inference_session", self.creating_session)
+        self.wrap(self.core.InferenceSession, "__init__", self.then(self.note_model))
         self.wrap(self.core.InferenceSession, "initialize_session", self.initialising)
         for name in ("run", "run_with_ort_values", "run_with_iobinding", "run_with_ortvaluevector"):
             self.wrap(self.core.InferenceSession, name, self.running)
@@ -330,8 +333,12 @@ class Watcher:
 
         return create
 
+    def note_model(self, inner: Any, _options: Any = None, model: Any = b"", is_file: Any = False, *_: Any) -> None:
+        if not getattr(self.creating, "is_wrapped", False) and isinstance(model, (str, bytes)):
+            self.models.get(inner, []).append(os.fsdecode(model) if is_file else os.fsencode(model))
+
     def initialising(self, real: Any) -> Any:
-        """For a program that uses the extension module's own class, whose model is not known."""
+        """For a program that uses the extension module's own class."""
 
         def note(inner: Any, providers: Any = None, options: Any = None, *_: Any) -> None:
             if not getattr(self.creating, "is_wrapped", False):
@@ -350,8 +357,12 @@ class Watcher:
 
     def follow_unseen(self, inner: Any, asked: Any = ()) -> Followed:
         self.sessions[id(inner)] = Followed(None, None)
-        records = [*runtime_records(self.core), *provider_records(list(asked), inner.get_providers())]
-        return self.follow(inner, records + session_records(inner), b"")
+        records = [*runtime_records(self.core), *self.plugins, *provider_records(list(asked), inner.get_providers())]
+        noted = self.models.get(inner, [])
+        model = noted.pop() if noted else b""
+        if isinstance(model, str):
+            return self.follow(inner, [*records, ("model", model), *session_records(inner)], b"")
+        return self.follow(inner, records + session_records(inner), model)
 
     def look_at_shapes(self, followed: Followed, feeds: Any) -> None:
         shapes = tuple([getattr(value, "shape", None) for value in feeds.values()])

@@ -74,6 +74,16 @@ def test_a_required_model_is_known_in_any_form(save, source):
     assert "this model must be accelerated" in result.finding("provider-not-requested")
 
 
+@pytest.mark.parametrize("source", ["MODEL, True", "open(MODEL, 'rb').read(), False"])
+def test_a_required_model_is_known_in_the_extension_modules_own_class(gated, source):
+    body = f"""
+        core = ort.capi.onnxruntime_inference_collection.C
+        core.InferenceSession(ort.SessionOptions(), {source}, False).initialize_session(CPU, [{{}}], set())
+    """
+    result = watch(*gated.python(body), flags=["--strict", "--require", gated.model])
+    assert "this model must be accelerated" in result.finding("provider-not-requested")
+
+
 def test_the_gate_knows_its_model_from_bytes(gated):
     result = gated.serve(NATIVE, "cpu", "load-bytes=m.onnx", *SERVES)
     assert (result.status, result.stdout, "this model must be accelerated" in result.stderr) == (1, "", True)

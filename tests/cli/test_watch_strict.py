@@ -211,14 +211,15 @@ def test_a_placement_that_stays_unknown_does_not_serve(save):
     body = """
         core = ort.capi.onnxruntime_inference_collection.C
         session = core.InferenceSession(webgpu(), MODEL, True, False)
+        os.remove(MODEL)
         session.initialize_session([], [], set())
         print("serving")
     """
-    command = script(save(island()), body)
-    result = watch(*command, flags=STRICT)
+    result = watch(*script(save(island()), body), flags=STRICT)
     assert (result.status, result.stdout, "placement-unknown" in result.codes) == (1, "", True)
     assert "ran on" not in result.session["summary"]
-    assert watch(*command, flags=[*STRICT, "--allow", "placement-unknown"]).stdout == "serving\n"
+    result = watch(*script(save(island()), body), flags=[*STRICT, "--allow", "placement-unknown"])
+    assert (result.status, result.stdout) == (0, "serving\n")
 
 
 def test_an_application_that_names_only_the_cpu(save):
