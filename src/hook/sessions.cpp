@@ -1,11 +1,13 @@
 #include "hook/sessions.hpp"
 
+#include <dirent.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <bit>
 #include <climits>
 #include <cstring>
+#include <memory>
 #include <utility>
 
 #include "hook/gpu_contexts.hpp"
@@ -74,8 +76,22 @@ std::string_view driver_for(std::string_view records) {
 
 Records about(const Session& session) { return Records().add("subject", std::to_string(session.subject)); }
 
+/// /proc may hide them from the watcher, if this process is another user's.
+void add_open_devices(Records& records) {
+  const std::string folder = "/proc/self/fd/";
+  const auto finish = [](DIR* listing) { closedir(listing); };
+  const std::unique_ptr<DIR, decltype(finish)> listing(opendir(folder.c_str()));
+  while (const dirent* entry = listing ? readdir(listing.get()) : nullptr) {
+    std::array<char, 256> path{};
+    const ssize_t size =
+        readlink((folder + static_cast<const char*>(entry->d_name)).c_str(), path.data(), path.size() - 1);
+    if (size > 0 && std::string_view(path.data()).starts_with("/dev/")) records.add("open", path.data());
+  }
+}
+
 void report_first_run(const Session& session) {
   Records records = about(session);
+  if (!session.driver.empty()) add_open_devices(records);
   for (const Context& context : session.driver.empty() ? std::vector<Context>{} : active_contexts(session.driver)) {
     records.add("context", session.driver, std::to_string(context.index))
         .add("device", context.device)

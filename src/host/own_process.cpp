@@ -6,17 +6,14 @@
 #include "util/file.hpp"
 
 namespace whereran {
-namespace {
 
-/// Anything unfamiliar counts as a device, so that an accelerator that whereran has never met is not denied.
+// Anything unfamiliar counts as a device, so that an accelerator that whereran has never met is not denied.
 bool is_device_node(std::string_view path) {
   if (!path.starts_with("/dev/")) return false;
   const std::string_view name = path.substr(5, path.find_first_of("/ ", 5) - 5);
   return !is_one_of(name, {"null", "zero", "full", "random", "urandom", "shm", "pts", "ptmx", "console", "udmabuf"}) &&
          !name.starts_with("tty");
 }
-
-}  // namespace
 
 Strings mapped_files(const std::string& proc) {
   Strings files;
@@ -32,8 +29,12 @@ Strings mapped_files(const std::string& proc) {
 std::optional<Strings> open_device_nodes(const std::string& proc) {
   Strings paths = mapped_files(proc);
   const Strings descriptors = find_paths(proc + "/fd", "*");
-  if (paths.empty() || descriptors.empty()) return std::nullopt;
-  for (const auto& descriptor : descriptors) paths.push_back(link_target(descriptor).value_or(""));
+  const size_t mapped = paths.size();
+  for (const auto& descriptor : descriptors) {
+    if (const auto target = link_target(descriptor)) paths.push_back(*target);
+  }
+  // Root in a container may list another user's descriptors, and not read where they lead.
+  if (mapped == 0 || paths.size() == mapped) return std::nullopt;
   Strings nodes;
   for (const auto& path : paths) {
     if (is_device_node(path)) add_unique(nodes, path);

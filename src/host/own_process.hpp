@@ -11,6 +11,9 @@ namespace whereran {
 
 constexpr const char* kOwnProcess = "/proc/self";
 
+/// Terminals and the like are none.
+bool is_device_node(std::string_view path);
+
 /// By rising address.
 Strings mapped_files(const std::string& proc = kOwnProcess);
 

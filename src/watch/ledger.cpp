@@ -33,14 +33,6 @@ std::string openvino_device(const std::vector<ProviderChoice>& providers) {
   return openvino->options.at("device_type");
 }
 
-/// In a container, root may look into another user's process only as that user.
-void look_at_devices_of(const Sighting& sighting, int pid, const std::vector<Record>& records, DeviceUse& use) {
-  look_at_devices(pid, records, use);
-  if (use.open_nodes || !sighting.surroundings.user || sighting.is_foreign) return;
-  const FilesAs user(sighting.surroundings.user);
-  look_at_devices(pid, records, use);
-}
-
 double milliseconds(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e6; }
 
 }  // namespace
@@ -165,7 +157,7 @@ std::optional<uint16_t> Ledger::add_session(Sighting sighting, const std::string
   if (!is_folded && sighting.has_accelerator()) {
     entry.devices = sighting.session.seen.devices.value_or(DeviceUse{});
     entry.devices->openvino_device = openvino_device(sighting.session.request.providers);
-    look_at_devices_of(sighting, pid, {}, *entry.devices);
+    look_at_devices(pid, {}, *entry.devices);
     entry.engines_at_start = read_engine_times(fmt("/proc/{}", pid));
   }
   Group& group = is_known ? groups[index] : add_group(index, std::move(sighting), std::move(files));
@@ -225,7 +217,7 @@ void Ledger::note_run(uint16_t number, int pid, const std::vector<Record>& recor
   groups[entry.group].first_run_end = nanoseconds_now();
   if (!entry.devices) return;
   entry.is_urgent = true;
-  look_at_devices_of(groups[entry.group].sighting, pid, records, *entry.devices);
+  look_at_devices(pid, records, *entry.devices);
   if (pid == entry.watched.pid)
     entry.devices->engines = engines_used(entry.engines_at_start, read_engine_times(fmt("/proc/{}", pid)));
 }

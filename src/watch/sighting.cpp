@@ -380,13 +380,17 @@ void look_at_devices(int pid, const std::vector<Record>& records, DeviceUse& use
   use.software_threads = software_renderer_threads(proc_of(pid));
   use.is_shared = true;
   use.contexts.clear();
+  Strings told;
   for (const auto& [tag, key, value] : records) {
+    if (tag == "open" && is_device_node(key)) add_unique(told, std::string(key));
     if (tag == "context") use.contexts.push_back({.api = std::string(key), .index = static_cast<int>(number(value))});
     if (use.contexts.empty()) continue;
     if (tag == "device") use.contexts.back().device = key;
     if (tag == "driver")
       std::tie(use.contexts.back().library, use.contexts.back().driver_version) = std::pair(key, value);
   }
+  // The hook tells no device that is only mapped, so it never shows that none is in use.
+  if (!use.open_nodes && !told.empty()) use.open_nodes = told;
 }
 
 std::map<std::string, Dims> read_shapes(const std::vector<Record>& records) {

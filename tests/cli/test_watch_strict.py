@@ -1,5 +1,6 @@
 """--strict lets no model serve that it has not judged, and stops no service that is healthy."""
 
+import ctypes
 import os
 import resource
 import shutil
@@ -137,6 +138,22 @@ def test_a_service_of_another_user_is_judged_as_that_user(save, open_folder, mod
     result = watch(*command, flags=STRICT, wheels=WHEEL_1_27, WHERERAN_TMPDIR=open_folder)
     assert (result.status, result.session["placement"], result.stdout) == (0 if said else 1, placement, said)
     assert list(open_folder.iterdir()) == [open_folder / path.name]
+
+
+@only_as_root
+def test_another_users_gpu_is_proved_where_root_may_not_trace_it(save, open_folder, two_adapters):
+    """As in a container, which lacks CAP_SYS_PTRACE."""
+    body = f"""
+        model = open(MODEL, "rb").read()
+        warm = ort.InferenceSession(model, {ON_WEBGPU})
+        os.setgid(65534), os.setuid(65534)
+        ort.InferenceSession(model, {ON_WEBGPU}).run(None, X)
+    """
+    drop_from_bounding_set, trace = 24, 19
+    options = {"preexec_fn": lambda: ctypes.CDLL(None).prctl(drop_from_bounding_set, trace, 0, 0, 0)}
+    more = two_adapters | {"wheels": WHEEL_1_27, "WHERERAN_TMPDIR": open_folder}
+    result = watch(*script(save(perceptron()), body), flags=["--strict"], options=options, **more)
+    assert (result.status, result.sessions[1]["verdict"]) == (0, "accelerated")
 
 
 @only_as_root
