@@ -1,10 +1,13 @@
 #include "hook/sessions.hpp"
 
+#include <dirent.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <bit>
+#include <climits>
 #include <cstring>
+#include <memory>
 #include <utility>
 
 #include "hook/gpu_contexts.hpp"
@@ -50,6 +53,9 @@ void add_surroundings(Records& records, std::string_view model) {
   if (!model.empty()) records.add("bytes", std::to_string(model.size()), std::to_string(hash_of(model)));
   for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable)
     records.add("variable", *variable);
+  // The watcher may not be allowed to read it from /proc.
+  std::array<char, PATH_MAX> folder{};
+  if (getcwd(folder.data(), folder.size()) != nullptr) records.add("folder", folder.data());
   add_vulkan_adapters(records);
 }
 
@@ -70,21 +76,35 @@ std::string_view driver_for(std::string_view records) {
 
 Records about(const Session& session) { return Records().add("subject", std::to_string(session.subject)); }
 
+/// /proc may hide them from the watcher, if this process is another user's.
+void add_open_devices(Records& records) {
+  const std::string folder = "/proc/self/fd/";
+  const auto finish = [](DIR* listing) { closedir(listing); };
+  const std::unique_ptr<DIR, decltype(finish)> listing(opendir(folder.c_str()));
+  while (const dirent* entry = listing ? readdir(listing.get()) : nullptr) {
+    std::array<char, 256> path{};
+    const ssize_t size =
+        readlink((folder + static_cast<const char*>(entry->d_name)).c_str(), path.data(), path.size() - 1);
+    if (size > 0 && std::string_view(path.data()).starts_with("/dev/")) records.add("open", path.data());
+  }
+}
+
 void report_first_run(const Session& session) {
   Records records = about(session);
+  if (!session.driver.empty()) add_open_devices(records);
   for (const Context& context : session.driver.empty() ? std::vector<Context>{} : active_contexts(session.driver)) {
     records.add("context", session.driver, std::to_string(context.index))
         .add("device", context.device)
         .add("driver", context.library, context.driver_version);
   }
-  tell("ran", records);
+  submit("ran", records);
 }
 
 }  // namespace
 
 Session* report_session(Records records, std::string_view model) {
   add_surroundings(records, model);
-  const auto reply = tell("session", records, model);
+  const auto reply = submit("session", records, model);
   if (!reply || reply->subject == protocol::kNoSubject) {
     count_lost_session();
     return nullptr;
@@ -107,7 +127,7 @@ void report_release(Session* session) {
 
 uint64_t begin_run(Session& session, Activity activity) {
   const uint32_t depth = fork_depth();
-  if (session.run_at != depth && session.run_at.exchange(depth) != depth) tell("run-after-fork", about(session));
+  if (session.run_at != depth && session.run_at.exchange(depth) != depth) submit("run-after-fork", about(session));
   return begin_span(activity, session.subject);
 }
 
