@@ -11,7 +11,6 @@ dependencies:
   - gtest
   - cli11
   - nlohmann_json
-  - cpp-httplib
   - zlib
   - libpng
   - libarchive

@@ -110,7 +110,7 @@ void add_prebuilt(CLI::App& command, SessionFlags& flags) {
 
 void add_tolerance(CLI::App& command, SessionFlags& flags) {
   add_value(command, "--tolerance", flags.tolerance, "N",
-            "For the outputs. Default: what suits the coarsest arithmetic in use");
+            "For the outputs. Default: what suits each one, and what rounding is measured to do to it");
 }
 
 void add_tune_flags(CLI::App& command, TuneFlags& flags, SessionFlags& session) {

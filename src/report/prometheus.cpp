@@ -94,7 +94,7 @@ void add_session(Gauges& gauges, const SessionReport& session, const std::string
   if (session.bench) add_levels(gauges, session, model);
   if (!session.cost) return;
   gauges.add("cpu_nodes", "Nodes of real work on the CPU.", {model}, session.cost->cpu_nodes);
-  gauges.add("copies", "Copies that CPU islands cause.", {model}, session.cost->copies);
+  gauges.add("copies", "Copies between the CPU and the device inside the graph.", {model}, session.cost->all_copies());
   for (const ProviderShare& share : session.cost->providers) {
     gauges.add("nodes", "Nodes on each provider, without copies.", {model, label("provider", share.provider)},
                share.nodes);

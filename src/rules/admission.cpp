@@ -142,13 +142,36 @@ void require_proof(size_t index, Report& report) {
                              .sessions = {index}});
 }
 
+/// Allowing a crash or a time-out in the comparison must not let wrong outputs through.
+void require_compared_outputs(const SessionEvidence& evidence, size_t index, Report& report) {
+  const SessionReport& session = report.sessions[index];
+  const auto refuses = [&](const Finding& finding) {
+    return has(finding.sessions, index) && finding.severity == Severity::Error &&
+           !has(report.policy.allow, finding.code);
+  };
+  const bool is_cut_short = evidence.ending.end != End::Finished && evidence.ending.step > Step::Running &&
+                            evidence.ending.step <= Step::RunningReference && evidence.ending.step != Step::Probing;
+  if (!is_cut_short || evidence.seen.comparison || session.placement == Placement::None || evidence.request.compare ||
+      std::ranges::any_of(report.findings, refuses))
+    return;
+  report.findings.push_back(
+      {.code = "outputs-unchecked",
+       .severity = Severity::Warning,
+       .message = fmt("the check of {} ended before its outputs were compared", shortened(session.model)),
+       .help = "fix what ended it",
+       .sessions = {index}});
+}
+
 }  // namespace
 
 void add_admission(const Evidence& evidence, Report& report) {
   const GateEvidence& gate = evidence.gate.value();
   report.command = gate.is_locking ? "lock" : "gate";
   report.admission = {.lock = gate.lock_file.empty() ? std::nullopt : std::optional(gate.lock_file)};
-  for (size_t session = 0; session < report.sessions.size(); ++session) require_proof(session, report);
+  for (size_t session = 0; session < report.sessions.size(); ++session) {
+    require_proof(session, report);
+    require_compared_outputs(evidence.sessions[session], session, report);
+  }
   if (gate.pins) add_drift(gate, current_pins(evidence, report.sessions), report);
   // Under later rules, a report that stopped early may have no error left.
   const auto refuses = [&](const Finding& finding) {

@@ -53,8 +53,9 @@ constexpr std::array kCodes{
          "It stops `watch --strict`.",
          "Check with a full build of the same version.", Status::Undecided},
     Code{"graph-capture-refused",
-         "Graph capture was switched on, and ORT refused it: the model has If, Loop or Scan, or work on the CPU.",
-         "Check without the option, and move every node that it reports onto the provider."},
+         "Graph capture was switched on, and ORT refused it: the model has If, Loop or Scan, or a copy between the "
+         "CPU and the device. The model then does not load.",
+         "Check without the option: -v lists each copy, and the node that it is for."},
     Code{"output-mismatch",
          "On the same inputs, an output differs from the reference's by more than rounding explains. The reference is "
          "the CPU, unless compare or the gate's config gives another.",
@@ -304,9 +305,11 @@ constexpr std::array kCodes{
          "TensorRT's own key ignores weights, so it would run the old engine for a retrained model.",
          "The finding names what changed. Run `whereran prebuild` again, or put that back."},
     Code{"engine-unverified",
-         "prebuild --verify could not tell whether a build is current: the model that it was built from is not there, "
-         "or it did not run.",
-         "Give that model, as in `whereran prebuild MODEL --verify --out DIR`.", Status::Undecided},
+         "gate, lock or prebuild --verify could not tell whether a build is current: the model that it was built from "
+         "is not there, or it did not run.",
+         "Ship that model too. Or verify the build where both are, with `whereran prebuild MODEL --verify --out DIR`, "
+         "and allow this code.",
+         Status::Undecided},
     Code{"engine-rebuilt",
          "A provider compiled at run time, and wrote into its cache. It is an error if that cache was prebuilt, a "
          "warning if the application was already serving, and else a note.",

@@ -40,8 +40,8 @@ constexpr std::array kMeanings{
     Meaning{Fault::OutOfMemory, "out-of-memory", "memory ran out",
             "use smaller inputs or a float16 model, or free the device"},
     Meaning{Fault::GraphCaptureRefused, "graph-capture-refused",
-            "graph capture needs every node on the device, and no If, Loop or Scan",
-            "run `whereran check` without the graph capture option, to see which nodes are in the way"},
+            "graph capture allows no copy between the CPU and the device, and no If, Loop or Scan",
+            "switch graph capture off. `whereran check -v` then lists the copies and the nodes that are in the way"},
     Meaning{Fault::ModelTooNew, "model-too-new", "the model is newer than the runtime",
             "upgrade ONNX Runtime, or export the model at the version that ORT names"},
 };

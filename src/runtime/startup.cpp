@@ -190,7 +190,8 @@ class Startup {
 
   static bool is_models_fault(const OrtError& error) {
     const Fault fault = classify_message(error.message);
-    return fault == Fault::ModelTooNew || fault == Fault::UnknownOperator || error.code == ORT_INVALID_PROTOBUF ||
+    return fault == Fault::ModelTooNew || fault == Fault::UnknownOperator || fault == Fault::GraphCaptureRefused ||
+           error.code == ORT_INVALID_PROTOBUF ||
            error.message.contains("fallback to CPU EP has been explicitly disabled");
   }
 

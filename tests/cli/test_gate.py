@@ -241,7 +241,9 @@ def test_a_model_that_only_one_of_the_two_files_has_is_drift(service):
 
 def test_a_random_model_is_pinned_without_samples(service):
     service.save(sandwich("n = RandomNormalLike(a) b = Add(a, n)"), "m.onnx")
-    assert service.configure("max_cpu_nodes = 1").pin().gate().status == 0
+    assert refusing(service.configure("max_cpu_nodes = 1").gate()) == ["outputs-unchecked"]
+    service.configure("max_cpu_nodes = 1", top='allow = ["software-adapter", "outputs-unchecked"]')
+    assert service.pin().gate().status == 0
     assert "[[model.output]]" not in service.lock.read_text()
 
 

@@ -53,7 +53,7 @@ def test_a_bad_value_for_an_option(save):
 
 def test_graph_capture_refused(save):
     result = check(save(island()), "--provider", "webgpu:enableGraphCapture=1")
-    assert result.codes == ["graph-capture-refused", "cpu-only"]
+    assert result.codes == ["graph-capture-refused"]
 
 
 def test_session_entries_reach_the_runtime(save):
