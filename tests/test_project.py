@@ -103,7 +103,13 @@ def test_the_pages_of_findings_are_current():
     assert {page.name: page.read_text() for page in FINDINGS.iterdir()} == findings_pages(), "run ./dev docs"
 
 
-PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("tests/**/*.md")]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "ARCHITECTURE.md",
+    ROOT / "CHANGELOG.md",
+    *ROOT.glob("docs/**/*.md"),
+    *ROOT.glob("tests/**/*.md"),
+]
 
 
 def test_links_in_the_docs_lead_somewhere():

@@ -136,6 +136,8 @@ struct Comparison {
   std::vector<OutputDifference> outputs;
   /// Outputs that cannot be read, or that the reference lacks.
   Strings skipped;
+  /// An operator in the model through which rounding can change the answer outright.
+  std::string discontinuous_op;
   std::string first_wrong_node;
   std::string first_wrong_op;
   /// To read tensors out, ORT had to leave nodes unfused; and with those tensors read out, the fault was gone.

@@ -12,7 +12,7 @@ WHERERAN_JSON(AudioMetrics, samples, reference_samples, sample_rate, sample_rate
 WHERERAN_JSON(OutputMetrics, name, shape, reference_shape, matches, unjudged, tolerance, max_absolute_error,
               mean_absolute_error, relative_error, cosine, reference_cosine, nans, infinities, reference_nans,
               reference_infinities, top_k, top_1_agreement, top_k_agreement, smallest_tolerance, image, audio, files)
-WHERERAN_JSON(Comparison, reference, no_reference_message, tolerance, precision, outputs, skipped, first_wrong_node,
-              first_wrong_op, changed_fusion, hid_fault, cpu_differs_too, metrics, saved_to)
+WHERERAN_JSON(Comparison, reference, no_reference_message, tolerance, precision, outputs, skipped, discontinuous_op,
+              first_wrong_node, first_wrong_op, changed_fusion, hid_fault, cpu_differs_too, metrics, saved_to)
 
 }  // namespace whereran

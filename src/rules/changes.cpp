@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "catalog/gpu_stack.hpp"
+#include "catalog/operators.hpp"
 #include "rules/codes.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
@@ -69,6 +70,12 @@ std::map<std::string, uint64_t> cpu_work_of(const SessionReport& session) {
     if (node.reason && node.reason != Reason::Shape) ++operators[node.op];
   }
   return operators;
+}
+
+uint64_t products_on_cpu(const Cost& cost) {
+  uint64_t nodes = 0;
+  for (const OperatorGroup& group : cost.operators) nodes += op::is_product(group.op) ? group.nodes : 0;
+  return nodes;
 }
 
 Options libraries_of(const SessionReport& session) {
@@ -250,9 +257,8 @@ class Comparer {
 
   void compare_costs(const Cost& earlier, const Cost& later, bool have_same_inputs) {
     constexpr double kLargeRise = 0.1;
-    // Moving a large part of the arithmetic to the device is worth more copies.
-    const bool is_repaid = earlier.cpu_arithmetic_share && later.cpu_arithmetic_share &&
-                           *later.cpu_arithmetic_share < *earlier.cpu_arithmetic_share - kLargeRise;
+    // A matrix product that moves to the device is worth more copies.
+    const bool is_repaid = products_on_cpu(later) < products_on_cpu(earlier);
     const bool has_regressed =
         !report_.findings.empty() && report_.findings.back().message.starts_with(about("work has moved"));
     // watch may show a graph from before ORT added its copies.

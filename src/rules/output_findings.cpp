@@ -212,9 +212,10 @@ std::string help_for_unjudged(const Case& session, const Comparison* comparison)
                : "give `whereran compare` an export that the CPU can run as OTHER, or outputs with --golden";
   }
   if (has_doubt(Doubt::Unmeasured)) return "check the .onnx file that it was made from";
-  return std::ranges::contains(session.report.inputs, "", &InputUsed::file)
-             ? "generated inputs are full of near-ties: give real ones with --inputs"
-             : "give other inputs, or compare the model without its last steps";
+  const bool is_generated = std::ranges::contains(session.report.inputs, "", &InputUsed::file);
+  const std::string& jump = comparison->discontinuous_op;
+  return fmt("give {}{}", is_generated ? "real inputs with --inputs" : "other inputs",
+             jump.empty() ? "" : fmt(", because these may have near-ties in the model's {}", jump));
 }
 
 std::optional<Finding> unjudged(const Case& session) {

@@ -1,6 +1,7 @@
 #include "runtime/reference.hpp"
 
 #include "catalog/messages.hpp"
+#include "catalog/operators.hpp"
 #include "measure/media.hpp"
 #include "measure/metrics.hpp"
 #include "measure/statistics.hpp"
@@ -56,7 +57,11 @@ class Comparer {
         final_graph_(final_graph),
         request_(shop.request.compare.value_or(CompareRequest{})),
         criteria_(criteria_for(shop, final_graph)),
-        against_(request_.other.empty() ? Against::Itself : Against::AnotherExport) {}
+        against_(request_.other.empty() ? Against::Itself : Against::AnotherExport) {
+    const auto& nodes = shop.source_graph().nodes;
+    const auto jump = std::ranges::find_if(nodes, op::is_discontinuous, &Node::op);
+    if (jump != nodes.end()) comparison_.discontinuous_op = jump->op;
+  }
 
   void run() {
     if (!(request_.golden.empty() ? against_cpu() : against_golden())) return channel::send(shop_.seen);

@@ -5,7 +5,7 @@ import onnx
 import onnxruntime
 import pytest
 
-from tests.cli.harness import check, judged
+from tests.cli.harness import WEBGPU, check, judged, whereran
 from tests.cli.networks import network, sandwich
 
 CPU = ("--provider", "cpu")
@@ -171,8 +171,8 @@ def test_rounding_is_measured_inside_a_branch(save):
         inner = model.graph
         inner.node[-1].output[0] = inner.output[0].name = "inner"
         branch = onnx.helper.make_graph(inner.node, "branch", [], inner.output, inner.initializer)
-        choice = onnx.helper.make_node("If", ["c"], ["y"], then_branch=branch, else_branch=branch)
-        outer = network("(float[2000] x, bool c) => (float[2000] y)", "y = Neg(x)")
+        choice = onnx.helper.make_node("If", ["taken"], ["y"], then_branch=branch, else_branch=branch)
+        outer = network("(float[2000] x, bool taken) => (float[2000] y)", "y = Neg(x)")
         outer.graph.node[0].CopyFrom(choice)
         return save(outer)
 
@@ -213,8 +213,10 @@ def locked(save, tmp_path):
     """A config whose model gives back its input, which is private."""
     save(network("(float[4] x) => (y)", "a = Neg(x) y = Neg(a)"), "m.onnx")
     np.save(tmp_path / "x.npy", np.array([1234.5, 2345.5, 3456.5, 4567.5], np.float32))
-    (tmp_path / "whereran.toml").write_text('[[model]]\npath = "m.onnx"\ninputs = ["x.npy"]\n')
-    return judged("lock", cwd=tmp_path), tmp_path / "whereran.lock"
+    (tmp_path / "whereran.toml").write_text(
+        'allow = ["software-adapter"]\n[[model]]\npath = "m.onnx"\ninputs = ["x.npy"]\n'
+    )
+    return whereran("lock", "--runtime", WEBGPU, "--json", cwd=tmp_path), tmp_path / "whereran.lock"
 
 
 def test_a_lock_holds_no_value_that_came_from_given_inputs(locked):

@@ -41,9 +41,9 @@ def test_the_schema_is_one():
 def test_the_screen_has_the_verdict_then_the_proof_then_the_findings(saved):
     lines = (saved / "screen").read_text().splitlines()
     assert lines[0].startswith("EMULATED  ")
-    labels = [line.split()[0] for line in lines[2:9]]
-    assert labels == ["requested", "loaded", "assigned", "executed", "hardware", "outputs", "inputs"]
-    headings = [line.partition(":")[0] for line in lines[9:] if line[:1].strip()]
+    labels = [line.split()[0] for line in lines[2:10]]
+    assert labels == ["requested", "loaded", "assigned", "copies", "executed", "hardware", "outputs", "inputs"]
+    headings = [line.partition(":")[0] for line in lines[10:] if line[:1].strip()]
     assert headings == ["error[software-adapter]", "error[cpu-nodes]"]
     assert "\x1b" not in "".join(lines)
 
