@@ -54,7 +54,9 @@ def rounded_to_3_bits(value: Array) -> Change:
 INNER_FAULTS: dict[str, Callable[[Array], Change]] = {
     "a kernel returns zeros": lambda value: times(value, np.array(True), 0),
     "a wrong scale": lambda value: times(value, np.array(True), 1.5),
-    "a wrong bias": lambda value: Change("Add", [np.array(value.astype(np.float32).std(), value.dtype)]),
+    "a wrong bias": lambda value: Change(
+        "Add", [(last_part(value, 2) * value.astype(np.float32).std()).astype(value.dtype)]
+    ),
     "an activation too many": lambda value: Change("Relu", []),
     "saturation": lambda value: Change("Min", [np.array(value.max() / 4, value.dtype)]),
     "an index off by one": lambda value: reordered(value, lambda indices: np.roll(indices, 1)),
@@ -86,6 +88,8 @@ def middle_product(model: onnx.ModelProto) -> str:
     weights = {weight.name for weight in model.graph.initializer}
     weights |= {node.output[0] for node in model.graph.node if node.op_type == "Constant"}
     products = [node for node in model.graph.node if node.op_type in PRODUCTS and node.input[1] in weights]
+    # A softmax cancels what is added to every key, so some faults there change no output.
+    products = [node for node in products if "k_proj" not in node.name and "key" not in node.name]
     chosen = products[2 * len(products) // 3]
     if chosen.op_type == "MatMulInteger":
         (chosen,) = (node for node in model.graph.node if chosen.output[0] in node.input)

@@ -259,6 +259,8 @@ class Watcher:
         self.wrap(options, "add_session_config_entry", adding_entry)
         self.wrap(options, "add_free_dimension_override_by_name", setting("dimension"))
         self.wrap(options, "register_custom_ops_library", setting("custom-ops"))
+        for name in ("add_initializer", "add_external_initializers", "add_external_initializers_from_files_in_memory"):
+            self.wrap(options, name, self.then(lambda own, *_: self.settings.get(own, {}).update({("weights",): ()})))
         self.wrap(options, "add_provider", self.then(choose, refused))
         self.wrap(options, "add_provider_for_devices", self.then(choose_devices, refused))
         self.wrap(options, "set_provider_selection_policy", self.then(policy))
@@ -364,14 +366,16 @@ class Watcher:
             return self.follow(inner, [*records, ("model", model), *session_records(inner)], b"")
         return self.follow(inner, records + session_records(inner), model)
 
-    def look_at_shapes(self, followed: Followed, feeds: Any) -> None:
+    def look_at_shapes(self, inner: Any, followed: Followed, feeds: Any) -> None:
         shapes = tuple([getattr(value, "shape", None) for value in feeds.values()])
         if shapes and callable(shapes[0]):
             shapes = tuple(tuple(value.shape()) if value.is_tensor() else None for value in feeds.values())
         shapes = tuple([shape if isinstance(shape, tuple) else None for shape in shapes])
         if shapes not in followed.shapes:
             followed.shapes.add(shapes)
-            named = zip(feeds, shapes)
+            # A client may have chosen the other names.
+            inputs = {known.name for known in inner.inputs_meta}
+            named = [(name, dims) for name, dims in zip(feeds, shapes) if name in inputs]
             data = encode([("input", name, "x".join(map(str, dims))) for name, dims in named if dims is not None])
             self.hook.shapes(followed.handle, data, len(data))
 
@@ -383,7 +387,7 @@ class Watcher:
         is_due = calls <= RUNS_ALWAYS_LOOKED_AT or calls % LOOK_INTERVAL == 0
         if is_due and len(followed.shapes) < MOST_SHAPES and len(arguments) > 1:
             try:  # noqa: SIM105
-                self.look_at_shapes(followed, arguments[0] if isinstance(arguments[0], dict) else arguments[1])
+                self.look_at_shapes(inner, followed, arguments[0] if isinstance(arguments[0], dict) else arguments[1])
             except Exception:  # The inputs are bound, or ORT will refuse them.
                 pass
         return followed

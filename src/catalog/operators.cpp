@@ -95,6 +95,13 @@ bool gives_truth(std::string_view op) {
       op, {"And", "Equal", "Greater", "GreaterOrEqual", "IsInf", "IsNaN", "Less", "LessOrEqual", "Not", "Or", "Xor"});
 }
 
+int64_t first_opset_with(std::string_view op, std::string_view attribute, std::string_view value) {
+  if (op == "Pad" && attribute == "mode" && value == "wrap") return 19;
+  if (op == "Resize" && value == "half_pixel_symmetric") return 19;
+  if (op.starts_with("Scatter") && attribute == "reduction" && is_one_of(value, {"max", "min"})) return 18;
+  return 0;
+}
+
 bool is_random(std::string_view op) {
   return op.starts_with("Random") || is_one_of(op, {"Bernoulli", "Multinomial", "Sampling"});
 }

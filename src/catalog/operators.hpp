@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 /// Classes of ONNX and ORT operators, by name.
@@ -35,5 +36,7 @@ bool gives_whole_numbers(std::string_view op);
 /// Gives bool.
 bool gives_truth(std::string_view op);
 bool is_random(std::string_view op);
+/// The opset that added this value of a text attribute. 0 if the attribute always had it.
+int64_t first_opset_with(std::string_view op, std::string_view attribute, std::string_view value);
 
 }  // namespace whereran::op

@@ -21,7 +21,9 @@ constexpr double kYear = 365.0 * 24 * 3600;
 std::pair<std::string, std::string> split_at(std::string_view text, size_t equals, std::string_view flag,
                                              std::string_view form) {
   if (equals == std::string_view::npos || trim(text.substr(0, equals)).empty()) {
-    throw InputError(fmt("{}: \"{}\" is not of the form {}", flag, text, form));
+    // An option or an entry may be a secret, and the gate's refusal is kept in a log.
+    const bool is_private = is_one_of(flag, {"--provider", "--session-config"});
+    throw InputError(fmt("{}: {} is not of the form {}", flag, is_private ? "an option" : fmt("\"{}\"", text), form));
   }
   return {std::string(trim(text.substr(0, equals))), std::string(trim(text.substr(equals + 1)))};
 }
@@ -154,7 +156,8 @@ double parse_duration(std::string_view flag, std::string_view text, double most_
 
 ProviderChoice parse_provider(std::string_view text) {
   ProviderChoice choice{.id = provider_id(text.substr(0, text.find(':')))};
-  if (choice.id.empty()) throw InputError(fmt("--provider: \"{}\" names no provider", text));
+  if (choice.id.empty())
+    throw InputError("--provider: give the provider's name before its options, as in cuda:device_id=0");
   Strings options;
   for (const auto& part : split(between(text, ":", "").value_or(""), ',')) {
     if (options.empty() || starts_an_option(part)) {

@@ -127,6 +127,7 @@ class Parser {
     const CompareRequest comparison{
         .golden = model.text("golden").transform([&](const auto& path) { return located(path); }).value_or("")};
     use_golden_inputs(comparison.golden, request);
+    request.inputs.converts_floats = !comparison.golden.empty();
     const auto steps = model.number("steps", 1, 10'000).transform([](double count) { return static_cast<int>(count); });
     at(model, "path", [&] { result.target = read_target(request, {request.inputs}, steps); });
     for (Target::Part& part : result.target.parts) {

@@ -126,7 +126,10 @@ std::vector<ListedFiles> admitted_models(const Config& config, const Report& rep
                          .providers = session.active,
                          .locked = locked_as(gate, part.path)},
                         {request.model}});
-      if (is_file(request.source)) listed.back().paths.push_back(request.source);
+      const CheckRequest& checked = report.evidence.sessions[part.session].request;
+      for (const auto& path : {checked.model, checked.source}) {
+        if (is_file(path)) add_unique(listed.back().paths, path);
+      }
     }
   }
   return listed;

@@ -91,6 +91,8 @@ struct Workload {
     bool is_for_none = false;
     /// "nvidia" or "amd". Empty leaves the choice to the engine.
     std::string driver;
+    /// Nothing for all.
+    std::optional<int64_t> count;
   };
   std::vector<Reservation> reservations;
   /// Paths, or CDI names.
@@ -99,6 +101,8 @@ struct Workload {
   bool is_init = false;
   /// Equal for the containers of one pod.
   int pod = 0;
+  /// It gets all of the host's device files.
+  bool is_privileged = false;
 };
 
 struct ManifestEvidence {

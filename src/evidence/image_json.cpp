@@ -9,9 +9,9 @@ WHERERAN_JSON(ImageLibrary, path, version, bytes)
 WHERERAN_JSON(Pile, kind, path, bytes)
 WHERERAN_JSON(ImageEvidence, target, format, tag, platform, others, os, variables, layers, runtimes, libraries, piles,
               has_torch, driver, sm)
-WHERERAN_JSON(Workload::Reservation, capabilities, has_count_and_ids, is_for_none, driver)
+WHERERAN_JSON(Workload::Reservation, capabilities, has_count_and_ids, is_for_none, driver, count)
 WHERERAN_JSON(Workload, name, line, is_kubernetes, words, variables, limits, requests, has_claims, runtime,
-              reservations, devices, is_init, pod)
+              reservations, devices, is_init, pod, is_privileged)
 WHERERAN_JSON(ManifestEvidence, target, workloads)
 
 }  // namespace whereran

@@ -56,7 +56,8 @@ WHERERAN_JSON(Alike, sessions, remade, most_in_a_process, runs, failed_runs, las
 WHERERAN_JSON(Locked, file, runtime, libraries, hardware, runtime_hold, libraries_hold)
 WHERERAN_JSON(ListedModel, name, is_required, max_cpu_nodes, providers, locked)
 WHERERAN_JSON(Watched, group, pid, program, model_file, sessions, is_forked, threads, switched, switched_by,
-              was_replaced, is_failing, request_is_unknown, usable, variables, alike, listed, differs_from_listed)
+              was_replaced, is_failing, request_is_unknown, usable, variables, alike, listed, differs_from_listed,
+              has_unverified_weights)
 WHERERAN_JSON(Bucket, up_to_ms, runs)
 WHERERAN_JSON(TimePart, on, name, provider, ms, count, first_run_ms, p50_ms, p95_ms, total_run_ms, buckets, over_time)
 WHERERAN_JSON(GpuPoint, at_ms, duty_cycle, memory_bytes)
@@ -64,7 +65,7 @@ WHERERAN_JSON(GpuHistory, name, is_device_wide, points)
 WHERERAN_JSON(Application, command, exit_status, signal, was_stopped, wall_ms, time, slice_ms, gpus)
 WHERERAN_JSON(WatchEvidence, application, container, runtimes, blind_spots, lost_spans, crashed_in, crashed_beside,
               left_processes, losses, never_loaded, never_run, unlisted, plugins, asked_for_accelerator,
-              is_meant_for_cpu, omitted_sessions)
+              is_meant_for_cpu, omitted_sessions, is_gated)
 WHERERAN_JSON(GpuLoad, id, name, is_device_wide, duty_cycle, memory_used, memory_total, at_ms, pci_address, has_process,
               process_memory, clock_mhz, top_clock_mhz, power_watts, throttled_by)
 WHERERAN_JSON(SessionEvidence, request, seen, graph, ending, setup, watched, bench, engine)

@@ -51,6 +51,16 @@ struct CpuTally {
 struct ChangeTrial {
   CpuTally before;
   CpuTally after;
+  /// It was run too, and failed or gave other outputs.
+  bool changes_outputs = false;
+
+  /// Less work is on the CPU, and there are no more copies, unless a matrix product has moved in return.
+  [[nodiscard]] bool places_better() const {
+    if (before.has_all || after.has_all) return !after.has_all;
+    const bool has_less = std::pair(after.computing, after.nodes) < std::pair(before.computing, before.nodes);
+    return has_less && (after.copies <= before.copies || after.products < before.products);
+  }
+  [[nodiscard]] bool is_improvement() const { return places_better() && !changes_outputs; }
 };
 
 /// What a provider answered when it was given one node alone, as it is and changed in one way at a time.

@@ -86,6 +86,8 @@ struct Watched {
   std::optional<ListedModel> listed;
   /// It was loaded in the place of the listed model, and has other contents.
   bool differs_from_listed = false;
+  /// It has the listed model's graph, and weights that could not be compared with that model's.
+  bool has_unverified_weights = false;
 };
 
 enum class Spent : uint8_t { StartUp, Loading, Inference, Stage, Held, Other };
@@ -168,6 +170,8 @@ struct WatchEvidence {
   Strings never_run;
   /// Models that ran and are not listed, if any are listed.
   Strings unlisted;
+  /// The list is the gate's, so every model should be on it.
+  bool is_gated = false;
   /// The plugin providers that are installed beside its runtimes.
   Strings plugins;
   /// Any session asked for one, also among those that the report leaves out.

@@ -47,8 +47,8 @@ OutputSample read_sample(const TomlTable& table) {
   OutputSample sample{.name = table.text("name").value_or(""),
                       .tolerance = table.number("tolerance", 0, 1e6).value_or(0),
                       .root_mean_square = table.number("root_mean_square", 0, 1e300).value_or(0),
-                      .not_finite = static_cast<uint64_t>(table.whole_number("not_finite").value_or(0)),
-                      .values = table.numbers("values")};
+                      .not_finite = static_cast<uint64_t>(table.whole_number("not_finite").value_or(0))};
+  if (has(table.keys(), "tolerance") || has(table.keys(), "values")) sample.values = table.numbers("values");
   for (const double dim : table.numbers("shape"))
     sample.dims.push_back(static_cast<int64_t>(std::clamp(dim, 0.0, 1e15)));
   return sample;

@@ -39,7 +39,7 @@ class ContentReader {
       if (field->is_bytes(onnx::model::kGraph)) {
         read_graph(end_of(*field), 0);
         has_graph = true;
-      } else if (field->is_bytes(onnx::model::kFunction)) {
+      } else if (field->is_bytes(onnx::model::kFunction) || field->is_bytes(onnx::model::kOpset)) {
         add(*field, graph_);
       } else {
         skip(*field);
@@ -68,12 +68,21 @@ class ContentReader {
         read_node(end_of(*field), depth);
       } else if (field->is_bytes(onnx::graph::kInitializer)) {
         read_tensor(end_of(*field));
+      } else if (field->is_bytes(onnx::graph::kInput) || field->is_bytes(onnx::graph::kOutput)) {
+        read_port(*field);
       } else if (field->is_bytes(onnx::graph::kSparse) && reads_weights_) {
         add(*field, weights_);
       } else {
         skip(*field);
       }
     }
+  }
+
+  /// Its name alone, because tools fill in shapes.
+  void read_port(const wire::Field& port) {
+    graph_.add(fmt("{} ", port.number));
+    for (const uint64_t end = end_of(port); const auto field = stream_.next(end);)
+      field->is_bytes(onnx::value_info::kName) ? add(*field, graph_) : skip(*field);
   }
 
   void read_node(uint64_t end, int depth) {

@@ -7,7 +7,7 @@ namespace whereran {
 /// What a model computes, as SHA-256 digests. They do not depend on its file's name, its metadata, its nodes' names, or
 /// whether its weights are in files of their own.
 struct ModelContent {
-  /// Of its nodes, and the names and shapes of its weights.
+  /// Of its opsets, inputs, outputs and nodes, and the names and shapes of its weights.
   std::string graph;
   /// Empty if they were not asked for, or a file of them cannot be read.
   std::string weights;

@@ -130,6 +130,11 @@ OrtStatus* add_custom_ops_v2(Runtime& runtime, OrtSessionOptions* options, const
                 Records().add("custom-ops", text(path)));
 }
 
+template <auto Add, typename... Arguments>
+OrtStatus* add_weights(Runtime& runtime, OrtSessionOptions* options, Arguments... arguments) {
+  return noting((runtime.api->*Add)(options, arguments...), options, Records().add("weights"));
+}
+
 OrtStatus* set_policy(Runtime& runtime, OrtSessionOptions* options, OrtExecutionProviderDevicePolicy policy) {
   return noting(runtime.api->SessionOptionsSetEpSelectionPolicy(options, policy), options,
                 Records().add("policy", std::to_string(policy)));
@@ -269,6 +274,12 @@ void wrap_options(size_t slot) {
   api.AddFreeDimensionOverrideByName = bound<fix_dimension>(slot);
   api.RegisterCustomOpsLibrary = bound<add_custom_ops>(slot);
   api.RegisterCustomOpsLibrary_V2 = bound<add_custom_ops_v2>(slot);
+  api.AddInitializer = bound<add_weights<&OrtApi::AddInitializer, const char*, const OrtValue*>>(slot);
+  api.AddExternalInitializers =
+      bound<add_weights<&OrtApi::AddExternalInitializers, Texts, const OrtValue* const*, size_t>>(slot);
+  api.AddExternalInitializersFromFilesInMemory =
+      bound<add_weights<&OrtApi::AddExternalInitializersFromFilesInMemory, Texts, char* const*, const size_t*, size_t>>(
+          slot);
   api.SessionOptionsSetEpSelectionPolicy = bound<set_policy>(slot);
   api.SessionOptionsSetEpSelectionPolicyDelegate = bound<set_delegate>(slot);
   api.RegisterExecutionProviderLibrary = bound<register_plugin>(slot);

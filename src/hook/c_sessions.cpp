@@ -167,7 +167,26 @@ void for_each_shape(const Runtime& runtime, Values inputs, size_t count, const a
   }
 }
 
-void look_at_shapes(const Runtime& runtime, Session& session, Texts names, Values inputs, size_t count) {
+/// A client of the application may have chosen any other name.
+bool is_input(const Runtime& runtime, const OrtSession* address, const char* name) {
+  const OrtApi& api = *runtime.api;
+  OrtAllocator* allocator = nullptr;
+  size_t count = 0;
+  if (name == nullptr || !worked(runtime, api.GetAllocatorWithDefaultOptions(&allocator)) ||
+      !worked(runtime, api.SessionGetInputCount(address, &count)))
+    return false;
+  bool is_found = false;
+  for (size_t i = 0; i < count && !is_found; ++i) {
+    char* own = nullptr;
+    if (!worked(runtime, api.SessionGetInputName(address, i, allocator, &own))) return false;
+    is_found = std::string_view(own) == name;
+    allocator->Free(allocator, own);
+  }
+  return is_found;
+}
+
+void look_at_shapes(const Runtime& runtime, const OrtSession* address, Session& session, Texts names, Values inputs,
+                    size_t count) {
   if (names == nullptr || inputs == nullptr || !wants_shapes(session)) return;
   uint64_t hash = kEmptyHash;
   for_each_shape(runtime, inputs, count, [&](size_t /*input*/, std::span<int64_t> dims) {
@@ -179,7 +198,7 @@ void look_at_shapes(const Runtime& runtime, Session& session, Texts names, Value
   for_each_shape(runtime, inputs, count, [&](size_t input, std::span<int64_t> dims) {
     std::string shape;
     for (const int64_t size : dims) shape += (shape.empty() ? "" : "x") + std::to_string(size);
-    if (names[input] != nullptr) records.add("input", names[input], shape);
+    if (is_input(runtime, address, names[input])) records.add("input", names[input], shape);
   });
   report_shapes(session, records);
 }
@@ -199,7 +218,7 @@ OrtStatus* running(const Runtime& runtime, Session* session, const auto& call) {
 OrtStatus* run(Runtime& runtime, OrtSession* address, const OrtRunOptions* options, Texts names, Values inputs,
                size_t count, Texts output_names, size_t output_count, OrtValue** outputs) {
   Session* session = find(runtime, address);
-  if (session != nullptr) look_at_shapes(runtime, *session, names, inputs, count);
+  if (session != nullptr) look_at_shapes(runtime, address, *session, names, inputs, count);
   return running(runtime, session, [&] {
     return runtime.api->Run(address, options, names, inputs, count, output_names, output_count, outputs);
   });
@@ -236,7 +255,7 @@ OrtStatus* run_async(Runtime& runtime, OrtSession* address, const OrtRunOptions*
   };
   Session* session = find(runtime, address);
   if (session == nullptr) return call(callback, data);
-  look_at_shapes(runtime, *session, names, inputs, count);
+  look_at_shapes(runtime, address, *session, names, inputs, count);
   auto* pending = new AsyncRun{runtime, *session, begin_run(*session, Activity::AsyncRun), callback, data};
   pending->is_handed_over.store(true, std::memory_order_release);
   OrtStatus* status = call(AsyncRun::finish, pending);

@@ -144,7 +144,10 @@ Launched::Launched(const Strings& command, const std::map<std::string, std::stri
   if (pid_ > 0 && read(failure.get(), text.data(), text.size() - 1) > 0) cause = text.data();
   if (!cause.empty()) {
     dismiss_witness();
-    throw InputError(fmt("cannot run {}: {}", command[0], cause),
+    // A command that was given as one word holds its arguments, which may be secrets.
+    const size_t space = exists(command[0]) ? std::string::npos : command[0].find(' ');
+    const std::string program = space == std::string::npos ? command[0] : command[0].substr(0, space) + " ...";
+    throw InputError(fmt("cannot run {}: {}", program, cause),
                      command[0].contains(' ') ? "give the program and each of its arguments as separate words"
                                               : "after --, give the command as you would type it without whereran");
   }

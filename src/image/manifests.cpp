@@ -85,6 +85,12 @@ class ManifestReader {
 
   static std::string text(const Node& node) { return node.IsScalar() ? node.Scalar().substr(0, 1000) : ""; }
 
+  /// What Compose makes of ${NAME:-default} when the variable is not set.
+  static std::string by_default(const std::string& value) {
+    const auto inner = value.starts_with("${") && value.ends_with('}') ? between(value, "-", "}") : std::nullopt;
+    return inner ? std::string(*inner) : value;
+  }
+
   Strings texts(const Node& node) {
     Strings all;
     if (node.IsScalar()) all.push_back(text(node));
@@ -96,9 +102,10 @@ class ManifestReader {
   std::string telling_words(const Node& container) {
     const std::string image = lower(text(at(container, "image")));
     Strings words;
-    for (const char* word : {"cuda", "gpu", "tensorrt", "rocm", "migraphx", "dcgm"}) {
+    for (const char* word : {"cuda", "gpu", "tensorrt", "rocm", "migraphx", "openvino", "nvidia", "dcgm"}) {
       if (base_name(image).contains(word) || ("/" + image).contains(fmt("/{}/", word))) words.emplace_back(word);
     }
+    if (image.contains("onnxruntime-gpu")) add_unique(words, std::string("cuda"));
     for (const char* key : {"command", "entrypoint", "args"}) {
       if (join(texts(at(container, key)), " ").contains("whereran gate")) add_unique(words, std::string("gate"));
     }
@@ -109,7 +116,8 @@ class ManifestReader {
     Workload workload{.name = "service " + name,
                       .line = service.Mark().line + 1,
                       .words = telling_words(service),
-                      .runtime = text(at(service, "runtime"))};
+                      .runtime = by_default(text(at(service, "runtime"))),
+                      .is_privileged = lower(text(at(service, "privileged"))) == "true"};
     const Node environment = at(service, "environment");
     Strings entries = texts(environment);
     for (const auto& [key, value] : fields(environment)) {
@@ -124,7 +132,8 @@ class ManifestReader {
       const Strings ids = texts(at(request, "device_ids"));
       const std::string driver = text(at(request, "driver"));
       if (driver == "cdi") return void(workload.devices.insert(workload.devices.end(), ids.begin(), ids.end()));
-      workload.reservations.push_back({capabilities, !count.empty() && !ids.empty(), count == "0", driver});
+      const auto granted = ids.empty() ? parse_integer(count) : std::optional<int64_t>(std::ssize(ids));
+      workload.reservations.push_back({capabilities, !count.empty() && !ids.empty(), count == "0", driver, granted});
     };
     if (const std::string gpus = text(at(service, "gpus")); !gpus.empty()) {
       const bool asks = gpus == "all" || gpus.contains('$') || parse_integer(gpus).value_or(0) != 0;
@@ -132,8 +141,13 @@ class ManifestReader {
     }
     for (const Node& request : items(at(service, "gpus"))) reserve(request, true);
     for (const Node& request : items(at(service, "deploy.resources.reservations.devices"))) reserve(request, false);
+    for (const Node& resource : items(at(service, "deploy.resources.reservations.generic_resources"))) {
+      const auto count = parse_integer(text(at(resource, "discrete_resource_spec.value")));
+      if (lower(text(at(resource, "discrete_resource_spec.kind"))).contains("gpu"))
+        workload.reservations.push_back({.capabilities = {"gpu"}, .is_for_none = count == 0, .count = count});
+    }
     for (const Node& device : items(at(service, "devices"))) {
-      const std::string source = device.IsMap() ? text(at(device, "source")) : text(device);
+      const std::string source = by_default(device.IsMap() ? text(at(device, "source")) : text(device));
       workload.devices.push_back(source.substr(0, source.find(':')));
     }
     workloads_.push_back(std::move(workload));
@@ -197,7 +211,9 @@ ManifestEvidence read_deployment(const std::string& path) {
   try {
     for (const Node& document : YAML::LoadAll(text)) reader.add_document(document);
   } catch (const YAML::Exception& error) {
-    throw InputError(fmt("{}:{}: this is not YAML: {}", path, error.mark.line + 1, error.msg), help);
+    // What follows a colon quotes the file, such as a password that starts with a star.
+    const std::string cause = error.msg.substr(0, error.msg.find(": "));
+    throw InputError(fmt("{}:{}: this is not YAML: {}", path, error.mark.line + 1, cause), help);
   } catch (const FormatError& error) {
     throw InputError(fmt("cannot read {}: {}", path, error.what()));
   }

@@ -73,7 +73,7 @@ Criteria::Criteria(const Graph& graph, const Graph* final_graph, const std::vect
     of_providers_ = std::max(of_providers_, arithmetic_of_provider(provider, variables));
 }
 
-Criterion Criteria::of(const Tensor& tensor, Against against) const {
+Criterion Criteria::of(const Tensor& tensor, const std::optional<Lineage>& other_export) const {
   // An .ort model shows nothing but its final graph, and with a compiling provider not even that.
   const bool is_own = graph_.value_by_name.contains(tensor.name);
   const bool is_final = final_graph_ != nullptr && final_graph_->value_by_name.contains(tensor.name);
@@ -98,8 +98,13 @@ Criterion Criteria::of(const Tensor& tensor, Against against) const {
     lineage.computed = std::max(lineage.computed, inlined.computed);
   }
   if (of_providers_ != Arithmetic::Tf32 || lineage.has_products) criterion.imposed = of_providers_;
-  if (against == Against::AnotherExport) criterion.imposed = std::max(criterion.imposed, lineage.stored);
   criterion.arithmetic = std::max(criterion.imposed, lineage.computed);
+  if (other_export) {
+    criterion.arithmetic = std::max(criterion.arithmetic, lineage.stored);
+    // A reference that is as coarse shows by itself how far its quantizers move the output.
+    if (lineage.stored > other_export->stored) criterion.imposed = std::max(criterion.imposed, lineage.stored);
+    lineage.follows_real |= other_export->follows_real;
+  }
   criterion.tolerance = given_.value_or(default_tolerance(criterion.arithmetic));
 
   const std::string_view op = last != nullptr ? std::string_view(last->op) : "";

@@ -33,17 +33,15 @@ struct Criterion {
   Lineage lineage;
 };
 
-/// Itself: the reference is the same model, so weights and quantization are the same on both sides.
-enum class Against : uint8_t { Itself, AnotherExport };
-
 class Criteria {
  public:
   /// The graphs must outlive this. `final_graph`, ORT's own, may be null: it shows what is inside a model's functions.
   Criteria(const Graph& graph, const Graph* final_graph, const std::vector<ProviderChoice>& providers,
            const Options& variables, std::optional<double> tolerance);
 
-  /// For an output or an inner tensor of the model, whose name and type `tensor` has.
-  [[nodiscard]] Criterion of(const Tensor& tensor, Against against = Against::Itself) const;
+  /// For an output or an inner tensor of the model, whose name and type `tensor` has. If the reference is another
+  /// export, `other_export` is what feeds the tensor there.
+  [[nodiscard]] Criterion of(const Tensor& tensor, const std::optional<Lineage>& other_export = std::nullopt) const;
   [[nodiscard]] const std::vector<Lineage>& lineage() const { return lineage_; }
 
  private:

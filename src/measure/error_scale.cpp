@@ -7,10 +7,11 @@
 namespace whereran {
 namespace {
 
-/// Masks stand for minus infinity with -10,000 or less, and would hide every other error.
-constexpr double kLargestMask = -5000;
+/// Models mask with anything from -100 down to the lowest float, and some use several such values.
+constexpr double kLargestMask = -100;
+constexpr double kMaskOverRest = 10;
+constexpr int kMostMaskLevels = 3;
 constexpr double kLargestValue = 1e30;
-constexpr double kMaskOverRest = 20;
 
 constexpr double kShareOfValue = 0.1;
 constexpr double kSliceSizes = 10;
@@ -50,35 +51,46 @@ ErrorScale::ErrorScale(const Tensor& reference, const Criterion& criterion)
     : reference_(reference), purpose_(criterion.purpose), least_size_(criterion.least_size), count_(reference.size()) {
   if (purpose_ == Purpose::Labels || count_ == 0) return;
   if (has_rows_that_sum_to_one(reference, count_)) purpose_ = Purpose::Scores;
+  find_masks();
   find_spread();
   limit_small_slices();
+  if (criterion.lineage.has_labels) find_label_slices();
   if (criterion.tolerance == 0) return;
   slack_ = criterion.arithmetic == Arithmetic::Float16 ? kLeastFloat16 : 0;
   if (reference.type == Element::Float32) slack_ = std::max<double>(slack_, std::numeric_limits<float>::min());
   if (!is_floating(reference.type)) slack_ = deviation_ >= kLeastSteps ? 1 : 0;
 }
 
-bool ErrorScale::counts(double value) const {
-  return std::abs(value) < kLargestValue && !(has_masks_ && value <= kLargestMask);
+bool ErrorScale::counts(double value) const { return std::abs(value) < kLargestValue && value > largest_mask_; }
+
+/// A mask would hide every other error. The values around the lowest are one if they dwarf all the rest.
+void ErrorScale::find_masks() {
+  double ceiling = -INFINITY;
+  for (int level = 0; level < kMostMaskLevels; ++level) {
+    double lowest = 0;
+    for (size_t i = 0; i < count_; ++i) {
+      if (const double value = reference_.get(i); counts(value) && value > ceiling) lowest = std::min(lowest, value);
+    }
+    if (lowest > kLargestMask) return;
+    ceiling = lowest / 2;
+    double squares = 0;
+    double rest = 0;
+    for (size_t i = 0; i < count_; ++i) {
+      const double value = reference_.get(i);
+      if (!counts(value) || value <= ceiling) continue;
+      squares += value * value;
+      ++rest;
+    }
+    if (rest > 0 && -lowest > kMaskOverRest * std::sqrt(squares / rest)) largest_mask_ = ceiling;
+  }
 }
 
 void ErrorScale::find_spread() {
-  std::array<double, 2> squares{};
-  std::array<double, 2> sizes{};
-  for (size_t i = 0; i < count_; ++i) {
-    const double value = reference_.get(i);
-    has_finite_ |= std::isfinite(value);
-    if (!counts(value)) continue;
-    const size_t kind = value <= kLargestMask ? 1 : 0;
-    squares.at(kind) += value * value;
-    ++sizes.at(kind);
-  }
-  has_masks_ = sizes[0] > 0 && sizes[1] > 0 &&
-               std::sqrt(squares[1] / sizes[1]) > kMaskOverRest * std::sqrt(squares[0] / sizes[0]);
   double counted = 0;
   double spread = 0;
   for (size_t i = 0; i < count_; ++i) {
     const double value = reference_.get(i);
+    has_finite_ |= std::isfinite(value);
     if (!counts(value)) continue;
     const double step = value - mean_;
     mean_ += step / ++counted;
@@ -119,6 +131,23 @@ void ErrorScale::limit_small_slices() {
   }
 }
 
+/// A row or a column that holds only whole numbers.
+void ErrorScale::find_label_slices() {
+  is_label_.resize(count_);
+  size_t stride = count_;
+  for (const int64_t size : reference_.dims.empty() ? Dims{1} : reference_.dims) {
+    const auto length = static_cast<size_t>(size);
+    stride /= length;
+    std::vector<bool> is_whole(length, true);
+    for (size_t i = 0; i < count_; ++i) {
+      if (reference_.get(i) != std::round(reference_.get(i))) is_whole[i / stride % length] = false;
+    }
+    for (size_t i = 0; i < count_; ++i) {
+      if (is_whole[i / stride % length]) is_label_[i] = true;
+    }
+  }
+}
+
 double ErrorScale::size_at(size_t index, double value) const {
   const double magnitude = std::abs(value);
   if (deviation_ == 0) return (2 * magnitude) + least_size_;
@@ -135,6 +164,7 @@ float ErrorScale::error_at(size_t index, double got) const {
   if (!std::isfinite(got) || !std::isfinite(wanted)) return INFINITY;
   const double difference = std::abs(got - wanted);
   if (difference <= slack_) return 0;
+  if (!is_label_.empty() && is_label_[index] && difference >= 1 && got == std::round(got)) return 1;
   const double error = difference / size_at(index, wanted);
   return std::max(static_cast<float>(error < kLargestError ? error : kLargestError), std::numeric_limits<float>::min());
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <vector>
 
 #include "measure/criteria.hpp"
@@ -29,15 +30,18 @@ class ErrorScale {
   [[nodiscard]] bool counts(double value) const;
   [[nodiscard]] double size_at(size_t index, double value) const;
   [[nodiscard]] float error_at(size_t index, double got) const;
+  void find_masks();
   void find_spread();
   void limit_small_slices();
+  void find_label_slices();
   void add_changed_winners(const Tensor& actual, Errors& errors) const;
 
   const Tensor& reference_;
   Purpose purpose_;
   double least_size_;
   size_t count_;
-  bool has_masks_ = false;
+  /// Values up to this stand for minus infinity.
+  double largest_mask_ = -INFINITY;
   bool has_finite_ = false;
   double mean_ = 0;
   double deviation_ = 0;
@@ -45,6 +49,8 @@ class ErrorScale {
   double slack_ = 0;
   /// For each element: the root mean square of its smallest slice. Empty if no slice is small.
   std::vector<float> slice_sizes_;
+  /// For each element, if any is a label.
+  std::vector<bool> is_label_;
 };
 
 /// The root of the sum of squares, with no error counted as more than 1.

@@ -34,6 +34,8 @@ class Sensitivity {
   /// The total error of a blank answer, and the largest of any run.
   double answer_;
   double largest_total_ = 0;
+  /// The largest root mean square of any run, over the values that did not jump in it.
+  double steady_spread_ = 0;
   /// For each value: its largest error in any run, and in how many it jumped.
   Errors movement_;
   std::vector<uint8_t> jumps_;

@@ -149,6 +149,7 @@ class Parser {
     Attribute attribute{.name = std::string(bytes_field(bytes, onnx::attribute::kName)), .proto = bytes};
     for (Reader reader(bytes); const auto field = reader.next();) {
       if (field->number == onnx::attribute::kInt) attribute.integer = static_cast<int64_t>(field->value);
+      if (field->is_bytes(onnx::attribute::kText)) attribute.text = field->bytes;
       if (field->number == onnx::attribute::kInts) wire::append_integers(*field, attribute.integers);
     }
     return attribute;

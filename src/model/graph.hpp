@@ -40,6 +40,7 @@ struct Attribute {
   std::vector<int64_t> integers;
   /// The whole AttributeProto.
   std::string_view proto;
+  std::string_view text;
 };
 
 struct Node {

@@ -96,8 +96,9 @@ class Matcher {
       throw InputError(fmt("input {} is a sequence or a map, and whereran can only give tensors", name));
     }
     const auto is_float = [](Element type) { return is_numeric(type) && is_floating(type); };
-    if (request_.converts_floats && is_float(tensor.type) && is_float(input.type))
-      tensor = converted(tensor, input.type);
+    std::optional<Tensor> unconverted;
+    if (request_.converts_floats && is_float(tensor.type) && is_float(input.type) && tensor.type != input.type)
+      unconverted = std::exchange(tensor, converted(tensor, input.type));
     if (input.other_type.empty() && tensor.type != input.type) {
       throw InputError(fmt("{} gives {} as {}, and the model wants {}", path, name, element_name(tensor.type),
                            element_name(input.type)),
@@ -108,7 +109,7 @@ class Matcher {
       throw InputError(fmt("input {} is given twice: by {} and by {}", name, earlier->second.file, path));
     }
     tensor.name = name;
-    given_[name] = {std::move(tensor), path};
+    given_[name] = {std::move(tensor), path, std::move(unconverted)};
   }
 
   const Graph& graph_;

@@ -13,6 +13,8 @@ namespace whereran {
 struct GivenInput {
   Tensor tensor;
   std::string file;
+  /// The file's own tensor, if it had to be converted to the input's type.
+  std::optional<Tensor> unconverted;
 };
 
 /// Reads each PATH or NAME=PATH, and matches its tensors with the model's inputs by name, or else by position.

@@ -168,6 +168,7 @@ Inputs make_inputs(const Graph& graph, const InputRequest& request) {
     if (const auto file = given.find(input.name); file != given.end()) {
       const Tensor& tensor = inputs.tensors.emplace_back(std::move(file->second.tensor));
       inputs.used.push_back({.name = input.name, .type = tensor.type, .dims = tensor.dims, .file = file->second.file});
+      if (file->second.unconverted) inputs.as_given[input.name] = std::move(*file->second.unconverted);
     } else if (input.other_type.empty() && element_name(input.type) != "unknown") {
       const Dims& dims = shapes.at(input.name);
       const Recipe recipe = recipe_for(graph, input, dims, lengths);

@@ -16,6 +16,8 @@ struct Inputs {
   std::vector<InputUsed> used;
   /// Sequences and maps, without which the model cannot run.
   Strings impossible;
+  /// By name: the user's tensors that were converted, as they were before.
+  std::map<std::string, Tensor> as_given;
 };
 
 /// The user's inputs, and seeded ones that suit the name, type and use of the rest. Throws InputError.

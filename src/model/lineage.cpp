@@ -31,6 +31,7 @@ void inherit(Lineage& lineage, const Lineage& from) {
   lineage.has_products |= from.has_products;
   lineage.has_jump |= from.has_jump;
   lineage.is_random |= from.is_random;
+  lineage.has_labels |= from.has_labels;
   lineage.computed = std::max(lineage.computed, from.computed);
   lineage.stored = std::max(lineage.stored, from.stored);
 }
@@ -72,6 +73,8 @@ class Tracer {
       result.type = type;
       result.is_real = !is_whole && !is_exact;
       result.follows_real |= result.is_real;
+      result.has_labels =
+          (reads_real && type == Element::Int64) || (made.has_labels && (op::is_bookkeeping(node.op) || node.has_body));
       result.has_jump |= reads_real && (is_whole || op::is_discontinuous(node.op));
       if (!op::moves_data(node.op) || is_one_of(node.op, {"Cast", "CastLike"}))
         result.computed = std::max(result.computed, arithmetic_of(node, type));

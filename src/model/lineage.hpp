@@ -22,6 +22,8 @@ struct Lineage {
   /// A real tensor is ranked, compared or rounded on the way, so that a tiny difference can change it outright.
   bool has_jump = false;
   bool is_random = false;
+  /// It may hold indices or classes among its other values, as a row of detections does.
+  bool has_labels = false;
   /// The coarsest arithmetic on the way. The second also counts what is coarse alike on every provider: stored
   /// weights and quantization.
   Arithmetic computed = Arithmetic::Float32;

@@ -21,7 +21,8 @@ namespace node {
 constexpr uint32_t kInput = 1, kOutput = 2, kName = 3, kOp = 4, kAttribute = 5, kDoc = 6, kDomain = 7, kMetadata = 9;
 }
 namespace attribute {
-constexpr uint32_t kName = 1, kFloat = 2, kInt = 3, kTensor = 5, kGraph = 6, kInts = 8, kGraphs = 11, kType = 20;
+constexpr uint32_t kName = 1, kFloat = 2, kInt = 3, kText = 4, kTensor = 5, kGraph = 6, kInts = 8, kGraphs = 11,
+                   kType = 20;
 constexpr uint64_t kTypeFloat = 1, kTypeInt = 2, kTypeGraph = 5;
 }  // namespace attribute
 namespace tensor {

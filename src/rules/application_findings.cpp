@@ -65,6 +65,37 @@ std::optional<Finding> models_not_seen(const WatchEvidence& watch, const Report&
   return finding;
 }
 
+/// It may be a converted or stale copy that serves in a listed model's place.
+std::optional<Finding> models_not_listed(const WatchEvidence& watch) {
+  if (!watch.is_gated || watch.unlisted.empty()) return std::nullopt;
+  return Finding{
+      .code = "model-not-listed",
+      .severity = Severity::Warning,
+      .message = fmt("the service ran {}, which the gate has not checked", join_some(watch.unlisted, kMostModelsNamed)),
+      .help =
+          "add each model that the service uses to the gate's config. One that belongs on the CPU gets "
+          "`providers = [\"cpu\"]`"};
+}
+
+/// A session that has an accelerator and is never run must not pass for the application's work.
+std::optional<Finding> only_ran_on_the_cpu(const WatchEvidence& watch, const Report& report) {
+  Strings idle;
+  Strings busy;
+  for (const SessionReport& session : report.sessions) {
+    if (session.active.empty()) continue;
+    const bool is_on_cpu = session.verdict == Verdict::Cpu;
+    if (!is_on_cpu && (session.timing.runs > 0 || session.verdict == Verdict::Fallback)) return std::nullopt;
+    if (!is_on_cpu || session.timing.runs > 0) add_unique(is_on_cpu ? busy : idle, session.model);
+  }
+  if (idle.empty() || busy.empty() || watch.omitted_sessions > 0) return std::nullopt;
+  return Finding{.code = "hardware-unproven",
+                 .severity = Severity::Warning,
+                 .message = "every run was on the CPU: no session that has an accelerator has completed one",
+                 .evidence = {{"ran on the CPU", join_some(busy, kMostModelsNamed)},
+                              {"never ran", join_some(idle, kMostModelsNamed)}},
+                 .help = "see which session the application runs"};
+}
+
 /// Each session that names the CPU is harmless alone.
 std::optional<Finding> only_the_cpu(const WatchEvidence& watch, const Machine& machine, const Report& report) {
   const auto says_so = [](const Finding& finding) {
@@ -104,7 +135,8 @@ std::optional<Finding> only_the_cpu(const WatchEvidence& watch, const Machine& m
 Findings coverage_findings(const WatchEvidence& watch, const Machine& machine, const Report& report) {
   Findings findings;
   if (may_have_missed(watch)) findings.push_back(unobserved(watch, report));
-  for (const auto& finding : {only_the_cpu(watch, machine, report), models_not_seen(watch, report)}) {
+  for (const auto& finding : {only_the_cpu(watch, machine, report), only_ran_on_the_cpu(watch, report),
+                              models_not_seen(watch, report), models_not_listed(watch)}) {
     if (finding) findings.push_back(*finding);
   }
   return findings;

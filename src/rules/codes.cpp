@@ -218,6 +218,14 @@ constexpr std::array kCodes{
          "See which file the application loads. List each model that it uses: in the config, a model that belongs on "
          "the CPU gets `providers = [\"cpu\"]`.",
          Status::Undecided},
+    Code{"model-not-listed",
+         "Under `gate --watch`, the service ran a model that is not in the config. The gate has not checked its "
+         "outputs, "
+         "and does not know whether it belongs on an accelerator. It may be a converted or stale copy of a listed "
+         "model. The service is not stopped.",
+         "Add the model to the config, with `providers = [\"cpu\"]` if it belongs on the CPU. If the service loads "
+         "models that you cannot list, allow model-not-listed.",
+         Status::Undecided},
     Code{"regression",
          "diff found the later report worse: more work on the CPU, a device that is no longer real, a new error, or "
          "slower "

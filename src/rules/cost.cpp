@@ -57,7 +57,7 @@ class Coster {
       add_own(group.cpu_ms, node, node.cpu_ms);
       if (!node.probe || graph_.probes[*node.probe].change != reason) continue;
       const Probe& probe = graph_.probes[*node.probe];
-      if (!probe.trial || is_improvement(*probe.trial)) group.taken_when = probe.change_text;
+      if (!probe.trial || probe.trial->is_improvement()) group.taken_when = probe.change_text;
       group.whole_model = probe.trial.transform(trial_text);
     }
     for (auto& [key, group] : groups) cost.operators.push_back(std::move(group));
@@ -112,7 +112,7 @@ class Coster {
       return "the provider could not be asked about it alone";
     const Probe& probe = graph_.probes[*node.probe];
     const std::string it = probe.op == node.op ? "it" : "its " + probe.op;
-    if (probe.change && probe.trial && !is_improvement(*probe.trial))
+    if (probe.change && probe.trial && !probe.trial->is_improvement())
       return fmt("{} is refused, and {} the model is no better: {}", it, probe.change_text, trial_text(*probe.trial));
     if (probe.change) return fmt("{} {} is taken", probe.change_text, it);
     if (reason == Reason::Downstream) return fmt("away from other CPU nodes {} is taken", it);

@@ -47,15 +47,9 @@ std::string cure_for_group(const SessionReport& session, const Cost& cost, const
 
 }  // namespace
 
-bool is_improvement(const ChangeTrial& trial) {
-  const auto& [before, after] = trial;
-  if (before.has_all || after.has_all) return !after.has_all;
-  const bool has_less = std::pair(after.computing, after.nodes) < std::pair(before.computing, before.nodes);
-  return has_less && (after.copies <= before.copies || after.products < before.products);
-}
-
 std::string trial_text(const ChangeTrial& trial) {
-  const auto& [before, after] = trial;
+  const auto& [before, after, changes_outputs] = trial;
+  if (changes_outputs) return "wrong outputs";
   if (after.has_all) return "every node on the CPU";
   const std::string copies = copies_text(after.copies, {}) +
                              (after.copies > before.copies ? fmt(" in place of {}", count_text(before.copies)) : "");

@@ -6,9 +6,6 @@
 
 namespace whereran {
 
-/// Less work is on the CPU, and there are no more copies, unless a matrix product has moved in return.
-bool is_improvement(const ChangeTrial& trial);
-
 /// "120 nodes on the CPU and 495 copies, where it has 200 and 120"
 std::string trial_text(const ChangeTrial& trial);
 

@@ -61,6 +61,16 @@ void add_listed_findings(const Case& session, Findings& findings) {
     if (session.device.provider == "openvino")
       unproven->help = "give OpenVINO one GPU: with `device_type=GPU`, or for its plugin by adding only that device";
   }
+  if (session.evidence.watched->has_unverified_weights && !listed.providers.empty()) {
+    findings.push_back(
+        {.code = "outputs-unchecked",
+         .severity = Severity::Warning,
+         .message = fmt("this session has the graph of {}, and weights that whereran cannot read, so the "
+                        "gate's check of the outputs may not hold for it",
+                        listed.name),
+         .help = "let ONNX Runtime read the weights from the model's files. If you know that they are "
+                 "the same: `--allow outputs-unchecked`"});
+  }
   if (!listed.locked) return;
   std::vector<Fact> drift = service_drift(session, listed, *listed.locked);
   if (drift.empty()) return;

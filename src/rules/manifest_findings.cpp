@@ -1,4 +1,5 @@
 #include "rules/image.hpp"
+#include "util/units.hpp"
 
 namespace whereran {
 namespace {
@@ -35,10 +36,17 @@ bool is_served_by(const Workload::Reservation& reservation, std::string_view ven
   return reservation.driver.starts_with(vendor) && std::ranges::any_of(reservation.capabilities, is_offered);
 }
 
+bool is_for_nvidia(const Workload& workload) {
+  if (contains_any(workload.words, {"cuda", "tensorrt", "nvidia"})) return true;
+  const auto is_nvidias = [](const auto& variable) { return variable.first.starts_with("NVIDIA_"); };
+  return !contains_any(workload.words, {"rocm", "migraphx", "openvino"}) &&
+         (has_device(workload, "/dev/nvidia") || std::ranges::any_of(workload.variables, is_nvidias));
+}
+
 /// How it gets a GPU of the vendor that its image is for. Empty if it does not.
 std::string gpu_of(const Workload& workload) {
   const bool may_be_nvidias = !contains_any(workload.words, {"rocm", "migraphx"});
-  const bool may_be_others = !contains_any(workload.words, {"cuda", "tensorrt"});
+  const bool may_be_others = !is_for_nvidia(workload);
   const auto suits = [&](std::string_view name) { return name.starts_with("nvidia") ? may_be_nvidias : may_be_others; };
   for (const auto& [name, amount] : workload.limits) {
     const bool is_consistent = !workload.requests.contains(name) || workload.requests.at(name) == amount;
@@ -57,6 +65,9 @@ std::string gpu_of(const Workload& workload) {
     if (device == "/dev/dxg" || ((device.contains(".com/gpu=") || device.starts_with("/dev/dri")) && suits(device)))
       return "the device " + device;
   }
+  // NVIDIA's driver also needs its libraries, which only the toolkit brings.
+  if (workload.is_privileged && may_be_others && contains_any(workload.words, {"rocm", "migraphx", "openvino"}))
+    return "every device, because it is privileged";
   const auto visible = workload.variables.find("NVIDIA_VISIBLE_DEVICES");
   const bool sees_some = visible == workload.variables.end() ? !workload.is_kubernetes : !hides_all(visible->second);
   return workload.runtime.starts_with("nvidia") && may_be_nvidias && sees_some ? "the nvidia runtime" : "";
@@ -116,12 +127,28 @@ Finding no_gpu(const Workload& workload) {
   return finding;
 }
 
+/// A container's GPUs are numbered from 0, whatever their numbers are on the host.
+std::optional<Finding> index_beyond_its_gpus(const Workload& workload) {
+  const auto chosen = workload.variables.find("CUDA_VISIBLE_DEVICES");
+  if (chosen == workload.variables.end()) return std::nullopt;
+  const auto first = parse_integer(trim(chosen->second.substr(0, chosen->second.find(','))));
+  std::optional<int64_t> granted;
+  if (workload.reservations.size() == 1) granted = workload.reservations[0].count;
+  if (workload.limits.contains("nvidia.com/gpu")) granted = parse_integer(workload.limits.at("nvidia.com/gpu"));
+  if (!first || granted.value_or(0) <= 0 || first < granted) return std::nullopt;
+  return Finding{.code = "devices-hidden",
+                 .message = fmt("CUDA_VISIBLE_DEVICES={} hides every GPU: it gets {}, numbered from 0", chosen->second,
+                                counted(static_cast<uint64_t>(*granted), "GPU")),
+                 .help = "leave the variable out"};
+}
+
 Findings findings_for(const Workload& workload, Want want) {
   const bool has_gpu = !gpu_of(workload).empty();
   if (!has_gpu && want == Want::None) return {};
   Findings findings =
       variable_findings(workload.variables, workload.is_kubernetes ? "`env: [{{name: {0}, value: \"{1}\"}}]`"
                                                                    : "`environment: {{{0}: \"{1}\"}}`");
+  if (const auto hidden = index_beyond_its_gpus(workload)) findings.push_back(*hidden);
   if (!has_gpu) findings.insert(findings.begin(), no_gpu(workload));
   if (!has_gpu && want == Want::Perhaps) findings[0].severity = Severity::Warning;
   if (gpu_of(workload).starts_with("nvidia.com/") && workload.runtime.empty()) {
@@ -156,6 +183,8 @@ bool may_serve(const Workload& workload) { return !workload.words.contains("dcgm
 /// Containers of which one at least must get a GPU.
 struct ContainerGroup {
   bool is_served = false;
+  /// One that gets a GPU has an image or a command that speaks of it.
+  bool is_likeliest_served = false;
   bool has_gpu_at_init = false;
   Want most = Want::None;
 
@@ -164,12 +193,14 @@ struct ContainerGroup {
     has_gpu_at_init |= workload.is_init && has_gpu;
     if (!may_serve(workload)) return;
     is_served |= has_gpu;
+    is_likeliest_served |= has_gpu && !workload.words.empty();
     most = std::max(most, want_of(workload));
   }
 
-  /// If none gets one, the likeliest must have been meant to.
+  /// If none gets one, or only others that show no need, the likeliest must have been meant to.
   [[nodiscard]] bool blames(const Workload& workload) const {
-    return !is_served && !workload.is_init && want_of(workload) == most;
+    if (workload.is_init) return false;
+    return is_served ? !is_likeliest_served && want_of(workload) == Want::Perhaps : want_of(workload) == most;
   }
 };
 

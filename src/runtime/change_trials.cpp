@@ -4,6 +4,8 @@
 #include "catalog/providers.hpp"
 #include "model/node_variants.hpp"
 #include "runtime/channel.hpp"
+#include "runtime/output_pairs.hpp"
+#include "runtime/output_trials.hpp"
 #include "util/clock.hpp"
 
 namespace whereran {
@@ -43,10 +45,24 @@ bool needs_a_cure(const PlacedGraph& graph) {
   });
 }
 
+/// ORT takes a value of a text attribute at any opset, and an exporter refuses one that is newer than the opset.
+int64_t least_opset_for_attributes(const Graph& graph) {
+  int64_t least = 0;
+  for (const Node& node : graph.nodes) {
+    for (const Attribute& attribute : node.attributes)
+      least = std::max(least, op::first_opset_with(node.op, attribute.name, attribute.text));
+  }
+  return least;
+}
+
 class ChangeTrials {
  public:
-  ChangeTrials(Workshop& shop, Survey& survey)
-      : shop_(shop), probes_(survey.joined.placed.probes), before_(tally_of(survey.log)) {}
+  ChangeTrials(Workshop& shop, Survey& survey, const Tensors& outputs)
+      : shop_(shop),
+        probes_(survey.joined.placed.probes),
+        before_(tally_of(survey.log)),
+        outputs_(outputs),
+        criteria_(criteria_for(shop, &survey.joined.graph)) {}
 
   /// These share one change.
   void try_together(const std::vector<const Cure*>& cures) {
@@ -63,17 +79,18 @@ class ChangeTrials {
     } else if (nodes.empty()) {
       return;
     }
-    const auto after = place(providers, with_changes(shop_.model.graph, nodes, opset));
-    for (const Cure* cure : after ? cures : std::vector<const Cure*>{}) probes_[cure->probe].trial = {before_, *after};
+    const auto trial = try_model(providers, with_changes(shop_.model.graph, nodes, opset));
+    for (const Cure* cure : cures) probes_[cure->probe].trial = trial;
   }
 
   void find_best_opset(const std::vector<const Cure*>& cures, const AskAlone& is_taken) {
-    const auto rank = [](const CpuTally& tally) {
-      return std::tuple(tally.has_all, tally.computing, tally.copies, tally.nodes);
+    const auto rank = [](const ChangeTrial& trial) {
+      const CpuTally& tally = trial.after;
+      return std::tuple(trial.changes_outputs, tally.has_all, tally.computing, tally.copies, tally.nodes);
     };
     LoneNode any = cures[0]->taken;
     any.opset = probes_[cures[0]->probe].opset;
-    std::optional<CpuTally> best;
+    std::optional<ChangeTrial> best;
     for (const NodeVariant& variant : at_other_opsets(any)) {
       if (time_.milliseconds() > kTrialMilliseconds) return;
       std::vector<const Cure*> taken;
@@ -82,42 +99,54 @@ class ChangeTrials {
         node.opset = variant.node.opset;
         if (is_taken(node)) taken.push_back(cure);
       }
-      const auto after =
-          taken.empty() ? std::nullopt : place(shop_.active(), with_changes(shop_.model.graph, {}, variant.node.opset));
-      if (!after || (best && rank(*after) >= rank(*best))) continue;
-      best = after;
+      if (taken.empty()) continue;
+      if (variant.node.opset < least_opset_for_attributes(shop_.model.graph)) continue;
+      const auto trial = try_model(shop_.active(), with_changes(shop_.model.graph, {}, variant.node.opset));
+      if (!trial || (best && rank(*trial) >= rank(*best))) continue;
+      best = trial;
       for (const Cure* cure : cures) {
         Probe& probe = probes_[cure->probe];
         probe.trial.reset();
-        if (has(taken, cure))
-          std::tie(probe.change_text, probe.trial) = std::pair(variant.text, ChangeTrial{before_, *after});
+        if (has(taken, cure)) std::tie(probe.change_text, probe.trial) = std::pair(variant.text, trial);
       }
       const auto was_there = [&](const std::string& op) { return has(before_.operators, op); };
-      if (taken.size() == cures.size() && std::ranges::all_of(after->operators, was_there)) return;
+      if (taken.size() == cures.size() && std::ranges::all_of(trial->after.operators, was_there)) return;
     }
   }
 
  private:
   /// Nothing if the model does not load so, or the time is up.
-  std::optional<CpuTally> place(std::vector<ProviderChoice> providers, const std::string& model) {
+  std::optional<ChangeTrial> try_model(std::vector<ProviderChoice> providers, const std::string& model) {
     if (time_.milliseconds() > kTrialMilliseconds) return std::nullopt;
     channel::send_step(Step::Probing);
     SessionPlan plan = shop_.skeleton(std::move(providers), model);
     plan.verbose = true;
     const Created created = shop_.create(plan);
     const PlacementLog log = read_placement_log(created.log);
-    return created.session && log.complete ? std::optional(tally_of(log)) : std::nullopt;
+    if (!created.session || !log.complete) return std::nullopt;
+    ChangeTrial trial{before_, tally_of(log)};
+    trial.changes_outputs = trial.places_better() && !outputs_.empty() && !keeps_outputs(*created.session);
+    return trial;
+  }
+
+  [[nodiscard]] bool keeps_outputs(const Session& session) {
+    const Tensors& inputs = shop_.inputs.tensors;
+    const auto values = session.run(Feed(shop_.ort, inputs));
+    return values && !first_changed_output(shop_, inputs, session.read(*values), outputs_, criteria_);
   }
 
   Workshop& shop_;
   std::vector<Probe>& probes_;
   CpuTally before_;
+  const Tensors& outputs_;
+  Criteria criteria_;
   Stopwatch time_;
 };
 
 }  // namespace
 
-void try_on_whole_model(Workshop& shop, Survey& survey, const std::vector<Cure>& cures, const AskAlone& is_taken) {
+void try_on_whole_model(Workshop& shop, Survey& survey, const std::vector<Cure>& cures, const Tensors& outputs,
+                        const AskAlone& is_taken) {
   const PlacedGraph& graph = survey.joined.placed;
   // A compiling provider would build the whole model again for each trial.
   if (shop.format != ModelFormat::Onnx || !survey.log.complete || !needs_a_cure(graph) ||
@@ -132,7 +161,7 @@ void try_on_whole_model(Workshop& shop, Survey& survey, const std::vector<Cure>&
     });
     (probe.change == Reason::Opset ? opsets : group != alike.end() ? *group : alike.emplace_back()).push_back(&cure);
   }
-  ChangeTrials trials(shop, survey);
+  ChangeTrials trials(shop, survey, outputs);
   if (!opsets.empty()) trials.find_best_opset(opsets, is_taken);
   for (const auto& group : alike) {
     channel::send(graph.probes);

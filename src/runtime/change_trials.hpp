@@ -20,7 +20,9 @@ struct Cure {
 using AskAlone = std::function<bool(const LoneNode&)>;
 
 /// Places the whole model with each cure, and adds the outcome to its probe. Of the opsets that take some node, it
-/// finds the one that leaves least on the CPU, and gives that to each probe whose node it takes. Nothing is run.
-void try_on_whole_model(Workshop& shop, Survey& survey, const std::vector<Cure>& cures, const AskAlone& is_taken);
+/// finds the one that leaves least on the CPU, and gives that to each probe whose node it takes. A model that is
+/// placed better is also run, if there are `outputs` to hold it to.
+void try_on_whole_model(Workshop& shop, Survey& survey, const std::vector<Cure>& cures,
+                        const std::vector<Tensor>& outputs, const AskAlone& is_taken);
 
 }  // namespace whereran

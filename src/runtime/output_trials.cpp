@@ -40,19 +40,25 @@ OrtResult<Tensors> run_set(const Workshop& shop, const Session& session, const s
 
 std::string folder_of_set(const std::string& folder, size_t set) { return fmt("{}/{}", folder, set); }
 
-/// Those that differ from the saved ones, or that are gone.
-std::vector<OutputPair> pairs_that_differ(const Tensors& outputs, Tensors saved, const Criteria& criteria) {
+}  // namespace
+
+std::optional<OutputDifference> first_changed_output(Workshop& shop, const Tensors& inputs, const Tensors& outputs,
+                                                     const Tensors& earlier, const Criteria& criteria) {
   std::vector<OutputPair> pairs;
-  for (Tensor& wanted : saved) {
+  for (const Tensor& wanted : earlier) {
     const Tensor* got = find_tensor(outputs, wanted.name);
-    OutputPair pair{got != nullptr ? *got : Tensor{.name = wanted.name}, {}, criteria.of(wanted)};
-    pair.expected = std::move(wanted);
+    OutputPair pair{got != nullptr ? *got : Tensor{.name = wanted.name}, wanted, criteria.of(wanted)};
     if (compare_tensors(pair.actual, pair.expected, pair.criterion).differs()) pairs.push_back(std::move(pair));
   }
-  return pairs;
+  if (pairs.empty()) return std::nullopt;
+  const Tensors on_cpu = read_out(shop, Side::Cpu, inputs, {}, Step::RunningReference).value_or(Tensors{});
+  for (OutputPair& pair : pairs) {
+    if (const Tensor* own = find_tensor(on_cpu, pair.actual.name)) pair.on_cpu = *own;
+  }
+  const auto differences = judge_pairs(shop, inputs, pairs);
+  const auto changed = std::ranges::find_if_not(differences, &OutputDifference::matches);
+  return changed != differences.end() ? std::optional(*changed) : std::nullopt;
 }
-
-}  // namespace
 
 OrtResult<SavedOutputs> save_outputs(const Workshop& shop, const Session& session,
                                      const std::vector<InputRequest>& more_shapes, const std::string& folder) {
@@ -92,20 +98,13 @@ OrtResult<std::string> check_outputs(Workshop& shop, const Session& session,
     const size_t set = saved.sets[run % saved.sets.size()];
     const auto outputs = run_set(shop, session, more_shapes, set);
     if (!outputs) return std::unexpected(outputs.error());
-    auto pairs = pairs_that_differ(*outputs, read_golden(folder_of_set(saved.folder, set)), criteria);
-    if (pairs.empty()) continue;
-    const Tensors inputs = inputs_of_set(shop, more_shapes, set);
-    const Tensors on_cpu = read_out(shop, Side::Cpu, inputs, {}, Step::RunningReference).value_or(Tensors{});
-    for (OutputPair& pair : pairs) {
-      if (const Tensor* own = find_tensor(on_cpu, pair.actual.name)) pair.on_cpu = *own;
-    }
-    for (const OutputDifference& difference : judge_pairs(shop, inputs, pairs)) {
-      if (difference.matches()) continue;
-      return fmt("it changes the output {} in run {} of {}{}", difference.name, run + 1, saved.sets.size() + 1,
-                 difference.largest_error > 0 && !difference.are_labels
-                     ? fmt(", by {:.2g} with a tolerance of {:g}", difference.largest_error, difference.tolerance)
-                     : "");
-    }
+    const auto changed = first_changed_output(shop, inputs_of_set(shop, more_shapes, set), *outputs,
+                                              read_golden(folder_of_set(saved.folder, set)), criteria);
+    if (!changed) continue;
+    return fmt("it changes the output {} in run {} of {}{}", changed->name, run + 1, saved.sets.size() + 1,
+               changed->largest_error > 0 && !changed->are_labels
+                   ? fmt(", by {:.2g} with a tolerance of {:g}", changed->largest_error, changed->tolerance)
+                   : "");
   }
   return "";
 }

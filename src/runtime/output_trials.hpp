@@ -1,11 +1,15 @@
 #pragma once
 
 #include "evidence/orders.hpp"
-#include "runtime/workshop.hpp"
+#include "runtime/side_runs.hpp"
 
 /// Whether one session gives the outputs of another that is in another process. Each runs on three sets of values in
 /// the first shapes, on any other shapes, and on the first values again: a stale output fails that.
 namespace whereran {
+
+/// The first of `earlier` that `outputs` lacks, or has with a difference that rounding does not explain.
+std::optional<OutputDifference> first_changed_output(Workshop& shop, const Tensors& inputs, const Tensors& outputs,
+                                                     const Tensors& earlier, const Criteria& criteria);
 
 /// Writes the outputs that are the same in each run into `folder`.
 OrtResult<SavedOutputs> save_outputs(const Workshop& shop, const Session& session,

@@ -104,7 +104,7 @@ void change_alike(const OriginFinder& origins, const std::vector<LoneNode>& node
 
 }  // namespace
 
-void probe_cpu_nodes(Workshop& shop, Survey& survey) {
+void probe_cpu_nodes(Workshop& shop, Survey& survey, const std::vector<Tensor>& outputs) {
   const auto providers = providers_to_ask(shop);
   if (providers.empty() || shop.active()[0].id == kCpu) return;
   Strings ids;
@@ -160,7 +160,7 @@ void probe_cpu_nodes(Workshop& shop, Survey& survey) {
     shop.gap(fmt("asking the provider about CPU nodes stopped after {} s, so some reasons are unknown",
                  kBudgetMilliseconds / 1000));
   }
-  try_on_whole_model(shop, survey, cures,
+  try_on_whole_model(shop, survey, cures, outputs,
                      [&](const LoneNode& node) { return is_taken(shop, providers, node) == true; });
 }
 

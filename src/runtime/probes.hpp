@@ -6,7 +6,8 @@
 namespace whereran {
 
 /// Asks the providers about each kind of node that was left on the CPU: alone, and then in variants, until one is
-/// taken. Each such change is then tried on the whole model. Nothing is run. Each answer is sent as it comes.
-void probe_cpu_nodes(Workshop& shop, Survey& survey);
+/// taken. Each such change is then tried on the whole model. Each answer is sent as it comes. `outputs` are those that
+/// a change must keep. Without them, nothing is run.
+void probe_cpu_nodes(Workshop& shop, Survey& survey, const std::vector<Tensor>& outputs = {});
 
 }  // namespace whereran

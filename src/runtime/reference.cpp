@@ -57,7 +57,7 @@ class Comparer {
         final_graph_(final_graph),
         request_(shop.request.compare.value_or(CompareRequest{})),
         criteria_(criteria_for(shop, final_graph)),
-        against_(request_.other.empty() ? Against::Itself : Against::AnotherExport) {
+        is_another_export_(!request_.other.empty()) {
     const auto& nodes = shop.source_graph().nodes;
     const auto jump = std::ranges::find_if(nodes, op::is_discontinuous, &Node::op);
     if (jump != nodes.end()) comparison_.discontinuous_op = jump->op;
@@ -88,6 +88,13 @@ class Comparer {
 
   Workshop& reference() { return other_ ? *other_ : shop_; }
 
+  [[nodiscard]] Criterion criterion_of(const Tensor& tensor, const std::string& reference_name) const {
+    if (!is_another_export_) return criteria_.of(tensor);
+    const Value* value = other_ ? other_->model.graph.find_value(reference_name) : nullptr;
+    return criteria_.of(
+        tensor, value != nullptr ? other_lineage_.at(other_->model.graph.value_by_name.at(reference_name)) : Lineage{});
+  }
+
   /// The same values, under the other model's names and in its types.
   void feed_other(const Graph& signature) {
     Strings names;
@@ -100,7 +107,9 @@ class Comparer {
         throw InputError(fmt("{} has the input {}, and {} does not", request_.other, input.name, shop_.request.model),
                          "compare two exports of one model");
       }
-      Tensor tensor = shop_.inputs.tensors[*places[i]];
+      // The model under test may have been given them rounded to its own type, and that loss is part of its error.
+      const Tensor& own = shop_.inputs.tensors[*places[i]];
+      Tensor tensor = shop_.inputs.as_given.contains(own.name) ? shop_.inputs.as_given.at(own.name) : own;
       if (is_numeric(tensor.type) && is_numeric(input.type)) tensor = converted(tensor, input.type);
       tensor.name = input.name;
       // ORT shows an input of unknown rank as one with no dimensions.
@@ -116,6 +125,7 @@ class Comparer {
       request.model = request_.other;
       request.inputs = {};
       other_.emplace(std::move(request), shop_.scratch);
+      other_lineage_ = trace_lineage(other_->model.graph);
       channel::send(shop_.seen);
     }
     const auto session = open_on_cpu(reference());
@@ -150,7 +160,8 @@ class Comparer {
         comparison_.skipped.push_back(outputs_[i].name);
         continue;
       }
-      OutputPair& pair = pairs_.emplace_back(outputs_[i], expected_[*places[i]], criteria_.of(outputs_[i], against_));
+      const Tensor& expected = expected_[*places[i]];
+      OutputPair& pair = pairs_.emplace_back(outputs_[i], expected, criterion_of(outputs_[i], expected.name));
       widen_to_one_type(pair.actual, pair.expected);
       if (!cpu_places[i] || !is_comparable(runs->first[*cpu_places[i]])) continue;
       const Tensor& first = runs->first[*cpu_places[i]];
@@ -161,18 +172,29 @@ class Comparer {
     }
   }
 
-  /// Agreement on a blank output proves nothing, unless the tensors that feed it agree, or another output does.
+  /// As the caches that a merged decoder's other branch would have filled.
+  [[nodiscard]] bool is_left_empty_by_a_branch(const OutputDifference& output) const {
+    const Graph& graph = shop_.source_graph();
+    const Value* value = graph.find_value(output.name);
+    const Node* last = value != nullptr ? last_computation(graph, *value) : nullptr;
+    return output.elements == 0 && last != nullptr && last->op == "If";
+  }
+
+  /// Agreement on a blank output proves nothing, unless the tensors that feed it agree. Where those cannot be read,
+  /// another output may vouch for a provider, but not for another export, whose fault may lie in this output alone.
   void settle_blank_outputs() {
     auto& outputs = comparison_.outputs;
     if (!std::ranges::contains(outputs, Doubt::Blank, &OutputDifference::doubt)) return;
-    if (!other_ && request_.golden.empty()) judge_blank_by_feeders(shop_, criteria_, outputs);
+    const bool is_same_model = !other_ && request_.golden.empty();
+    if (is_same_model) judge_blank_by_feeders(shop_, criteria_, outputs);
     const auto is_proof = [&](const OutputDifference& output) {
       const auto pair = std::ranges::find(pairs_, output.name, [](const OutputPair& own) { return own.actual.name; });
       return output.matches() && output.elements > 0 && pair->criterion.lineage.follows_real;
     };
     if (std::ranges::none_of(outputs, is_proof)) return;
     for (OutputDifference& output : outputs) {
-      if (output.doubt == Doubt::Blank) output.doubt = Doubt::None;
+      if (output.doubt == Doubt::Blank && (is_same_model || is_left_empty_by_a_branch(output)))
+        output.doubt = Doubt::None;
     }
   }
 
@@ -185,8 +207,8 @@ class Comparer {
     if (!wrong.judged_by.empty()) wrong.name = wrong.judged_by;
     const std::string reference_name = other_ ? pair->expected.name : wrong.name;
     locate_divergence(
-        shop_, reference(), wrong, reference_name, [&](const Tensor& tensor) { return criteria_.of(tensor, against_); },
-        final_graph_);
+        shop_, reference(), wrong, reference_name,
+        [&](const Tensor& tensor) { return criterion_of(tensor, tensor.name); }, final_graph_);
   }
 
   /// False if the inputs are at fault.
@@ -236,7 +258,7 @@ class Comparer {
     can_locate_ = runs && !comparison_.cpu_differs_too;
     if (!can_locate_) {
       // They may come from a finer export.
-      against_ = Against::AnotherExport;
+      is_another_export_ = true;
       pair_outputs(runs ? &*runs : nullptr);
     }
     comparison_.outputs = judge_pairs(shop_, shop_.inputs.tensors, pairs_);
@@ -272,9 +294,10 @@ class Comparer {
   const Graph* final_graph_;
   CompareRequest request_;
   Criteria criteria_;
-  Against against_;
+  bool is_another_export_;
   Comparison comparison_;
   std::optional<Workshop> other_;
+  std::vector<Lineage> other_lineage_;
   Tensors expected_;
   /// The first of Comparison::outputs are those of these, in this order.
   std::vector<OutputPair> pairs_;

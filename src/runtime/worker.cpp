@@ -92,6 +92,15 @@ void replay(Workshop& shop) {
   if (survey) probe_cpu_nodes(shop, *survey);
 }
 
+std::vector<Tensor> outputs_that_match(const Observations& seen, std::vector<Tensor> outputs) {
+  if (!seen.comparison) return {};
+  std::erase_if(outputs, [&](const Tensor& output) {
+    const auto judged = std::ranges::find(seen.comparison->outputs, output.name, &OutputDifference::name);
+    return judged == seen.comparison->outputs.end() || !judged->matches() || !judged->judged_by.empty();
+  });
+  return outputs;
+}
+
 void check(Workshop& shop, Job job) {
   Observations& seen = shop.seen;
   std::optional<Created> application = start_as_application(shop);
@@ -134,7 +143,7 @@ void check(Workshop& shop, Job job) {
   if (compares && (uses_accelerator(survey) || is_another_model)) {
     compare_with_reference(shop, *outputs, survey ? &survey->joined.graph : nullptr);
   }
-  if (survey) probe_cpu_nodes(shop, *survey);
+  if (survey) probe_cpu_nodes(shop, *survey, outputs_that_match(seen, outputs.value_or(std::vector<Tensor>{})));
 }
 
 void try_loading(Workshop& shop) {

@@ -60,7 +60,7 @@ size_t value_length(std::string_view rest, std::string_view closing) {
 Span value_of_key(std::string_view rest) {
   size_t at = rest.starts_with('=') ? 1 : 0;
   if (rest.starts_with("\":") || rest.starts_with("':")) at = std::min(rest.find_first_not_of(' ', 2), rest.size());
-  if (at == 0 || at == rest.size()) return {};
+  if (at == 0 || at == rest.size() || rest.substr(at).starts_with("[withheld]")) return {};
   if (rest[at] != '"' && rest[at] != '\'') return {at, value_length(rest.substr(at), "")};
   return {at + 1, std::min(rest.find(rest[at], at + 1), rest.size()) - at - 1};
 }

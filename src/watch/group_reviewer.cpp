@@ -31,6 +31,12 @@ void GroupReviewer::identify(size_t index) {
   if (!group.match) return;
   group.sighting.session.watched->listed = listed_.at(group.match->index);
   group.sighting.session.watched->differs_from_listed = group.match->differs;
+  if (!group.match->unverified_as.empty()) {
+    group.sighting.session.watched->has_unverified_weights = true;
+    // A worker could not load the session's own model without those weights, and the listed one is placed alike.
+    if (group.sighting.has_given_weights)
+      group.files = {std::make_shared<KeptFile>(group.match->unverified_as), "", group.files.runtime};
+  }
   if (group.sighting.session.seen.timing.load_ms) listed_.note(group.match, "", false);
 }
 

@@ -295,6 +295,7 @@ SessionEvidence Ledger::evidence(uint16_t number, const Timeline& timeline) cons
   watched.is_failing = session.seen.run_failure && own.failed_in_a_row >= (own.first ? kManyFailuresInARow : 1);
   watched.listed = session.watched->listed;
   watched.differs_from_listed = session.watched->differs_from_listed;
+  watched.has_unverified_weights = session.watched->has_unverified_weights;
   watched.usable = session.watched->usable;
   watched.alike = session.watched->alike;
   for (const uint16_t other : group.entries) {

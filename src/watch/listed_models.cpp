@@ -13,7 +13,7 @@ std::string stamp_of(const std::string& model, const ModelContent& content) {
   return stamp;
 }
 
-/// Weights that cannot be read, as when the application hands them over in memory, are taken to be the same.
+/// Weights that cannot be read, as when the application hands them over in memory, may be the same.
 bool is_same_content(const ModelContent& one, const ModelContent& other) {
   return one.graph == other.graph && (one.weights == other.weights || one.weights.empty() || other.weights.empty());
 }
@@ -82,16 +82,21 @@ std::optional<ListedModels::Match> ListedModels::identify(const Sighting& sighti
   });
   const bool is_untouched = by_path != nullptr && by_path->first.stamp == by_path->latest.stamp;
   // Through a link in another folder, a model finds other files of weights.
-  if (is_untouched && by_path->path == sighting.model_file) return Match{by_path->index};
-
-  const std::optional<ModelContent> content = content_of(sighting, file);
-  if (by_path != nullptr)
-    return Match{by_path->index, content ? !is_same_content(*content, by_path->first.content) : !is_untouched};
+  const bool is_the_file = is_untouched && by_path->path == sighting.model_file;
+  const std::optional<ModelContent> content = is_the_file ? std::nullopt : content_of(sighting, file);
+  const auto is_taken_for = [&](const File& own) {
+    const bool is_verified = !sighting.has_given_weights && (is_the_file || (content && !content->weights.empty()));
+    return Match{.index = own.index, .unverified_as = is_verified ? "" : own.path};
+  };
+  if (by_path != nullptr) {
+    const bool is_same = content ? is_same_content(*content, by_path->first.content) : is_untouched;
+    return is_same ? is_taken_for(*by_path) : Match{by_path->index, true};
+  }
   const uint64_t size = sighting.model_file.empty() ? sighting.model_size : file_size(sighting.model_file);
   const File* same = first_that([&](const File& own) {
     return content ? is_same_content(*content, own.first.content) : size > 0 && size == own.size;
   });
-  if (same != nullptr) return Match{same->index};
+  if (same != nullptr) return is_taken_for(*same);
   const File* replaced = first_that([&](const File& own) {
     const Model& model = models_[own.index];
     // As a download cache has one: the same name and graph, with other weights.
@@ -115,6 +120,7 @@ void ListedModels::note(const std::optional<Match>& match, const std::string& na
 
 void ListedModels::describe(WatchEvidence& watch) const {
   watch.unlisted = unlisted_;
+  watch.is_gated = !empty() && !at(0).providers.empty();
   watch.is_meant_for_cpu = !empty();
   for (const Model& own : models_) {
     if (!own.model.is_required) continue;

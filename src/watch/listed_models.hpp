@@ -19,6 +19,8 @@ class ListedModels {
     size_t index = 0;
     /// It was loaded in that model's place, and has other contents.
     bool differs = false;
+    /// The listed file, if the session has its graph, and weights that whereran could not read.
+    std::string unverified_as;
   };
 
   /// It reads whole files.

@@ -149,6 +149,7 @@ class Reader {
     if (tag == "python") sighting_.interpreter = key.empty() ? "python" : key;
     if (tag == "variable") sighting_.surroundings.environment.push_back(key);
     if (tag == "error") sighting_.error = message_in(key);
+    if (tag == "weights") sighting_.has_given_weights = true;
     if (tag == "recorded") is_recorded_ = true;
     if (tag == "request-unknown") watched_.request_is_unknown = true;
     if (tag == "model") read_model_file(key);
@@ -308,7 +309,8 @@ uint64_t Sighting::likeness() const {
     for (const auto& [key, value] : *settings) add(key, value);
   }
   for (const auto& [name, size] : request.fixed_dims) add(name, size);
-  add(join(request.custom_op_libraries), listed_stamp, surroundings.user ? surroundings.user->id + 1 : 0U);
+  add(has_given_weights, join(request.custom_op_libraries), listed_stamp,
+      surroundings.user ? surroundings.user->id + 1 : 0U);
   for (const Assignment& assignment : request.assigned) {
     add(assignment.provider);
     for (const auto& op : assignment.ops) add(op);

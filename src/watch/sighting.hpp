@@ -36,6 +36,8 @@ struct Sighting {
   std::string interpreter;
   /// Its process is another user's, as whom this one cannot act. So none of its files is opened.
   bool is_foreign = false;
+  /// The application handed ORT some of the weights from its own memory.
+  bool has_given_weights = false;
   /// ListedModels::stamp, as it was made.
   std::string listed_stamp;
 

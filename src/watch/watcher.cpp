@@ -155,7 +155,8 @@ class Watcher {
     for (const Stopwatch waited; kit_.is_in_use() && waited.milliseconds() < kStragglerMilliseconds;) usleep(2000);
     Ledger& ledger = scene_.ledger;
     scene_.forget_ended_processes();
-    watch_.left_processes = kit_.is_in_use();
+    // When a service is told to end, a helper that has no session, such as a log shipper, may be the last to go.
+    watch_.left_processes = kit_.is_in_use() && !(is_hurried_ && ledger.processes().empty());
     ledger.flush_failures();
     // After SIGTERM, the service that takes this one's place may be on the GPU already.
     referee_->conclude(is_hurried_ || !ledger.processes().empty() ? Depth::Aside : Depth::Reasons);

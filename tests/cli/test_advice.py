@@ -1,6 +1,7 @@
 """Every copy is shown, and a change is advised only if the whole model was better with it."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -67,8 +68,27 @@ def test_an_option_that_adds_copies_is_not_advised_and_is_a_regression(save, tmp
     assert (changed.status, f"it has {copy_nodes(after)} copies" in changed.stdout) == (1, True)
 
 
-def pool_and_pad(opset):
-    body = 'p = MaxPool<kernel_shape = [3, 3]>(a) b = Pad<mode = "reflect">(p, pads)'
+@pytest.mark.parametrize(("largest", "is_advised"), [(1000, True), (1_700_000_000_000, False)])
+def test_an_option_that_changes_the_outputs_is_not_advised(save, tmp_path, largest, is_advised):
+    """With enableInt64, WebGPU computes in 32 bits."""
+    model = network("(int64[100000] t) => (y)", "d = Add(t, t) f = Cast<to = 1>(d) y = Neg(f)")
+    np.save(tmp_path / "t.npy", np.linspace(0, largest, 100_000).astype(np.int64))
+    result = check(save(model), "--inputs", tmp_path / "t.npy")
+    (finding,) = (finding for finding in result.report["findings"] if finding["code"] == "cpu-nodes")
+    assert ("enableInt64" in finding["help"], "wrong outputs" in result.finding("cpu-nodes")) == (
+        is_advised,
+        not is_advised,
+    )
+
+
+@pytest.mark.full
+def test_no_opset_is_advised_that_lacks_an_attributes_value(save):
+    advice = check(save(pool_and_pad(22, "wrap")), "--predict", runtime=DEV / "pip-gpu-1.23").finding("cpu-nodes")
+    assert int(re.search(r"export the model at opset (\d+)", advice)[1]) >= 19
+
+
+def pool_and_pad(opset, mode="reflect"):
+    body = f'p = MaxPool<kernel_shape = [3, 3]>(a) b = Pad<mode = "{mode}">(p, pads)'
     return sandwich(body, "1, 2, 9, 9", opset=opset, pads=[0, 0, 1, 1] * 2)
 
 

@@ -244,6 +244,12 @@ class Cases:
     def model_not_seen(self):
         return watch("true", flags=["--require", self.fixture("save")(perceptron())])
 
+    def model_not_listed(self):
+        report = json.loads((ROOT / "tests/fixtures/format-1/watch.json").read_text())
+        report["evidence"]["watch"] |= {"is_gated": True, "unlisted": ["other.onnx"]}
+        (self.folder / "r.json").write_text(json.dumps(report))
+        return whereran("report", self.folder / "r.json", "--rejudge", "--json")
+
     def unobserved(self):
         return watch("true")
 

@@ -53,6 +53,19 @@ def reserving(request):
         (reserving("{capabilities: [gpu, utility]}"), [CAPABILITIES]),
         ("gpus: all, environment: [NVIDIA_DRIVER_CAPABILITIES=utility]", [CAPABILITIES]),
         ("gpus: all, environment: {CUDA_VISIBLE_DEVICES: ''}", ["devices-hidden"]),
+        ("environment: [CUDA_VISIBLE_DEVICES=3], " + reserving("{capabilities: [gpu], count: 4}"), []),
+        (
+            "environment: [CUDA_VISIBLE_DEVICES=3], " + reserving("{capabilities: [gpu], device_ids: ['3']}"),
+            ["devices-hidden"],
+        ),
+        ("runtime: '${RUNTIME:-nvidia}'", []),
+        ("runtime: '${RUNTIME:-runc}'", [NO_GPU]),
+        ("privileged: true", [NO_GPU]),
+        (
+            "deploy: {resources: {reservations: {generic_resources: "
+            "[{discrete_resource_spec: {kind: NVIDIA-GPU, value: 1}}]}}}",
+            [],
+        ),
     ],
 )
 def test_compose(audit, service, codes):
@@ -99,6 +112,7 @@ def test_kubernetes(audit, pod, container, codes, status):
         ("gpus: all", 0),
         (reserving("{driver: amd, capabilities: [gpu]}"), 0),
         (reserving("{capabilities: [gpu, amd]}"), 0),
+        ("privileged: true", 0),
         ("runtime: amd", 1),
         ("runtime: amd, environment: [AMD_VISIBLE_DEVICES=void]", 1),
         ("environment: [AMD_VISIBLE_DEVICES=all]", 1),
@@ -141,6 +155,25 @@ def test_an_exporters_gpu_does_not_serve_the_application(audit):
     assert audit("services:\n  api: {image: app}\n  metrics: {image: dcgm-exporter, gpus: all}\n").status == 1
 
 
+@pytest.mark.parametrize(
+    ("service", "status"),
+    [
+        ("image: nvcr.io/nvidia/tritonserver", 1),
+        ("image: acme/onnxruntime-gpu", 1),
+        ("image: app, environment: [NVIDIA_VISIBLE_DEVICES=all]", 1),
+        ("image: app-openvino, environment: [NVIDIA_VISIBLE_DEVICES=all]", 0),
+        ("image: app", 0),
+    ],
+)
+def test_a_render_node_is_no_gpu_for_cuda(audit, service, status):
+    assert audit(f"services:\n  api: {{{service}, devices: [/dev/dri]}}\n").status == status
+
+
+def test_a_gpu_on_an_unrelated_container_does_not_serve_the_one_that_needs_it(audit):
+    result = audit("services:\n  api: {image: app-cuda}\n  logs: {image: fluentd, gpus: all}\n")
+    assert (result.status, result.finding(NO_GPU).split(":")[0]) == (1, "service api")
+
+
 def test_merged_keys_count(audit):
     assert audit("x-gpu: &gpu {gpus: all}\nservices:\n  api: {<<: *gpu, image: cuda}\n").codes == []
 
@@ -152,6 +185,7 @@ def test_the_shipped_examples_pass(name):
 
 def test_bad_files(audit):
     assert "file.YAML:2: this is not YAML" in audit("a: 1\nb: : [\n").refusal()
+    assert "hunter2" not in audit("password: *hunter2\n").refusal()
     assert "no Compose service" in audit("a: 1\n").refusal()
     assert "not YAML" in audit("[" * 100_000).refusal()
     laughs = "".join(f"l{i + 1}: &l{i + 1} [{', '.join([f'*l{i}'] * 9)}]\n" for i in range(12))

@@ -101,6 +101,49 @@ def test_scores_beside_boxes_are_judged_at_their_own_size(save):
     assert [compare(detector(score), detector(1)).status for score in (1, 0.3)] == [0, 1]
 
 
+def test_a_class_beside_boxes_must_be_the_same(save):
+    def detector(offset):
+        body = """c = ArgMax<axis = 1>(x) d = Add(c, offset) k = Cast<to = 10>(d) b = Mul(x, size)
+                  y = Concat<axis = 1>(b, k)"""
+        return save(network("(float16[20, 4] x) => (y)", body, offset=[offset], size=np.float16(640)))
+
+    assert [compare(detector(offset), detector(60)).status for offset in (60, 61)] == [0, 1]
+
+
+@pytest.mark.parametrize("masks", [[-1000], [-1e4, -1e9], [-300, -65504]])
+def test_masked_logits_hide_no_error_in_the_rest(save, masks):
+    def model(gain):
+        mask = np.resize(np.array([0, *masks], np.float32), 300)
+        return save(network("(float[300] x) => (y)", "a = Mul(x, k) y = Add(a, mask)", k=np.float32(gain), mask=mask))
+
+    assert [compare(model(gain), model(1)).status for gain in (1, 1.1)] == [0, 1]
+
+
+def test_an_input_that_float16_cannot_hold_is_the_exports_fault(save, tmp_path):
+    def model(kind, dtype):
+        return save(network(f"({kind}[64] x) => (y)", "y = Sub(x, base)", base=dtype(4096)))
+
+    np.save(tmp_path / "x.npy", 4096 + np.arange(64, dtype=np.float32) / 40)
+    result = compare(model("float16", np.float16), model("float", np.float32), "--inputs", tmp_path / "x.npy")
+    assert result.session["outputs"]["result"] != "match"
+
+
+def test_a_gate_takes_the_float32_golden_data_of_a_float16_model(save, tmp_path):
+    assert compare(save(network("(float[64] x) => (y)", "y = Exp(x)")), "--save", tmp_path / "golden").status == 0
+    save(network("(float16[64] x) => (y)", "y = Exp(x)"), "m.onnx")
+    (tmp_path / "whereran.toml").write_text('[[model]]\npath = "m.onnx"\ngolden = "golden"\n')
+    assert judged("gate", cwd=tmp_path).status == 0
+
+
+@pytest.mark.parametrize("head", ["n = Neg(a) y = Relu(n)", "y = Expand(zero, size)"], ids=["computed", "constant"])
+def test_another_output_does_not_vouch_for_a_blank_one_in_another_export(save, head):
+    def model(body):
+        return save(network("(float[64] x) => (a, y)", f"a = Exp(x) {body}", zero=np.float32(0), size=[64]))
+
+    result = compare(model(head), model("n = Neg(a) y = Relu(n)"))
+    assert (result.status, verdicts(result)) == (3, {"a": True, "y": None})
+
+
 def test_nan_on_both_sides_is_no_match(save):
     result = check(save(sandwich("b = Sqrt(a)")), *SOFTWARE)
     assert (result.status, result.session["outputs"]["result"]) == (3, "not-compared")

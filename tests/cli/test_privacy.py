@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
 
 from scripts.images import Layout
@@ -40,9 +41,10 @@ def saved(tmp_path):
         (LOOKUP, f"run(None, {{'x': np.array([{NUMBER}])}})", "Gather node. Name:'lookup' Status Message: indices"),
         (LOOKUP, f"run(7, {{'x': np.array([{NUMBER}])}})", "incompatible function arguments"),
         (LOOKUP, f"run(None, {{'x': ['{WORD}']}})", "Could not create tensor"),
+        (LOOKUP, f"run(None, {{'x': np.array([1]), '{WORD}': np.array([1])}})", "Invalid input name"),
         (PARSE, f"run(None, {{'x': np.array(['{WORD}'], object)}})", "Cast node. Name:'parse'"),
     ],
-    ids=["an index", "arguments", "a list", "a string"],
+    ids=["an index", "arguments", "a list", "a key", "a string"],
 )
 def test_an_applications_inputs_and_entries(save, saved, model, call, kept):
     body = f"""
@@ -68,6 +70,54 @@ def test_the_values_in_a_file_of_inputs(save, saved, tmp_path, command):
     result = judged(command, save(LOOKUP), *flags, *(["--out", tmp_path / "built"] if command == "prebuild" else []))
     saved.assert_clean(result)
     assert "Name:'lookup' Status Message: indices element out of data bounds" in result.finding("inputs-rejected")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        ["check", "m.onnx", "--provider", f"cuda:token {WORD}"],
+        ["check", "m.onnx", "--provider", f":token={WORD}"],
+        ["check", "m.onnx", "--session-config", f"azure.auth_key:{WORD}"],
+        ["watch", "--", f"python app.py --token={WORD}"],
+    ],
+)
+def test_a_mistyped_call(call):
+    assert WORD not in whereran(*call).refusal()
+
+
+def truncated(path):
+    path.write_bytes(path.read_bytes()[:-40])
+
+
+def without_weights(path):
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location="w.bin", size_threshold=0)
+    path.with_name("w.bin").unlink()
+
+
+def with_short_weights(path):
+    without_weights(path)
+    path.with_name("w.bin").write_bytes(b"short")
+
+
+def with_a_gap(path):
+    model = onnx.load(path)
+    model.graph.node[1].input[0] = "absent"
+    onnx.save(model, path)
+
+
+@pytest.mark.parametrize(
+    ("damage", "kept"),
+    [
+        (truncated, "Protobuf parsing failed"),
+        (without_weights, "External data path does not exist"),
+        (with_short_weights, "are out of bounds or can not be read in full"),
+        (with_a_gap, "Node input 'absent' is not a graph input"),
+    ],
+)
+def test_why_an_applications_model_does_not_load_is_kept(save, damage, kept):
+    damage(model := save(perceptron()))
+    result = watch(*script(model, "ort.InferenceSession(MODEL, providers=CPU)"))
+    assert kept in result.report["evidence"]["sessions"][0]["seen"]["load_error"], result.stderr
 
 
 def test_a_custom_operators_message(save):

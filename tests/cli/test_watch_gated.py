@@ -124,6 +124,83 @@ def test_other_weights_in_a_locked_models_place_are_drift(gated, before, load):
     assert (result.status, result.stdout, "error[lock-drift]" in result.stderr) == (1, "", True)
 
 
+def at_another_opset(model):
+    model.opset_import[0].version -= 1
+
+
+def with_another_output(model):
+    model.graph.output[0].name = model.graph.node[0].output[0]
+
+
+@pytest.mark.parametrize("change", [at_another_opset, with_another_output])
+def test_the_same_nodes_with_another_meaning_are_drift(gated, change):
+    change(model := perceptron())
+    gated.save(model, "new.onnx")
+    result = gated.lock().serve("sh", "-c", 'cp new.onnx m.onnx; exec "$@"', "sh", *ON_WEBGPU, "load=m.onnx", *SERVES)
+    assert (result.status, result.stdout, "error[lock-drift]" in result.stderr) == (1, "", True)
+
+
+@pytest.mark.parametrize(
+    ("give", "source"),
+    [
+        ("add_initializer(name, value)", "MODEL"),
+        ("add_external_initializers([name], [value])", "MODEL"),
+        ("add_external_initializers([name], [value])", "open(MODEL, 'rb').read()"),
+    ],
+)
+def test_weights_from_the_applications_memory_are_not_vouched_for_and_not_stopped(gated, give, source):
+    model = island()
+    model.graph.node.insert(0, onnx.helper.make_node("MatMul", ["given", "w"], ["x"]))
+    model.graph.input[0].name = "given"
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.eye(32, dtype=np.float32), "w"))
+    onnx.external_data_helper.set_external_data(model.graph.initializer[-1], "w.bin")
+    gated.save(model, "m.onnx")
+    body = f"""
+        name, value = "w", ort.OrtValue.ortvalue_from_numpy(np.zeros((32, 32), np.float32))
+        options = webgpu()
+        options.{give}
+        os.chdir("/")
+        ort.InferenceSession({source}, options).run(None, {{"given": X["x"]}})
+        print("serving")
+    """
+    result = gated.configure('path = "m.onnx"\nmax_cpu_nodes = 1').serve(*gated.python(body))
+    assert (result.status, result.stdout) == (3, "serving\n"), result.stderr
+    assert "warning[outputs-unchecked]" in result.stderr
+
+
+def test_a_model_that_the_gate_has_not_checked_is_no_pass_after_the_listed_one_ran(gated):
+    gated.save(retrained(), "cached.onnx")
+    body = """
+        ort.InferenceSession(MODEL, webgpu()).run(None, X)
+        ort.InferenceSession("cached.onnx", providers=CPU).run(None, X)
+        print("serving")
+    """
+    result = gated.serve(*gated.python(body))
+    assert (result.status, result.stdout) == (3, "serving\n")
+    assert "warning[model-not-listed]: the service ran cached.onnx" in result.stderr
+
+
+def test_an_accelerated_session_that_never_runs_does_not_hide_work_on_the_cpu(gated):
+    body = "idle = ort.InferenceSession(MODEL, webgpu())\nort.InferenceSession(MODEL, providers=CPU).run(None, X)"
+    result = watch(*gated.python(body), flags=["--strict", *ON_SOFTWARE])
+    assert (result.status, "every run was on the CPU" in result.finding("hardware-unproven")) == (3, True)
+
+
+def test_a_helper_that_outlives_a_service_which_was_told_to_end_is_no_fault(gated):
+    body = """
+        import signal, subprocess
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        ort.InferenceSession(MODEL, webgpu()).run(None, X)
+        subprocess.Popen(["sleep", "4"])
+        print("up", flush=True)
+        time.sleep(60)
+    """
+    with watching(*gated.python(body), flags=["--strict", *ON_SOFTWARE]) as running:
+        running.wait_for("up")
+        running.process.terminate()
+        assert running.result().status == 0
+
+
 def test_a_prebuilt_model_and_its_source_are_one_model(gated):
     flags = ["--runtime", WEBGPU, *ON_SOFTWARE, "--provider", "webgpu", "--kind", "portable", "--out", "built"]
     assert whereran("prebuild", "m.onnx", *flags, cwd=gated.folder).status == 0

@@ -97,6 +97,17 @@ TEST(Sensitivity, OneSensitiveValueExcusesNoDriftOfTheRest) {
   EXPECT_TRUE(measured(drifted, runs).differs());
 }
 
+TEST(Sensitivity, TwiceTheSpreadOfRoundingIsNoMatch) {
+  const auto shaken = [](double by) {
+    Values values = ramp(200);
+    for (size_t i = 0; i < values.size(); ++i) values[i] += i % 2 == 0 ? by : -by;
+    return values;
+  };
+  EXPECT_TRUE(measured(shaken(1.2), {shaken(-1)}).matches());
+  EXPECT_EQ(measured(shaken(1.8), {shaken(-1)}).doubt, Doubt::Sensitive);
+  EXPECT_TRUE(measured(shaken(2.5), {shaken(-1)}).differs());
+}
+
 TEST(Sensitivity, WhatRoundingScramblesIsNeitherRightNorWrong) {
   Values scrambled = ramp(200);
   std::ranges::reverse(scrambled);
