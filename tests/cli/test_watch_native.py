@@ -92,7 +92,9 @@ def test_no_provider(save, load):
 
 def test_the_cpu_by_name_is_no_finding_beside_an_accelerator_and_first_is_one(save):
     load = f"load={save(perceptron())}"
-    assert watch(NATIVE, "cpu", load, "run=1", "new-options", "provider=WebGPU", load).codes == ["software-adapter"]
+    assert watch(NATIVE, "cpu", load, "run=1", "new-options", "provider=WebGPU", load, "run=1").codes == [
+        "software-adapter"
+    ]
     result = watch(NATIVE, "cpu", "provider=WebGPU", load, "run=1")
     assert (result.judgement, result.codes) == (("fallback", "none", 0), ["provider-order", "cpu-only"])
 
