@@ -17,6 +17,7 @@ dependencies:
   - zstd-static
   - libopenssl-static
   - tomlplusplus
+  - utfcpp
   - yaml-cpp-static
   - libvulkan-headers
   - onnxruntime-cpp=1.24.2=*cpu

@@ -18,7 +18,7 @@ list(APPEND may_use_hook onnxruntime)
 set(pure_layers catalog evidence rules)
 set(pure_headers
     util/bytes.hpp util/encoding.hpp util/error.hpp util/names.hpp util/text.hpp util/units.hpp
-    algorithm array bit cctype charconv cmath compare concepts cstddef cstdint deque expected functional
+    algorithm array bit cctype charconv cmath compare concepts cstddef cstdint deque expected format functional
     initializer_list iterator limits map memory numbers numeric optional queue ranges set span string string_view
     tuple type_traits unordered_map unordered_set utility variant vector nlohmann/json.hpp nlohmann/json_fwd.hpp)
 
@@ -33,7 +33,7 @@ foreach(source IN LISTS sources)
     foreach(line IN LISTS includes)
       string(REGEX MATCH "[\"<]([^\">]+)" line "${line}")
       set(header "${CMAKE_MATCH_1}")
-      if(NOT header IN_LIST pure_headers AND NOT header MATCHES "^(catalog|evidence|rules)/[a-z_/]+\\.hpp$")
+      if(NOT header IN_LIST pure_headers AND NOT header MATCHES "^(catalog|evidence|rules)/[a-z_/]+\\.(hpp|def)$")
         message(SEND_ERROR "${source} may not use ${header}: rules do no I/O. See scripts/check_layers.cmake")
       endif()
     endforeach()

@@ -36,7 +36,8 @@ bool is_safe_option(std::string_view provider, std::string_view key, std::string
   if (is_one_of(lower(value), {"", "0", "1", "true", "false"})) return true;
   if (value.contains("://") || value == kWithheld) return false;
   if (!provider.empty())
-    return has(option_keys, key) || has(known_option_keys(provider), key) || affects_build(provider, key);
+    return has(option_keys, key) || has(split(descriptor_of(provider).keys.all, ' '), key) ||
+           affects_build(provider, key);
   // A build is compared by every entry of this group.
   if (has(entry_keys, key) || key.starts_with("optimization.")) return true;
   // ORT also takes a provider's option as the entry ep.PROVIDER.KEY.

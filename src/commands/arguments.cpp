@@ -6,7 +6,6 @@
 #include "catalog/providers.hpp"
 #include "evidence/settings.hpp"
 #include "model/tensor.hpp"
-#include "rules/codes.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"
 #include "util/names.hpp"
@@ -76,11 +75,12 @@ Strings library_paths(const Strings& paths, std::string_view flag) {
 }
 
 std::string why_not_predicted(const Provider& provider) {
-  if (provider.id.starts_with("tensorrt"))
+  if (provider.proof == Proof::CudaContext)
     return "TensorRT's own parser and builder choose its nodes, and they need a GPU";
   if (provider.proof == Proof::IsCpu) return "it needs no GPU, so it can be measured";
   if (provider.style == Style::Compiles) return "its compiler chooses its nodes, for the device that it finds";
-  if (provider.id == "webgpu") return "it can be measured with no GPU, on a software Vulkan driver such as lavapipe";
+  if (provider.proof == Proof::VulkanAdapter)
+    return "it can be measured with no GPU, on a software Vulkan driver such as lavapipe";
   return "whereran has stand-ins only for CUDA's libraries";
 }
 
@@ -90,10 +90,10 @@ void make_prediction(const SessionFlags& flags, CheckRequest& request) {
     throw InputError(
         "--predict runs nothing and loads no CUDA library or plugin, so it takes no --runs, --tolerance, --preload or "
         "--provider-library");
-  if (request.providers.empty()) request.providers = {{.id = "cuda"}};
-  const bool has_cuda = std::ranges::contains(request.providers, "cuda", &ProviderChoice::id);
+  if (request.providers.empty()) request.providers = {{std::string(kPredictable)}};
+  const bool has_cuda = std::ranges::contains(request.providers, kPredictable, &ProviderChoice::id);
   for (const ProviderChoice& choice : request.providers) {
-    if (choice.id == "cuda" || (choice.id == kCpu && has_cuda)) continue;
+    if (choice.id == kPredictable || (choice.id == kCpu && has_cuda)) continue;
     throw InputError(
         fmt("--predict: {} cannot be predicted: {}", choice.id, why_not_predicted(*find_provider(choice.id))),
         "predict with `--provider cuda` alone, or leave out --predict");
@@ -238,8 +238,7 @@ double parse_percent(std::string_view flag, std::string_view text) {
 
 Policy parse_policy(const ReportFlags& flags, Policy policy) {
   for (const auto& list : flags.allow) {
-    for (const auto& code : list.empty() ? Strings{""} : split(list, ','))
-      add_unique(policy.allow, std::string(require_code(code).name));
+    for (const auto& code : list.empty() ? Strings{""} : split(list, ',')) add_unique(policy.allow, require_code(code));
   }
   if (flags.max_cpu_nodes)
     policy.max_cpu_nodes = static_cast<uint64_t>(parse_whole_number("--max-cpu-nodes", *flags.max_cpu_nodes, 0));

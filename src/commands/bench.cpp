@@ -118,11 +118,10 @@ Status run_bench(const BenchFlags& given, const SessionFlags& given_session, con
     }
   }
   auto [evidence, subjects] = collect(targets, session, flags);
-  evidence.is_bench = true;
   Progress progress;
   run_benches(subjects, plan, evidence, [&](const std::string& text) { progress.show(text); });
   progress.show("");
-  return conclude(std::move(evidence), flags);
+  return conclude(Command::Bench, std::move(evidence), flags);
 }
 
 }  // namespace whereran

@@ -5,7 +5,7 @@ namespace whereran {
 
 Status run_check(const SessionFlags& session, const ReportFlags& flags) {
   const CheckRequest request = parse_request(session);
-  return conclude(collect({read_target(request, {request.inputs})}, session, flags).evidence, flags,
+  return conclude(Command::Check, collect({read_target(request, {request.inputs})}, session, flags).evidence, flags,
                   {.notes_fusion = flags.verbose});
 }
 

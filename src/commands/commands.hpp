@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "catalog/finding_codes.hpp"
 #include "rules/report.hpp"
 
 /// Each command takes its arguments as they were typed, returns the exit status, and throws InputError.

@@ -133,7 +133,7 @@ Status run_compare(const CompareFlags& compare, const SessionFlags& session, con
     throw InputError(
         fmt("--as {}: no output of any model in {} has such a shape", name_of(comparison.media), request.model),
         "leave out --as");
-  return conclude(std::move(evidence), flags);
+  return conclude(Command::Compare, std::move(evidence), flags);
 }
 
 }  // namespace whereran

@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "catalog/finding_codes.hpp"
 #include "catalog/providers.hpp"
-#include "rules/codes.hpp"
 #include "util/error.hpp"
 
 namespace whereran {
@@ -13,8 +13,7 @@ namespace {
 std::map<std::string, std::string> known_values() {
   Strings ids;
   for (const Provider& provider : providers()) ids.emplace_back(provider.id);
-  Strings names;
-  for (const Code& code : codes()) names.emplace_back(code.name);
+  const Strings& names = names_of(Code{});
   return {{"--provider", join(ids, " ")},
           {"--against", join(ids, " ")},
           {"--allow", join(names, " ")},

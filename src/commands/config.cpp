@@ -247,7 +247,7 @@ std::optional<int> take_from_config(SessionFlags& session, ReportFlags& flags) {
     if (!(session.*value)) session.*value = own.*value;
   }
   if (session.predict) session.preload = session.prebuilt = session.tolerance = std::nullopt;
-  flags.allow.insert(flags.allow.end(), config.allow.begin(), config.allow.end());
+  for (const Code code : config.allow) flags.allow.emplace_back(name_of(code));
   if (const auto most = found[0]->budget.max_cpu_nodes; most && !flags.max_cpu_nodes)
     flags.max_cpu_nodes = std::to_string(*most);
   return found[0]->steps;
@@ -255,6 +255,8 @@ std::optional<int> take_from_config(SessionFlags& session, ReportFlags& flags) {
 
 std::string config_text(const std::string& path, const Strings& models, const SessionFlags& session,
                         const ReportFlags& flags, const std::vector<Strings>& providers) {
+  Strings allowed;
+  for (const Code code : parse_policy(flags).allow) allowed.emplace_back(name_of(code));
   std::string text =
       "# What `whereran gate` requires. Paths start from this file's folder. After a change, run `whereran lock`.\n";
   if (session.runtimes.empty())
@@ -265,7 +267,7 @@ std::string config_text(const std::string& path, const Strings& models, const Se
       fmt("lock = {}\npreload = {}  # what the application does first: none, ort or torch\nallow = {}  "
           "# finding codes\n",
           toml_text(lock_name(path)), toml_text(name_of(parse_preload(session.preload.value_or("none")))),
-          toml_list(parse_policy(flags).allow));
+          toml_list(allowed));
   if (session.timeout) text += fmt("timeout = {}  # seconds\n", parse_request(session).timeout_seconds);
   for (const auto& [key, paths] :
        {std::pair{"provider_libraries", session.provider_libraries}, {"custom_ops", session.custom_ops}}) {

@@ -19,7 +19,7 @@ struct ConfiguredModel {
 struct Config {
   /// The runtime and the preload.
   SessionFlags session;
-  Strings allow;
+  std::vector<Code> allow;
   std::string lock;
   /// Otherwise the lock is used only if it is there.
   bool names_lock = false;

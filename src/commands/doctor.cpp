@@ -18,7 +18,7 @@ Status run_doctor(const SessionFlags& session, const ReportFlags& flags) {
     if (!std::string_view(error.what()).starts_with(kNoRuntime)) throw;
     evidence = {.machine = describe_machine(), .lacks_runtime = true};
   }
-  return conclude(std::move(evidence), flags);
+  return conclude(Command::Doctor, std::move(evidence), flags);
 }
 
 Status run_doctor_on_log(const std::string& path, const ReportFlags& flags) {
@@ -29,7 +29,7 @@ Status run_doctor_on_log(const std::string& path, const ReportFlags& flags) {
   const std::string start = is_file(path) ? decode_text(read_text(path, 128).value_or("")) : "";
   if (start.starts_with('{') && start.contains("\"schema\":") && start.contains("\"command\":"))
     throw InputError(fmt("{} is a report, and not a log", path), fmt("try `whereran report {}`", shell_quote(path)));
-  return conclude({.log = read_log(path)}, flags);
+  return conclude(Command::Doctor, {.log = read_log(path)}, flags);
 }
 
 }  // namespace whereran

@@ -151,7 +151,8 @@ Collected collect(const std::vector<Target>& targets, const SessionFlags& sessio
   return {std::move(evidence), std::move(subjects)};
 }
 
-Status conclude(Evidence evidence, const ReportFlags& flags, Policy policy) {
+Status conclude(Command command, Evidence evidence, const ReportFlags& flags, Policy policy) {
+  evidence.command = command;
   Report report = judge(std::move(evidence), parse_policy(flags, std::move(policy)));
   report.version = WHERERAN_VERSION;
   if (wants_html(flags)) report.media = media_of(report);

@@ -37,6 +37,6 @@ struct Collected {
 Collected collect(const std::vector<Target>& targets, const SessionFlags& session, const ReportFlags& flags);
 
 /// Judges and delivers.
-Status conclude(Evidence evidence, const ReportFlags& flags, Policy policy = {});
+Status conclude(Command command, Evidence evidence, const ReportFlags& flags, Policy policy = {});
 
 }  // namespace whereran

@@ -67,6 +67,7 @@ Report admit(const Config& config, GateEvidence gate, const ReportFlags& flags) 
     throw InputError(in_keys(error.what()), in_keys(error.help()));
   }
   honour_interrupt();
+  evidence.command = gate.is_locking ? Command::Lock : Command::Gate;
   evidence.gate = std::move(gate);
   evidence.gate->stopped_early = true;
   Report report = judge(evidence, policy);

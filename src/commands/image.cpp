@@ -17,7 +17,7 @@ Status run_image(const ImageFlags& image, const SessionFlags& session, const Rep
       throw InputError("these flags are for an image, and not for a file that runs one",
                        "give the file alone, and audit each of its images by itself");
     }
-    return conclude({.manifest = read_deployment(image.target)}, flags);
+    return conclude(Command::Image, {.manifest = read_deployment(image.target)}, flags);
   }
   if (image.driver && parse_version(*image.driver) < Version{100})
     throw InputError(fmt("--driver: \"{}\" is not a version of NVIDIA's driver", *image.driver),
@@ -36,7 +36,7 @@ Status run_image(const ImageFlags& image, const SessionFlags& session, const Rep
   progress.show("");
   evidence.driver = image.driver;
   evidence.sm = sm;
-  return conclude({.image = std::move(evidence)}, flags);
+  return conclude(Command::Image, {.image = std::move(evidence)}, flags);
 }
 
 }  // namespace whereran

@@ -45,7 +45,7 @@ void refuse_own_cache(const CheckRequest& request) {
 }
 
 std::vector<Artifact> kinds_to_try(const PrebuildFlags& flags, const std::string& provider) {
-  std::vector<Artifact> kinds = kinds_for(provider);
+  std::vector<Artifact> kinds = descriptor_of(provider).build.kinds;
   if (!flags.kind) return kinds;
   Strings names;
   for (const Artifact kind : kinds) {
@@ -95,7 +95,7 @@ Status build(const PrebuildFlags& prebuilding, const std::string& folder, const 
     for (const auto& [own, entrant] : target.parts)
       pipeline.parts.push_back({entrant.name, pipeline.parts.size(), entrant.runs_in_a_pass});
   }
-  return conclude(std::move(evidence), flags);
+  return conclude(Command::Prebuild, std::move(evidence), flags);
 }
 
 /// The models that the manifests in a folder were built from.
@@ -137,7 +137,7 @@ Status verify(const std::string& folder, const SessionFlags& session, const Repo
               flags)
           .evidence;
   evidence.prebuild = {.folder = folder, .is_verifying = true};
-  return conclude(std::move(evidence), flags);
+  return conclude(Command::Prebuild, std::move(evidence), flags);
 }
 
 }  // namespace

@@ -65,7 +65,7 @@ Status run_tune(const TuneFlags& tuning, const SessionFlags& session, const Repo
   tune(evidence, plan, [&](const std::string& text) { progress.show(text); });
   progress.show("");
   if (session.config) as_changes(evidence.tuning->snippets);
-  return conclude(std::move(evidence), flags);
+  return conclude(Command::Tune, std::move(evidence), flags);
 }
 
 }  // namespace whereran

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "catalog/providers.hpp"
 #include "evidence/request.hpp"
 #include "evidence/watch.hpp"
 

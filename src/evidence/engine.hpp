@@ -5,11 +5,6 @@
 /// What prebuild makes, and what is found when that is used.
 namespace whereran {
 
-/// A provider's cache for the model as it is; an EPContext model; the graph as ORT optimised it for the providers; or
-/// the graph with only those optimisations that suit any provider.
-enum class Artifact : uint8_t { Cache, Context, Optimised, Portable };
-constexpr auto names_of(Artifact /*tag*/) { return std::array{"cache", "ep-context", "optimised", "portable"}; }
-
 /// In a prebuilt folder.
 constexpr std::string_view kManifestFile = "whereran.manifest";
 constexpr std::string_view kBuiltModel = "model.onnx";

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "catalog/device_files.hpp"
 #include "evidence/comparison.hpp"
 #include "evidence/engine.hpp"
 #include "evidence/gate.hpp"
@@ -96,7 +97,7 @@ struct EngineUse {
 /// What the worker saw of its own use of devices.
 struct DeviceUse {
   /// The device nodes that it had open or mapped. Nothing if /proc would not say.
-  std::optional<Strings> open_nodes;
+  std::optional<std::vector<DeviceFile>> open_nodes;
   std::vector<DriverContext> contexts;
   std::vector<EngineUse> engines;
   /// The adapters on which the Vulkan loader says that a device was created.
@@ -241,7 +242,15 @@ struct Review {
 /// Raised when a stored field changes its meaning. Added fields need no new version: they default when absent.
 constexpr int kEvidenceVersion = 1;
 
+enum class Command : uint8_t { Check, Doctor, Bench, Compare, Tune, Prebuild, Lock, Gate, Watch, Inspect, Image, Diff };
+constexpr auto names_of(Command /*tag*/) {
+  return std::array{"check", "doctor", "bench", "compare", "tune",  "prebuild",
+                    "lock",  "gate",   "watch", "inspect", "image", "diff"};
+}
+
 struct Evidence {
+  /// A saved report stores it once, at its top.
+  Command command = Command::Check;
   int version = kEvidenceVersion;
   Machine machine;
   std::vector<SessionEvidence> sessions;
@@ -249,8 +258,6 @@ struct Evidence {
   std::optional<LogEvidence> log;
   std::optional<WatchEvidence> watch;
   std::vector<Pipeline> pipelines;
-  /// The command was bench, even if nothing could be timed.
-  bool is_bench = false;
   std::optional<GateEvidence> gate;
   /// doctor found none, so there are no sessions.
   bool lacks_runtime = false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "catalog/providers.hpp"
 #include "evidence/request.hpp"
 
 /// What gate and lock ask for and find.

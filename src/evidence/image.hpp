@@ -1,5 +1,7 @@
 #pragma once
 
+#include "catalog/device_files.hpp"
+#include "catalog/providers.hpp"
 #include "evidence/request.hpp"
 #include "evidence/setup.hpp"
 
@@ -95,8 +97,7 @@ struct Workload {
     std::optional<int64_t> count;
   };
   std::vector<Reservation> reservations;
-  /// Paths, or CDI names.
-  Strings devices;
+  std::vector<DeviceFile> devices;
   /// An init container that ends before its pod's containers start.
   bool is_init = false;
   /// Equal for the containers of one pod.

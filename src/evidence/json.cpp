@@ -7,6 +7,9 @@ namespace whereran {
 void to_json(Json& json, Element value) { json = element_name(value); }
 void from_json(const Json& json, Element& value) { value = element_from_name(json.get_ref<const std::string&>()); }
 
+void to_json(Json& json, const DeviceFile& value) { json = value.path; }
+void from_json(const Json& json, DeviceFile& value) { value = DeviceFile(json.get<std::string>()); }
+
 WHERERAN_JSON(ProviderChoice, id, options)
 WHERERAN_JSON(InputRequest, shapes, dims, files, seed, converts_floats)
 WHERERAN_JSON(RuntimeLocation, library, found_by, interpreter, from_conda, search_path, plugins, preload, preloaded)
@@ -25,7 +28,8 @@ WHERERAN_JSON(PathTrial, folders, libraries_load, providers_loaded)
 WHERERAN_JSON(ProviderSetup, id, cuda_major, code, libraries)
 WHERERAN_JSON(Wheel, name, version, installer)
 WHERERAN_JSON(Packages, runtimes, libraries, import_error, has_preload_dlls, torch_cuda, uses_uv, conda_prefix)
-WHERERAN_JSON(DeviceNode, path, access, vendor, group_id, group, mode)
+WHERERAN_STORED_AS(DeviceNode, file, "path")
+WHERERAN_JSON(DeviceNode, file, access, vendor, group_id, group, mode)
 WHERERAN_JSON(CudaDevice, name, sm)
 WHERERAN_JSON(CudaAnswer, library, status, cuda_version, devices)
 WHERERAN_JSON(CudnnAnswer, version, cuda_major)
@@ -70,18 +74,22 @@ WHERERAN_JSON(GpuLoad, id, name, is_device_wide, duty_cycle, memory_used, memory
               process_memory, clock_mhz, top_clock_mhz, power_watts, throttled_by)
 WHERERAN_JSON(SessionEvidence, request, seen, graph, ending, setup, watched, bench, engine)
 WHERERAN_JSON(Review, session, depth, model_file, runtime_file)
-WHERERAN_JSON(Evidence, version, machine, sessions, log, watch, pipelines, is_bench, gate, image, manifest, tuning,
-              prebuild, lacks_runtime)
 
-WHERERAN_SERIALIZED(CheckRequest)
-WHERERAN_SERIALIZED(Observations)
-WHERERAN_SERIALIZED(PlacedGraph)
-WHERERAN_SERIALIZED(DeviceFacts)
-WHERERAN_SERIALIZED(SessionEvidence)
-WHERERAN_SERIALIZED(Review)
-WHERERAN_SERIALIZED(std::vector<GpuLoad>)
+#define WHERERAN_EVIDENCE \
+  version, machine, sessions, log, watch, pipelines, gate, image, manifest, tuning, prebuild, lacks_runtime
 
-void require_sound(const Pipeline& pipeline, size_t sessions) {
+void to_json(Json& json, const Evidence& value) {
+  WHERERAN_PUT(Evidence, WHERERAN_EVIDENCE)
+  json["is_bench"] = value.command == Command::Bench;
+}
+
+void from_json(const Json& json, Evidence& value){WHERERAN_GET(Evidence, WHERERAN_EVIDENCE)}
+
+WHERERAN_SERIALIZED(CheckRequest) WHERERAN_SERIALIZED(Observations) WHERERAN_SERIALIZED(PlacedGraph)
+    WHERERAN_SERIALIZED(DeviceFacts) WHERERAN_SERIALIZED(SessionEvidence) WHERERAN_SERIALIZED(Review)
+        WHERERAN_SERIALIZED(std::vector<GpuLoad>)
+
+            void require_sound(const Pipeline& pipeline, size_t sessions) {
   const auto leads_nowhere = [&](const PipelinePart& part) { return part.session >= sessions; };
   if (pipeline.parts.empty() || std::ranges::any_of(pipeline.parts, leads_nowhere))
     throw FormatError("the parts of " + pipeline.folder + " are not among its sessions");

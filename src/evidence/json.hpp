@@ -23,6 +23,7 @@ T deserialize(std::string_view text);
 void to_json(nlohmann::ordered_json& json, Element value);
 void from_json(const nlohmann::ordered_json& json, Element& value);
 
+WHERERAN_DECLARE_JSON(DeviceFile)
 WHERERAN_DECLARE_JSON(Evidence)
 /// For evidence from a file. Throws FormatError if an index in it leads nowhere.
 void require_sound(const Evidence& value);

@@ -7,16 +7,11 @@
 #include <vector>
 
 #include "catalog/element_types.hpp"
+#include "evidence/change.hpp"
 #include "util/names.hpp"
 #include "util/text.hpp"
 
 namespace whereran {
-
-/// Why a node is on the CPU.
-enum class Reason : uint8_t { Unknown, NoKernel, Opset, Dtype, Attribute, Shape, Downstream, ProviderInactive };
-constexpr auto names_of(Reason /*tag*/) {
-  return std::array{"unknown", "no-kernel", "opset", "dtype", "attribute", "shape", "downstream", "provider-inactive"};
-}
 
 /// Where a tensor's value comes from. LoopState is a Loop body's counter or condition.
 enum class Source : uint8_t { Node, Input, Constant, LoopState };
@@ -30,9 +25,6 @@ struct Edge {
   Source source = Source::Node;
   bool is_model_output = false;
 };
-
-/// How Probe::change_text starts when the model can stay as it is.
-constexpr std::string_view kWithProviderOption = "with the provider option ";
 
 /// What ORT's log of a whole model shows on the CPU.
 struct CpuTally {
@@ -71,10 +63,9 @@ struct Probe {
   int64_t opset = 0;
   /// Nothing if the node could not be made to stand alone, or the time for probes ran out.
   std::optional<bool> taken_as_it_is;
-  /// The kind of change that made the provider take it: Opset, Dtype or Attribute.
-  std::optional<Reason> change;
-  /// That change in words: "at opset 21", "with float32 in place of int64", "without clip".
-  std::string change_text;
+  /// The model's own nodes that it stands for, and the change with which the provider took them.
+  Strings nodes;
+  std::optional<ProbeChange> change;
   int variants_tried = 0;
   /// Nothing if the whole model was not tried with that change, or did not load.
   std::optional<ChangeTrial> trial;

@@ -4,6 +4,17 @@
 
 namespace whereran {
 
+ProviderChoice automatic_choice(const Provider& provider) {
+  ProviderChoice choice{std::string(provider.id)};
+  if (!provider.keys.device.empty()) choice.options.emplace(provider.keys.device, provider.keys.automatic_device);
+  return choice;
+}
+
+std::string named_device_of(const std::vector<ProviderChoice>& providers) {
+  const auto found = std::ranges::find_if(providers, [](const auto& own) { return !own.named_device().empty(); });
+  return found == providers.end() ? "" : found->named_device();
+}
+
 int device_index(const ProviderChoice& provider) {
   const auto given = provider.options.find("device_id");
   return given == provider.options.end() ? 0 : static_cast<int>(parse_integer(given->second).value_or(0));
@@ -11,8 +22,8 @@ int device_index(const ProviderChoice& provider) {
 
 std::string cache_folder_of(const std::vector<ProviderChoice>& providers) {
   for (const auto& [id, options] : providers) {
-    const auto folder = options.find(std::string(cache_option(id)));
-    if (folder != options.end() && !folder->second.empty()) return folder->second;
+    const Strings& keys = descriptor_of(id).build.cache_folders;
+    if (!keys.empty() && !option_value(options, keys[0]).empty()) return options.at(keys[0]);
   }
   return "";
 }

@@ -8,17 +8,25 @@
 #include <vector>
 
 #include "catalog/element_types.hpp"
+#include "catalog/providers.hpp"
 #include "util/text.hpp"
 
 namespace whereran {
 
-using Options = std::map<std::string, std::string>;
-
 struct ProviderChoice {
   std::string id;
   Options options;
+
+  [[nodiscard]] const Provider& descriptor() const { return descriptor_of(id); }
+  /// The device that its options name, if it takes one by name.
+  [[nodiscard]] std::string named_device() const { return option_value(options, descriptor().keys.device); }
 };
 
+/// As whereran gives it if the user named no provider.
+ProviderChoice automatic_choice(const Provider& provider);
+
+/// The first device that one of them names. Empty if none does.
+std::string named_device_of(const std::vector<ProviderChoice>& providers);
 /// Its option device_id, or 0.
 int device_index(const ProviderChoice& provider);
 

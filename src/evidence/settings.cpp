@@ -49,7 +49,8 @@ Settings read_settings(const Options& settings) {
 
 std::string arena_to_shrink(const std::vector<ProviderChoice>& accelerators) {
   for (const ProviderChoice& provider : accelerators) {
-    if (is_one_of(provider.id, {"cuda", "tensorrt", "migraphx", "rocm"})) return fmt("gpu:{}", device_index(provider));
+    if (has(std::array{Memory::Cuda, Memory::Hip}, provider.descriptor().memory))
+      return fmt("gpu:{}", device_index(provider));
   }
   return "cpu:0";
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "catalog/device_files.hpp"
 #include "catalog/gpu_stack.hpp"
 #include "util/text.hpp"
 
@@ -105,7 +106,7 @@ enum class Access : uint8_t { Open, Denied, Revoked, Failed };
 constexpr auto names_of(Access /*tag*/) { return std::array{"open", "denied", "revoked", "failed"}; }
 
 struct DeviceNode {
-  std::string path;
+  DeviceFile file;
   /// Denied is the file's permissions (EACCES). Revoked is a cgroup's device filter (EPERM).
   Access access = Access::Open;
   /// Of a render node's GPU: "nvidia", "amd", "intel". Empty if sysfs does not say.

@@ -23,7 +23,7 @@ std::string group_name(unsigned id) {
 }
 
 DeviceNode try_node(const std::string& path) {
-  DeviceNode node{.path = path};
+  DeviceNode node{.file = DeviceFile(path)};
   if (const Descriptor device(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK)); !device) {
     node.access = errno == EACCES ? Access::Denied : Access::Failed;
     if (errno == EPERM) node.access = Access::Revoked;

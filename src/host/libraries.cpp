@@ -220,12 +220,13 @@ ProviderSetup survey_libraries(const FileFacts& files, const ProcessPlan& proces
     return row == nullptr || row->library.empty() ? "" : fmt("{}/{}", parent_folder(process.runtime), row->library);
   };
   surveyor.open_provider(plugin.empty() ? beside_runtime(provider.id) : plugin);
-  // TensorRT's provider takes its allocator and its copies from CUDA's.
-  if (provider.id == "tensorrt" && plugin.empty()) surveyor.open_provider(beside_runtime("cuda"));
-  if (provider.id == "webgpu") surveyor.open({{"libvulkan.so.1"}, Need::ToRun, "libvulkan.so.1"}, surveyor.runtime());
-  if (provider.id == "openvino" && provider.options.contains("device_type")) {
-    open_openvino_devices(files, surveyor, provider.options.at("device_type"));
-  }
+  const Provider& descriptor = provider.descriptor();
+  if (!descriptor.borrows_from.empty() && plugin.empty())
+    surveyor.open_provider(beside_runtime(descriptor.borrows_from));
+  if (const std::string loader(descriptor.driver_loader); !loader.empty())
+    surveyor.open({{loader}, Need::ToRun, loader}, surveyor.runtime());
+  if (descriptor.entry == Entry::OpenVino && !provider.named_device().empty())
+    open_openvino_devices(files, surveyor, provider.named_device());
   ProviderSetup setup = surveyor.setup();
   setup.id = provider.id;
   return setup;

@@ -26,7 +26,7 @@ Strings mapped_files(const std::string& proc) {
   return files;
 }
 
-std::optional<Strings> open_device_nodes(const std::string& proc) {
+std::optional<std::vector<DeviceFile>> open_device_nodes(const std::string& proc) {
   Strings paths = mapped_files(proc);
   const Strings descriptors = find_paths(proc + "/fd", "*");
   const size_t mapped = paths.size();
@@ -40,7 +40,7 @@ std::optional<Strings> open_device_nodes(const std::string& proc) {
     if (is_device_node(path)) add_unique(nodes, path);
   }
   std::ranges::sort(nodes);
-  return nodes;
+  return std::vector<DeviceFile>(nodes.begin(), nodes.end());
 }
 
 std::optional<std::string> mapped_library(std::string_view prefix, const std::string& proc) {

@@ -18,7 +18,7 @@ bool is_device_node(std::string_view path);
 Strings mapped_files(const std::string& proc = kOwnProcess);
 
 /// The device nodes that it has open or mapped, less terminals and the like. Nothing if /proc will not say.
-std::optional<Strings> open_device_nodes(const std::string& proc = kOwnProcess);
+std::optional<std::vector<DeviceFile>> open_device_nodes(const std::string& proc = kOwnProcess);
 
 /// The path of the mapped library whose file name starts with `prefix`.
 std::optional<std::string> mapped_library(std::string_view prefix, const std::string& proc = kOwnProcess);

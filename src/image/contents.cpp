@@ -119,13 +119,12 @@ ImageRuntime describe_runtime(const Tree& tree, const Launch& launch, const std:
     const bool is_beside = !provider.library.empty() && tree.real(fmt("{}/{}", folder, provider.library)) &&
                            (!in_place || (in_place->name != "onnxruntime" &&
                                           (provider.package.empty() || in_place->name == provider.package)));
-    const bool is_linked_in =
-        id == "webgpu" && ((!package.empty() && parse_version(runtime.version) >= Version{1, 22}) ||
-                           std::ranges::contains(packages.runtimes, "onnxruntime-webgpu", &Wheel::name));
+    const bool is_linked_in = provider.library.empty() && provider.automatic_rank > 0 &&
+                              ((!package.empty() && parse_version(runtime.version) >= Version{1, 22}) ||
+                               std::ranges::contains(packages.runtimes, "onnxruntime-" + id, &Wheel::name));
     if (!is_beside && !is_linked_in && !runtime.location.plugins.contains(id) && id != kCpu) continue;
     runtime.built_in.push_back(id);
-    if (provider.automatic_rank > 0)
-      ranked[provider.automatic_rank] = {id, id == "openvino" ? Options{{"device_type", "GPU"}} : Options{}};
+    if (provider.automatic_rank > 0) ranked[provider.automatic_rank] = automatic_choice(provider);
   }
   std::vector<ProviderChoice> wanted = launch.providers;
   if (wanted.empty() && !ranked.empty()) wanted = {ranked.begin()->second};

@@ -131,7 +131,8 @@ class ManifestReader {
       const std::string count = text(at(request, "count"));
       const Strings ids = texts(at(request, "device_ids"));
       const std::string driver = text(at(request, "driver"));
-      if (driver == "cdi") return void(workload.devices.insert(workload.devices.end(), ids.begin(), ids.end()));
+      for (const auto& id : driver == "cdi" ? ids : Strings{}) workload.devices.emplace_back(id);
+      if (driver == "cdi") return;
       const auto granted = ids.empty() ? parse_integer(count) : std::optional<int64_t>(std::ssize(ids));
       workload.reservations.push_back({capabilities, !count.empty() && !ids.empty(), count == "0", driver, granted});
     };
@@ -148,7 +149,7 @@ class ManifestReader {
     }
     for (const Node& device : items(at(service, "devices"))) {
       const std::string source = by_default(device.IsMap() ? text(at(device, "source")) : text(device));
-      workload.devices.push_back(source.substr(0, source.find(':')));
+      workload.devices.emplace_back(source.substr(0, source.find(':')));
     }
     workloads_.push_back(std::move(workload));
   }

@@ -29,21 +29,19 @@ bool is_on(const Options& options, const std::string& key) {
 bool is_off(const Options& options, const char* key) { return options.contains(key) && !is_on(options, key); }
 
 Arithmetic arithmetic_of_provider(const ProviderChoice& provider, const Options& variables) {
-  const auto& [id, options] = provider;
-  const auto uses = [&](const std::string& type, const std::string& variable) {
-    return is_on(options, "trt_" + type + "_enable") || is_on(options, "migraphx_" + type + "_enable") ||
-           (id == "migraphx" && is_on(variables, "ORT_MIGRAPHX_" + variable + "_ENABLE")) ||
-           (id == "tensorrt" && is_on(variables, "ORT_TENSORRT_" + variable + "_ENABLE"));
+  const Provider::Precision& precision = provider.descriptor().precision;
+  const auto uses = [&](const char* type, const char* variable) {
+    return !precision.option_prefix.empty() &&
+           (is_on(provider.options, fmt("{}{}_enable", precision.option_prefix, type)) ||
+            is_on(variables, fmt("{}{}_ENABLE", precision.variable_prefix, variable)));
   };
   if (uses("int8", "INT8") || uses("fp8", "FP8")) return Arithmetic::Int8;
   if (uses("bf16", "BF16")) return Arithmetic::BFloat16;
-  // OpenVINO picks float16 on a GPU unless it is told otherwise.
-  const auto precision = options.find("precision");
-  const bool is_exact = precision != options.end() && is_one_of(precision->second, {"FP32", "ACCURACY"});
-  if ((id == "openvino" && !is_exact) || uses("fp16", "FP16")) return Arithmetic::Float16;
-  const bool is_nvidia = is_one_of(id, {"cuda", "tensorrt", "tensorrt-rtx"});
-  return is_nvidia && !is_off(options, "use_tf32") && !is_off(variables, "NVIDIA_TF32_OVERRIDE") ? Arithmetic::Tf32
-                                                                                                 : Arithmetic::Float32;
+  const bool is_exact =
+      has(split(precision.exact_values, ' '), lower(option_value(provider.options, precision.exact_option)));
+  const Floats floats = is_exact ? Floats::Float32 : precision.usual;
+  if (floats == Floats::Float16 || uses("fp16", "FP16")) return Arithmetic::Float16;
+  return floats == Floats::Tf32 && !is_off(variables, "NVIDIA_TF32_OVERRIDE") ? Arithmetic::Tf32 : Arithmetic::Float32;
 }
 
 /// A small integer is an amount if it is a rounded float, as a pixel or a sample of sound is.

@@ -37,16 +37,18 @@ Variants with_other_types(const LoneNode& node) {
        {Element::Float32, Element::Float16, Element::Int32, Element::Int64, Element::Uint8, Element::Int8}) {
     for (const Element from : types) {
       if (from == to || (element_bits(to) == 8 && element_bits(from) != 8)) continue;
-      const std::string text = fmt("with {} in place of {}", element_name(to), element_name(from));
-      variants.push_back({Reason::Dtype, text, retyped(node, from, to, false)});
+      const ProbeChange change{Reason::Dtype, {WithType{from, to}}};
+      variants.push_back({change, retyped(node, from, to, false)});
       const auto same =
           std::ranges::count_if(node.inputs, [&](const auto& input) { return input && input->type == from; });
-      if (same > 1) variants.push_back({Reason::Dtype, text, retyped(node, from, to, true)});
+      if (same > 1) variants.push_back({change, retyped(node, from, to, true)});
     }
   }
   // Integers that stay integers keep their exact values.
-  std::ranges::stable_partition(variants,
-                                [](const auto& variant) { return variant.text == "with int32 in place of int64"; });
+  std::ranges::stable_partition(variants, [](const NodeVariant& variant) {
+    const WithType& edit = *variant.change.as<WithType>();
+    return edit.from == Element::Int64 && edit.to == Element::Int32;
+  });
   for (size_t i = 0; i < node.attributes.size(); ++i) {
     const LoneNode::Setting& attribute = node.attributes[i];
     if (!names_a_type(node, attribute) || attribute.integer == static_cast<int64_t>(Element::Float32)) continue;
@@ -56,9 +58,9 @@ Variants with_other_types(const LoneNode& node) {
     } else {
       changed.attributes.erase(changed.attributes.begin() + static_cast<ptrdiff_t>(i));
     }
-    variants.push_back({Reason::Dtype, "with a float32 result", changed});
+    variants.push_back({{Reason::Dtype, {WithResultType{}}}, changed});
     if (types.empty() || types[0] == Element::Float32 || !attribute.integer) continue;
-    variants.push_back({Reason::Dtype, fmt("with float32 in place of {}, and a float32 result", element_name(types[0])),
+    variants.push_back({{Reason::Dtype, {WithType{types[0], Element::Float32}, WithResultType{}}},
                         retyped(changed, types[0], Element::Float32, false)});
   }
   return variants;
@@ -67,7 +69,7 @@ Variants with_other_types(const LoneNode& node) {
 Variants with_other_attributes(const LoneNode& node) {
   Variants variants;
   const auto without = [&](const Strings& names) {
-    variants.push_back({Reason::Attribute, "without " + join(names, " and "), node});
+    variants.push_back({{Reason::Attribute, {WithoutAttributes{names}}}, node});
     std::erase_if(variants.back().node.attributes, [&](const auto& attribute) { return has(names, attribute.name); });
   };
   Strings optional;
@@ -80,19 +82,19 @@ Variants with_other_attributes(const LoneNode& node) {
     }
     const int64_t flag = attribute.integer.value_or(-1);
     if (flag != 0 && flag != 1) continue;
-    variants.push_back({Reason::Attribute, fmt("with {}={}", attribute.name, 1 - flag), node});
+    variants.push_back({{Reason::Attribute, {WithAttribute{attribute.name, 1 - flag}}}, node});
     variants.back().node.attributes[i] = integer_setting(attribute.name, 1 - flag);
   }
   for (size_t from_end = 1; from_end < node.inputs.size() && from_end <= kMostInputsDropped; ++from_end) {
     const size_t slot = node.inputs.size() - from_end;
     if (!node.inputs[slot]) continue;
-    variants.push_back({Reason::Attribute, fmt("without its optional input {}", node.inputs[slot]->name), node});
+    variants.push_back({{Reason::Attribute, {WithoutInput{node.inputs[slot]->name}}}, node});
     auto& inputs = variants.back().node.inputs;
     inputs[slot].reset();
     while (!inputs.empty() && !inputs.back()) inputs.pop_back();
   }
   if (node.outputs.size() > 1) {
-    variants.push_back({Reason::Attribute, "with its first output alone", node});
+    variants.push_back({{Reason::Attribute, {WithOutputs{1}}}, node});
     variants.back().node.outputs = {true};
   }
   if (optional.size() > 1) without(optional);
@@ -107,7 +109,7 @@ std::vector<NodeVariant> at_other_opsets(const LoneNode& node) {
   for (int64_t distance = 1; distance <= kOpsetsAhead; ++distance) {
     for (const int64_t opset : {node.opset - distance, node.opset + distance}) {
       if (opset < kOldestOpset || opset > std::max(kNewestOpset, node.opset)) continue;
-      variants.push_back({Reason::Opset, fmt("at opset {}", opset), node});
+      variants.push_back({{Reason::Opset, {AtOpset{opset}}}, node});
       variants.back().node.opset = opset;
     }
   }
@@ -126,9 +128,10 @@ std::vector<NodeVariant> variants_of(const LoneNode& node) {
     variants.insert(variants.end(), group->begin(), group->end());
   }
   for (const NodeVariant& type : types) {
-    if (is_float32 || !type.text.starts_with("with float32")) continue;
+    const auto* edit = type.change.as<WithType>();
+    if (is_float32 || edit == nullptr || edit->to != Element::Float32) continue;
     for (const NodeVariant& both : at_other_opsets(type.node)) {
-      variants.push_back({Reason::Dtype, fmt("{}, {}", type.text, both.text), both.node});
+      variants.emplace_back(type.change, both.node).change.edits.push_back(both.change.edits[0]);
     }
   }
   return variants;

@@ -8,10 +8,7 @@
 namespace whereran {
 
 struct NodeVariant {
-  /// Opset, Dtype or Attribute.
-  Reason change;
-  /// "at opset 21", "with float32 in place of int64", "without clip"
-  std::string text;
+  ProbeChange change;
   LoneNode node;
 };
 

@@ -22,6 +22,11 @@ struct Skeleton {
   bool names_were_unique = true;
   /// How many bytes each file of weights must have, by its path as the model gives it.
   std::map<std::string, uint64_t> external_files;
+
+  /// The name that the user's model has for a node.
+  [[nodiscard]] std::string original_name(const std::string& name) const {
+    return original_names.contains(name) ? original_names.at(name) : name;
+  }
 };
 
 /// Reads the ONNX file at `path`, skipping its weights. They are referred to by `root` plus their file's real path,

@@ -1,7 +1,7 @@
 #include "report/gate_view.hpp"
 
 #include "report/tuning_view.hpp"
-#include "rules/codes.hpp"
+#include "rules/judge.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
 
@@ -17,14 +17,14 @@ bool refuses(const Finding& finding) { return status_of({finding}) != Status::Pa
 }  // namespace
 
 Answer admission_answer(const Report& report) {
-  const bool is_lock = report.command == "lock";
+  const bool is_lock = report.command == Command::Lock;
   const Admission& admission = *report.admission;
   const std::string models = counted(report.sessions.size(), "model");
   const std::string lock = shortened(admission.lock.value_or(""));
   Strings refusing;
   Strings allowed;
   for (const Finding& finding : report.findings) {
-    if (finding.allowed || refuses(finding)) add_unique(finding.allowed ? allowed : refusing, finding.code);
+    if (finding.allowed || refuses(finding)) add_unique(finding.allowed ? allowed : refusing, fmt("{}", finding.code));
   }
   Answer answer{is_lock ? "NOT PINNED" : "REFUSED", Tone::Bad, "", "for " + join(refusing)};
   if (report.status == Status::Passed) {

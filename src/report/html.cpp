@@ -91,7 +91,7 @@ std::string sessions_html(const Report& report) {
   size_t shown = 0;
   for (size_t index = 0; index < report.sessions.size(); ++index) {
     const SessionReport& session = report.sessions[index];
-    if (session.model.empty() || (session.made_by && !groups.insert(session.made_by->group).second)) continue;
+    if (session.has_test_model() || (session.made_by && !groups.insert(session.made_by->group).second)) continue;
     if (++shown <= kMostSessions) body += session_html(report, index);
   }
   return shown <= kMostSessions

@@ -36,7 +36,7 @@ Answer image_answer(const Report& report) {
   const std::string name = shortened(image.target);
   Answer answer{"NO KNOWN FAULT", Tone::Plain, image.target,
                 name + " was read and not run, so only `whereran gate` in the container can prove it"};
-  if (std::ranges::contains(report.findings, "image-unchecked", &Finding::code))
+  if (std::ranges::contains(report.findings, Code::ImageUnchecked, &Finding::code))
     answer = {"UNCHECKED", Tone::Doubtful, image.target, name + " may or may not work"};
   if (faults > 0) answer = {"NOT READY", Tone::Bad, image.target, fmt("{} has {}", name, counted(faults, "fault"))};
   for (const WorkloadResult& workload : image.workloads)

@@ -120,6 +120,7 @@ Report parse_report(std::string_view bytes) {
           fmt("its schema is {}, and this whereran reads {}", dump(json["schema"]).substr(0, 20), kReportSchema));
     }
     auto report = json.get<Report>();
+    report.evidence.command = report.command;
     require_sound(report.evidence);
     if (report.prebuild) require_sound(*report.prebuild, report.sessions.size());
     if (report.tuning && report.sessions.empty()) throw FormatError("it has no session that was tuned");

@@ -1,6 +1,6 @@
 #include "report/formats.hpp"
 #include "report/view.hpp"
-#include "rules/codes.hpp"
+#include "rules/judge.hpp"
 
 namespace whereran {
 namespace {
@@ -27,7 +27,7 @@ std::string render_junit(const Report& report) {
   std::string cases;
   Strings models;
   for (const Answer& answer : answers_of(report)) {
-    models.push_back(escape_markup(answer.subject.empty() ? report.command : answer.subject));
+    models.push_back(escape_markup(answer.subject.empty() ? name_of(report.command) : answer.subject));
     cases += fmt("    <testcase classname=\"{}\" name=\"verdict: {}\"><system-out>{}\n{}</system-out></testcase>\n",
                  models.back(), lower(answer.word), escape_markup(answer.sentence), lines_of(answer));
   }
@@ -36,7 +36,7 @@ std::string render_junit(const Report& report) {
   for (const Finding& finding : findings_of(report)) {
     const Status status = status_of({finding}, report.policy);
     const std::string details = lines_of(finding.evidence) + lines_of({{"help", finding.help}});
-    const std::string code = escape_markup(finding.code);
+    const Code code = finding.code;
     std::string outcome =
         fmt("<system-out>{}{}</system-out>", lines_of({{finding_label(finding), finding.message}}), details);
     if (status != Status::Passed) {
@@ -50,7 +50,7 @@ std::string render_junit(const Report& report) {
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
       "  <testsuite name=\"whereran {}\" tests=\"{}\" failures=\"{}\" errors=\"{}\">\n{}  "
       "</testsuite>\n</testsuites>\n",
-      escape_markup(report.command), models.size() + report.findings.size(), failures, errors, cases);
+      report.command, models.size() + report.findings.size(), failures, errors, cases);
 }
 
 }  // namespace whereran

@@ -158,7 +158,7 @@ std::string render_metrics(const Report& report, const std::vector<GpuLoad>& gpu
     if (about.empty()) about = {label("model", report.application ? "" : join(models))};
     for (const auto& model : about) {
       gauges.add("findings", "Findings of each code.",
-                 {model, label("code", finding.code), label("severity", name_of(finding.severity)),
+                 {model, label("code", name_of(finding.code)), label("severity", name_of(finding.severity)),
                   label("allowed", finding.allowed ? "true" : "false")},
                  1, Gauges::Merge::Sum);
     }

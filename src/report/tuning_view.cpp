@@ -134,11 +134,11 @@ Answer prebuild_answer(const Report& report) {
   const Tone tone = report.status == Status::Passed ? Tone::Good : Tone::Plain;
   if (prebuild.is_installed) answer = {"BUILT", tone, prebuild.folder, fmt("{}: {}", folder, proof)};
   if (prebuild.is_verifying) {
-    const auto raises = [&](const char* code) { return std::ranges::contains(report.findings, code, &Finding::code); };
+    const auto raises = [&](Code code) { return std::ranges::contains(report.findings, code, &Finding::code); };
     answer = {"CURRENT", tone, prebuild.folder, fmt("{} is for this set-up, and {}", folder, proof)};
-    if (raises("engine-unverified"))
+    if (raises(Code::EngineUnverified))
       answer = {"UNVERIFIED", Tone::Doubtful, prebuild.folder, fmt("it is not known whether {} is current", folder)};
-    if (raises("engine-stale") || raises("engine-rebuilt"))
+    if (raises(Code::EngineStale) || raises(Code::EngineRebuilt))
       answer = {"STALE", Tone::Bad, prebuild.folder, folder + " has to be built again"};
   }
   Table table{"", {"built", "size", "cold start before", "after", "outputs"}};

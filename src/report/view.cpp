@@ -96,7 +96,7 @@ Table environment_table(const Machine& machine, const SessionReport& session) {
                 {"built in", join(session.built_in)},
                 {"CPU", fmt("{}, {}", machine.cpu, counted(static_cast<uint64_t>(machine.cores), "core"))},
                 {"OS", fmt("{}, Linux {}, glibc {}", machine.os, machine.kernel, machine.glibc)}};
-  if (!session.model.empty()) table.rows.insert(table.rows.begin(), {"model", session.model});
+  if (!session.has_test_model()) table.rows.insert(table.rows.begin(), {"model", session.model});
   for (const Gpu& gpu : machine.gpus) {
     table.rows.push_back(
         {"GPU", fmt("{} {}{}", gpu.name, gpu.pci_address, gpu.driver.empty() ? "" : ", driver " + gpu.driver)});
@@ -176,11 +176,11 @@ std::vector<Fact> proof_rows(const SessionReport& session) {
   for (const auto& [key, value] : session.settings) settings.push_back(fmt("{}={}", key, value));
   if (!settings.empty()) rows.push_back({"settings", join(settings)});
   if (session.engine) rows.push_back({"prebuilt", engine_text(*session.engine)});
-  if (session.model.empty()) {
+  if (session.has_test_model()) {
     rows.insert(rows.end(), session.stack.begin(), session.stack.end());
     if (session.active.size() > 1) rows.push_back({"hardware", hardware_text(session)});
   }
-  if (session.model.empty() || session.active.empty()) return rows;
+  if (session.has_test_model() || session.active.empty()) return rows;
   rows.push_back({"assigned", assigned_text(session)});
   if (session.cost && session.cost->all_copies() > 0) rows.push_back({"copies", copies_row(*session.cost)});
   const bool is_predicted = session.basis == Basis::Predicted;
@@ -281,14 +281,14 @@ Answer verdict_answer(const SessionReport& session) {
   if (session.verdict == Verdict::Accelerated) tone = Tone::Good;
   if (session.basis == Basis::Predicted && session.placement == Placement::Full) tone = Tone::Plain;
   if (session.lacks_code_for_sm) std::tie(word, tone) = std::pair("PREDICTED FAILURE", Tone::Bad);
-  if (session.verdict == Verdict::Cpu && (!session.automatic || session.model.empty())) tone = Tone::Plain;
+  if (session.verdict == Verdict::Cpu && (!session.automatic || session.has_test_model())) tone = Tone::Plain;
   return {word, tone, session.model, fmt("{} {}", shortened(session.model), session.summary), proof_rows(session)};
 }
 
 std::vector<Answer> answers_of(const Report& report) {
   const bool has_errors = std::ranges::contains(report.findings, Severity::Error, &Finding::severity);
   if (report.image) return {image_answer(report)};
-  if (report.command == "doctor" && report.sessions.empty() && report.environment) {
+  if (report.command == Command::Doctor && report.sessions.empty() && report.environment) {
     Answer answer{"NOT READY", Tone::Bad, "", "this machine has no runtime"};
     for (const Strings& row : environment_table(*report.environment, {}).rows) {
       if (!is_one_of(row[0], {"runtime", "built in"})) answer.rows.push_back({row[0], row[1]});
@@ -304,13 +304,14 @@ std::vector<Answer> answers_of(const Report& report) {
     answers.push_back(prebuild_answer(report));
     return answers;
   }
-  if (!report.pipelines.empty() || is_one_of(report.command, {"bench", "compare"})) return subject_answers(report);
+  if (!report.pipelines.empty() || is_one_of(report.command, {Command::Bench, Command::Compare}))
+    return subject_answers(report);
   if (is_by_version(report)) return {versions_answer(report.sessions)};
   std::vector<Answer> answers;
   if (report.log) answers.push_back(log_answer(*report.log, has_errors, !report.findings.empty()));
   for (const auto& alike : alike_sessions(report)) {
     const SessionReport& session = *alike[0];
-    answers.push_back(session.model.empty() ? doctors_answer(session, has_errors) : verdict_answer(session));
+    answers.push_back(session.has_test_model() ? doctors_answer(session, has_errors) : verdict_answer(session));
     if (report.application) say_where_made(report, alike, answers.back());
   }
   if (report.application && report.sessions.empty())
@@ -349,7 +350,7 @@ std::vector<Table> detail_tables(const Report& report) {
     // The model and its runtime head each session's tables, and the machine is told once.
     if (!tables.empty()) environment = {"Session", environment.header, {environment.rows[0], environment.rows[1]}};
     tables.insert(tables.end(), {environment, libraries_table(session.libraries)});
-    if (session.model.empty()) continue;
+    if (session.has_test_model()) continue;
     const Cost cost = session.cost.value_or(Cost{});
     tables.insert(tables.end(), {inputs_table(session), fusions_table(session), operators_table(cost),
                                  islands_table(cost), copies_table(cost), nodes_table(session)});

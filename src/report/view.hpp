@@ -46,7 +46,7 @@ std::string runtime_home(const std::string& path);
 
 /// Whether it is a check of one model on several runtimes.
 inline bool is_by_version(const Report& report) {
-  return report.command == "check" && report.sessions.size() > 1 && report.pipelines.empty();
+  return report.command == Command::Check && report.sessions.size() > 1 && report.pipelines.empty();
 }
 
 /// Each without its end, and safe to show.

@@ -9,8 +9,8 @@ namespace whereran {
 namespace {
 
 Finding denied(const Workup& workup, const DeviceNode& node) {
-  Finding finding{.code = "device-permission",
-                  .message = fmt("this user may not open {}", node.path),
+  Finding finding{.code = Code::DevicePermission,
+                  .message = fmt("this user may not open {}", node.file.path),
                   .evidence = {{"its group", node.group.empty() ? std::to_string(node.group_id)
                                                                 : fmt("{} ({})", node.group, node.group_id)}}};
   const Engine engine = workup.setup.container.engine;
@@ -23,7 +23,7 @@ Finding denied(const Workup& workup, const DeviceNode& node) {
     finding.help =
         fmt("on the host, give it a group that may use it: `sudo chgrp video {0} && sudo chmod g+rw {0}`, and a udev "
             "rule to keep that",
-            shell_quote(node.path));
+            shell_quote(node.file.path));
   } else if (engine == Engine::Kubernetes) {
     finding.help = fmt("give the pod `securityContext: {{supplementalGroups: [{}]}}`", node.group_id);
   } else if (engine == Engine::Podman) {
@@ -42,19 +42,20 @@ Finding revoked(const Workup& workup, const DeviceNode& node) {
   const Container& container = workup.setup.container;
   // Apptainer has no cgroup of its own.
   if (container.engine == Engine::None || container.engine == Engine::Apptainer) {
-    return {.code = "device-permission",
-            .message = fmt("this process's cgroup does not allow {}", node.path),
+    return {.code = Code::DevicePermission,
+            .message = fmt("this process's cgroup does not allow {}", node.file.path),
             .help =
                 "ask the scheduler for a GPU, as with Slurm's `--gres=gpu:1`, or allow it in the systemd unit's "
                 "DeviceAllow"};
   }
-  if (!node.path.starts_with("/dev/nvidia")) {
-    Finding finding = container_has_no_gpu(workup, node.path == "/dev/kfd" ? "amd" : node.vendor);
-    finding.evidence = {{node.path, "is mounted, but the cgroup does not allow it, as when it is given as a volume"}};
+  if (!node.file.is_nvidias()) {
+    Finding finding = container_has_no_gpu(workup, node.file.is(DeviceKind::AmdCompute) ? "amd" : node.vendor);
+    finding.evidence = {
+        {node.file.path, "is mounted, but the cgroup does not allow it, as when it is given as a volume"}};
     return finding;
   }
-  Finding finding{.code = "container-lost-gpu",
-                  .message = fmt("the container has {}, but its cgroup no longer allows it", node.path),
+  Finding finding{.code = Code::ContainerLostGpu,
+                  .message = fmt("the container has {}, but its cgroup no longer allows it", node.file.path),
                   .evidence = {{"usual cause",
                                 "`systemctl daemon-reload` on the host, or an update of the container, when the legacy "
                                 "hook added the GPU"}}};
@@ -68,15 +69,13 @@ Finding revoked(const Workup& workup, const DeviceNode& node) {
 
 }  // namespace
 
-std::optional<Finding> access_fault(const Workup& workup, const Strings& prefixes, std::string_view vendor) {
-  for (const auto& prefix : prefixes) {
+std::optional<Finding> access_fault(const Workup& workup, std::initializer_list<DeviceKind> kinds,
+                                    std::string_view vendor) {
+  for (const DeviceKind kind : kinds) {
     const DeviceNode* closed = nullptr;
     bool any_opens = false;
     for (const DeviceNode& node : workup.setup.devices.nodes) {
-      // "/dev/nvidia" stands for the GPUs' own nodes, and not for nvidiactl.
-      const bool matches = node.path.starts_with(prefix) &&
-                           node.path.find_first_not_of("0123456789", prefix.size()) == std::string::npos;
-      if (!matches || (!vendor.empty() && !node.vendor.empty() && node.vendor != vendor)) continue;
+      if (!node.file.is(kind) || (!vendor.empty() && !node.vendor.empty() && node.vendor != vendor)) continue;
       any_opens |= node.access == Access::Open;
       if (closed == nullptr && (node.access == Access::Denied || node.access == Access::Revoked)) closed = &node;
     }
@@ -88,7 +87,7 @@ std::optional<Finding> access_fault(const Workup& workup, const Strings& prefixe
 
 Finding container_has_no_gpu(const Workup& workup, std::string_view vendor) {
   const Engine engine = workup.setup.container.engine;
-  Finding finding{.code = "container-no-gpu",
+  Finding finding{.code = Code::ContainerNoGpu,
                   .message = fmt("this {} was started with no GPU", engine == Engine::Kubernetes ? "pod" : "container"),
                   .help = pass_gpu(engine, vendor)};
   const auto gpu = std::ranges::find(workup.machine.gpus, vendor, &Gpu::vendor);
@@ -111,7 +110,7 @@ std::optional<Finding> hidden_by_variable(const Workup& workup, const Strings& n
     if (!value ||
         !(trim(*value).empty() || value->starts_with('-') || is_one_of(lower(*value), {"none", "nodevfiles"})))
       continue;
-    return Finding{.code = "devices-hidden",
+    return Finding{.code = Code::DevicesHidden,
                    .message = fmt("{}=\"{}\" hides every GPU", name, *value),
                    .help = fmt("`unset {}`. If a scheduler set it, ask that for a GPU", name)};
   }
@@ -131,7 +130,7 @@ Finding missing_capability(const Workup& workup, std::string_view capability) {
   if (given.empty()) given = "utility,compute";
   const std::string value = fmt("{},{}", given, capability);
   return {
-      .code = "container-capabilities",
+      .code = Code::ContainerCapabilities,
       .message = fmt(
           "the container has a GPU but not the driver's {} libraries, so nvidia-smi may work and the provider cannot",
           capability),

@@ -35,12 +35,13 @@ class BudgetJudge {
     report_.admission->budgets.push_back(
         {candidate_.path, key, limit, measured, measured ? std::optional(is_met) : std::nullopt, detail});
     if (measured && is_met) return;
-    Finding finding{.code = is_one_of(key, {"p95_ms", "min_speedup_over_cpu"}) ? "latency-budget" : "resource-budget",
-                    .message = fmt("{} misses {} = {:g}: {}", shortened(candidate_.path), key, limit, detail),
-                    .help = "`whereran bench` shows where the time and the memory go",
-                    .sessions = sessions_};
+    Finding finding{
+        .code = is_one_of(key, {"p95_ms", "min_speedup_over_cpu"}) ? Code::LatencyBudget : Code::ResourceBudget,
+        .message = fmt("{} misses {} = {:g}: {}", shortened(candidate_.path), key, limit, detail),
+        .help = "`whereran bench` shows where the time and the memory go",
+        .sessions = sessions_};
     if (!measured) {
-      finding.code = "budget-unmeasured";
+      finding.code = Code::BudgetUnmeasured;
       finding.severity = Severity::Warning;
       finding.message =
           fmt("it is not known whether {} meets {} = {:g}: {}", shortened(candidate_.path), key, limit, detail);
@@ -98,7 +99,7 @@ class BudgetJudge {
 void add_drift(const GateEvidence& gate, const std::vector<Pin>& current, Report& report) {
   const auto add = [&](const std::string& message, std::vector<Fact> facts, std::vector<size_t> sessions) {
     facts.resize(std::min(facts.size(), kMostDriftRows));
-    report.findings.push_back({.code = "lock-drift",
+    report.findings.push_back({.code = Code::LockDrift,
                                .message = message,
                                .evidence = std::move(facts),
                                .help = "put back what changed; or if the change is meant, run `whereran lock`",
@@ -116,8 +117,9 @@ void add_drift(const GateEvidence& gate, const std::vector<Pin>& current, Report
     const std::vector<Fact> drift = drift_between(*pinned, current[session], gate.rules);
     left.erase(pinned);
     if (drift.empty()) continue;
-    const auto same = std::ranges::find_if(
-        report.findings, [&](const Finding& other) { return other.code == "lock-drift" && other.evidence == drift; });
+    const auto same = std::ranges::find_if(report.findings, [&](const Finding& other) {
+      return other.code == Code::LockDrift && other.evidence == drift;
+    });
     same != report.findings.end() ? same->sessions.push_back(session)
                                   : add(fmt("the set-up has drifted from {}", lock), drift, {session});
   }
@@ -131,11 +133,11 @@ void require_proof(size_t index, Report& report) {
   const auto speaks_for_it = [&](const Finding& finding) {
     const bool refuses = finding.severity == Severity::Error && !has(report.policy.allow, finding.code);
     return has(finding.sessions, index) &&
-           (refuses || finding.code == "hardware-unproven" ||
-            (session.timing.runs > 0 && is_one_of(finding.code, {"software-adapter", "cpu-only"})));
+           (refuses || finding.code == Code::HardwareUnproven ||
+            (session.timing.runs > 0 && is_one_of(finding.code, {Code::SoftwareAdapter, Code::CpuOnly})));
   };
   if (std::ranges::any_of(report.findings, speaks_for_it)) return;
-  report.findings.push_back({.code = "hardware-unproven",
+  report.findings.push_back({.code = Code::HardwareUnproven,
                              .severity = Severity::Warning,
                              .message = fmt("nothing proves that {} runs on real hardware", shortened(session.model)),
                              .help = "fix what keeps it from running",
@@ -155,7 +157,7 @@ void require_compared_outputs(const SessionEvidence& evidence, size_t index, Rep
       std::ranges::any_of(report.findings, refuses))
     return;
   report.findings.push_back(
-      {.code = "outputs-unchecked",
+      {.code = Code::OutputsUnchecked,
        .severity = Severity::Warning,
        .message = fmt("the check of {} ended before its outputs were compared", shortened(session.model)),
        .help = "fix what ended it",
@@ -166,7 +168,6 @@ void require_compared_outputs(const SessionEvidence& evidence, size_t index, Rep
 
 void add_admission(const Evidence& evidence, Report& report) {
   const GateEvidence& gate = evidence.gate.value();
-  report.command = gate.is_locking ? "lock" : "gate";
   report.admission = {.lock = gate.lock_file.empty() ? std::nullopt : std::optional(gate.lock_file)};
   for (size_t session = 0; session < report.sessions.size(); ++session) {
     require_proof(session, report);

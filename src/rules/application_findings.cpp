@@ -14,7 +14,7 @@ bool has_any_session(const Report& report) {
 }
 
 Finding crash_finding(const WatchEvidence& watch) {
-  return {.code = "runtime-crashed",
+  return {.code = Code::RuntimeCrashed,
           .severity = watch.crashed_beside ? Severity::Warning : Severity::Error,
           .message = fmt("{} died of {} while one of its threads was in ONNX Runtime, {}", watch.application.command,
                          watch.application.signal.value_or("a fault"),
@@ -24,7 +24,7 @@ Finding crash_finding(const WatchEvidence& watch) {
 
 Finding unobserved(const WatchEvidence& watch, const Report& report) {
   const bool has_session = has_any_session(report);
-  Finding finding{.code = "unobserved",
+  Finding finding{.code = Code::Unobserved,
                   .severity = report.policy.is_strict && !watch.losses.empty() ? Severity::Error : Severity::Warning,
                   .message = fmt("{} in {}, so {} known about where its models ran",
                                  has_session ? "some sessions may have gone unseen" : "no session was seen",
@@ -54,7 +54,7 @@ std::optional<Finding> models_not_seen(const WatchEvidence& watch, const Report&
   Strings missing = watch.never_loaded;
   if (!watch.unlisted.empty()) missing.insert(missing.end(), watch.never_run.begin(), watch.never_run.end());
   if (missing.empty()) return std::nullopt;
-  Finding finding{.code = "model-not-seen",
+  Finding finding{.code = Code::ModelNotSeen,
                   .severity = is_accounted_for ? Severity::Note : Severity::Warning,
                   .message = fmt("{} must be accelerated, and {} not been seen to run on an accelerator",
                                  join_some(missing, kMostModelsNamed), missing.size() == 1 ? "has" : "have"),
@@ -69,7 +69,7 @@ std::optional<Finding> models_not_seen(const WatchEvidence& watch, const Report&
 std::optional<Finding> models_not_listed(const WatchEvidence& watch) {
   if (!watch.is_gated || watch.unlisted.empty()) return std::nullopt;
   return Finding{
-      .code = "model-not-listed",
+      .code = Code::ModelNotListed,
       .severity = Severity::Warning,
       .message = fmt("the service ran {}, which the gate has not checked", join_some(watch.unlisted, kMostModelsNamed)),
       .help =
@@ -88,7 +88,7 @@ std::optional<Finding> only_ran_on_the_cpu(const WatchEvidence& watch, const Rep
     if (!is_on_cpu || session.timing.runs > 0) add_unique(is_on_cpu ? busy : idle, session.model);
   }
   if (idle.empty() || busy.empty() || watch.omitted_sessions > 0) return std::nullopt;
-  return Finding{.code = "hardware-unproven",
+  return Finding{.code = Code::HardwareUnproven,
                  .severity = Severity::Warning,
                  .message = "every run was on the CPU: no session that has an accelerator has completed one",
                  .evidence = {{"ran on the CPU", join_some(busy, kMostModelsNamed)},
@@ -99,7 +99,7 @@ std::optional<Finding> only_ran_on_the_cpu(const WatchEvidence& watch, const Rep
 /// Each session that names the CPU is harmless alone.
 std::optional<Finding> only_the_cpu(const WatchEvidence& watch, const Machine& machine, const Report& report) {
   const auto says_so = [](const Finding& finding) {
-    return is_one_of(finding.code, {"provider-not-requested", "no-accelerator"});
+    return is_one_of(finding.code, {Code::ProviderNotRequested, Code::NoAccelerator});
   };
   const auto is_on_cpu = [](const SessionReport& session) { return session.verdict == Verdict::Cpu; };
   if (!has_any_session(report) || watch.asked_for_accelerator || watch.is_meant_for_cpu ||
@@ -114,13 +114,13 @@ std::optional<Finding> only_the_cpu(const WatchEvidence& watch, const Machine& m
     if (provider.automatic_rank > 0 && (has(built_in, provider.id) || has(watch.plugins, provider.id)))
       offered.emplace_back(provider.id);
   }
-  Finding finding{.code = "provider-not-requested",
+  Finding finding{.code = Code::ProviderNotRequested,
                   .severity = has_gpu(machine) || report.policy.is_strict ? Severity::Warning : Severity::Note,
                   .message = fmt("no session used an accelerator, although this ONNX Runtime has {}", join(offered)),
                   .evidence = {{"built in", join(built_in)}},
                   .help = "see how the application chooses its providers"};
   if (offered.empty()) {
-    finding.code = "no-accelerator";
+    finding.code = Code::NoAccelerator;
     finding.message = "no session used an accelerator, and this build of ONNX Runtime ships no GPU provider";
     finding.help =
         "many applications ask for the CPU when the build has nothing else: install a GPU build, such as "
@@ -153,8 +153,10 @@ Findings application_findings(const WatchEvidence& watch, const Evidence& eviden
   const auto quota = cpu_quota(watch.container);
   if (quota && std::ranges::any_of(evidence.sessions, leaves_threads_to_ort)) findings.push_back(*quota);
   const auto add_note = [&](const std::string& message) {
-    findings.push_back(
-        {.code = "analysis-incomplete", .severity = Severity::Note, .message = message, .help = "the verdicts hold"});
+    findings.push_back({.code = Code::AnalysisIncomplete,
+                        .severity = Severity::Note,
+                        .message = message,
+                        .help = "the verdicts hold"});
   };
   if (watch.lost_spans > 0) {
     add_note(fmt("{} came faster than whereran could read them, and are not in the counts or the times",

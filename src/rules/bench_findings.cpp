@@ -32,7 +32,7 @@ void add_doubts(const Level& level, Findings& findings) {
   // With no figures, so that it is told once for all that stand side by side.
   if (level.others_cpu_share > kNoisyShareOfCores || (level.spread > kNoisySpread && !drifts)) {
     note(findings,
-         {.code = "noisy-machine",
+         {.code = Code::NoisyMachine,
           .severity = Severity::Warning,
           .message = level.others_cpu_share > kNoisyShareOfCores
                          ? "other work took over a quarter of the cores' time, so another run may give other times"
@@ -43,7 +43,7 @@ void add_doubts(const Level& level, Findings& findings) {
   }
   if (drifts) {
     note(findings,
-         {.code = "drifting",
+         {.code = Code::Drifting,
           .severity = Severity::Warning,
           .message = "the times drifted as the runs went on",
           .help = "run it for longer with --duration, to see where they end up"},
@@ -51,7 +51,7 @@ void add_doubts(const Level& level, Findings& findings) {
          fmt("the last third was {:.0f}% {} than the first", 100 * std::abs(*level.drift),
              *level.drift > 0 ? "slower" : "faster"));
   }
-  const Finding throttled{.code = "throttled",
+  const Finding throttled{.code = Code::Throttled,
                           .severity = Severity::Warning,
                           .message = "the runs were held back by a limit",
                           .help = "the times are those under that limit: raise it, or expect the same in service"};
@@ -66,7 +66,7 @@ void add_doubts(const Level& level, Findings& findings) {
   }
   if (level.busy_share >= kSaturated || level.unserved > 0) {
     note(findings,
-         {.code = "overloaded",
+         {.code = Code::Overloaded,
           .severity = Severity::Warning,
           .message = "the runs did not keep up with the arrivals, so their times grow for as long as the test goes on",
           .help = "lower --rate, or raise --concurrency"},
@@ -76,7 +76,7 @@ void add_doubts(const Level& level, Findings& findings) {
   }
   if (level.is_stable == false) {
     note(findings,
-         {.code = "unsettled",
+         {.code = Code::Unsettled,
           .severity = Severity::Note,
           .message = "the time ran out before the p50 was known within 2% and the p95 within 10%",
           .help = "go by the intervals, or run it for longer with --duration"},
@@ -90,7 +90,7 @@ void add_readings(const SessionReport& session, const Bench& bench, Findings& fi
   const bool is_copy_bound = split && split->copies_ms >= kBindingShare * split->host_to_host_ms;
   if (is_copy_bound) {
     findings.push_back(
-        {.code = "copy-bound",
+        {.code = Code::CopyBound,
          .severity = Severity::Note,
          .message = fmt("copying {} in and out takes {} of a run", bytes_text(static_cast<double>(split->copied_bytes)),
                         share_text(split->copies_ms / split->host_to_host_ms)),
@@ -104,7 +104,7 @@ void add_readings(const SessionReport& session, const Bench& bench, Findings& fi
   const bool has_cpu_work = cost.cpu_nodes > 0 && cost.cpu_ms >= kBindingShare * run_ms;
   const uint64_t nodes = node_count(cost) - cost.cpu_nodes - cost.shape_nodes;
   const double compute_ms = split ? split->compute_ms : run_ms;
-  Finding finding{.code = "gpu-idle",
+  Finding finding{.code = Code::GpuIdle,
                   .severity = Severity::Warning,
                   .message = fmt("the GPU was idle {} of the time{}", share_text(1 - *level->gpus[0].duty_cycle),
                                  level->cpu_cores >= kBusyCores ? ", while the CPU was busy" : ""),
@@ -119,12 +119,12 @@ void add_readings(const SessionReport& session, const Bench& bench, Findings& fi
       compute_ms > kLaunchMs * static_cast<double>(nodes))
     return;
   findings.push_back(
-      {.code = "launch-bound",
+      {.code = Code::LaunchBound,
        .severity = Severity::Note,
        .message = fmt("its {} take {} each, which is about what it costs to launch one", counted(nodes, "GPU node"),
                       fine_time_text(compute_ms / static_cast<double>(nodes))),
        .help = "use a larger batch, a model with fused operators, or graph capture",
-       .caused_by = "gpu-idle"});
+       .caused_by = Code::GpuIdle});
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 #include "catalog/gpu_stack.hpp"
 #include "catalog/operators.hpp"
-#include "rules/codes.hpp"
+#include "rules/judge.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
 
@@ -111,11 +111,9 @@ std::string version_among_several(const Report& report, const SessionReport& ses
 }
 
 /// Errors that follow from the placement and the hardware, which are compared themselves.
-bool is_about_placement(std::string_view code) {
-  return is_one_of(code, {"cpu-nodes", "cpu-only", "software-adapter"});
-}
+bool is_about_placement(Code code) { return is_one_of(code, {Code::CpuNodes, Code::CpuOnly, Code::SoftwareAdapter}); }
 
-bool has_error(const Report& report, const std::string& code, const SessionReport* session = nullptr) {
+bool has_error(const Report& report, Code code, const SessionReport* session = nullptr) {
   return std::ranges::any_of(report.findings, [&](const Finding& finding) {
     return finding.code == code && finding.severity == Severity::Error &&
            (session == nullptr || finding.sessions.empty() ||
@@ -150,7 +148,7 @@ class Comparer {
     }
     model_.reset();
     version_.clear();
-    add(Topic::Versions, "command", before_.command, after_.command);
+    add(Topic::Versions, "command", Text(name_of(before_.command)), Text(name_of(after_.command)));
     add(Topic::Versions, "whereran", before_.version, after_.version);
     if (before_.environment && after_.environment)
       add_each(Topic::Environment, facts_of(*before_.environment), facts_of(*after_.environment));
@@ -189,7 +187,7 @@ class Comparer {
 
   void add_regression(const std::string& message, std::vector<Fact> evidence) {
     report_.findings.push_back(
-        {.code = "regression",
+        {.code = Code::Regression,
          .severity = policy_.fails ? Severity::Error : Severity::Warning,
          .message = about(message),
          .evidence = std::move(evidence),
@@ -198,7 +196,7 @@ class Comparer {
 
   void doubt(const std::string& message) {
     if (!policy_.fails) return;
-    report_.findings.push_back({.code = "not-comparable",
+    report_.findings.push_back({.code = Code::NotComparable,
                                 .severity = Severity::Warning,
                                 .message = about(message),
                                 .help = "make both reports with the same command, or make the later one the baseline"});
@@ -244,13 +242,13 @@ class Comparer {
 
   /// An error that the earlier report had only in other sessions. compare_findings has those that it lacked altogether.
   void compare_errors(const SessionReport& earlier, const SessionReport& later) {
-    Strings told;
+    std::vector<Code> told;
     for (const Finding& finding : after_.findings) {
-      const std::string& code = finding.code;
+      const Code code = finding.code;
       if (finding.allowed || is_about_placement(code) || has(told, code) || !has_error(after_, code, &later) ||
           !has_error(before_, code) || has_error(before_, code, &earlier))
         continue;
-      add(Topic::Findings, told.emplace_back(code), Text(), "error");
+      add(Topic::Findings, fmt("{}", told.emplace_back(code)), Text(), "error");
       regress(fmt("error[{}] is new here", code));
     }
   }
@@ -338,7 +336,7 @@ class Comparer {
     const auto gravest = [](const Report& report) {
       std::map<std::string, const Finding*> by_code;
       for (const Finding& finding : report.findings) {
-        const Finding*& known = by_code[finding.code];
+        const Finding*& known = by_code[fmt("{}", finding.code)];
         if (known == nullptr || finding.severity < known->severity) known = &finding;
       }
       return by_code;
@@ -347,14 +345,15 @@ class Comparer {
     auto is = gravest(after_);
     for (const auto& [code, finding] : was) is.try_emplace(code);
     const auto text = [](const Finding* finding) { return finding ? Text(name_of(finding->severity)) : Text(); };
-    const bool has_regressed = std::ranges::contains(report_.findings, "regression", &Finding::code);
-    for (const auto& [code, later] : is) {
-      if (!add(Topic::Findings, code, text(was[code]), text(later)) || later == nullptr || later->allowed) continue;
-      const bool is_told = (has_regressed || (has_improved_ && code != "cpu-only")) && is_about_placement(code);
-      const bool is_unforeseen = report_.difference->has_prediction && code == "software-adapter";
+    const bool has_regressed = std::ranges::contains(report_.findings, Code::Regression, &Finding::code);
+    for (const auto& [name, later] : is) {
+      if (!add(Topic::Findings, name, text(was[name]), text(later)) || later == nullptr || later->allowed) continue;
+      const Code code = later->code;
+      const bool is_told = (has_regressed || (has_improved_ && code != Code::CpuOnly)) && is_about_placement(code);
+      const bool is_unforeseen = report_.difference->has_prediction && code == Code::SoftwareAdapter;
       if (later->severity == Severity::Error && !is_told && !is_unforeseen)
         regress(fmt("{}[{}] is new: {}", name_of(later->severity), code, later->message));
-      if (status_of({*later}) == Status::Undecided && code != "placement-unknown" && code != "hardware-unproven")
+      if (status_of({*later}) == Status::Undecided && code != Code::PlacementUnknown && code != Code::HardwareUnproven)
         doubt(later->message);
     }
   }
@@ -362,7 +361,7 @@ class Comparer {
   const Report& before_;
   const Report& after_;
   const DiffPolicy& policy_;
-  Report report_{.command = "diff", .difference = Difference{}};
+  Report report_{.command = Command::Diff, .difference = Difference{}};
   Text model_;
   /// " (ORT 1.22)", where a report has that model on several.
   std::string version_;

@@ -55,9 +55,11 @@ class Coster {
       OperatorGroup& group = groups[{node.op, *reason, detail}];
       if (group.nodes++ == 0) group = {node.op, *reason, 1, std::nullopt, node.name, detail};
       add_own(group.cpu_ms, node, node.cpu_ms);
-      if (!node.probe || graph_.probes[*node.probe].change != reason) continue;
+      if (!node.probe) continue;
       const Probe& probe = graph_.probes[*node.probe];
-      if (!probe.trial || probe.trial->is_improvement()) group.taken_when = probe.change_text;
+      if (!probe.change || probe.change->reason != reason) continue;
+      group.needs_an_option = probe.change->as<WithOption>() != nullptr;
+      if (!probe.trial || probe.trial->is_improvement()) group.taken_when = probe.change->text();
       group.whole_model = probe.trial.transform(trial_text);
     }
     for (auto& [key, group] : groups) cost.operators.push_back(std::move(group));
@@ -113,8 +115,9 @@ class Coster {
     const Probe& probe = graph_.probes[*node.probe];
     const std::string it = probe.op == node.op ? "it" : "its " + probe.op;
     if (probe.change && probe.trial && !probe.trial->is_improvement())
-      return fmt("{} is refused, and {} the model is no better: {}", it, probe.change_text, trial_text(*probe.trial));
-    if (probe.change) return fmt("{} {} is taken", probe.change_text, it);
+      return fmt("{} is refused, and {} the model is no better: {}", it, probe.change->text(),
+                 trial_text(*probe.trial));
+    if (probe.change) return fmt("{} {} is taken", probe.change->text(), it);
     if (reason == Reason::Downstream) return fmt("away from other CPU nodes {} is taken", it);
     if (reason == Reason::Unknown) return fmt("alone {} is taken, so the cause is in its surroundings", it);
     return fmt("{} is refused{}", it, probe.variants_tried > 0 ? " in every variant tried" : "");

@@ -19,7 +19,7 @@ std::string operators_like(const Cost& cost, const OperatorGroup& group) {
 
 std::string change_to_make(const Cost& cost, const OperatorGroup& group) {
   const std::string& change = group.taken_when.value();
-  if (change.starts_with(kWithProviderOption)) return "run it " + change;
+  if (group.needs_an_option) return "run it " + change;
   return fmt("export {} {}", group.reason == Reason::Opset ? "the model" : operators_like(cost, group), change);
 }
 

@@ -18,7 +18,7 @@ struct Item {
   std::string change;
 };
 
-void add_saving(const char* code, std::string_view what, std::vector<Item> items, Report& report) {
+void add_saving(Code code, std::string_view what, std::vector<Item> items, Report& report) {
   std::ranges::stable_sort(items, std::greater(), &Item::bytes);
   Finding finding{.code = code, .severity = Severity::Warning};
   uint64_t bytes = 0;
@@ -137,10 +137,10 @@ void add_dead_weight(const ImageEvidence& image, Report& report) {
   std::vector<Item> tools;
   std::vector<Item> caches;
   for (const Pile& pile : image.piles) (pile.kind == Clutter::Cache ? caches : tools).push_back(item_of(pile));
-  add_saving("image-duplicate-libraries", "GPU libraries that are there twice", duplicates(image), report);
-  add_saving("image-build-tools", "what only a build needs", tools, report);
-  add_saving("image-wasted-layers", "files that later layers hide", wasted_layers(image.layers), report);
-  add_saving("image-wasted-layers", "package managers' caches", caches, report);
+  add_saving(Code::ImageDuplicateLibraries, "GPU libraries that are there twice", duplicates(image), report);
+  add_saving(Code::ImageBuildTools, "what only a build needs", tools, report);
+  add_saving(Code::ImageWastedLayers, "files that later layers hide", wasted_layers(image.layers), report);
+  add_saving(Code::ImageWastedLayers, "package managers' caches", caches, report);
 }
 
 }  // namespace whereran

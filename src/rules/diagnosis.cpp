@@ -26,14 +26,13 @@ std::vector<Patient> find_patients(const Machine& machine, const SessionEvidence
     const std::string& id = attempt.choice.id;
     const auto surveyed = std::ranges::find(setup.providers, id, &ProviderSetup::id);
     if (surveyed == setup.providers.end() || runs_on_cpu(id) || was_only_a_guess(machine, report, attempt)) continue;
-    const Provider* row = find_provider(id);
-    const std::string_view vendor = row != nullptr ? row->vendor : "";
+    const std::string_view vendor = descriptor_of(id).vendor;
     const bool is_active = attempt.outcome == Load::Loaded;
     const Hardware hardware = is_active ? judge_device(machine, evidence.seen, id, true).hardware : Hardware::Unknown;
     const bool is_absent = attempt.outcome == Load::NotBuilt || attempt.outcome == Load::NotShipped;
     // Of a provider that is not there, or that did run, it is no news that the machine has no GPU.
     if ((is_absent || hardware == Hardware::Software) && !has_gpu(machine, vendor)) continue;
-    if (is_active && hardware != Hardware::Software && !report.model.empty() && !run_is_suspect(evidence)) continue;
+    if (is_active && hardware != Hardware::Software && !report.has_test_model() && !run_is_suspect(evidence)) continue;
     const auto is_from_driver = [](const std::string& message) {
       return contains_any(message, {"CUDA failure", "HIP failure"});
     };
@@ -50,7 +49,7 @@ std::optional<Finding> device_fault(const Workup& workup, const Patient& patient
   if (patient.vendor == "nvidia") return nvidia_driver_fault(workup, patient);
   if (patient.vendor == "amd") return amd_fault(workup);
   if (patient.vendor == "intel") return intel_fault(workup, patient);
-  return patient.setup.id == "webgpu" ? vulkan_fault(workup) : std::nullopt;
+  return descriptor_of(patient.setup.id).proof == Proof::VulkanAdapter ? vulkan_fault(workup) : std::nullopt;
 }
 
 void add_once(Causes& causes, const std::optional<Finding>& finding, const std::string& provider) {
@@ -66,7 +65,7 @@ std::optional<Finding> cpu_quota(const Container& container) {
   const int threads = static_cast<int>(std::ceil(std::min(container.cpu_quota.value_or(0), 1e6)));
   if (threads <= 0 || threads >= container.physical_cores) return std::nullopt;
   return Finding{
-      .code = "cpu-quota",
+      .code = Code::CpuQuota,
       .severity = Severity::Warning,
       .message = fmt("ORT starts a thread for each of {} cores, and the cgroup's quota is {:g}",
                      container.physical_cores, *container.cpu_quota),
@@ -83,9 +82,8 @@ std::optional<std::string> Workup::variable(const std::string& name) const {
   return found == machine.variables.end() ? std::nullopt : std::optional(found->second);
 }
 
-bool Workup::has_node(std::string_view prefix) const {
-  return std::ranges::any_of(setup.devices.nodes,
-                             [&](const DeviceNode& node) { return node.path.starts_with(prefix); });
+bool Workup::has_device(DeviceKind kind) const {
+  return std::ranges::any_of(setup.devices.nodes, [&](const DeviceNode& node) { return node.file.is(kind); });
 }
 
 Causes diagnose(const Machine& machine, const SessionEvidence& evidence, const SessionReport& report) {
@@ -106,14 +104,15 @@ Causes diagnose(const Machine& machine, const SessionEvidence& evidence, const S
   const auto decides_the_build = [&](const Cause& cause) {
     const Provider* provider = cause.providers.empty() ? nullptr : find_provider(cause.providers[0]);
     const bool has_other_gpu = provider != nullptr && has_gpu(machine) && !has_gpu(machine, provider->vendor);
-    return cause.finding.code == "driver-too-old" || (cause.finding.code == "driver-missing" && has_other_gpu);
+    return cause.finding.code == Code::DriverTooOld || (cause.finding.code == Code::DriverMissing && has_other_gpu);
   };
   std::stable_partition(causes.begin() + static_cast<ptrdiff_t>(after_packages), causes.end(), decides_the_build);
-  if (const auto quota = cpu_quota(workup.setup.container); quota && report.model.empty()) causes.push_back({*quota});
+  if (const auto quota = cpu_quota(workup.setup.container); quota && report.has_test_model())
+    causes.push_back({*quota});
   return causes;
 }
 
-std::optional<std::string> cause_for(const Causes& causes, const std::string& provider) {
+std::optional<Code> cause_for(const Causes& causes, const std::string& provider) {
   for (const auto& [finding, providers] : causes) {
     if (finding.severity == Severity::Error && (provider.empty() || has(providers, provider))) return finding.code;
   }

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "catalog/finding_codes.hpp"
 #include "evidence/evidence.hpp"
 #include "rules/report.hpp"
 
@@ -43,7 +44,7 @@ struct Workup {
 
   [[nodiscard]] bool is_in_container() const { return setup.container.engine != Engine::None; }
   [[nodiscard]] std::optional<std::string> variable(const std::string& name) const;
-  [[nodiscard]] bool has_node(std::string_view prefix) const;
+  [[nodiscard]] bool has_device(DeviceKind kind) const;
 };
 
 struct Cause {
@@ -58,7 +59,7 @@ using Causes = std::vector<Cause>;
 Causes diagnose(const Machine& machine, const SessionEvidence& evidence, const SessionReport& report);
 
 /// The code of the first error that keeps the provider from working. With an empty `provider`, any provider.
-std::optional<std::string> cause_for(const Causes& causes, const std::string& provider);
+std::optional<Code> cause_for(const Causes& causes, const std::string& provider);
 
 /// Whether an application's session has failed some runs, and still completes others on its provider.
 bool has_recovered(const SessionEvidence& evidence);
@@ -82,7 +83,8 @@ std::optional<Finding> intel_fault(const Workup& workup, const Patient& patient)
 std::optional<Finding> vulkan_fault(const Workup& workup);
 
 /// For any vendor: a node that starts with one of `prefixes` and cannot be opened, if none that starts the same can.
-std::optional<Finding> access_fault(const Workup& workup, const Strings& prefixes, std::string_view vendor = {});
+std::optional<Finding> access_fault(const Workup& workup, std::initializer_list<DeviceKind> kinds,
+                                    std::string_view vendor = {});
 Finding container_has_no_gpu(const Workup& workup, std::string_view vendor);
 /// If one of these variables lets no GPU through.
 std::optional<Finding> hidden_by_variable(const Workup& workup, const Strings& names);

@@ -21,7 +21,7 @@ Support support_for(const GpuCode& code, int sm) {
 Finding no_code_for(const Workup& workup, const Patient& patient, const CudaDevice& device) {
   const GpuCode& code = patient.setup.code;
   Finding finding{
-      .code = "gpu-arch-unsupported",
+      .code = Code::GpuArchUnsupported,
       .message = fmt("this build has no code for {} (SM {})", device.name, device.sm),
       .evidence = {{"it has", gpu_code_text(code)}},
       .help =
@@ -40,7 +40,7 @@ Finding library_lacks(const Workup& workup, const Patient& patient, const CudaDe
                       const SmLimit& limit) {
   const std::string title = library_title(library.name);
   const std::string bound = (limit.needs_older ? "<" : ">=") + limit.boundary;
-  Finding finding{.code = "gpu-arch-unsupported",
+  Finding finding{.code = Code::GpuArchUnsupported,
                   .message = fmt("{} {} does not support {} (SM {})", title, library.version, device.name, device.sm),
                   .evidence = {{library.name, library.path}},
                   .help = fmt("install {} {}", title,
@@ -76,7 +76,7 @@ std::optional<Finding> cudnn_for_other_cuda(const Workup& workup, const Patient&
   const std::string cublas = fmt("libcublasLt.so.{}", own);
   const bool has_cublas = std::ranges::contains(patient.setup.libraries, cublas, &LibraryUse::name);
   const bool driver_is_too_old = devices.cuda && devices.cuda->status == 0 && devices.cuda->cuda_version / 1000 < own;
-  Finding finding{.code = "library-version-mismatch",
+  Finding finding{.code = Code::LibraryVersionMismatch,
                   .severity = has_cublas && !driver_is_too_old ? Severity::Warning : Severity::Error,
                   .message = fmt("this cuDNN is built for CUDA {}, and the provider for CUDA {}", own, wanted),
                   .evidence = {{cudnn->name, fmt("{} ({})", cudnn->best_copy(), devices.cudnn->version)}},
@@ -97,7 +97,7 @@ std::optional<Finding> predicted_architecture_fault(const SessionEvidence& evide
   const GpuCode code = evidence.seen.gpu_code.value_or(GpuCode{});
   const int sm = evidence.request.sm.value_or(0);
   if (support_for(code, sm) != Support::None) return std::nullopt;
-  return Finding{.code = "gpu-arch-unsupported",
+  return Finding{.code = Code::GpuArchUnsupported,
                  .message = fmt("this build has no code for SM {}, so its runs are predicted to fail there", sm),
                  .evidence = {{"it has", gpu_code_text(code)}},
                  .help = "a new card needs a newer build of ONNX Runtime, and an old card an older one"};
@@ -111,7 +111,7 @@ std::optional<Finding> architecture_fault(const Workup& workup, const Patient& p
   const GpuCode& code = patient.setup.code;
   const Support support = support_for(code, device.sm);
   // TensorRT builds its own kernels, so a run on it says nothing of the CUDA provider's.
-  const bool is_proven = patient.works && patient.setup.id == "cuda";
+  const bool is_proven = patient.works && !compiles(patient.setup.id);
   if (support == Support::None && !is_proven) return no_code_for(workup, patient, device);
 
   for (const LibraryUse& library : patient.setup.libraries) {
@@ -124,7 +124,7 @@ std::optional<Finding> architecture_fault(const Workup& workup, const Patient& p
       return library_lacks(workup, patient, device, copy, *limit);
   }
   if (support != Support::Ptx) return std::nullopt;
-  return Finding{.code = "gpu-arch-unsupported",
+  return Finding{.code = Code::GpuArchUnsupported,
                  .severity = Severity::Note,
                  .message = fmt("this build has no machine code for {} (SM {}), so the driver compiles its PTX",
                                 device.name, device.sm),

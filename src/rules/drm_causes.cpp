@@ -7,12 +7,10 @@
 namespace whereran {
 namespace {
 
-constexpr const char* kRenderNode = "/dev/dri/renderD";
-
 bool has_render_node(const Workup& workup, std::string_view vendor) {
   return std::ranges::any_of(workup.setup.devices.nodes, [&](const DeviceNode& node) {
-    return node.path == "/dev/dxg" ||
-           (node.path.starts_with(kRenderNode) && (node.vendor.empty() || node.vendor == vendor));
+    return node.file.is(DeviceKind::Wsl) ||
+           (node.file.is(DeviceKind::Render) && (node.vendor.empty() || node.vendor == vendor));
   });
 }
 
@@ -20,11 +18,11 @@ Finding no_node(const Workup& workup, std::string_view vendor, std::string_view 
                 std::string_view module) {
   if (workup.is_in_container()) return container_has_no_gpu(workup, vendor);
   if (!has_gpu(workup.machine, vendor)) {
-    return {.code = "driver-missing",
+    return {.code = Code::DriverMissing,
             .message = fmt("this machine has no {} GPU", title),
             .help = "use a machine that has one, or another provider" + workup.to_accept_the_cpu()};
   }
-  return {.code = "driver-missing",
+  return {.code = Code::DriverMissing,
           .message = fmt("there is an {} GPU, but no {}: the kernel's driver is not loaded", title, node),
           .help = fmt("`sudo modprobe {}`. If that fails, the kernel or its firmware is too old for this GPU", module)};
 }
@@ -32,7 +30,7 @@ Finding no_node(const Workup& workup, std::string_view vendor, std::string_view 
 /// None of the drivers whose library has one of `marks` in its name is installed, whole and visible.
 std::optional<Finding> driver_fault(const Workup& workup, const std::string& api, Strings marks, Finding absent) {
   // Mesa installs its driver for WSL everywhere.
-  if (workup.has_node("/dev/dxg")) marks.emplace_back("dzn");
+  if (workup.has_device(DeviceKind::Wsl)) marks.emplace_back("dzn");
   const InstalledDriver* candidate = nullptr;
   for (const InstalledDriver& driver : workup.setup.drivers) {
     const std::string name = driver.library.substr(driver.library.rfind('/') + 1);
@@ -43,7 +41,7 @@ std::optional<Finding> driver_fault(const Workup& workup, const std::string& api
   }
   if (candidate == nullptr) return absent;
   if (!candidate->broken_by.empty()) {
-    absent.code = "library-missing";
+    absent.code = Code::LibraryMissing;
     absent.message = fmt("the GPU's driver is registered, but {} does not load", candidate->broken_by);
     absent.evidence = {{"registered in", candidate->manifest}};
     if (!candidate->library.ends_with(candidate->broken_by) && !is_driver_library(candidate->broken_by)) {
@@ -51,7 +49,7 @@ std::optional<Finding> driver_fault(const Workup& workup, const std::string& api
     }
     return absent;
   }
-  Finding finding{.code = "devices-hidden",
+  Finding finding{.code = Code::DevicesHidden,
                   .message = "a variable hides the GPU's driver",
                   .evidence = {{"hidden", candidate->manifest}}};
   Strings names;
@@ -65,26 +63,27 @@ std::optional<Finding> driver_fault(const Workup& workup, const std::string& api
 }
 
 Finding no_driver(const std::string& what, const std::string& help) {
-  return {.code = "driver-missing", .message = what + " is not installed", .help = help};
+  return {.code = Code::DriverMissing, .message = what + " is not installed", .help = help};
 }
 
 std::optional<Finding> vulkan_fault_of(const Workup& workup, std::string_view vendor) {
   if (vendor == "nvidia") {
-    if (workup.is_in_container() && !workup.has_node("/dev/nvidiactl") && !workup.has_node("/dev/dxg"))
+    if (workup.is_in_container() && !workup.has_device(DeviceKind::NvidiaControl) &&
+        !workup.has_device(DeviceKind::Wsl))
       return container_has_no_gpu(workup, vendor);
-    if (auto closed = access_fault(workup, {"/dev/nvidiactl", "/dev/nvidia"})) return closed;
+    if (auto closed = access_fault(workup, {DeviceKind::NvidiaControl, DeviceKind::NvidiaGpu})) return closed;
     auto fault = driver_fault(
         workup, "vulkan", {std::ranges::contains(workup.machine.gpus, "nouveau", &Gpu::driver) ? "nouveau" : "nvidia"},
         no_driver("NVIDIA's Vulkan driver",
                   "install the graphics libraries of NVIDIA's driver, which its headless packages leave out"));
-    return fault && fault->code != "devices-hidden" && lacks_capability(workup, "graphics")
+    return fault && fault->code != Code::DevicesHidden && lacks_capability(workup, "graphics")
                ? missing_capability(workup, "graphics")
                : fault;
   }
   const bool is_amd = vendor == "amd";
   if (!has_render_node(workup, vendor))
     return no_node(workup, vendor, is_amd ? "AMD" : "Intel", "render node", is_amd ? "amdgpu" : "i915");
-  if (auto closed = access_fault(workup, {kRenderNode}, vendor)) return closed;
+  if (auto closed = access_fault(workup, {DeviceKind::Render}, vendor)) return closed;
   const Finding absent =
       no_driver("the GPU's Vulkan driver", "`apt install mesa-vulkan-drivers`, or your distribution's equivalent");
   return is_amd ? driver_fault(workup, "vulkan", {"radeon", "amdvlk"}, absent)
@@ -94,11 +93,11 @@ std::optional<Finding> vulkan_fault_of(const Workup& workup, std::string_view ve
 }  // namespace
 
 std::optional<Finding> amd_fault(const Workup& workup) {
-  if (!workup.has_node("/dev/dxg")) {
-    if (!workup.has_node("/dev/kfd")) return no_node(workup, "amd", "AMD", "/dev/kfd", "amdgpu");
+  if (!workup.has_device(DeviceKind::Wsl)) {
+    if (!workup.has_device(DeviceKind::AmdCompute)) return no_node(workup, "amd", "AMD", "/dev/kfd", "amdgpu");
     if (!has_render_node(workup, "amd")) return no_node(workup, "amd", "AMD", "render node", "amdgpu");
   }
-  if (auto closed = access_fault(workup, {"/dev/kfd", kRenderNode}, "amd")) return closed;
+  if (auto closed = access_fault(workup, {DeviceKind::AmdCompute, DeviceKind::Render}, "amd")) return closed;
   // HIP reads CUDA's variable where its own is not set.
   return hidden_by_variable(workup,
                             {"ROCR_VISIBLE_DEVICES",
@@ -106,11 +105,10 @@ std::optional<Finding> amd_fault(const Workup& workup) {
 }
 
 std::optional<Finding> intel_fault(const Workup& workup, const Patient& patient) {
-  const Options& options = patient.attempt.choice.options;
-  const std::string device = options.contains("device_type") ? options.at("device_type") : "";
+  const std::string device = patient.attempt.choice.named_device();
   if (device.contains("GPU")) {
     if (!has_render_node(workup, "intel")) return no_node(workup, "intel", "Intel", "render node", "i915");
-    if (auto closed = access_fault(workup, {kRenderNode}, "intel")) return closed;
+    if (auto closed = access_fault(workup, {DeviceKind::Render}, "intel")) return closed;
     if (auto fault = driver_fault(workup, "opencl", {"igdrcl"},
                                   no_driver("Intel's OpenCL driver, on which OpenVINO's GPU device runs,",
                                             "`apt install intel-opencl-icd`, or your distribution's equivalent"))) {
@@ -118,19 +116,19 @@ std::optional<Finding> intel_fault(const Workup& workup, const Patient& patient)
     }
     const auto mask = workup.variable("ZE_AFFINITY_MASK");
     if (!mask || mask->empty() || mask->starts_with('0')) return std::nullopt;
-    return Finding{.code = "devices-hidden",
+    return Finding{.code = Code::DevicesHidden,
                    .message = fmt("ZE_AFFINITY_MASK={} may select none of the GPUs here", *mask),
                    .help = "`unset ZE_AFFINITY_MASK`"};
   }
   if (!device.contains("NPU")) return std::nullopt;
-  if (!workup.has_node("/dev/accel/")) {
+  if (!workup.has_device(DeviceKind::Npu)) {
     if (!workup.is_in_container())
       return no_driver("the NPU's kernel driver", "`sudo modprobe intel_vpu`, on a machine that has an NPU");
-    return Finding{.code = "container-no-gpu",
+    return Finding{.code = Code::ContainerNoGpu,
                    .message = "this container was started with no NPU",
                    .help = "start it with `--device /dev/accel`"};
   }
-  return access_fault(workup, {"/dev/accel/accel"});
+  return access_fault(workup, {DeviceKind::Npu});
 }
 
 std::optional<Finding> vulkan_fault(const Workup& workup) {

@@ -23,7 +23,7 @@ Options build_options(const Options& all) {
   for (const auto& [name, value] : all) {
     const Tweak tweak = Tweak::named(name, value);
     const std::string plain = lower(value);
-    if (!tweak.provider.empty() && affects_build(tweak.provider, tweak.key) && !is_one_of(plain, {"0", "false", ""}))
+    if (affects_build(tweak.provider, tweak.key) && !is_one_of(plain, {"0", "false", ""}))
       options[name] = plain == "true" ? "1" : value;
   }
   return options;
@@ -63,7 +63,8 @@ class Changes {
     if (manifest_.kind != Artifact::Portable) compare_providers();
     if (engine.asked) compare_graph_settings(*engine.asked);
     if (then_.providers == now_.providers) compare_hardware();
-    const bool is_bound = read_settings(then_.options).fixed_dims || !profile_prefix(then_.providers.at(0)).empty();
+    const bool is_bound =
+        read_settings(then_.options).fixed_dims || !descriptor_of(then_.providers.at(0)).build.profile_prefix.empty();
     // An application's request of another size fails by itself, and says nothing against the build.
     if (is_bound && !evidence.watched) std::ranges::copy(shapes_outside(manifest_, evidence), back_inserter(facts_));
     Strings damaged = engine.damaged;
@@ -152,7 +153,7 @@ class Changes {
 Finding rebuilt(const SessionEvidence& evidence, const Strings& written, bool is_stale) {
   const EngineEvidence& engine = *evidence.engine;
   const std::string folder = shortened(engine.folder);
-  Finding finding{.code = "engine-rebuilt",
+  Finding finding{.code = Code::EngineRebuilt,
                   .message = fmt("the provider compiled the model again, although {} is prebuilt", folder),
                   .evidence = {{"written", join_some(written, kMostFiles)}},
                   .help = "run `whereran prebuild` with the options and shapes that are used here"};
@@ -170,12 +171,12 @@ Finding rebuilt(const SessionEvidence& evidence, const Strings& written, bool is
     finding.message = fmt("the provider compiled into {} as the application started", folder);
     finding.help = "`whereran prebuild` does that ahead, and notices when the model changes";
   }
-  if (is_stale) finding.caused_by = "engine-stale";
+  if (is_stale) finding.caused_by = Code::EngineStale;
   return finding;
 }
 
 Finding unverified(std::string_view because, const char* help) {
-  return {.code = "engine-unverified",
+  return {.code = Code::EngineUnverified,
           .severity = Severity::Warning,
           .message = fmt("it is not known whether the build is current, because {}", because),
           .help = help};
@@ -223,14 +224,14 @@ void judge_engine(const Machine& machine, const SessionEvidence& evidence, Sessi
   }
   Findings own;
   if (!result.changes.empty()) {
-    own.push_back({.code = "engine-stale",
+    own.push_back({.code = Code::EngineStale,
                    .message = "what is prebuilt is not for this set-up",
                    .evidence = result.changes,
                    .help = "run `whereran prebuild` again, or put back what changed"});
     // The build answers for a model that it is not of.
     for (Finding& finding : findings) {
-      if (finding.code != "output-mismatch" || finding.caused_by) continue;
-      finding.caused_by = "engine-stale";
+      if (finding.code != Code::OutputMismatch || finding.caused_by) continue;
+      finding.caused_by = Code::EngineStale;
       finding.message = "the outputs differ from " + session.outputs.reference;
       std::erase_if(finding.evidence, [](const Fact& fact) { return fact.label == "fusion"; });
     }
@@ -246,7 +247,6 @@ void judge_engine(const Machine& machine, const SessionEvidence& evidence, Sessi
 }
 
 void add_prebuild(const Prebuild& prebuild, Report& report) {
-  report.command = "prebuild";
   report.prebuild = prebuild;
   for (size_t index = 0; prebuild.is_verifying && index < report.sessions.size(); ++index) {
     const EngineResult engine = report.sessions[index].engine.value_or(EngineResult{});
@@ -259,16 +259,16 @@ void add_prebuild(const Prebuild& prebuild, Report& report) {
   for (const BuiltPart& part : prebuild.parts) {
     const SessionReport& session = report.sessions[part.session];
     if (part.kind && !part.outputs_are_checked &&
-        !std::ranges::contains(report.findings, "outputs-unchecked", &Finding::code)) {
+        !std::ranges::contains(report.findings, Code::OutputsUnchecked, &Finding::code)) {
       report.findings.push_back(
-          {.code = "outputs-unchecked",
+          {.code = Code::OutputsUnchecked,
            .severity = Severity::Warning,
            .message = "the build's outputs were not checked, because none is the same in each run",
            .help = "check them in your own tests, and then accept this with `--allow outputs-unchecked`",
            .sessions = {part.session}});
     }
     if (part.kind) continue;
-    Finding finding{.code = "prebuild-failed",
+    Finding finding{.code = Code::PrebuildFailed,
                     .message = fmt("nothing that was built from {} starts without compiling and gives its outputs",
                                    shortened(session.model)),
                     .help = "fix what keeps it from running as it is, which `whereran check` shows",

@@ -148,12 +148,14 @@ std::string step_for(Kernel kind, const SessionEvidence& evidence, const std::st
     case Kernel::Gelu:
       return fmt("export it at opset 20 or later, which has Gelu; or try {}", offline_step(evidence, type));
     case Kernel::GroupNorm:
-      return provider == "cuda" ? fmt("try {}. The result no longer loads on the CPU", offline_step(evidence, type))
-                                : fmt("{} has no such kernel: CUDA has, and compiling providers fuse it", provider);
+      return descriptor_of(provider).has_group_norm
+                 ? fmt("try {}. The result no longer loads on the CPU", offline_step(evidence, type))
+                 : fmt("{} has no such kernel: CUDA has, and compiling providers fuse it", provider);
     case Kernel::ConvActivation: break;
   }
-  return provider == "cuda" ? "CUDA has not fused these since ORT 1.20: TensorRT does"
-                            : fmt("{} does not fuse this activation or type: a compiling provider may", provider);
+  return descriptor_of(provider).has_group_norm
+             ? "CUDA has not fused these since ORT 1.20: TensorRT does"
+             : fmt("{} does not fuse this activation or type: a compiling provider may", provider);
 }
 
 }  // namespace
@@ -201,7 +203,7 @@ std::vector<Finding> fusion_findings(const SessionReport& session) {
   for (const Fusion& fusion : session.fusions.value_or(std::vector<Fusion>{})) {
     if (fusion.unfused == 0) continue;
     const auto share = fusion.unfused_arithmetic_share;
-    findings.push_back({.code = "unfused-pattern",
+    findings.push_back({.code = Code::UnfusedPattern,
                         .severity = Severity::Note,
                         .message = fmt("{} runs as separate nodes in {}: {} of the nodes{}", name_of(fusion.kind),
                                        counted(fusion.unfused, "place"), share_text(fusion.unfused_node_share),

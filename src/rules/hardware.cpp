@@ -19,8 +19,8 @@ class DeviceJudge {
     if (context == nullptr) return without_sign(fmt("no {} driver in the process reports a context", api));
     const std::string name = fmt("{} (device {})", context->device, context->index);
 
-    const auto is_its_node = [&](const std::string& node) {
-      return node == "/dev/dxg" || (api == "hip" ? node == "/dev/kfd" : is_nvidia_node(node));
+    const auto is_its_node = [&](const DeviceFile& node) {
+      return node.is(DeviceKind::Wsl) || (api == "hip" ? node.is(DeviceKind::AmdCompute) : node.is_nvidias());
     };
     if (!use_.open_nodes || std::ranges::none_of(*use_.open_nodes, is_its_node)) {
       return verdict(Hardware::Unknown, name,
@@ -73,8 +73,8 @@ class DeviceJudge {
       result.device.name = name;
       return result;
     }
-    const auto is_its_node = [&](const std::string& node) {
-      return node == "/dev/dxg" || node.starts_with(device.starts_with("NPU") ? "/dev/accel" : "/dev/dri");
+    const auto is_its_node = [&](const DeviceFile& node) {
+      return node.is(DeviceKind::Wsl) || (device.starts_with("NPU") ? node.is(DeviceKind::Npu) : node.is_drm());
     };
     if ((device.starts_with("GPU") || device.starts_with("NPU")) && use_.open_nodes &&
         std::ranges::any_of(*use_.open_nodes, is_its_node)) {
@@ -98,10 +98,6 @@ class DeviceJudge {
   }
 
  private:
-  static bool is_nvidia_node(const std::string& node) {
-    return node.starts_with("/dev/nvidia") || node.starts_with("/dev/nvgpu") || node.starts_with("/dev/nvhost");
-  }
-
   /// A model that runs once and then fails has proved nothing that a service could rely on.
   [[nodiscard]] bool ran() const { return seen_.timing.runs > 0; }
   [[nodiscard]] bool has_device_open() const { return use_.open_nodes && !use_.open_nodes->empty(); }
@@ -163,8 +159,7 @@ class DeviceJudge {
 }  // namespace
 
 DeviceVerdict judge_device(const Machine& machine, const Observations& seen, const std::string& provider, bool worked) {
-  const Provider* row = find_provider(provider);
-  const Proof proof = row != nullptr ? row->proof : Proof::EngineTime;
+  const Proof proof = descriptor_of(provider).proof;
   if (proof == Proof::IsCpu) {
     const std::string why = provider == kCpu ? "no accelerator is in use" : provider + " is a library for the CPU";
     return {provider, Hardware::Software, {machine.cpu.empty() ? "the CPU" : machine.cpu, why}};
@@ -177,7 +172,7 @@ DeviceVerdict judge_device(const Machine& machine, const Observations& seen, con
     case Proof::VulkanAdapter: return judge.by_adapter();
     case Proof::OpenVinoDevice: return judge.by_openvino_device();
     case Proof::IsCpu:
-    case Proof::EngineTime: break;
+    case Proof::GpuTime: break;
   }
   // A context can only be a plugin's own if no other accelerator is loaded, and no application's other libraries are.
   const auto is_accelerator = [](const ProviderAttempt& attempt) {

@@ -25,7 +25,7 @@ void add_host_findings(const ImageEvidence& image, int needed, int cuda_major, F
   if (driver.empty()) return;
   if (driver[0] < needed) {
     return findings.push_back(
-        {.code = "driver-too-old",
+        {.code = Code::DriverTooOld,
          .message = fmt("its ONNX Runtime needs CUDA {}, and so driver {} or later, which {} is not", cuda_major,
                         needed, *image.driver),
          .help = "upgrade the host's driver, or build the image on an ONNX Runtime for an earlier CUDA"});
@@ -33,7 +33,7 @@ void add_host_findings(const ImageEvidence& image, int needed, int cuda_major, F
   if (driver[0] >= required_driver(image.variables)) return;
   const bool has_exception = variable(image.variables, "NVIDIA_REQUIRE_CUDA").contains(fmt("driver>={},", driver[0]));
   // An image does not show the toolkit's mode on its host. CDI is the default from release 1.18.
-  findings.push_back({.code = "driver-too-old",
+  findings.push_back({.code = Code::DriverTooOld,
                       .severity = Severity::Warning,
                       .message = fmt("NVIDIA_REQUIRE_CUDA asks for a newer driver than {}{}", *image.driver,
                                      has_exception ? ", except on the brands of GPU that it lists" : ""),
@@ -59,7 +59,7 @@ void add_driver_findings(const ImageEvidence& image, Findings& findings) {
   const bool stub_wins = winner && winner->path.contains("/stubs/");
   if (stub_wins || stubs != search_path.end()) {
     findings.push_back(
-        {.code = "driver-stub",
+        {.code = Code::DriverStub,
          .severity = stub_wins && comes_first ? Severity::Error : Severity::Warning,
          .message = stub_wins ? "the libcuda that the loader finds is the toolkit's stub, which is only for linking"
                               : "the toolkit's stubs are on LD_LIBRARY_PATH",
@@ -67,7 +67,7 @@ void add_driver_findings(const ImageEvidence& image, Findings& findings) {
          .help = "take that folder out of `ENV LD_LIBRARY_PATH` and /etc/ld.so.conf.d, or set it only for the RUN that "
                  "links"});
   }
-  Finding baked{.code = "image-driver-baked",
+  Finding baked{.code = Code::ImageDriverBaked,
                 .severity = Severity::Warning,
                 .message = "it holds NVIDIA's driver libraries, which must come from the host",
                 .help =
@@ -92,26 +92,26 @@ void add_driver_findings(const ImageEvidence& image, Findings& findings) {
   if (!baked.evidence.empty()) findings.push_back(std::move(baked));
 }
 
-void add_absent_providers(const ImageEvidence& image, const ImageRuntime& runtime,
-                          const std::optional<std::string>& cause, Findings& findings) {
+void add_absent_providers(const ImageEvidence& image, const ImageRuntime& runtime, const std::optional<Code>& cause,
+                          Findings& findings) {
   const std::vector<Fact> built_in{{"it has", join(runtime.built_in)}};
   const char* help = "install a GPU build in its place, such as onnxruntime-gpu";
   if (!runtime.damage.empty()) {
     return findings.push_back(
-        {.code = "package-broken",
+        {.code = Code::PackageBroken,
          .message = fmt("its ONNX Runtime {} cannot work: {}", runtime.version, runtime.damage),
          .help = "install it with its package manager, for this platform, or copy the whole of it"});
   }
   for (const auto& id : runtime.wanted) {
     if (!has(runtime.built_in, id))
-      findings.push_back({.code = "provider-not-built",
+      findings.push_back({.code = Code::ProviderNotBuilt,
                           .message = fmt("its ONNX Runtime {} has no {} provider", runtime.version, id),
                           .evidence = built_in,
                           .help = help,
                           .caused_by = cause});
   }
   if (!runtime.wanted.empty()) return;
-  findings.push_back({.code = "no-accelerator",
+  findings.push_back({.code = Code::NoAccelerator,
                       .severity = image.libraries.empty() ? Severity::Note : Severity::Warning,
                       .message = fmt("its ONNX Runtime {} ships no GPU provider{}", runtime.version,
                                      image.libraries.empty() ? "" : ", although the image has a GPU's libraries"),
@@ -152,13 +152,13 @@ ImageRuntimeResult judge_runtime(const ImageEvidence& image, const ImageRuntime&
                             .checked = runtime.wanted,
                             .libraries = session.libraries};
   const auto unchecked = [&](const std::string& message) {
-    findings.push_back({.code = "image-unchecked",
+    findings.push_back({.code = Code::ImageUnchecked,
                         .severity = Severity::Warning,
                         .message = message,
                         .help = "run `whereran doctor` in the container, on its host"});
   };
-  const bool is_nvidias = std::ranges::any_of(
-      setup.providers, [](const ProviderSetup& provider) { return is_one_of(provider.id, {"cuda", "tensorrt"}); });
+  const bool is_nvidias =
+      std::ranges::any_of(setup.providers, [](const ProviderSetup& provider) { return uses_cuda_memory(provider.id); });
   if (std::ranges::none_of(setup.providers, &ProviderSetup::cuda_major) && (is_nvidias || image.sm || image.driver))
     unchecked(is_nvidias ? "what its CUDA provider needs could not be read"
                          : "--driver and --sm say nothing of a runtime with no CUDA provider");
@@ -192,7 +192,7 @@ Findings variable_findings(const Options& variables, std::string_view how_to_set
   if (!given.empty() && !given.contains('$') &&
       (unknown != capabilities.end() || (!names("all") && !names("compute")))) {
     findings.push_back(
-        {.code = "container-capabilities",
+        {.code = Code::ContainerCapabilities,
          .message =
              unknown != capabilities.end()
                  ? fmt("NVIDIA_DRIVER_CAPABILITIES has \"{}\", which NVIDIA's toolkit does not know", *unknown)
@@ -205,7 +205,7 @@ Findings variable_findings(const Options& variables, std::string_view how_to_set
       continue;
     // A request for GPUs replaces the variable of the vendor's container toolkit.
     const bool is_toolkits = name.starts_with("NVIDIA") || name.starts_with("AMD");
-    findings.push_back({.code = "devices-hidden",
+    findings.push_back({.code = Code::DevicesHidden,
                         .severity = is_toolkits ? Severity::Warning : Severity::Error,
                         .message = fmt("{}=\"{}\" hides every GPU{}", name, value,
                                        is_toolkits ? ", unless the engine replaces it" : ""),
@@ -231,7 +231,7 @@ void judge_image(const ImageEvidence& image, Report& report) {
   if (image.runtimes.empty()) {
     add_host_findings(image, 0, 0, report.findings);
     report.findings.push_back(
-        {.code = "image-unchecked",
+        {.code = Code::ImageUnchecked,
          .severity = Severity::Warning,
          .message = "no ONNX Runtime was found in it",
          .help = "one in a jar, or linked statically, cannot be seen: run `whereran watch` in the container"});

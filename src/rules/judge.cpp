@@ -3,7 +3,6 @@
 #include "catalog/providers.hpp"
 #include "rules/admission.hpp"
 #include "rules/bench.hpp"
-#include "rules/codes.hpp"
 #include "rules/cost.hpp"
 #include "rules/engine.hpp"
 #include "rules/findings.hpp"
@@ -124,7 +123,7 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
   report.verdict = verdict_of(report);
   const Causes causes = diagnose(machine, evidence, report);
   // Doctor's one node may well run where a real model would not.
-  if (report.model.empty() && report.verdict == Verdict::Accelerated && cause_for(causes, ""))
+  if (report.has_test_model() && report.verdict == Verdict::Accelerated && cause_for(causes, ""))
     report.verdict = Verdict::Unproven;
   report.first_divergence = report.outputs.first_wrong_node;
   add_bench(evidence, report);
@@ -138,10 +137,10 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
     if (!report.made_by || !report.made_by->was_replaced) rule(session, findings);
   }
   report.settings = evidence.request.settings;
-  if (!report.model.empty()) report.fusions = find_fusions(evidence);
+  if (!report.has_test_model()) report.fusions = find_fusions(evidence);
   if (policy.notes_fusion) std::ranges::copy(fusion_findings(report), back_inserter(findings));
   if (evidence.engine) judge_engine(machine, evidence, report, findings);
-  report.summary = report.model.empty() ? readiness_text(report, findings) : summary_text(report, working);
+  report.summary = report.has_test_model() ? readiness_text(report, findings) : summary_text(report, working);
   if (evidence.watched && report.verdict == Verdict::Emulated && report.placement == Placement::Unknown) {
     report.summary = fmt("was loaded with {}, whose device is really the CPU, and where its nodes went is unknown",
                          join(lineup.accelerators, " and "));
@@ -150,7 +149,7 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
     if (!choice.options.empty()) report.options.push_back(choice_text(choice));
   }
   report.sm = evidence.request.sm;
-  report.lacks_code_for_sm = report.sm && std::ranges::contains(findings, "gpu-arch-unsupported", &Finding::code);
+  report.lacks_code_for_sm = report.sm && std::ranges::contains(findings, Code::GpuArchUnsupported, &Finding::code);
   if (report.lacks_code_for_sm)
     report.summary = fmt("would fail to run on SM {}, for which this build has no code", *report.sm);
   for (Finding& finding : in_reading_order(findings)) all.push_back(std::move(finding));
@@ -188,10 +187,9 @@ Policy policy_for(const Evidence& evidence, size_t session, Policy policy) {
 }
 
 void add_tuning(const Tuning& tuning, Report& report) {
-  report.command = "tune";
   report.tuning = tuning;
   if (tuning.obstacle.empty()) return;
-  report.findings.push_back({.code = "not-tuned",
+  report.findings.push_back({.code = Code::NotTuned,
                              .severity = Severity::Warning,
                              .message = "no setting was tried, because " + tuning.obstacle,
                              .help = "fix that first",
@@ -219,14 +217,15 @@ void add_effects_of_allowed(Report& report) {
     if (session.verdict != Verdict::Unproven || (is_placed && session.basis == Basis::Predicted)) continue;
     Findings own;
     std::ranges::copy_if(report.findings, std::back_inserter(own), [&](const Finding& finding) {
-      return has(finding.sessions, index) && (finding.severity == Severity::Error ||
-                                              is_one_of(finding.code, {"placement-unknown", "hardware-unproven"}));
+      return has(finding.sessions, index) &&
+             (finding.severity == Severity::Error ||
+              is_one_of(finding.code, {Code::PlacementUnknown, Code::HardwareUnproven}));
     });
     const auto is_allowed_error = [&](const Finding& finding) {
       return finding.severity == Severity::Error && has(report.policy.allow, finding.code);
     };
     if (own.empty() || !std::ranges::all_of(own, is_allowed_error)) continue;
-    report.findings.push_back({.code = is_placed ? "hardware-unproven" : "placement-unknown",
+    report.findings.push_back({.code = is_placed ? Code::HardwareUnproven : Code::PlacementUnknown,
                                .severity = Severity::Warning,
                                .message = fmt("{} is allowed, but it leaves unknown where the model runs", own[0].code),
                                .help = "fix that first",
@@ -238,7 +237,8 @@ void add_effects_of_allowed(Report& report) {
 
 Report judge(Evidence evidence, Policy policy) {
   drop_private_data(evidence);
-  Report report{.environment = evidence.log || evidence.image || evidence.manifest ? std::nullopt
+  Report report{.command = evidence.command,
+                .environment = evidence.log || evidence.image || evidence.manifest ? std::nullopt
                                                                                    : std::optional(evidence.machine),
                 .policy = std::move(policy)};
   report.policy.notes_fusion |= evidence.tuning.has_value();
@@ -249,25 +249,21 @@ Report judge(Evidence evidence, Policy policy) {
     report.sessions.push_back(
         judge_session(machine, session, policy_for(evidence, report.sessions.size(), report.policy), findings));
     merge_into(report.findings, std::move(findings), report.sessions.size() - 1);
-    if (session.watched) report.command = "inspect";
-    if (session.request.compare) report.command = "compare";
   }
-  if (evidence.is_bench) report.command = "bench";
   add_subjects(evidence, report);
   if (evidence.gate) add_admission(evidence, report);
   if (evidence.tuning) add_tuning(*evidence.tuning, report);
   if (evidence.prebuild) add_prebuild(*evidence.prebuild, report);
   if (evidence.image) judge_image(*evidence.image, report);
   if (evidence.manifest) judge_manifest(*evidence.manifest, report);
-  if (report.image) report.command = "image";
-  if (report.image || evidence.is_bench || evidence.gate || evidence.prebuild || !evidence.pipelines.empty())
+  if (report.image || evidence.command == Command::Bench || evidence.gate || evidence.prebuild ||
+      !evidence.pipelines.empty())
     report.findings = gravest_first(report.findings);
   if (evidence.watch) {
     for (Finding& finding : application_findings(*evidence.watch, evidence, report))
       report.findings.push_back(std::move(finding));
     report.findings = gravest_first(report.findings);
     report.application = evidence.watch->application;
-    report.command = "watch";
   }
   if (evidence.log) {
     report.log = {evidence.log->name, evidence.log->lines};
@@ -275,13 +271,10 @@ Report judge(Evidence evidence, Policy policy) {
   }
   if (evidence.lacks_runtime) {
     report.findings.push_back(
-        {.code = "runtime-missing",
+        {.code = Code::RuntimeMissing,
          .message = "there is no ONNX Runtime here, so no provider could be tried",
          .help = "install the build for your GPU, or give the one that your application uses with --runtime"});
   }
-  if (evidence.log || evidence.lacks_runtime ||
-      (!evidence.sessions.empty() && evidence.sessions[0].request.model.empty()))
-    report.command = "doctor";
   report.evidence = std::move(evidence);
   apply_allowances(report);
   return report;
@@ -297,6 +290,23 @@ bool must_stop(const Report& report) {
     session.watched->is_failing = false;
   }
   return judge(std::move(evidence), report.policy).status == Status::Failed;
+}
+
+Status status_of(const std::vector<Finding>& findings, const Policy& policy) {
+  std::vector<Status> reached;
+  for (const Finding& finding : findings) {
+    const Status own = row_of(finding.code).status;
+    if (finding.allowed && own != Status::BadInput) continue;
+    if (finding.code == Code::ModelNotSeen && finding.severity == Severity::Note) continue;
+    reached.push_back(own);
+    const bool may_be_on_cpu =
+        is_one_of(finding.code, {Code::ProviderNotRequested, Code::NoAccelerator, Code::PlacementUnknown});
+    if (finding.severity == Severity::Error || (policy.is_strict && may_be_on_cpu)) reached.push_back(Status::Failed);
+  }
+  for (const Status status : {Status::BadInput, Status::Failed, Status::Undecided}) {
+    if (has(reached, status)) return status;
+  }
+  return Status::Passed;
 }
 
 void apply_allowances(Report& report) {

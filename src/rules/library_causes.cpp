@@ -62,7 +62,7 @@ class Writer {
   [[nodiscard]] Finding other_version() const {
     const bool is_too_old = !group_.libraries[0]->lacks.empty();
     Finding finding =
-        start("library-version-mismatch",
+        start(Code::LibraryVersionMismatch,
               is_too_old ? "and the copy that the loader picks is too old" : "and only other versions are here",
               [](const LibraryUse& use) {
                 if (use.lacks.empty())
@@ -77,7 +77,7 @@ class Writer {
   }
 
   [[nodiscard]] Finding missing() const {
-    Finding finding = start("library-missing", "which the loader cannot find", [](const LibraryUse& use) {
+    Finding finding = start(Code::LibraryMissing, "which the loader cannot find", [](const LibraryUse& use) {
       if (!use.damage.empty()) return fmt("{} is damaged: {}", use.path, use.damage);
       const std::string_view purpose = library_purpose(use.name);
       if (use.need == Need::ToLoad || purpose.empty()) return "needed by " + use.needed_by;
@@ -94,7 +94,7 @@ class Writer {
 
   [[nodiscard]] Finding off_path() const {
     Finding finding =
-        start("library-not-on-path", "installed where the loader does not look", [](const LibraryUse& use) {
+        start(Code::LibraryNotOnPath, "installed where the loader does not look", [](const LibraryUse& use) {
           return fmt("in {}, from {}", folder_of(use.elsewhere[0].path), use.elsewhere[0].place);
         });
     finding.help = search_path_fix() + preload_hint();
@@ -106,7 +106,7 @@ class Writer {
     const auto row = [](const LibraryUse& use) {
       return fmt("{}, by {}", with_version(use.path, use.version), use.route);
     };
-    Finding finding = start("cudnn-mixed", "", row);
+    Finding finding = start(Code::CudnnMixed, "", row);
     finding.evidence.insert(finding.evidence.begin(), {cudnn.name, row(cudnn)});
     const bool is_certain =
         std::ranges::any_of(group_.libraries, [&](const auto* use) { return are_known_to_differ(*use, cudnn); });
@@ -120,7 +120,7 @@ class Writer {
   }
 
  private:
-  [[nodiscard]] Finding start(const char* code, std::string_view predicate, const auto& row) const {
+  [[nodiscard]] Finding start(Code code, std::string_view predicate, const auto& row) const {
     Finding finding{.code = code, .severity = Severity::Warning};
     Strings titles;
     for (const LibraryUse* use : group_.libraries) {
@@ -225,7 +225,8 @@ class Writer {
                      ? ", or build on an nvidia/cuda image of that release with cudnn-runtime in its tag"
                      : "");
     }
-    const bool is_amd = has(group_.providers, "migraphx") || has(group_.providers, "rocm");
+    const bool is_amd =
+        std::ranges::contains(group_.providers, "amd", [](const auto& id) { return descriptor_of(id).vendor; });
     return fmt("install {} {}", is_amd ? "the release of ROCm and MIGraphX that has" : "the package that has",
                join_some(names, kMostTitles));
   }

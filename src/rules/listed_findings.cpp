@@ -31,9 +31,8 @@ std::vector<Fact> service_drift(const Case& session, const ListedModel& listed, 
 /// Engine time may be lacking on a healthy device, and another user's devices may be hidden. Other proofs never are.
 bool could_have_been_proved(const Case& session) {
   const std::optional<DeviceUse>& use = session.evidence.seen.devices;
-  const Provider* provider = find_provider(session.device.provider);
   return session.report.timing.runs > 0 && !session.evidence.watched->is_failing && use && use->open_nodes &&
-         provider != nullptr && provider->proof != Proof::EngineTime && !use->openvino_device.starts_with("NPU");
+         descriptor_of(session.device.provider).proof != Proof::GpuTime && !use->openvino_device.starts_with("NPU");
 }
 
 }  // namespace
@@ -49,21 +48,21 @@ void add_listed_findings(const Case& session, Findings& findings) {
   const ListedModel listed = session.evidence.watched->listed.value_or(ListedModel{});
   const auto is_cpu_library = [&](const std::string& id) { return runs_on_cpu(id) && !has(listed.providers, id); };
   if (is_required(session) && !session.working.empty() && std::ranges::all_of(session.working, is_cpu_library)) {
-    findings.push_back({.code = "provider-not-requested",
+    findings.push_back({.code = Code::ProviderNotRequested,
                         .message = fmt("this model must be accelerated, and the application gave it {}, which runs on "
                                        "the CPU",
                                        join(session.working, " and ")),
                         .help = "see how it chooses its providers"});
   }
-  const auto unproven = std::ranges::find(findings, "hardware-unproven", &Finding::code);
+  const auto unproven = std::ranges::find(findings, Code::HardwareUnproven, &Finding::code);
   if (unproven != findings.end() && is_required(session) && could_have_been_proved(session)) {
     unproven->severity = Severity::Error;
-    if (session.device.provider == "openvino")
+    if (!descriptor_of(session.device.provider).keys.device.empty())
       unproven->help = "give OpenVINO one GPU: with `device_type=GPU`, or for its plugin by adding only that device";
   }
   if (session.evidence.watched->has_unverified_weights && !listed.providers.empty()) {
     findings.push_back(
-        {.code = "outputs-unchecked",
+        {.code = Code::OutputsUnchecked,
          .severity = Severity::Warning,
          .message = fmt("this session has the graph of {}, and weights that whereran cannot read, so the "
                         "gate's check of the outputs may not hold for it",
@@ -74,7 +73,7 @@ void add_listed_findings(const Case& session, Findings& findings) {
   if (!listed.locked) return;
   std::vector<Fact> drift = service_drift(session, listed, *listed.locked);
   if (drift.empty()) return;
-  findings.push_back({.code = "lock-drift",
+  findings.push_back({.code = Code::LockDrift,
                       .message = fmt("the service's session has drifted from {}", listed.locked->file),
                       .evidence = std::move(drift),
                       .help = "give the service the model, runtime and providers that the config names; or if the "

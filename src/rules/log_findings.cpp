@@ -12,47 +12,47 @@ constexpr size_t kMostQuotes = 4;
 
 struct Suspect {
   Fault fault;
-  std::string_view code;
+  Code code;
   /// How to tell that it is this one, and what to do then.
   std::string_view sign;
 };
 
 // A message's causes, likeliest first.
 constexpr std::array kSuspects{
-    Suspect{Fault::DriverInsufficient, "driver-too-old",
+    Suspect{Fault::DriverInsufficient, Code::DriverTooOld,
             "if `nvidia-smi` works there, and shows a CUDA Version below the build's: upgrade the driver"},
-    Suspect{Fault::DriverInsufficient, "container-no-gpu",
+    Suspect{Fault::DriverInsufficient, Code::ContainerNoGpu,
             "if it is a container in which `nvidia-smi` is not found: start it with `--gpus all`, or give the pod "
             "`runtimeClassName: nvidia`"},
-    Suspect{Fault::DriverInsufficient, "driver-missing",
+    Suspect{Fault::DriverInsufficient, Code::DriverMissing,
             "if `nvidia-smi` is not found on the host either: install NVIDIA's driver"},
-    Suspect{Fault::DriverMissing, "driver-missing",
+    Suspect{Fault::DriverMissing, Code::DriverMissing,
             "if `nvidia-smi` is not found on the host: install NVIDIA's driver"},
-    Suspect{Fault::DriverMissing, "container-no-gpu",
+    Suspect{Fault::DriverMissing, Code::ContainerNoGpu,
             "if it is a container in which `nvidia-smi` is not found: start it with `--gpus all`"},
-    Suspect{Fault::DriverMissing, "container-capabilities",
+    Suspect{Fault::DriverMissing, Code::ContainerCapabilities,
             "if `nvidia-smi` works in the container: add compute to NVIDIA_DRIVER_CAPABILITIES"},
-    Suspect{Fault::NoCudaDevice, "devices-hidden", "if CUDA_VISIBLE_DEVICES is empty, -1 or too high: unset it"},
-    Suspect{Fault::NoCudaDevice, "container-no-gpu",
+    Suspect{Fault::NoCudaDevice, Code::DevicesHidden, "if CUDA_VISIBLE_DEVICES is empty, -1 or too high: unset it"},
+    Suspect{Fault::NoCudaDevice, Code::ContainerNoGpu,
             "if it is a container with no /dev/nvidia0: start it with `--gpus all`"},
-    Suspect{Fault::NoCudaDevice, "container-lost-gpu", "if the same container worked earlier: make it again"},
-    Suspect{Fault::NoCudaDevice, "driver-missing", "if `nvidia-smi` fails on the host: load or install the driver"},
-    Suspect{Fault::NoAmdDevice, "device-permission",
+    Suspect{Fault::NoCudaDevice, Code::ContainerLostGpu, "if the same container worked earlier: make it again"},
+    Suspect{Fault::NoCudaDevice, Code::DriverMissing, "if `nvidia-smi` fails on the host: load or install the driver"},
+    Suspect{Fault::NoAmdDevice, Code::DevicePermission,
             "if /dev/kfd is there, and `id` does not list its group: join that group, or use `--group-add` with its "
             "number"},
-    Suspect{Fault::NoAmdDevice, "container-no-gpu",
+    Suspect{Fault::NoAmdDevice, Code::ContainerNoGpu,
             "if /dev/kfd is not there: start the container with `--device /dev/kfd --device /dev/dri`"},
-    Suspect{Fault::NvmlUnknown, "container-lost-gpu",
+    Suspect{Fault::NvmlUnknown, Code::ContainerLostGpu,
             "if it worked earlier, the host ran `systemctl daemon-reload`: make the container again, and use CDI to "
             "prevent it"},
-    Suspect{Fault::NvmlUnknown, "container-no-gpu",
+    Suspect{Fault::NvmlUnknown, Code::ContainerNoGpu,
             "if it never worked: set `no-cgroups = false` in /etc/nvidia-container-runtime/config.toml on the host"},
-    Suspect{Fault::CudaUnknown, "provider-load-failed",
+    Suspect{Fault::CudaUnknown, Code::ProviderLoadFailed,
             "if the machine was suspended: `sudo rmmod nvidia_uvm && sudo modprobe nvidia_uvm`"},
-    Suspect{Fault::CudaUnknown, "driver-missing", "if /dev/nvidia-uvm is not there: `sudo nvidia-modprobe -u -c 0`"},
-    Suspect{Fault::CudaNotInitialised, "forked-after-init",
+    Suspect{Fault::CudaUnknown, Code::DriverMissing, "if /dev/nvidia-uvm is not there: `sudo nvidia-modprobe -u -c 0`"},
+    Suspect{Fault::CudaNotInitialised, Code::ForkedAfterInit,
             "if workers are forked, as by gunicorn's --preload or multiprocessing: make the session after the fork"},
-    Suspect{Fault::CudaNotInitialised, "provider-load-failed",
+    Suspect{Fault::CudaNotInitialised, Code::ProviderLoadFailed,
             "if one process alone fails too: look for NVRM in the host's `dmesg`"},
 };
 
@@ -62,12 +62,12 @@ std::optional<Finding> ranked_causes(Fault fault, const LogEvidence& log) {
   if (suspects.empty()) return std::nullopt;
   if (log.from_container && (fault == Fault::DriverInsufficient || fault == Fault::DriverMissing))
     std::swap(suspects[0], suspects[1]);
-  Finding finding{.code = std::string(suspects[0].code),
+  Finding finding{.code = suspects[0].code,
                   .message = fmt("the GPU could not be reached. The message fits {} causes, and {} is the likeliest",
                                  suspects.size(), suspects[0].code),
                   .help = "`whereran doctor` tells them apart, where the application runs"};
   for (const Suspect& suspect : suspects)
-    finding.evidence.push_back({std::string(suspect.code), std::string(suspect.sign)});
+    finding.evidence.push_back({fmt("{}", suspect.code), std::string(suspect.sign)});
   return finding;
 }
 
@@ -121,7 +121,7 @@ Finding missing_libraries(const LogEvidence& log) {
       add_unique(wheels, "\"" + *wheel + "\"");
     }
   }
-  Finding finding{.code = "library-missing",
+  Finding finding{.code = Code::LibraryMissing,
                   .message = names.empty()
                                  ? "a library that the provider needs was not found, and Windows does not say which"
                                  : fmt("{} {} not found. The loader stops at the first, so more may be missing",
@@ -145,9 +145,8 @@ Finding not_built(const std::string& message) {
   const std::string id =
       provider_id(between(message, "Specified provider '", "'").value_or(message.substr(0, message.find(' '))));
   const Provider* provider = find_provider(id);
-  std::string package(provider != nullptr ? provider->package : "");
-  if (id == "directml") package = "onnxruntime-directml";
-  Finding finding{.code = "provider-not-built",
+  const std::string package(descriptor_of(id).package);
+  Finding finding{.code = Code::ProviderNotBuilt,
                   .message = fmt("the application asked for {}, which its build of ONNX Runtime does not have",
                                  provider != nullptr ? id : "a provider"),
                   .help = "install a build that has it"};
@@ -174,7 +173,7 @@ Finding declined_nodes(const LogEvidence& log) {
     if (const auto op = between(match.text, "Op type: ", " ")) add_unique(ops, std::string(*op));
   }
   return {
-      .code = "cpu-nodes",
+      .code = Code::CpuNodes,
       .severity = Severity::Warning,
       .message = fmt("the provider declined nodes of {}", join_some(ops, kMostQuotes)),
       .help = "a log cannot tell real work from harmless shape work, or give the reason: `whereran check MODEL` does"};
@@ -182,7 +181,7 @@ Finding declined_nodes(const LogEvidence& log) {
 
 std::optional<Finding> finding_for(const LogMatch& match, const LogEvidence& log) {
   const Fault fault = classify_message(match.text);
-  const auto finding = [](const char* code, Severity severity, const char* message, const char* help) {
+  const auto finding = [](Code code, Severity severity, const char* message, const char* help) {
     return Finding{.code = code, .severity = severity, .message = message, .help = help};
   };
   switch (fault) {
@@ -190,37 +189,38 @@ std::optional<Finding> finding_for(const LogMatch& match, const LogEvidence& log
     case Fault::NodeDeclined: return declined_nodes(log);
     case Fault::NotBuilt: return not_built(match.text);
     case Fault::UnknownError:
-      return finding("unknown-error", Severity::Warning, "ONNX Runtime logged an error that whereran does not know",
+      return finding(Code::UnknownError, Severity::Warning, "ONNX Runtime logged an error that whereran does not know",
                      "if it is about a provider, run `whereran doctor` where the application runs");
     case Fault::NotRequested:
-      return finding("provider-not-requested", Severity::Error, "the application made a session and named no provider",
+      return finding(Code::ProviderNotRequested, Severity::Error,
+                     "the application made a session and named no provider",
                      "pass `providers=[\"CUDAExecutionProvider\"]` to InferenceSession");
     case Fault::CreationFailed:
     case Fault::BadOption:
       return finding(
-          "provider-load-failed", Severity::Error, "a provider could not be created",
+          Code::ProviderLoadFailed, Severity::Error, "a provider could not be created",
           fault == Fault::BadOption
               ? "correct the option that ORT names"
               : "the cause is on ORT's stderr, just before this. `whereran doctor` on that machine finds it too");
     case Fault::Switched:
-      return finding("provider-switched", Severity::Error,
+      return finding(Code::ProviderSwitched, Severity::Error,
                      "after an error, Python made the session again without the provider",
                      "fix the error that is printed just before it. Pass `enable_fallback=0` to InferenceSession to "
                      "make it an exception");
     case Fault::NoKernel:
-      return finding("model-not-loaded", Severity::Error,
+      return finding(Code::ModelNotLoaded, Severity::Error,
                      "no provider that loaded has a kernel for one of the model's nodes",
                      "load the provider that the model was made for, or use another export");
     case Fault::AllOnCpu:
-      return finding("cpu-only", Severity::Warning, "a session had every node on the CPU",
+      return finding(Code::CpuOnly, Severity::Warning, "a session had every node on the CPU",
                      "if it asked for a GPU provider, `whereran check MODEL` says why");
     case Fault::SlowConvolution:
-      return finding("conv-slow-path", Severity::Warning,
+      return finding(Code::ConvSlowPath, Severity::Warning,
                      "cuDNN ran a convolution with its fallback plan, which can be far slower",
                      "time the model with each value of the CUDA option cudnn_conv_algo_search: which is fastest "
                      "depends on the model and the GPU");
     case Fault::AffinityRefused:
-      return finding("cpu-quota", Severity::Warning,
+      return finding(Code::CpuQuota, Severity::Warning,
                      "ORT sized its threads from the host's cores, and may not use them all",
                      "set `session_options.intra_op_num_threads` to the cores that the container or job has");
     default: break;
@@ -230,7 +230,7 @@ std::optional<Finding> finding_for(const LogMatch& match, const LogEvidence& log
 }
 
 bool is_effect(const Finding& finding) {
-  return is_one_of(finding.code, {"provider-switched", "cpu-only"}) ||
+  return is_one_of(finding.code, {Code::ProviderSwitched, Code::CpuOnly}) ||
          finding.message == "a provider could not be created";
 }
 
@@ -260,7 +260,7 @@ Findings log_findings(const LogEvidence& log) {
   }
   // Beside a known fault, such lines are its wrapping.
   if (std::ranges::contains(findings, Severity::Error, &Finding::severity)) {
-    std::erase_if(findings, [](const Finding& finding) { return finding.code == "unknown-error"; });
+    std::erase_if(findings, [](const Finding& finding) { return finding.code == Code::UnknownError; });
   }
   return findings;
 }

@@ -9,8 +9,19 @@ bool is_gpu_resource(std::string_view name) {
          name.starts_with("nvidia.com/mig-") || name.starts_with("gpu.intel.com/");
 }
 
-bool has_device(const Workload& workload, std::string_view prefix) {
-  return std::ranges::any_of(workload.devices, [&](const std::string& device) { return device.starts_with(prefix); });
+bool has_nvidia_file(const Workload& workload) {
+  return std::ranges::any_of(workload.devices, &DeviceFile::is_nvidias);
+}
+bool has_drm_file(const Workload& workload) { return std::ranges::any_of(workload.devices, &DeviceFile::is_drm); }
+bool has_amd_file(const Workload& workload) {
+  return std::ranges::contains(workload.devices, DeviceKind::AmdCompute, &DeviceFile::kind);
+}
+
+/// Whether its image's name speaks of that vendor, or of one of that vendor's providers.
+bool speaks_of(const Workload& workload, std::string_view vendor) {
+  return std::ranges::any_of(split(workload.words, ' '), [&](const std::string& word) {
+    return word == vendor || descriptor_of(word).vendor == vendor;
+  });
 }
 
 bool hides_all(const std::string& value) {
@@ -37,15 +48,15 @@ bool is_served_by(const Workload::Reservation& reservation, std::string_view ven
 }
 
 bool is_for_nvidia(const Workload& workload) {
-  if (contains_any(workload.words, {"cuda", "tensorrt", "nvidia"})) return true;
+  if (speaks_of(workload, "nvidia")) return true;
   const auto is_nvidias = [](const auto& variable) { return variable.first.starts_with("NVIDIA_"); };
-  return !contains_any(workload.words, {"rocm", "migraphx", "openvino"}) &&
-         (has_device(workload, "/dev/nvidia") || std::ranges::any_of(workload.variables, is_nvidias));
+  return !(speaks_of(workload, "amd") || speaks_of(workload, "intel")) &&
+         (has_nvidia_file(workload) || std::ranges::any_of(workload.variables, is_nvidias));
 }
 
 /// How it gets a GPU of the vendor that its image is for. Empty if it does not.
 std::string gpu_of(const Workload& workload) {
-  const bool may_be_nvidias = !contains_any(workload.words, {"rocm", "migraphx"});
+  const bool may_be_nvidias = !speaks_of(workload, "amd");
   const bool may_be_others = !is_for_nvidia(workload);
   const auto suits = [&](std::string_view name) { return name.starts_with("nvidia") ? may_be_nvidias : may_be_others; };
   for (const auto& [name, amount] : workload.limits) {
@@ -62,11 +73,11 @@ std::string gpu_of(const Workload& workload) {
   if (workload.runtime == "amd" && may_be_others && amds != workload.variables.end() && !hides_all(amds->second))
     return "the amd runtime";
   for (const auto& device : workload.devices) {
-    if (device == "/dev/dxg" || ((device.contains(".com/gpu=") || device.starts_with("/dev/dri")) && suits(device)))
-      return "the device " + device;
+    if (device.is(DeviceKind::Wsl) || ((device.is(DeviceKind::Cdi) || device.is_drm()) && suits(device.path)))
+      return "the device " + device.path;
   }
   // NVIDIA's driver also needs its libraries, which only the toolkit brings.
-  if (workload.is_privileged && may_be_others && contains_any(workload.words, {"rocm", "migraphx", "openvino"}))
+  if (workload.is_privileged && may_be_others && (speaks_of(workload, "amd") || speaks_of(workload, "intel")))
     return "every device, because it is privileged";
   const auto visible = workload.variables.find("NVIDIA_VISIBLE_DEVICES");
   const bool sees_some = visible == workload.variables.end() ? !workload.is_kubernetes : !hides_all(visible->second);
@@ -78,8 +89,8 @@ enum class Want : uint8_t { None, Perhaps, Surely };
 /// An image's name is only a hint, because jobs that need no GPU share images with those that do.
 Want want_of(const Workload& workload) {
   const bool tries = !workload.limits.empty() || !workload.requests.empty() || !workload.reservations.empty() ||
-                     workload.words.contains("gate") || has_device(workload, "/dev/nvidia") ||
-                     has_device(workload, "/dev/kfd") || has_device(workload, "/dev/dri") ||
+                     workload.words.contains("gate") || has_nvidia_file(workload) || has_amd_file(workload) ||
+                     has_drm_file(workload) ||
                      (!workload.is_kubernetes && (workload.runtime.starts_with("nvidia") || workload.runtime == "amd"));
   if (tries) return Want::Surely;
   Want need = workload.words.empty() ? Want::None : Want::Perhaps;
@@ -91,9 +102,8 @@ Want want_of(const Workload& workload) {
 }
 
 Finding no_gpu(const Workload& workload) {
-  const bool is_amd = contains_any(workload.words, {"rocm", "migraphx"}) || has_device(workload, "/dev/kfd") ||
-                      workload.runtime == "amd";
-  Finding finding{.code = "container-no-gpu",
+  const bool is_amd = speaks_of(workload, "amd") || has_amd_file(workload) || workload.runtime == "amd";
+  Finding finding{.code = Code::ContainerNoGpu,
                   .message = "it asks for no GPU",
                   .help = is_amd ? "give it `devices: [/dev/kfd, /dev/dri]`" : "give it `gpus: all`"};
   if (workload.is_kubernetes)
@@ -121,9 +131,9 @@ Finding no_gpu(const Workload& workload) {
                           : "its reservation's driver and capabilities do not select a GPU of its image's vendor";
     if (!is_amd) finding.help = "give the reservation `capabilities: [gpu]` and a count above 0";
   }
-  if (has_device(workload, "/dev/nvidia"))
+  if (has_nvidia_file(workload))
     finding.message = "it has NVIDIA's device nodes, which do not bring the driver's libraries";
-  if (has_device(workload, "/dev/kfd")) finding.message = "it has /dev/kfd, and ROCm also needs /dev/dri";
+  if (has_amd_file(workload)) finding.message = "it has /dev/kfd, and ROCm also needs /dev/dri";
   return finding;
 }
 
@@ -136,7 +146,7 @@ std::optional<Finding> index_beyond_its_gpus(const Workload& workload) {
   if (workload.reservations.size() == 1) granted = workload.reservations[0].count;
   if (workload.limits.contains("nvidia.com/gpu")) granted = parse_integer(workload.limits.at("nvidia.com/gpu"));
   if (!first || granted.value_or(0) <= 0 || first < granted) return std::nullopt;
-  return Finding{.code = "devices-hidden",
+  return Finding{.code = Code::DevicesHidden,
                  .message = fmt("CUDA_VISIBLE_DEVICES={} hides every GPU: it gets {}, numbered from 0", chosen->second,
                                 counted(static_cast<uint64_t>(*granted), "GPU")),
                  .help = "leave the variable out"};
@@ -153,24 +163,24 @@ Findings findings_for(const Workload& workload, Want want) {
   if (!has_gpu && want == Want::Perhaps) findings[0].severity = Severity::Warning;
   if (gpu_of(workload).starts_with("nvidia.com/") && workload.runtime.empty()) {
     findings.push_back(
-        {.code = "container-no-gpu",
+        {.code = Code::ContainerNoGpu,
          .severity = Severity::Warning,
          .message = "its pod has no runtime class, so it gets the driver only where NVIDIA's runtime is the default",
          .help = "if `kubectl get runtimeclass` lists nvidia, give the pod `runtimeClassName: nvidia`"});
   }
-  if (gpu_of(workload).starts_with("the device /dev/dri") && contains_any(workload.words, {"rocm", "migraphx"}) &&
-      !has_device(workload, "/dev/kfd"))
-    findings.push_back({.code = "container-no-gpu",
+  if (gpu_of(workload).starts_with("the device") && has_drm_file(workload) && speaks_of(workload, "amd") &&
+      !has_amd_file(workload))
+    findings.push_back({.code = Code::ContainerNoGpu,
                         .message = "it has /dev/dri, and ROCm also needs /dev/kfd",
                         .help = "give it `devices: [/dev/kfd, /dev/dri]`"});
   for (const Workload::Reservation& reservation : workload.reservations) {
     const Strings& given = reservation.capabilities;
     if (reservation.has_count_and_ids)
-      findings.push_back({.code = "container-no-gpu",
+      findings.push_back({.code = Code::ContainerNoGpu,
                           .message = "its reservation has both count and device_ids, which Compose refuses",
                           .help = "keep one of them"});
     if (std::ranges::any_of(given, is_nvidia_feature) && !has(given, "compute"))
-      findings.push_back({.code = "container-capabilities",
+      findings.push_back({.code = Code::ContainerCapabilities,
                           .message = fmt("its capabilities, {}, lack compute", join(given)),
                           .help = "add compute to them, or give only gpu"});
   }
@@ -222,7 +232,7 @@ void judge_manifest(const ManifestEvidence& manifest, Report& report) {
     const bool only_init_has_gpu = pod.has_gpu_at_init && pod.blames(workload);
     for (Finding& finding :
          findings_for(workload, only_init_has_gpu || file.blames(workload) ? Want::Surely : want_of(workload))) {
-      if (only_init_has_gpu && finding.code == "container-no-gpu")
+      if (only_init_has_gpu && finding.code == Code::ContainerNoGpu)
         finding.evidence.push_back({"pod", "its init container has a GPU, which the other containers do not inherit"});
       finding.message = fmt("{}: {}", workload.name, finding.message);
       finding.evidence.push_back({"at", fmt("{}:{}", manifest.target, workload.line)});

@@ -17,10 +17,7 @@ constexpr int kMismatch = 803;
 constexpr int kCompatRefused = 804;
 
 bool has_gpu_node(const Workup& workup) {
-  const auto is_gpu = [](const DeviceNode& node) {
-    return node.path == "/dev/dxg" || (node.path.starts_with("/dev/nvidia") && parse_integer(node.path.substr(11)));
-  };
-  return std::ranges::any_of(workup.setup.devices.nodes, is_gpu);
+  return workup.has_device(DeviceKind::Wsl) || workup.has_device(DeviceKind::NvidiaGpu);
 }
 
 std::string kernel_driver(const Machine& machine) {
@@ -29,13 +26,13 @@ std::string kernel_driver(const Machine& machine) {
 
 Finding no_driver(const Workup& workup, const std::string& what) {
   const auto gpu = std::ranges::find(workup.machine.gpus, "nvidia", &Gpu::vendor);
-  if (workup.has_node("/dev/dxg")) {
-    return {.code = "driver-missing",
+  if (workup.has_device(DeviceKind::Wsl)) {
+    return {.code = Code::DriverMissing,
             .message = "WSL has no NVIDIA driver from Windows",
             .help = "install NVIDIA's driver in Windows, and none inside WSL"};
   }
   if (gpu == workup.machine.gpus.end()) {
-    Finding finding{.code = "driver-missing",
+    Finding finding{.code = Code::DriverMissing,
                     .message = "this machine has no NVIDIA GPU, and " + what,
                     .help = "use a machine that has one, or another provider" + workup.to_accept_the_cpu()};
     for (const Gpu& other : workup.machine.gpus)
@@ -47,7 +44,7 @@ Finding no_driver(const Workup& workup, const std::string& what) {
     return finding;
   }
   Finding finding{
-      .code = "driver-missing", .message = "there is an NVIDIA GPU, but " + what, .evidence = {{"GPU", gpu->name}}};
+      .code = Code::DriverMissing, .message = "there is an NVIDIA GPU, but " + what, .evidence = {{"GPU", gpu->name}}};
   finding.help = workup.machine.os.starts_with("Ubuntu") ? "`sudo ubuntu-drivers install`, then reboot"
                                                          : "install NVIDIA's driver, then reboot";
   if (!gpu->driver.empty() && gpu->driver != "nvidia")
@@ -62,7 +59,7 @@ Finding without_libcuda(const Workup& workup) {
   if (!workup.is_in_container()) return no_driver(workup, "NVIDIA's libcuda.so.1 is not installed");
   if (!has_gpu_node(workup)) return container_has_no_gpu(workup, "nvidia");
   if (lacks_capability(workup, "compute")) return missing_capability(workup, "compute");
-  return {.code = "driver-missing",
+  return {.code = Code::DriverMissing,
           .message = "the container has NVIDIA's devices, but not the driver's libcuda.so.1",
           .help = "devices alone are not enough: " + pass_gpu(workup.setup.container.engine, "nvidia")};
 }
@@ -85,7 +82,7 @@ std::string get_out_of_the_way(const Workup& workup, const LibraryUse& libcuda) 
 }
 
 Finding stub(const Workup& workup, const LibraryUse& libcuda) {
-  Finding finding{.code = "driver-stub",
+  Finding finding{.code = Code::DriverStub,
                   .message = "the libcuda that wins is the toolkit's stub, which is only for linking",
                   .evidence = {{"wins", fmt("{}, by {}", libcuda.path, libcuda.route)}},
                   .help = get_out_of_the_way(workup, libcuda)};
@@ -98,7 +95,7 @@ Finding stub(const Workup& workup, const LibraryUse& libcuda) {
 }
 
 Finding mismatch(const Workup& workup, const LibraryUse& libcuda, int status) {
-  Finding finding{.code = "driver-mismatch",
+  Finding finding{.code = Code::DriverMismatch,
                   .message = "the libcuda that wins does not belong to the kernel's driver",
                   .evidence = {{"wins", fmt("{} ({}), by {}", libcuda.path, libcuda.version, libcuda.route)}}};
   if (!kernel_driver(workup.machine).empty()) finding.evidence.push_back({"kernel", kernel_driver(workup.machine)});
@@ -119,11 +116,11 @@ std::optional<Finding> too_old(const Workup& workup, const Patient& patient, con
   if (offered <= 0 || offered >= needed) return std::nullopt;
   const CudaRelease* release = cuda_release(needed);
   Finding finding{
-      .code = "driver-too-old",
+      .code = Code::DriverTooOld,
       .message = fmt("this build needs CUDA {}, and the driver runs CUDA up to {}", needed,
                      cuda_version_text(cuda.cuda_version)),
       .help = fmt("upgrade NVIDIA's driver{} to {}",
-                  workup.has_node("/dev/dxg") ? " in Windows" : (workup.is_in_container() ? " on the host" : ""),
+                  workup.has_device(DeviceKind::Wsl) ? " in Windows" : (workup.is_in_container() ? " on the host" : ""),
                   release != nullptr ? fmt("{} or later", release->driver) : fmt("one for CUDA {}", needed))};
   if (!kernel_driver(workup.machine).empty()) finding.evidence.push_back({"driver", kernel_driver(workup.machine)});
   const Installer installer(workup.runtime, workup.setup.packages);
@@ -147,7 +144,8 @@ std::optional<Finding> failed_to_start(const Workup& workup, const LibraryUse& l
     return mismatch(workup, libcuda, status.value_or(0));
   if (workup.is_in_container() && !has_gpu_node(workup)) return container_has_no_gpu(workup, "nvidia");
   if (auto hidden = hidden_by_variable(workup, {"CUDA_VISIBLE_DEVICES"})) return hidden;
-  if (auto closed = access_fault(workup, {"/dev/nvidiactl", "/dev/nvidia", "/dev/nvidia-uvm", "/dev/dxg"}))
+  if (auto closed = access_fault(
+          workup, {DeviceKind::NvidiaControl, DeviceKind::NvidiaGpu, DeviceKind::NvidiaMemory, DeviceKind::Wsl}))
     return closed;
   // A compat library differs from the kernel's driver by design.
   if (versions_differ && !libcuda.path.contains("/compat/")) return mismatch(workup, libcuda, status.value_or(0));
@@ -155,11 +153,11 @@ std::optional<Finding> failed_to_start(const Workup& workup, const LibraryUse& l
   const auto visible = workup.variable("CUDA_VISIBLE_DEVICES");
   if (visible && visible != "0" && (status == kNoDevice || status == kInvalidDevice)) {
     return Finding{
-        .code = "devices-hidden",
+        .code = Code::DevicesHidden,
         .message = fmt("CUDA_VISIBLE_DEVICES={} selects none of the GPUs here", *visible),
         .help = "`unset CUDA_VISIBLE_DEVICES`, or count from 0: a container's or a job's GPUs are numbered anew"};
   }
-  Finding finding{.code = "provider-load-failed",
+  Finding finding{.code = Code::ProviderLoadFailed,
                   .message = status ? fmt("NVIDIA's driver does not start: cuInit gives error {}", *status)
                                     : "NVIDIA's driver does not load, crashes or hangs",
                   .evidence = {{"libcuda", libcuda.path}},
@@ -168,7 +166,7 @@ std::optional<Finding> failed_to_start(const Workup& workup, const LibraryUse& l
     finding.help = "if the GPU is in MIG mode, it needs an instance: see `nvidia-smi -L`. Otherwise, " + finding.help;
   if (status == kNotReady)
     finding.help = "on the host, start the driver's daemon: `sudo systemctl start nvidia-fabricmanager`";
-  if (status != kNotReady && !workup.has_node("/dev/nvidia-uvm") && !workup.has_node("/dev/dxg")) {
+  if (status != kNotReady && !workup.has_device(DeviceKind::NvidiaMemory) && !workup.has_device(DeviceKind::Wsl)) {
     finding.evidence.push_back({"missing", "/dev/nvidia-uvm"});
     finding.help = fmt("on the host, `sudo nvidia-modprobe -u -c 0`{}",
                        workup.is_in_container() ? ", then make the container again" : "");
@@ -188,7 +186,7 @@ std::optional<Finding> nvidia_driver_fault(const Workup& workup, const Patient& 
   if (cuda->status != 0) return failed_to_start(workup, *libcuda, cuda->status);
   const auto asked = patient.device_index();
   if (asked && *asked >= std::ssize(cuda->devices)) {
-    return Finding{.code = "devices-hidden",
+    return Finding{.code = Code::DevicesHidden,
                    .message = fmt("device {} was asked for, and this process sees {}", *asked,
                                   counted(cuda->devices.size(), "GPU")),
                    .help = "count from 0 among those that CUDA_VISIBLE_DEVICES or the container lets through"};

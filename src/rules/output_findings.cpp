@@ -79,19 +79,19 @@ void add_blank_outputs(const Comparison& comparison, const std::vector<OutputMet
     const bool are_both = output.image ? output.image->reference_is_black : output.audio->reference_is_silent;
     blank.push_back(output.name);
     findings.push_back(
-        {.code = "blank-output",
+        {.code = Code::BlankOutput,
          .severity = are_both ? Severity::Warning : Severity::Error,
          .message = fmt("{} is {}, and the reference {}", output.name, output.image ? "all black" : "silent",
                         are_both ? "is too" : "is not"),
          .help = are_both ? kGiveRealInputs : "NaNs come out so: look for an overflow in float16",
-         .caused_by = output.matches == false && !are_both ? std::optional("output-mismatch") : std::nullopt});
+         .caused_by = output.matches == false && !are_both ? std::optional(Code::OutputMismatch) : std::nullopt});
   }
   Strings doubts;
   for (const OutputDifference& output : comparison.outputs) {
     if (is_blank(output) && !has(blank, output.name)) doubts.push_back(doubt_text(output));
   }
   if (doubts.empty()) return;
-  findings.push_back({.code = "blank-output",
+  findings.push_back({.code = Code::BlankOutput,
                       .severity = Severity::Warning,
                       .message = doubts[0] + (doubts.size() > 1 ? fmt(", as are {} more", doubts.size() - 1) : ""),
                       .help = kGiveRealInputs});
@@ -100,7 +100,7 @@ void add_blank_outputs(const Comparison& comparison, const std::vector<OutputMet
 Finding mismatch(const Case& session, const Comparison& comparison) {
   const CheckRequest& request = session.evidence.request;
   Finding finding{
-      .code = "output-mismatch",
+      .code = Code::OutputMismatch,
       .message = fmt("the outputs{} differ from {}", session.working.empty() ? "" : " on " + join(session.working),
                      session.report.outputs.reference)};
   if (!comparison.first_wrong_node.empty()) {
@@ -227,7 +227,7 @@ std::optional<Finding> unjudged(const Case& session) {
   if (comparison && comparison->reference == Reference::Compared && !comparison->outputs.empty())
     doubts = doubts_of(*comparison, [](const OutputDifference& output) { return !is_blank(output); });
   if (doubts.empty()) return std::nullopt;
-  Finding finding{.code = request.compare ? "not-comparable" : "outputs-unchecked",
+  Finding finding{.code = request.compare ? Code::NotComparable : Code::OutputsUnchecked,
                   .severity = Severity::Warning,
                   .message = "the outputs cannot be judged, because " + doubts[0],
                   .help = help_for_unjudged(session, comparison ? &*comparison : nullptr)};
@@ -262,7 +262,7 @@ void add_output_findings(const Case& session, Findings& findings) {
   if (outputs.result == OutputResult::Mismatch) findings.push_back(mismatch(session, *comparison));
   if (comparison) add_blank_outputs(*comparison, outputs.metrics, findings);
   if (comparison && !comparison->outputs.empty() && !comparison->skipped.empty()) {
-    findings.push_back({.code = "outputs-unchecked",
+    findings.push_back({.code = Code::OutputsUnchecked,
                         .severity = Severity::Warning,
                         .message = fmt("{} could not be compared", join_some(comparison->skipped, kMostOutputs)),
                         .help = "give a reference that has every output. If your own tests cover the rest: "

@@ -10,7 +10,8 @@ namespace {
 /// The provider that a wheel is installed for; empty for the CPU's.
 std::string provider_of(const Wheel& wheel) {
   const std::string flavour = wheel.name.substr(wheel.name.rfind('-') + 1);
-  if (flavour == "gpu") return "cuda";
+  const auto shipped = std::ranges::find(providers(), wheel.name, &Provider::package);
+  if (shipped != providers().end()) return std::string(shipped->id);
   return find_provider(flavour) != nullptr && flavour != kCpu ? provider_id(flavour) : "";
 }
 
@@ -24,7 +25,7 @@ std::optional<Finding> broken_package(const Workup& workup, const SessionReport&
           : installer.pip_install(
                 {"--force-reinstall", wheel.name + (wheel.version.empty() ? "" : "==" + wheel.version)});
   if (!packages.import_error.empty()) {
-    return Finding{.code = "package-broken",
+    return Finding{.code = Code::PackageBroken,
                    .message = "`import onnxruntime` fails in this environment",
                    .evidence = {{"Python said", packages.import_error}},
                    .help = again};
@@ -35,7 +36,7 @@ std::optional<Finding> broken_package(const Workup& workup, const SessionReport&
                            has(report.built_in, provider->id);
   if (!is_expected || !report.automatic || report.verdict != Verdict::Cpu) return std::nullopt;
   return Finding{
-      .code = "package-broken", .message = fmt("{} has lost its {}", wheel.name, provider->library), .help = again};
+      .code = Code::PackageBroken, .message = fmt("{} has lost its {}", wheel.name, provider->library), .help = again};
 }
 
 }  // namespace
@@ -55,9 +56,10 @@ void add_package_causes(const Workup& workup, const SessionReport& report, Cause
   const auto is_lost = [&](const Wheel& wheel) {
     return is_for_gpu(wheel) && !has(report.built_in, provider_of(wheel));
   };
+  const auto package_of = [](const std::string& id) { return descriptor_of(id).package; };
   const auto is_missed = [&](const Wheel& wheel) {
     return is_lost(wheel) && (has(report.requested, provider_of(wheel)) || (report.active.size() < 2 && wants_a_gpu) ||
-                              (provider_of(wheel) == "cuda" && has(report.requested, "tensorrt")));
+                              std::ranges::contains(report.requested, wheel.name, package_of));
   };
   const auto missed = std::ranges::find_if(wheels, is_missed);
   auto kept = missed != wheels.end() ? missed : std::ranges::find_if(wheels, [&](const Wheel& wheel) {
@@ -66,7 +68,7 @@ void add_package_causes(const Workup& workup, const SessionReport& report, Cause
   if (kept == wheels.end()) kept = wheels.begin();
 
   Cause cause{
-      {.code = "package-shadowed",
+      {.code = Code::PackageShadowed,
        .severity = Severity::Warning,
        .message = "several ONNX Runtime packages share one folder, so upgrading or removing one breaks the others"}};
   if (missed != wheels.end()) {

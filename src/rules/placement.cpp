@@ -32,7 +32,7 @@ Reason reason_for_work(const PlacedGraph& graph, const PlacedNode& node, const F
   if (node.forced_to_cpu || node.serves_cpu_nodes) return Reason::Downstream;
   if (!node.probe) return Reason::Unknown;
   const Probe& probe = graph.probes[*node.probe];
-  if (probe.change) return *probe.change;
+  if (probe.change) return probe.change->reason;
   if (!probe.taken_as_it_is) return Reason::Unknown;
   if (!*probe.taken_as_it_is) return Reason::NoKernel;
   return touches_cpu_node(graph, node, flow, on_cpu) ? Reason::Downstream : Reason::Unknown;

@@ -17,7 +17,7 @@ constexpr uint64_t kManyCopies = 10;
 constexpr uint64_t kManyBytes = 1'000'000;
 
 /// The last provider to fail is the one that left only the CPU.
-std::optional<std::string> last_provider_error(const Case& session) {
+std::optional<Code> last_provider_error(const Case& session) {
   Findings findings;
   add_provider_findings(session, findings);
   const auto is_root = [](const Finding& finding) { return finding.severity == Severity::Error && !finding.caused_by; };
@@ -63,7 +63,7 @@ std::optional<std::string> why_it_matters(const SessionReport& session, const Co
 
 Finding cpu_nodes(const Case& session, const Cost& cost) {
   const bool is_tolerated = cost.cpu_nodes <= session.policy.max_cpu_nodes;
-  Finding finding{.code = "cpu-nodes",
+  Finding finding{.code = Code::CpuNodes,
                   .severity = is_tolerated ? Severity::Note : Severity::Error,
                   .message = fmt("{} of {} nodes {} on the CPU, not on {}", count_text(cost.cpu_nodes),
                                  count_text(node_count(cost)), is_text(session.report, cost.cpu_nodes),
@@ -90,7 +90,7 @@ Finding cpu_nodes(const Case& session, const Cost& cost) {
 }
 
 Finding cpu_only(const Case& session) {
-  Finding finding{.code = "cpu-only", .message = fmt("every node {} on the CPU", is_text(session.report, 1))};
+  Finding finding{.code = Code::CpuOnly, .message = fmt("every node {} on the CPU", is_text(session.report, 1))};
   if (session.lineup.cpu_comes_first()) {
     finding.caused_by = last_provider_error(session);
     finding.help = "fix the cause above";
@@ -105,14 +105,18 @@ Finding cpu_only(const Case& session) {
   return finding;
 }
 
-std::string openvino_gpu(const Case& session) {
-  return session.evidence.watched ? "the provider option `device_type=GPU`" : "`--provider openvino:device_type=GPU`";
+/// For a provider that takes its device by name.
+std::string gpu_option(const Case& session) {
+  const Provider& provider = descriptor_of(session.device.provider);
+  const std::string option = fmt("{}={}", provider.keys.device, provider.keys.automatic_device);
+  return session.evidence.watched ? fmt("the provider option `{}`", option)
+                                  : fmt("`--provider {}:{}`", provider.id, option);
 }
 
 Finding software_adapter(const Case& session) {
   const auto& [provider, hardware, device] = session.device;
   Finding finding{
-      .code = "software-adapter",
+      .code = Code::SoftwareAdapter,
       .message = fmt("the device that {} uses is really the CPU{}", provider, device.name ? ": " + *device.name : "")};
   finding.caused_by = cause_for(session.causes, provider);
   for (const Gpu& gpu : session.machine.gpus) finding.evidence.push_back({"unused GPU", gpu.name});
@@ -120,11 +124,11 @@ Finding software_adapter(const Case& session) {
     finding.help = "ask for a GPU provider";
   } else if (!has_gpu(session.machine)) {
     finding.help = "this machine shows no GPU: use one that has one, or pass it into the container";
-  } else if (provider == "openvino") {
-    finding.help = "choose the GPU with " + openvino_gpu(session);
+  } else if (!descriptor_of(provider).keys.device.empty()) {
+    finding.help = "choose the GPU with " + gpu_option(session);
   } else {
-    finding.help =
-        fmt("install the GPU's {}driver, and let this process open the device", provider == "webgpu" ? "Vulkan " : "");
+    finding.help = fmt("install the GPU's {}driver, and let this process open the device",
+                       descriptor_of(provider).proof == Proof::VulkanAdapter ? "Vulkan " : "");
     for (const auto& [name, value] : session.machine.variables) {
       if (contains_any(name, {"VK_", "DRI_PRIME"}))
         finding.evidence.push_back({"steered by", fmt("{}={}", name, value)});
@@ -135,12 +139,13 @@ Finding software_adapter(const Case& session) {
 }
 
 Finding hardware_unproven(const Case& session, const Findings& earlier) {
-  Finding finding{.code = "hardware-unproven",
+  Finding finding{.code = Code::HardwareUnproven,
                   .severity = Severity::Warning,
                   .message = fmt("nothing proves that {} ran on real hardware: {}", session.device.provider,
                                  session.device.device.proof),
                   .help = "if you have other proof: `--allow hardware-unproven`"};
-  if (session.device.provider == "openvino") finding.help = "name one device, as in " + openvino_gpu(session);
+  if (!descriptor_of(session.device.provider).keys.device.empty())
+    finding.help = "name one device, as in " + gpu_option(session);
   if ((session.report.timing.runs == 0 || !session.evidence.seen.devices) && !earlier.empty()) {
     finding.caused_by = earlier.back().code;
     finding.help = "fix the cause above";
@@ -154,7 +159,7 @@ void add_gaps(const Case& session, Findings& findings) {
   const bool is_explained = !evidence.graph && (evidence.ending.end != End::Finished || session.lineup.active.empty() ||
                                                 !evidence.seen.load_error.empty());
   if (session.report.placement == Placement::Unknown && !is_explained &&
-      !std::ranges::contains(findings, "placement-unknown", &Finding::code)) {
+      !std::ranges::contains(findings, Code::PlacementUnknown, &Finding::code)) {
     Strings causes = evidence.seen.gaps;
     const bool is_constant = evidence.graph && evidence.graph->nodes.empty() && evidence.graph->detail == Detail::Whole;
     if (is_constant) causes = {"the final graph has no nodes"};
@@ -165,14 +170,14 @@ void add_gaps(const Case& session, Findings& findings) {
                        : evidence.watched        ? "`whereran check MODEL`, with the same providers, can tell"
                                                  : "check with a full build of ONNX Runtime, or with another version";
     return findings.push_back(
-        {.code = "placement-unknown",
+        {.code = Code::PlacementUnknown,
          .severity = Severity::Warning,
          .message = "the placement is unknown: " + join(causes, "; "),
          .help = is_constant ? "ORT folded the whole model into constants, so there is nothing to accelerate" : help});
   }
   for (const auto& gap : evidence.seen.gaps) {
     findings.push_back(
-        {.code = "analysis-incomplete", .severity = Severity::Note, .message = gap, .help = "the verdict holds"});
+        {.code = Code::AnalysisIncomplete, .severity = Severity::Note, .message = gap, .help = "the verdict holds"});
   }
 }
 
@@ -182,7 +187,7 @@ void add_placement_findings(const Case& session, Findings& findings) {
   const SessionReport& report = session.report;
   if (session.lineup.wanted.empty()) return;
   // Doctor has no model whose nodes could be the loss.
-  const bool is_news = !report.model.empty() || !session.lineup.cpu_comes_first();
+  const bool is_news = !report.has_test_model() || !session.lineup.cpu_comes_first();
   if (report.placement == Placement::None && is_news) findings.push_back(cpu_only(session));
   // An application may make a session that it has no work for.
   const auto& watched = session.evidence.watched;

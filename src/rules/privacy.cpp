@@ -98,9 +98,7 @@ class PrivacyFilter {
            std::ranges::any_of(session.seen.inputs, [](const InputUsed& input) { return !input.file.empty(); });
   }
 
-  static bool is_no_gpu(const std::string& device) {
-    return !contains_any(device, {"/dev/nvidia", "/dev/dri", "/dev/kfd", "/dev/dxg", ".com/gpu="});
-  }
+  static bool is_no_gpu(const DeviceFile& device) { return device.is(DeviceKind::Other); }
 
   void change(std::string& text, std::string safe) {
     if (safe == text) return;

@@ -14,8 +14,8 @@ std::string how_to_install(const SessionEvidence& evidence, const Provider& prov
   if (provider.entry == Entry::NotOnLinux)
     return fmt("whereran cannot start {}: it runs only on Linux x86-64", provider.id);
   if (provider.package.empty()) return fmt("give --runtime a build of ONNX Runtime that has {}", provider.id);
-  if (installer.prefers_conda() && provider.id == "cuda")
-    return installer.conda_install({runtime.from_conda ? "onnxruntime=*=*cuda*" : "onnxruntime-cpp=*=*cuda*"});
+  if (installer.prefers_conda() && !provider.conda_build.empty())
+    return installer.conda_install({fmt("onnxruntime{}=*={}", runtime.from_conda ? "" : "-cpp", provider.conda_build)});
   if (runtime.interpreter.empty() || runtime.from_conda) {
     return fmt("give --runtime a build that has {}, such as a venv with {}", provider.id, provider.package);
   }
@@ -31,9 +31,9 @@ Finding not_in_build(const Case& session, const ProviderAttempt& attempt) {
   const RuntimeLocation& runtime = session.evidence.request.runtime;
   const std::string& id = attempt.choice.id;
   const Provider* provider = find_provider(id);
-  Finding finding{.code = "provider-not-built",
+  Finding finding{.code = Code::ProviderNotBuilt,
                   .help = provider != nullptr ? how_to_install(session.evidence, *provider) : ""};
-  if (cause_for(session.causes, id) == "package-shadowed") finding.caused_by = "package-shadowed";
+  if (cause_for(session.causes, id) == Code::PackageShadowed) finding.caused_by = Code::PackageShadowed;
   const std::string version = session.report.runtime.version.value_or("");
   if (attempt.outcome == Load::NotBuilt) {
     finding.message = fmt("this build of ONNX Runtime {} has no {} provider", version, id);
@@ -52,7 +52,7 @@ Finding failure(const ProviderAttempt& attempt) {
   const std::string subject = attempt.choice.id + (refused ? " loads, but refuses this model" : " cannot load");
   Finding finding =
       finding_for_fault(subject, attempt.messages)
-          .value_or(Finding{.code = "provider-load-failed",
+          .value_or(Finding{.code = Code::ProviderLoadFailed,
                             .message = attempt.messages.empty() ? subject : subject + ": " + attempt.messages[0],
                             .help = refused ? "change what its message names, or try a newer runtime"
                                             : "check that its GPU and driver are there, and that this "
@@ -72,9 +72,10 @@ bool quote_under_cause(const Case& session, const ProviderAttempt& attempt, Find
   for (size_t i = 0; i < session.causes.size(); ++i) {
     const auto& [finding, providers] = session.causes[i];
     if (finding.severity != Severity::Error || !has(providers, attempt.choice.id)) continue;
-    const bool is_about_it = library && !is_driver_library(*library)
-                                 ? std::ranges::contains(finding.evidence, *library, &Fact::label)
-                                 : !finding.code.starts_with("library-");
+    const bool is_about_it =
+        library && !is_driver_library(*library)
+            ? std::ranges::contains(finding.evidence, *library, &Fact::label)
+            : !is_one_of(finding.code, {Code::LibraryMissing, Code::LibraryNotOnPath, Code::LibraryVersionMismatch});
     if (!chosen || is_about_it) chosen = i;
     if (is_about_it) break;
   }
@@ -85,11 +86,11 @@ bool quote_under_cause(const Case& session, const ProviderAttempt& attempt, Find
 }
 
 void add_ignored_options(const ProviderChoice& choice, Findings& findings) {
-  const Strings known = known_option_keys(choice.id);
+  const Strings known = split(choice.descriptor().keys.all, ' ');
   for (const auto& [key, value] : choice.options) {
     if (known.empty() || has(known, key)) continue;
     findings.push_back(
-        {.code = "option-ignored",
+        {.code = Code::OptionIgnored,
          .severity = Severity::Warning,
          .message = fmt("{} has no option {} that whereran knows of, and ignores unknown ones", choice.id, key),
          .help = suggest(key, known, "its options are " + join(known))});
@@ -100,13 +101,13 @@ void add_ignored_options(const ProviderChoice& choice, Findings& findings) {
 
 Finding no_accelerator(const Case& session) {
   const Machine& machine = session.machine;
-  Finding finding{.code = "no-accelerator",
+  Finding finding{.code = Code::NoAccelerator,
                   .message = fmt("this build of ONNX Runtime {} ships no GPU provider",
                                  session.report.runtime.version.value_or("")),
                   .evidence = {{"built in", join(session.report.built_in)}},
                   .caused_by = cause_for(session.causes, "")};
   const bool is_watched = session.evidence.watched.has_value();
-  if (session.report.model.empty() || is_watched)
+  if (session.report.has_test_model() || is_watched)
     finding.severity = has_gpu(machine) ? Severity::Warning : Severity::Note;
   for (const Gpu& gpu : machine.gpus) finding.evidence.push_back({"GPU", gpu.name});
   if (machine.gpus.empty()) finding.evidence.push_back({"GPU", "none was found on this machine"});
@@ -157,7 +158,7 @@ void add_provider_findings(const Case& session, Findings& findings) {
   if (watched) add_request_findings(session, findings);
   if (!lineup.behind_cpu.empty()) {
     findings.push_back(
-        {.code = "provider-order",
+        {.code = Code::ProviderOrder,
          .severity = lineup.cpu_comes_first() ? Severity::Error : Severity::Warning,
          .message = fmt("the CPU is listed before {}, so it takes every node that it can run", join(lineup.behind_cpu)),
          .evidence = {{"order", join(lineup.active)}},
@@ -167,7 +168,7 @@ void add_provider_findings(const Case& session, Findings& findings) {
   for (const auto& [name, value] : session.machine.variables) {
     if (watched || !name.starts_with("ORT_TENSORRT_") || !has(lineup.accelerators, "tensorrt")) continue;
     findings.push_back(
-        {.code = "option-ignored",
+        {.code = Code::OptionIgnored,
          .severity = Severity::Warning,
          .message = fmt("{} applies only to a program that gives TensorRT no options, and not to this check", name),
          .help = fmt("give it as an option: `--provider {}`",

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "catalog/finding_codes.hpp"
 #include "evidence/evidence.hpp"
 
 /// What the rules conclude. Its JSON is described in schema/report.schema.json.
@@ -37,7 +38,7 @@ struct Fact {
 };
 
 struct Finding {
-  std::string code;
+  Code code{};
   Severity severity = Severity::Error;
   bool allowed = false;
   /// It stands alone, and holds no fix.
@@ -46,7 +47,7 @@ struct Finding {
   /// Commands are between backticks.
   std::string help;
   /// The code of the earlier finding that this is an effect of.
-  std::optional<std::string> caused_by;
+  std::optional<Code> caused_by;
   /// Indices into Report::sessions. Empty if it is about none of them.
   std::vector<size_t> sessions;
 };
@@ -84,6 +85,8 @@ struct OperatorGroup {
   std::optional<std::string> taken_when;
   /// What that change leaves, if it was tried on the whole model: "nothing on the CPU".
   std::optional<std::string> whole_model;
+  /// That change leaves the model as it is. Only the rules read this, so it is not stored.
+  bool needs_an_option = false;
 };
 
 /// CPU nodes that pass data to each other.
@@ -251,6 +254,9 @@ struct SessionReport {
   Options settings;
   std::optional<std::vector<Fusion>> fusions;
   std::optional<EngineResult> engine;
+
+  /// doctor runs a model of one node, which has no path.
+  [[nodiscard]] bool has_test_model() const { return model.empty(); }
 };
 
 struct PipelineReport : Pipeline {
@@ -260,7 +266,7 @@ struct PipelineReport : Pipeline {
 
 struct Policy {
   uint64_t max_cpu_nodes = 0;
-  Strings allow;
+  std::vector<Code> allow;
   /// A session that is on the CPU because nothing else was asked for fails, although its finding is no error.
   bool is_strict = false;
   /// Real paths of models, and of folders of them, for which an application may not ask for the CPU alone.
@@ -268,8 +274,6 @@ struct Policy {
   /// unfused-pattern is raised.
   bool notes_fusion = false;
 };
-
-enum class Status : uint8_t { Passed = 0, Failed = 1, BadInput = 2, Undecided = 3 };
 
 constexpr int kReportSchema = 1;
 
@@ -332,7 +336,7 @@ struct ImageRuntimeResult {
 };
 
 struct Saving {
-  std::string code;
+  Code code{};
   std::string what;
   uint64_t bytes = 0;
   /// To the Dockerfile.
@@ -363,7 +367,7 @@ struct ImageReport {
 
 struct Report {
   int schema = kReportSchema;
-  std::string command = "check";
+  Command command = Command::Check;
   /// Of the whereran whose rules judged it.
   std::string version;
   Status status = Status::Undecided;

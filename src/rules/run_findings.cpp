@@ -11,33 +11,33 @@ Finding not_loaded(const Case& session, const Findings& earlier) {
   const std::string subject = fmt("ONNX Runtime {} cannot load the model", session.report.runtime.version.value_or(""));
   std::optional<Finding> finding = finding_for_fault(subject, {message});
   if (!finding && session.evidence.watched) {
-    finding = {.code = "model-not-loaded",
+    finding = {.code = Code::ModelNotLoaded,
                .severity = Severity::Warning,
                .message = subject,
                .help = "if the application expects that, nothing needs fixing"};
   }
   if (!finding && classify_message(message) == Fault::UnknownOperator) {
     finding = {
-        .code = "model-not-loaded",
+        .code = Code::ModelNotLoaded,
         .message = subject + ": it does not know one of its operators",
         .help = "use a runtime that has it; or if it is a custom operator, give its library with --custom-ops PATH"};
   }
   if (!finding) {
     const bool lacks_kernel = classify_message(message) == Fault::NoKernel;
-    finding = {.code = "model-not-loaded",
+    finding = {.code = Code::ModelNotLoaded,
                .message = subject + (lacks_kernel ? ": no provider that loaded has a kernel for one of its nodes"
                                                   : ": it needs the CPU, which the session's settings forbid"),
                .help = lacks_kernel ? "load the provider that the model was made for, or use another export of it"
                                     : "check without session.disable_cpu_ep_fallback, to see which nodes need the CPU"};
     const auto cause = std::ranges::find(earlier, Severity::Error, &Finding::severity);
-    if (cause != earlier.end() && cause->code != "no-accelerator") finding->caused_by = cause->code;
+    if (cause != earlier.end() && cause->code != Code::NoAccelerator) finding->caused_by = cause->code;
   }
   finding->evidence.push_back({"ORT said", message});
   return *finding;
 }
 
 Finding inputs_needed(const Case& session, const RunFailure& failure) {
-  Finding finding{.code = "inputs-needed", .severity = Severity::Warning};
+  Finding finding{.code = Code::InputsNeeded, .severity = Severity::Warning};
   if (!failure.attempted) {
     finding.message =
         fmt("the model was not run: its input {} is not a tensor", join_some(failure.suspects, kMostSuspects));
@@ -61,19 +61,19 @@ Finding inputs_needed(const Case& session, const RunFailure& failure) {
 
 Finding failed_run(const Case& session, const RunFailure& failure) {
   std::optional<Finding> finding = finding_for_fault("the run failed", {failure.message});
-  const bool has_own_inputs = !session.report.model.empty();
+  const bool has_own_inputs = !session.report.has_test_model();
   if (!finding && has_own_inputs && failure.fails_on_cpu != false && !failure.suspects.empty())
     return inputs_needed(session, failure);
   if (!finding && failure.fails_on_cpu == true && !session.report.inputs.empty()) {
     finding = {
-        .code = "inputs-rejected",
+        .code = Code::InputsRejected,
         .message = session.report.timing.runs > 0
                        ? "the given inputs are out of range: the provider does not check, and the CPU refuses them"
                        : "the model fails on the given inputs, on the CPU too",
         .help = "correct the inputs that feed the node that ORT names"};
   }
   if (!finding) {
-    finding = {.code = "run-failed",
+    finding = {.code = Code::RunFailed,
                .message = failure.fails_on_cpu == false
                               ? fmt("the run fails on {}, and works on the CPU", join(session.lineup.accelerators))
                               : "the run fails",
@@ -93,7 +93,7 @@ Finding some_runs_failed(const Case& session, const RunFailure& failure) {
                                   counted(alike.failed_runs + alike.runs, "run"), join(session.lineup.accelerators));
   Finding finding =
       finding_for_fault(subject, {failure.message})
-          .value_or(Finding{.code = "run-failed",
+          .value_or(Finding{.code = Code::RunFailed,
                             .message = subject,
                             .help = "the session stays on its provider. Refuse the inputs that fail, such as ones that "
                                     "are too large, before they reach it"});
@@ -114,32 +114,33 @@ Finding early_end(const SessionEvidence& evidence) {
   const Ending& ending = evidence.ending;
   const std::string step = step_text(evidence);
   if (ending.end == End::Interrupted) {
-    return {.code = "interrupted",
+    return {.code = Code::Interrupted,
             .severity = Severity::Warning,
             .message = fmt("the check was stopped by {} while {}", ending.cause, step),
             .help = "run it again for the whole answer"};
   }
-  Finding finding{.code = "runtime-crashed", .message = fmt("ONNX Runtime crashed while {}: {}", step, ending.cause)};
+  Finding finding{.code = Code::RuntimeCrashed,
+                  .message = fmt("ONNX Runtime crashed while {}: {}", step, ending.cause)};
   finding.help = ending.step == Step::LoadingProvider
                      ? "check that the provider's driver is installed: some builds crash without it"
                      : "try a newer runtime, or --provider cpu to see whether the provider is the cause";
   if (ending.cause.starts_with("SIGKILL"))
     finding.help = "the kernel sends SIGKILL when memory runs out: check the limit";
   if (ending.end == End::Hung) {
-    finding = {.code = "runtime-hung",
+    finding = {.code = Code::RuntimeHung,
                .message = fmt("ONNX Runtime did not answer for {} s while {}", evidence.request.timeout_seconds, step),
                .help = "if the model is only slow to load or run, raise --timeout"};
   }
   // These steps give the runtime models that the application never would.
   if (!evidence.request.is_for_gate && (ending.step == Step::Probing || ending.step == Step::LocatingMismatch)) {
-    finding = {.code = "analysis-incomplete",
+    finding = {.code = Code::AnalysisIncomplete,
                .severity = Severity::Warning,
                .message = finding.message,
                .help = "the model itself had run by then, so the verdict holds"};
   }
   // On a GPU the application may well load the model.
-  if (evidence.request.predicts && finding.code != "analysis-incomplete") {
-    finding = {.code = "placement-unknown",
+  if (evidence.request.predicts && finding.code != Code::AnalysisIncomplete) {
+    finding = {.code = Code::PlacementUnknown,
                .severity = Severity::Warning,
                .message = "the prediction did not finish: " + finding.message,
                .help = "the stand-ins may be the cause: check it on a GPU, or predict with another runtime"};
@@ -164,7 +165,7 @@ void add_run_findings(const Case& session, Findings& findings) {
   if (seen.run_failure && has_recovered(session.evidence)) {
     findings.push_back(some_runs_failed(session, *seen.run_failure));
   } else if (seen.run_failure && cause) {
-    findings.push_back({.code = "run-failed",
+    findings.push_back({.code = Code::RunFailed,
                         .message = "the run fails",
                         .evidence = {{"ORT said", seen.run_failure->message}},
                         .help = "fix the cause above",

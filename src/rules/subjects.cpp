@@ -70,7 +70,7 @@ Strings labels_of(const std::vector<Subject>& subjects, const Evidence& evidence
 }  // namespace
 
 void add_subjects(const Evidence& evidence, Report& report) {
-  if (evidence.pipelines.empty() && !evidence.is_bench) return;
+  if (evidence.pipelines.empty() && evidence.command != Command::Bench) return;
   std::vector<Subject> subjects;
   std::set<size_t> parts;
   for (const Pipeline& pipeline : evidence.pipelines) {

@@ -14,7 +14,7 @@ constexpr uint64_t kManyInAProcess = 32;
 constexpr double kLargeLoadingShare = 0.1;
 constexpr uint64_t kManyShapes = 8;
 
-std::optional<std::string> first_root_error(const Findings& findings) {
+std::optional<Code> first_root_error(const Findings& findings) {
   const auto is_root = [](const Finding& finding) { return finding.severity == Severity::Error && !finding.caused_by; };
   const auto found = std::ranges::find_if(findings, is_root);
   return found == findings.end() ? std::nullopt : std::optional(found->code);
@@ -27,7 +27,7 @@ Finding not_requested(const Case& session, const Watched& watched, const Strings
   const Provider* provider = find_provider(id);
   const bool is_plugin = !has(session.report.built_in, id);
   const bool was_tried = watched.usable.has_value();
-  Finding finding{.code = "provider-not-requested",
+  Finding finding{.code = Code::ProviderNotRequested,
                   .severity = was_tried && watched.usable->empty() ? Severity::Note : Severity::Warning,
                   .message = watched.request_is_unknown
                                  ? "the session has only the CPU"
@@ -48,7 +48,7 @@ Finding not_requested(const Case& session, const Watched& watched, const Strings
 Finding switched(const Case& session, const Watched& watched, const Findings& earlier) {
   Strings lost = session.lineup.wanted;
   std::erase_if(lost, [&](const std::string& id) { return has(session.lineup.active, id); });
-  Finding finding{.code = "provider-switched",
+  Finding finding{.code = Code::ProviderSwitched,
                   .severity = lost.empty() ? Severity::Warning : Severity::Error,
                   .message = fmt("after an error {}, {} made the session again {}",
                                  watched.switched == Switch::InRun ? "in a run" : "as it was made",
@@ -71,7 +71,7 @@ std::optional<Finding> used_after_fork(const Case& session, const Watched& watch
   const bool has_gpu_provider = !std::ranges::all_of(session.lineup.accelerators, runs_on_cpu);
   // With one thread there is no pool to lose.
   if (!watched.alike.ran_after_fork || (!has_gpu_provider && watched.threads == 1)) return std::nullopt;
-  return Finding{.code = "forked-after-init",
+  return Finding{.code = Code::ForkedAfterInit,
                  .severity = has_gpu_provider ? Severity::Error : Severity::Warning,
                  .message = fmt("a session that was made before a fork was run after it, and {} not survive a fork",
                                 has_gpu_provider ? "a GPU's driver does" : "ORT's threads do"),
@@ -81,7 +81,7 @@ std::optional<Finding> used_after_fork(const Case& session, const Watched& watch
 std::optional<Finding> churn(const Alike& alike) {
   const bool is_often = alike.remade >= kManyRemade || alike.most_in_a_process >= kManyInAProcess;
   if (!is_often || alike.loading_ms < kLargeLoadingShare * alike.running_ms) return std::nullopt;
-  return Finding{.code = "session-churn",
+  return Finding{.code = Code::SessionChurn,
                  .severity = Severity::Warning,
                  .message = fmt("the same session was made {} times, for {}", count_text(alike.sessions),
                                 counted(alike.runs, "run")),
@@ -96,7 +96,7 @@ std::optional<Finding> changing_shapes(const Case& session, const Alike& alike) 
   };
   const bool is_costly = std::ranges::any_of(session.report.nodes, plans_for_shapes);
   Finding finding{
-      .code = "shapes-changing",
+      .code = Code::ShapesChanging,
       .severity = is_costly ? Severity::Warning : Severity::Note,
       .message = fmt("its inputs came in at least {} different shapes, and for each new one {}", alike.shapes,
                      is_costly ? "the provider may search for kernels, or compile" : "ORT plans its memory again"),
@@ -109,7 +109,7 @@ std::optional<Finding> changing_shapes(const Case& session, const Alike& alike) 
 std::optional<Finding> failed_runs(const Case& session, const Alike& alike) {
   if (alike.failed_runs == 0 || session.evidence.seen.run_failure) return std::nullopt;
   return Finding{
-      .code = "run-failed",
+      .code = Code::RunFailed,
       .severity = alike.runs == 0 ? Severity::Warning : Severity::Note,
       .message = fmt("{} of {} failed", count_text(alike.failed_runs), counted(alike.failed_runs + alike.runs, "run")),
       .evidence = {{"ORT said", alike.last_error}},
@@ -125,7 +125,7 @@ std::optional<Finding> forked_before_loading(const Case& session, const Provider
   const auto& watched = session.evidence.watched;
   if (!watched || !watched->is_forked || std::ranges::none_of(attempt.messages, is_uninitialised)) return std::nullopt;
   return Finding{
-      .code = "forked-after-init",
+      .code = Code::ForkedAfterInit,
       .message = fmt("{} cannot start in a process that was forked after CUDA had started", attempt.choice.id),
       .help = "leave CUDA alone until after the fork, in torch too, or start workers with spawn"};
 }
@@ -143,7 +143,7 @@ void add_request_findings(const Case& session, Findings& findings) {
     if (is_there && provider.automatic_rank > 0 && (!watched.usable || watched.usable->empty())) offered.push_back(id);
   }
   if (is_required(session)) {
-    findings.push_back({.code = "provider-not-requested",
+    findings.push_back({.code = Code::ProviderNotRequested,
                         .message = "this model must be accelerated, and the application gave it only the CPU",
                         .evidence = {{"built in", join(session.report.built_in)}},
                         .help = "see how it chooses its providers, and which runtime it loads. If the CPU is what you "

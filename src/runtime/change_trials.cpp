@@ -69,13 +69,14 @@ class ChangeTrials {
     std::vector<ProviderChoice> providers = shop_.active();
     std::map<std::string, NodeChange> nodes;
     std::optional<int64_t> opset;
+    const auto* option = probes_[cures[0]->probe].change->as<WithOption>();
     for (const Cure* cure : cures) {
       nodes.insert(cure->nodes.begin(), cure->nodes.end());
-      if (!cure->option && cure->taken.opset != probes_[cure->probe].opset) opset = cure->taken.opset;
+      if (option == nullptr && cure->taken.opset != probes_[cure->probe].opset) opset = cure->taken.opset;
     }
-    if (const auto& option = cures[0]->option) {
-      providers[0].options[option->first] = option->second;
-      if (option->second.empty()) providers[0].options.erase(option->first);
+    if (option != nullptr) {
+      providers[0].options[option->key] = option->value;
+      if (option->value.empty()) providers[0].options.erase(option->key);
     } else if (nodes.empty()) {
       return;
     }
@@ -107,7 +108,7 @@ class ChangeTrials {
       for (const Cure* cure : cures) {
         Probe& probe = probes_[cure->probe];
         probe.trial.reset();
-        if (has(taken, cure)) std::tie(probe.change_text, probe.trial) = std::pair(variant.text, trial);
+        if (has(taken, cure)) std::tie(probe.change, probe.trial) = std::pair(variant.change, trial);
       }
       const auto was_there = [&](const std::string& op) { return has(before_.operators, op); };
       if (taken.size() == cures.size() && std::ranges::all_of(trial->after.operators, was_there)) return;
@@ -156,10 +157,13 @@ void try_on_whole_model(Workshop& shop, Survey& survey, const std::vector<Cure>&
   std::vector<std::vector<const Cure*>> alike;
   for (const Cure& cure : cures) {
     const Probe& probe = graph.probes[cure.probe];
-    const auto group = std::ranges::find(alike, probe.change_text, [&](const std::vector<const Cure*>& others) {
-      return graph.probes[others[0]->probe].change_text;
+    const auto group = std::ranges::find(alike, probe.change->text(), [&](const std::vector<const Cure*>& others) {
+      return graph.probes[others[0]->probe].change->text();
     });
-    (probe.change == Reason::Opset ? opsets : group != alike.end() ? *group : alike.emplace_back()).push_back(&cure);
+    (probe.change->reason == Reason::Opset ? opsets
+     : group != alike.end()                ? *group
+                                           : alike.emplace_back())
+        .push_back(&cure);
   }
   ChangeTrials trials(shop, survey, outputs);
   if (!opsets.empty()) trials.find_best_opset(opsets, is_taken);

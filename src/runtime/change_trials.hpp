@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "model/changed_model.hpp"
 #include "runtime/survey.hpp"
 
@@ -9,8 +11,7 @@ namespace whereran {
 struct Cure {
   /// Index into PlacedGraph::probes.
   size_t probe = 0;
-  /// A provider's option and its value, where an empty one leaves it out; or else the node as it was taken.
-  std::optional<std::pair<std::string, std::string>> option;
+  /// The node as it was taken, unless the change is an option.
   LoneNode taken;
   /// The model's nodes of that kind, by name, changed in the same way.
   std::map<std::string, NodeChange> nodes;

@@ -102,8 +102,9 @@ Setup collect_setup(const SessionEvidence& evidence, const std::string& runtime,
   }
   if (setup.providers.empty()) return setup;
   add_devices(evidence.request, setup);
-  for (const auto& [provider, api] : {std::pair{"webgpu", "vulkan"}, {"openvino", "opencl"}}) {
-    if (!std::ranges::contains(setup.providers, provider, &ProviderSetup::id)) continue;
+  for (const ProviderSetup& provider : setup.providers) {
+    const std::string api(descriptor_of(provider.id).driver_api);
+    if (api.empty()) continue;
     for (InstalledDriver& driver : installed_drivers(live_files(), process, api))
       setup.drivers.push_back(std::move(driver));
   }

@@ -15,9 +15,7 @@ DeviceUse observe_devices(const Workshop& shop, const std::vector<LogLine>& log,
   if (use.vulkan_selected.empty() || !std::ranges::all_of(use.vulkan_selected, is_software_adapter_name)) {
     use.vulkan_adapters = vulkan_adapters();
   }
-  for (const auto& [id, options] : shop.accelerators()) {
-    if (id == "openvino" && options.contains("device_type")) use.openvino_device = options.at("device_type");
-  }
+  use.openvino_device = named_device_of(shop.accelerators());
   for (const LogLine& line : log) {
     if (const auto device = between(line.message, "Choosing Device: ", ""))
       use.openvino_device = trim(device->substr(0, device->find(" ,")));

@@ -27,8 +27,8 @@ std::optional<Survey> survey_after_trouble(Workshop& shop) {
 void predict(Workshop& shop) {
   Observations& seen = shop.seen;
   channel::send_step(Step::LoadingProvider);
-  const std::string provider = fmt("{}/{}", parent_folder(shop.ort.info().path), find_provider("cuda")->library);
-  if (has(shop.ort.info().built_in, "cuda") && is_file(provider)) {
+  const std::string provider = fmt("{}/{}", parent_folder(shop.ort.info().path), find_provider(kPredictable)->library);
+  if (has(shop.ort.info().built_in, kPredictable) && is_file(provider)) {
     standin::load_for(provider, shop.request.sm.value_or(standin::Device{}.sm));
     if (shop.request.sm) seen.gpu_code = live_files().gpu_code(provider);
   }

@@ -13,9 +13,6 @@ namespace whereran {
 namespace {
 
 constexpr double kBudgetMilliseconds = 20'000;
-/// WebGPU's option, with a name on each line.
-constexpr const char* kForcedNames = "forceCpuNodeNames";
-
 /// Nothing if the node is not valid as it stands.
 std::optional<bool> is_taken(Workshop& shop, const std::vector<ProviderChoice>& providers, const LoneNode& node) {
   channel::send_step(Step::Probing);
@@ -58,7 +55,7 @@ std::vector<ProviderChoice> providers_to_ask(const Workshop& shop) {
 
 /// The option that, set to 1, has the node taken unchanged, if there is one.
 std::optional<std::string> curing_option(Workshop& shop, std::vector<ProviderChoice> providers, const LoneNode& node) {
-  const std::string key(int64_option(providers[0].id));
+  const std::string key(providers[0].descriptor().keys.int64);
   const bool may_use_int64 = node.op == "Cast" || std::ranges::any_of(node.inputs, [](const auto& input) {
                                return input && input->type == Element::Int64;
                              });
@@ -72,9 +69,8 @@ std::optional<Cure> ask(Workshop& shop, const std::vector<ProviderChoice>& provi
   const auto as_it_is = is_taken(shop, providers, node);
   std::optional<Cure> cure;
   if (const auto option = as_it_is == false ? curing_option(shop, providers, node) : std::nullopt) {
-    probe.change = Reason::Dtype;
-    probe.change_text = fmt("{}{}=1", kWithProviderOption, *option);
-    cure = {.option = std::pair(*option, "1")};
+    probe.change = {Reason::Dtype, {WithOption{*option, "1"}}};
+    cure.emplace();
   }
   for (const NodeVariant& variant : as_it_is == false && !cure ? variants_of(node) : std::vector<NodeVariant>{}) {
     if (time.milliseconds() > kBudgetMilliseconds) return std::nullopt;
@@ -82,7 +78,6 @@ std::optional<Cure> ask(Workshop& shop, const std::vector<ProviderChoice>& provi
     if (taken) ++probe.variants_tried;
     if (taken != true) continue;
     probe.change = variant.change;
-    probe.change_text = variant.text;
     cure = {.taken = variant.node};
     break;
   }
@@ -112,6 +107,7 @@ void probe_cpu_nodes(Workshop& shop, Survey& survey, const std::vector<Tensor>& 
 
   Joined& joined = survey.joined;
   const OriginFinder origins(shop.model.graph, survey);
+  const std::string cpu_nodes_key(providers[0].descriptor().keys.cpu_nodes);
   // By kind.
   std::vector<std::vector<LoneNode>> subjects;
   std::vector<bool> are_listed;
@@ -123,14 +119,14 @@ void probe_cpu_nodes(Workshop& shop, Survey& survey, const std::vector<Tensor>& 
     const bool has_edges = !placed.outputs.empty() && !placed.is_partition;
     const auto lone = origins.find(placed, has_edges ? &joined.graph.nodes[joined.parts[i][0]] : nullptr);
     if (!lone || placed.forced_to_cpu) continue;
-    const Options& options = providers[0].options;
-    const bool is_listed = options.contains(kForcedNames) && has(split(options.at(kForcedNames), '\n'), placed.name);
+    const bool is_listed = has(split(option_value(providers[0].options, cpu_nodes_key), '\n'), placed.name);
     const auto [kind, added] = kinds.try_emplace(lone->kind() + (is_listed ? " listed" : ""), subjects.size());
     placed.probe = kind->second;
     (added ? subjects.emplace_back() : subjects[kind->second]).push_back(*lone);
-    if (!added) continue;
-    are_listed.push_back(is_listed);
-    joined.placed.probes.push_back({.provider = join(ids, " or "), .op = lone->op, .opset = lone->opset});
+    if (added) are_listed.push_back(is_listed);
+    if (added) joined.placed.probes.push_back({.provider = join(ids, " or "), .op = lone->op, .opset = lone->opset});
+    if (origins.is_in_model(*lone))
+      joined.placed.probes[kind->second].nodes.push_back(shop.model.skeleton.original_name(lone->name));
   }
   if (subjects.empty()) return;
   publish(shop, joined.placed);
@@ -144,14 +140,14 @@ void probe_cpu_nodes(Workshop& shop, Survey& survey, const std::vector<Tensor>& 
       Probe& probe = joined.placed.probes[i];
       std::optional<Cure> cure = ask(shop, providers, subjects[i][0], time, probe);
       if (are_listed[i] && probe.taken_as_it_is == true) {
-        probe.change = Reason::Attribute;
-        probe.change_text = fmt("{}{} left out", kWithProviderOption, kForcedNames);
-        cure = {.option = std::pair(kForcedNames, "")};
+        probe.change = {Reason::Attribute, {WithOption{cpu_nodes_key, ""}}};
+        cure.emplace();
       }
       channel::send(joined.placed.probes);
       if (!cure) continue;
       cure->probe = i;
-      if (!cure->option && probe.change != Reason::Opset) change_alike(origins, subjects[i], *cure);
+      if (probe.change->as<WithOption>() == nullptr && probe.change->reason != Reason::Opset)
+        change_alike(origins, subjects[i], *cure);
       std::erase_if(cure->nodes, [&](const auto& entry) { return !origins.is_in_model(entry.second.before); });
       cures.push_back(std::move(*cure));
     }

@@ -85,7 +85,7 @@ OrtResult<Strings> ProviderAppender::register_plugin(const std::string& path) {
 OrtResult<void> ProviderAppender::append_plugin(OrtSessionOptions* options, const std::string& id, Options all) const {
   const OrtApi& api = ort_.api();
   // OpenVINO refuses this option as a plugin, where the device is an argument.
-  const auto asked = id == "openvino" ? all.extract("device_type") : Options::node_type{};
+  const auto asked = all.extract(std::string(descriptor_of(id).keys.device));
   for (const auto& [name, type] : {std::pair{"GPU", OrtHardwareDeviceType_GPU},
                                    {"NPU", OrtHardwareDeviceType_NPU},
                                    {"CPU", OrtHardwareDeviceType_CPU}}) {
@@ -105,14 +105,13 @@ OrtResult<void> ProviderAppender::append_plugin(OrtSessionOptions* options, cons
 OrtResult<void> ProviderAppender::append(OrtSessionOptions* options, const ProviderChoice& choice) const {
   const OrtApi& api = ort_.api();
   Options all = choice.options;
-  // Otherwise WebGPU drops its device and its compiled shaders with each session.
-  if (choice.id == "webgpu") all.try_emplace("preserveDevice", "1");
+  const Provider& provider = choice.descriptor();
+  if (!provider.keys.keep_device.empty()) all.emplace(provider.keys.keep_device, "1");
   if (is_plugin(choice.id)) return append_plugin(options, choice.id, all);
   const KeysAndValues settings(all);
   const auto* keys = settings.keys.data();
   const auto* values = settings.values.data();
 
-  const Provider& provider = *find_provider(choice.id);
   const auto by_name = [&](std::string_view name) {
     return ort_.result_of(
         api.SessionOptionsAppendExecutionProvider(options, std::string(name).c_str(), keys, values, all.size()));
@@ -133,11 +132,11 @@ OrtResult<void> ProviderAppender::append(OrtSessionOptions* options, const Provi
       return append_with_object(ort_, options, settings, api.CreateDnnlProviderOptions, api.UpdateDnnlProviderOptions,
                                 api.SessionOptionsAppendExecutionProvider_Dnnl, api.ReleaseDnnlProviderOptions);
     case Entry::OpenVino:
-      if (!ort_.at_least(17)) return by_name("OpenVINO");
+      if (!ort_.at_least(17)) return by_name(provider.api_name);
       return ort_.result_of(api.SessionOptionsAppendExecutionProvider_OpenVINO_V2(options, keys, values, all.size()));
     case Entry::MiGraphX:
-      return ort_.at_least(23) ? by_name(provider.append_name) : append_old_migraphx(ort_, options, all);
-    case Entry::ByName: return by_name(provider.append_name);
+      return ort_.at_least(23) ? by_name(provider.api_name) : append_old_migraphx(ort_, options, all);
+    case Entry::ByName: return by_name(provider.api_name);
     case Entry::NotOnLinux: break;
   }
   return std::unexpected(OrtError{.message = fmt("whereran cannot start {} on this system", provider.id)});

@@ -45,7 +45,7 @@ OrtResult<ResidentRun> ResidentRun::bind(const Ort& ort, const Session& session,
   }
   if (done) done = ort.result_of(api.SynchronizeBoundInputs(binding));
   if (done) done = resident.run();
-  if (done && provider.id == "webgpu") done = resident.prepare_read_back();
+  if (done && provider.descriptor().memory == Memory::Queued) done = resident.prepare_read_back();
   if (done) done = resident.run();
   if (!done) return std::unexpected(done.error());
   return resident;

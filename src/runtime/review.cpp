@@ -58,7 +58,8 @@ class Reviewer {
   [[nodiscard]] bool has_runtime() const { return !review_.runtime_file.empty(); }
 
   [[nodiscard]] bool has_openvino() const {
-    return std::ranges::contains(loaded(Which::Accelerators), "openvino", &ProviderChoice::id);
+    return std::ranges::any_of(loaded(Which::Accelerators),
+                               [](const auto& own) { return own.descriptor().proof == Proof::OpenVinoDevice; });
   }
 
   static ProviderChoice usable(ProviderChoice choice) {

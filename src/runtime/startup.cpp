@@ -87,11 +87,9 @@ class Startup {
       const std::string id(provider.id);
       const bool available = has(shop_.ort.info().built_in, id) || shop_.request.runtime.plugins.contains(id);
       if (provider.automatic_rank == 0 || !available) continue;
-      ProviderChoice& choice = ranked[provider.automatic_rank] = {.id = id};
-      if (const Strings option = split(provider.automatic_option, '='); !option.empty()) {
-        // Before 1.18, OpenVINO's device names carry a precision.
-        choice.options[option[0]] = option[1] + (id == "openvino" && !shop_.ort.at_least(18) ? "_FP32" : "");
-      }
+      ProviderChoice& choice = ranked[provider.automatic_rank] = automatic_choice(provider);
+      // Before 1.18, OpenVINO's device names carry a precision.
+      if (provider.entry == Entry::OpenVino && !shop_.ort.at_least(18)) choice.options.begin()->second += "_FP32";
     }
     for (const auto& [rank, choice] : ranked) candidates_.push_back(choice);
   }

@@ -141,7 +141,7 @@ SessionPlan Workshop::on_cpu(SessionPlan plan) {
 Created Workshop::create(SessionPlan plan) {
   for (auto& [id, options] : plan.providers) {
     for (auto& [key, value] : options) {
-      if (!cache_copy_.empty() && (key == cache_option(id) || key == "trt_timing_cache_path")) value = cache_copy_;
+      if (!cache_copy_.empty() && has(descriptor_of(id).build.cache_folders, key)) value = cache_copy_;
     }
   }
   ort.begin_capture(is_quiet ? ORT_LOGGING_LEVEL_WARNING : ORT_LOGGING_LEVEL_VERBOSE);

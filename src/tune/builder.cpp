@@ -116,7 +116,8 @@ class Builder {
     const std::string sha256 = model_sha256(request_.model);
     // TensorRT takes a profile only if each of its subgraphs has just the model's inputs. Else it must learn the
     // ranges.
-    if (request_.providers[0].id == "tensorrt" && !ranges_.empty()) kinds_.push_back(Artifact::Cache);
+    const bool takes_profile = !request_.providers[0].descriptor().build.profile_prefix.empty();
+    if (takes_profile && kinds_.back() == Artifact::Cache && !ranges_.empty()) kinds_.push_back(Artifact::Cache);
     for (const Artifact kind : kinds_) {
       has_profile_ = kind != Artifact::Cache || part_.failures.empty() || part_.failures.back().kind != kind;
       remove_folder(stage_);
@@ -330,14 +331,6 @@ bool is_built_file(const std::string& folder, const std::string& name) {
 }
 
 }  // namespace
-
-std::vector<Artifact> kinds_for(const std::string& provider) {
-  if (provider == "tensorrt" || provider == "migraphx") return {Artifact::Cache};
-  if (provider == "openvino") return {Artifact::Context, Artifact::Cache};
-  if (find_provider(provider) == nullptr) return {Artifact::Context, Artifact::Optimised};
-  if (provider == "onednn") return {Artifact::Portable};
-  return compiles(provider) ? std::vector{Artifact::Context} : std::vector{Artifact::Optimised, Artifact::Portable};
-}
 
 void require_replaceable(const std::string& folder, const std::vector<BuildOrder>& orders) {
   const std::string whole = whole_path(folder);

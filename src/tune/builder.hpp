@@ -22,9 +22,6 @@ struct BuildOrder {
   bool has_range = false;
 };
 
-/// The kinds of build that a provider has, the best first.
-std::vector<Artifact> kinds_for(const std::string& provider);
-
 /// Throws InputError unless `folder` can be replaced, with no loss of anything that prebuild did not write.
 void require_replaceable(const std::string& folder, const std::vector<BuildOrder>& orders);
 

@@ -86,13 +86,13 @@ Strings provider_lines(const Blueprint::Accelerator& provider) {
             fmt("  options.AppendExecutionProvider_V2(env, chosen, {});", options),
             "}"};
   }
+  const std::string_view own_name = choice.descriptor().api_name;
   if (uses_cuda_memory(choice.id)) {
-    const char* type = choice.id == "cuda" ? "CUDA" : "TensorRT";
-    return {fmt("Ort::{}ProviderOptions {};", type, choice.id), fmt("{}.Update({});", choice.id, options),
-            fmt("options.AppendExecutionProvider_{}_V2(*{});", type, choice.id)};
+    return {fmt("Ort::{}ProviderOptions {};", own_name, choice.id), fmt("{}.Update({});", choice.id, options),
+            fmt("options.AppendExecutionProvider_{}_V2(*{});", own_name, choice.id)};
   }
-  if (choice.id == "openvino") return {fmt("options.AppendExecutionProvider_OpenVINO_V2({});", options)};
-  const std::string_view own_name = find_provider(choice.id)->append_name;
+  if (choice.descriptor().entry == Entry::OpenVino)
+    return {fmt("options.AppendExecutionProvider_{}_V2({});", own_name, options)};
   if (own_name.empty()) return {fmt("#error add {} to the options here", name)};
   return {fmt("options.AppendExecutionProvider({}, {});", toml_text(own_name), options)};
 }

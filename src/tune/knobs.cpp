@@ -5,41 +5,27 @@
 namespace whereran {
 namespace {
 
-enum class Needs : uint8_t { Nothing, Convolutions, NamedDimensions, DeviceMemory, CudaMemory, Arena };
-
-struct Row {
+struct Row : Tunable {
   /// Empty for a setting or a session entry.
   std::string_view provider;
-  std::string_view key;
-  /// ORT's default first.
-  std::string_view values;
-  Needs needs = Needs::Nothing;
 };
 
-constexpr std::array kRows{
-    Row{"tensorrt", "trt_fp16_enable", "0 1"},
-    Row{"migraphx", "migraphx_fp16_enable", "0 1"},
-    Row{"tensorrt", "trt_cuda_graph_enable", "0 1"},
-    Row{"cuda", "enable_cuda_graph", "0 1", Needs::DeviceMemory},
-    Row{"webgpu", "enableGraphCapture", "0 1"},
-    Row{"", "io_binding", "none device", Needs::DeviceMemory},
-    Row{"", "io_binding", "none pinned", Needs::CudaMemory},
-    Row{"cuda", "cudnn_conv_algo_search", "EXHAUSTIVE HEURISTIC DEFAULT", Needs::Convolutions},
-    Row{"cuda", "prefer_nhwc", "0 1", Needs::Convolutions},
-    Row{"webgpu", "preferredLayout", "NHWC NCHW", Needs::Convolutions},
-    Row{"", "fixed_dims", "false true", Needs::NamedDimensions},
-    Row{"", "session.intra_op.allow_spinning", "1 0"},
-    Row{"", "optimisation", "all extended basic"},
-    Row{"cuda", "use_tf32", "1 0"},
-    Row{"tensorrt", "trt_bf16_enable", "0 1"},
-    Row{"webgpu", "storageBufferCacheMode", "bucket simple lazyRelease"},
-    Row{"webgpu", "uniformBufferCacheMode", "simple lazyRelease"},
-    Row{"cuda", "arena_extend_strategy", "kNextPowerOfTwo kSameAsRequested"},
-    Row{"cuda", "cudnn_conv_use_max_workspace", "1 0", Needs::Convolutions},
-    Row{"", "cpu_arena", "true false"},
-    Row{"", "memory_pattern", "true false"},
-    Row{"", "arena_shrinkage", "false true", Needs::Arena},
-};
+/// Those of every provider, and those of none, in the order in which they are tried.
+std::vector<Row> all_rows() {
+  std::vector<Row> rows{{{3, "io_binding", "none device", Needs::DeviceMemory}},
+                        {{3, "io_binding", "none pinned", Needs::CudaMemory}},
+                        {{5, "fixed_dims", "false true", Needs::NamedDimensions}},
+                        {{5, "session.intra_op.allow_spinning", "1 0"}},
+                        {{5, "optimisation", "all extended basic"}},
+                        {{8, "cpu_arena", "true false"}},
+                        {{8, "memory_pattern", "true false"}},
+                        {{8, "arena_shrinkage", "false true", Needs::Arena}}};
+  for (const Provider& provider : providers()) {
+    for (const Tunable& tunable : provider.tunables) rows.push_back({tunable, provider.id});
+  }
+  std::ranges::stable_sort(rows, {}, &Row::rank);
+  return rows;
+}
 
 bool is_about_memory(const Knob& knob) {
   return contains_any(knob.tweak.key, {"arena", "mem_limit", "memory", "CacheMode", "workspace"});
@@ -48,14 +34,15 @@ bool is_about_memory(const Knob& knob) {
 bool applies(const Row& row, const Situation& situation) {
   const auto& providers = situation.request.providers;
   const std::string& first = providers.at(0).id;
+  const bool is_queued = descriptor_of(first).memory == Memory::Queued;
   if (!row.provider.empty() && !std::ranges::contains(providers, row.provider, &ProviderChoice::id)) return false;
   switch (row.needs) {
     case Needs::Convolutions: return situation.has_convolutions;
     case Needs::NamedDimensions: return situation.has_named_dimensions;
     case Needs::DeviceMemory:
-      return row.provider.empty() ? uses_cuda_memory(first) || first == "webgpu" : first == row.provider;
+      return row.provider.empty() ? uses_cuda_memory(first) || is_queued : first == row.provider;
     case Needs::CudaMemory: return uses_cuda_memory(first);
-    case Needs::Arena: return first != "webgpu";
+    case Needs::Arena: return !is_queued;
     case Needs::Nothing: break;
   }
   return true;
@@ -64,8 +51,8 @@ bool applies(const Row& row, const Situation& situation) {
 std::vector<Tweak> thread_counts(const Situation& situation) {
   const ProviderChoice& first = situation.request.providers.at(0);
   const int cores = situation.usable_cores;
-  // OpenVINO has a pool of its own.
-  const Tweak pool = first.id == "openvino" ? Tweak{first.id, "num_of_threads"} : Tweak{"", "threads"};
+  const std::string own_pool(first.descriptor().keys.threads);
+  const Tweak pool = own_pool.empty() ? Tweak{"", "threads"} : Tweak{first.id, own_pool};
   std::vector<int> counts;
   for (const int count : {cores, (cores + 1) / 2, 1, (cores + 3) / 4}) add_unique(counts, count);
   std::vector<Tweak> tweaks;
@@ -76,8 +63,13 @@ std::vector<Tweak> thread_counts(const Situation& situation) {
 }  // namespace
 
 Strings knob_keys() {
-  Strings keys{"threads", "num_of_threads", "gpu_mem_limit"};
-  for (const Row& row : kRows) add_unique(keys, std::string(row.key));
+  Strings keys{"threads"};
+  for (const Provider& provider : providers()) {
+    for (const std::string_view key : {provider.keys.threads, provider.keys.memory_limit}) {
+      if (!key.empty()) keys.emplace_back(key);
+    }
+  }
+  for (const Row& row : all_rows()) add_unique(keys, std::string(row.key));
   return keys;
 }
 
@@ -97,7 +89,7 @@ std::vector<Knob> knobs_for(const Situation& situation) {
     if (now != lower(tweak.value)) knobs.push_back(knob_of(tweak));
   };
   for (const Tweak& tweak : thread_counts(situation)) add(tweak, "0");
-  for (const Row& row : kRows) {
+  for (const Row& row : all_rows()) {
     const Strings values = split(row.values, ' ');
     for (const auto& value : applies(row, situation) ? values : Strings{}) {
       const Tweak tweak{std::string(row.provider), std::string(row.key), value};
@@ -106,11 +98,13 @@ std::vector<Knob> knobs_for(const Situation& situation) {
     }
   }
   // Room for a quarter more than was ever in use, in whole mebibytes.
-  if (situation.arena && situation.arena->device == "Cuda" && situation.request.providers[0].id == "cuda")
-    add({"cuda", "gpu_mem_limit", std::to_string((((situation.arena->peak_bytes / 4 * 5) >> 20U) + 1) << 20U)}, "");
+  const ProviderChoice& first = situation.request.providers[0];
+  const std::string limit(first.descriptor().keys.memory_limit);
+  if (situation.arena && situation.arena->device != "Cpu" && !limit.empty())
+    add({first.id, limit, std::to_string((((situation.arena->peak_bytes / 4 * 5) >> 20U) + 1) << 20U)}, "");
   if (situation.goal == Goal::Memory) std::ranges::stable_partition(knobs, is_about_memory);
   // Such a limit fits only the shapes that it was measured on.
-  for (Knob& knob : knobs) knob.fixes_shapes |= knob.tweak.key == "gpu_mem_limit";
+  for (Knob& knob : knobs) knob.fixes_shapes |= knob.tweak.key == limit;
   return knobs;
 }
 

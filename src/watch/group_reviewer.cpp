@@ -104,7 +104,7 @@ void GroupReviewer::settle(size_t index, Depth most) {
   report = look().second;
   // --strict lets no model serve whose placement is unknown. That is worth a second session on a device that is in use.
   const bool must_know = settings_.policy.is_strict && !scene_.has_ended &&
-                         !has(settings_.policy.allow, "placement-unknown") && report.placement == Placement::Unknown;
+                         !has(settings_.policy.allow, Code::PlacementUnknown) && report.placement == Placement::Unknown;
   const bool has_compiler = std::ranges::any_of(report.active, compiles);
   const Depth enough = has_compiler ? Depth::Compilation : Depth::Reasons;
   if (must_know && group.depth < enough) reviewed(enough);

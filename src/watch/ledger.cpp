@@ -27,12 +27,6 @@ constexpr uint64_t kLargestModel = uint64_t{2} << 30U;
 
 int pid_of(const Sighting& sighting) { return sighting.session.watched->pid; }
 
-std::string openvino_device(const std::vector<ProviderChoice>& providers) {
-  const auto openvino = std::ranges::find(providers, "openvino", &ProviderChoice::id);
-  if (openvino == providers.end() || !openvino->options.contains("device_type")) return "";
-  return openvino->options.at("device_type");
-}
-
 double milliseconds(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e6; }
 
 }  // namespace
@@ -156,7 +150,7 @@ std::optional<uint16_t> Ledger::add_session(Sighting sighting, const std::string
   const bool is_folded = is_known && groups[index].entries.size() == kMostEntriesInGroup;
   if (!is_folded && sighting.has_accelerator()) {
     entry.devices = sighting.session.seen.devices.value_or(DeviceUse{});
-    entry.devices->openvino_device = openvino_device(sighting.session.request.providers);
+    entry.devices->openvino_device = named_device_of(sighting.session.request.providers);
     look_at_devices(pid, {}, *entry.devices);
     entry.engines_at_start = read_engine_times(fmt("/proc/{}", pid));
   }

@@ -44,7 +44,7 @@ Listener::Listener(const Kit& kit, Scene& scene, const ListedModels& listed, con
       scene_(scene),
       listed_(listed),
       is_strict_(policy.is_strict),
-      stops_at_loss_(policy.is_strict && !has(policy.allow, "unobserved")),
+      stops_at_loss_(policy.is_strict && !has(policy.allow, Code::Unobserved)),
       socket_(UnixSocket::listen(kit.socket())) {
   if (socket_) return;
   throw InputError(fmt("cannot make a socket in {}: {}", parent_folder(kit.socket()), system_error_text()),

@@ -139,14 +139,14 @@ void Referee::look_at_application() {
   const bool has_started =
       protocol::now() - last_load_ > kStartUp && std::ranges::none_of(scene_.timeline.open(), is_load);
   coverage_ = coverage_findings(watch, settings_.machine, news);
-  news = {.command = "watch", .findings = coverage_, .policy = settings_.policy};
+  news = {.command = Command::Watch, .findings = coverage_, .policy = settings_.policy};
   if (scene_.has_ended) return;
   lock.unlock();
   apply_allowances(news);
   const auto stops = [](const Finding& finding) { return finding.severity == Severity::Error && !finding.allowed; };
   must_stop_ = std::ranges::any_of(news.findings, stops);
   std::erase_if(news.findings, [&](const Finding& finding) {
-    return finding.allowed || (!has_started && finding.code != "unobserved") ||
+    return finding.allowed || (!has_started && finding.code != Code::Unobserved) ||
            !told_.insert(fmt("{} {}", finding.code, name_of(finding.severity))).second;
   });
   if (!must_stop_ && !news.findings.empty()) settings_.on_news(news);
@@ -209,7 +209,8 @@ void Referee::tell_news(size_t group, Report report) {
     if (finding.severity == Severity::Note || finding.allowed) return true;
     const bool is_new_here =
         told_of_[group].insert(fmt("{} {}", finding.code, finding.severity == Severity::Error)).second;
-    return !is_new_here || (!told_.insert(finding.message).second && !finding.caused_by && finding.code != "cpu-nodes");
+    return !is_new_here ||
+           (!told_.insert(finding.message).second && !finding.caused_by && finding.code != Code::CpuNodes);
   });
   const bool is_final = session.timing.runs > 0 || !report.findings.empty();
   const bool is_new = is_final && told_of_[group].emplace(name_of(session.verdict)).second;
@@ -228,7 +229,7 @@ void Referee::conclude(Depth most) {
 Report Referee::present() const {
   const std::scoped_lock lock(scene_.mutex);
   scene_.catch_up();
-  Report all{.command = "watch", .policy = settings_.policy};
+  Report all{.command = Command::Watch, .policy = settings_.policy};
   std::set<std::string> covered;
   for (const auto& [entry, report] : judged_) {
     if (scene_.ledger.entries[entry].is_open()) covered.insert(report.sessions[0].model);

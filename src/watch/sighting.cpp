@@ -32,6 +32,8 @@ std::string id_of(const std::string& name) {
   return provider_id(name.starts_with("OpenVINO") ? name.substr(0, name.find('.')) : name);
 }
 
+bool takes_named_device(const std::string& id) { return !descriptor_of(id).keys.device.empty(); }
+
 bool is_accelerator(const ProviderAttempt& attempt) {
   return attempt.outcome == Load::Loaded && attempt.choice.id != kCpu;
 }
@@ -83,7 +85,7 @@ class Reader {
     auto& attempts = seen_.attempts;
     if (tag == "provider") {
       begin_attempt(id_of(key), value.empty() ? Load::Loaded : Load::Failed);
-      if (is_in_attempt_ && id_of(key) == "openvino") {
+      if (is_in_attempt_ && takes_named_device(id_of(key))) {
         meta_device_ = between(key, ".", "").value_or("");
         openvino_devices_.clear();
       }
@@ -94,7 +96,7 @@ class Reader {
     } else if (tag == "option") {
       if (is_in_attempt_) attempts.back().choice.options[key] = value;
     } else if (tag == "chosen-device") {
-      if (is_in_attempt_ && attempts.back().choice.id == "openvino") openvino_devices_.push_back(key);
+      if (is_in_attempt_ && takes_named_device(attempts.back().choice.id)) openvino_devices_.push_back(key);
     } else if (tag == "said") {
       if (is_in_attempt_) attempts.back().messages = {message_in(key)};
     } else if (tag == "group") {
@@ -179,16 +181,17 @@ class Reader {
 
   /// OpenVINO's plugin takes the devices that it is added for, and ignores the option device_type.
   void name_openvinos_device() {
-    const auto is_its_plugin = [](const std::string& path) { return plugin_id(base_name(path)) == "openvino"; };
+    const auto is_its_plugin = [](const std::string& path) { return takes_named_device(plugin_id(base_name(path))); };
     const bool is_plugin = !meta_device_.empty() || !openvino_devices_.empty() ||
                            std::ranges::any_of(request_.provider_libraries, is_its_plugin);
     std::string device =
         openvino_devices_.size() > 1 ? "AUTO:" + join(openvino_devices_, ",") : join(openvino_devices_);
     if (!meta_device_.empty()) device = meta_device_;
     for (ProviderAttempt& attempt : seen_.attempts) {
-      if (attempt.choice.id != "openvino" || !is_plugin) continue;
-      attempt.choice.options.erase("device_type");
-      if (!device.empty()) attempt.choice.options["device_type"] = device;
+      const std::string key(attempt.choice.descriptor().keys.device);
+      if (key.empty() || !is_plugin) continue;
+      attempt.choice.options.erase(key);
+      if (!device.empty()) attempt.choice.options[key] = device;
     }
   }
 
@@ -392,7 +395,7 @@ void look_at_devices(int pid, const std::vector<Record>& records, DeviceUse& use
       std::tie(use.contexts.back().library, use.contexts.back().driver_version) = std::pair(key, value);
   }
   // The hook tells no device that is only mapped, so it never shows that none is in use.
-  if (!use.open_nodes && !told.empty()) use.open_nodes = told;
+  if (!use.open_nodes && !told.empty()) use.open_nodes.emplace(told.begin(), told.end());
 }
 
 std::map<std::string, Dims> read_shapes(const std::vector<Record>& records) {

@@ -167,6 +167,7 @@ class Watcher {
     }
     referee_->describe_coverage(watch_);
     watch_.lost_spans = scene_.ring.lost_spans() + scene_.timeline.lost_spans();
+    result_.evidence.command = Command::Watch;
     result_.evidence.watch = watch_;
     finish_trace();
     if (!kit_.is_in_use()) return;
@@ -215,7 +216,7 @@ Evidence inspect_session(std::string_view message, int pid, const std::string& m
   review.session.request.timeout_seconds = timeout_seconds;
   SessionEvidence session = review_with_files(review, group.files, group.sighting, scratch.path(), {});
   session.request.assigned.clear();
-  return {.machine = describe_machine(), .sessions = {std::move(session)}};
+  return {.command = Command::Inspect, .machine = describe_machine(), .sessions = {std::move(session)}};
 }
 
 }  // namespace whereran

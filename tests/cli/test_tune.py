@@ -190,7 +190,9 @@ def test_the_code_for_graph_capture_follows_its_inputs(save, tmp_path, runtime):
 
 def options_of(provider):
     """As tune's table has them."""
-    rows = re.findall(rf'Row{{"{provider}", "(\w+)", "([\w ]+)"', (ROOT / "src/tune/knobs.cpp").read_text())
+    table = (ROOT / "src/catalog/provider_table.cpp").read_text()
+    descriptor = table.partition(f'{{.id = "{provider}"')[2].partition("{.id =")[0]
+    rows = re.findall(r'{\d, "(\w+)", "([\w ]+)"', descriptor)
     assert rows
     return [f"{key}={value}" for key, values in rows for value in values.split()]
 

@@ -1,6 +1,7 @@
 #include "commands/arguments.hpp"
 
 #include "fuzzing.hpp"
+#include "util/error.hpp"
 
 namespace whereran {
 namespace {

@@ -67,7 +67,7 @@ TEST_F(FakeRoot, DevicesCountWhetherOpenOrMapped) {
   link("fd/0", "/dev/pts/3");
   link("fd/5", "/dev/nvidia0");
   link("fd/6", "/dev/shm/queue");
-  EXPECT_EQ(open_device_nodes(root()), (Strings{"/dev/kfd", "/dev/nvidia0"}));
+  EXPECT_EQ(open_device_nodes(root()), (std::vector<DeviceFile>{DeviceFile("/dev/kfd"), DeviceFile("/dev/nvidia0")}));
 }
 
 TEST_F(FakeRoot, OnlyRisingTimeOnAnEngineThatComputesCounts) {

@@ -14,7 +14,7 @@ inline Evidence made_up_evidence(const Strings& providers) {
       .request = {.model = "m.onnx"},
       .seen = {.runtime = LoadedRuntime{.version = "1.30.0"},
                .timing = {.load_ms = 900, .first_run_ms = 50, .runs = 3, .p50_ms = 2, .p95_ms = 3},
-               .devices = DeviceUse{.open_nodes = Strings{"/dev/nvidia0"},
+               .devices = DeviceUse{.open_nodes = std::vector<DeviceFile>{DeviceFile("/dev/nvidia0")},
                                     .contexts = {{"cuda", "Card", 0, "/lib/libcuda.so.1", "12.8"}}}}};
   PlacedGraph& graph = session.graph.emplace();
   graph.edges.assign(providers.size() + 1, {.type = Element::Float32, .dims = Dims{64, 64}});

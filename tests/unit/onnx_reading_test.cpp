@@ -7,6 +7,7 @@
 #include "model/onnx_fields.hpp"
 #include "model/skeleton.hpp"
 #include "model/wire.hpp"
+#include "util/error.hpp"
 #include "util/file.hpp"
 
 namespace whereran {
@@ -147,9 +148,9 @@ TEST(NodeVariants, TheSmallestChangeComesFirst) {
   LoneNode subject = lone("LSTM", {{1}}, Element::Float64);
   subject.attributes = {integer_setting("clip", 3)};
   std::vector<Reason> order;
-  for (const NodeVariant& variant : variants_of(subject)) add_unique(order, variant.change);
+  for (const NodeVariant& variant : variants_of(subject)) add_unique(order, variant.change.reason);
   EXPECT_EQ(order, (std::vector{Reason::Attribute, Reason::Dtype, Reason::Opset}));
-  EXPECT_EQ(variants_of(subject)[0].text, "without clip");
+  EXPECT_EQ(variants_of(subject)[0].change.text(), "without clip");
 }
 
 }  // namespace

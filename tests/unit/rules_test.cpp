@@ -91,12 +91,12 @@ TEST_F(Rules, AskingForTheCpuIsNewsOnlyBesideAGpuThatTheBuildCannotUse) {
 TEST_F(Rules, WhenOnlyCudaLoadsItIsJudgedAndTensorRtIsAnError) {
   failed_first("tensorrt", "libnvinfer.so.10: cannot open shared object file");
   EXPECT_EQ(outcome(), "accelerated full real 1 error:library-missing");
-  EXPECT_EQ(outcome({.allow = {"library-missing"}}), "accelerated full real 0 error:library-missing");
+  EXPECT_EQ(outcome({.allow = {Code::LibraryMissing}}), "accelerated full real 0 error:library-missing");
 }
 
 TEST_F(Rules, AFailedGuessIsAnErrorOnlyIfThatVendorsGpuIsPresent) {
   given({"webgpu"});
-  devices() = {.open_nodes = Strings{"/dev/dri/renderD128"},
+  devices() = {.open_nodes = std::vector<DeviceFile>{DeviceFile("/dev/dri/renderD128")},
                .vulkan_selected = {"A"},
                .vulkan_adapters = {{"A", AdapterKind::Hardware}}};
   failed_first("cuda", "libcudnn.so.9: cannot open shared object file");
@@ -118,7 +118,7 @@ TEST_F(Rules, NeitherAnOpenDeviceNorAContextIsProofAlone) {
   devices().contexts.clear();
   EXPECT_EQ(outcome(), kUnproven);
   given({"cuda"});
-  devices().open_nodes = Strings{};
+  devices().open_nodes = std::vector<DeviceFile>{};
   EXPECT_EQ(outcome(), kUnproven);
   devices().contexts.clear();
   EXPECT_EQ(outcome(), kEmulated);
@@ -127,7 +127,7 @@ TEST_F(Rules, NeitherAnOpenDeviceNorAContextIsProofAlone) {
 TEST_F(Rules, AmdNeedsHipsContextAndNotCudas) {
   given({"migraphx"});
   EXPECT_EQ(outcome(), kUnproven);
-  devices() = {.open_nodes = Strings{"/dev/kfd"}, .contexts = {{"hip", "Card"}}};
+  devices() = {.open_nodes = std::vector<DeviceFile>{DeviceFile("/dev/kfd")}, .contexts = {{"hip", "Card"}}};
   EXPECT_EQ(outcome(), kHealthy);
 }
 
@@ -138,10 +138,10 @@ TEST_F(Rules, OpenVinoIsJudgedByItsDevice) {
                                               {"CPU", kEmulated},
                                               {"AUTO:GPU,CPU", kUnproven},
                                               {"HETERO:GPU,CPU", kUnproven}}) {
-    devices() = {.open_nodes = Strings{"/dev/dri/renderD128"}, .openvino_device = name};
+    devices() = {.open_nodes = std::vector<DeviceFile>{DeviceFile("/dev/dri/renderD128")}, .openvino_device = name};
     EXPECT_EQ(outcome(), expected) << name;
   }
-  devices() = {.open_nodes = Strings{"/dev/accel/accel0"}, .openvino_device = "NPU"};
+  devices() = {.open_nodes = std::vector<DeviceFile>{DeviceFile("/dev/accel/accel0")}, .openvino_device = "NPU"};
   EXPECT_EQ(outcome(), kHealthy);
   devices().openvino_fell_back = true;
   EXPECT_EQ(outcome(), kEmulated);
@@ -150,10 +150,11 @@ TEST_F(Rules, OpenVinoIsJudgedByItsDevice) {
 TEST_F(Rules, AnApplicationsTimeOnAGpuProvesNothingForOpenVinosNpuOrDefaultDevice) {
   given({"openvino"});
   for (const char* name : {"NPU", ""}) {
-    devices() = {.open_nodes = Strings{"/dev/accel/accel0", "/dev/dri/renderD128"},
-                 .engines = {{"i915", "0000:00:02.0", 5000}},
-                 .openvino_device = name,
-                 .is_shared = true};
+    devices() = {
+        .open_nodes = std::vector<DeviceFile>{DeviceFile("/dev/accel/accel0"), DeviceFile("/dev/dri/renderD128")},
+        .engines = {{"i915", "0000:00:02.0", 5000}},
+        .openvino_device = name,
+        .is_shared = true};
     EXPECT_EQ(outcome(), kUnproven) << name;
   }
   session().watched = {.listed = ListedModel{}};
@@ -180,7 +181,7 @@ TEST_F(Rules, AProviderThatIsNotBuiltMattersOnlyWithinTheVendorThatServes) {
     own.watched.emplace();
     own.request.providers.insert(own.request.providers.begin(), {absent});
     own.seen.attempts.insert(own.seen.attempts.begin(), {.choice = {absent}, .outcome = Load::NotBuilt});
-    return judge(made, {.allow = {"hardware-unproven"}}).status;
+    return judge(made, {.allow = {Code::HardwareUnproven}}).status;
   };
   EXPECT_EQ(status_without("cuda", "webgpu"), Status::Passed);
   EXPECT_EQ(status_without("tensorrt", "cuda"), Status::Failed);
@@ -189,7 +190,7 @@ TEST_F(Rules, AProviderThatIsNotBuiltMattersOnlyWithinTheVendorThatServes) {
 TEST_F(Rules, WhereTheVulkanLoaderIsSilentEngineTimeNamesTheAdapter) {
   given({"webgpu"});
   evidence.machine.gpus.push_back({.vendor = "amd", .name = "Busy card", .pci_address = "0000:03:00.0"});
-  devices() = {.open_nodes = Strings{"/dev/dri/renderD128"},
+  devices() = {.open_nodes = std::vector<DeviceFile>{DeviceFile("/dev/dri/renderD128")},
                .vulkan_adapters = {{"Busy card", AdapterKind::Hardware}, {"llvmpipe", AdapterKind::Software}}};
   EXPECT_EQ(outcome(), kUnproven);
   devices().engines = {{"amdgpu", "0000:03:00.0", 5000}};
@@ -202,7 +203,7 @@ TEST_F(Rules, WhereTheVulkanLoaderIsSilentEngineTimeNamesTheAdapter) {
 TEST_F(Rules, WhereTheVulkanLoaderIsSilentALavapipeWithNoThreadsWasNotChosen) {
   given({"webgpu"});
   evidence.machine.cores = 8;
-  devices() = {.open_nodes = Strings{"/dev/nvidia0"},
+  devices() = {.open_nodes = std::vector<DeviceFile>{DeviceFile("/dev/nvidia0")},
                .vulkan_adapters = {{"Card", AdapterKind::Hardware}, {"llvmpipe", AdapterKind::Software}}};
   EXPECT_EQ(outcome(), kHealthy);
   evidence.machine.variables["LP_NUM_THREADS"] = "0";
@@ -240,7 +241,7 @@ TEST_F(Rules, AnErrorWinsOverWhatIsUnproven) {
   given({"cuda", "cpu"});
   devices().contexts.clear();
   EXPECT_EQ(outcome(), "partial partial unknown 1 error:cpu-nodes warning:hardware-unproven");
-  EXPECT_EQ(judge(evidence, {.allow = {"cpu-nodes"}}).status, Status::Undecided);
+  EXPECT_EQ(judge(evidence, {.allow = {Code::CpuNodes}}).status, Status::Undecided);
 }
 
 TEST_F(Rules, ANodeThatOrtForcedToTheCpuIsDownstream) {
@@ -293,7 +294,7 @@ TEST_F(Rules, BreakingAnyLinksNeverLeavesAccelerated) {
         seen().timing.runs = 0;
       },
       [&] { seen().devices.reset(); },
-      [&] { seen().devices = DeviceUse{.open_nodes = Strings{"/dev/nvidia0"}}; }};
+      [&] { seen().devices = DeviceUse{.open_nodes = std::vector<DeviceFile>{DeviceFile("/dev/nvidia0")}}; }};
   for (unsigned chosen = 1; chosen < 1U << breaks.size(); ++chosen) {
     given({"cuda"});
     for (size_t i = 0; i < breaks.size(); ++i) {
