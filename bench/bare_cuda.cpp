@@ -8,8 +8,10 @@
 #define ORT_API_MANUAL_INIT
 #include <onnxruntime_cxx_api.h>
 
-#include "standin/standins.hpp"
-#include "util/file.hpp"
+#include "config/options.hpp"
+#include "os/file.hpp"
+#include "worker/ort/session.hpp"
+#include "worker/standin/standins.hpp"
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> arguments(argv, argv + argc);

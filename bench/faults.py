@@ -88,8 +88,10 @@ def middle_product(model: onnx.ModelProto) -> str:
     weights = {weight.name for weight in model.graph.initializer}
     weights |= {node.output[0] for node in model.graph.node if node.op_type == "Constant"}
     products = [node for node in model.graph.node if node.op_type in PRODUCTS and node.input[1] in weights]
-    # A softmax cancels what is added to every key, so some faults there change no output.
-    products = [node for node in products if "k_proj" not in node.name and "key" not in node.name]
+    # A softmax cancels what is added to every key, so some faults there change no output. Whisper's keys have no bias.
+    added = {name for node in model.graph.node if node.op_type == "Add" for name in node.input}
+    products = [node for node in products if node.op_type != "MatMul" or node.output[0] in added]
+    products = [node for node in products if "key" not in node.name]
     chosen = products[2 * len(products) // 3]
     if chosen.op_type == "MatMulInteger":
         (chosen,) = (node for node in model.graph.node if chosen.output[0] in node.input)

@@ -11,7 +11,7 @@ foreach(row IN LISTS rows)
     list(APPEND may_use_${layer} ${may_use_${name}})
   endforeach()
 endforeach()
-list(APPEND may_use_runtime onnxruntime)
+list(APPEND may_use_worker onnxruntime)
 list(APPEND may_use_hook onnxruntime)
 
 # The rules do no I/O, so they and the layers that they use may include only headers that give none.
@@ -22,7 +22,10 @@ set(pure_headers
     initializer_list iterator limits map memory numbers numeric optional queue ranges set span string string_view
     tuple type_traits unordered_map unordered_set utility variant vector nlohmann/json.hpp nlohmann/json_fwd.hpp)
 
-file(GLOB sources RELATIVE ${ROOT} ${ROOT}/src/*/*pp)
+set(library_headers "archive|onnxruntime|openssl/|png|utf8|vulkan/|zlib|zstd")
+
+file(GLOB_RECURSE sources RELATIVE ${ROOT} ${ROOT}/src/*pp)
+list(REMOVE_ITEM sources src/main.cpp)
 foreach(source IN LISTS sources)
   string(REGEX REPLACE "^src/([^/]+)/.*" "\\1" layer ${source})
   if(NOT may_use_${layer})
@@ -36,6 +39,14 @@ foreach(source IN LISTS sources)
       if(NOT header IN_LIST pure_headers AND NOT header MATCHES "^(catalog|evidence|rules)/[a-z_/]+\\.(hpp|def)$")
         message(SEND_ERROR "${source} may not use ${header}: rules do no I/O. See scripts/check_layers.cmake")
       endif()
+    endforeach()
+  endif()
+  # A standard header has no extension, so any other that is not a library's is the system's.
+  if(NOT source MATCHES "^src/hook/|/(linux|posix)/")
+    file(STRINGS ${ROOT}/${source} includes REGEX "^ *# *include *<([a-z0-9_/]+\\.h|csignal)>")
+    list(FILTER includes EXCLUDE REGEX "<(${library_headers})")
+    foreach(line IN LISTS includes)
+      message(SEND_ERROR "${source} may not use the OS (${line}): go through src/os, or a folder named linux or posix")
     endforeach()
   endif()
   file(STRINGS ${ROOT}/${source} includes REGEX "^#include (\"[^\"]+/|<onnxruntime)")

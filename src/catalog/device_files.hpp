@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include "util/names.hpp"
+
 namespace whereran {
 
 /// Render is a DRM render node. Wsl stands for every GPU under WSL. A Cdi name is no file, and Compose takes it for

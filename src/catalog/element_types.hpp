@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "util/names.hpp"
+
 namespace whereran {
 
 /// ONNX's TensorProto.DataType. A model may hold numbers that are not named here.

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "catalog/operators.hpp"
+
 /// What ORT and the libraries below it print, and what it means.
 namespace whereran {
 

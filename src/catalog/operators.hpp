@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "util/names.hpp"
+
 /// Classes of ONNX and ORT operators, by name.
 namespace whereran::op {
 

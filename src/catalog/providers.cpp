@@ -85,4 +85,10 @@ bool is_graph_capture_key(std::string_view key) {
   });
 }
 
+Strings provider_ids() {
+  Strings ids;
+  for (const Provider& provider : providers()) ids.emplace_back(provider.id);
+  return ids;
+}
+
 }  // namespace whereran

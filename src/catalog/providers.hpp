@@ -16,6 +16,8 @@ constexpr std::string_view kCpu = "cpu";
 /// The provider whose placement can be predicted with no GPU.
 constexpr std::string_view kPredictable = "cuda";
 
+Strings provider_ids();
+
 /// How the C API adds a provider to a session.
 enum class Entry : uint8_t { Cpu, ByName, Cuda, TensorRt, Rocm, MiGraphX, OpenVino, Dnnl, NotOnLinux };
 

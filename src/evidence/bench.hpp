@@ -1,7 +1,6 @@
 #pragma once
 
 #include "catalog/providers.hpp"
-#include "evidence/request.hpp"
 #include "evidence/watch.hpp"
 
 /// What bench measures.

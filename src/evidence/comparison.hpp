@@ -1,6 +1,7 @@
 #pragma once
 
-#include "evidence/request.hpp"
+#include "catalog/element_types.hpp"
+#include "util/text.hpp"
 
 /// A model's outputs beside a reference.
 namespace whereran {
@@ -23,7 +24,7 @@ constexpr auto names_of(Doubt /*tag*/) {
 }
 
 /// Of the image in the batch that has the lowest PSNR, with values clipped to the range.
-struct ImageMetrics {
+struct PictureMetrics {
   int64_t height = 0;
   int64_t width = 0;
   /// The values that stand for black and white.
@@ -80,7 +81,7 @@ struct OutputMetrics {
   std::optional<double> top_k_agreement;
   /// Nothing if none would pass.
   std::optional<double> smallest_tolerance;
-  std::optional<ImageMetrics> image;
+  std::optional<PictureMetrics> picture;
   std::optional<AudioMetrics> audio;
   /// The PNGs or WAVs that were written.
   Strings files;
@@ -106,7 +107,7 @@ struct OutputDifference {
   /// The arithmetic that set the tolerance: "float32", "TF32", "float16", "quantized". Empty if the user did.
   std::string precision;
   Doubt doubt = Doubt::None;
-  /// The output is blank, so all the rest is of this tensor, which feeds it.
+  /// The output is blank, or noise from quantizers covers it. So all the rest is of this tensor, which feeds it.
   std::string judged_by;
   /// How often the reference was run with rounding errors, whether that widened the tolerance, and how many elements
   /// are beyond it and jumped as far in those runs.

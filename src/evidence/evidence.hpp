@@ -65,6 +65,15 @@ struct ProviderAttempt {
   std::string plugin;
 };
 
+/// In order.
+inline std::vector<ProviderChoice> loaded_providers(const std::vector<ProviderAttempt>& attempts) {
+  std::vector<ProviderChoice> providers;
+  for (const ProviderAttempt& attempt : attempts) {
+    if (attempt.outcome == Load::Loaded) providers.push_back(attempt.choice);
+  }
+  return providers;
+}
+
 enum class AdapterKind : uint8_t { Unknown, Hardware, Software };
 constexpr auto names_of(AdapterKind /*tag*/) { return std::array{"unknown", "hardware", "software"}; }
 
@@ -87,7 +96,7 @@ struct DriverContext {
 };
 
 /// A DRM device that spent time on this process's work during the runs.
-struct EngineUse {
+struct GpuTime {
   std::string driver;
   std::string pci_address;
   /// Nanoseconds or cycles, as the driver counts.
@@ -99,7 +108,7 @@ struct DeviceUse {
   /// The device nodes that it had open or mapped. Nothing if /proc would not say.
   std::optional<std::vector<DeviceFile>> open_nodes;
   std::vector<DriverContext> contexts;
-  std::vector<EngineUse> engines;
+  std::vector<GpuTime> gpu_times;
   /// The adapters on which the Vulkan loader says that a device was created.
   Strings vulkan_selected;
   std::vector<Adapter> vulkan_adapters;
@@ -196,7 +205,7 @@ struct Observations {
   std::optional<RunFailure> run_failure;
   std::optional<DeviceUse> devices;
   std::optional<Comparison> comparison;
-  /// Those of CheckRequest::libraries_to_try that the loader finds by name, and loads.
+  /// Those of a LoadTask's libraries that the loader finds by name, and loads.
   Strings libraries_loaded;
   /// Why there is no placement, or less detail than usual.
   Strings gaps;
@@ -212,7 +221,7 @@ struct Observations {
 };
 
 struct SessionEvidence {
-  CheckRequest request;
+  SessionSpec request;
   Observations seen;
   std::optional<PlacedGraph> graph;
   Ending ending;
@@ -223,20 +232,8 @@ struct SessionEvidence {
   /// Only for bench, and only if its runner loaded the model.
   std::optional<Bench> bench;
   std::optional<EngineEvidence> engine;
-};
-
-/// How far the review of an application's session may go. Aside keeps off the devices, Trials may load providers,
-/// Reasons may make the session again and probe them, Compilation may do that with a provider that compiles the model,
-/// and Inspection also times runs of it.
-enum class Depth : uint8_t { Aside, Trials, Reasons, Compilation, Inspection };
-constexpr auto names_of(Depth /*tag*/) { return std::array{"aside", "trials", "reasons", "compilation", "inspection"}; }
-
-struct Review {
-  SessionEvidence session;
-  Depth depth = Depth::Aside;
-  /// Where the model and the runtime's library are now. Empty if they cannot be had.
-  std::string model_file;
-  std::string runtime_file;
+  CheckPlan plan;
+  AssignmentRecord record;
 };
 
 /// Raised when a stored field changes its meaning. Added fields need no new version: they default when absent.
@@ -265,7 +262,7 @@ struct Evidence {
   std::optional<Prebuild> prebuild;
   /// With either of these, too, there is nothing of the machine.
   std::optional<ImageEvidence> image;
-  std::optional<ManifestEvidence> manifest;
+  std::optional<DeploymentEvidence> deployment;
 };
 
 }  // namespace whereran

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "catalog/element_types.hpp"
 #include "catalog/providers.hpp"
-#include "evidence/request.hpp"
 
 /// What gate and lock ask for and find.
 namespace whereran {

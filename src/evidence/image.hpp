@@ -41,7 +41,7 @@ enum class Clutter : uint8_t { StaticLibraries, CudaTools, Compiler, Cache };
 constexpr auto names_of(Clutter /*tag*/) { return std::array{"static-libraries", "cuda-tools", "compiler", "cache"}; }
 
 /// Files of one kind that a service has no use for.
-struct Pile {
+struct ClutterFiles {
   Clutter kind = Clutter::Cache;
   /// Their folder; for static libraries, the largest.
   std::string path;
@@ -63,7 +63,7 @@ struct ImageEvidence {
   std::vector<ImageRuntime> runtimes;
   /// Hard links count once.
   std::vector<ImageLibrary> libraries;
-  std::vector<Pile> piles;
+  std::vector<ClutterFiles> piles;
   /// Whether torch is there, which loads pip's CUDA whatever else is.
   bool has_torch = false;
   /// The host that it is meant for.
@@ -106,7 +106,7 @@ struct Workload {
   bool is_privileged = false;
 };
 
-struct ManifestEvidence {
+struct DeploymentEvidence {
   std::string target;
   std::vector<Workload> workloads;
 };

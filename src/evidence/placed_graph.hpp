@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "catalog/element_types.hpp"
+#include "catalog/operators.hpp"
 #include "evidence/change.hpp"
 #include "util/names.hpp"
 #include "util/text.hpp"

@@ -36,4 +36,10 @@ bool captures_graph(const std::vector<ProviderChoice>& providers, const Options&
          std::ranges::any_of(providers, [&](const auto& choice) { return std::ranges::any_of(choice.options, is_on); });
 }
 
+std::string choice_text(const ProviderChoice& choice) {
+  Strings settings;
+  for (const auto& [key, value] : choice.options) settings.push_back(fmt("{}={}", key, value));
+  return settings.empty() ? choice.id : fmt("{}:{}", choice.id, join(settings, ","));
+}
+
 }  // namespace whereran

@@ -22,6 +22,9 @@ struct ProviderChoice {
   [[nodiscard]] std::string named_device() const { return option_value(options, descriptor().keys.device); }
 };
 
+/// "cuda:device_id=1,use_tf32=0"
+std::string choice_text(const ProviderChoice& choice);
+
 /// As whereran gives it if the user named no provider.
 ProviderChoice automatic_choice(const Provider& provider);
 
@@ -50,9 +53,6 @@ struct InputRequest {
 /// What the application does before it uses ORT: nothing, call preload_dlls, or import torch.
 enum class Preload : uint8_t { None, Ort, Torch };
 constexpr auto names_of(Preload /*tag*/) { return std::array{"none", "ort", "torch"}; }
-
-/// How the error starts if no runtime was given, and none is found.
-constexpr std::string_view kNoRuntime = "found no ONNX Runtime";
 
 /// A runtime that was found, and not yet loaded.
 struct RuntimeLocation {
@@ -83,7 +83,7 @@ struct Assignment {
   bool has_the_rest = false;
 };
 
-enum class Media : uint8_t { None, Image, Audio };
+enum class Media : uint8_t { None, Picture, Audio };
 constexpr auto names_of(Media /*tag*/) { return std::array{"tensor", "image", "audio"}; }
 
 /// What compare asks for, beyond a check.
@@ -100,9 +100,9 @@ struct CompareRequest {
   std::string save_folder;
 };
 
-/// All that a worker needs to check one model.
-struct CheckRequest {
-  /// Empty for doctor, whose worker makes a model of one node.
+/// All that decides what a session is, and what it is run on.
+struct SessionSpec {
+  /// In a report, doctor's is empty.
   std::string model;
   RuntimeLocation runtime;
   /// In order. Empty leaves the choice to whereran.
@@ -116,32 +116,35 @@ struct CheckRequest {
   std::string prebuilt;
   /// If `model` was built from another: that one, which gives the inputs and the reference.
   std::string source;
-  /// A fresh path for the graph as ORT has optimised it.
-  std::string save_optimised_to;
   InputRequest inputs;
+  double timeout_seconds = 600;
+  /// For the outputs, in place of the one that suits the arithmetic.
+  std::optional<double> tolerance;
+  /// Of an application's session: ORT's number for its level of optimisation, and the dimensions that it overrides.
+  std::optional<int> optimisation;
+  std::map<std::string, int64_t> fixed_dims;
+};
+
+/// What a check does with a session.
+struct CheckPlan {
   /// Warm runs. Without it, as many as fit in about a second.
   std::optional<int> runs;
-  double timeout_seconds = 600;
-  /// The paths that a Load or Devices job is to try.
-  Strings libraries_to_try;
   /// CUDA's placement is wanted, over stand-ins, for a GPU of this compute capability.
   bool predicts = false;
   std::optional<int> sm;
   std::optional<CompareRequest> compare;
-  /// For the outputs, in place of the one that suits the arithmetic.
-  std::optional<double> tolerance;
   /// Samples of the outputs are kept.
   bool is_for_gate = false;
   /// Each also gets the tolerance that rounding is measured to need, because another machine will be held to it.
   bool is_for_lock = false;
   /// The model is tried on others too, so an operator that this runtime lacks is a result, and no bad input.
   bool has_other_runtimes = false;
-  /// The rest is of an application's session: ORT's number for its level of optimisation, the dimensions that it
-  /// overrides, and where its nodes went if ORT recorded that.
-  std::optional<int> optimisation;
-  std::map<std::string, int64_t> fixed_dims;
+};
+
+/// Where the nodes of an application's session went, if ORT recorded that.
+struct AssignmentRecord {
   std::vector<Assignment> assigned;
-  /// Before 1.30, that record leaves out the float16 nodes that no provider takes, which ORT casts and runs on the CPU.
+  /// Before 1.30, it leaves out the float16 nodes that no provider takes, which ORT casts and runs on the CPU.
   bool omits_cast_nodes = false;
 };
 

@@ -61,7 +61,7 @@ Tweak Tweak::named(const std::string& name, const std::string& value) {
   return {name.substr(0, colon), name.substr(colon + 1), value};
 }
 
-CheckRequest tweaked(CheckRequest request, const std::vector<Tweak>& tweaks) {
+SessionSpec tweaked(SessionSpec request, const std::vector<Tweak>& tweaks) {
   for (const auto& [provider, key, value] : tweaks) {
     if (provider.empty()) (key.contains('.') ? request.session_config : request.settings)[key] = value;
     for (ProviderChoice& choice : request.providers) {
@@ -72,7 +72,7 @@ CheckRequest tweaked(CheckRequest request, const std::vector<Tweak>& tweaks) {
   return request;
 }
 
-Options tweaks_in(const CheckRequest& request) {
+Options tweaks_in(const SessionSpec& request) {
   Options all = request.settings;
   all.insert(request.session_config.begin(), request.session_config.end());
   for (const auto& [id, options] : request.providers) {

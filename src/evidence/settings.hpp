@@ -27,7 +27,7 @@ struct Settings {
 
 /// The one way to write a value: "true" for ON, 1 or yes. Throws InputError for an unknown key or value.
 std::string setting_value(const std::string& key, const std::string& value);
-/// From CheckRequest::settings.
+/// From SessionSpec::settings.
 Settings read_settings(const Options& settings);
 
 /// The value of the run entry memory.enable_memory_arena_shrinkage for these accelerators.
@@ -47,8 +47,8 @@ struct Tweak {
 
 /// A provider that the request lacks is left out. Graph capture brings IO binding along, without which it gives stale
 /// outputs.
-CheckRequest tweaked(CheckRequest request, const std::vector<Tweak>& tweaks);
+SessionSpec tweaked(SessionSpec request, const std::vector<Tweak>& tweaks);
 /// All that the request sets, by Tweak::name.
-Options tweaks_in(const CheckRequest& request);
+Options tweaks_in(const SessionSpec& request);
 
 }  // namespace whereran

@@ -151,7 +151,7 @@ struct DeviceFacts {
 struct InstalledDriver {
   /// "vulkan" or "opencl"
   std::string api;
-  std::string manifest;
+  std::string registration;
   std::string library;
   /// A variable leaves it out.
   bool is_hidden = false;
@@ -159,13 +159,13 @@ struct InstalledDriver {
   std::string broken_by;
 };
 
-enum class Engine : uint8_t { None, Docker, Podman, Kubernetes, Apptainer, Other };
-constexpr auto names_of(Engine /*tag*/) {
+enum class ContainerTool : uint8_t { None, Docker, Podman, Kubernetes, Apptainer, Other };
+constexpr auto names_of(ContainerTool /*tag*/) {
   return std::array{"none", "Docker", "Podman", "Kubernetes", "Apptainer", "other"};
 }
 
 struct Container {
-  Engine engine = Engine::None;
+  ContainerTool tool = ContainerTool::None;
   /// How NVIDIA's toolkit gave it a GPU: "CDI" or "the legacy hook". Empty if it did not, or left no sign.
   std::string injection;
   /// 1 or 2; 0 if unknown.

@@ -18,7 +18,7 @@ struct Figures {
 };
 
 /// A set-up beside the given one. Each ratio is the first's over the second's, so under 1 is better.
-struct Duel {
+struct SideBySide {
   Figures given;
   Figures tried;
   uint64_t rounds = 0;
@@ -37,14 +37,14 @@ struct Trial {
   Outcome outcome = Outcome::Skipped;
   /// Why it was rejected or skipped, or is better and yet not used.
   std::string reason;
-  std::optional<Duel> duel;
+  std::optional<SideBySide> duel;
 };
 
 /// The best settings together, in fresh processes.
 struct Confirmation {
   Strings settings;
   int pairs = 0;
-  std::optional<Duel> duel;
+  std::optional<SideBySide> duel;
   /// Why they are not the answer. Empty if they are.
   std::string doubt;
 };

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "evidence/gate.hpp"
-#include "evidence/request.hpp"
 #include "evidence/setup.hpp"
 
 /// What is seen only inside a running application.

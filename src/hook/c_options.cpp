@@ -68,7 +68,7 @@ OrtStatus* loading(Runtime& runtime, const OrtSessionOptions* options, std::stri
     records.add("said", runtime.api->GetErrorMessage(status));
     report_failure(describe(runtime).append(records.bytes()), {});
   }
-  if (options != nullptr) note(options, records, start == 0 ? 0 : protocol::now() - start);
+  if (options != nullptr) note(options, records, start == 0 ? 0 : now() - start);
   return status;
 }
 
@@ -77,7 +77,7 @@ OrtStatus* create_options(Runtime& runtime, OrtSessionOptions** out) {
   if (status != nullptr) return status;
   forget(*out);
   // Here, because later other threads may be reading them.
-  if (runtime.minor >= 24) worked(runtime, runtime.api->AddSessionConfigEntry(*out, protocol::kRecordAssignment, "1"));
+  if (runtime.minor >= 24) worked(runtime, runtime.api->AddSessionConfigEntry(*out, kRecordAssignment, "1"));
   return nullptr;
 }
 
@@ -96,7 +96,7 @@ void release_options(Runtime& runtime, OrtSessionOptions* options) {
 
 OrtStatus* add_entry(Runtime& runtime, OrtSessionOptions* options, const char* key, const char* value) {
   // ORT would warn that it is set already.
-  if (runtime.minor >= 24 && text(key) == protocol::kRecordAssignment) return nullptr;
+  if (runtime.minor >= 24 && text(key) == kRecordAssignment) return nullptr;
   return noting(runtime.api->AddSessionConfigEntry(options, key, value), options,
                 Records().add("entry", text(key), text(value)));
 }

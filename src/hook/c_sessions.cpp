@@ -70,12 +70,12 @@ OrtStatus* creating(Runtime& runtime, const char* path, std::string_view bytes, 
   std::unique_ptr<OrtSessionOptions, void (*)(OrtSessionOptions*)> own(nullptr, runtime.api->ReleaseSessionOptions);
   if (options == nullptr && worked(runtime, runtime.wrapped().CreateSessionOptions(std::out_ptr(own))))
     options = own.get();
-  const uint64_t start = protocol::now();
+  const uint64_t start = now();
   const uint64_t span = begin_span(Activity::Load);
   OrtStatus* status = create(options);
   end_span(Activity::Load, 0, span);
   Records records = describe(runtime);
-  records.add("load-time", std::to_string(protocol::now() - start)).append(describe(options).bytes());
+  records.add("load-time", std::to_string(now() - start)).append(describe(options).bytes());
   if (path != nullptr) records.add("model", path);
   if (status != nullptr) {
     report_failure(records.add("error", runtime.api->GetErrorMessage(status)), bytes);

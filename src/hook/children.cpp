@@ -19,7 +19,7 @@
 
 #include "hook/link.hpp"
 #include "hook/symbols.hpp"
-#include "util/descriptor.hpp"
+#include "os/descriptor.hpp"
 
 namespace whereran::hook {
 namespace {
@@ -64,12 +64,12 @@ struct Starter {
   Starter() {
     if (!is_watched()) return;
     const std::string folder = socket_path().substr(0, socket_path().rfind('/'));
-    hook = folder + "/" + std::string(protocol::kHookName);
+    hook = folder + "/" + std::string(kHookName);
     // LD_PRELOAD is split at spaces too.
     const bool has_space = hook.contains(' ');
     variables = {{"WHERERAN_WATCH=", socket_path(), false},
-                 {"LD_PRELOAD=", has_space ? std::string(protocol::kHookName) : hook},
-                 {"ASAN_OPTIONS=", std::string(protocol::kSanitizerOption)}};
+                 {"LD_PRELOAD=", has_space ? std::string(kHookName) : hook},
+                 {"ASAN_OPTIONS=", std::string(kSanitizerOption)}};
     if (has_space) variables.push_back({"LD_LIBRARY_PATH=", folder});
   }
 

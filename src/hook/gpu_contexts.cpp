@@ -2,7 +2,7 @@
 
 #include <link.h>
 
-#include "util/driver_library.hpp"
+#include "os/dynamic_library.hpp"
 
 namespace whereran::hook {
 namespace {
@@ -36,7 +36,7 @@ std::string loaded_library(std::string_view prefix) {
 
 std::vector<Context> active_contexts(std::string_view api) {
   const ContextApi& names = api == "hip" ? kHip : kCuda;
-  const DriverLibrary driver(loaded_library(names.library), RTLD_LAZY | RTLD_NOLOAD);
+  const DynamicLibrary driver(loaded_library(names.library), Loading::IfLoaded);
   const std::string prefix(names.prefix);
   int count = 0;
   int version = 0;

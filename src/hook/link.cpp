@@ -13,14 +13,10 @@
 #include <expected>
 
 #include "hook/spare_descriptors.hpp"
-#include "util/unix_socket.hpp"
+#include "os/unix_socket.hpp"
 
 namespace whereran::hook {
 namespace {
-
-using protocol::Order;
-using protocol::Reply;
-using protocol::Ring;
 
 /// A watcher that is silent for this long is left alone for a minute.
 constexpr int kPatienceSeconds = 5;
@@ -49,7 +45,7 @@ thread_local uint32_t thread_id;
   _exit(1);
 }
 
-bool is_strict() { return socket_path().ends_with(protocol::kStrictEnding); }
+bool is_strict() { return socket_path().ends_with(kStrictEnding); }
 
 void map_ring(const Descriptor& memory) {
   void* address = mmap(nullptr, sizeof(Ring), PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
@@ -60,7 +56,7 @@ void map_ring(const Descriptor& memory) {
 
 /// Returns 0, or the errno of the step that failed.
 int converse(const std::string& message, std::string_view model, Reply& reply) {
-  if (message.size() > protocol::kLargestMessage) return EMSGSIZE;
+  if (message.size() > kLargestMessage) return EMSGSIZE;
   const auto size = static_cast<uint32_t>(message.size());
   const UnixSocket socket = UnixSocket::connect(socket_path(), is_strict() ? 0 : kPatienceSeconds);
   Descriptor memory;
@@ -70,7 +66,7 @@ int converse(const std::string& message, std::string_view model, Reply& reply) {
     is_sound = socket.send(model.data(), model.size()) && socket.receive(&reply, sizeof(reply));
   const int error = is_sound ? 0 : errno;
   if (memory && ring == nullptr) map_ring(memory);
-  if (error == EAGAIN && socket && model.empty()) std::ignore = socket.send(&protocol::kGaveUp, 1);
+  if (error == EAGAIN && socket && model.empty()) std::ignore = socket.send(&kGaveUp, 1);
   return error;
 }
 
@@ -88,19 +84,19 @@ std::expected<Reply, int> attempt(std::string_view kind, const Records& records,
 }
 
 std::optional<Reply> exchange(std::string_view kind, const Records& records, std::string_view model) {
-  if (!is_watched() || protocol::now() < silent_until) return std::nullopt;
+  if (!is_watched() || now() < silent_until) return std::nullopt;
   const auto reply = attempt(kind, records, model);
   if (reply) return *reply;
   if (reply.error() == EAGAIN || reply.error() == ECONNREFUSED || reply.error() == ENOENT)
-    silent_until = protocol::now() + kPauseNanoseconds;
+    silent_until = now() + kPauseNanoseconds;
   return std::nullopt;
 }
 
 std::optional<Reply> insist(std::string_view kind, const Records& records, std::string_view model) {
   if (has_lost_watcher) return std::nullopt;
   auto reply = attempt(kind, records, model);
-  const uint64_t deadline = protocol::now() + kRetryNanoseconds;
-  while (!reply && reply.error() != ECONNREFUSED && protocol::now() < deadline) {
+  const uint64_t deadline = now() + kRetryNanoseconds;
+  while (!reply && reply.error() != ECONNREFUSED && now() < deadline) {
     usleep(100'000);
     reply = attempt(kind, records, model);
   }
@@ -127,7 +123,7 @@ bool say_hello() {
   return process != 0;
 }
 
-bool push(protocol::Event event, uint64_t room) {
+bool push(Event event, uint64_t room) {
   if (thread_id == 0) thread_id = static_cast<uint32_t>(syscall(SYS_gettid));
   event.thread = thread_id;
   event.process = process;
@@ -142,7 +138,7 @@ bool push(protocol::Event event, uint64_t room) {
 // It is read at start-up, because the application may clear its environment.
 const std::string& socket_path() {
   static const std::string& path = *[] {
-    const char* value = secure_getenv(protocol::kSocketVariable);
+    const char* value = secure_getenv(kSocketVariable);
     const auto in_child = [] {
       tables.unlock();
       process = 0;
@@ -188,13 +184,13 @@ void count_lost_session() {
 
 uint64_t begin_span(Activity activity, uint16_t subject) {
   if (process == 0 && !say_hello()) return 0;
-  const uint64_t time = protocol::now();
+  const uint64_t time = now();
   return push({.activity = activity, .subject = subject, .start = time, .time = time}, Ring::kRoomToBegin) ? time : 0;
 }
 
-void end_span(Activity activity, uint16_t subject, uint64_t start, protocol::Mark mark) {
+void end_span(Activity activity, uint16_t subject, uint64_t start, Mark mark) {
   if (start == 0 || process == 0) return;
-  push({.activity = activity, .mark = mark, .subject = subject, .start = start, .time = protocol::now()}, Ring::kSize);
+  push({.activity = activity, .mark = mark, .subject = subject, .start = start, .time = now()}, Ring::kSize);
 }
 
 }  // namespace whereran::hook

@@ -8,9 +8,6 @@
 /// The hook's way to the watcher. If the watcher has gone, every call here returns at once and does nothing.
 namespace whereran::hook {
 
-using protocol::Activity;
-using protocol::Records;
-
 /// Empty if this process is not watched.
 const std::string& socket_path();
 
@@ -25,11 +22,11 @@ uint32_t fork_depth();
 
 /// Sends a message, and waits for the reply. `model` goes too if the watcher asks for it. If the order is to stop, the
 /// process ends here.
-std::optional<protocol::Reply> tell(std::string_view kind, const Records& records, std::string_view model = {});
+std::optional<Reply> tell(std::string_view kind, const Records& records, std::string_view model = {});
 
 /// The same for what --strict must judge before the application goes on. There, it tries again after a failure, and
 /// ends the process if the watcher lives and cannot be reached.
-std::optional<protocol::Reply> submit(std::string_view kind, const Records& records, std::string_view model = {});
+std::optional<Reply> submit(std::string_view kind, const Records& records, std::string_view model = {});
 
 /// Called before the process is stopped, to flush what it has buffered.
 void before_stopping(void (*flush)());
@@ -40,6 +37,6 @@ void count_lost_session();
 uint64_t begin_span(Activity activity, uint16_t subject = 0);
 
 /// Takes what begin_span returned.
-void end_span(Activity activity, uint16_t subject, uint64_t start, protocol::Mark mark = protocol::Mark::End);
+void end_span(Activity activity, uint16_t subject, uint64_t start, Mark mark = Mark::End);
 
 }  // namespace whereran::hook

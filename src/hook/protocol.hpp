@@ -9,7 +9,7 @@
 
 /// What passes between the hook in an application and the whereran that watches it. Both come from one executable, so
 /// nothing here is versioned.
-namespace whereran::protocol {
+namespace whereran::hook {
 
 /// Holds the path of the watcher's socket. Without it the hook passes every call on.
 constexpr const char* kSocketVariable = "WHERERAN_WATCH";
@@ -27,7 +27,7 @@ constexpr std::string_view kStrictEnding = "-strict";
 constexpr const char* kRecordAssignment = "session.record_ep_graph_assignment_info";
 
 // What is rare goes over the socket: one connection, one message and one reply. A message is its size as a uint32_t,
-// and then records of three strings that each end in a zero byte. watch/sighting.cpp reads them.
+// and then records of three strings that each end in a zero byte. watch/observed.cpp reads them.
 
 constexpr uint32_t kLargestMessage = 256U << 20U;
 
@@ -126,4 +126,4 @@ inline uint64_t now() {
   return (static_cast<uint64_t>(time.tv_sec) * 1'000'000'000) + static_cast<uint64_t>(time.tv_nsec);
 }
 
-}  // namespace whereran::protocol
+}  // namespace whereran::hook

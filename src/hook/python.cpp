@@ -4,7 +4,7 @@
 
 #include "hook/sessions.hpp"
 #include "hook/symbols.hpp"
-#include "util/embed.hpp"
+#include "os/embed.hpp"
 
 WHERERAN_EMBED(watching_script, WHERERAN_WATCHING_SCRIPT)
 

@@ -105,7 +105,7 @@ void report_first_run(const Session& session) {
 Session* report_session(Records records, std::string_view model) {
   add_surroundings(records, model);
   const auto reply = submit("session", records, model);
-  if (!reply || reply->subject == protocol::kNoSubject) {
+  if (!reply || reply->subject == kNoSubject) {
     count_lost_session();
     return nullptr;
   }
@@ -132,15 +132,15 @@ uint64_t begin_run(Session& session, Activity activity) {
 }
 
 void end_run(Session& session, Activity activity, uint64_t start, const char* error) {
-  end_span(activity, session.subject, start, error == nullptr ? protocol::Mark::End : protocol::Mark::Failure);
+  end_span(activity, session.subject, start, error == nullptr ? Mark::End : Mark::Failure);
   if (error == nullptr) {
     // Each thread reports until one has been answered, so that under --strict none hands on a result before that.
     if (!session.has_run) {
       report_first_run(session);
       session.has_run = true;
     }
-  } else if (protocol::now() >= session.quiet_until) {
-    session.quiet_until = protocol::now() + kFailureInterval;
+  } else if (now() >= session.quiet_until) {
+    session.quiet_until = now() + kFailureInterval;
     tell("run-failed", about(session).add("error", error));
   }
 }

@@ -16,10 +16,10 @@ uint16_t number_of(std::string_view name) {
   {
     const auto lock = lock_tables();
     if (const auto known = numbers.find(name); known != numbers.end()) return known->second;
-    if (numbers.size() >= kMostNames) return protocol::kNoSubject;
+    if (numbers.size() >= kMostNames) return kNoSubject;
   }
   const auto reply = tell("stage", Records().add("name", name));
-  if (!reply) return protocol::kNoSubject;
+  if (!reply) return kNoSubject;
   const auto lock = lock_tables();
   return numbers[std::string(name)] = reply->subject;
 }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "evidence/setup.hpp"
-#include "host/libraries.hpp"
+#include "host/libraries/libraries.hpp"
 
 namespace whereran {
 

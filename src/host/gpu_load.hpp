@@ -3,8 +3,8 @@
 #include <map>
 
 #include "evidence/watch.hpp"
-#include "util/clock.hpp"
-#include "util/driver_library.hpp"
+#include "os/clock.hpp"
+#include "os/dynamic_library.hpp"
 
 namespace whereran {
 
@@ -30,7 +30,7 @@ class GpuSampler {
   void add_drm(const std::vector<int>& pids, std::vector<GpuLoad>& loads);
 
   std::string root_;
-  DriverLibrary nvml_;
+  DynamicLibrary nvml_;
   bool has_nvml_;
   /// By device, client and engine.
   std::map<Strings, Counter> counters_;

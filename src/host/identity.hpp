@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "util/names.hpp"
+
 namespace whereran {
 
 /// The text without the names of this user and of this host. Names that many machines share,

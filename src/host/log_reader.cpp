@@ -1,15 +1,12 @@
 #include "host/log_reader.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
 
 #include "catalog/messages.hpp"
+#include "os/file.hpp"
 #include "util/encoding.hpp"
 #include "util/error.hpp"
-#include "util/file.hpp"
 #include "util/redaction.hpp"
 
 namespace whereran {
@@ -206,22 +203,20 @@ void LogReader::take(size_t pattern, std::string_view text, size_t offset) {
 
 LogEvidence read_log(const std::string& path) {
   const std::string name = path == "-" ? "stdin" : path;
-  const Descriptor file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const Descriptor file = open_stream(path);
+  if (!file || is_folder(path))
+    throw InputError(fmt("cannot read {}: {}", name, file ? "Is a directory" : system_error_text()));
   LogReader reader;
   std::string buffer(kBatch, '\0');
   try {
-    for (ssize_t count = 1; count != 0;) {
-      count = file ? read(file.get(), buffer.data(), buffer.size()) : -1;
-      if (count < 0 && errno != EINTR) throw InputError(fmt("cannot read {}: {}", name, system_error_text()));
-      if (count > 0) reader.feed(std::string_view(buffer).substr(0, static_cast<size_t>(count)));
-    }
+    for (std::string_view block; !(block = read_some(file.get(), buffer)).empty();) reader.feed(block);
     LogEvidence log = reader.finish();
     log.name = name;
-    if (log.lines == 0) throw InputError(fmt("{} is empty", name), "ORT logs to stderr: save it with `2>&1`");
+    if (log.lines == 0) throw InputError(fmt("{} is empty", name), "ORT logs to stderr: save it with 2>&1");
     return log;
   } catch (const FormatError& error) {
     throw InputError(fmt("{} is not a log as it stands: {}", name, error.what()),
-                     "unpack it into a pipe, as in `zcat FILE | whereran doctor --log -`");
+                     "unpack it into a pipe, as in zcat FILE | whereran doctor --log -");
   }
 }
 

@@ -1,22 +1,17 @@
 #include "image/audit.hpp"
 
-#include <elf.h>
-#include <fcntl.h>
-
 #include "host/machine.hpp"
 #include "image/contents.hpp"
 #include "image/layers.hpp"
 #include "image/store.hpp"
-#include "util/clock.hpp"
+#include "os/clock.hpp"
+#include "os/file.hpp"
+#include "os/process.hpp"
 #include "util/error.hpp"
-#include "util/file.hpp"
-#include "util/process.hpp"
 #include "util/units.hpp"
 
 namespace whereran {
 namespace {
-
-using Progress = std::function<void(const std::string&)>;
 
 bool has_transport(std::string_view name) {
   return name.starts_with("docker://") || name.starts_with("docker-daemon:") || name.starts_with("containers-storage:");
@@ -31,7 +26,7 @@ std::vector<Strings> ways_to_save(const AuditRequest& request, const std::string
   return {{"skopeo", "--override-os", "linux", "--override-arch", architecture, "copy", name, "oci:" + path}};
 }
 
-std::string save_named(const AuditRequest& request, const std::string& scratch, const Progress& on_progress) {
+std::string save_named(const AuditRequest& request, const std::string& scratch, const Context& context) {
   const std::string& name = request.target;
   const bool is_path = name.empty() || std::string_view("./-~").contains(name[0]) ||
                        contains_any(name + "\n", {".tar\n", ".gz\n", ".tgz\n", ".zst\n"});
@@ -43,17 +38,18 @@ std::string save_named(const AuditRequest& request, const std::string& scratch, 
       failures.push_back(command[0] + " is not installed");
       continue;
     }
-    on_progress(fmt("{} is saving it...", command[0]));
-    const ChildResult result = run_child({.command = command, .silence_seconds = request.timeout_seconds});
-    throw_if_interrupted();
+    context.on_progress(fmt("{} is saving it...", command[0]));
+    const ChildResult result =
+        run_child({.command = command, .silence_seconds = request.timeout_seconds, .should_stop = context.stopper()});
+    context.throw_if_cancelled();
     if (result.end == ChildResult::End::Exited && result.number == 0) return path;
     const Strings lines = split(trim(result.output), '\n');
     failures.push_back(result.end == ChildResult::End::TimedOut
-                           ? command[0] + " took longer than --timeout"
+                           ? command[0] + " took longer than <<timeout>>"
                            : fmt("{} says: {}", command[0], lines.empty() ? "nothing" : lines.back().substr(0, 300)));
   }
   throw InputError(fmt("{} is no file here, and no image that can be had: {}", name, join(failures, "; ")),
-                   "give an archive from `docker save`, or docker://NAME for skopeo to fetch");
+                   "give an archive from docker save, or docker://NAME for skopeo to fetch");
 }
 
 bool is_compressed_file(const std::string& path) {
@@ -69,7 +65,7 @@ std::string uncompressed(const std::string& path, const std::string& scratch,
   TarReader reader({path, 0, file_size(path)}, on_progress, TarReader::Format::Raw);
   if (!reader.next()) throw TruncatedError();
   std::string copy = scratch + "/image.tar";
-  const Descriptor file(open(copy.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  const Descriptor file = create_file(copy);
   reader.read([&](uint64_t /*offset*/, std::string_view bytes) {
     if (!write_all(file.get(), bytes))
       throw InputError(fmt("cannot decompress it into {}: {}", scratch, system_error_text()),
@@ -80,16 +76,16 @@ std::string uncompressed(const std::string& path, const std::string& scratch,
 
 }  // namespace
 
-ImageEvidence audit_image(const AuditRequest& request, const Progress& on_progress) {
+ImageEvidence audit_image(const AuditRequest& request, const Context& context) {
   std::optional<ScratchFolder> scratch;
   const auto scratch_path = [&] { return (scratch ? *scratch : scratch.emplace()).path(); };
-  std::string path = exists(request.target) ? request.target : save_named(request, scratch_path(), on_progress);
+  std::string path = exists(request.target) ? request.target : save_named(request, scratch_path(), context);
   Stopwatch since_shown;
   const auto show = [&](const std::string& what, uint64_t done, uint64_t size) {
-    throw_if_interrupted();
+    context.throw_if_cancelled();
     if (since_shown.milliseconds() < 100) return;
     since_shown = {};
-    on_progress(size == 0 ? what : fmt("{}: {}%", what, 100 * done / size));
+    context.on_progress(size == 0 ? what : fmt("{}: {}%", what, 100 * done / size));
   };
   Tree tree;
   LayerReader reader(tree);
@@ -98,7 +94,7 @@ ImageEvidence audit_image(const AuditRequest& request, const Progress& on_progre
   try {
     if (is_folder(path) && !is_image_layout(path)) {
       if (!request.tag.empty() || !request.platform.empty())
-        throw InputError(fmt("{} is a root folder, so it has no --tag or --platform to choose", path));
+        throw InputError(fmt("{} is a root folder, so it has no <<tag>> or <<platform>> to choose", path));
       tree.begin_layer("");
       if (const uint64_t unread = reader.add_folder(path, [&] { show("reading the folder", 0, 0); }))
         throw InputError(fmt("{} of {} cannot be read", counted(unread, "folder"), path),
@@ -117,7 +113,7 @@ ImageEvidence audit_image(const AuditRequest& request, const Progress& on_progre
   } catch (const FormatError& error) {
     throw InputError(
         fmt("cannot read {} as an image: {}{}", request.target, part == "it" ? "" : part + ": ", error.what()),
-        "give what `docker save` writes, an OCI layout or archive, a root folder, or a .yaml file");
+        "give what docker save writes, an OCI layout or archive, a root folder, or a .yaml file");
   }
   Strings environment = request.environment;
   environment.insert(environment.end(), image.environment.rbegin(), image.environment.rend());
@@ -130,7 +126,7 @@ ImageEvidence audit_image(const AuditRequest& request, const Progress& on_progre
   evidence.layers = tree.layers();
   Launch launch{variables, image.working_folder, request.providers, request.preload};
   if (contains_any(image.platform, {"/amd64", "/arm64"}))
-    launch.machine = image.platform.contains("/arm64") ? EM_AARCH64 : EM_X86_64;
+    launch.machine = image.platform.contains("/arm64") ? kElfArm64 : kElfX86;
   describe_contents(tree, launch, evidence);
   return evidence;
 }

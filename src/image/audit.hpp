@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "evidence/image.hpp"
+#include "os/context.hpp"
 
 namespace whereran {
 
@@ -20,6 +21,6 @@ struct AuditRequest {
 };
 
 /// Reads the image, and runs nothing of it. Throws InputError.
-ImageEvidence audit_image(const AuditRequest& request, const std::function<void(const std::string&)>& on_progress);
+ImageEvidence audit_image(const AuditRequest& request, const Context& context);
 
 }  // namespace whereran

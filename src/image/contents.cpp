@@ -1,14 +1,12 @@
 #include "image/contents.hpp"
 
-#include <elf.h>
-
 #include <set>
 
 #include "catalog/providers.hpp"
-#include "host/libraries.hpp"
-#include "host/packages.hpp"
-#include "host/runtime_finder.hpp"
-#include "util/file.hpp"
+#include "host/libraries/libraries.hpp"
+#include "host/libraries/packages.hpp"
+#include "host/libraries/runtime_finder.hpp"
+#include "os/file.hpp"
 
 namespace whereran {
 namespace {
@@ -33,17 +31,18 @@ std::string cache_of(const Tree& tree, const std::string& path) {
   return !folder.empty() && (tree.real(folder + "/../conda-meta") || tree.real(folder + "/urls.txt")) ? folder : "";
 }
 
-std::optional<Pile> pile_of(const Tree& tree, const std::string& path) {
-  if (const std::string cache = cache_of(tree, path); !cache.empty()) return Pile{Clutter::Cache, cache};
+std::optional<ClutterFiles> pile_of(const Tree& tree, const std::string& path) {
+  if (const std::string cache = cache_of(tree, path); !cache.empty()) return ClutterFiles{Clutter::Cache, cache};
   if (const auto compiler = up_to(path, {"/usr/lib/gcc/", "/usr/libexec/gcc/"}); !compiler.empty())
-    return Pile{Clutter::Compiler, compiler};
+    return ClutterFiles{Clutter::Compiler, compiler};
   // Rust's and Go's toolchains, and some wheels, need theirs.
-  if (path.ends_with(".a") && !contains_any(path, {"-packages/", "/go/"})) return Pile{Clutter::StaticLibraries};
-  if (path.starts_with("/opt/nvidia/nsight")) return Pile{Clutter::CudaTools, "/opt/nvidia"};
+  if (path.ends_with(".a") && !contains_any(path, {"-packages/", "/go/"}))
+    return ClutterFiles{Clutter::StaticLibraries};
+  if (path.starts_with("/opt/nvidia/nsight")) return ClutterFiles{Clutter::CudaTools, "/opt/nvidia"};
   const bool is_tool =
       path.starts_with("/usr/local/cuda") &&
       contains_any(path, {"/bin/", "/include/", "/nvvm/", "/compute-sanitizer/", "/nsight", "/extras/", "/libnvvp/"});
-  return is_tool ? std::optional(Pile{Clutter::CudaTools, path.substr(0, path.find('/', 11))}) : std::nullopt;
+  return is_tool ? std::optional(ClutterFiles{Clutter::CudaTools, path.substr(0, path.find('/', 11))}) : std::nullopt;
 }
 
 bool is_runtime(const std::string& path, bool is_arm) {
@@ -168,7 +167,7 @@ void describe_contents(const Tree& tree, const Launch& launch, ImageEvidence& ev
       return;
     }
     const std::string name = base_name(path);
-    if (is_runtime(path, launch.machine == EM_AARCH64) && runtimes.size() < kMostRuntimes)
+    if (is_runtime(path, launch.machine == kElfArm64) && runtimes.size() < kMostRuntimes)
       runtimes.try_emplace(parent_folder(path), path);
     evidence.has_torch |= name == "libtorch_cuda.so";
     if ((is_gpu_library(name) || (is_driver_library(name) && name.contains(".so"))) &&
@@ -178,7 +177,7 @@ void describe_contents(const Tree& tree, const Launch& launch, ImageEvidence& ev
   for (const auto& [place, bytes] : piles)
     evidence.piles.push_back(
         {place.first, place.first == Clutter::StaticLibraries ? largest_archive.second : place.second, bytes});
-  std::ranges::stable_sort(evidence.piles, std::greater(), &Pile::bytes);
+  std::ranges::stable_sort(evidence.piles, std::greater(), &ClutterFiles::bytes);
   evidence.piles.resize(std::min(evidence.piles.size(), kMostPiles));
   evidence.os = replace_all(
       std::string(between(tree.text("/etc/os-release"), "PRETTY_NAME=", "\n").value_or("").substr(0, 100)), "\"", "");

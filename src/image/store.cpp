@@ -1,8 +1,8 @@
 #include "image/store.hpp"
 
-#include "evidence/json_support.hpp"
+#include "evidence/json/mapping.hpp"
+#include "os/file.hpp"
 #include "util/bytes.hpp"
-#include "util/file.hpp"
 
 namespace whereran {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "evidence/request.hpp"
 #include "image/tar.hpp"
+#include "util/text.hpp"
 
 namespace whereran {
 

@@ -3,8 +3,8 @@
 #include <archive.h>
 #include <archive_entry.h>
 
+#include "os/file.hpp"
 #include "util/error.hpp"
-#include "util/file.hpp"
 
 namespace whereran {
 namespace {
@@ -51,11 +51,10 @@ TarReader::TarReader(Extent extent, std::function<void(uint64_t)> on_progress, F
 
 std::string_view TarReader::next_block() {
   const size_t wanted = std::min(block_size_, extent_.size - position_);
-  const ssize_t count = pread(file_.get(), buffer_.data(), wanted, static_cast<off_t>(extent_.offset + position_));
-  if (count < 0) throw FormatError(system_error_text());
-  position_ += static_cast<uint64_t>(count);
+  const std::string_view block = read_some(file_.get(), {buffer_.data(), wanted}, extent_.offset + position_);
+  position_ += block.size();
   block_size_ = std::min(2 * block_size_, kLargestBlock);
-  return {buffer_.data(), static_cast<size_t>(count)};
+  return block;
 }
 
 void TarReader::fail() const {

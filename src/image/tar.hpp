@@ -3,11 +3,11 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "image/zstd_stream.hpp"
-#include "util/descriptor.hpp"
-#include "util/text.hpp"
+#include "os/descriptor.hpp"
 
 struct archive;
 

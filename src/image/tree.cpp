@@ -1,10 +1,7 @@
 #include "image/tree.hpp"
 
-#include <elf.h>
-#include <fnmatch.h>
-
+#include "os/file.hpp"
 #include "util/bytes.hpp"
-#include "util/file.hpp"
 
 namespace whereran {
 namespace {
@@ -183,7 +180,7 @@ Strings Tree::find(const std::string& folder, const std::string& pattern) const 
       const Trail trail = follow(path, Missing::Fails);
       if (trail.empty() || !trail.back().second->children) continue;
       for (const auto& [name, unused] : *trail.back().second->children) {
-        if (fnmatch(step.c_str(), name.c_str(), FNM_PERIOD) == 0) deeper.push_back(fmt("{}/{}", path, name));
+        if (matches_pattern(step, name)) deeper.push_back(fmt("{}/{}", path, name));
       }
     }
     paths = std::move(deeper);
@@ -202,7 +199,7 @@ std::optional<std::expected<ElfFacts, std::string>> Tree::elf(const std::string&
   const Node* file = file_at(path);
   if (file == nullptr) return std::nullopt;
   // Of a file whose name does not say that it is a library, nothing is known to be wrong.
-  ElfFacts unread{.machine = EM_X86_64};
+  ElfFacts unread{.machine = kElfX86};
   if (!file->content) return unread;
   Content& content = *file->content;
   if (!content.elf && content.extent) content.elf = read_extent(*content.extent, elf_or_damage);

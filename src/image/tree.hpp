@@ -3,7 +3,7 @@
 #include <map>
 
 #include "evidence/image.hpp"
-#include "host/file_facts.hpp"
+#include "host/libraries/file_facts.hpp"
 #include "image/tar.hpp"
 
 namespace whereran {

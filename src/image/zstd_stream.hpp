@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "util/names.hpp"
+
 struct ZSTD_DCtx_s;
 
 namespace whereran {

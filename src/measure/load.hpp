@@ -5,10 +5,37 @@
 #include <functional>
 #include <mutex>
 #include <thread>
+#include <vector>
 
-#include "evidence/orders.hpp"
+#include "util/names.hpp"
 
 namespace whereran {
+
+/// A stretch of runs, which cycle through the shapes. It ends after `runs`, if that is not 0, and else with the first
+/// whole cycle after `milliseconds`.
+struct Burst {
+  int concurrency = 1;
+  uint64_t runs = 0;
+  double milliseconds = 0;
+  /// Runs that are made first, and not timed.
+  uint64_t lead_in = 0;
+  /// An open loop has this many arrivals a second.
+  std::optional<double> rate;
+  uint64_t seed = 0;
+};
+
+struct BurstResult {
+  /// In the order in which they started, or were due to.
+  std::vector<uint64_t> nanoseconds;
+  double wall_ms = 0;
+  double cpu_ms = 0;
+  /// From the first timed run's start to the last one's end; and the runs in that span, with untimed ones in part.
+  double span_ms = 0;
+  double runs_in_span = 0;
+  /// In an open loop: the time in runs, without that spent waiting for a thread.
+  double serving_ms = 0;
+  uint64_t unserved = 0;
+};
 
 /// The most arrivals in one open loop.
 constexpr uint64_t kMostArrivals = 5'000'000;

@@ -1,7 +1,7 @@
 #include "model/graph.hpp"
 
-#include "model/onnx_fields.hpp"
-#include "model/wire.hpp"
+#include "model/onnx/fields.hpp"
+#include "model/onnx/wire.hpp"
 #include "util/error.hpp"
 
 namespace whereran {

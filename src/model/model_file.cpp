@@ -1,7 +1,7 @@
 #include "model/model_file.hpp"
 
+#include "os/file.hpp"
 #include "util/error.hpp"
-#include "util/file.hpp"
 #include "util/units.hpp"
 
 namespace whereran {
@@ -21,7 +21,7 @@ void refuse_placeholder(const std::string& path, std::string_view head) {
   const std::string text = lower(trim(head));
   if (text.starts_with("version https://git-lfs")) {
     throw InputError(fmt("{} is a Git LFS pointer, not the file that it stands for", path),
-                     "run `git lfs install && git lfs pull` in its repository");
+                     "run git lfs install && git lfs pull in its repository");
   }
   if (text.starts_with("<!doctype html") || text.starts_with("<html") || text.starts_with("<head") ||
       (text.starts_with("<!--") && text.contains("html"))) {
@@ -42,7 +42,7 @@ void refuse_other_format(const std::string& path, std::string_view head) {
   if (head.starts_with("GGUF")) refuse("a GGUF file", kExport);
   if (head.size() > 10 && head.substr(4, 4) == "TFL3") refuse("a TensorFlow Lite model", kExport);
   if (head.size() > 10 && head.substr(5, 5) == std::string_view("\0\0\0{\"", 5)) refuse("a safetensors file", kExport);
-  if (head.starts_with("\x93NUMPY")) refuse("a NumPy array", "inputs go after --inputs");
+  if (head.starts_with("\x93NUMPY")) refuse("a NumPy array", "inputs go after <<inputs>>");
   const auto is_text = [](unsigned char c) { return c >= 0x20 || c == '\n' || c == '\r' || c == '\t'; };
   if (std::ranges::all_of(head, is_text)) {
     const std::string_view start = trim(head).substr(0, 60);

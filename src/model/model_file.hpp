@@ -4,7 +4,7 @@
 #include <string>
 
 #include "model/graph.hpp"
-#include "model/skeleton.hpp"
+#include "model/onnx/skeleton.hpp"
 
 namespace whereran {
 

@@ -1,17 +1,17 @@
 #include "rules/judge.hpp"
 
 #include "catalog/providers.hpp"
-#include "rules/admission.hpp"
-#include "rules/bench.hpp"
-#include "rules/cost.hpp"
-#include "rules/engine.hpp"
-#include "rules/findings.hpp"
-#include "rules/fusion.hpp"
-#include "rules/image.hpp"
+#include "rules/bench/bench.hpp"
+#include "rules/bench/subjects.hpp"
+#include "rules/gate/admission.hpp"
+#include "rules/gate/engine.hpp"
+#include "rules/image/image.hpp"
+#include "rules/nodes/cost.hpp"
 #include "rules/phrases.hpp"
 #include "rules/privacy.hpp"
-#include "rules/stack.hpp"
-#include "rules/subjects.hpp"
+#include "rules/session/findings.hpp"
+#include "rules/session/fusion.hpp"
+#include "rules/session/stack.hpp"
 
 namespace whereran {
 namespace {
@@ -34,36 +34,36 @@ std::vector<NodeResult> list_nodes(const PlacedGraph& graph, const Roles& roles)
 }
 
 /// Returns the providers that took nodes.
-Strings judge_placement(const SessionEvidence& evidence, const Lineup& lineup, SessionReport& report) {
+Strings judge_placement(const SessionEvidence& evidence, const ProviderOrder& provider_order, SessionReport& report) {
   Strings working;
   if (evidence.seen.standins_fell_short) return working;
   if (evidence.graph) {
     const Flow flow(*evidence.graph);
-    const Roles roles = assign_roles(*evidence.graph, flow, lineup);
+    const Roles roles = assign_roles(*evidence.graph, flow, provider_order);
     report.placement = roles.placement;
     if (roles.placement != Placement::Unknown) {
       report.nodes = list_nodes(*evidence.graph, roles);
-      report.cost = work_out_cost(*evidence.graph, flow, roles, lineup);
+      report.cost = work_out_cost(*evidence.graph, flow, roles, provider_order);
       working = roles.working;
     }
   }
   // A session that has only the CPU needs no graph to show where it runs.
-  if (!lineup.active.empty() && lineup.accelerators.empty()) report.placement = Placement::None;
+  if (!provider_order.active.empty() && provider_order.accelerators.empty()) report.placement = Placement::None;
   return working;
 }
 
-DeviceVerdict weakest_device(const Machine& machine, const SessionEvidence& evidence, const Lineup& lineup,
-                             const Strings& working) {
+DeviceVerdict weakest_device(const Machine& machine, const SessionEvidence& evidence,
+                             const ProviderOrder& provider_order, const Strings& working) {
   const Observations& seen = evidence.seen;
-  if (evidence.request.predicts) return {.device = {.proof = "this is predicted, and nothing was run on the provider"}};
+  if (evidence.plan.predicts) return {.device = {.proof = "this is predicted, and nothing was run on the provider"}};
   // One provider's work is enough: another's nodes may all be in a branch that these inputs do not take.
   const auto worked_there = [&](const PlacedNode& node) {
     return has(working, node.provider) && (did_work(node) || node.is_partition);
   };
   const bool worked = evidence.graph && std::ranges::any_of(evidence.graph->nodes, worked_there);
-  if (lineup.active.empty()) return {.device = {.proof = "no session was made"}};
+  if (provider_order.active.empty()) return {.device = {.proof = "no session was made"}};
   std::vector<DeviceVerdict> devices;
-  for (const auto& provider : working.empty() ? lineup.accelerators : working) {
+  for (const auto& provider : working.empty() ? provider_order.accelerators : working) {
     devices.push_back(judge_device(machine, seen, provider, worked));
   }
   if (devices.empty()) return judge_device(machine, seen, std::string(kCpu), true);
@@ -97,12 +97,12 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
                             Findings& all) {
   const Observations& seen = evidence.seen;
   const RuntimeLocation& location = evidence.request.runtime;
-  const Lineup lineup(evidence);
+  const ProviderOrder provider_order(evidence);
   SessionReport report{.model = evidence.request.model,
                        .runtime = {.path = location.library, .found_by = location.found_by},
-                       .requested = lineup.requested,
+                       .requested = provider_order.requested,
                        .automatic = evidence.request.providers.empty() && !(evidence.watched && seen.attempts.empty()),
-                       .active = lineup.active,
+                       .active = provider_order.active,
                        .timing = seen.timing,
                        .outputs = judge_outputs(evidence),
                        .inputs = seen.inputs};
@@ -110,12 +110,12 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
     report.runtime = {seen.runtime->version, seen.runtime->path, location.found_by};
     report.built_in = seen.runtime->built_in;
   }
-  if (evidence.request.predicts) std::tie(report.basis, report.timing) = std::pair(Basis::Predicted, Timing{});
+  if (evidence.plan.predicts) std::tie(report.basis, report.timing) = std::pair(Basis::Predicted, Timing{});
   if (const auto& watched = evidence.watched)
     report.made_by = {watched->pid,      watched->program,      watched->group,
                       watched->sessions, watched->was_replaced, seen.attempts.empty() && !watched->request_is_unknown};
-  const Strings working = judge_placement(evidence, lineup, report);
-  DeviceVerdict device = weakest_device(machine, evidence, lineup, working);
+  const Strings working = judge_placement(evidence, provider_order, report);
+  DeviceVerdict device = weakest_device(machine, evidence, provider_order, working);
   if (device.hardware == Hardware::Real && evidence.watched && evidence.watched->is_failing)
     std::tie(device.hardware, device.device.proof) = std::pair(Hardware::Unknown, "its runs keep failing there");
   report.hardware = device.hardware;
@@ -130,7 +130,7 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
   if (evidence.setup) describe_stack(machine, *evidence.setup, report);
   if (report.libraries.empty()) list_libraries_in_use(seen.libraries_in_use, report);
 
-  const Case session{machine, evidence, policy, lineup, report, working, device, causes};
+  const SessionCase session{machine, evidence, policy, provider_order, report, working, device, causes};
   Findings findings;
   for (const auto rule : {add_provider_findings, add_run_findings, add_placement_findings, add_output_findings,
                           add_listed_findings, add_usage_findings, add_bench_findings}) {
@@ -143,12 +143,12 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
   report.summary = report.has_test_model() ? readiness_text(report, findings) : summary_text(report, working);
   if (evidence.watched && report.verdict == Verdict::Emulated && report.placement == Placement::Unknown) {
     report.summary = fmt("was loaded with {}, whose device is really the CPU, and where its nodes went is unknown",
-                         join(lineup.accelerators, " and "));
+                         join(provider_order.accelerators, " and "));
   }
   for (const ProviderChoice& choice : evidence.request.providers) {
     if (!choice.options.empty()) report.options.push_back(choice_text(choice));
   }
-  report.sm = evidence.request.sm;
+  report.sm = evidence.plan.sm;
   report.lacks_code_for_sm = report.sm && std::ranges::contains(findings, Code::GpuArchUnsupported, &Finding::code);
   if (report.lacks_code_for_sm)
     report.summary = fmt("would fail to run on SM {}, for which this build has no code", *report.sm);
@@ -238,8 +238,8 @@ void add_effects_of_allowed(Report& report) {
 Report judge(Evidence evidence, Policy policy) {
   drop_private_data(evidence);
   Report report{.command = evidence.command,
-                .environment = evidence.log || evidence.image || evidence.manifest ? std::nullopt
-                                                                                   : std::optional(evidence.machine),
+                .environment = evidence.log || evidence.image || evidence.deployment ? std::nullopt
+                                                                                     : std::optional(evidence.machine),
                 .policy = std::move(policy)};
   report.policy.notes_fusion |= evidence.tuning.has_value();
   for (const SessionEvidence& session : evidence.sessions) {
@@ -255,7 +255,7 @@ Report judge(Evidence evidence, Policy policy) {
   if (evidence.tuning) add_tuning(*evidence.tuning, report);
   if (evidence.prebuild) add_prebuild(*evidence.prebuild, report);
   if (evidence.image) judge_image(*evidence.image, report);
-  if (evidence.manifest) judge_manifest(*evidence.manifest, report);
+  if (evidence.deployment) judge_deployment(*evidence.deployment, report);
   if (report.image || evidence.command == Command::Bench || evidence.gate || evidence.prebuild ||
       !evidence.pipelines.empty())
     report.findings = gravest_first(report.findings);

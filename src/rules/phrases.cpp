@@ -44,12 +44,6 @@ std::string shortened(const std::string& path) {
   return "..." + path.substr(folder != std::string::npos && path.size() - folder < kLongestPath ? folder : name);
 }
 
-std::string choice_text(const ProviderChoice& choice) {
-  Strings settings;
-  for (const auto& [key, value] : choice.options) settings.push_back(fmt("{}={}", key, value));
-  return settings.empty() ? choice.id : fmt("{}:{}", choice.id, join(settings, ","));
-}
-
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/')); }
 
 std::string last_names(std::string path, size_t count) {

@@ -17,9 +17,6 @@ std::string is_text(const SessionReport& session, uint64_t nodes);
 /// A long path by its file's name alone.
 std::string shortened(const std::string& path);
 
-/// As --provider takes it.
-std::string choice_text(const ProviderChoice& choice);
-
 /// All of a path before its last name.
 std::string folder_of(const std::string& path);
 

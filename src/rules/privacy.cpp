@@ -3,10 +3,9 @@
 #include <ranges>
 #include <set>
 
-#include "catalog/safe_text.hpp"
+#include "catalog/safe/text.hpp"
 #include "evidence/settings.hpp"
-#include "rules/phrases.hpp"
-#include "rules/pins.hpp"
+#include "rules/gate/pins.hpp"
 
 namespace whereran {
 namespace {
@@ -57,8 +56,8 @@ class PrivacyFilter {
       for (LogMatch& match : evidence.log->matches) clean_message(match.text);
     }
     if (evidence.image) clean_image(*evidence.image);
-    if (evidence.manifest) {
-      for (Workload& workload : evidence.manifest->workloads) std::erase_if(workload.devices, is_no_gpu);
+    if (evidence.deployment) {
+      for (Workload& workload : evidence.deployment->workloads) std::erase_if(workload.devices, is_no_gpu);
     }
   }
 
@@ -93,7 +92,7 @@ class PrivacyFilter {
 
  private:
   static bool may_quote_private_data(const SessionEvidence& session) {
-    const CheckRequest& request = session.request;
+    const SessionSpec& request = session.request;
     return session.watched || !request.inputs.files.empty() || !request.custom_op_libraries.empty() ||
            std::ranges::any_of(session.seen.inputs, [](const InputUsed& input) { return !input.file.empty(); });
   }

@@ -8,6 +8,7 @@
 
 #include "catalog/finding_codes.hpp"
 #include "evidence/evidence.hpp"
+#include "util/error.hpp"
 
 /// What the rules conclude. Its JSON is described in schema/report.schema.json.
 namespace whereran {

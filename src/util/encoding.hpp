@@ -3,10 +3,11 @@
 #include <string>
 #include <string_view>
 
+#include "util/names.hpp"
+
 namespace whereran {
 
-/// A text file's bytes as UTF-8, with no byte order mark. UTF-16 is known by its mark, or by the zero byte of a first
-/// character that is ASCII.
+/// A text file's bytes as UTF-8, with no byte order mark. They are UTF-16 only if they start with its mark.
 std::string decode_text(std::string_view bytes);
 
 }  // namespace whereran

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "util/names.hpp"
+
 namespace whereran {
 
 /// Finds many fixed strings in one pass, and skips most of the text (Wu and Manber's method).

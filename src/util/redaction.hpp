@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "util/text.hpp"
+#include "util/names.hpp"
 
 namespace whereran {
 

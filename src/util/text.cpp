@@ -1,5 +1,7 @@
 #include "util/text.hpp"
 
+#include <utf8.h>
+
 #include <cctype>
 #include <charconv>
 #include <numeric>
@@ -19,28 +21,6 @@ size_t edit_distance(std::string_view a, std::string_view b) {
     }
   }
   return row.back();
-}
-
-struct CodePoint {
-  uint32_t value;
-  size_t length;
-};
-
-std::optional<CodePoint> decode_utf8(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return CodePoint{lead, 1};
-  if (lead < 0xC2 || lead > 0xF4) return std::nullopt;
-  const size_t length = 2 + (lead >= 0xE0 ? 1U : 0U) + (lead >= 0xF0 ? 1U : 0U);
-  if (text.size() < length) return std::nullopt;
-  uint32_t value = lead & (0x7FU >> length);
-  for (size_t i = 1; i < length; ++i) {
-    const auto next = static_cast<unsigned char>(text[i]);
-    if ((next & 0xC0U) != 0x80) return std::nullopt;
-    value = (value << 6U) | (next & 0x3FU);
-  }
-  const bool overlong = (length == 3 && value < 0x800) || (length == 4 && value < 0x10000);
-  if (overlong || value > 0x10FFFF || (value >= 0xD800 && value <= 0xDFFF)) return std::nullopt;
-  return CodePoint{value, length};
 }
 
 bool is_control(uint32_t c) {
@@ -148,15 +128,15 @@ std::string suggest(std::string_view word, const Strings& candidates, const std:
 std::string printable(std::string_view text) {
   std::string result;
   while (!text.empty()) {
-    const auto point = decode_utf8(text);
-    if (!point || (point->length == 1 && is_control(point->value))) {
-      result += fmt("\\x{:02x}", static_cast<unsigned>(static_cast<unsigned char>(text[0])));
-    } else if (is_control(point->value)) {
-      result += fmt("\\u{:04x}", point->value);
-    } else {
-      result += text.substr(0, point->length);
+    const std::string_view valid = text.substr(0, utf8::find_invalid(text));
+    for (const auto* at = valid.begin(); at != valid.end();) {
+      const uint32_t point = utf8::unchecked::next(at);
+      if (!is_control(point)) utf8::append(point, result);
+      if (is_control(point)) result += point < 0x80 ? fmt("\\x{:02x}", point) : fmt("\\u{:04x}", point);
     }
-    text.remove_prefix(point ? point->length : 1);
+    if (valid.size() < text.size())
+      result += fmt("\\x{:02x}", static_cast<unsigned>(static_cast<unsigned char>(text[valid.size()])));
+    text.remove_prefix(std::min(valid.size() + 1, text.size()));
   }
   return result;
 }

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "util/names.hpp"
+
 namespace whereran {
 
 using Strings = std::vector<std::string>;

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "util/names.hpp"
+
 namespace whereran {
 
 /// "1,412"

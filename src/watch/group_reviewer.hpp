@@ -1,7 +1,7 @@
 #pragma once
 
 #include "rules/report.hpp"
-#include "watch/scene.hpp"
+#include "watch/state/owner.hpp"
 
 namespace whereran {
 
@@ -11,27 +11,25 @@ struct ReviewSettings {
   double timeout_seconds = 600;
   /// For files of its own.
   std::string scratch;
-  /// Ends a review that is under way.
-  std::function<bool()> should_stop;
+  Context context;
 };
 
-/// Finds out what the hook could not tell of a group of sessions, and adds that to the ledger. It is for one thread,
-/// which calls it with the scene's mutex free.
+/// Finds out what the hook could not tell of a group of sessions, and gives that to the state.
 class GroupReviewer {
  public:
-  GroupReviewer(Scene& scene, ListedModels& listed, const ReviewSettings& settings)
-      : scene_(scene), listed_(listed), settings_(settings) {}
+  GroupReviewer(StateOwner& state, ListedModels& listed, const ReviewSettings& settings)
+      : state_(state), listed_(listed), settings_(settings) {}
 
   /// Does the reviews that the group still needs. It goes further than `most` only where --strict must know more.
-  void settle(size_t index, Depth most);
+  void settle(size_t group, Depth most);
 
-  void look_at_engine(size_t index);
+  void look_at_build(size_t group);
 
  private:
-  void identify(size_t index);
-  void review(size_t index, Depth depth);
+  void identify(size_t group);
+  void review(size_t group, Depth depth);
 
-  Scene& scene_;
+  StateOwner& state_;
   ListedModels& listed_;
   const ReviewSettings& settings_;
 };

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "watch/ledger.hpp"
+#include "watch/sessions/session_table.hpp"
 
 namespace whereran {
 
 /// Reviews a session, with its files brought back if they have gone, and as the user who made it. `scratch` is a
 /// private folder in one that every user can enter. Throws InputError.
-SessionEvidence review_with_files(const Review& review, const Ledger::Files& files, const Sighting& sighting,
-                                  const std::string& scratch, const std::function<bool()>& should_stop);
+SessionEvidence review_with_files(const Review& review, const SessionTable::Files& files,
+                                  const ObservedSession& observed, const std::string& scratch, const Context& context);
 
 }  // namespace whereran

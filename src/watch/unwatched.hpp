@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <set>
 
 #include "util/text.hpp"
@@ -10,6 +8,6 @@ namespace whereran {
 
 /// The names of the programs, among `application` and all that descend from it, that have ONNX Runtime loaded and lack
 /// the hook. `watched` are known to have it.
-Strings find_unwatched(pid_t application, const std::set<pid_t>& watched);
+Strings find_unwatched(int application, const std::set<int>& watched);
 
 }  // namespace whereran

@@ -2,9 +2,9 @@
 
 #include <functional>
 
-#include "host/application.hpp"
+#include "os/application.hpp"
 #include "rules/report.hpp"
-#include "watch/listed_models.hpp"
+#include "watch/sessions/listed_models.hpp"
 
 namespace whereran {
 
@@ -19,10 +19,8 @@ struct WatchRequest {
   bool samples_gpus = false;
   /// These may be called on any thread. The first gets a report of one session or of none, with the findings that are
   /// new.
-  std::function<void(const Report&)> on_news;
-  std::function<void(const std::string&)> on_remark;
-  /// Called as the application has ended, and what is left is being worked out.
-  std::function<void()> on_end;
+  std::function<void(const Report&)> on_news = [](const Report&) {};
+  std::function<void(const std::string&)> on_remark = [](const std::string&) {};
 };
 
 struct WatchResult {
@@ -33,9 +31,10 @@ struct WatchResult {
 };
 
 /// Runs the application to its end. Every signal is blocked from then on. Throws InputError if it cannot be started.
-WatchResult watch_application(const WatchRequest& request);
+WatchResult watch_application(const WatchRequest& request, const Context& context);
 
 /// Takes what python/whereran says of a live session in the process `pid`. Throws FormatError.
-Evidence inspect_session(std::string_view message, int pid, const std::string& model_copy, double timeout_seconds);
+Evidence inspect_session(std::string_view message, int pid, const std::string& model_copy, double timeout_seconds,
+                         const Context& context);
 
 }  // namespace whereran

@@ -249,7 +249,7 @@ def test_lock_writes_settings_into_its_config(save, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        (["--goal", "speed"], "is not p95, throughput or memory"),
+        (["--goal", "speed"], "is not one of p95, throughput, memory"),
         (["--budget", "soon"], "--budget"),
         (["--try", "thread=2"], "did you mean threads?"),
         (["--try", "cuda:a=1,b=2"], "is not one change"),

@@ -9,18 +9,18 @@
 #include <sstream>
 
 #include "catalog/messages.hpp"
-#include "host/elf.hpp"
-#include "host/loader_cache.hpp"
+#include "host/libraries/elf.hpp"
+#include "host/libraries/loader_cache.hpp"
 #include "host/log_reader.hpp"
 #include "model/arithmetic.hpp"
 #include "model/graph.hpp"
-#include "model/input_shapes.hpp"
-#include "model/skeleton.hpp"
-#include "model/tensor_formats.hpp"
-#include "runtime/placement_log.hpp"
-#include "runtime/profile.hpp"
+#include "model/inputs/shapes.hpp"
+#include "model/onnx/skeleton.hpp"
+#include "model/tensors/formats.hpp"
+#include "os/file.hpp"
+#include "placement/placement_log.hpp"
+#include "placement/profile.hpp"
 #include "util/error.hpp"
-#include "util/file.hpp"
 
 namespace whereran {
 namespace {

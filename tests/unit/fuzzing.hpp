@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "util/error.hpp"
+#include "util/names.hpp"
 
 namespace whereran {
 

@@ -8,8 +8,8 @@
 #include "host/gpu_drivers.hpp"
 #include "host/gpu_load.hpp"
 #include "host/machine.hpp"
-#include "host/own_process.hpp"
-#include "util/file.hpp"
+#include "host/process_facts.hpp"
+#include "os/file.hpp"
 
 namespace whereran {
 namespace {
@@ -79,11 +79,11 @@ TEST_F(FakeRoot, OnlyRisingTimeOnAnEngineThatComputesCounts) {
   };
   client(4, "a", 100, 0);
   client(5, "b", 100, 0);
-  const EngineTimes before = read_engine_times(root());
+  const GpuTimes before = read_gpu_times(root());
   client(4, "a", 100, 900);
   client(5, "b", 130, 0);
   client(6, "b", 130, 0);
-  const auto used = engines_used(before, read_engine_times(root()));
+  const auto used = gpu_times_between(before, read_gpu_times(root()));
   ASSERT_EQ(used.size(), 1U);
   EXPECT_EQ(fmt("{} {}", used[0].pci_address, used[0].increase), "b 30");
 }
@@ -152,11 +152,11 @@ TEST_F(FakeRoot, AHostThatRunsContainersIsNotInOne) {
   put("proc/self/mountinfo",
       "90 25 0:50 / /var/lib/docker/containers/ab/mounts/shm rw - tmpfs shm rw\n"
       "91 25 0:51 / /var/lib/kubelet/pods/cd/volumes/x rw - tmpfs tmpfs rw\n");
-  const Engine outside = describe_container(root()).engine;
+  const ContainerTool outside = describe_container(root()).tool;
   put("proc/self/mountinfo", "90 25 8:1 /var/lib/kubelet/pods/cd/etc-hosts /etc/hosts rw - ext4 /dev/sda1 rw\n");
-  EXPECT_EQ(describe_container(root()).engine, Engine::Kubernetes);
+  EXPECT_EQ(describe_container(root()).tool, ContainerTool::Kubernetes);
   // These tests may themselves run in a container, whose variables then speak.
-  EXPECT_EQ(outside == Engine::None,
+  EXPECT_EQ(outside == ContainerTool::None,
             !environment_variable("KUBERNETES_SERVICE_HOST") && !environment_variable("container"));
 }
 

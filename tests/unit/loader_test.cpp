@@ -1,15 +1,15 @@
 // The resolver against the real loader, on made-up trees of real, if empty, libraries.
 
-#include "host/loader.hpp"
+#include "host/libraries/loader.hpp"
 
 #include <elf.h>
 
 #include <filesystem>
 
 #include "fuzzing.hpp"
-#include "host/libraries.hpp"
-#include "util/file.hpp"
-#include "util/process.hpp"
+#include "host/libraries/libraries.hpp"
+#include "os/file.hpp"
+#include "os/process.hpp"
 
 namespace whereran {
 namespace {

@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "client/session_process.hpp"
 #include "evidence/evidence.hpp"
 
 namespace whereran {

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "measure/outputs.hpp"
-#include "measure/sensitivity.hpp"
-#include "measure/statistics.hpp"
+#include "measure/outputs/outputs.hpp"
+#include "measure/outputs/sensitivity.hpp"
+#include "measure/statistics/statistics.hpp"
 
 namespace whereran {
 namespace {

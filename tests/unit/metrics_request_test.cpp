@@ -1,6 +1,5 @@
-#include "watch/metrics_request.hpp"
-
 #include "fuzzing.hpp"
+#include "watch/metrics/request.hpp"
 
 namespace whereran {
 namespace {

@@ -1,14 +1,15 @@
 #include "fuzzing.hpp"
 #include "model/arithmetic.hpp"
+#include "model/edit/lone_node.hpp"
+#include "model/edit/node_variants.hpp"
 #include "model/graph.hpp"
-#include "model/inputs.hpp"
-#include "model/lone_node.hpp"
-#include "model/node_variants.hpp"
-#include "model/onnx_fields.hpp"
-#include "model/skeleton.hpp"
-#include "model/wire.hpp"
+#include "model/inputs/inputs.hpp"
+#include "model/lineage.hpp"
+#include "model/onnx/fields.hpp"
+#include "model/onnx/skeleton.hpp"
+#include "model/onnx/wire.hpp"
+#include "os/file.hpp"
 #include "util/error.hpp"
-#include "util/file.hpp"
 
 namespace whereran {
 namespace {

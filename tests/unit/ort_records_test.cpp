@@ -3,10 +3,10 @@
 #include <sstream>
 
 #include "fuzzing.hpp"
-#include "model/lone_node.hpp"
-#include "runtime/join.hpp"
-#include "runtime/placement_log.hpp"
-#include "runtime/profile.hpp"
+#include "model/edit/lone_node.hpp"
+#include "placement/join.hpp"
+#include "placement/placement_log.hpp"
+#include "placement/profile.hpp"
 
 namespace whereran {
 namespace {

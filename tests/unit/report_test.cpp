@@ -1,7 +1,7 @@
 #include "fuzzing.hpp"
 #include "made_up_evidence.hpp"
-#include "report/formats.hpp"
-#include "report/terminal.hpp"
+#include "report/formats/formats.hpp"
+#include "report/formats/terminal.hpp"
 #include "rules/judge.hpp"
 
 namespace whereran {

@@ -152,7 +152,7 @@ TEST_F(Rules, AnApplicationsTimeOnAGpuProvesNothingForOpenVinosNpuOrDefaultDevic
   for (const char* name : {"NPU", ""}) {
     devices() = {
         .open_nodes = std::vector<DeviceFile>{DeviceFile("/dev/accel/accel0"), DeviceFile("/dev/dri/renderD128")},
-        .engines = {{"i915", "0000:00:02.0", 5000}},
+        .gpu_times = {{"i915", "0000:00:02.0", 5000}},
         .openvino_device = name,
         .is_shared = true};
     EXPECT_EQ(outcome(), kUnproven) << name;
@@ -160,7 +160,7 @@ TEST_F(Rules, AnApplicationsTimeOnAGpuProvesNothingForOpenVinosNpuOrDefaultDevic
   session().watched = {.listed = ListedModel{}};
   EXPECT_EQ(outcome(), "unproven full unknown 1 error:hardware-unproven");
   devices().openvino_device = "NPU";
-  devices().engines.push_back({"intel_vpu", "0000:00:0b.0", 100});
+  devices().gpu_times.push_back({"intel_vpu", "0000:00:0b.0", 100});
   EXPECT_EQ(outcome(), kHealthy);
 }
 
@@ -193,7 +193,7 @@ TEST_F(Rules, WhereTheVulkanLoaderIsSilentEngineTimeNamesTheAdapter) {
   devices() = {.open_nodes = std::vector<DeviceFile>{DeviceFile("/dev/dri/renderD128")},
                .vulkan_adapters = {{"Busy card", AdapterKind::Hardware}, {"llvmpipe", AdapterKind::Software}}};
   EXPECT_EQ(outcome(), kUnproven);
-  devices().engines = {{"amdgpu", "0000:03:00.0", 5000}};
+  devices().gpu_times = {{"amdgpu", "0000:03:00.0", 5000}};
   EXPECT_EQ(outcome(), kHealthy);
   EXPECT_EQ(device(), "Busy card (0000:03:00.0)");
   devices().vulkan_selected = {"SwiftShader Device (Subzero)"};

@@ -1,9 +1,8 @@
-#include "catalog/safe_text.hpp"
-
 #include "catalog/messages.hpp"
-#include "catalog/safe_phrases.hpp"
+#include "catalog/safe/phrases.hpp"
+#include "catalog/safe/text.hpp"
 #include "fuzzing.hpp"
-#include "report/formats.hpp"
+#include "report/formats/formats.hpp"
 #include "rules/privacy.hpp"
 
 namespace whereran {

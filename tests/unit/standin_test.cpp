@@ -1,10 +1,10 @@
 #include <dlfcn.h>
 
 #include "fuzzing.hpp"
-#include "host/elf.hpp"
-#include "standin/functions.hpp"
-#include "standin/library_image.hpp"
-#include "util/file.hpp"
+#include "host/libraries/elf.hpp"
+#include "os/file.hpp"
+#include "worker/standin/functions.hpp"
+#include "worker/standin/library_bytes.hpp"
 
 namespace whereran::standin {
 namespace {
@@ -16,7 +16,7 @@ TEST(LibraryImage, TheRealLoaderFindsEachSymbolAtItsVersion) {
   for (char& target : targets)
     exports.push_back({fmt("f{}_{}", exports.size(), dice.word("abcXYZ", 30)), dice.word("vw", 2).substr(1), &target});
   const ScratchFolder folder;
-  write_new_file(folder.path() + "/image", library_image("libmade_up.so.7", exports));
+  write_new_file(folder.path() + "/image", library_bytes("libmade_up.so.7", exports));
   void* library = dlopen((folder.path() + "/image").c_str(), RTLD_NOW);
   ASSERT_NE(library, nullptr) << dlerror();
   EXPECT_EQ(dlopen("libmade_up.so.7", RTLD_NOW), library);

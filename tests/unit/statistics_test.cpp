@@ -1,4 +1,4 @@
-#include "measure/statistics.hpp"
+#include "measure/statistics/statistics.hpp"
 
 #include <gtest/gtest.h>
 
@@ -6,10 +6,11 @@
 #include <functional>
 #include <numeric>
 
-#include "measure/gpu_use.hpp"
+#include "evidence/evidence.hpp"
 #include "measure/load.hpp"
-#include "measure/sequential.hpp"
-#include "measure/series.hpp"
+#include "measure/statistics/gpu_use.hpp"
+#include "measure/statistics/sequential.hpp"
+#include "measure/statistics/series.hpp"
 
 namespace whereran {
 namespace {
@@ -135,7 +136,7 @@ TEST(Series, ARatioIsUnmovedByNoiseThatBothSidesShare) {
 }
 
 TEST(Series, IsStableOnceTheIntervalsAreNarrow) {
-  Series series({Feeding{}});
+  Series series({ShapeSet{}});
   series.add(round_of(draw(100, std::normal_distribution<>(10, 2), 5)));
   EXPECT_FALSE(series.is_stable());
   series.add(round_of(draw(5000, std::normal_distribution<>(10, 2), 6)));

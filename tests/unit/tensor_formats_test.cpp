@@ -1,10 +1,9 @@
-#include "model/tensor_formats.hpp"
-
 #include <zlib.h>
 
 #include "fuzzing.hpp"
-#include "model/onnx_fields.hpp"
-#include "model/wire.hpp"
+#include "model/onnx/fields.hpp"
+#include "model/onnx/wire.hpp"
+#include "model/tensors/formats.hpp"
 
 namespace whereran {
 namespace {

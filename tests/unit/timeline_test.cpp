@@ -1,4 +1,4 @@
-#include "watch/timeline.hpp"
+#include "watch/time/timeline.hpp"
 
 #include <gtest/gtest.h>
 #include <sys/mman.h>
@@ -6,16 +6,17 @@
 #include <random>
 #include <thread>
 
-#include "measure/statistics.hpp"
-#include "watch/ring_reader.hpp"
+#include "evidence/evidence.hpp"
+#include "measure/statistics/statistics.hpp"
+#include "watch/time/ring_reader.hpp"
 
 namespace whereran {
 namespace {
 
-using protocol::Activity;
-using protocol::Event;
-using protocol::Mark;
-using protocol::Ring;
+using hook::Activity;
+using hook::Event;
+using hook::Mark;
+using hook::Ring;
 
 /// Each span has its start and its end.
 Timeline timeline_of(const std::vector<Event>& spans, uint64_t end,

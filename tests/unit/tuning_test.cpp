@@ -2,15 +2,15 @@
 
 #include <random>
 
-#include "evidence/settings.hpp"
-#include "gate/manifest.hpp"
+#include "client/build_folder.hpp"
+#include "config/manifest.hpp"
 #include "made_up_evidence.hpp"
-#include "rules/engine.hpp"
+#include "rules/gate/engine.hpp"
 #include "rules/judge.hpp"
-#include "tune/code.hpp"
-#include "tune/heat.hpp"
-#include "tune/judgement.hpp"
-#include "tune/knobs.hpp"
+#include "tuning/search/candidates.hpp"
+#include "tuning/search/judgement.hpp"
+#include "tuning/search/timed_setup.hpp"
+#include "tuning/snippets/code.hpp"
 #include "util/error.hpp"
 
 namespace whereran {
@@ -31,7 +31,7 @@ int confirmed_of(double ratio, int pairs) {
   };
   int confirmed = 0;
   for (int trial = 0; trial < 1000; ++trial) {
-    std::vector<Duel> duels;
+    std::vector<SideBySide> duels;
     std::array<Tally, 2> all;
     for (int pair = 0; pair < pairs; ++pair) {
       const std::array own{tally_of(process(random)), tally_of(ratio * process(random))};
@@ -65,7 +65,7 @@ TEST(Judgement, MemoryIsNotSavedAtAnyPrice) {
 
 Strings listed(const std::vector<ProviderChoice>& providers, Goal goal = Goal::P95) {
   Strings texts;
-  for (const Knob& knob : knobs_for({{.providers = providers}, goal, 6, true, true, Arena{"Cuda", 100U << 20U}}))
+  for (const Alternative& knob : knobs_for({{.providers = providers}, goal, 6, true, true, Arena{"Cuda", 100U << 20U}}))
     texts.push_back(knob.tweak.text());
   return texts;
 }

@@ -3,11 +3,12 @@
 
 #include <csignal>
 
+#include "evidence/evidence.hpp"
 #include "fuzzing.hpp"
+#include "os/file.hpp"
+#include "os/process.hpp"
 #include "util/encoding.hpp"
-#include "util/file.hpp"
 #include "util/pattern_search.hpp"
-#include "util/process.hpp"
 #include "util/redaction.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
@@ -57,7 +58,7 @@ TEST(Encoding, Utf16InEitherOrderGivesTheSameText) {
   Dice dice(1);
   for (int round = 0; round < 500; ++round) {
     std::string text = "{";
-    std::u16string units = dice.below(2) == 0 ? u"\uFEFF{" : u"{";
+    std::u16string units = u"\uFEFF{";
     for (size_t left = dice.below(9); left > 0; --left) {
       const auto& [narrow, wide] = letters[dice.below(letters.size())];
       text += narrow;

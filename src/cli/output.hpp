@@ -1,0 +1,32 @@
+#pragma once
+
+#include "cli/flags.hpp"
+#include "operations/operation.hpp"
+
+namespace whereran {
+
+/// Where a report goes.
+struct Output {
+  bool json = false;
+  bool verbose = false;
+  Strings files;
+
+  /// With --allow, which every command that reports has too.
+  Flags flags(Allowances& allowances);
+
+  /// Call it before any work. Throws InputError if a file could not be written, or would replace a model or an input.
+  void require_writable_files(const Strings& inputs = {}) const;
+  [[nodiscard]] bool wants_html() const;
+
+  /// Prints the report, writes each file, and returns the report's status. Throws InputError.
+  [[nodiscard]] Status deliver(const Report& report, int descriptor = kStdout) const;
+};
+
+/// Throws the error, if it has one.
+template <typename Value>
+Value unwrap(Result<Value> result) {
+  if (!result) throw InputError(result.error());
+  return *std::move(result);
+}
+
+}  // namespace whereran

@@ -1,0 +1,153 @@
+#include "client/collect.hpp"
+
+#include <algorithm>
+
+#include "catalog/messages.hpp"
+#include "catalog/providers.hpp"
+#include "client/session_process.hpp"
+#include "host/container.hpp"
+#include "host/devices.hpp"
+#include "host/libraries/libraries.hpp"
+#include "host/libraries/packages.hpp"
+#include "model/edit/lone_node.hpp"
+#include "os/file.hpp"
+#include "util/error.hpp"
+
+namespace whereran {
+namespace {
+
+/// A healthy driver answers in a second or two. One that is wedged must not hold up the report for long.
+constexpr double kLongestDriverSeconds = 30;
+
+std::vector<ProviderSetup> survey_providers(const Observations& seen, const ProcessPlan& process) {
+  std::vector<ProviderSetup> providers;
+  for (const ProviderAttempt& attempt : seen.attempts) {
+    if (attempt.choice.id != kCpu)
+      providers.push_back(survey_libraries(live_files(), process, attempt.choice, attempt.plugin));
+  }
+  return providers;
+}
+
+DeviceFacts collect_devices(SessionSpec spec, const Strings& libraries, const Context& context) {
+  spec.timeout_seconds = std::min(spec.timeout_seconds, kLongestDriverSeconds);
+  return run_job({spec, DevicesTask{libraries}}, context).devices;
+}
+
+const LibraryUse* first_use(const Setup& setup, std::string_view stem) {
+  for (const ProviderSetup& provider : setup.providers) {
+    if (const LibraryUse* use = provider.library(stem)) return use;
+  }
+  return nullptr;
+}
+
+void add_devices(const SessionSpec& request, Setup& setup, const Context& context) {
+  const LibraryUse* libcuda = first_use(setup, "libcuda");
+  Strings libraries;
+  for (const LibraryUse* use : {libcuda, first_use(setup, "libcudnn")}) {
+    if (use != nullptr && !use->best_copy().empty()) libraries.push_back(use->best_copy());
+  }
+  setup.devices = collect_devices(request, libraries, context);
+  if (libcuda == nullptr || !setup.devices.cuda || setup.devices.cuda->status == 0) return;
+  const auto next =
+      std::ranges::find_if(libcuda->shadowed, [](const std::string& path) { return !path.contains("/stubs/"); });
+  if (next != libcuda->shadowed.end()) setup.next_cuda = collect_devices(request, {*next}, context).cuda;
+}
+
+/// The real loader must load each library from its new folder. The resolver must agree, because it knows of the RPATHs
+/// that beat LD_LIBRARY_PATH, and a worker that asks by name does not meet those.
+std::optional<PathTrial> try_path_fix(const SessionEvidence& evidence, ProcessPlan process, const Setup& setup,
+                                      const Context& context) {
+  const PathFix fix = find_path_fix(setup.providers);
+  if (fix.folders.empty()) return std::nullopt;
+  SessionSpec request = evidence.request;
+  request.inputs = {};
+  request.runtime.search_path.insert(request.runtime.search_path.end(), fix.folders.begin(), fix.folders.end());
+  const std::string& own_path = process.loader.library_path;
+  process.loader.library_path = join(fix.folders, ":") + (own_path.empty() ? "" : ":" + own_path);
+
+  PathTrial trial{.folders = fix.folders};
+  try {
+    const Observations seen = run_job({request, LoadTask{fix.libraries}}, context).session.seen;
+    trial.libraries_load = seen.libraries_loaded == fix.libraries &&
+                           find_path_fix(survey_providers(evidence.seen, process)).folders.empty();
+    for (const ProviderAttempt& attempt : seen.attempts) {
+      if (attempt.outcome == Load::Loaded && seen.timing.load_ms) trial.providers_loaded.push_back(attempt.choice.id);
+    }
+  } catch (const InputError&) {
+    trial.libraries_load = false;  // Those folders also hold a library that keeps the runtime itself from loading.
+  }
+  return trial;
+}
+
+/// If a run crashed or hung, a second worker that runs nothing finds the placement.
+void recover_placement(SessionEvidence& evidence, const SessionSpec& spec, const Context& context,
+                       const StepListener& on_step) {
+  if (evidence.ending.step != Step::Running) return;
+  SessionEvidence second = run_job({spec, PlacementTask{}}, context, on_step).session;
+  evidence.graph = std::move(second.graph);
+  evidence.seen.devices = std::move(second.seen.devices);
+}
+
+}  // namespace
+
+bool went_wrong(const SessionEvidence& evidence, const Machine& machine) {
+  const Observations& seen = evidence.seen;
+  const auto has_loaded = [](const ProviderAttempt& attempt) { return attempt.outcome == Load::Loaded; };
+  const bool is_software =
+      seen.devices && (!seen.devices->software_threads.empty() ||
+                       std::ranges::any_of(seen.devices->vulkan_selected, is_software_adapter_name));
+  return seen.attempts.empty() || !std::ranges::all_of(seen.attempts, has_loaded) || seen.run_failure ||
+         evidence.ending.end != End::Finished || (is_software && !machine.gpus.empty());
+}
+
+Setup collect_setup(const SessionEvidence& evidence, const std::string& runtime, Trials trials,
+                    const Context& context) {
+  const ProcessPlan process = plan_process(evidence.request.runtime, runtime);
+  Setup setup{.providers = survey_providers(evidence.seen, process),
+              .packages = describe_packages(live_files(), runtime),
+              .container = describe_container()};
+  if (setup.providers.empty()) return setup;
+  add_devices(evidence.request, setup, context);
+  for (const ProviderSetup& provider : setup.providers) {
+    const std::string api(descriptor_of(provider.id).driver_api);
+    if (api.empty()) continue;
+    for (InstalledDriver& driver : installed_drivers(live_files(), process, api))
+      setup.drivers.push_back(std::move(driver));
+  }
+  if (trials == Trials::Allowed) setup.trial = try_path_fix(evidence, process, setup, context);
+  return setup;
+}
+
+SessionEvidence collect_check(const SessionSpec& spec, const CheckPlan& plan, const Machine& machine,
+                              const Context& context, const StepListener& on_step) {
+  SessionEvidence evidence = run_job({spec, CheckTask{plan}}, context, on_step).session;
+  evidence.plan = plan;
+  if (!evidence.seen.runtime) return evidence;
+  const std::string& runtime = evidence.seen.runtime->path;
+  // This machine's libraries and driver have no part in a prediction. Its packages do.
+  if (plan.predicts) evidence.setup = {.packages = describe_packages(live_files(), runtime)};
+  if (plan.predicts || evidence.ending.end == End::Interrupted) return evidence;
+  recover_placement(evidence, spec, context, on_step);
+  if (!went_wrong(evidence, machine)) return evidence;
+  on_step(Step::Diagnosing);
+  evidence.setup = collect_setup(evidence, runtime, Trials::Allowed, context);
+  return evidence;
+}
+
+SessionEvidence collect_readiness(const SessionSpec& spec, const Context& context, const StepListener& on_step) {
+  SessionEvidence evidence = run_job({spec, DoctorTask{}}, context, on_step).session;
+  if (!evidence.seen.runtime || evidence.ending.end == End::Interrupted) return evidence;
+  if (evidence.ending.step == Step::Running) {
+    const ScratchFolder scratch;
+    SessionSpec own = spec;
+    write_new_file(own.model = scratch.path() + "/test.onnx", trivial_model());
+    recover_placement(evidence, own, context, on_step);
+  }
+  on_step(Step::Diagnosing);
+  evidence.setup = collect_setup(evidence, evidence.seen.runtime->path, Trials::Allowed, context);
+  if (loaded_providers(evidence.seen.attempts).size() == evidence.seen.attempts.size())
+    evidence.setup->packages.import_error = try_import(spec.runtime, spec.timeout_seconds, context);
+  return evidence;
+}
+
+}  // namespace whereran

@@ -1,0 +1,266 @@
+#include "client/review.hpp"
+
+#include "catalog/providers.hpp"
+#include "client/collect.hpp"
+#include "client/session_process.hpp"
+#include "evidence/json/json.hpp"
+#include "host/machine.hpp"
+#include "model/model_file.hpp"
+#include "os/file.hpp"
+#include "os/own_process.hpp"
+#include "os/process.hpp"
+#include "placement/assigned.hpp"
+#include "util/error.hpp"
+
+namespace whereran {
+namespace {
+
+/// These make ORT write to the application's files, or hold addresses in its memory.
+bool is_for_application_only(const std::pair<const std::string, std::string>& option) {
+  const std::string key = lower(option.first);
+  const bool is_pointer = contains_any(key, {"compute_stream", "gpu_external_", "migraphx_external_", "dawnproctable",
+                                             "webgpuinstance", "webgpudevice", "deviceid", "_bytestream"}) ||
+                          key == "context";
+  const bool writes = contains_any(key, {"cache_", "_cache", "dump", "ep.context", "ep_context", "optimized_model",
+                                         "save_", "_to_file", "debug_layout", "share_ep"});
+  return is_pointer || writes || key.contains("_bytes_");
+}
+
+bool has_failed(const ProviderAttempt& attempt) { return attempt.outcome != Load::Loaded; }
+
+class Reviewer {
+ public:
+  explicit Reviewer(Review review) : review_(std::move(review)), session_(review_.session), seen_(session_.seen) {}
+
+  SessionEvidence run() {
+    const bool asked_for_none = seen_.attempts.empty() && seen_.timing.load_ms;
+    if (asked_for_none && may_use_devices() && !session_.watched->usable) try_usable_providers();
+    if (may_use_devices()) ask_why_providers_failed();
+    if (!loaded(Which::Accelerators).empty() && seen_.timing.load_ms) find_placement();
+    const bool is_on_cpu = loaded(Which::Accelerators).empty();
+    const bool wants_setup = !session_.setup || (may_use_devices() && !session_.setup->trial);
+    if (wants_setup && (is_on_cpu || went_wrong(session_, describe_machine()))) {
+      SessionEvidence probe = session_;
+      probe.request = request({});
+      for (const ProviderAttempt& attempt : seen_.attempts) probe.request.providers.push_back(usable(attempt.choice));
+      const std::string& own = seen_.runtime->path;
+      session_.setup =
+          collect_setup(probe, exists(own) ? own : review_.runtime_file,
+                        may_use_devices() && has_runtime() ? Trials::Allowed : Trials::Forbidden, context_);
+    }
+    return session_;
+  }
+
+ private:
+  enum class Which : uint8_t { All, Accelerators };
+
+  [[nodiscard]] bool may_use_devices() const { return review_.depth != Depth::Aside; }
+  [[nodiscard]] bool has_runtime() const { return !review_.runtime_file.empty(); }
+
+  [[nodiscard]] bool has_openvino() const {
+    return std::ranges::any_of(loaded(Which::Accelerators),
+                               [](const auto& own) { return own.descriptor().proof == Proof::OpenVinoDevice; });
+  }
+
+  static ProviderChoice usable(ProviderChoice choice) {
+    std::erase_if(choice.options, is_for_application_only);
+    return choice;
+  }
+
+  [[nodiscard]] std::vector<ProviderChoice> loaded(Which which) const {
+    std::vector<ProviderChoice> choices;
+    for (const ProviderAttempt& attempt : seen_.attempts) {
+      if (!has_failed(attempt) && (which == Which::All || attempt.choice.id != kCpu))
+        choices.push_back(usable(attempt.choice));
+    }
+    return choices;
+  }
+
+  /// With the application's settings, and its model as it is now to be found.
+  [[nodiscard]] SessionSpec request(std::vector<ProviderChoice> providers) const {
+    SessionSpec made = session_.request;
+    made.model = review_.model_file.empty() ? made.model : review_.model_file;
+    made.runtime.library = review_.runtime_file;
+    made.providers = std::move(providers);
+    std::erase_if(made.session_config, is_for_application_only);
+    return made;
+  }
+
+  [[nodiscard]] std::optional<SessionEvidence> try_loading(std::vector<ProviderChoice> providers) const {
+    SessionSpec trial = request(std::move(providers));
+    trial = {.runtime = trial.runtime,
+             .providers = trial.providers,
+             .provider_libraries = trial.provider_libraries,
+             .timeout_seconds = trial.timeout_seconds};
+    try {
+      if (has_runtime()) return run_job({trial, LoadTask{}}, context_).session;
+    } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the trial then tells nothing.
+    }
+    return std::nullopt;
+  }
+
+  void try_usable_providers() {
+    const auto is_candidate = [](const std::string& id) {
+      return find_provider(id) != nullptr && find_provider(id)->automatic_rank > 0;
+    };
+    if (std::ranges::none_of(seen_.runtime->built_in, is_candidate) && session_.request.runtime.plugins.empty()) return;
+    const auto trial = try_loading({});
+    if (!trial) return;
+    Strings& ids = session_.watched->usable.emplace();
+    for (const ProviderAttempt& attempt : trial->seen.attempts) {
+      if (!has_failed(attempt) && trial->seen.timing.load_ms) ids.push_back(attempt.choice.id);
+    }
+    // For all that is known, the session asked for these, and met the same faults.
+    if (ids.empty() && session_.watched->request_is_unknown) seen_.attempts = trial->seen.attempts;
+  }
+
+  /// The loader's reason goes only to the application's log, and Python does not even raise an error.
+  void ask_why_providers_failed() {
+    for (ProviderAttempt& attempt : seen_.attempts) {
+      const auto is_telling = [](const std::string& message) {
+        return !message.ends_with("Failed to load shared library");
+      };
+      if (attempt.outcome != Load::Failed || std::ranges::any_of(attempt.messages, is_telling)) continue;
+      const auto trial = try_loading({usable(attempt.choice)});
+      if (!trial || trial->seen.attempts.empty() || trial->seen.attempts[0].messages.empty()) continue;
+      attempt.messages = trial->seen.attempts[0].messages;
+    }
+  }
+
+  void find_placement() {
+    seen_.gaps.clear();
+    std::vector<Assignment>& assigned = session_.record.assigned;
+    // Only the worker's run says which device an inspected session has.
+    const std::optional<DeviceUse> own =
+        review_.depth == Depth::Inspection ? std::exchange(seen_.devices, std::nullopt) : std::nullopt;
+    if (review_.depth != Depth::Inspection && needs_no_edges(session_.record, nullptr)) return;
+    if (review_.model_file.empty()) return seen_.gaps.push_back("the model could not be read again");
+    if (is_ort_model(read_text(review_.model_file, 8).value_or(""))) {
+      assigned.clear();
+      session_.graph.reset();
+    }
+    if (!has_runtime()) return seen_.gaps.push_back("this runtime has no shared library that a worker could load");
+    const auto providers = loaded(Which::All);
+    const auto compiler = std::ranges::find_if(providers, compiles, &ProviderChoice::id);
+    const bool is_inspection = review_.depth == Depth::Inspection;
+    const bool must_compile = compiler != providers.end() && review_.depth == Depth::Compilation;
+    if (must_compile) assigned.clear();
+    if (assigned.empty() && compiler != providers.end() && review_.depth < Depth::Compilation) {
+      return seen_.gaps.push_back(
+          fmt("ONNX Runtime records it only from 1.24, and {} would have to compile the model again", compiler->id));
+    }
+    if (assigned.empty() && review_.depth < Depth::Reasons) {
+      return seen_.gaps.push_back(
+          "ORT records it only for .onnx models and from 1.24, so it is read once the application has left the GPU");
+    }
+    try {
+      const auto says_it_all = [&] {
+        const OnnxModel model = read_onnx_model(review_.model_file, "");
+        return needs_no_edges(session_.record, &model.graph);
+      };
+      if (session_.graph && !assigned.empty() && !is_inspection && says_it_all()) {
+        session_.graph->detail = Detail::Whole;
+        return;
+      }
+      Task task = EdgesTask{session_.record};
+      if (review_.depth >= Depth::Reasons) task = ReplayTask{session_.record};
+      if (must_compile) task = PlacementTask{};
+      if (is_inspection) task = InspectTask{session_.record};
+      adopt(with_some_shapes({request(providers), task}), own);
+    } catch (const InputError& error) {
+      seen_.gaps.push_back(fmt("the session could not be made again: {}", error.what()));
+    }
+  }
+
+  /// The application's own shapes may be those of a run that failed.
+  [[nodiscard]] SessionEvidence with_some_shapes(Job job) const {
+    try {
+      return run_job(job, context_).session;
+    } catch (const InputError&) {
+      if (job.session.inputs.shapes.empty()) throw;
+    }
+    job.session.inputs.shapes.clear();
+    return run_job(job, context_).session;
+  }
+
+  void adopt(SessionEvidence worker, const std::optional<DeviceUse>& own) {
+    seen_.gaps = worker.seen.gaps;
+    // Until it probes, a worker's graph may be one that it has yet to compare with the application's.
+    if (worker.ending.end != End::Finished && worker.ending.step != Step::Probing) {
+      return seen_.gaps.push_back(fmt("the worker that makes the session again {} while {}", name_of(worker.ending.end),
+                                      name_of(worker.ending.step)));
+    }
+    if (session_.record.assigned.empty() && std::ranges::any_of(worker.seen.attempts, has_failed))
+      return add_unique(seen_.gaps, std::string("a provider that loaded in the application does not load in a worker"));
+    if (!worker.graph) return;
+    session_.graph = std::move(worker.graph);
+    if (review_.depth != Depth::Inspection) return;
+    seen_.inputs = worker.seen.inputs;
+    seen_.timing = worker.seen.timing;
+    seen_.run_failure = worker.seen.run_failure;
+    // The worker proves that a run works, and the application's own process which devices it holds.
+    if (!worker.seen.devices || !own) return;
+    DeviceUse& use = seen_.devices.emplace(*worker.seen.devices);
+    use.open_nodes = own->open_nodes;
+    if (use.software_threads.empty() && !own->software_threads.empty()) use.vulkan_selected.clear();
+    use.software_threads = own->software_threads;
+    // The worker chose a device of its own for OpenVINO, which may be a better one than the session's.
+    if (own->openvino_device.empty() && !use.openvino_device.starts_with("CPU") && has_openvino()) {
+      use.openvino_device.clear();
+      use.is_shared = true;
+    }
+  }
+
+  const Context context_{own_executable()};
+  Review review_;
+  SessionEvidence& session_;
+  Observations& seen_;
+};
+
+}  // namespace
+
+void run_review(const std::string& file) {
+  try {
+    give_way();
+    const SessionEvidence session = Reviewer(deserialize<Review>(MappedFile(file).bytes())).run();
+    std::_Exit(write_all(kMessageDescriptor, serialize(session) + "\n") ? 0 : 1);
+  } catch (const std::exception& error) {
+    std::ignore = write_all(kStderr, error.what());
+  }
+  std::_Exit(1);
+}
+
+SessionEvidence review_session(const Review& review, const Surroundings& surroundings, const std::string& scratch,
+                               const Context& context) {
+  constexpr double kMostSteps = 20;
+  std::string trouble;
+  try {
+    const ScratchFolder folder(scratch);
+    const std::string file = folder.path() + "/review.json";
+    write_new_file(file, serialize(review));
+    std::optional<SessionEvidence> found;
+    const ChildResult result =
+        run_child({.command = {context.executable, std::string(kReviewArgument), file},
+                   .variables = {{"WHERERAN_TMPDIR", folder.path()}},
+                   .environment = surroundings.environment,
+                   .folder = surroundings.folder,
+                   .user = surroundings.user,
+                   .silence_seconds = kMostSteps * review.session.request.timeout_seconds,
+                   .on_message = [&](std::string_view line) { found = deserialize<SessionEvidence>(line); },
+                   .should_stop = context.stopper()});
+    if (found) return *found;
+    trouble = result.end == ChildResult::End::Exited ? std::string(trim(result.output)) : "it was cut short";
+  } catch (const std::runtime_error& error) {
+    trouble = error.what();
+  }
+  SessionEvidence session = review.session;
+  session.seen.gaps = {"the analysis outside the application did not finish: " + trouble};
+  return session;
+}
+
+bool may_need_devices(const SessionEvidence& session) {
+  return session.seen.attempts.empty() ||
+         std::ranges::contains(session.seen.attempts, Load::Failed, &ProviderAttempt::outcome);
+}
+
+}  // namespace whereran

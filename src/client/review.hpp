@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+
+#include "evidence/evidence.hpp"
+#include "os/context.hpp"
+#include "os/user.hpp"
+#include "protocol/jobs.hpp"
+
+/// Works out, outside an application, what its session could not tell: edges, reasons and root causes.
+namespace whereran {
+
+/// The executable reviews a session when this is its first argument, and the file with the Review its second.
+constexpr std::string_view kReviewArgument = "--internal-review";
+
+/// The process that made the session.
+struct Surroundings {
+  /// Each is NAME=VALUE.
+  Strings environment;
+  std::string folder;
+  /// If it is not whereran's own. Another user's process must not choose what whereran opens and loads with its own
+  /// rights.
+  std::optional<User> user;
+};
+
+/// Returns the session with what was found, or with a gap that says why nothing was. It runs in a process that has the
+/// application's environment, and that keeps its files in `scratch`.
+SessionEvidence review_session(const Review& review, const Surroundings& surroundings, const std::string& scratch,
+                               const Context& context);
+
+/// The process that review_session starts.
+[[noreturn]] void run_review(const std::string& file);
+
+/// Whether a review that may use the devices could tell more than has been found.
+bool may_need_devices(const SessionEvidence& session);
+
+}  // namespace whereran

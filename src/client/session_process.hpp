@@ -1,0 +1,57 @@
+#pragma once
+
+#include "client/gpu_recorder.hpp"
+#include "protocol/channel.hpp"
+
+namespace whereran {
+
+/// Why a session process is of no more use.
+struct Failure {
+  /// Of the order that failed.
+  Order order;
+  /// If the process ended. Otherwise, `seen` or `refusal` says what went wrong.
+  std::optional<Ending> ending;
+  Observations seen;
+  std::string refusal;
+
+  [[nodiscard]] std::string text() const;
+};
+
+/// An application carries on without a provider that drops out, and a bad option is the user's error. A Trial is of a
+/// set-up of whereran's own making, so it fails for either, and throws only if it is cancelled.
+enum class Loaded : uint8_t { AsApplication, AsTrial };
+
+/// A worker that keeps sessions, and runs them when it is told to.
+class SessionProcess {
+ public:
+  /// `spec` gives the runtime and the time-out. `on_life` is called with each of the worker's messages.
+  SessionProcess(const SessionSpec& spec, Loaded how, const Context& context, std::function<void()> on_life);
+
+  /// Nothing if it has failed, now or before. RunOnDevice alone may be refused with no failure.
+  std::optional<Reply> ask(const Order& order);
+  [[nodiscard]] const std::optional<Failure>& failure() const { return failure_; }
+  [[nodiscard]] bool is_alive() const { return !failure_; }
+  /// The failure in words; empty if there is none.
+  [[nodiscard]] std::string trouble() const { return failure_ ? failure_->text() : ""; }
+  /// Of the part that the last order was about, if that order changed them.
+  [[nodiscard]] Observations observations() const { return inbox_.observations(); }
+  [[nodiscard]] int pid() const { return process_ ? process_->pid() : 0; }
+  /// Keeps its threads, which spin for a while after a run, off the cores until the next order.
+  void pause();
+
+  /// From the first call on, the GPUs are recorded. It returns all that was seen of them.
+  const std::vector<GpuLoad>& gpu_looks();
+
+ private:
+  std::optional<Reply> fail(Failure failure);
+
+  Loaded how_;
+  const Context& context_;
+  ScratchFolder scratch_;
+  channel::Inbox inbox_;
+  std::optional<ChildProcess> process_;
+  std::optional<GpuRecorder> recorder_;
+  std::optional<Failure> failure_;
+};
+
+}  // namespace whereran

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "client/timing/timed_subject.hpp"
+
+namespace whereran {
+
+struct BenchPlan {
+  std::vector<int> concurrencies{1};
+  /// With any of these, the loops are open.
+  std::vector<double> rates;
+  /// For each model under each load. With neither, it runs until it is stable.
+  std::optional<uint64_t> runs;
+  std::optional<double> seconds;
+  std::optional<int> cold_starts;
+  std::optional<double> price_per_hour;
+  uint64_t seed = 0;
+};
+
+/// Times the subjects side by side, and returns the evidence with the figures. Throws InputError if a set of shapes
+/// does not fit its model.
+Evidence run_benches(const std::vector<Subject>& asked, const BenchPlan& plan, const Evidence& checked,
+                     const Context& context);
+
+}  // namespace whereran

@@ -1,0 +1,147 @@
+#include "evidence/json/json.hpp"
+
+#include "evidence/json/mapping.hpp"
+
+namespace whereran {
+
+void to_json(Json& json, Element value) { json = element_name(value); }
+void from_json(const Json& json, Element& value) { value = element_from_name(json.get_ref<const std::string&>()); }
+
+void to_json(Json& json, const DeviceFile& value) { json = value.path; }
+void from_json(const Json& json, DeviceFile& value) { value = DeviceFile(json.get<std::string>()); }
+
+WHERERAN_JSON(ProviderChoice, id, options)
+WHERERAN_JSON(InputRequest, shapes, dims, files, seed, converts_floats)
+WHERERAN_JSON(RuntimeLocation, library, found_by, interpreter, from_conda, search_path, plugins, preload, preloaded)
+WHERERAN_JSON(Assignment, provider, nodes, ops, has_the_rest)
+WHERERAN_JSON(CompareRequest, other, golden, top_k, media, media_is_optional, sample_rate, media_folder, save_folder)
+WHERERAN_JSON(SessionSpec, model, runtime, providers, provider_libraries, custom_op_libraries, session_config, inputs,
+              timeout_seconds, optimisation, fixed_dims, tolerance, settings, prebuilt, source)
+WHERERAN_JSON(CheckPlan, runs, predicts, sm, compare, has_other_runtimes, is_for_gate, is_for_lock)
+WHERERAN_JSON(AssignmentRecord, assigned, omits_cast_nodes)
+
+WHERERAN_JSON(LibraryCopy, path, version, place)
+WHERERAN_JSON(LibraryUse, name, needed_by, need, path, version, route, damage, lacks, shadowed, elsewhere,
+              other_versions)
+WHERERAN_JSON(GpuCode, sass, ptx, exact)
+WHERERAN_JSON(PathTrial, folders, libraries_load, providers_loaded)
+WHERERAN_JSON(ProviderSetup, id, cuda_major, code, libraries)
+WHERERAN_JSON(Wheel, name, version, installer)
+WHERERAN_JSON(Packages, runtimes, libraries, import_error, has_preload_dlls, torch_cuda, uses_uv, conda_prefix)
+WHERERAN_STORED_AS(DeviceNode, file, "path")
+WHERERAN_JSON(DeviceNode, file, access, vendor, group_id, group, mode)
+WHERERAN_JSON(CudaDevice, name, sm)
+WHERERAN_JSON(CudaAnswer, library, status, cuda_version, devices)
+WHERERAN_JSON(CudnnAnswer, version, cuda_major)
+WHERERAN_JSON(DeviceFacts, nodes, cuda, cudnn, nvml_status)
+WHERERAN_STORED_AS(InstalledDriver, registration, "manifest")
+WHERERAN_JSON(InstalledDriver, api, registration, library, is_hidden, broken_by)
+WHERERAN_STORED_AS(Container, tool, "engine")
+WHERERAN_JSON(Container, tool, injection, cgroup, cpu_quota, physical_cores)
+WHERERAN_JSON(Setup, providers, packages, container, devices, next_cuda, drivers, trial)
+WHERERAN_JSON(LogMatch, line, count, text)
+WHERERAN_JSON(LogEvidence, name, lines, from_container, matches)
+
+WHERERAN_JSON(Gpu, vendor, name, pci_address, driver)
+WHERERAN_JSON(Machine, cpu, cores, os, kernel, glibc, gpus, drivers, variables)
+WHERERAN_JSON(LoadedRuntime, version, path, api_version, built_in)
+WHERERAN_JSON(ProviderAttempt, choice, outcome, messages, plugin)
+WHERERAN_JSON(Adapter, name, kind)
+WHERERAN_JSON(DriverContext, api, device, index, library, driver_version, pci_address, sm)
+WHERERAN_JSON(GpuTime, driver, pci_address, increase)
+WHERERAN_STORED_AS(DeviceUse, gpu_times, "engines")
+WHERERAN_JSON(DeviceUse, open_nodes, contexts, gpu_times, vulkan_selected, vulkan_adapters, software_threads,
+              openvino_device, openvino_fell_back, is_shared)
+WHERERAN_JSON(InputUsed, name, type, dims, file, values)
+WHERERAN_JSON(Timing, load_ms, first_run_ms, runs, p50_ms, p95_ms, cpu_p50_ms)
+WHERERAN_JSON(RunFailure, message, attempted, fails_on_cpu, suspects)
+WHERERAN_JSON(Ending, end, step, cause, last_output)
+WHERERAN_JSON(Observations, runtime, attempts, load_error, inputs, timing, run_failure, devices, comparison,
+              libraries_loaded, gaps, libraries_in_use, gpu_code, standins_fell_short, samples, cache_written)
+WHERERAN_JSON(Alike, sessions, remade, most_in_a_process, runs, failed_runs, last_error, loading_ms, running_ms, shapes,
+              shape_examples, ran_after_fork)
+WHERERAN_JSON(Locked, file, runtime, libraries, hardware, runtime_hold, libraries_hold)
+WHERERAN_JSON(ListedModel, name, is_required, max_cpu_nodes, providers, locked)
+WHERERAN_JSON(Watched, group, pid, program, model_file, sessions, is_forked, threads, switched, switched_by,
+              was_replaced, is_failing, request_is_unknown, usable, variables, alike, listed, differs_from_listed,
+              has_unverified_weights)
+WHERERAN_JSON(Bucket, up_to_ms, runs)
+WHERERAN_JSON(TimePart, on, name, provider, ms, count, first_run_ms, p50_ms, p95_ms, total_run_ms, buckets, over_time)
+WHERERAN_JSON(GpuPoint, at_ms, duty_cycle, memory_bytes)
+WHERERAN_JSON(GpuHistory, name, is_device_wide, points)
+WHERERAN_JSON(Application, command, exit_status, signal, was_stopped, wall_ms, time, slice_ms, gpus)
+WHERERAN_JSON(WatchEvidence, application, container, runtimes, blind_spots, lost_spans, crashed_in, crashed_beside,
+              left_processes, losses, never_loaded, never_run, unlisted, plugins, asked_for_accelerator,
+              is_meant_for_cpu, omitted_sessions, is_gated)
+WHERERAN_JSON(GpuLoad, id, name, is_device_wide, duty_cycle, memory_used, memory_total, at_ms, pci_address, has_process,
+              process_memory, clock_mhz, top_clock_mhz, power_watts, throttled_by)
+
+// Format 1 stores the spec, the plan and the record as one object, which has two more keys that are always empty.
+void to_json(Json& json, const SessionEvidence& value) {
+  WHERERAN_PUT(SessionEvidence, request, seen, graph, ending, setup, watched, bench, engine)
+  for (const Json& more :
+       {Json(value.plan), Json(value.record), Json{{"libraries_to_try", Strings{}}, {"save_optimised_to", ""}}})
+    json["request"].update(more);
+}
+
+void from_json(const Json& json, SessionEvidence& value) {
+  WHERERAN_GET(SessionEvidence, request, seen, graph, ending, setup, watched, bench, engine)
+  get_field(json, "request", value.plan);
+  get_field(json, "request", value.record);
+}
+
+WHERERAN_STORED_AS(Evidence, deployment, "manifest")
+#define WHERERAN_EVIDENCE \
+  version, machine, sessions, log, watch, pipelines, gate, image, deployment, tuning, prebuild, lacks_runtime
+
+void to_json(Json& json, const Evidence& value) {
+  WHERERAN_PUT(Evidence, WHERERAN_EVIDENCE)
+  json["is_bench"] = value.command == Command::Bench;
+}
+
+void from_json(const Json& json, Evidence& value) { WHERERAN_GET(Evidence, WHERERAN_EVIDENCE) }
+
+WHERERAN_SERIALIZED(SessionSpec)
+WHERERAN_SERIALIZED(Observations)
+WHERERAN_SERIALIZED(PlacedGraph)
+WHERERAN_SERIALIZED(DeviceFacts)
+WHERERAN_SERIALIZED(SessionEvidence)
+WHERERAN_SERIALIZED(std::vector<GpuLoad>)
+
+void require_sound(const Pipeline& pipeline, size_t sessions) {
+  const auto leads_nowhere = [&](const PipelinePart& part) { return part.session >= sessions; };
+  if (pipeline.parts.empty() || std::ranges::any_of(pipeline.parts, leads_nowhere))
+    throw FormatError("the parts of " + pipeline.folder + " are not among its sessions");
+}
+
+void require_sound(const Prebuild& prebuild, size_t sessions) {
+  if (std::ranges::any_of(prebuild.parts, [&](const BuiltPart& part) { return part.session >= sessions; }))
+    throw FormatError("what was built in " + prebuild.folder + " is not among its sessions");
+}
+
+void require_sound(const Evidence& value) {
+  if (value.prebuild) require_sound(*value.prebuild, value.sessions.size());
+  if (value.tuning && value.sessions.empty()) throw FormatError("it has no session that was tuned");
+  if (value.deployment && value.deployment->workloads.empty()) throw FormatError("its manifest has no containers");
+  size_t next = 0;
+  for (const Candidate& candidate : value.gate ? value.gate->candidates : std::vector<Candidate>{}) {
+    for (const Candidate::Part& part : candidate.parts) {
+      if (part.session != next++ || part.session >= value.sessions.size())
+        throw FormatError("its models are not its sessions");
+    }
+  }
+  for (const Pipeline& pipeline : value.pipelines) require_sound(pipeline, value.sessions.size());
+  for (const SessionEvidence& session : value.sessions) {
+    if (!session.graph) continue;
+    const PlacedGraph& graph = *session.graph;
+    const auto leads_nowhere = [&](size_t edge) { return edge >= graph.edges.size(); };
+    for (const PlacedNode& node : graph.nodes) {
+      if (std::ranges::any_of(node.inputs, leads_nowhere) || std::ranges::any_of(node.outputs, leads_nowhere) ||
+          (node.probe && *node.probe >= graph.probes.size())) {
+        throw FormatError("the evidence for node " + node.name + " points outside the graph");
+      }
+    }
+  }
+}
+
+}  // namespace whereran

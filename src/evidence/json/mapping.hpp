@@ -1,0 +1,128 @@
+#pragma once
+
+// Slow to compile: include it only from the few files that map types to JSON.
+
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+
+#include "util/error.hpp"
+#include "util/names.hpp"
+
+namespace whereran {
+
+using Json = nlohmann::ordered_json;
+
+template <NamedEnum E>
+void to_json(Json& json, E value) {
+  json = name_of(value);
+}
+
+template <NamedEnum E>
+void from_json(const Json& json, E& value) {
+  const auto& name = json.get_ref<const std::string&>();
+  const auto known = from_name<E>(name);
+  if (!known) throw FormatError("it holds the unknown value \"" + name + "\"");
+  value = *known;
+}
+
+template <typename T>
+void put_field(Json& json, const char* key, const T& value) {
+  json[key] = value;
+}
+
+template <typename T>
+void put_field(Json& json, const char* key, const std::optional<T>& value) {
+  json[key] = value ? Json(*value) : Json();
+}
+
+/// A field that is absent or null keeps its default.
+template <typename T>
+void get_field(const Json& json, const char* key, T& value) {
+  if (!json.is_object()) throw FormatError(std::string("an object with \"") + key + "\" was expected");
+  const auto field = json.find(key);
+  if (field != json.end() && !field->is_null()) field->get_to(value);
+}
+
+template <typename T>
+void get_field(const Json& json, const char* key, std::optional<T>& value) {
+  if (json.contains(key) && !json[key].is_null()) get_field(json, key, value.emplace());
+}
+
+template <typename Variant, size_t Index = 0>
+Variant read_alternative(const Json& json, std::span<const char* const> names) {
+  if constexpr (Index == std::variant_size_v<Variant>) {
+    throw FormatError("it holds a value of an unknown kind");
+  } else {
+    return json.contains(names[Index]) ? json[names[Index]].get<std::variant_alternative_t<Index, Variant>>()
+                                       : read_alternative<Variant, Index + 1>(json, names);
+  }
+}
+
+/// The key under which a field is stored: its own name, unless a line like WHERERAN_STORED_AS(Gpu, maker, "vendor")
+/// gives another.
+template <auto Field>
+constexpr const char* kStoredAs = nullptr;
+
+/// Bytes that are not UTF-8 become U+FFFD.
+inline std::string dump(const Json& json, int indent = -1) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+template <typename T>
+std::string serialize(const T& value) {
+  return dump(Json(value));
+}
+
+template <typename T>
+T deserialize(std::string_view text) {
+  try {
+    return Json::parse(text).get<T>();
+  } catch (const Json::exception& error) {
+    throw FormatError(error.what());
+  }
+}
+
+}  // namespace whereran
+
+#define WHERERAN_STORED_AS(Type, field, key) \
+  template <>                                \
+  constexpr inline const char* kStoredAs<&Type::field> = key;
+
+#define WHERERAN_KEY(field) (kStoredAs<&Struct::field> != nullptr ? kStoredAs<&Struct::field> : #field)
+#define WHERERAN_PUT_FIELD(field) put_field(json, WHERERAN_KEY(field), value.field);
+#define WHERERAN_GET_FIELD(field) get_field(json, WHERERAN_KEY(field), value.field);
+
+/// The bodies of a to_json and a from_json, for a type that needs more than WHERERAN_JSON gives.
+#define WHERERAN_PUT(Type, ...) \
+  using Struct = Type;          \
+  NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(WHERERAN_PUT_FIELD, __VA_ARGS__))
+#define WHERERAN_GET(Type, ...) \
+  using Struct = Type;          \
+  NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(WHERERAN_GET_FIELD, __VA_ARGS__))
+
+/// Maps a struct to an object with the same field names.
+#define WHERERAN_JSON(Type, ...)                                                  \
+  void to_json(Json& json, const Type& value) { WHERERAN_PUT(Type, __VA_ARGS__) } \
+  void from_json(const Json& json, Type& value) { WHERERAN_GET(Type, __VA_ARGS__) } /* NOLINT(*-macro-parentheses) */
+
+#define WHERERAN_JSON_EMPTY(Type)     \
+  void to_json(Json&, const Type&) {} \
+  void from_json(const Json&, Type&) {} /* NOLINT(*-macro-parentheses) */
+
+/// Maps a variant to an object with one key: the name, among these, of the alternative that it holds.
+#define WHERERAN_JSON_VARIANT(Type, ...)                                                       \
+  constexpr std::array<const char*, std::variant_size_v<Type>> k##Type##Names{__VA_ARGS__};    \
+  void to_json(Json& json, const Type& value) {                                                \
+    std::visit([&](const auto& own) { json[k##Type##Names.at(value.index())] = own; }, value); \
+  }                                                                                            \
+  void from_json(const Json& json, Type& value) {                                              \
+    value = read_alternative<Type>(json, k##Type##Names);                                      \
+  } /* NOLINT(*-macro-parentheses) */
+
+/// Lets json.hpp's serialize and deserialize be used for a type.
+#define WHERERAN_SERIALIZED(Type)              \
+  template std::string serialize(const Type&); \
+  template Type deserialize(std::string_view); /* NOLINT(*-macro-parentheses) */

@@ -1,0 +1,44 @@
+#include "host/libraries/file_facts.hpp"
+
+#include "os/file.hpp"
+#include "util/error.hpp"
+
+namespace whereran {
+namespace {
+
+class LiveFiles final : public FileFacts {
+ public:
+  [[nodiscard]] std::optional<std::string> real(const std::string& path) const override { return real_path(path); }
+
+  [[nodiscard]] Strings find(const std::string& folder, const std::string& pattern) const override {
+    return find_paths(folder, pattern);
+  }
+
+  [[nodiscard]] std::string text(const std::string& path) const override { return read_text(path).value_or(""); }
+
+  [[nodiscard]] std::optional<std::expected<ElfFacts, std::string>> elf(const std::string& path) const override {
+    if (!is_file(path)) return std::nullopt;
+    try {
+      return elf_or_damage(MappedFile(path, Reading::Scattered).bytes());
+    } catch (const InputError&) {
+      return std::nullopt;
+    }
+  }
+
+  [[nodiscard]] GpuCode gpu_code(const std::string& path) const override {
+    try {
+      return read_gpu_code(MappedFile(path, Reading::Scattered).bytes());
+    } catch (const std::runtime_error&) {
+      return {};
+    }
+  }
+};
+
+}  // namespace
+
+const FileFacts& live_files() {
+  static const LiveFiles files;
+  return files;
+}
+
+}  // namespace whereran

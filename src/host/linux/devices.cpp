@@ -1,0 +1,161 @@
+#include "host/devices.hpp"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+
+#include "catalog/providers.hpp"
+#include "os/dynamic_library.hpp"
+#include "os/file.hpp"
+
+namespace whereran {
+namespace {
+
+std::string group_name(unsigned id) {
+  for (const auto& line : split(read_text("/etc/group").value_or(""), '\n')) {
+    const Strings fields = split(line, ':');
+    if (fields.size() > 2 && fields[2] == std::to_string(id)) return fields[0];
+  }
+  return "";
+}
+
+DeviceNode try_node(const std::string& path) {
+  DeviceNode node{.file = DeviceFile(path)};
+  if (const Descriptor device(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK)); !device) {
+    node.access = errno == EACCES ? Access::Denied : Access::Failed;
+    if (errno == EPERM) node.access = Access::Revoked;
+  }
+  struct stat status{};
+  stat(path.c_str(), &status);
+  node.group_id = status.st_gid;
+  node.group = group_name(status.st_gid);
+  node.mode = status.st_mode & 0777U;
+  const auto vendor = read_text(fmt("/sys/class/drm/{}/device/vendor", base_name(path)));
+  if (vendor) node.vendor = pci_vendor_name(replace_all(std::string(trim(*vendor)), "0x", ""));
+  return node;
+}
+
+Strings listed_in(const char* variable, const std::string& otherwise = "") {
+  return split(environment_variable(variable).value_or(otherwise), ':');
+}
+
+Strings registrations_at(const FileFacts& files, const Strings& places, const std::string& extension) {
+  Strings registrations;
+  for (const auto& place : places) {
+    const std::string path = absolute_path(place);
+    for (const auto& registration : place.ends_with(extension) ? Strings{path} : files.find(path, "*" + extension))
+      add_unique(registrations, registration);
+  }
+  return registrations;
+}
+
+bool is_matched_by(const char* variable, const std::string& registration) {
+  const auto matches = [&](const std::string& glob) {
+    return fnmatch(glob.c_str(), base_name(registration).c_str(), FNM_CASEFOLD) == 0;
+  };
+  return std::ranges::any_of(split(environment_variable(variable).value_or(""), ','), matches);
+}
+
+// As the Vulkan loader's docs/LoaderDriverInterface.md describes its search and its filters.
+std::vector<InstalledDriver> vulkan_drivers(const FileFacts& files) {
+  const std::string home = environment_variable("HOME").value_or("");
+  Strings places = listed_in("VK_ADD_DRIVER_FILES");
+  for (const Strings& bases :
+       {listed_in("XDG_CONFIG_HOME", home + "/.config"), listed_in("XDG_CONFIG_DIRS", "/etc/xdg"), Strings{"/etc"},
+        listed_in("XDG_DATA_HOME", home + "/.local/share"),
+        listed_in("XDG_DATA_DIRS", "/usr/local/share:/usr/share")}) {
+    for (const auto& base : bases) places.push_back(base + "/vulkan/icd.d");
+  }
+  const Strings only = listed_in(environment_variable("VK_DRIVER_FILES") ? "VK_DRIVER_FILES" : "VK_ICD_FILENAMES");
+  const Strings chosen = registrations_at(files, only, ".json");
+  places.insert(places.begin(), only.begin(), only.end());
+
+  std::vector<InstalledDriver> drivers;
+  for (const auto& registration : registrations_at(files, places, ".json")) {
+    const std::string text = files.text(registration);
+    std::string library(between(between(text, "\"library_path\"", "").value_or(""), "\"", "\"").value_or(""));
+    if (library.contains('/') && !library.starts_with('/'))
+      library = fmt("{}/{}", parent_folder(registration), library);
+    const bool is_filtered = environment_variable("VK_LOADER_DRIVERS_SELECT")
+                                 ? !is_matched_by("VK_LOADER_DRIVERS_SELECT", registration)
+                                 : is_matched_by("VK_LOADER_DRIVERS_DISABLE", registration);
+    if (!library.empty())
+      drivers.push_back(
+          {"vulkan", registration, library, is_filtered || (!only.empty() && !has(chosen, registration))});
+  }
+  return drivers;
+}
+
+std::vector<InstalledDriver> opencl_drivers(const FileFacts& files) {
+  const Strings only = listed_in("OCL_ICD_VENDORS");
+  const Strings chosen = registrations_at(files, only, ".icd");
+  Strings places = only;
+  places.emplace_back("/etc/OpenCL/vendors");
+  std::vector<InstalledDriver> drivers;
+  for (const auto& registration : registrations_at(files, places, ".icd")) {
+    drivers.push_back({"opencl", registration, std::string(trim(files.text(registration))),
+                       !only.empty() && !has(chosen, registration)});
+  }
+  for (const auto& library : listed_in("OCL_ICD_FILENAMES"))
+    drivers.push_back({"opencl", "OCL_ICD_FILENAMES", library});
+  return drivers;
+}
+
+}  // namespace
+
+std::vector<DeviceNode> try_device_nodes() {
+  std::vector<DeviceNode> nodes;
+  for (const char* pattern :
+       {"nvidiactl", "nvidia-uvm", "nvidia[0-9]*", "dxg", "kfd", "dri/renderD*", "accel/accel*"}) {
+    for (const auto& path : find_paths("/dev", pattern)) nodes.push_back(try_node(path));
+  }
+  return nodes;
+}
+
+CudaAnswer ask_cuda(const std::string& library) {
+  // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR in cuda.h.
+  constexpr int kMajor = 75;
+  constexpr int kMinor = 76;
+  const DynamicLibrary driver(library);
+  CudaAnswer answer{.library = library, .status = driver.call("cuInit", 0U)};
+  int count = 0;
+  if (!driver.succeeds("cuDriverGetVersion", &answer.cuda_version)) answer.cuda_version = 0;
+  if (answer.status != 0 || !driver.succeeds("cuDeviceGetCount", &count)) return answer;
+  for (int index = 0; index < count; ++index) {
+    int device = 0;
+    int major = 0;
+    int minor = 0;
+    if (driver.succeeds("cuDeviceGet", &device, index) &&
+        driver.succeeds("cuDeviceGetAttribute", &major, kMajor, device) &&
+        driver.succeeds("cuDeviceGetAttribute", &minor, kMinor, device)) {
+      answer.devices.push_back({driver.device_name("cuDeviceGetName", device), (10 * major) + minor});
+    }
+  }
+  return answer;
+}
+
+std::optional<CudnnAnswer> ask_cudnn(const std::string& library) {
+  const DynamicLibrary cudnn(library);
+  const int number = cudnn.call("cudnnGetVersion").value_or(0);
+  if (number <= 0) return std::nullopt;
+  // 8907 is 8.9.7, and 91002 is 9.10.2.
+  const int unit = number < 10'000 ? 1000 : 10'000;
+  return CudnnAnswer{fmt("{}.{}.{}", number / unit, number % unit / 100, number % 100),
+                     cudnn.call("cudnnGetCudartVersion").value_or(0) / 1000};
+}
+
+std::optional<int> ask_nvml() { return DynamicLibrary("libnvidia-ml.so.1").call("nvmlInit_v2"); }
+
+std::vector<InstalledDriver> installed_drivers(const FileFacts& files, const ProcessPlan& process,
+                                               const std::string& api) {
+  std::vector<InstalledDriver> drivers = api == "vulkan" ? vulkan_drivers(files) : opencl_drivers(files);
+  // A distribution registers its 32-bit drivers in the same folder.
+  std::erase_if(drivers,
+                [](const InstalledDriver& driver) { return contains_any(driver.registration, {".i686.", ".i386."}); });
+  for (InstalledDriver& driver : drivers) driver.broken_by = first_broken_library(files, process, driver.library);
+  return drivers;
+}
+
+}  // namespace whereran

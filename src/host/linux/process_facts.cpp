@@ -1,0 +1,107 @@
+#include "host/process_facts.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include "os/file.hpp"
+
+namespace whereran {
+
+// Anything unfamiliar counts as a device, so that an accelerator that whereran has never met is not denied.
+bool is_device_node(std::string_view path) {
+  if (!path.starts_with("/dev/")) return false;
+  const std::string_view name = path.substr(5, path.find_first_of("/ ", 5) - 5);
+  return !is_one_of(name, {"null", "zero", "full", "random", "urandom", "shm", "pts", "ptmx", "console", "udmabuf"}) &&
+         !name.starts_with("tty");
+}
+
+std::string process_name(const std::string& proc) { return std::string(trim(read_text(proc + "/comm").value_or(""))); }
+
+Strings mapped_files(const std::string& proc) {
+  Strings files;
+  for (const auto& line : split(read_text(proc + "/maps").value_or(""), '\n')) {
+    const size_t slash = line.find('/');
+    if (slash != std::string::npos && (files.empty() || files.back() != line.substr(slash))) {
+      files.push_back(line.substr(slash));
+    }
+  }
+  return files;
+}
+
+std::optional<std::vector<DeviceFile>> open_device_nodes(const std::string& proc) {
+  Strings paths = mapped_files(proc);
+  const Strings descriptors = find_paths(proc + "/fd", "*");
+  const size_t mapped = paths.size();
+  for (const auto& descriptor : descriptors) {
+    if (const auto target = link_target(descriptor)) paths.push_back(*target);
+  }
+  // Root in a container may list another user's descriptors, and not read where they lead.
+  if (mapped == 0 || paths.size() == mapped) return std::nullopt;
+  Strings nodes;
+  for (const auto& path : paths) {
+    if (is_device_node(path)) add_unique(nodes, path);
+  }
+  std::ranges::sort(nodes);
+  return std::vector<DeviceFile>(nodes.begin(), nodes.end());
+}
+
+std::optional<std::string> mapped_library(std::string_view prefix, const std::string& proc) {
+  for (const auto& file : mapped_files(proc)) {
+    if (base_name(file).starts_with(prefix)) return file;
+  }
+  return std::nullopt;
+}
+
+bool loader_picks(const std::string& path) {
+  void* library = dlopen(base_name(path).c_str(), RTLD_LAZY);
+  const link_map* map = nullptr;
+  return library != nullptr && dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 &&
+         real_path(map->l_name) == real_path(path);
+}
+
+Strings software_renderer_threads(const std::string& proc) {
+  Strings names;
+  for (const auto& file : find_paths(proc + "/task", "*/comm")) {
+    const std::string name(trim(read_text(file).value_or("")));
+    if (name.starts_with("llvmpipe-")) add_unique(names, std::string("llvmpipe"));
+  }
+  return names;
+}
+
+GpuTimes read_gpu_times(const std::string& proc) {
+  GpuTimes clients;
+  for (const auto& file : find_paths(proc + "/fdinfo", "*")) {
+    GpuTime use;
+    std::string client;
+    for (const auto& line : split(read_text(file, 16384).value_or(""), '\n')) {
+      const std::string value(trim(between(line, ":", "").value_or("")));
+      if (line.starts_with("drm-driver:")) use.driver = value;
+      if (line.starts_with("drm-pdev:")) use.pci_address = value;
+      if (line.starts_with("drm-client-id:")) client = value;
+      // Copy and video engines also work for a process whose arithmetic is elsewhere.
+      const bool is_time = line.starts_with("drm-engine-") || line.starts_with("drm-cycles-");
+      if (is_time && !contains_any(line, {"capacity", "copy", "dma", "bcs", "video", "vcs", "vecs", "-dec", "-enc"})) {
+        use.increase +=
+            static_cast<uint64_t>(std::max<int64_t>(0, parse_integer(value.substr(0, value.find(' '))).value_or(0)));
+      }
+    }
+    // Several descriptors can share one client.
+    if (!use.driver.empty()) clients[fmt("{}/{}/{}", use.driver, use.pci_address, client)] = use;
+  }
+  return clients;
+}
+
+std::vector<GpuTime> gpu_times_between(const GpuTimes& before, const GpuTimes& after) {
+  std::vector<GpuTime> devices;
+  for (const auto& [client, use] : after) {
+    const uint64_t earlier = before.contains(client) ? before.at(client).increase : 0;
+    if (use.increase <= earlier) continue;
+    auto device = std::ranges::find(devices, use.pci_address, &GpuTime::pci_address);
+    if (device == devices.end()) device = devices.insert(device, {use.driver, use.pci_address, 0});
+    device->increase += use.increase - earlier;
+  }
+  std::ranges::sort(devices, std::greater(), &GpuTime::increase);
+  return devices;
+}
+
+}  // namespace whereran

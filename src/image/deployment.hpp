@@ -1,0 +1,10 @@
+#pragma once
+
+#include "evidence/image.hpp"
+
+namespace whereran {
+
+/// The services of a Compose file, or the containers of Kubernetes' objects, in YAML or JSON. Throws InputError.
+DeploymentEvidence read_deployment(const std::string& path);
+
+}  // namespace whereran

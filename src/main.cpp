@@ -1,0 +1,16 @@
+#include "cli/cli.hpp"
+#include "client/gpu_recorder.hpp"
+#include "client/review.hpp"
+#include "watch/metrics/gpu_feed.hpp"
+#include "worker/worker.hpp"
+
+// The executable is the command line, and each of the processes that operations start.
+int main(int argc, char** argv) {
+  using namespace whereran;
+  if (argc == 3 && argv[1] == kWorkerArgument) run_worker(argv[2]);
+  if (argc == 3 && argv[1] == kReviewArgument) run_review(argv[2]);
+  if (argc == 3 && argv[1] == kSamplerArgument) run_sampler(argv[2]);
+  if (argc == 4 && argv[1] == kRecorderArgument)
+    run_recorder(argv[2], static_cast<int>(parse_integer(argv[3]).value_or(0)));
+  return run_command_line(argc, argv);
+}

@@ -1,0 +1,82 @@
+#include "model/edit/noisy_model.hpp"
+
+#include "catalog/operators.hpp"
+#include "model/edit/node_editing.hpp"
+#include "model/onnx/fields.hpp"
+
+namespace whereran {
+namespace {
+
+std::string float_attribute(std::string_view name, double value) {
+  wire::Writer attribute;
+  attribute.bytes(onnx::attribute::kName, name).real(onnx::attribute::kFloat, static_cast<float>(value));
+  return attribute.integer(onnx::attribute::kType, onnx::attribute::kTypeFloat).take();
+}
+
+class NoiseAdder {
+ public:
+  NoiseAdder(const Graph& graph, const NoiseLevel& level, NoiseSign sign)
+      : graph_(graph), lineage_(trace_lineage(graph)), level_(level), sign_(sign) {}
+
+  std::string model() {
+    return edit_nodes(graph_,
+                      [&](const Node& node, std::string_view proto, wire::Writer& out) { write(node, proto, out); });
+  }
+
+ private:
+  /// Its type, if the first of these values is a float that can be given an error.
+  [[nodiscard]] std::optional<Element> first_float(const std::vector<size_t>& values) const {
+    if (values.empty() || values[0] == kOmitted || graph_.values[values[0]].source == Source::Constant)
+      return std::nullopt;
+    const Element type = lineage_[values[0]].type;
+    return is_floating(type) && element_bits(type) >= 16 ? std::optional(type) : std::nullopt;
+  }
+
+  void write(const Node& node, std::string_view proto, wire::Writer& out) {
+    const auto result = first_float(node.outputs);
+    if (!result || !lineage_[node.outputs[0]].is_real || node.has_body || !op::rounds(node.op)) {
+      out.bytes(onnx::graph::kNode, proto);
+      return;
+    }
+    const auto operand = op::magnifies_errors(node.op) ? first_float(node.inputs) : std::nullopt;
+    const double amount = level_(node, arithmetic_of(node, *result));
+    const std::string noisy_input = fresh_name();
+    const std::string exact_output = fresh_name();
+    if (operand) add_noise(graph_.values[node.inputs[0]].name, noisy_input, *operand, amount, out);
+    const std::string changed = with_first_name(proto, onnx::node::kOutput, exact_output);
+    out.bytes(onnx::graph::kNode, operand ? with_first_name(changed, onnx::node::kInput, noisy_input) : changed);
+    add_noise(exact_output, graph_.values[node.outputs[0]].name, *result, amount, out);
+  }
+
+  /// The CPU draws random numbers only as float32 and float64.
+  void add_noise(const std::string& from, const std::string& to, Element type, double amount, wire::Writer& out) {
+    const bool is_narrow = element_bits(type) < 32;
+    const std::string wide_from = is_narrow ? fresh_name() : from;
+    const std::string wide_to = is_narrow ? fresh_name() : to;
+    const std::string factor = fresh_name();
+    if (is_narrow) add_cast(out, from, wide_from, Element::Float32);
+    // ORT's generator starts alike from seeds that are near each other.
+    const uint64_t seed = 1 + (((names_ * 0x9E3779B97F4A7C15U) >> 41U));
+    add_node(out, "RandomUniformLike", {wide_from}, factor,
+             {float_attribute("low", 1 - amount), float_attribute("high", 1 + amount),
+              float_attribute("seed", static_cast<double>(seed))});
+    add_node(out, sign_ == NoiseSign::Plus ? "Mul" : "Div", {wide_from, factor}, wide_to);
+    if (is_narrow) add_cast(out, wide_to, to, type);
+  }
+
+  std::string fresh_name() { return fmt("whereran/noise/{}", ++names_); }
+
+  const Graph& graph_;
+  std::vector<Lineage> lineage_;
+  const NoiseLevel& level_;
+  NoiseSign sign_;
+  uint64_t names_ = 0;
+};
+
+}  // namespace
+
+std::string with_rounding_noise(const Graph& graph, const NoiseLevel& level, NoiseSign sign) {
+  return NoiseAdder(graph, level, sign).model();
+}
+
+}  // namespace whereran

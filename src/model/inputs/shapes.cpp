@@ -1,0 +1,153 @@
+#include "model/inputs/shapes.hpp"
+
+#include "model/inputs/files.hpp"
+#include "util/error.hpp"
+
+namespace whereran {
+namespace {
+
+constexpr int64_t kSequenceLength = 16;
+constexpr int64_t kImageSide = 224;
+constexpr int64_t kLatentSide = 64;
+constexpr int64_t kAudioSamples = 16000;
+
+bool is_decoder_cache(const std::string& input) {
+  return contains_any(input, {"past", "cache"}) && !contains_any(input, {"encoder", "cross"});
+}
+
+/// The size that a weight next to the input fixes for one of its axes.
+std::optional<int64_t> size_from_weights(const Graph& graph, const Value& input, size_t axis, size_t rank) {
+  for (const size_t consumer : input.consumers) {
+    const Node& node = graph.nodes[consumer];
+    const Value* weight = graph.input_of(node, 1);
+    if (graph.input_of(node, 0) != &input || weight == nullptr || weight->source != Source::Constant) continue;
+    const Dims dims = weight->dims.value_or(Dims{});
+    if (dims.size() < 2 || !element_count(dims)) continue;
+    if (node.op == "Conv" && axis == 1) return dims[1] * std::clamp<int64_t>(node.integer("group", 1), 1, 1 << 20);
+    if (node.op == "MatMul" && axis + 1 == rank) return dims[dims.size() - 2];
+    if (node.op == "Gemm" && axis == 1 && node.integer("transA", 0) == 0)
+      return dims[node.integer("transB", 0) != 0 ? 1 : 0];
+  }
+  return std::nullopt;
+}
+
+/// `so_far` holds the sizes of the axes before this one.
+int64_t default_size(const Value& value, const std::string& dim_name, const Dims& so_far, size_t rank) {
+  const std::string input = lower(value.name);
+  const std::string dim = lower(dim_name);
+  const size_t axis = so_far.size();
+  if (dim.contains("batch")) return 1;
+  if (dim.contains("past") || (is_decoder_cache(input) && rank >= 3 && axis + 2 == rank)) return 0;
+  if (input == "input_features" && rank == 3 && axis > 0) return axis == 1 ? 80 : 3000;  // Whisper's fixed window
+  if (axis + 1 == rank && is_floating(value.type) && rank <= 3 &&
+      (contains_any(input, {"audio", "wav", "input_values", "pcm"}) || dim.contains("samples"))) {
+    return kAudioSamples;
+  }
+  if (contains_any(dim, {"seq", "len", "token", "time", "frame"})) return kSequenceLength;
+  if (dim.contains("channel")) return 3;
+  if (axis == 0) return rank == 1 && !contains_any(input, {"len", "sid", "time", "speed"}) ? kSequenceLength : 1;
+  if (rank == 4 && is_floating(value.type) && !input.contains("mask") && !contains_any(input, {"past", "cache"})) {
+    const bool channels_last = value.dims && (value.dims->back() == 3 || value.dims->back() == 1);
+    if (axis == 1 && !channels_last) return 3;
+    return axis > 1 && so_far[1] == 4 ? kLatentSide : kImageSide;
+  }
+  return rank == 4 && value.type == Element::Uint8 ? kImageSide : kSequenceLength;
+}
+
+class Chooser {
+ public:
+  Chooser(const Graph& graph, const InputRequest& request) : graph_(graph) {
+    Strings names;
+    for (const size_t index : graph.inputs) {
+      for (const auto& name : graph.values[index].dim_names) {
+        if (!name.empty()) add_unique(names, name);
+      }
+    }
+    for (const auto& [name, size] : request.dims) {
+      if (!has(names, name)) {
+        throw InputError(fmt("<<dims>>: no input of the model has a dimension named {}", name),
+                         suggest(name, names,
+                                 names.empty() ? "its dimensions have no names: use <<shapes>> INPUT=1x3x224x224"
+                                               : "its dimensions are " + join_some(names, 12)));
+      }
+      sizes_[name] = size;
+      asked_[name] = size;
+    }
+  }
+
+  void fix(const Value& input, const Dims& dims, const std::string& origin) {
+    require_fitting_shape(input, dims, origin);
+    if (const auto earlier = shapes_.find(input.name); earlier != shapes_.end() && earlier->second != dims) {
+      throw InputError(fmt("<<shapes>> and <<inputs>> disagree about the shape of {}", input.name));
+    }
+    shapes_[input.name] = dims;
+    for (size_t axis = 0; axis < input.dim_names.size(); ++axis) {
+      const std::string& name = input.dim_names[axis];
+      if (const auto asked = asked_.find(name); asked != asked_.end() && asked->second != dims[axis]) {
+        throw InputError(fmt("<<dims>> sets {} to {}, and {} sets it to {}", name, asked->second, origin, dims[axis]));
+      }
+      if (!name.empty()) sizes_.try_emplace(name, dims[axis]);
+    }
+  }
+
+  /// A decoder's mask covers the cache and the new tokens, so masks come last.
+  std::map<std::string, Dims> finish() {
+    for (const bool masks : {false, true}) {
+      for (const size_t index : graph_.inputs) {
+        const Value& input = graph_.values[index];
+        if (lower(input.name).contains("mask") != masks || !input.other_type.empty()) continue;
+        if (!shapes_.contains(input.name)) shapes_[input.name] = choose(input);
+        note_lengths(input, shapes_[input.name]);
+      }
+    }
+    return std::move(shapes_);
+  }
+
+ private:
+  void note_lengths(const Value& input, const Dims& dims) {
+    const std::string name = lower(input.name);
+    if (name.contains("input_ids") && !dims.empty()) new_tokens_ = dims.back();
+    if (name.contains("inputs_embeds") && dims.size() == 3) new_tokens_ = dims[1];
+    if (is_decoder_cache(name) && dims.size() >= 3) cached_tokens_ = dims[dims.size() - 2];
+  }
+
+  Dims choose(const Value& input) {
+    if (!input.dims) return {1};
+    const size_t rank = input.dims->size();
+    Dims dims;
+    for (size_t axis = 0; axis < rank; ++axis) {
+      const std::string& name = input.dim_names[axis];
+      const auto known = sizes_.find(name);
+      int64_t size = (*input.dims)[axis];
+      if (size < 0 && known != sizes_.end()) size = known->second;
+      if (size < 0 && lower(input.name).contains("mask") && axis > 0 && axis + 1 == rank &&
+          (contains_any(lower(name), {"past", "total"}) || (name.empty() && !input.name.contains("encoder")))) {
+        size = cached_tokens_ + new_tokens_;
+      }
+      if (size < 0) size = size_from_weights(graph_, input, axis, rank).value_or(default_size(input, name, dims, rank));
+      if (!name.empty()) sizes_[name] = size;
+      dims.push_back(size);
+    }
+    return dims;
+  }
+
+  const Graph& graph_;
+  std::map<std::string, int64_t> asked_;
+  std::map<std::string, int64_t> sizes_;
+  std::map<std::string, Dims> shapes_;
+  int64_t new_tokens_ = kSequenceLength;
+  int64_t cached_tokens_ = 0;
+};
+
+}  // namespace
+
+std::map<std::string, Dims> choose_input_shapes(const Graph& graph, const InputRequest& request,
+                                                const std::map<std::string, Dims>& given) {
+  Chooser chooser(graph, request);
+  for (const auto& [name, dims] : given) chooser.fix(require_input(graph, name, "<<inputs>>"), dims, "<<inputs>>");
+  for (const auto& [name, dims] : request.shapes)
+    chooser.fix(require_input(graph, name, "<<shapes>>"), dims, "<<shapes>>");
+  return chooser.finish();
+}
+
+}  // namespace whereran

@@ -1,0 +1,39 @@
+#include "model/pipelines/config_file.hpp"
+
+#include "evidence/json/mapping.hpp"
+#include "os/file.hpp"
+#include "util/encoding.hpp"
+
+namespace whereran {
+
+ConfigFile::ConfigFile(const std::string& path) {
+  constexpr uint64_t kLargestFile = 16U << 20U;
+  constexpr int64_t kLargestSize = 1 << 20;
+  if (!is_file(path)) return;
+  if (file_size(path) > kLargestFile) throw InputError(fmt("{} is over 16 MiB, which no model's settings are", path));
+  const auto is_shallow = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) { return depth <= 2; };
+  // Python writes -Infinity and NaN, which are not JSON.
+  std::string text = decode_text(MappedFile(path).bytes());
+  for (const char* word : {" -Infinity", " Infinity", " NaN"}) text = replace_all(std::move(text), word, " null");
+  const Json json = Json::parse(text, is_shallow, false);
+  if (!json.is_object()) throw InputError(fmt("{} is not a JSON object", path), "copy or export it again");
+  const auto keep = [&](const std::string& key, const Json& value) {
+    if (value.is_string()) texts_[key] = value;
+    int64_t size = value.is_array() ? std::ssize(value) : 0;
+    if (value.is_number_integer()) size = value;
+    if (size > 0 && size <= kLargestSize) sizes_[key] = size;
+  };
+  for (const auto& [key, value] : json.items()) {
+    keep(key, value);
+    if (!value.is_object()) continue;
+    for (const auto& [inner_key, inner] : value.items()) keep(fmt("{}.{}", key, inner_key), inner);
+  }
+}
+
+std::optional<int64_t> ConfigFile::size(const std::string& key) const {
+  return sizes_.contains(key) ? std::optional(sizes_.at(key)) : std::nullopt;
+}
+
+std::string ConfigFile::text(const std::string& key) const { return texts_.contains(key) ? texts_.at(key) : ""; }
+
+}  // namespace whereran

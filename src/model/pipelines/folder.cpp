@@ -1,0 +1,125 @@
+#include "model/pipelines/folder.hpp"
+
+#include <functional>
+
+#include "model/model_file.hpp"
+#include "model/pipelines/diffusion.hpp"
+#include "os/file.hpp"
+#include "util/error.hpp"
+
+namespace whereran {
+namespace {
+
+Strings input_names(const FolderPart& part) {
+  Strings names;
+  if (!part.graph) return names;
+  for (const size_t input : part.graph->inputs) names.push_back(part.graph->values[input].name);
+  return names;
+}
+
+Strings dim_names(const FolderPart& part) {
+  Strings names;
+  if (!part.graph) return names;
+  for (const size_t input : part.graph->inputs) {
+    for (const auto& name : part.graph->values[input].dim_names) {
+      if (!name.empty()) add_unique(names, name);
+    }
+  }
+  return names;
+}
+
+using NamesOf = Strings (*)(const FolderPart&);
+
+/// Calls `give` for each part that has the name, or for the one that it starts with.
+void hand_out(std::vector<FolderPart>& parts, const std::string& name, NamesOf names_of, std::string_view flag,
+              const std::function<void(InputRequest&, const std::string& own_name)>& give) {
+  Strings known;
+  bool is_taken = false;
+  for (FolderPart& part : parts) {
+    const bool is_addressed = name.starts_with(part.name + "/");
+    const Strings names = names_of(part);
+    for (const auto& own : names) add_unique(known, own);
+    if (!is_addressed && !has(names, name)) continue;
+    give(part.inputs.back(), is_addressed ? name.substr(part.name.size() + 1) : name);
+    is_taken = true;
+  }
+  if (!is_taken)
+    throw InputError(fmt("{}: no model in the folder has {}", flag, name),
+                     suggest(name, known, "they have " + join_some(known, 12)));
+}
+
+void hand_out_files(std::vector<FolderPart>& parts, const std::string& argument) {
+  if (const size_t equals = argument.find('='); equals != std::string::npos && !exists(argument)) {
+    return hand_out(
+        parts, argument.substr(0, equals), input_names, "<<inputs>>",
+        [&](InputRequest& own, const std::string& name) { own.files.push_back(name + argument.substr(equals)); });
+  }
+  bool is_taken = false;
+  for (FolderPart& part : parts) {
+    for (const char* ending : {"", ".npz"}) {
+      const std::string path = fmt("{}/{}{}", argument, part.name, ending);
+      if (exists(path)) part.inputs.back().files.push_back(path);
+      is_taken |= exists(path);
+    }
+  }
+  if (is_taken) return;
+  throw InputError(
+      fmt("<<inputs>>: {} {}", argument, exists(argument) ? "does not say which model it is for" : "does not exist"),
+      fmt("give a folder that holds {0} or {0}.npz, as whereran compare --save writes; or PART/INPUT=FILE.npy",
+          parts[0].name));
+}
+
+}  // namespace
+
+std::map<std::string, std::string> list_models(const std::string& folder) {
+  Strings paths;
+  for (const char* pattern : {"*.[oO][nN][nN][xX]", "*.[oO][rR][tT]", "*/*.[oO][nN][nN][xX]", "*/*.[oO][rR][tT]"}) {
+    for (const auto& path : find_paths(folder, pattern)) {
+      if (!is_folder(path)) paths.push_back(path);
+    }
+  }
+  if (paths.empty())
+    throw InputError(fmt("{} is a folder with no model in it, or directly below it", folder),
+                     "give an .onnx or .ort file, or a folder of them");
+  if (paths.size() > kMostParts) {
+    throw InputError(fmt("{} holds {} models, and a pipeline may have {}", folder, paths.size(), kMostParts),
+                     "give one of them, or a folder with fewer");
+  }
+  std::map<std::string, std::string> models;
+  for (const auto& path : paths) {
+    std::string file = path.substr(folder.size());
+    file.erase(0, file.find_first_not_of('/'));
+    std::string name = file.substr(0, file.rfind('.'));
+    if (name.ends_with("/model")) name = parent_folder(name);
+    models[models.contains(name) ? file : name] = path;
+  }
+  return models;
+}
+
+ModelFolder read_folder(const std::string& folder, const std::vector<InputRequest>& shapes, std::optional<int> steps) {
+  ModelFolder result{.pipeline = {.folder = folder}};
+  std::vector<FolderPart>& parts = result.parts;
+  for (const auto& [name, path] : list_models(folder)) {
+    parts.push_back({name, path});
+    if (identify_model(path) == ModelFormat::Onnx) parts.back().graph = read_onnx_model(path, "").graph;
+  }
+  const bool is_diffusion = recognise_diffusion(result, steps);
+  if (steps && !is_diffusion)
+    throw InputError(fmt("<<steps>>: {} is not a Stable Diffusion pipeline", folder),
+                     "one has unet/model.onnx and vae_decoder/model.onnx");
+  for (InputRequest request : shapes) {
+    for (FolderPart& part : parts)
+      part.inputs.push_back({.seed = request.seed, .converts_floats = request.converts_floats});
+    for (const auto& argument : request.files) hand_out_files(parts, argument);
+    for (const auto& [name, dims] : request.shapes)
+      hand_out(parts, name, input_names, "<<shapes>>",
+               [&](InputRequest& own, const std::string& input) { own.shapes[input] = dims; });
+    if (is_diffusion) add_diffusion_shapes(result, std::exchange(request.dims, {}));
+    for (const auto& [name, size] : request.dims)
+      hand_out(parts, name, dim_names, "<<dims>>",
+               [&](InputRequest& own, const std::string& dim) { own.dims[dim] = size; });
+  }
+  return result;
+}
+
+}  // namespace whereran

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "evidence/pipeline.hpp"
+#include "evidence/request.hpp"
+#include "model/graph.hpp"
+
+namespace whereran {
+
+struct FolderPart {
+  std::string name;
+  std::string path;
+  /// Nothing for an .ort model, whose inputs only ORT can read.
+  std::optional<Graph> graph;
+  /// One for each set of shapes.
+  std::vector<InputRequest> inputs;
+  int runs = 1;
+};
+
+struct ModelFolder {
+  /// Its parts are left to the caller, who knows their sessions.
+  Pipeline pipeline;
+  std::vector<FolderPart> parts;
+};
+
+constexpr size_t kMostParts = 64;
+
+/// The models in a folder and in those directly below it, by their names as parts. Throws InputError if there are none.
+std::map<std::string, std::string> list_models(const std::string& folder);
+
+/// Gives each model what it has a use for: the dimensions and inputs that it names, those named as PART/INPUT, and from
+/// a folder of inputs the one with its name. Throws InputError for one that no model has a use for.
+ModelFolder read_folder(const std::string& folder, const std::vector<InputRequest>& shapes, std::optional<int> steps);
+
+}  // namespace whereran

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "operations/operation.hpp"
+
+namespace whereran {
+
+struct CheckOptions {
+  SessionOptions session;
+  Allowances allowances;
+  /// Warm runs. Without it, as many as fit in about a second.
+  std::optional<int> runs;
+  /// Gives CUDA's placement with no GPU, for one of compute capability `sm`.
+  bool predict = false;
+  std::optional<int> sm;
+  /// Also notes patterns that ORT could have fused.
+  bool notes_fusion = false;
+};
+
+/// Where does a model run, why, and at what cost?
+Result<Report> check(const CheckOptions& options, const Context& context);
+
+}  // namespace whereran

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "operations/operation.hpp"
+
+namespace whereran {
+
+struct ImageOptions {
+  /// A container image, or a Compose or Kubernetes file, which takes no other option but the allowances.
+  std::string target;
+  Allowances allowances;
+  /// Its providers, preload and time-out are used.
+  RuntimeOptions runtime;
+  std::string tag;
+  std::string platform;
+  /// Each is NAME=VALUE.
+  Strings env;
+  /// Of the host that the image is meant for.
+  std::optional<std::string> driver;
+  std::optional<int> sm;
+};
+
+/// Will this container work, and what is dead weight?
+Result<Report> audit_container(const ImageOptions& options, const Context& context);
+
+}  // namespace whereran

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "operations/operation.hpp"
+
+namespace whereran {
+
+/// One end of the range of shapes that is served. What it leaves out is as the session has it.
+struct ShapeBound {
+  std::map<std::string, Dims> shapes;
+  std::map<std::string, int64_t> dims;
+
+  [[nodiscard]] bool empty() const { return shapes.empty() && dims.empty(); }
+};
+
+struct PrebuildOptions {
+  /// Its `prebuilt` is the folder to write.
+  SessionOptions session;
+  Allowances allowances;
+  /// Without it, the first that works for the provider.
+  std::optional<Artifact> kind;
+  ShapeBound least;
+  ShapeBound most;
+  /// The user has a [[model]] for it already, so the report gives only the keys to change.
+  bool has_config = false;
+};
+
+/// Compiles ahead, and proves that a start then compiles nothing.
+Result<Report> prebuild(const PrebuildOptions& options, const Context& context);
+
+/// Is the folder `session.prebuilt` current, and does it load without compiling? With no model, its manifest names one.
+Result<Report> verify_build(const SessionOptions& session, const Allowances& allowances, const Context& context);
+
+}  // namespace whereran

@@ -1,0 +1,120 @@
+#include "operations/targets.hpp"
+
+#include "client/build_folder.hpp"
+#include "client/collect.hpp"
+#include "evidence/settings.hpp"
+#include "host/libraries/packages.hpp"
+#include "host/libraries/runtime_finder.hpp"
+#include "host/machine.hpp"
+#include "model/model_file.hpp"
+#include "model/pipelines/folder.hpp"
+
+namespace whereran {
+namespace {
+
+bool was_cut_short(const Evidence& evidence) {
+  return !evidence.sessions.empty() && evidence.sessions.back().ending.end == End::Interrupted;
+}
+
+SessionEvidence check_part(const Target::Part& part, const RuntimeLocation& runtime, const Machine& machine,
+                           const Context& context) {
+  const std::string name = printable(part.model.name);
+  const auto on_step = [&](Step step) { context.on_progress(fmt("{}{}{}...", name, name.empty() ? "" : ": ", step)); };
+  SessionSpec spec = part.spec;
+  spec.runtime = runtime;
+  try {
+    spec = with_prebuilt(std::move(spec), part.plan);
+    SessionEvidence session = collect_check(spec, part.plan, machine, context, on_step);
+    const bool is_built = !engine_folder(spec.model, {}).empty();
+    if (!spec.prebuilt.empty()) session.engine = look_at_engine(spec.prebuilt, is_built ? spec.source : spec.model);
+    if (session.engine && session.engine->manifest && spec.model != part.spec.model) {
+      Options& asked = session.engine->asked.emplace(tweaks_in(part.spec));
+      const Options& built_with = session.engine->manifest->key.options;
+      if (part.spec.providers.empty()) asked.insert(built_with.begin(), built_with.end());
+    }
+    return session;
+  } catch (const InputError& error) {
+    throw error.about(name);
+  }
+}
+
+Subject check_target(const Target& target, const RuntimeLocation& runtime, Evidence& evidence, const Context& context) {
+  Subject subject;
+  if (target.pipeline) {
+    subject.pipeline = evidence.pipelines.size();
+    evidence.pipelines.push_back(*target.pipeline);
+  }
+  for (const Target::Part& part : target.parts) {
+    TimedModel model = part.model;
+    model.session = evidence.sessions.size();
+    // A part that was never reached still counts against its pipeline.
+    evidence.sessions.push_back(
+        was_cut_short(evidence)
+            ? SessionEvidence{.request = part.spec, .ending = evidence.sessions.back().ending, .plan = part.plan}
+            : check_part(part, runtime, evidence.machine, context));
+    if (target.pipeline) evidence.pipelines.back().parts.push_back({model.name, model.session, model.runs_in_a_pass});
+    if (model.runs_in_a_pass > 0) subject.models.push_back(std::move(model));
+  }
+  return subject;
+}
+
+}  // namespace
+
+std::vector<RuntimeLocation> find_runtimes(const RuntimeOptions& options, const Context& context) {
+  const Preload preload = options.preload.value_or(Preload::None);
+  std::vector<RuntimeLocation> runtimes;
+  for (const auto& given : options.runtimes) {
+    RuntimeLocation found = find_runtime(given, context);
+    if (!std::ranges::contains(runtimes, found.library, &RuntimeLocation::library))
+      runtimes.push_back(std::move(found));
+  }
+  if (runtimes.empty()) runtimes.push_back(find_runtime(std::nullopt, context));
+  for (RuntimeLocation& runtime : runtimes) {
+    runtime.preload = preload;
+    runtime.preloaded =
+        preloaded_libraries(runtime, preload, options.timeout_seconds.value_or(SessionSpec().timeout_seconds), context);
+  }
+  context.throw_if_cancelled();
+  return runtimes;
+}
+
+Target read_target(const SessionSpec& spec, const CheckPlan& plan, std::vector<InputRequest> more_shapes,
+                   std::optional<int> steps) {
+  if (!is_folder(spec.model)) {
+    identify_model(spec.model);
+    if (steps) throw InputError(fmt("<<steps>>: {} is one model, and not a Stable Diffusion folder", spec.model));
+    return {{{spec, plan, {.more_shapes = std::move(more_shapes)}}}};
+  }
+  more_shapes.insert(more_shapes.begin(), spec.inputs);
+  const ModelFolder folder = read_folder(spec.model, more_shapes, steps);
+  Target target{.pipeline = folder.pipeline};
+  for (const FolderPart& part : folder.parts) {
+    const TimedModel model{0, part.name, {part.inputs.begin() + 1, part.inputs.end()}, part.runs};
+    SessionSpec& own = target.parts.emplace_back(spec, plan, model).spec;
+    own.model = part.path;
+    own.inputs = part.inputs.at(0);
+    if (!own.prebuilt.empty()) own.prebuilt += "/" + part.name;
+  }
+  return target;
+}
+
+CheckedTargets check_targets(const std::vector<Target>& targets, const RuntimeOptions& options,
+                             const Context& context) {
+  const auto runtimes = find_runtimes(options, context);
+  Evidence evidence{.machine = describe_machine()};
+  std::vector<Subject> subjects;
+  for (Target target : targets) {
+    for (Target::Part& part : target.parts) part.plan.has_other_runtimes = runtimes.size() > 1;
+    for (const RuntimeLocation& runtime : runtimes) {
+      try {
+        if (!was_cut_short(evidence)) subjects.push_back(check_target(target, runtime, evidence, context));
+      } catch (const InputError& error) {
+        throw error.about(targets.size() == 1 || error.error().message.contains(target.path()) ? "" : target.path());
+      }
+    }
+  }
+  if (was_cut_short(evidence)) subjects.clear();
+  return {std::move(evidence), std::move(subjects)};
+}
+
+}  // namespace whereran

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "client/timing/timed_subject.hpp"
+#include "config/options.hpp"
+
+namespace whereran {
+
+/// A model, or the models of a folder, before a runtime is chosen.
+struct Target {
+  struct Part {
+    SessionSpec spec;
+    CheckPlan plan;
+    /// Its session is not set yet.
+    TimedModel model;
+  };
+  std::vector<Part> parts;
+  std::optional<Pipeline> pipeline;
+
+  [[nodiscard]] const std::string& path() const { return pipeline ? pipeline->folder : parts.at(0).spec.model; }
+};
+
+/// `spec.model` is a file or a folder. `more_shapes` are further sets of inputs. Throws InputError.
+Target read_target(const SessionSpec& spec, const CheckPlan& plan, std::vector<InputRequest> more_shapes = {},
+                   std::optional<int> steps = std::nullopt);
+
+/// Each once, with what it preloads. Throws InputError.
+std::vector<RuntimeLocation> find_runtimes(const RuntimeOptions& options, const Context& context);
+
+struct CheckedTargets {
+  Evidence evidence;
+  /// Empty if it was cancelled.
+  std::vector<Subject> subjects;
+};
+
+/// Finds the runtimes, and checks every target on each. Throws InputError.
+CheckedTargets check_targets(const std::vector<Target>& targets, const RuntimeOptions& options, const Context& context);
+
+}  // namespace whereran

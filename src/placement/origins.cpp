@@ -1,0 +1,137 @@
+#include "placement/origins.hpp"
+
+#include "catalog/operators.hpp"
+
+namespace whereran {
+namespace {
+
+constexpr size_t kMostFusedNodes = 32;
+
+void retype(Value& value, Element type) {
+  value.type = type;
+  value.constant = {};
+}
+
+}  // namespace
+
+OriginFinder::OriginFinder(const Graph& model, const Graph& final_graph, const PlacementLog& log)
+    : model_(model), final_(final_graph), log_(log), lineage_(trace_lineage(model)) {
+  for (const Node& node : model.nodes) by_name_.try_emplace(node.name, &node);
+}
+
+std::optional<LoneNode> OriginFinder::find(PlacedNode& placed, const Node* node) const {
+  const auto namesake = by_name_.find(placed.name);
+  const bool is_unchanged = namesake != by_name_.end() && namesake->second->op == placed.op;
+  if (!is_unchanged && node != nullptr && changes_layout_for_cpu(*node)) {
+    placed.serves_cpu_nodes = true;
+    return std::nullopt;
+  }
+  // ORT puts a node into the CPU's layout under a name that is made from its own.
+  const auto renamed = by_name_.find(placed.name.substr(0, placed.name.rfind("_token_")));
+  if (node != nullptr && renamed != by_name_.end() && renamed->second->op == placed.op &&
+      renamed->second->domain != placed.domain)
+    return from_model(*renamed->second, node);
+  if (!is_unchanged && (placed.domain.starts_with("com.microsoft") || !log_.declined.contains(placed.name))) {
+    const auto candidates = fused_into(placed, node);
+    for (const Node* candidate : candidates) {
+      if (log_.declined.contains(candidate->name) &&
+          (candidates.size() > 1 || placed.domain.starts_with("com.") || node == nullptr)) {
+        return from_model(*candidate, node);
+      }
+    }
+    if (!candidates.empty() && (node == nullptr || placed.domain.starts_with("com.microsoft"))) {
+      placed.forced_to_cpu = log_.forced.contains(candidates[0]->name);
+      return from_model(*candidates[0], node);
+    }
+  }
+  if (node == nullptr) return std::nullopt;
+  LoneNode lone = cut_out(final_, *node);
+  for (auto& input : lone.inputs) {
+    if (input && input->name.starts_with(op::kCastPrefix)) retype(*input, Element::Float16);
+  }
+  return lone;
+}
+
+bool OriginFinder::is_in_model(const LoneNode& node) const {
+  const auto found = by_name_.find(node.name);
+  return found != by_name_.end() && found->second->op == node.op && found->second->inputs.size() == node.inputs.size();
+}
+
+Element OriginFinder::result_type(const std::string& node) const {
+  const auto found = by_name_.find(node);
+  if (found == by_name_.end() || found->second->outputs.empty() || found->second->outputs[0] == kOmitted)
+    return Element::Unknown;
+  const size_t result = found->second->outputs[0];
+  const Value* placed = final_.find_value(model_.values[result].name);
+  return placed != nullptr && placed->type != Element::Unknown ? placed->type : lineage_[result].type;
+}
+
+/// The CPU runs quantized convolutions and pools with their channels last.
+bool OriginFinder::changes_layout_for_cpu(const Node& node) const {
+  if (node.op != "Transpose" || node.inputs.empty() || node.outputs.empty()) return false;
+  std::vector<size_t> neighbours = final_.values[node.outputs[0]].consumers;
+  neighbours.push_back(final_.values[node.inputs[0]].producer);
+  return std::ranges::any_of(neighbours, [&](size_t index) {
+    return index != kOmitted && final_.nodes[index].domain == "com.microsoft" &&
+           (final_.nodes[index].integer("channels_last", 0) == 1 || final_.nodes[index].op == "NhwcMaxPool");
+  });
+}
+
+/// The model's nodes between the fused node's inputs and its outputs, heaviest first.
+std::vector<const Node*> OriginFinder::fused_into(const PlacedNode& placed, const Node* node) const {
+  Strings pending;
+  // A node in the CPU's blocked layout is named after the model's tensor that it makes.
+  if (placed.name.ends_with("_nchwc")) pending.push_back(placed.name.substr(0, placed.name.rfind("_nchwc")));
+  for (const size_t output : placed.outputs)
+    pending.push_back(replace_all(final_.values[output].name, op::kCastPrefix, ""));
+  const size_t own = pending.size();
+  std::vector<const Node*> found;
+  if (node == nullptr) {
+    // Other fusions add to the name of one of their nodes.
+    for (const auto& name : {replace_all(placed.name, "fused ", ""), placed.name.substr(0, placed.name.rfind('/'))}) {
+      if (by_name_.contains(name)) add_unique(found, by_name_.at(name));
+    }
+  }
+  for (size_t at = 0; at < pending.size() && found.size() < kMostFusedNodes; ++at) {
+    const Value* value = model_.find_value(pending[at]);
+    if (value == nullptr || value->producer == kOmitted || (at >= own && survives(value->name))) continue;
+    const Node& producer = model_.nodes[value->producer];
+    if (has(found, &producer)) continue;
+    found.push_back(&producer);
+    // The blocked layout renames every tensor, so only the operator itself marks where such a node begins.
+    if (placed.name.ends_with("_nchwc") && !is_one_of(producer.op, {"Add", "Relu", "BatchNormalization"})) break;
+    for (const size_t input : producer.inputs) {
+      if (input != kOmitted) pending.push_back(model_.values[input].name);
+    }
+  }
+  std::ranges::stable_partition(found,
+                                [](const Node* part) { return contains_any(part->op, {"Conv", "MatMul", "Gemm"}); });
+  return found;
+}
+
+bool OriginFinder::survives(const std::string& tensor) const {
+  return final_.find_value(tensor) != nullptr || final_.find_value(std::string(op::kCastPrefix) + tensor) != nullptr;
+}
+
+LoneNode OriginFinder::from_model(const Node& origin, const Node* fused) const {
+  LoneNode lone = cut_out(model_, origin);
+  const Value* first = fused != nullptr ? final_.input_of(*fused, 0) : nullptr;
+  for (size_t slot = 0; slot < lone.inputs.size(); ++slot) {
+    std::optional<Value>& input = lone.inputs[slot];
+    if (!input || input->type != Element::Unknown || !input->other_type.empty()) continue;
+    const Value* known = final_.find_value(input->name);
+    if (known != nullptr && known->type != Element::Unknown) {
+      input->type = known->type;
+      input->dims = known->dims;
+    } else if (const Element traced = lineage_[origin.inputs[slot]].type; traced != Element::Unknown) {
+      input->type = traced;
+    } else if (survives(input->name) || (first != nullptr && first->name.starts_with(op::kCastPrefix))) {
+      input->type = Element::Float16;
+    } else {
+      input->type = first != nullptr ? first->type : Element::Float32;
+    }
+  }
+  return lone;
+}
+
+}  // namespace whereran

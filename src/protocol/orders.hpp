@@ -1,0 +1,68 @@
+#pragma once
+
+#include "evidence/bench.hpp"
+#include "evidence/evidence.hpp"
+#include "measure/statistics/series.hpp"
+
+/// What passes to and from a worker that keeps its sessions, and runs them when it is told to.
+namespace whereran {
+
+enum class Action : uint8_t {
+  /// Makes the next session, and runs it once.
+  Load,
+  Run,
+  /// With the first shapes alone: from and to the host, or with the tensors left on the device.
+  RunFirstShapes,
+  RunOnDevice,
+  /// Looks at its own devices and memory.
+  Describe,
+  /// See worker/outputs/trials.hpp.
+  SaveOutputs,
+  CheckOutputs
+};
+constexpr auto names_of(Action /*tag*/) {
+  return std::array{"load", "run", "run-first-shapes", "run-on-device", "describe", "save-outputs", "check-outputs"};
+}
+
+struct SavedOutputs {
+  std::string folder;
+  /// The provider options that they were made with set the tolerance, so a coarser option gets no wider one.
+  std::vector<ProviderChoice> providers;
+  /// Which sets of inputs have outputs there. Empty if none is the same in each run.
+  std::vector<size_t> sets;
+  /// Other values in the inputs gave other outputs, so a stale one would show.
+  bool follow_inputs = false;
+};
+
+struct Order {
+  Action action = Action::Run;
+  /// Which of its sessions.
+  size_t part = 0;
+  Burst burst;
+  /// For Load. The request has the first shapes.
+  std::optional<SessionSpec> request;
+  std::vector<InputRequest> more_shapes;
+  /// A fresh path for the graph as ORT has optimised it.
+  std::string save_optimised_to;
+  /// For CheckOutputs; and for SaveOutputs, its folder.
+  std::optional<SavedOutputs> saved;
+};
+
+struct Reply {
+  /// If not, the part's Observations say why; or for RunOnDevice and CheckOutputs, `refusal` does.
+  bool is_done = false;
+  std::string refusal;
+  BurstResult runs;
+  /// For Load.
+  ColdStart cold_start;
+  std::vector<ShapeSet> shape_sets;
+  uint64_t copied_bytes = 0;
+  Strings outputs;
+  std::optional<SavedOutputs> saved;
+  /// For Describe.
+  std::optional<Arena> arena;
+  std::optional<uint64_t> peak_rss_bytes;
+  Strings cache_written;
+};
+
+}  // namespace whereran

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "report/views/view.hpp"
+
+namespace whereran {
+
+/// A session that bench timed, under the name that its column gets.
+struct Timed {
+  std::string name;
+  const SessionReport* session;
+};
+
+/// Of one model, of several side by side, or of a pipeline's parts. `timed` must not be empty.
+Answer times_answer(const std::vector<Timed>& timed);
+
+/// The same for a pipeline, headed by the time of one image or pass.
+Answer pass_answer(const PipelineReport& pipeline, const std::vector<Timed>& timed);
+
+}  // namespace whereran

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "report/views/view.hpp"
+
+namespace whereran {
+
+/// For bench, compare, and any report with a pipeline: the verdicts first, and then the figures.
+std::vector<Answer> subject_answers(const Report& report);
+
+}  // namespace whereran

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "catalog/finding_codes.hpp"
+#include "evidence/evidence.hpp"
+#include "rules/report.hpp"
+
+/// The rules that find root causes in what lies below a provider.
+namespace whereran {
+
+/// A provider that failed, or that doctor was asked about.
+struct SuspectProvider {
+  const ProviderAttempt& attempt;
+  const ProviderSetup& setup;
+  /// Whose GPU it needs; empty if anyone's will do.
+  std::string_view vendor;
+  /// The real loader took its library and all that this links. What was seen to happen outranks any reckoning.
+  bool was_linked = false;
+  /// It ran a node on real hardware, so its driver and its device are in order.
+  bool works = false;
+
+  /// Nothing if its option is not a number.
+  [[nodiscard]] std::optional<int64_t> device_index() const {
+    const Options& options = attempt.choice.options;
+    return options.contains("device_id") ? parse_integer(options.at("device_id")) : 0;
+  }
+};
+
+struct Circumstances {
+  const Machine& machine;
+  const Setup& setup;
+  const RuntimeLocation& runtime;
+  std::vector<SuspectProvider> suspects;
+  /// An application made the session, so whereran's flags are no cure.
+  bool is_watched = false;
+  /// It is of an image's files, so no fix has been tried, and a fix is a line of a Dockerfile.
+  bool is_image = false;
+
+  /// The end of a help text.
+  [[nodiscard]] std::string to_accept_the_cpu() const;
+
+  [[nodiscard]] bool is_in_container() const { return setup.container.tool != ContainerTool::None; }
+  [[nodiscard]] std::optional<std::string> variable(const std::string& name) const;
+  [[nodiscard]] bool has_device(DeviceKind kind) const;
+};
+
+struct Cause {
+  Finding finding;
+  /// Those that it keeps from working.
+  Strings providers;
+};
+
+using Causes = std::vector<Cause>;
+
+/// Packages, then libraries, then drivers and devices: the order in which to put them right.
+Causes diagnose(const Machine& machine, const SessionEvidence& evidence, const SessionReport& report);
+
+/// The code of the first error that keeps the provider from working. With an empty `provider`, any provider.
+std::optional<Code> cause_for(const Causes& causes, const std::string& provider);
+
+/// Whether an application's session has failed some runs, and still completes others on its provider.
+bool has_recovered(const SessionEvidence& evidence);
+
+/// With an empty `vendor`, any of the three. A server's management controller is a display device, but no GPU.
+bool has_gpu(const Machine& machine, std::string_view vendor = {});
+/// When whereran chooses, it also tries providers for GPUs that the machine may not have. So does an application that
+/// lists those of every vendor and system.
+bool was_only_a_guess(const Machine& machine, const SessionReport& report, const ProviderAttempt& attempt);
+
+std::optional<Finding> cpu_quota(const Container& container);
+
+void add_package_causes(const Circumstances& facts, const SessionReport& report, Causes& causes);
+void add_library_causes(const Circumstances& facts, Causes& causes);
+std::optional<Finding> nvidia_driver_fault(const Circumstances& facts, const SuspectProvider& suspect);
+std::optional<Finding> architecture_fault(const Circumstances& facts, const SuspectProvider& suspect);
+std::optional<Finding> predicted_architecture_fault(const SessionEvidence& evidence);
+std::optional<Finding> cudnn_for_other_cuda(const Circumstances& facts, const SuspectProvider& suspect);
+std::optional<Finding> amd_fault(const Circumstances& facts);
+std::optional<Finding> intel_fault(const Circumstances& facts, const SuspectProvider& suspect);
+std::optional<Finding> vulkan_fault(const Circumstances& facts);
+
+/// For any vendor: a node that starts with one of `prefixes` and cannot be opened, if none that starts the same can.
+std::optional<Finding> access_fault(const Circumstances& facts, std::initializer_list<DeviceKind> kinds,
+                                    std::string_view vendor = {});
+Finding container_has_no_gpu(const Circumstances& facts, std::string_view vendor);
+/// If one of these variables lets no GPU through.
+std::optional<Finding> hidden_by_variable(const Circumstances& facts, const Strings& names);
+Finding missing_capability(const Circumstances& facts, std::string_view capability);
+/// Whether NVIDIA's toolkit was told which capabilities to mount, and this is not among them.
+bool lacks_capability(const Circumstances& facts, std::string_view capability);
+
+}  // namespace whereran

@@ -1,0 +1,95 @@
+#include <algorithm>
+
+#include "catalog/providers.hpp"
+#include "rules/causes/diagnosis.hpp"
+#include "rules/causes/remedies.hpp"
+
+namespace whereran {
+namespace {
+
+/// The provider that a wheel is installed for; empty for the CPU's.
+std::string provider_of(const Wheel& wheel) {
+  const std::string flavour = wheel.name.substr(wheel.name.rfind('-') + 1);
+  const auto shipped = std::ranges::find(providers(), wheel.name, &Provider::package);
+  if (shipped != providers().end()) return std::string(shipped->id);
+  return find_provider(flavour) != nullptr && flavour != kCpu ? provider_id(flavour) : "";
+}
+
+std::optional<Finding> broken_package(const Circumstances& facts, const SessionReport& report) {
+  const Packages& packages = facts.setup.packages;
+  const Installer installer(facts.runtime, packages);
+  const Wheel wheel = packages.runtimes.empty() ? Wheel{.name = "onnxruntime"} : packages.runtimes[0];
+  const std::string again =
+      installer.prefers_conda()
+          ? installer.conda_install({"--force-reinstall", "onnxruntime"})
+          : installer.pip_install(
+                {"--force-reinstall", wheel.name + (wheel.version.empty() ? "" : "==" + wheel.version)});
+  if (!packages.import_error.empty()) {
+    return Finding{.code = Code::PackageBroken,
+                   .message = "`import onnxruntime` fails in this environment",
+                   .evidence = {{"Python said", packages.import_error}},
+                   .help = again};
+  }
+  // whereran passes over a provider whose library is not there, which is right for npm's package, and not for a wheel.
+  const Provider* provider = find_provider(provider_of(wheel));
+  const bool is_expected = packages.runtimes.size() == 1 && provider != nullptr && provider->automatic_rank > 0 &&
+                           has(report.built_in, provider->id);
+  if (!is_expected || !report.automatic || report.verdict != Verdict::Cpu) return std::nullopt;
+  return Finding{
+      .code = Code::PackageBroken, .message = fmt("{} has lost its {}", wheel.name, provider->library), .help = again};
+}
+
+}  // namespace
+
+void add_package_causes(const Circumstances& facts, const SessionReport& report, Causes& causes) {
+  if (const auto broken = broken_package(facts, report)) causes.push_back({*broken});
+  // An application often asks for the CPU only because the build lists nothing else.
+  const bool wants_a_gpu = report.automatic || facts.is_watched;
+  if (!wants_a_gpu && report.verdict == Verdict::Cpu) return;
+  const std::vector<Wheel>& wheels = facts.setup.packages.runtimes;
+  // conda's CUDA build calls itself both onnxruntime and onnxruntime-gpu.
+  if (wheels.size() < 2 || std::ranges::all_of(wheels, [](const Wheel& wheel) { return wheel.installer == "conda"; }))
+    return;
+
+  // Records do not say which wheel came last. The library that is in place does.
+  const auto is_for_gpu = [](const Wheel& wheel) { return !provider_of(wheel).empty(); };
+  const auto is_lost = [&](const Wheel& wheel) {
+    return is_for_gpu(wheel) && !has(report.built_in, provider_of(wheel));
+  };
+  const auto package_of = [](const std::string& id) { return descriptor_of(id).package; };
+  const auto is_missed = [&](const Wheel& wheel) {
+    return is_lost(wheel) && (has(report.requested, provider_of(wheel)) || (report.active.size() < 2 && wants_a_gpu) ||
+                              std::ranges::contains(report.requested, wheel.name, package_of));
+  };
+  const auto missed = std::ranges::find_if(wheels, is_missed);
+  auto kept = missed != wheels.end() ? missed : std::ranges::find_if(wheels, [&](const Wheel& wheel) {
+    return is_for_gpu(wheel) && !is_lost(wheel);
+  });
+  if (kept == wheels.end()) kept = wheels.begin();
+
+  Cause cause{
+      {.code = Code::PackageShadowed,
+       .severity = Severity::Warning,
+       .message = "several ONNX Runtime packages share one folder, so upgrading or removing one breaks the others"}};
+  if (missed != wheels.end()) {
+    cause.finding.severity = Severity::Error;
+    cause.finding.message = fmt("{} is installed, but another package has overwritten its files", missed->name);
+    cause.providers = report.requested;
+  }
+  Strings names;
+  for (const Wheel& wheel : wheels) {
+    cause.finding.evidence.push_back({"installed", fmt("{} {}{}", wheel.name, wheel.version,
+                                                       wheel.installer.empty() ? "" : ", by " + wheel.installer)});
+    if (wheel.installer != "conda") add_unique(names, wheel.name);
+  }
+  cause.finding.evidence.push_back(
+      {"in place", fmt("{}, with {}", report.runtime.version.value_or(""), join(report.built_in))});
+  const Installer installer(facts.runtime, facts.setup.packages);
+  cause.finding.help =
+      fmt("{}, then {}", installer.pip_uninstall(names),
+          kept->installer == "conda" ? installer.conda_install({"--force-reinstall", "onnxruntime=*=*cuda*"})
+                                     : installer.pip_install({kept->name + "==" + kept->version}));
+  causes.push_back(std::move(cause));
+}
+
+}  // namespace whereran

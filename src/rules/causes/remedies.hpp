@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "evidence/evidence.hpp"
+
+/// Commands for the user's own environment, quoted for a shell and set between backticks.
+namespace whereran {
+
+class Installer {
+ public:
+  Installer(const RuntimeLocation& runtime, const Packages& packages) : runtime_(runtime), packages_(packages) {}
+
+  [[nodiscard]] bool has_pip() const { return !runtime_.interpreter.empty(); }
+  /// The runtime came from conda, so its libraries should too.
+  [[nodiscard]] bool prefers_conda() const {
+    return !packages_.conda_prefix.empty() && (runtime_.from_conda || !has_pip());
+  }
+
+  [[nodiscard]] std::string pip_install(const Strings& requirements) const;
+  [[nodiscard]] std::string pip_uninstall(const Strings& names) const;
+  [[nodiscard]] std::string conda_install(const Strings& requirements) const;
+
+ private:
+  [[nodiscard]] std::string pip(std::string_view verb, const Strings& words) const;
+
+  const RuntimeLocation& runtime_;
+  const Packages& packages_;
+};
+
+/// The line that puts these folders first on LD_LIBRARY_PATH.
+std::string prepend_to_library_path(const Machine& machine, const Strings& folders);
+/// The line that takes these folders off it. Nothing if none is on it.
+std::optional<std::string> remove_from_library_path(const Machine& machine, const Strings& folders);
+
+/// How to give a container of this tool a GPU of this vendor.
+std::string pass_gpu(ContainerTool tool, std::string_view vendor);
+
+}  // namespace whereran

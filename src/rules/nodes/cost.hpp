@@ -1,0 +1,9 @@
+#pragma once
+
+#include "rules/nodes/placement.hpp"
+
+namespace whereran {
+
+Cost work_out_cost(const PlacedGraph& graph, const Flow& flow, const Roles& roles, const ProviderOrder& provider_order);
+
+}  // namespace whereran

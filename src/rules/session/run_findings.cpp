@@ -1,0 +1,182 @@
+#include "catalog/messages.hpp"
+#include "rules/session/findings.hpp"
+#include "util/units.hpp"
+
+namespace whereran {
+namespace {
+
+constexpr size_t kMostSuspects = 3;
+
+Finding not_loaded(const SessionCase& session, const Findings& earlier) {
+  const std::string& message = session.evidence.seen.load_error;
+  const std::string subject = fmt("ONNX Runtime {} cannot load the model", session.report.runtime.version.value_or(""));
+  std::optional<Finding> finding = finding_for_fault(subject, {message});
+  if (!finding && session.evidence.watched) {
+    finding = {.code = Code::ModelNotLoaded,
+               .severity = Severity::Warning,
+               .message = subject,
+               .help = "if the application expects that, nothing needs fixing"};
+  }
+  if (!finding && classify_message(message) == Fault::UnknownOperator) {
+    finding = {
+        .code = Code::ModelNotLoaded,
+        .message = subject + ": it does not know one of its operators",
+        .help = "use a runtime that has it; or if it is a custom operator, give its library with --custom-ops PATH"};
+  }
+  if (!finding) {
+    const bool lacks_kernel = classify_message(message) == Fault::NoKernel;
+    finding = {.code = Code::ModelNotLoaded,
+               .message = subject + (lacks_kernel ? ": no provider that loaded has a kernel for one of its nodes"
+                                                  : ": it needs the CPU, which the session's settings forbid"),
+               .help = lacks_kernel ? "load the provider that the model was made for, or use another export of it"
+                                    : "check without session.disable_cpu_ep_fallback, to see which nodes need the CPU"};
+    const auto cause = std::ranges::find(earlier, Severity::Error, &Finding::severity);
+    if (cause != earlier.end() && cause->code != Code::NoAccelerator) finding->caused_by = cause->code;
+  }
+  finding->evidence.push_back({"ORT said", message});
+  return *finding;
+}
+
+Finding inputs_needed(const SessionCase& session, const RunFailure& failure) {
+  Finding finding{.code = Code::InputsNeeded, .severity = Severity::Warning};
+  if (!failure.attempted) {
+    finding.message =
+        fmt("the model was not run: its input {} is not a tensor", join_some(failure.suspects, kMostSuspects));
+    finding.help = "whereran feeds only tensors. The placement holds without a run";
+    return finding;
+  }
+  finding.message = fmt("the model does not run on generated inputs; the likeliest cause is {}", failure.suspects[0]);
+  for (const auto& name : failure.suspects) {
+    const auto input = std::ranges::find(session.report.inputs, name, &InputUsed::name);
+    if (input == session.report.inputs.end() || finding.evidence.size() == kMostSuspects) continue;
+    finding.evidence.push_back(
+        {"generated", fmt("{}: {} {}, {}", name, element_name(input->type), shape_text(input->dims), input->values)});
+  }
+  finding.evidence.push_back({"ORT said", failure.message});
+  finding.help =
+      fmt("save a real value with numpy.save, and give it with `--inputs {}`. If only a size is wrong, change it with "
+          "--shape or --dim",
+          shell_quote(failure.suspects[0] + "=FILE.npy"));
+  return finding;
+}
+
+Finding failed_run(const SessionCase& session, const RunFailure& failure) {
+  std::optional<Finding> finding = finding_for_fault("the run failed", {failure.message});
+  const bool has_own_inputs = !session.report.has_test_model();
+  if (!finding && has_own_inputs && failure.fails_on_cpu != false && !failure.suspects.empty())
+    return inputs_needed(session, failure);
+  if (!finding && failure.fails_on_cpu == true && !session.report.inputs.empty()) {
+    finding = {
+        .code = Code::InputsRejected,
+        .message = session.report.timing.runs > 0
+                       ? "the given inputs are out of range: the provider does not check, and the CPU refuses them"
+                       : "the model fails on the given inputs, on the CPU too",
+        .help = "correct the inputs that feed the node that ORT names"};
+  }
+  if (!finding) {
+    finding = {.code = Code::RunFailed,
+               .message = failure.fails_on_cpu == false ? fmt("the run fails on {}, and works on the CPU",
+                                                              join(session.provider_order.accelerators))
+                                                        : "the run fails",
+               .help = "try a newer runtime, or change the node that ORT names"};
+    if (failure.fails_on_cpu == false && lower(session.report.model).ends_with(".ort")) {
+      finding->help =
+          "ORT inserts no copies into an .ort model, so it fails if any node is on the CPU: use the .onnx file";
+    }
+  }
+  finding->evidence.push_back({"ORT said", failure.message});
+  return *finding;
+}
+
+Finding some_runs_failed(const SessionCase& session, const RunFailure& failure) {
+  const Alike& alike = session.evidence.watched->alike;
+  const std::string subject =
+      fmt("{} of {} failed on {}", count_text(alike.failed_runs), counted(alike.failed_runs + alike.runs, "run"),
+          join(session.provider_order.accelerators));
+  Finding finding =
+      finding_for_fault(subject, {failure.message})
+          .value_or(Finding{.code = Code::RunFailed,
+                            .message = subject,
+                            .help = "the session stays on its provider. Refuse the inputs that fail, such as ones that "
+                                    "are too large, before they reach it"});
+  finding.severity = Severity::Warning;
+  finding.evidence.push_back({"ORT said", failure.message});
+  return finding;
+}
+
+std::string step_text(const SessionEvidence& evidence) {
+  const auto& attempts = evidence.seen.attempts;
+  if (evidence.ending.step == Step::LoadingProvider && !attempts.empty() && !attempts.back().outcome) {
+    return fmt("loading the {} provider", attempts.back().choice.id);
+  }
+  return std::string(name_of(evidence.ending.step));
+}
+
+Finding early_end(const SessionEvidence& evidence) {
+  const Ending& ending = evidence.ending;
+  const std::string step = step_text(evidence);
+  if (ending.end == End::Interrupted) {
+    return {.code = Code::Interrupted,
+            .severity = Severity::Warning,
+            .message = fmt("the check was stopped by {} while {}", ending.cause, step),
+            .help = "run it again for the whole answer"};
+  }
+  Finding finding{.code = Code::RuntimeCrashed,
+                  .message = fmt("ONNX Runtime crashed while {}: {}", step, ending.cause)};
+  finding.help = ending.step == Step::LoadingProvider
+                     ? "check that the provider's driver is installed: some builds crash without it"
+                     : "try a newer runtime, or --provider cpu to see whether the provider is the cause";
+  if (ending.cause.starts_with("SIGKILL"))
+    finding.help = "the kernel sends SIGKILL when memory runs out: check the limit";
+  if (ending.end == End::Hung) {
+    finding = {.code = Code::RuntimeHung,
+               .message = fmt("ONNX Runtime did not answer for {} s while {}", evidence.request.timeout_seconds, step),
+               .help = "if the model is only slow to load or run, raise --timeout"};
+  }
+  // These steps give the runtime models that the application never would.
+  if (!evidence.plan.is_for_gate && (ending.step == Step::Probing || ending.step == Step::LocatingMismatch)) {
+    finding = {.code = Code::AnalysisIncomplete,
+               .severity = Severity::Warning,
+               .message = finding.message,
+               .help = "the model itself had run by then, so the verdict holds"};
+  }
+  // On a GPU the application may well load the model.
+  if (evidence.plan.predicts && finding.code != Code::AnalysisIncomplete) {
+    finding = {.code = Code::PlacementUnknown,
+               .severity = Severity::Warning,
+               .message = "the prediction did not finish: " + finding.message,
+               .help = "the stand-ins may be the cause: check it on a GPU, or predict with another runtime"};
+    if (ending.step == Step::Profiling)
+      finding.help = "that was a run on the CPU, for the shapes: raise --timeout, or give smaller inputs";
+  }
+  for (const auto& line : ending.last_output) finding.evidence.push_back({"printed", line});
+  return finding;
+}
+
+}  // namespace
+
+void add_run_findings(const SessionCase& session, Findings& findings) {
+  const Observations& seen = session.evidence.seen;
+  if (!seen.load_error.empty()) findings.push_back(not_loaded(session, findings));
+  // A provider that dropped out earlier has no part in what the one that was running then did.
+  const auto is_live = [](const ProviderAttempt& attempt) {
+    return !attempt.outcome || attempt.outcome == Load::Loaded;
+  };
+  const auto live = std::ranges::find_if(seen.attempts, is_live);
+  const auto cause = live != seen.attempts.end() ? cause_for(session.causes, live->choice.id) : std::nullopt;
+  if (seen.run_failure && has_recovered(session.evidence)) {
+    findings.push_back(some_runs_failed(session, *seen.run_failure));
+  } else if (seen.run_failure && cause) {
+    findings.push_back({.code = Code::RunFailed,
+                        .message = "the run fails",
+                        .evidence = {{"ORT said", seen.run_failure->message}},
+                        .help = "fix the cause above",
+                        .caused_by = cause});
+  } else if (seen.run_failure) {
+    findings.push_back(failed_run(session, *seen.run_failure));
+  }
+  if (session.evidence.ending.end != End::Finished)
+    findings.emplace_back(early_end(session.evidence)).caused_by = cause;
+}
+
+}  // namespace whereran

@@ -1,0 +1,129 @@
+#include "catalog/providers.hpp"
+#include "config/toml_table.hpp"
+#include "tuning/snippets/code.hpp"
+
+// A TOML string is one in Python too.
+namespace whereran {
+namespace {
+
+constexpr std::string_view kPlainRun = R"(def run(inputs):
+    return session.run(None, inputs@OPTIONS)
+)";
+
+constexpr std::string_view kBoundRun = R"(binding, tensors = session.io_binding(), {}
+
+
+def run(inputs):
+    """For one thread, and for the shapes of its first call."""
+    inputs = {name: numpy.require(array, requirements="C") for name, array in inputs.items()}
+    is_first = not tensors
+    if is_first:
+        plain = ort.RunOptions()
+        plain.add_run_config_entry("gpu_graph_id", "-1")
+        names = [output.name for output in session.get_outputs()]
+        for name, array in [*inputs.items(), *zip(names, session.run(names, inputs, plain))]:
+            tensors[name] = @ALLOCATE
+        for name in names:
+            binding.bind_ortvalue_output(name, tensors[name])
+    for name, array in inputs.items():
+        tensors[name].update_inplace(array)
+@BIND
+    binding.synchronize_inputs()
+    session.run_with_iobinding(binding@OPTIONS)
+    return binding.copy_outputs_to_cpu()
+)";
+
+/// ORT's Python takes only True and False for TensorRT's switches, and after any other word goes on without TensorRT.
+std::string python_value(const std::string& key, const std::string& value) {
+  const bool is_switch =
+      key.starts_with("trt_") &&
+      (key.ends_with("_enable") || contains_any(key, {"dump_", "force_", "detailed_build_log", "fp32_fallback",
+                                                      "use_native", "hw_compatible", "load_user"}));
+  if (!is_switch) return value;
+  return is_one_of(lower(value), {"0", "false"}) ? "False" : "True";
+}
+
+std::string dictionary(const Options& options) {
+  Strings pairs;
+  for (const auto& [key, value] : options)
+    pairs.push_back(fmt("{}: {}", toml_text(key), toml_text(python_value(key, value))));
+  return "{" + join(pairs) + "}";
+}
+
+std::string option_lines(const SnippetPlan& plan) {
+  const Settings& settings = plan.settings;
+  constexpr std::array kLevels{"DISABLE_ALL", "ENABLE_BASIC", "ENABLE_EXTENDED", "ENABLE_ALL"};
+  std::string code = "options = ort.SessionOptions()\n";
+  if (settings.threads > 0) code += fmt("options.intra_op_num_threads = {}\n", settings.threads);
+  if (settings.optimisation)
+    code += fmt("options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_{}\n",
+                kLevels.at(static_cast<size_t>(*settings.optimisation)));
+  if (!settings.cpu_arena) code += "options.enable_cpu_mem_arena = False\n";
+  if (!settings.memory_pattern) code += "options.enable_mem_pattern = False\n";
+  for (const auto& [name, size] : plan.fixed_dims)
+    code += fmt("options.add_free_dimension_override_by_name({}, {})\n", toml_text(name), size);
+  for (const auto& [key, value] : plan.request.session_config)
+    code += fmt("options.add_session_config_entry({}, {})\n", toml_text(key), toml_text(value));
+  for (const auto& library : plan.request.custom_op_libraries)
+    code += fmt("options.register_custom_ops_library({})\n", toml_text(library));
+  return code;
+}
+
+std::string session_lines(const SnippetPlan& plan) {
+  std::string code;
+  Strings listed;
+  const bool has_plugin = !std::ranges::all_of(plan.providers, &std::string::empty, &SnippetPlan::Accelerator::plugin);
+  for (const auto& [choice, name, plugin] : plan.providers) {
+    if (!plugin.empty()) {
+      code +=
+          fmt("ort.register_execution_provider_library({0}, {1})\n"
+              "devices = [device for device in ort.get_ep_devices() if device.ep_name == {0}]\n"
+              "devices.sort(key=lambda device: device.device.type != ort.OrtHardwareDeviceType.GPU)\n"
+              "options.add_provider_for_devices(devices[:1], {2})\n",
+              toml_text(name), toml_text(plugin), dictionary(choice.options));
+    } else if (has_plugin) {
+      code += fmt("options.add_provider({}, {})\n", toml_text(name), dictionary(choice.options));
+    }
+    listed.push_back(choice.options.empty() ? toml_text(name)
+                                            : fmt("({}, {})", toml_text(name), dictionary(choice.options)));
+  }
+  if (!has_plugin) code += fmt("providers = [{}]\n", listed.empty() ? toml_text("CPUExecutionProvider") : join(listed));
+  return code + fmt("session = ort.InferenceSession({}, options{})\n", toml_text(plan.request.model),
+                    has_plugin ? "" : ", providers");
+}
+
+std::string bound_run(const SnippetPlan& plan) {
+  const ProviderChoice& provider = plan.providers.at(0).choice;
+  std::string allocate =
+      fmt("session.create_ortvalue_from_shape_and_type(array.shape, array.dtype, {})", toml_text(provider.id));
+  if (uses_cuda_memory(provider.id))
+    allocate = fmt("ort.OrtValue.ortvalue_from_numpy(array, \"cuda\", {})", device_index(provider));
+  // ORT's Python has no pinned memory of its own.
+  if (plan.settings.io_binding == Binding::Pinned)
+    allocate = "ort.OrtValue.ortvalue_from_numpy(torch.tensor(array).pin_memory().numpy())";
+  const std::string bind = "binding.bind_ortvalue_input(name, tensors[name])";
+  std::string code = replace_all(std::string(kBoundRun), "@ALLOCATE", allocate);
+  if (!plan.captures) code = replace_all(code, "    is_first = not tensors\n    if is_first:", "    if not tensors:");
+  return replace_all(code, "@BIND", plan.captures ? "        if is_first:\n            " + bind : "        " + bind);
+}
+
+}  // namespace
+
+std::string python_code(const SnippetPlan& plan) {
+  const Preload preload = plan.request.runtime.preload;
+  const bool needs_torch = preload == Preload::Torch || plan.settings.io_binding == Binding::Pinned;
+  std::string code =
+      fmt("{}{}import onnxruntime as ort\n\n{}", plan.settings.io_binding == Binding::None ? "" : "import numpy\n",
+          needs_torch ? "import torch\n" : "", preload == Preload::Ort ? "ort.preload_dlls()\n" : "");
+  code += option_lines(plan) + session_lines(plan);
+  const bool shrinks = !plan.arena_to_shrink.empty();
+  if (shrinks)
+    code +=
+        fmt("run_options = ort.RunOptions()\n"
+            "run_options.add_run_config_entry(\"memory.enable_memory_arena_shrinkage\", {})\n",
+            toml_text(plan.arena_to_shrink));
+  const std::string run = plan.settings.io_binding == Binding::None ? fmt("\n\n{}", kPlainRun) : bound_run(plan);
+  return code + replace_all(run, "@OPTIONS", shrinks ? ", run_options" : "");
+}
+
+}  // namespace whereran

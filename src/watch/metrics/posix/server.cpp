@@ -1,0 +1,139 @@
+#include "watch/metrics/server.hpp"
+
+#include <netdb.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+#include <memory>
+
+#include "os/clock.hpp"
+#include "os/file.hpp"
+#include "protocol/channel.hpp"
+#include "util/error.hpp"
+#include "watch/metrics/request.hpp"
+
+namespace whereran {
+namespace {
+
+constexpr size_t kMostScrapers = 32;
+/// Prometheus gives up after this long, unless it is told otherwise.
+constexpr double kScrapeMilliseconds = 10'000;
+
+/// One connection, which gets one response.
+class Scraper {
+ public:
+  explicit Scraper(Descriptor socket) : socket_(std::move(socket)) {}
+
+  [[nodiscard]] pollfd awaited() const { return {socket_.get(), response_ ? short{POLLOUT} : short{POLLIN}, 0}; }
+  [[nodiscard]] bool is_done() const { return !socket_ || age_.milliseconds() > kScrapeMilliseconds; }
+
+  /// Reads and writes what it can without waiting.
+  void advance(const std::function<std::string()>& page) {
+    if (!response_) {
+      std::array<char, 4096> buffer{};
+      const ssize_t count = recv(socket_.get(), buffer.data(), buffer.size(), 0);
+      if (count == 0 || (count < 0 && !must_wait())) return socket_.close();
+      if (count > 0) request_.append(buffer.data(), static_cast<size_t>(count));
+      response_ = metrics_response(request_, page);
+      if (!response_) return;
+    }
+    const ssize_t count = send(socket_.get(), response_->data(), response_->size(), MSG_NOSIGNAL);
+    if (count > 0) response_->erase(0, static_cast<size_t>(count));
+    if (response_->empty() || (count < 0 && !must_wait())) socket_.close();
+  }
+
+ private:
+  static bool must_wait() { return errno == EAGAIN || errno == EINTR; }
+
+  Descriptor socket_;
+  Stopwatch age_;
+  std::string request_;
+  /// What is still to be sent, once the request is whole.
+  std::optional<std::string> response_;
+};
+
+/// Not open if that fails, and errno then says why.
+Descriptor listen_on(const addrinfo& address) {
+  Descriptor listener(socket(address.ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  const int yes = 1;
+  const int no = 0;
+  setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes));
+  if (address.ai_family == AF_INET6) setsockopt(listener.get(), IPPROTO_IPV6, IPV6_V6ONLY, &no, sizeof(no));
+  if (bind(listener.get(), address.ai_addr, address.ai_addrlen) != 0 || listen(listener.get(), SOMAXCONN) != 0)
+    listener.close();
+  return listener;
+}
+
+int port_of(const Descriptor& listener) {
+  // The port is at the same place for IPv4.
+  sockaddr_in6 address{};
+  socklen_t size = sizeof(address);
+  getsockname(listener.get(), reinterpret_cast<sockaddr*>(&address), &size);
+  return ntohs(address.sin6_port);
+}
+
+}  // namespace
+
+std::pair<std::string, int> parse_address(const std::string& address) {
+  const size_t colon = address.rfind(':');
+  const int64_t asked = colon == std::string::npos ? -1 : parse_integer(address.substr(colon + 1)).value_or(-1);
+  if (asked < 0 || asked > UINT16_MAX || colon == 0) {
+    throw InputError(fmt("<<metrics>>: \"{}\" is not of the form HOST:PORT", address),
+                     "127.0.0.1:9464 serves this machine alone, and 0.0.0.0:9464 every network");
+  }
+  return {address.substr(0, colon), static_cast<int>(asked)};
+}
+
+MetricsServer::MetricsServer(const std::string& address, std::function<std::string()> page)
+    : page_(std::move(page)), stopped_(eventfd(0, EFD_CLOEXEC)) {
+  const auto refuse = [&](const std::string& cause) {
+    throw InputError(fmt("<<metrics>>: cannot listen on {}: {}", address, cause));
+  };
+  if (!stopped_) refuse(system_error_text());
+  const auto [named, port] = parse_address(address);
+  const std::string host(between(named, "[", "]").value_or(named));
+  const addrinfo wanted{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (getaddrinfo(host.c_str(), std::to_string(port).c_str(), &wanted, &found) != 0) refuse("no such host");
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+  for (const addrinfo* one = found; one != nullptr && !listener_; one = one->ai_next) {
+    listener_ = listen_on(*one);
+    // On the host's next address, two watchers would share a port in silence.
+    if (!listener_ && errno == EADDRINUSE) break;
+  }
+  if (!listener_) refuse(system_error_text());
+  url_ = fmt("http://{}:{}/metrics", named, port_of(listener_));
+}
+
+void MetricsServer::run() {
+  constexpr int kPollMilliseconds = 1000;
+  constexpr int kPauseMilliseconds = 50;
+  std::vector<Scraper> scrapers;
+  while (true) {
+    std::vector<pollfd> awaited{{stopped_.get(), POLLIN, 0}, {listener_.get(), POLLIN, 0}};
+    for (const Scraper& scraper : scrapers) awaited.push_back(scraper.awaited());
+    poll(awaited.data(), awaited.size(), scrapers.empty() ? -1 : kPollMilliseconds);
+    if (awaited[0].revents != 0) return;
+    for (size_t i = 0; i < scrapers.size(); ++i) {
+      if (awaited[i + 2].revents != 0) scrapers[i].advance(page_);
+    }
+    std::erase_if(scrapers, [](const Scraper& scraper) { return scraper.is_done(); });
+    if (awaited[1].revents == 0) continue;
+    // One a round, so that each is read many times before later ones can push it out.
+    if (scrapers.size() == kMostScrapers) scrapers.erase(scrapers.begin());
+    Descriptor socket(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    if (socket) {
+      scrapers.emplace_back(std::move(socket));
+    } else if (errno == EMFILE || errno == ENFILE) {
+      poll(awaited.data(), 1, kPauseMilliseconds);
+    }
+  }
+}
+
+void MetricsServer::stop() const { eventfd_write(stopped_.get(), 1); }
+
+}  // namespace whereran

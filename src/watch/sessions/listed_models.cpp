@@ -1,0 +1,132 @@
+#include "watch/sessions/listed_models.hpp"
+
+#include "os/file.hpp"
+
+namespace whereran {
+namespace {
+
+constexpr size_t kMostUnlisted = 16;
+
+std::string stamp_of(const std::string& model, const ModelContent& content) {
+  std::string stamp = file_identity(model);
+  for (const auto& file : content.weight_files) stamp += file_identity(file);
+  return stamp;
+}
+
+/// Weights that cannot be read, as when the application hands them over in memory, may be the same.
+bool is_same_content(const ModelContent& one, const ModelContent& other) {
+  return one.graph == other.graph && (one.weights == other.weights || one.weights.empty() || other.weights.empty());
+}
+
+}  // namespace
+
+ListedModels::Version ListedModels::read_version(const std::string& path) {
+  Version version;
+  try {
+    version.content = read_model_content(open_regular_file(path).get(), parent_folder(path), Weights::Read);
+  } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): it is then known by its path alone.
+  }
+  version.stamp = stamp_of(path, version.content);
+  return version;
+}
+
+ListedModels::ListedModels(std::vector<ListedFiles> listed) {
+  for (auto& [model, paths] : listed) {
+    for (const auto& given : paths) {
+      const std::string path = absolute_path(given);
+      const Version version = read_version(path);
+      files_.push_back({models_.size(), path, real_path(path).value_or(path), file_size(path), version, version});
+    }
+    models_.push_back({std::move(model)});
+  }
+}
+
+std::string ListedModels::stamp() const {
+  std::string all;
+  for (const File& file : files_) all += stamp_of(file.path, file.first.content);
+  return all;
+}
+
+/// Its weights are read only if a listed model has its graph.
+std::optional<ModelContent> ListedModels::content_of(const ObservedSession& observed, const KeptFile* file) const {
+  if (file == nullptr) return std::nullopt;
+  try {
+    const FilesAs user(observed.surroundings.user);
+    const ModelContent outline = read_model_content(file->descriptor(), observed.weights_folder(), Weights::Skip);
+    const bool is_familiar = std::ranges::any_of(files_, [&](const File& own) {
+      return own.first.content.graph == outline.graph || own.latest.content.graph == outline.graph;
+    });
+    return is_familiar ? read_model_content(file->descriptor(), observed.weights_folder(), Weights::Read) : outline;
+  } catch (const std::runtime_error&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<ListedModels::Match> ListedModels::identify(const ObservedSession& observed, const KeptFile* file) {
+  const std::string& loaded = observed.session.watched->model_file;
+  const auto first_that = [&](const auto& fits) {
+    // One model may be listed twice, for an accelerator and for the CPU.
+    const File* found = nullptr;
+    for (const File& own : files_) {
+      const bool is_better = found == nullptr || at(own.index).is_required == observed.has_accelerator();
+      if (is_better && fits(own)) found = &own;
+    }
+    return found;
+  };
+  for (File& own : files_) {
+    if (stamp_of(own.path, own.latest.content) != own.latest.stamp) own.latest = read_version(own.path);
+  }
+  const File* by_path = first_that([&](const File& own) {
+    return !loaded.empty() &&
+           (own.path == observed.model_file || own.real_path == loaded || real_path(own.path) == loaded);
+  });
+  const bool is_untouched = by_path != nullptr && by_path->first.stamp == by_path->latest.stamp;
+  // Through a link in another folder, a model finds other files of weights.
+  const bool is_the_file = is_untouched && by_path->path == observed.model_file;
+  const std::optional<ModelContent> content = is_the_file ? std::nullopt : content_of(observed, file);
+  const auto is_taken_for = [&](const File& own) {
+    const bool is_verified = !observed.has_given_weights && (is_the_file || (content && !content->weights.empty()));
+    return Match{.index = own.index, .unverified_as = is_verified ? "" : own.path};
+  };
+  if (by_path != nullptr) {
+    const bool is_same = content ? is_same_content(*content, by_path->first.content) : is_untouched;
+    return is_same ? is_taken_for(*by_path) : Match{by_path->index, true};
+  }
+  const uint64_t size = observed.model_file.empty() ? observed.model_size : file_size(observed.model_file);
+  const File* same = first_that([&](const File& own) {
+    return content ? is_same_content(*content, own.first.content) : size > 0 && size == own.size;
+  });
+  if (same != nullptr) return is_taken_for(*same);
+  const File* replaced = first_that([&](const File& own) {
+    const Model& model = models_[own.index];
+    // As a download cache has one: the same name and graph, with other weights.
+    const bool is_stale_copy = content && model.model.locked && !model.was_loaded &&
+                               content->graph == own.first.content.graph &&
+                               base_name(observed.model_file) == base_name(own.path);
+    return is_stale_copy || (content && is_same_content(*content, own.latest.content));
+  });
+  return replaced != nullptr ? std::optional(Match{replaced->index, true}) : std::nullopt;
+}
+
+void ListedModels::note(const std::optional<Match>& match, const std::string& name, bool has_run) {
+  // --require speaks of whatever its path leads to. The gate speaks of the contents that it proved.
+  if (match && (!match->differs || at(match->index).providers.empty())) {
+    models_[match->index].was_loaded = true;
+    models_[match->index].has_run |= has_run;
+  } else if (has_run && !empty() && unlisted_.size() < kMostUnlisted) {
+    add_unique(unlisted_, name);
+  }
+}
+
+void ListedModels::describe(WatchEvidence& watch) const {
+  watch.unlisted = unlisted_;
+  watch.is_gated = !empty() && !at(0).providers.empty();
+  watch.is_meant_for_cpu = !empty();
+  for (const Model& own : models_) {
+    if (!own.model.is_required) continue;
+    watch.is_meant_for_cpu = false;
+    if (!own.has_run) add_unique(own.was_loaded ? watch.never_run : watch.never_loaded, own.model.name);
+  }
+}
+
+}  // namespace whereran

@@ -1,0 +1,96 @@
+#include "watch/state/state.hpp"
+
+namespace whereran {
+
+std::vector<size_t> WatchState::groups() const {
+  std::vector<size_t> indices;
+  for (size_t index = 0; index < sessions_.groups.size(); ++index) {
+    if (!sessions_.groups[index].is_vacant()) indices.push_back(index);
+  }
+  return indices;
+}
+
+WatchState::ReviewProgress WatchState::progress_of(size_t group) const {
+  const SessionTable::Group& own = sessions_.groups[group];
+  return {own.is_identified, own.is_reviewed, own.depth};
+}
+
+WatchState::GroupFiles WatchState::files_of(size_t group) const {
+  return {sessions_.groups[group].observed, sessions_.groups[group].files};
+}
+
+SessionEvidence WatchState::evidence_of(size_t group) const {
+  return sessions_.evidence(sessions_.groups[group].entries[0], timeline_);
+}
+
+void WatchState::note_identity(size_t index, const std::optional<ListedModels::Match>& match, ListedModels& listed) {
+  SessionTable::Group& group = sessions_.groups[index];
+  group.is_identified = true;
+  group.match = match;
+  if (!match) return;
+  group.observed.session.watched->listed = listed.at(match->index);
+  group.observed.session.watched->differs_from_listed = match->differs;
+  if (!match->unverified_as.empty()) {
+    group.observed.session.watched->has_unverified_weights = true;
+    // A worker could not load the session's own model without those weights, and the listed one is placed alike.
+    if (group.observed.has_given_weights)
+      group.files = {std::make_shared<KeptFile>(match->unverified_as), "", group.files.runtime};
+  }
+  if (group.observed.session.seen.timing.load_ms) listed.note(match, "", false);
+}
+
+std::optional<WatchState::BuildLook> WatchState::begin_build_look(size_t index) {
+  SessionTable::Group& group = sessions_.groups[index];
+  const bool is_first = !std::exchange(group.has_looked_for_engine, true);
+  if (group.observed.is_foreign || (!is_first && !group.observed.session.engine)) return std::nullopt;
+  // Sessions may share a cache, and each fills it as it starts.
+  std::optional<int64_t> serving_since = group.first_run_end;
+  const auto cache_of = [](const SessionTable::Group& own) {
+    return cache_folder_of(own.observed.session.request.providers);
+  };
+  for (const SessionTable::Group& other : sessions_.groups) {
+    if (serving_since && !other.is_vacant() && cache_of(other) == cache_of(group))
+      serving_since = other.first_run_end ? std::max(serving_since, other.first_run_end) : std::nullopt;
+  }
+  return BuildLook{group.observed.surroundings.user, is_first ? std::optional(files_of(index)) : std::nullopt,
+                   group.observed.session.engine, start_since_1970_, serving_since};
+}
+
+void WatchState::note_build(size_t index, EngineEvidence engine, bool has_news) {
+  sessions_.groups[index].observed.session.engine = std::move(engine);
+  for (const uint16_t entry : sessions_.groups[index].entries) sessions_.entries[entry].is_stale |= has_news;
+}
+
+std::optional<WatchState::OpenReview> WatchState::begin_review(size_t index, Depth depth) {
+  SessionTable::Group& group = sessions_.groups[index];
+  read_ring();
+  OpenReview open{{evidence_of(index), depth},
+                  files_of(index),
+                  group.is_placed && (depth < Depth::Reasons || depth <= group.depth)};
+  // The model need not be loaded for the causes.
+  if (open.keeps_graph) open.group.files = {.runtime = group.files.runtime};
+  group.is_reviewed = group.is_placed = true;
+  group.depth = std::max(group.depth, depth);
+  if (!group.observed.is_foreign) return open;
+  if (group.observed.needs_model() || may_need_devices(group.observed.session))
+    group.observed.session.seen.gaps = {
+        "its process belongs to another user, so whereran did not open its files: run it as that user"};
+  return std::nullopt;
+}
+
+void WatchState::end_review(size_t index, SessionEvidence found, bool keeps_graph) {
+  SessionTable::Group& group = sessions_.groups[index];
+  SessionEvidence& kept = group.observed.session;
+  if (!keeps_graph) kept.graph = std::move(found.graph);
+  if (!keeps_graph) kept.seen.gaps = std::move(found.seen.gaps);
+  kept.setup = std::move(found.setup);
+  kept.seen.attempts = std::move(found.seen.attempts);
+  kept.watched->usable = std::move(found.watched->usable);
+  for (const uint16_t entry : group.entries) sessions_.entries[entry].is_stale = true;
+}
+
+void WatchState::release_model(size_t group) {
+  sessions_.groups[group].files = {.runtime = sessions_.groups[group].files.runtime};
+}
+
+}  // namespace whereran

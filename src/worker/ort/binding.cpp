@@ -1,0 +1,173 @@
+#include "worker/ort/binding.hpp"
+
+#include <cstring>
+
+#include "catalog/providers.hpp"
+#include "host/process_facts.hpp"
+#include "worker/outputs/side_runs.hpp"
+#include "worker/standin/functions.hpp"
+
+namespace whereran {
+namespace {
+
+/// From this API version on, a session says where its tensors are, and they can be copied between devices.
+constexpr int kApiWithDevices = 23;
+/// cudaMemcpyDefault.
+constexpr int kByAddress = 4;
+
+std::unexpected<OrtError> cannot_bind(const std::string& why) {
+  return std::unexpected(OrtError{.message = "IO binding cannot be used: " + why});
+}
+
+void* find_cuda_copy() {
+  if (void* shared = DynamicLibrary::global_symbol("cudaMemcpy")) return shared;
+  return DynamicLibrary(mapped_library("libcudart.so").value_or(""), Loading::IfLoaded).symbol("cudaMemcpy");
+}
+
+OrtResult<OrtHandle<OrtValue>> allocate(const Ort& ort, OrtAllocator* allocator, const Tensor& form) {
+  if (!is_numeric(form.type) || form.size() == 0)
+    return cannot_bind(form.name + " is empty, or is no tensor of numbers");
+  OrtHandle<OrtValue> value(nullptr, ort.api().ReleaseValue);
+  const auto made = ort.result_of(ort.api().CreateTensorAsOrtValue(allocator, form.dims.data(), form.dims.size(),
+                                                                   static_cast<ONNXTensorElementDataType>(form.type),
+                                                                   std::out_ptr(value)));
+  if (!made) return std::unexpected(made.error());
+  return value;
+}
+
+bool takes_an_input_on_the_host(const Ort& ort, const Session& session, size_t inputs) {
+  std::vector<const OrtMemoryInfo*> places(inputs);
+  return ort.at_least(kApiWithDevices) &&
+         ort.result_of(ort.api().SessionGetMemoryInfoForInputs(session.handle(), places.data(), inputs)) &&
+         std::ranges::any_of(places, [&](const auto* place) { return place != nullptr && !is_on_device(ort, place); });
+}
+
+}  // namespace
+
+std::vector<const OrtMemoryInfo*> output_places(const Ort& ort, const Session& session) {
+  std::vector<const OrtMemoryInfo*> places(session.output_names().size());
+  if (!ort.at_least(kApiWithDevices) ||
+      !ort.result_of(ort.api().SessionGetMemoryInfoForOutputs(session.handle(), places.data(), places.size())))
+    places.clear();
+  return places;
+}
+
+bool is_on_device(const Ort& ort, const OrtMemoryInfo* place) {
+  OrtMemoryInfoDeviceType type = OrtMemoryInfoDeviceType_CPU;
+  if (place != nullptr) ort.api().MemoryInfoGetDeviceType(place, &type);
+  return type != OrtMemoryInfoDeviceType_CPU;
+}
+
+BoundRuns::BoundRuns(const Ort& ort, const SessionPlan& plan)
+    : ort_(ort),
+      kind_(plan.binding),
+      provider_(plan.providers.at(0)),
+      arena_to_shrink_(plan.arena_to_shrink),
+      captures_(captures_graph(plan.providers, plan.config)),
+      allocator_(nullptr, ort.api().ReleaseAllocator) {}
+
+OrtResult<void> BoundRuns::choose_memory(const Session& session) {
+  const OrtApi& api = ort_.api();
+  const bool is_pinned = kind_ == Binding::Pinned;
+  OrtHandle<OrtMemoryInfo> own(nullptr, api.ReleaseMemoryInfo);
+  const OrtMemoryInfo* place = nullptr;
+  if (is_pinned && captures_) return cannot_bind("graph capture needs tensors on the device");
+  if (uses_cuda_memory(provider_.id)) {
+    ort_.must(api.CreateMemoryInfo(is_pinned ? "CudaPinned" : "Cuda", OrtDeviceAllocator, device_index(provider_),
+                                   is_pinned ? OrtMemTypeCPUOutput : OrtMemTypeDefault, std::out_ptr(own)));
+    place = own.get();
+    cuda_copy_ = reinterpret_cast<decltype(cuda_copy_)>(find_cuda_copy());
+  } else if (is_pinned) {
+    return cannot_bind("only CUDA and TensorRT have pinned memory");
+  }
+  if (cuda_copy_ == nullptr && !is_pinned && !ort_.at_least(kApiWithDevices))
+    return cannot_bind("that needs ONNX Runtime 1.23 or later");
+  for (const OrtMemoryInfo* other : output_places(ort_, session)) {
+    if (place == nullptr && is_on_device(ort_, other)) place = other;
+  }
+  if (place == nullptr) return cannot_bind("no output is made in a device's memory");
+  return ort_.result_of(api.CreateAllocator(session.handle(), place, std::out_ptr(allocator_)));
+}
+
+OrtResult<BoundRuns::Tensors> BoundRuns::make_tensors(const Session& session, const Feed& feed) {
+  const OrtApi& api = ort_.api();
+  if (const auto chosen = allocator_ ? OrtResult<void>() : choose_memory(session); !chosen)
+    return std::unexpected(chosen.error());
+  if (captures_ && takes_an_input_on_the_host(ort_, session, feed.names().size()))
+    return cannot_bind("an input is read on the CPU, which a captured graph would not do again");
+  // A plain run tells the outputs' shapes.
+  const auto sample = session.run_unbound(feed);
+  if (!sample) return std::unexpected(sample.error());
+  Tensors made{.output_forms = session.read(*sample),
+               .binding = {nullptr, api.ReleaseIoBinding},
+               .options = {nullptr, api.ReleaseRunOptions}};
+  for (const Tensor& input : feed.tensors()) {
+    auto value = allocate(ort_, allocator_.get(), input);
+    if (!value) return std::unexpected(value.error());
+    made.inputs.push_back(std::move(*value));
+    made.shapes.push_back(input.dims);
+  }
+  ort_.must(api.CreateIoBinding(session.handle(), std::out_ptr(made.binding)));
+  for (Tensor& form : made.output_forms) {
+    form.bytes = std::string();
+    auto value = allocate(ort_, allocator_.get(), form);
+    const auto bound = value.and_then([&](const auto& tensor) {
+      return ort_.result_of(api.BindOutput(made.binding.get(), form.name.c_str(), tensor.get()));
+    });
+    if (!bound) return std::unexpected(bound.error());
+    made.outputs.push_back(std::move(*value));
+  }
+  made.options = make_run_options(ort_, arena_to_shrink_, captures_ ? std::to_string(known_.size()) : "");
+  return made;
+}
+
+OrtResult<void> BoundRuns::copy(const OrtValue* from, OrtValue* to, const Tensor& form) const {
+  const OrtApi& api = ort_.api();
+  if (kind_ == Binding::Device && cuda_copy_ == nullptr)
+    return ort_.result_of(api.CopyTensors(ort_.env(), &from, &to, nullptr, 1));
+  void* source = nullptr;
+  void* target = nullptr;
+  ort_.must(api.GetTensorMutableData(const_cast<OrtValue*>(from), &source));
+  ort_.must(api.GetTensorMutableData(to, &target));
+  const size_t size = byte_count(form.type, form.size());
+  if (kind_ == Binding::Pinned) {
+    std::copy_n(static_cast<const char*>(source), size, static_cast<char*>(target));
+  } else if (const int status = cuda_copy_(target, source, size, kByAddress); status != 0) {
+    return std::unexpected(OrtError{.message = fmt("CUDA failure {} in a copy of {}", status, form.name)});
+  }
+  return {};
+}
+
+OrtResult<Session::Values> BoundRuns::run(const Session& session, const Feed& feed) {
+  const OrtApi& api = ort_.api();
+  const std::scoped_lock lock(mutex_);
+  auto own = std::ranges::find_if(known_, [&](const Tensors& kept) {
+    return std::ranges::equal(kept.shapes, feed.tensors(), {}, {}, &Tensor::dims);
+  });
+  if (own == known_.end()) {
+    auto made = make_tensors(session, feed);
+    if (!made) return std::unexpected(made.error());
+    own = known_.insert(own, std::move(*made));
+  }
+  OrtIoBinding* binding = own->binding.get();
+  OrtResult<void> done;
+  for (size_t i = 0; done && i < own->inputs.size(); ++i) {
+    done = copy(feed.values()[i], own->inputs[i].get(), feed.tensors()[i]);
+    // ORT copies an input to where it is read as it is bound, and not in each run.
+    if (done && !(captures_ && own->are_bound))
+      done = ort_.result_of(api.BindInput(binding, feed.names()[i], own->inputs[i].get()));
+  }
+  own->are_bound = done.has_value();
+  if (done) done = ort_.result_of(api.SynchronizeBoundInputs(binding));
+  if (done) done = ort_.result_of(api.RunWithBinding(session.handle(), own->options.get(), binding));
+  Session::Values outputs;
+  for (size_t i = 0; done && i < own->outputs.size(); ++i) {
+    auto on_host = allocate(ort_, ort_.allocator(), own->output_forms[i]);
+    if (!on_host) return std::unexpected(on_host.error());
+    done = copy(own->outputs[i].get(), outputs.emplace_back(std::move(*on_host)).get(), own->output_forms[i]);
+  }
+  if (!done) return std::unexpected(done.error());
+  return outputs;
+}
+
+}  // namespace whereran

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <list>
+#include <mutex>
+
+#include "worker/ort/session.hpp"
+
+namespace whereran {
+
+/// Where a session leaves its outputs. Empty before ORT 1.23.
+std::vector<const OrtMemoryInfo*> output_places(const Ort& ort, const Session& session);
+bool is_on_device(const Ort& ort, const OrtMemoryInfo* place);
+
+/// A session's runs from the host and back to it, through tensors that are bound to it and kept, as graph capture
+/// needs. Each set of shapes has its own. Runs from several threads take turns.
+class BoundRuns {
+ public:
+  BoundRuns(const Ort& ort, const SessionPlan& plan);
+
+  [[nodiscard]] OrtResult<Session::Values> run(const Session& session, const Feed& feed);
+
+ private:
+  struct Tensors {
+    std::vector<Dims> shapes;
+    Session::Values inputs;
+    Session::Values outputs;
+    /// Without their values.
+    std::vector<Tensor> output_forms;
+    OrtHandle<OrtIoBinding> binding{nullptr, nullptr};
+    OrtHandle<OrtRunOptions> options{nullptr, nullptr};
+    bool are_bound = false;
+  };
+
+  [[nodiscard]] OrtResult<void> choose_memory(const Session& session);
+  [[nodiscard]] OrtResult<Tensors> make_tensors(const Session& session, const Feed& feed);
+  [[nodiscard]] OrtResult<void> copy(const OrtValue* from, OrtValue* to, const Tensor& form) const;
+
+  const Ort& ort_;
+  Binding kind_;
+  ProviderChoice provider_;
+  std::string arena_to_shrink_;
+  bool captures_;
+  /// ORT's own function copies only for the providers that it holds as plugins.
+  int (*cuda_copy_)(void* to, const void* from, size_t size, int direction) = nullptr;
+  std::mutex mutex_;
+  OrtHandle<OrtAllocator> allocator_;
+  std::list<Tensors> known_;
+};
+
+}  // namespace whereran

@@ -1,0 +1,169 @@
+#include "worker/outputs/pairs.hpp"
+
+#include <deque>
+#include <set>
+
+#include "catalog/operators.hpp"
+#include "host/machine.hpp"
+#include "measure/outputs/outputs.hpp"
+#include "measure/outputs/sensitivity.hpp"
+#include "os/file.hpp"
+
+namespace whereran {
+namespace {
+
+/// Fewer random values than this can be far apart, or all agree, by chance.
+constexpr uint64_t kLeastRandomSample = 64;
+constexpr size_t kMostFeeders = 12;
+
+const Tensor& baseline_of(const OutputPair& pair) { return pair.on_cpu ? *pair.on_cpu : pair.expected; }
+
+bool could_be_rounding(const OutputDifference& difference, const OutputPair& pair) {
+  const bool is_exact = pair.criterion.tolerance == 0 && !pair.is_random;
+  return difference.differs() && !difference.is_missing && !is_exact &&
+         difference.not_finite + difference.only_reference_not_finite == 0;
+}
+
+/// Judges again the pairs at `open`, which share the arithmetic that is imposed on them.
+void measure_rounding(const TestedModel& reference, const Tensors& inputs, const std::vector<OutputPair>& pairs,
+                      const std::vector<size_t>& open, std::vector<OutputDifference>& results) {
+  std::vector<Sensitivity> sensitivities;
+  Strings names;
+  for (const size_t index : open) {
+    sensitivities.emplace_back(baseline_of(pairs[index]), pairs[index].criterion);
+    names.push_back(baseline_of(pairs[index]).name);
+  }
+  const std::vector<OutputDifference> unmeasured = results;
+  run_with_rounding_errors(reference, inputs, names, pairs[open[0]].criterion.imposed, [&](const Tensors& outputs) {
+    bool wants_more = false;
+    for (size_t i = 0; i < open.size(); ++i) {
+      const OutputPair& pair = pairs[open[i]];
+      const Tensor* moved = find_tensor(outputs, names[i]);
+      if (moved == nullptr || results[open[i]].matches()) continue;
+      sensitivities[i].add(is_numeric(moved->type) ? converted(*moved, baseline_of(pair).type) : *moved);
+      results[open[i]] = sensitivities[i].judge(unmeasured[open[i]], pair.actual, pair.expected);
+      wants_more |= !results[open[i]].matches();
+    }
+    return wants_more;
+  });
+}
+
+void allow_for_the_unknown(const OutputPair& pair, OutputDifference& result) {
+  if (result.matches()) return;
+  const Lineage& lineage = pair.criterion.lineage;
+  const bool is_small = result.elements < kLeastRandomSample;
+  const bool is_unmeasured = result.noisy_runs == 0;
+  if (pair.is_random ? is_small || is_unmeasured || !result.differs()
+                     : lineage.is_random && is_small && result.are_labels) {
+    result.doubt = Doubt::Random;
+  } else if (is_unmeasured && lineage.has_jump && (!pair.criterion.is_given || result.are_labels)) {
+    result.doubt = Doubt::Unmeasured;
+  }
+}
+
+/// Walks back from blank outputs through the tensors that follow real ones.
+class FeederWalk {
+ public:
+  FeederWalk(const Graph& graph, const std::vector<Lineage>& lineage) : graph_(graph), lineage_(lineage) {}
+
+  /// Calls `goes_behind` for each real tensor that is reached, nearest first. False if a node with a body was met.
+  bool from(const std::string& output, const std::function<bool(const std::string&)>& goes_behind) const {
+    std::deque<size_t> pending{graph_.value_by_name.at(output)};
+    std::set<size_t> seen;
+    bool is_whole = true;
+    for (; !pending.empty(); pending.pop_front()) {
+      const size_t producer = graph_.values[pending.front()].producer;
+      if (producer == kOmitted || op::reads_only_shape(graph_.nodes[producer].op)) continue;
+      is_whole &= !graph_.nodes[producer].has_body;
+      for (const size_t input : graph_.nodes[producer].inputs) {
+        if (input == kOmitted || !lineage_[input].follows_real || !seen.insert(input).second) continue;
+        const Value& value = graph_.values[input];
+        if (value.producer == kOmitted) continue;
+        const bool is_computed = lineage_[input].is_real && !op::moves_data(graph_.nodes[value.producer].op);
+        if (!is_computed || goes_behind(value.name)) pending.push_back(input);
+      }
+    }
+    return is_whole;
+  }
+
+ private:
+  const Graph& graph_;
+  const std::vector<Lineage>& lineage_;
+};
+
+}  // namespace
+
+Criteria criteria_for(const TestedModel& tested, const Graph* final_graph) {
+  return {tested.source_graph(), final_graph, tested.accelerators(), relevant_variables(own_environment()),
+          tested.spec().tolerance};
+}
+
+std::vector<OutputDifference> judge_pairs(const TestedModel& reference, const Tensors& inputs,
+                                          const std::vector<OutputPair>& pairs) {
+  std::vector<OutputDifference> results;
+  std::map<Arithmetic, std::vector<size_t>> open;
+  for (const OutputPair& pair : pairs) {
+    results.push_back(compare_tensors(pair.actual, pair.expected, pair.criterion));
+    if (could_be_rounding(results.back(), pair)) open[pair.criterion.imposed].push_back(results.size() - 1);
+  }
+  for (const auto& [imposed, indices] : open) {
+    measure_rounding(reference, inputs, pairs, indices, results);
+    for (const size_t index : indices) allow_for_the_unknown(pairs[index], results[index]);
+  }
+  return results;
+}
+
+std::vector<OutputDifference> judge_inner(const TestedModel& tested, const TestedModel& reference, const Strings& names,
+                                          const std::function<Criterion(const Tensor&)>& criterion_of) {
+  const auto actual = read_out(tested, Side::Providers, tested.inputs().tensors, names, Step::RunningReference);
+  const auto expected =
+      actual ? read_out(reference, Side::Cpu, reference.inputs().tensors, names, Step::RunningReference) : std::nullopt;
+  std::vector<OutputPair> pairs;
+  for (const auto& name : expected ? names : Strings{}) {
+    const Tensor* got = find_tensor(*actual, name);
+    const Tensor* wanted = find_tensor(*expected, name);
+    if (got == nullptr || wanted == nullptr || !is_comparable(*wanted)) continue;
+    OutputPair& pair = pairs.emplace_back(*got, *wanted, criterion_of(*got));
+    widen_to_one_type(pair.actual, pair.expected);
+  }
+  return judge_pairs(reference, reference.inputs().tensors, pairs);
+}
+
+void judge_blank_by_feeders(const TestedModel& tested, const Criteria& criteria,
+                            std::vector<OutputDifference>& outputs) {
+  if (tested.format() != ModelFormat::Onnx || tested.has_source()) return;
+  const FeederWalk walk(tested.graph(), criteria.lineage());
+  Strings names;
+  for (const OutputDifference& output : outputs) {
+    if (output.doubt != Doubt::Blank) continue;
+    size_t taken = 0;
+    walk.from(output.name, [&](const std::string& name) {
+      if (++taken <= kMostFeeders) add_unique(names, name);
+      return taken < kMostFeeders;
+    });
+  }
+  const auto feeders =
+      names.empty() ? std::vector<OutputDifference>{}
+                    : judge_inner(tested, tested, names, [&](const Tensor& tensor) { return criteria.of(tensor); });
+  for (OutputDifference& output : outputs) {
+    if (output.doubt != Doubt::Blank) continue;
+    const OutputDifference* decisive = nullptr;
+    bool has_feeders = false;
+    const bool is_whole = walk.from(output.name, [&](const std::string& name) {
+      has_feeders = true;
+      const auto feeder = std::ranges::find(feeders, name, &OutputDifference::name);
+      if (feeder == feeders.end()) return false;
+      if (feeder->doubt == Doubt::None && (decisive == nullptr || feeder->differs())) decisive = &*feeder;
+      return feeder->doubt == Doubt::Blank;
+    });
+    if (decisive != nullptr) {
+      const std::string name = std::exchange(output, *decisive).name;
+      output.judged_by = std::exchange(output.name, name);
+    } else if (is_whole && !has_feeders) {
+      // It comes straight from the inputs, so there is nothing else that could be wrong.
+      output.doubt = Doubt::None;
+    }
+  }
+}
+
+}  // namespace whereran

@@ -1,0 +1,376 @@
+#include "worker/outputs/reference.hpp"
+
+#include "catalog/messages.hpp"
+#include "catalog/operators.hpp"
+#include "measure/media/media.hpp"
+#include "measure/media/pictures.hpp"
+#include "measure/outputs/metrics.hpp"
+#include "measure/outputs/outputs.hpp"
+#include "measure/statistics/statistics.hpp"
+#include "model/inputs/files.hpp"
+#include "model/tensors/data_set.hpp"
+#include "os/file.hpp"
+#include "protocol/channel.hpp"
+#include "util/units.hpp"
+#include "worker/outputs/locate.hpp"
+#include "worker/outputs/pairs.hpp"
+#include "worker/outputs/quantizer_cuts.hpp"
+#include "worker/steps/timed_runs.hpp"
+
+namespace whereran {
+namespace {
+
+/// The second run also shows whether the model is random by design.
+constexpr RunBudget kReferenceRuns{.least = 1, .most = 5, .milliseconds = 200};
+
+OrtResult<Session> open_on_cpu(const TestedModel& tested, EarlyReference early = {}) {
+  channel::send_step(Step::RunningReference);
+  SessionPlan plan = tested.as_reference();
+  auto session = early.valid() ? early.get() : tested.create(plan).session;
+  if (session) return session;
+  // Some releases' fusions for the CPU fail on float16 models that a GPU loads.
+  plan.optimisation = ORT_DISABLE_ALL;
+  return tested.create(plan).session;
+}
+
+/// For each of `wanted`, its place in `offered`: by name if they share one, or else by position.
+std::vector<std::optional<size_t>> pair_up(const Strings& wanted, const Strings& offered) {
+  const bool by_name = wanted.size() != offered.size() ||
+                       std::ranges::any_of(wanted, [&](const auto& name) { return has(offered, name); });
+  std::vector<std::optional<size_t>> places;
+  for (const auto& name : wanted) {
+    const size_t place =
+        by_name ? static_cast<size_t>(std::ranges::find(offered, name) - offered.begin()) : places.size();
+    places.push_back(place < offered.size() ? std::optional(place) : std::nullopt);
+  }
+  return places;
+}
+
+Strings names_in(const Tensors& tensors) {
+  Strings names;
+  for (const Tensor& tensor : tensors) names.push_back(tensor.name);
+  return names;
+}
+
+class Comparer {
+ public:
+  Comparer(const TestedModel& tested, const Tensors& outputs, ComparePlan plan)
+      : tested_(tested),
+        outputs_(outputs),
+        plan_(std::move(plan)),
+        request_(plan_.request.value_or(CompareRequest{})),
+        criteria_(criteria_for(tested, plan_.final_graph)),
+        is_another_export_(!request_.other.empty()) {
+    const auto& nodes = tested.source_graph().nodes;
+    const auto jump = std::ranges::find_if(nodes, op::is_discontinuous, &Node::op);
+    if (jump != nodes.end()) comparison_.discontinuous_op = jump->op;
+  }
+
+  Compared run() {
+    if (!(request_.golden.empty() ? against_cpu() : against_golden())) return result_;
+    settle_blank_outputs();
+    look_between_quantizers();
+    for (const OutputDifference& output : comparison_.outputs) {
+      if (output.tolerance >= comparison_.tolerance)
+        std::tie(comparison_.tolerance, comparison_.precision) = std::tie(output.tolerance, output.precision);
+    }
+    if (plan_.request) add_metrics();
+    if (!request_.save_folder.empty() && !expected_.empty()) {
+      write_data_set(request_.save_folder, inputs_to_save(), expected_);
+      comparison_.saved_to = request_.save_folder;
+    }
+    result_.comparison = comparison_;
+    plan_.on_judged(result_);
+    locate();
+    return result_;
+  }
+
+ private:
+  struct CpuRuns {
+    Tensors first;
+    Tensors last;
+  };
+
+  [[nodiscard]] const TestedModel& reference() const { return other_ ? *other_ : tested_; }
+
+  [[nodiscard]] Criterion criterion_of(const Tensor& tensor, const std::string& reference_name) const {
+    if (!is_another_export_) return criteria_.of(tensor);
+    const Value* value = other_ ? other_->graph().find_value(reference_name) : nullptr;
+    return criteria_.of(
+        tensor, value != nullptr ? other_lineage_.at(other_->graph().value_by_name.at(reference_name)) : Lineage{});
+  }
+
+  /// The same values, under the other model's names and in its types.
+  void feed_other(const Graph& signature) {
+    Strings names;
+    for (const size_t index : signature.inputs) names.push_back(signature.values[index].name);
+    const auto places = pair_up(names, names_in(tested_.inputs().tensors));
+    Inputs inputs;
+    for (size_t i = 0; i < names.size(); ++i) {
+      const Value& input = signature.values[signature.inputs[i]];
+      if (!places[i]) {
+        throw InputError(fmt("{} has the input {}, and {} does not", request_.other, input.name, tested_.spec().model),
+                         "compare two exports of one model");
+      }
+      // The model under test may have been given them rounded to its own type, and that loss is part of its error.
+      const Tensor& own = tested_.inputs().tensors[*places[i]];
+      Tensor tensor = tested_.inputs().as_given.contains(own.name) ? tested_.inputs().as_given.at(own.name) : own;
+      if (is_numeric(tensor.type) && is_numeric(input.type)) tensor = converted(tensor, input.type);
+      tensor.name = input.name;
+      // ORT shows an input of unknown rank as one with no dimensions.
+      if (input.dims && !input.dims->empty()) require_fitting_shape(input, tensor.dims, tested_.spec().model);
+      inputs.tensors.push_back(std::move(tensor));
+    }
+    other_ = other_->with_inputs(std::move(inputs));
+  }
+
+  /// Leaves no session behind, so that locating a mismatch has the memory.
+  OrtResult<CpuRuns> run_on_cpu() {
+    if (!request_.other.empty()) {
+      SessionSpec request = tested_.spec();
+      request.model = request_.other;
+      request.inputs = {};
+      other_.emplace(std::move(request), tested_.scratch());
+      other_lineage_ = trace_lineage(other_->graph());
+    }
+    const auto session = open_on_cpu(reference(), std::move(plan_.early));
+    if (!session) return std::unexpected(session.error());
+    if (other_) feed_other(session->signature());
+    const Feed feed(tested_.ort(), reference().inputs().tensors);
+    auto first = run_timed(*session, feed, {}, Step::RunningReference);
+    if (!first) return std::unexpected(first.error());
+    auto warm = run_timed(*session, feed, kReferenceRuns, Step::RunningReference);
+    if (!warm) return std::unexpected(warm.error());
+    if (!other_) result_.cpu_p50_ms = percentile(warm->milliseconds, 50);
+    return CpuRuns{std::move(first->outputs), std::move(warm->outputs)};
+  }
+
+  /// Nothing if they came from that very folder, where they stay as they are.
+  const Tensors* inputs_to_save() {
+    const auto is_there = [&](const InputUsed& input) {
+      return !input.file.empty() && real_path(parent_folder(input.file)) == real_path(request_.save_folder) &&
+             base_name(input.file).starts_with("input_") && input.file.ends_with(".pb");
+    };
+    return std::ranges::any_of(tested_.inputs().used, is_there) ? nullptr : &reference().inputs().tensors;
+  }
+
+  /// Pairs each output with its counterpart in `expected_`, if it has one that can be compared.
+  void pair_outputs(const CpuRuns* runs) {
+    const auto places = pair_up(names_in(outputs_), names_in(expected_));
+    const auto cpu_places = pair_up(names_in(outputs_), runs != nullptr ? names_in(runs->first) : Strings{});
+    pairs_.clear();
+    comparison_.skipped.clear();
+    for (size_t i = 0; i < outputs_.size(); ++i) {
+      if (!places[i] || !is_comparable(expected_[*places[i]])) {
+        comparison_.skipped.push_back(outputs_[i].name);
+        continue;
+      }
+      const Tensor& expected = expected_[*places[i]];
+      OutputPair& pair = pairs_.emplace_back(outputs_[i], expected, criterion_of(outputs_[i], expected.name));
+      widen_to_one_type(pair.actual, pair.expected);
+      if (!cpu_places[i] || !is_comparable(runs->first[*cpu_places[i]])) continue;
+      const Tensor& first = runs->first[*cpu_places[i]];
+      const Tensor& last = runs->last[*cpu_places[i]];
+      if (!request_.golden.empty()) pair.on_cpu = is_numeric(first.type) ? converted(first, pair.actual.type) : first;
+      pair.is_random = compare_tensors(last, first, pair.criterion).differs();
+      if (pair.is_random) own_cosines_[pair.actual.name] = measure_output(last, first, pair.criterion, 1).cosine;
+    }
+  }
+
+  /// As the caches that a merged decoder's other branch would have filled.
+  [[nodiscard]] bool is_left_empty_by_a_branch(const OutputDifference& output) const {
+    const Graph& graph = tested_.source_graph();
+    const Value* value = graph.find_value(output.name);
+    const Node* last = value != nullptr ? last_computation(graph, *value) : nullptr;
+    return output.elements == 0 && last != nullptr && last->op == "If";
+  }
+
+  /// Agreement on a blank output proves nothing, unless the tensors that feed it agree. Where those cannot be read,
+  /// another output may vouch for a provider, but not for another export, whose fault may lie in this output alone.
+  void settle_blank_outputs() {
+    auto& outputs = comparison_.outputs;
+    if (!std::ranges::contains(outputs, Doubt::Blank, &OutputDifference::doubt)) return;
+    const bool is_same_model = !other_ && request_.golden.empty();
+    if (is_same_model) judge_blank_by_feeders(tested_, criteria_, outputs);
+    const auto is_proof = [&](const OutputDifference& output) {
+      const auto pair = std::ranges::find(pairs_, output.name, [](const OutputPair& own) { return own.actual.name; });
+      return output.matches() && output.elements > 0 && pair->criterion.lineage.follows_real;
+    };
+    if (std::ranges::none_of(outputs, is_proof)) return;
+    for (OutputDifference& output : outputs) {
+      if (output.doubt == Doubt::Blank && (is_same_model || is_left_empty_by_a_branch(output)))
+        output.doubt = Doubt::None;
+    }
+  }
+
+  void locate() {
+    const auto found = std::ranges::find_if(comparison_.outputs, &OutputDifference::differs);
+    if (found == comparison_.outputs.end() || found->is_missing || !can_locate_ || tested_.has_source()) return;
+    const auto pair = std::ranges::find(pairs_, found->name, [](const OutputPair& own) { return own.actual.name; });
+    if (pair->is_random) return;
+    OutputDifference wrong = *found;
+    if (!wrong.judged_by.empty()) wrong.name = wrong.judged_by;
+    const std::string reference_name = other_ ? pair->expected.name : wrong.name;
+    const auto node = locate_divergence(
+        cut_ ? cut_->tested : tested_, cut_ ? cut_->reference : reference(), wrong, cut_ ? wrong.name : reference_name,
+        [&](const Tensor& tensor) { return criterion_of(tensor, tensor.name); }, plan_.final_graph);
+    if (!node) return;
+    if (node->op.empty())
+      result_.gaps = {
+          "the first wrong node was not found: the model does not load or run with its inner tensors read out"};
+    Comparison& result = *result_.comparison;
+    std::tie(result.first_wrong_node, result.first_wrong_op, result.changed_fusion, result.hid_fault) =
+        std::tie(node->name, node->op, node->changed_fusion, node->hid_fault);
+  }
+
+  /// An output that passed only at a widened tolerance, or could not be judged, is wrong if a stretch between two
+  /// quantizers is.
+  void look_between_quantizers() {
+    const auto open = std::ranges::find_if(comparison_.outputs, [](const OutputDifference& output) {
+      return output.doubt == Doubt::Sensitive || (output.matches() && (output.is_widened || output.excused > 0));
+    });
+    if (open == comparison_.outputs.end() || !can_locate_ ||
+        std::ranges::any_of(comparison_.outputs, &OutputDifference::differs))
+      return;
+    auto cut = cut_at_quantizers(tested_, reference());
+    if (!cut) return;
+    Strings names = cut->tensors;
+    for (const OutputPair& pair : pairs_) add_unique(names, pair.actual.name);
+    for (const OutputDifference& stretch : judge_inner(cut->tested, cut->reference, names, [&](const Tensor& tensor) {
+           Criterion criterion = criterion_of(tensor, tensor.name);
+           criterion.least_size = std::max(criterion.least_size, kLeastInnerSize);
+           return criterion;
+         })) {
+      if (!stretch.differs()) continue;
+      const auto own = std::ranges::find(comparison_.outputs, stretch.name, &OutputDifference::name);
+      OutputDifference& output = own != comparison_.outputs.end() ? *own : *open;
+      const std::string name = std::exchange(output, stretch).name;
+      if (name != stretch.name) output.judged_by = std::exchange(output.name, name);
+      cut_ = std::move(cut);
+      return;
+    }
+  }
+
+  /// False if the inputs are at fault.
+  bool against_cpu() {
+    auto runs = run_on_cpu();
+    if (!runs) {
+      // GPU kernels do not check their indices.
+      if (classify_message(runs.error().message) == Fault::IndexOutOfRange) {
+        result_.run_failure = tested_.describe_failure(runs.error());
+        result_.run_failure->fails_on_cpu = true;
+        return false;
+      }
+      comparison_.reference = Reference::NoReference;
+      comparison_.no_reference_message = plain_message(runs.error().message);
+      return true;
+    }
+    expected_ = runs->first;
+    pair_outputs(&*runs);
+    comparison_.outputs = judge_pairs(reference(), reference().inputs().tensors, pairs_);
+    const auto places = pair_up(names_in(expected_), names_in(outputs_));
+    for (size_t i = 0; i < places.size(); ++i) {
+      if (!places[i]) comparison_.outputs.push_back({.name = expected_[i].name, .is_missing = true});
+    }
+    return true;
+  }
+
+  /// Golden outputs have no inner tensors, so a divergence is looked for against the CPU, if that agrees with them.
+  bool against_golden() {
+    channel::send_step(Step::RunningReference);
+    expected_ = read_golden(request_.golden);
+    const auto places = pair_up(names_in(expected_), names_in(outputs_));
+    for (size_t i = 0; i < places.size(); ++i) {
+      if (places[i]) continue;
+      throw InputError(fmt("{} has the output \"{}\", and the model does not", request_.golden, expected_[i].name),
+                       "the model's outputs are " + join_some(names_in(outputs_), 12));
+    }
+    pair_outputs(nullptr);
+    for (const OutputPair& pair : pairs_)
+      comparison_.outputs.push_back(compare_tensors(pair.actual, pair.expected, pair.criterion));
+    if (std::ranges::none_of(comparison_.outputs, &OutputDifference::differs)) return true;
+    const auto runs = run_on_cpu();
+    pair_outputs(runs ? &*runs : nullptr);
+    const auto differs_on_cpu = [](const OutputPair& pair) {
+      return pair.on_cpu && !pair.is_random && compare_tensors(*pair.on_cpu, pair.expected, pair.criterion).differs();
+    };
+    comparison_.cpu_differs_too = std::ranges::any_of(pairs_, differs_on_cpu);
+    can_locate_ = runs && !comparison_.cpu_differs_too;
+    if (!can_locate_) {
+      // They may come from a finer export.
+      is_another_export_ = true;
+      pair_outputs(runs ? &*runs : nullptr);
+    }
+    comparison_.outputs = judge_pairs(tested_, tested_.inputs().tensors, pairs_);
+    return true;
+  }
+
+  void add_metrics() {
+    bool has_media = request_.media == Media::None || request_.media_is_optional || expected_.empty();
+    Strings shapes;
+    for (size_t i = 0; i < pairs_.size(); ++i) {
+      channel::send_step(Step::RunningReference);
+      const auto& [got, wanted, criterion, on_cpu, is_random] = pairs_[i];
+      const OutputDifference& difference = comparison_.outputs[i];
+      OutputMetrics& metrics = comparison_.metrics.emplace_back(measure_output(got, wanted, criterion, request_.top_k));
+      metrics.name = got.name;
+      if (difference.doubt == Doubt::None) metrics.matches = difference.matches();
+      if (difference.doubt != Doubt::None) metrics.unjudged = difference.doubt;
+      if (!difference.are_labels) metrics.tolerance = difference.tolerance;
+      if (is_random) metrics.reference_cosine = own_cosines_.at(got.name);
+      has_media |= is_media(wanted, request_);
+      shapes.push_back(fmt("{} ({})", got.name, shape_text(wanted.dims)));
+      add_media(got, wanted, request_, static_cast<size_t>(find_tensor(outputs_, got.name) - outputs_.data()), metrics);
+    }
+    if (!has_media) {
+      throw InputError(fmt("<<media>> {0}: no output has the shape of {1}: they are {2}", name_of(request_.media),
+                           request_.media == Media::Picture ? "an image" : "audio", join_some(shapes, 4)),
+                       "leave out <<media>>, or give larger inputs with <<shapes>> or <<dims>>");
+    }
+  }
+
+  const TestedModel& tested_;
+  const Tensors& outputs_;
+  ComparePlan plan_;
+  CompareRequest request_;
+  Criteria criteria_;
+  bool is_another_export_;
+  Compared result_;
+  Comparison comparison_;
+  /// Set if the mismatch showed only there.
+  std::optional<CutModels> cut_;
+  std::optional<TestedModel> other_;
+  std::vector<Lineage> other_lineage_;
+  Tensors expected_;
+  /// The first of Comparison::outputs are those of these, in this order.
+  std::vector<OutputPair> pairs_;
+  /// Between two runs on the CPU, for each output that is random.
+  std::map<std::string, std::optional<double>> own_cosines_;
+  bool can_locate_ = true;
+};
+
+}  // namespace
+
+EarlyReference prepare_reference(const TestedModel& tested) {
+  constexpr uint64_t kLargestModel = 500'000'000;
+  uint64_t size = file_size(tested.spec().model);
+  for (const auto& [file, bytes] : tested.names().external_files)
+    size += file_size(parent_folder(tested.spec().model) + "/" + file);
+  // Custom-op libraries are not all written to be registered from two threads.
+  if (size > kLargestModel || tested.has_source() || !tested.spec().custom_op_libraries.empty()) return {};
+  return std::async(std::launch::async, [tested, plan = tested.as_reference()] {
+    return Session::create(tested.ort(), tested.appender(), plan);
+  });
+}
+
+Compared compare_with_reference(const TestedModel& tested, const std::vector<Tensor>& outputs, ComparePlan plan) {
+  return Comparer(tested, outputs, std::move(plan)).run();
+}
+
+std::optional<bool> fails_on_cpu(const TestedModel& tested) {
+  const auto session = open_on_cpu(tested);
+  if (!session) return std::nullopt;
+  return !session->run(Feed(tested.ort(), tested.inputs().tensors)).has_value();
+}
+
+}  // namespace whereran

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <future>
+
+#include "worker/tested_model.hpp"
+
+namespace whereran {
+
+/// The model on the CPU, as it is being loaded on another thread. It may be empty.
+using EarlyReference = std::future<OrtResult<Session>>;
+
+/// So that this loading overlaps that for the placement. It starts none for a large model, for which two sessions at
+/// once might not fit.
+EarlyReference prepare_reference(const TestedModel& tested);
+
+struct Compared {
+  std::optional<Comparison> comparison;
+  /// In its place, if the CPU shows that the inputs are at fault.
+  std::optional<RunFailure> run_failure;
+  std::optional<double> cpu_p50_ms;
+  Strings gaps;
+};
+
+struct ComparePlan {
+  /// Without it, the reference is the model on the CPU, and no metrics are taken.
+  std::optional<CompareRequest> request;
+  const Graph* final_graph = nullptr;
+  EarlyReference early;
+  /// Gets the result before the first wrong node is looked for, which may crash.
+  std::function<void(const Compared&)> on_judged;
+};
+
+Compared compare_with_reference(const TestedModel& tested, const std::vector<Tensor>& outputs, ComparePlan plan);
+
+/// Whether the CPU alone also fails on these inputs. Nothing if it cannot load the model.
+std::optional<bool> fails_on_cpu(const TestedModel& tested);
+
+}  // namespace whereran

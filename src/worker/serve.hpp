@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "util/names.hpp"
+
+namespace whereran {
+
+/// Does each order that comes on stdin, and replies, until stdin ends.
+void serve_orders(const std::string& scratch);
+
+}  // namespace whereran

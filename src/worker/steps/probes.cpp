@@ -1,0 +1,166 @@
+#include "worker/steps/probes.hpp"
+
+#include "catalog/messages.hpp"
+#include "catalog/operators.hpp"
+#include "catalog/providers.hpp"
+#include "model/edit/node_variants.hpp"
+#include "os/clock.hpp"
+#include "placement/origins.hpp"
+#include "protocol/channel.hpp"
+#include "worker/steps/change_trials.hpp"
+
+namespace whereran {
+namespace {
+
+constexpr double kBudgetMilliseconds = 20'000;
+/// Nothing if the node is not valid as it stands.
+std::optional<bool> is_taken(const TestedModel& tested, const std::vector<ProviderChoice>& providers,
+                             const LoneNode& node) {
+  channel::send_step(Step::Probing);
+  const std::string model = node.model();
+  const Created created = tested.create({.bytes = model,
+                                         .providers = providers,
+                                         .custom_op_libraries = tested.spec().custom_op_libraries,
+                                         .optimisation = ORT_DISABLE_ALL,
+                                         .threads = 1,
+                                         .verbose = true});
+  if (!created.session) {
+    return classify_message(created.session.error().message) == Fault::NoKernel ? std::optional(false) : std::nullopt;
+  }
+  const PlacementLog log = read_placement_log(created.log);
+  const auto own = std::ranges::find(log.nodes, kLoneNodeName, &PlacementLog::Entry::name);
+  if (own != log.nodes.end()) return own->provider != kCpu;
+  // It was expanded from a function, compiled or renamed. Shape work may then stay behind.
+  const auto is_work_on_cpu = [](const auto& entry) { return entry.provider == kCpu && !op::is_bookkeeping(entry.op); };
+  if (log.counts.empty()) return std::nullopt;
+  return (log.counts.size() > 1 || !log.counts.contains(std::string(kCpu))) &&
+         std::ranges::none_of(log.nodes, is_work_on_cpu);
+}
+
+/// A compiling provider builds an engine for each question, so it is asked only if there is no other, and without
+/// the options that would make it write to the user's caches.
+std::vector<ProviderChoice> providers_to_ask(const TestedModel& tested) {
+  std::vector<ProviderChoice> providers = tested.accelerators();
+  for (const auto unfit : {runs_on_cpu, compiles}) {
+    const auto is_unfit = [&](const ProviderChoice& provider) { return unfit(provider.id); };
+    if (!std::ranges::all_of(providers, is_unfit)) std::erase_if(providers, is_unfit);
+  }
+  for (ProviderChoice& provider : providers) {
+    std::erase_if(provider.options, [](const auto& option) {
+      return contains_any(option.first, {"cache", "dump", "profile_", "_save_", "_load_", "reshape_input"}) ||
+             is_graph_capture_key(option.first);
+    });
+  }
+  return providers;
+}
+
+/// The option that, set to 1, has the node taken unchanged, if there is one.
+std::optional<std::string> curing_option(const TestedModel& tested, std::vector<ProviderChoice> providers,
+                                         const LoneNode& node) {
+  const std::string key(providers[0].descriptor().keys.int64);
+  const bool may_use_int64 = node.op == "Cast" || std::ranges::any_of(node.inputs, [](const auto& input) {
+                               return input && input->type == Element::Int64;
+                             });
+  if (key.empty() || !may_use_int64 || !providers[0].options.try_emplace(key, "1").second) return std::nullopt;
+  return is_taken(tested, providers, node) == true ? std::optional(key) : std::nullopt;
+}
+
+/// Returns the change with which the node was taken, if there is one.
+std::optional<Cure> ask(const TestedModel& tested, const std::vector<ProviderChoice>& providers, const LoneNode& node,
+                        const Stopwatch& time, Probe& probe) {
+  const auto as_it_is = is_taken(tested, providers, node);
+  std::optional<Cure> cure;
+  if (const auto option = as_it_is == false ? curing_option(tested, providers, node) : std::nullopt) {
+    probe.change = {Reason::Dtype, {WithOption{*option, "1"}}};
+    cure.emplace();
+  }
+  for (const NodeVariant& variant : as_it_is == false && !cure ? variants_of(node) : std::vector<NodeVariant>{}) {
+    if (time.milliseconds() > kBudgetMilliseconds) return std::nullopt;
+    const auto taken = is_taken(tested, providers, variant.node);
+    if (taken) ++probe.variants_tried;
+    if (taken != true) continue;
+    probe.change = variant.change;
+    cure = {.taken = variant.node};
+    break;
+  }
+  probe.taken_as_it_is = as_it_is;
+  return cure;
+}
+
+/// Gives each node of the kind the change that the first was taken with.
+void change_alike(const OriginFinder& origins, const std::vector<LoneNode>& nodes, Cure& cure) {
+  const std::string kind = cure.taken.kind();
+  for (const LoneNode& node : nodes) {
+    for (NodeVariant& variant : variants_of(node)) {
+      if (variant.node.opset != cure.taken.opset || variant.node.kind() != kind) continue;
+      cure.nodes[node.name] = {node, std::move(variant.node), origins.result_type(node.name)};
+      break;
+    }
+  }
+}
+
+}  // namespace
+
+Survey probe_cpu_nodes(const TestedModel& tested, Survey survey, const std::vector<Tensor>& outputs) {
+  const auto providers = providers_to_ask(tested);
+  if (providers.empty() || tested.active()[0].id == kCpu) return survey;
+  Strings ids;
+  for (const ProviderChoice& provider : providers) ids.push_back(provider.id);
+
+  Joined& joined = survey.joined;
+  const OriginFinder origins(tested.graph(), joined.graph, survey.log);
+  const std::string cpu_nodes_key(providers[0].descriptor().keys.cpu_nodes);
+  // By kind.
+  std::vector<std::vector<LoneNode>> subjects;
+  std::vector<bool> are_listed;
+  std::unordered_map<std::string, size_t> kinds;
+  for (size_t i = 0; i < joined.placed.nodes.size(); ++i) {
+    PlacedNode& placed = joined.placed.nodes[i];
+    if (!runs_on_cpu(placed.provider) || has(ids, placed.provider) || placed.forced_to_cpu || placed.serves_cpu_nodes)
+      continue;
+    const bool has_edges = !placed.outputs.empty() && !placed.is_partition;
+    const auto lone = origins.find(placed, has_edges ? &joined.graph.nodes[joined.parts[i][0]] : nullptr);
+    if (!lone || placed.forced_to_cpu) continue;
+    const bool is_listed = has(split(option_value(providers[0].options, cpu_nodes_key), '\n'), placed.name);
+    const auto [kind, added] = kinds.try_emplace(lone->kind() + (is_listed ? " listed" : ""), subjects.size());
+    placed.probe = kind->second;
+    (added ? subjects.emplace_back() : subjects[kind->second]).push_back(*lone);
+    if (added) are_listed.push_back(is_listed);
+    if (added) joined.placed.probes.push_back({.provider = join(ids, " or "), .op = lone->op, .opset = lone->opset});
+    if (origins.is_in_model(*lone))
+      joined.placed.probes[kind->second].nodes.push_back(tested.names().original_name(lone->name));
+  }
+  if (subjects.empty()) return survey;
+  publish(tested, joined.placed);
+
+  const Stopwatch time;
+  std::vector<Cure> cures;
+  // Bookkeeping is mostly harmless, so it gets what is left of the time.
+  for (const bool bookkeeping : {false, true}) {
+    for (size_t i = 0; i < subjects.size() && time.milliseconds() <= kBudgetMilliseconds; ++i) {
+      if (op::is_bookkeeping(subjects[i][0].op) != bookkeeping) continue;
+      Probe& probe = joined.placed.probes[i];
+      std::optional<Cure> cure = ask(tested, providers, subjects[i][0], time, probe);
+      if (are_listed[i] && probe.taken_as_it_is == true) {
+        probe.change = {Reason::Attribute, {WithOption{cpu_nodes_key, ""}}};
+        cure.emplace();
+      }
+      channel::send(joined.placed.probes);
+      if (!cure) continue;
+      cure->probe = i;
+      if (probe.change->as<WithOption>() == nullptr && probe.change->reason != Reason::Opset)
+        change_alike(origins, subjects[i], *cure);
+      std::erase_if(cure->nodes, [&](const auto& entry) { return !origins.is_in_model(entry.second.before); });
+      cures.push_back(std::move(*cure));
+    }
+  }
+  if (time.milliseconds() > kBudgetMilliseconds) {
+    survey.gaps.push_back(fmt("asking the provider about CPU nodes stopped after {} s, so some reasons are unknown",
+                              kBudgetMilliseconds / 1000));
+  }
+  try_on_whole_model(tested, survey, cures, outputs,
+                     [&](const LoneNode& node) { return is_taken(tested, providers, node) == true; });
+  return survey;
+}
+
+}  // namespace whereran

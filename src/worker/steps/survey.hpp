@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "placement/join.hpp"
+#include "worker/tested_model.hpp"
+
+namespace whereran {
+
+struct Survey {
+  Joined joined;
+  PlacementLog log;
+  /// Empty if the runtime does not record them.
+  std::vector<Assignment> assignments;
+  /// Why it has less detail than usual.
+  Strings gaps;
+};
+
+struct SurveyPlan {
+  /// What the application's own session said about its placement, if it was verbose.
+  std::vector<LogLine> log;
+  std::vector<Assignment> assignments;
+  /// The most that costs are taken from.
+  int profiled_runs = 0;
+  bool has_failed_a_run = false;
+  /// Returns once nothing else in this process is busy. It is called before runs are timed.
+  std::function<void()> wait_for_quiet = [] {};
+};
+
+PlacementLog read_placement_log(const std::vector<LogLine>& lines);
+
+/// Finds every node's provider, and then its cost. The graph is sent after each of the two. The error says why ORT does
+/// not tell.
+std::expected<Survey, std::string> survey_placement(const TestedModel& tested, const SurveyPlan& asked);
+
+/// The final graph from one session, with only the shapes that the model declares. Nothing if that fails.
+std::optional<Survey> survey_without_a_run(const TestedModel& tested);
+
+/// Gives such a graph the shapes and the branches of a run on the CPU alone, if its CPU nodes need them.
+Survey with_shapes_from_cpu_run(const TestedModel& tested, Survey survey);
+
+/// As survey_placement, for an application's session, from ORT's record of it. No accelerator is touched.
+Survey survey_assigned(const TestedModel& tested, const AssignmentRecord& record);
+
+/// Sends the graph with the model's own names for its nodes.
+void publish(const TestedModel& tested, PlacedGraph graph);
+
+}  // namespace whereran

@@ -1,0 +1,173 @@
+#include "worker/tested_model.hpp"
+
+#include "catalog/providers.hpp"
+#include "os/file.hpp"
+#include "protocol/channel.hpp"
+#include "protocol/jobs.hpp"
+
+namespace whereran {
+namespace {
+
+/// From this API version on, a model given as bytes can name the folder of its weights.
+constexpr int kApiWithWeightsFolder = 22;
+
+std::shared_ptr<const OnnxModel> read_model(const std::string& path, ModelFormat format, const std::string& root) {
+  channel::send_step(Step::ReadingModel);
+  return std::make_shared<OnnxModel>(format == ModelFormat::Onnx ? read_onnx_model(path, root) : OnnxModel{});
+}
+
+// It is never destroyed, because ORT's logger and sessions point into it.
+Ort& own_runtime(const RuntimeLocation& location) {
+  channel::send_step(Step::LoadingRuntime);
+  static Ort& ort = *new Ort(location);
+  return ort;
+}
+
+/// "../../" from a folder up to the root.
+std::string way_to_root(const std::string& folder) {
+  std::string way;
+  for (const char c : real_path(folder).value_or(folder)) way += c == '/' ? "../" : "";
+  return way;
+}
+
+}  // namespace
+
+TestedModel::TestedModel(SessionSpec spec, std::string scratch, Use use)
+    : spec_(std::move(spec)),
+      scratch_(std::move(scratch)),
+      use_(use),
+      format_(identify_model(spec_.model)),
+      model_(read_model(spec_.model, format_, "")),
+      source_(spec_.source.empty() ? nullptr : read_model(spec_.source, ModelFormat::Onnx, "")),
+      inputs_(std::make_shared<Inputs>(format_ == ModelFormat::Onnx ? make_inputs(source_graph(), spec_.inputs)
+                                                                    : Inputs{})),
+      ort_(&own_runtime(spec_.runtime)) {
+  // Older runtimes look for weights only beside a model's file, so their skeleton is a file in the scratch folder.
+  if (!ort_->at_least(kApiWithWeightsFolder)) model_ = read_model(spec_.model, format_, way_to_root(scratch_));
+  if (spec_.prebuilt.empty() || cache_folder_of(spec_.providers).empty()) return;
+  make_folders(cache_copy_ = fresh_path("-cache"));
+  for (const auto& [name, stamp] : list_files(spec_.prebuilt))
+    copy_file(fmt("{}/{}", spec_.prebuilt, name), fmt("{}/{}", cache_copy_, name));
+  cache_as_copied_ = list_files(cache_copy_);
+}
+
+TestedModel TestedModel::with_providers(const std::vector<ProviderAttempt>& attempts) const {
+  TestedModel copy = *this;
+  copy.active_ = loaded_providers(attempts);
+  return copy;
+}
+
+TestedModel TestedModel::with_inputs(Inputs inputs) const {
+  TestedModel copy = *this;
+  copy.inputs_ = std::make_shared<Inputs>(std::move(inputs));
+  return copy;
+}
+
+TestedModel TestedModel::with_graph(Graph graph) const {
+  TestedModel copy = *this;
+  copy.model_ = std::make_shared<OnnxModel>(names(), std::move(graph));
+  return copy;
+}
+
+TestedModel TestedModel::with_signature_of(const Session& session) const {
+  if (format_ != ModelFormat::Ort) return *this;
+  const Graph signature = session.signature();
+  return with_graph(signature).with_inputs(make_inputs(signature, spec_.inputs));
+}
+
+ProviderAppender& TestedModel::appender() const {
+  static ProviderAppender& appender = *new ProviderAppender(*ort_);
+  return appender;
+}
+
+Strings TestedModel::cache_written() const {
+  return cache_copy_.empty() ? Strings{} : written_between(cache_as_copied_, list_files(cache_copy_));
+}
+
+std::vector<ProviderChoice> TestedModel::accelerators() const {
+  std::vector<ProviderChoice> providers = active();
+  std::erase_if(providers, [](const ProviderChoice& provider) { return provider.id == kCpu; });
+  return providers;
+}
+
+SessionPlan TestedModel::own_file(std::vector<ProviderChoice> providers) const {
+  SessionPlan plan{.path = spec_.model,
+                   .providers = std::move(providers),
+                   .config = spec_.session_config,
+                   .custom_op_libraries = spec_.custom_op_libraries,
+                   .fixed_dims = spec_.fixed_dims,
+                   .is_over_standins = use_ == Use::Predicted};
+  if (spec_.optimisation) plan.optimisation = static_cast<GraphOptimizationLevel>(*spec_.optimisation);
+  plan.config.try_emplace("session.load_model_format", format_ == ModelFormat::Ort ? "ORT" : "ONNX");
+  const Settings settings = read_settings(spec_.settings);
+  constexpr std::array kLevels{ORT_DISABLE_ALL, ORT_ENABLE_BASIC, ORT_ENABLE_EXTENDED, ORT_ENABLE_ALL};
+  if (settings.optimisation) plan.optimisation = kLevels.at(static_cast<size_t>(*settings.optimisation));
+  if (settings.fixed_dims) plan.fixed_dims = named_sizes(graph(), inputs_->used);
+  plan.threads = settings.threads;
+  plan.cpu_arena = settings.cpu_arena;
+  plan.memory_pattern = settings.memory_pattern;
+  return plan;
+}
+
+SessionPlan TestedModel::as_application() const {
+  SessionPlan plan = own_file(active());
+  const Settings settings = read_settings(spec_.settings);
+  if (settings.arena_shrinkage) plan.arena_to_shrink = arena_to_shrink(accelerators());
+  if (!plan.providers.empty() && plan.providers[0].id != kCpu) plan.binding = settings.io_binding;
+  return plan;
+}
+
+SessionPlan TestedModel::as_reference() const {
+  SessionPlan plan = on_cpu(own_file({}));
+  if (source_) std::tie(plan.path, plan.optimisation) = std::pair(spec_.source, std::nullopt);
+  return plan;
+}
+
+SessionPlan TestedModel::skeleton(std::vector<ProviderChoice> providers, std::string_view bytes) const {
+  SessionPlan plan = own_file(std::move(providers));
+  if (format_ == ModelFormat::Ort) return plan;
+  if (bytes.empty()) bytes = *graph().bytes;
+  if (ort_->at_least(kApiWithWeightsFolder)) {
+    plan.path.clear();
+    plan.bytes = bytes;
+    plan.config["session.model_external_initializers_file_folder_path"] = "/";
+  } else {
+    plan.path = fresh_path(".onnx");
+    write_new_file(plan.path, bytes);
+  }
+  return plan;
+}
+
+SessionPlan TestedModel::on_cpu(SessionPlan plan) {
+  plan.providers.clear();
+  plan.config.erase("session.disable_cpu_ep_fallback");
+  return plan;
+}
+
+Created TestedModel::create(SessionPlan plan) const {
+  for (auto& [id, options] : plan.providers) {
+    for (auto& [key, value] : options) {
+      if (!cache_copy_.empty() && has(descriptor_of(id).build.cache_folders, key)) value = cache_copy_;
+    }
+  }
+  ort_->begin_capture(use_ == Use::Timed ? ORT_LOGGING_LEVEL_WARNING : ORT_LOGGING_LEVEL_VERBOSE);
+  auto session = Session::create(*ort_, appender(), plan);
+  return {std::move(session), ort_->end_capture()};
+}
+
+std::string TestedModel::fresh_path(std::string_view ending) const {
+  static int used = 0;
+  return fmt("{}/{}{}", scratch_, ++used, ending);
+}
+
+std::string TestedModel::printed(size_t start) const {
+  const std::string text = read_text(scratch_ + std::string(kWorkerOutput)).value_or("");
+  return text.substr(std::min(start, text.size()));
+}
+
+RunFailure TestedModel::describe_failure(const OrtError& error) const {
+  return {.message = plain_message(error.message),
+          .suspects = generated_inputs_behind(graph(), failing_node(error.message), inputs_->used)};
+}
+
+}  // namespace whereran

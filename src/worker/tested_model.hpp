@@ -1,0 +1,86 @@
+#pragma once
+
+#include "model/inputs/inputs.hpp"
+#include "model/model_file.hpp"
+#include "os/folder.hpp"
+#include "worker/ort/session.hpp"
+
+namespace whereran {
+
+/// A session's creation, with everything that ORT logged meanwhile.
+struct Created {
+  OrtResult<Session> session;
+  std::vector<LogLine> log;
+};
+
+/// A Timed session logs only warnings, as an application's does. A Predicted one is over stand-ins, and is never run.
+enum class Use : uint8_t { Checked, Timed, Predicted };
+
+/// A model with its inputs and its runtime, from which the steps make their sessions. It never changes, and is cheap to
+/// copy.
+class TestedModel {
+ public:
+  /// Reads the model, makes its inputs and loads the runtime. Throws InputError.
+  TestedModel(SessionSpec spec, std::string scratch, Use use = Use::Checked);
+
+  [[nodiscard]] TestedModel with_providers(const std::vector<ProviderAttempt>& attempts) const;
+  [[nodiscard]] TestedModel with_inputs(Inputs inputs) const;
+  /// With a changed copy of its skeleton.
+  [[nodiscard]] TestedModel with_graph(Graph graph) const;
+  /// An .ort model gets the inputs that its session says it has.
+  [[nodiscard]] TestedModel with_signature_of(const Session& session) const;
+
+  [[nodiscard]] const SessionSpec& spec() const { return spec_; }
+  [[nodiscard]] const std::string& scratch() const { return scratch_; }
+  [[nodiscard]] Use use() const { return use_; }
+  [[nodiscard]] ModelFormat format() const { return format_; }
+  [[nodiscard]] const OnnxModel& onnx() const { return *model_; }
+  [[nodiscard]] const Graph& graph() const { return model_->graph; }
+  [[nodiscard]] const Skeleton& names() const { return model_->skeleton; }
+  /// Whether it was built from another model, whose graph the inputs are then made for.
+  [[nodiscard]] bool has_source() const { return source_ != nullptr; }
+  [[nodiscard]] const Graph& source_graph() const { return source_ ? source_->graph : graph(); }
+  [[nodiscard]] const Inputs& inputs() const { return *inputs_; }
+  /// These two are the process's, which may have several models.
+  [[nodiscard]] Ort& ort() const { return *ort_; }
+  [[nodiscard]] ProviderAppender& appender() const;
+  /// The providers that loaded, in order; and the same without the CPU.
+  [[nodiscard]] const std::vector<ProviderChoice>& active() const { return active_; }
+  [[nodiscard]] std::vector<ProviderChoice> accelerators() const;
+
+  /// The user's own file, with the user's settings.
+  [[nodiscard]] SessionPlan own_file(std::vector<ProviderChoice> providers) const;
+  /// The same on the providers that loaded, with the settings that are only about how it is run.
+  [[nodiscard]] SessionPlan as_application() const;
+  /// What its outputs are held to: the model, or the one that it was built from, on the CPU.
+  [[nodiscard]] SessionPlan as_reference() const;
+  /// A skeleton of it, whose `bytes` must outlive the plan. For an .ort model, the file again.
+  [[nodiscard]] SessionPlan skeleton(std::vector<ProviderChoice> providers, std::string_view bytes = {}) const;
+  /// The plan without its providers, and without the setting that forbids the CPU.
+  [[nodiscard]] static SessionPlan on_cpu(SessionPlan plan);
+  [[nodiscard]] Created create(SessionPlan plan) const;
+
+  /// What the provider has written into its copy of a prebuilt cache.
+  [[nodiscard]] Strings cache_written() const;
+  /// A path in the scratch folder that has not been used.
+  [[nodiscard]] std::string fresh_path(std::string_view ending) const;
+  /// What this process has written to stdout and stderr, from byte `start` on.
+  [[nodiscard]] std::string printed(size_t start = 0) const;
+  [[nodiscard]] RunFailure describe_failure(const OrtError& error) const;
+
+ private:
+  SessionSpec spec_;
+  std::string scratch_;
+  Use use_;
+  ModelFormat format_;
+  std::shared_ptr<const OnnxModel> model_;
+  std::shared_ptr<const OnnxModel> source_;
+  std::shared_ptr<const Inputs> inputs_;
+  Ort* ort_;
+  std::vector<ProviderChoice> active_;
+  /// A provider that misses its cache writes over it, so it never gets the user's own.
+  std::string cache_copy_;
+  Listing cache_as_copied_;
+};
+
+}  // namespace whereran
