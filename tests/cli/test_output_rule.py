@@ -160,7 +160,7 @@ def test_a_blank_output_hides_no_fault_behind_it(save):
     body = "e = Exp(x) p = Mul(e, k) [grow] q = Mul(p, k) r = Div(q, k) s = Div(r, k) n = Neg(s) y = Relu(n)"
     result = check(save(network("(float16[64] x) => (y)", body, k=np.full(64, 900, np.float16))), *SOFTWARE)
     assert (result.status, result.session["outputs"]["first_wrong_node"]) == (1, "grow")
-    assert "which feeds the blank y" in result.finding("output-mismatch")
+    assert "which feeds y" in result.finding("output-mismatch")
 
 
 def test_two_exports_that_are_both_blank_prove_nothing(save):
