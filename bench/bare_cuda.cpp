@@ -17,7 +17,8 @@ int main(int argc, char** argv) try {
   const std::vector<std::string> arguments(argv, argv + argc);
   void* library = dlopen(arguments.at(1).c_str(), RTLD_NOW);
   if (library == nullptr) throw std::runtime_error(dlerror());
-  whereran::standin::load_for(whereran::parent_folder(arguments[1]) + "/libonnxruntime_providers_cuda.so", 86);
+  whereran::worker::standin::load_for(whereran::os::parent_folder(arguments[1]) + "/libonnxruntime_providers_cuda.so",
+                                      86);
   Ort::InitApi(reinterpret_cast<const OrtApiBase* (*)()>(dlsym(library, "OrtGetApiBase"))()->GetApi(ORT_API_VERSION));
   const Ort::Env env(ORT_LOGGING_LEVEL_ERROR);
   Ort::SessionOptions options;

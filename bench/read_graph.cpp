@@ -7,7 +7,7 @@
 
 int main(int argc, char** argv) {
   try {
-    std::cout << whereran::read_onnx_model(argc > 1 ? argv[1] : "", "").graph.nodes.size() << " nodes\n";
+    std::cout << whereran::model::read_onnx_model(argc > 1 ? argv[1] : "", "").graph.nodes.size() << " nodes\n";
     return 0;
   } catch (const std::exception& error) {
     std::cerr << "read_graph: " << error.what() << '\n';

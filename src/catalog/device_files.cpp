@@ -1,6 +1,6 @@
 #include "catalog/device_files.hpp"
 
-namespace whereran {
+namespace whereran::inline catalog {
 
 DeviceFile::DeviceFile(std::string name) : path(std::move(name)) {
   using enum DeviceKind;
@@ -20,4 +20,4 @@ DeviceFile::DeviceFile(std::string name) : path(std::move(name)) {
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::inline catalog

@@ -5,7 +5,7 @@
 
 #include "util/names.hpp"
 
-namespace whereran {
+namespace whereran::inline catalog {
 
 /// Render is a DRM render node. Wsl stands for every GPU under WSL. A Cdi name is no file, and Compose takes it for
 /// one.
@@ -37,4 +37,4 @@ struct DeviceFile {
   DeviceKind kind = DeviceKind::Other;
 };
 
-}  // namespace whereran
+}  // namespace whereran::inline catalog

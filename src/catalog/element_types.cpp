@@ -1,9 +1,6 @@
 #include "catalog/element_types.hpp"
 
-#include <algorithm>
-#include <array>
-
-namespace whereran {
+namespace whereran::inline catalog {
 namespace {
 
 struct Row {
@@ -56,4 +53,4 @@ std::optional<uint64_t> element_count(const Dims& dims) {
 
 uint64_t byte_count(Element type, uint64_t elements) { return ((elements * element_bits(type)) + 7) / 8; }
 
-}  // namespace whereran
+}  // namespace whereran::inline catalog

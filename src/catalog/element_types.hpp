@@ -7,7 +7,7 @@
 
 #include "util/names.hpp"
 
-namespace whereran {
+namespace whereran::inline catalog {
 
 /// ONNX's TensorProto.DataType. A model may hold numbers that are not named here.
 enum class Element : uint8_t {
@@ -46,4 +46,4 @@ std::optional<uint64_t> element_count(const Dims& dims);
 /// Types under 8 bits are packed.
 uint64_t byte_count(Element type, uint64_t elements);
 
-}  // namespace whereran
+}  // namespace whereran::inline catalog

@@ -2,7 +2,7 @@
 
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::inline catalog {
 
 std::span<const CodeRow> code_table() {
   static constexpr std::array kRows{
@@ -31,4 +31,4 @@ Code require_code(std::string_view name) {
                    suggest(wanted, names_of(Code{}), "`whereran explain` lists them"));
 }
 
-}  // namespace whereran
+}  // namespace whereran::inline catalog

@@ -5,7 +5,7 @@
 #include "util/names.hpp"
 #include "util/text.hpp"
 
-namespace whereran {
+namespace whereran::inline catalog {
 
 /// The process's exit status.
 enum class Status : uint8_t { Passed = 0, Failed = 1, BadInput = 2, Undecided = 3 };
@@ -31,4 +31,4 @@ const Strings& names_of(Code tag);
 /// In any letter case. Throws InputError, with the nearest code, if there is none of this name.
 Code require_code(std::string_view name);
 
-}  // namespace whereran
+}  // namespace whereran::inline catalog

@@ -2,9 +2,7 @@
 
 #include "catalog/gpu_stack.hpp"
 
-#include <algorithm>
-
-namespace whereran {
+namespace whereran::inline catalog {
 namespace {
 
 // Drivers: docs.nvidia.com/deploy/cuda-compatibility/minor-version-compatibility.html.
@@ -229,4 +227,4 @@ std::optional<SmLimit> sm_limit(std::string_view stem, const Version& version, i
 std::span<const Place> python_places() { return kPythonPlaces; }
 std::span<const Place> system_places() { return kSystemPlaces; }
 
-}  // namespace whereran
+}  // namespace whereran::inline catalog

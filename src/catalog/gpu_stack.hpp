@@ -11,7 +11,7 @@
 #include "util/text.hpp"
 
 /// What is known of the libraries and drivers below ORT, and cannot be read from their files.
-namespace whereran {
+namespace whereran::inline catalog {
 
 /// {9, 10, 2}. Empty if unknown.
 using Version = std::vector<int64_t>;
@@ -89,4 +89,4 @@ struct Place {
 std::span<const Place> python_places();
 std::span<const Place> system_places();
 
-}  // namespace whereran
+}  // namespace whereran::inline catalog

@@ -1,11 +1,10 @@
 #include "catalog/messages.hpp"
 
-#include <array>
 #include <ranges>
 
 #include "util/text.hpp"
 
-namespace whereran {
+namespace whereran::inline catalog {
 namespace {
 
 constexpr std::string_view kNotFound = ": cannot open shared object file";
@@ -256,4 +255,4 @@ bool is_software_adapter_name(std::string_view name) {
   return contains_any(lower(name), {"llvmpipe", "lavapipe", "swiftshader", "softpipe", "microsoft basic render"});
 }
 
-}  // namespace whereran
+}  // namespace whereran::inline catalog

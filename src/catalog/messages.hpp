@@ -10,7 +10,7 @@
 #include "catalog/operators.hpp"
 
 /// What ORT and the libraries below it print, and what it means.
-namespace whereran {
+namespace whereran::inline catalog {
 
 enum class Fault : uint8_t {
   Other,
@@ -81,4 +81,4 @@ std::string plain_message(std::string_view message);
 /// Whether an adapter's name is that of a driver that renders on the CPU.
 bool is_software_adapter_name(std::string_view name);
 
-}  // namespace whereran
+}  // namespace whereran::inline catalog

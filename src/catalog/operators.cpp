@@ -2,7 +2,7 @@
 
 #include "util/text.hpp"
 
-namespace whereran::op {
+namespace whereran::inline catalog::op {
 
 bool is_copy(std::string_view op) { return op == "MemcpyToHost" || op == "MemcpyFromHost"; }
 
@@ -106,4 +106,4 @@ bool is_random(std::string_view op) {
   return op.starts_with("Random") || is_one_of(op, {"Bernoulli", "Multinomial", "Sampling"});
 }
 
-}  // namespace whereran::op
+}  // namespace whereran::inline catalog::op

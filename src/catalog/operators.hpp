@@ -6,7 +6,7 @@
 #include "util/names.hpp"
 
 /// Classes of ONNX and ORT operators, by name.
-namespace whereran::op {
+namespace whereran::inline catalog::op {
 
 /// The CPU has few float16 kernels, so ORT casts around such a node, and names the casts' outputs with this prefix.
 inline constexpr std::string_view kCastPrefix = "InsertedPrecisionFreeCast_";
@@ -41,4 +41,4 @@ bool is_random(std::string_view op);
 /// The opset that added this value of a text attribute. 0 if the attribute always had it.
 int64_t first_opset_with(std::string_view op, std::string_view attribute, std::string_view value);
 
-}  // namespace whereran::op
+}  // namespace whereran::inline catalog::op

@@ -1,6 +1,6 @@
 #include "catalog/providers.hpp"
 
-namespace whereran {
+namespace whereran::inline catalog {
 
 // A new provider is one more descriptor here. It needs code of its own only for a new Entry or a new Proof.
 std::span<const Provider> providers() {
@@ -95,4 +95,4 @@ std::span<const Provider> providers() {
   return table;
 }
 
-}  // namespace whereran
+}  // namespace whereran::inline catalog

@@ -1,6 +1,6 @@
 #include "catalog/providers.hpp"
 
-namespace whereran {
+namespace whereran::inline catalog {
 namespace {
 
 std::string short_name(std::string_view name) { return replace_all(lower(trim(name)), "executionprovider", ""); }
@@ -91,4 +91,4 @@ Strings provider_ids() {
   return ids;
 }
 
-}  // namespace whereran
+}  // namespace whereran::inline catalog

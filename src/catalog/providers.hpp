@@ -8,7 +8,7 @@
 #include "util/text.hpp"
 
 /// All that whereran knows of each execution provider. provider_table.cpp has the descriptors.
-namespace whereran {
+namespace whereran::inline catalog {
 
 using Options = std::map<std::string, std::string>;
 
@@ -152,4 +152,4 @@ bool is_cache_file(std::string_view name);
 /// The provider option or session entry that switches graph capture on.
 bool is_graph_capture_key(std::string_view key);
 
-}  // namespace whereran
+}  // namespace whereran::inline catalog

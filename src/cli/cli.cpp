@@ -8,7 +8,7 @@
 #include "os/own_process.hpp"
 #include "watch/hook_folder.hpp"
 
-namespace whereran {
+namespace whereran::cli {
 namespace {
 
 constexpr const char* kExamples = R"(Examples:
@@ -163,18 +163,18 @@ Status parse_and_run(int argc, char** argv) {
 }  // namespace
 
 int run_command_line(int argc, char** argv) {
-  remove_hook_from_environment();
-  ignore_write_signals();
+  watch::remove_hook_from_environment();
+  os::ignore_write_signals();
   Status status = Status::Undecided;
   try {
     status = parse_and_run(argc, argv);
   } catch (const std::exception&) {
-    const Error error = current_error();
+    const Error error = operations::current_error();
     print_error(error);
     if (error.kind != ErrorKind::Internal) status = Status::BadInput;
   }
-  end_if_signalled();
+  os::end_if_signalled();
   return static_cast<int>(status);
 }
 
-}  // namespace whereran
+}  // namespace whereran::cli

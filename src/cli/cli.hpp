@@ -1,8 +1,8 @@
 #pragma once
 
-namespace whereran {
+namespace whereran::cli {
 
 /// Runs the command that the arguments name, and returns the exit status.
 int run_command_line(int argc, char** argv);
 
-}  // namespace whereran
+}  // namespace whereran::cli

@@ -6,7 +6,7 @@
 #include "catalog/providers.hpp"
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::cli {
 namespace {
 
 /// The words that a flag takes, with spaces between. Any other takes a file.
@@ -92,4 +92,4 @@ if [[ $funcstack[1] == _whereran ]]; then _whereran "$@"; else compdef _whereran
 )";
 }
 
-}  // namespace whereran
+}  // namespace whereran::cli

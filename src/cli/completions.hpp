@@ -2,7 +2,7 @@
 
 #include "util/text.hpp"
 
-namespace whereran {
+namespace whereran::cli {
 
 struct CommandWords {
   std::string name;
@@ -14,4 +14,4 @@ struct CommandWords {
 /// A script for bash, zsh or fish. Throws InputError for any other shell.
 std::string completion_script(const std::string& shell, const std::vector<CommandWords>& commands);
 
-}  // namespace whereran
+}  // namespace whereran::cli

@@ -4,10 +4,10 @@
 #include "report/formats/terminal.hpp"
 
 /// This process's stdout, stderr and signals.
-namespace whereran {
+namespace whereran::cli {
 
 /// Colour only on a terminal, and never under NO_COLOR. The width is COLUMNS, or else the terminal's.
-TerminalStyle style_of(int descriptor);
+report::TerminalStyle style_of(int descriptor);
 
 /// Throws InputError if stdout does not take it all, unless its reader has gone.
 void print(std::string_view text);
@@ -16,8 +16,8 @@ void print_error(const Error& error);
 bool is_smart_terminal(int descriptor);
 
 /// Shows progress in one line on stderr, if that is a terminal.
-Context console_context();
+os::Context console_context();
 /// The same. From here on, the signals that would end this process cancel the operation.
-Context cancellable_context();
+os::Context cancellable_context();
 
-}  // namespace whereran
+}  // namespace whereran::cli

@@ -1,6 +1,6 @@
 #include "cli/flags.hpp"
 
-namespace whereran {
+namespace whereran::cli {
 
 Flag toggle(const char* name, bool& target, const char* help) {
   return {name, "", help, Flag::Form::Switch, [&target](auto /*label*/, const auto& /*text*/) { target = true; }};
@@ -26,24 +26,24 @@ std::pair<std::string, std::string> named_value(std::string_view label, std::str
 Flag shape_flag(const char* name, std::map<std::string, Dims>& shapes, const char* help) {
   return {name, "INPUT=1x3x224x224", help, Flag::Form::List, [&shapes](auto label, const auto& text) {
             const auto [input, sizes] = named_value(label, text, "INPUT=1x3x224x224");
-            set_once(label, input, parse_dims(label, sizes), shapes);
+            config::set_once(label, input, config::parse_dims(label, sizes), shapes);
           }};
 }
 
 Flag dim_flag(const char* name, std::map<std::string, int64_t>& dims, const char* help) {
   return {name, "NAME=N", help, Flag::Form::List, [&dims](auto label, const auto& text) {
             const auto [dimension, size] = named_value(label, text, "NAME=N");
-            set_once(label, dimension, parse_whole_number(label, size, 0), dims);
+            config::set_once(label, dimension, config::parse_whole_number(label, size, 0), dims);
           }};
 }
 
-Flag preload_flag(RuntimeOptions& options) {
+Flag preload_flag(config::RuntimeOptions& options) {
   return flag("--preload", "none|ort|torch", options.preload,
               "What your application does first: nothing, onnxruntime.preload_dlls(), or import torch. Default: none",
-              parse_name<Preload>);
+              config::parse_name<Preload>);
 }
 
-Flag threshold_flag(Allowances& allowances) {
+Flag threshold_flag(config::Allowances& allowances) {
   return flag("--max-cpu-nodes", "N", allowances.max_cpu_nodes,
               "How many nodes that do real work may be on the CPU. Default: 0", whole_number(0));
 }
@@ -52,18 +52,18 @@ Flag config_flag(std::optional<std::string>& path) {
   return flag("--config", "FILE", path, "Take what the flags leave out from MODEL's section of this whereran.toml");
 }
 
-Flag prebuilt_flag(SessionOptions& options) {
+Flag prebuilt_flag(config::SessionOptions& options) {
   return flag("--prebuilt", "DIR", options.prebuilt, "Use what prebuild wrote in DIR, and check that it is up to date");
 }
 
-Flag tolerance_flag(SessionOptions& options) {
+Flag tolerance_flag(config::SessionOptions& options) {
   return flag(
       "--tolerance", "N", options.tolerance,
       "How far the outputs may differ. Default: chosen for each output, from its precision and from measured rounding",
-      std::bind_back(parse_number, 0, kLargestTolerance));
+      std::bind_back(config::parse_number, 0, config::kLargestTolerance));
 }
 
-Flags runtime_flags(RuntimeOptions& options) {
+Flags runtime_flags(config::RuntimeOptions& options) {
   return {
       flag("--runtime", "PATH", options.runtimes,
            "Your ONNX Runtime: a venv, conda prefix, Python interpreter, node_modules, unpacked release or library. "
@@ -73,19 +73,19 @@ Flags runtime_flags(RuntimeOptions& options) {
            fmt("One of {}. Repeat the flag to give several, in order. Default: the first GPU provider that loads",
                join(provider_ids()))
                .c_str(),
-           parse_provider),
+           config::parse_provider),
       flag("--provider-library", "PATH", options.provider_libraries, "A plugin provider's library"),
       preload_flag(options), timeout_flag(options.timeout_seconds)};
 }
 
-Flags session_flags(SessionOptions& options, Allowances& allowances) {
+Flags session_flags(config::SessionOptions& options, config::Allowances& allowances) {
   const auto add_entry = [&options](auto label, const auto& text) {
-    const auto [key, value] = parse_entry(label, text);
-    set_once(label, key, value, options.session_config);
+    const auto [key, value] = config::parse_entry(label, text);
+    config::set_once(label, key, value, options.session_config);
   };
   const auto add_named_setting = [&options](auto label, const auto& text) {
     const auto [key, value] = named_value(label, text, "KEY=VALUE");
-    add_setting(label, key, value, options.settings);
+    config::add_setting(label, key, value, options.settings);
   };
   return {flag("--custom-ops", "PATH", options.custom_ops, "A library of custom operators"),
           {"--session-config", "KEY=VALUE", "A session configuration entry", Flag::Form::List, add_entry},
@@ -99,7 +99,7 @@ Flags session_flags(SessionOptions& options, Allowances& allowances) {
                "A .npy or .npz file, or a test_data_set folder. Inputs that are not given are generated")};
 }
 
-Flags shape_flags(SessionOptions& options) {
+Flags shape_flags(config::SessionOptions& options) {
   return {shape_flag("--shape", options.shapes, "The shape of a generated input"),
           dim_flag("--dim", options.dims, "The size of a named dimension")};
 }
@@ -122,4 +122,4 @@ void require_model(const std::string& model, std::string_view command) {
   if (model.empty()) throw InputError("MODEL is required", fmt("see `whereran {} --help`", command));
 }
 
-}  // namespace whereran
+}  // namespace whereran::cli

@@ -4,7 +4,7 @@
 #include "operations/targets.hpp"
 
 /// A command's flags as data, and those that several commands share.
-namespace whereran {
+namespace whereran::cli {
 
 /// A flag, or an argument if its name has no dash.
 struct Flag {
@@ -37,7 +37,7 @@ constexpr const char* kModelHelp = "An .onnx or .ort file, or a folder of them s
 
 inline std::string any_text(std::string_view /*name*/, std::string_view text) { return std::string(text); }
 inline auto whole_number(int64_t least, int64_t most = INT64_MAX) {
-  return std::bind_back(parse_whole_number, least, most);
+  return std::bind_back(config::parse_whole_number, least, most);
 }
 
 /// Puts what `parse` makes of its value in `target`. If that is a vector, the flag can be repeated.
@@ -70,17 +70,17 @@ Flag timeout_flag(Seconds& seconds) {
   return flag("--timeout", "SECONDS", seconds,
               "The longest that one of whereran's own steps, such as a load or a run, may take. Default: 600, or 4 "
               "hours to prebuild",
-              std::bind_back(parse_duration, kLongestTimeout));
+              std::bind_back(config::parse_duration, config::kLongestTimeout));
 }
-Flag preload_flag(RuntimeOptions& options);
-Flag threshold_flag(Allowances& allowances);
+Flag preload_flag(config::RuntimeOptions& options);
+Flag threshold_flag(config::Allowances& allowances);
 Flag config_flag(std::optional<std::string>& path);
-Flag prebuilt_flag(SessionOptions& options);
-Flag tolerance_flag(SessionOptions& options);
-Flags runtime_flags(RuntimeOptions& options);
+Flag prebuilt_flag(config::SessionOptions& options);
+Flag tolerance_flag(config::SessionOptions& options);
+Flags runtime_flags(config::RuntimeOptions& options);
 /// The session's settings and inputs, but for their shapes.
-Flags session_flags(SessionOptions& options, Allowances& allowances);
-Flags shape_flags(SessionOptions& options);
+Flags session_flags(config::SessionOptions& options, config::Allowances& allowances);
+Flags shape_flags(config::SessionOptions& options);
 
 /// How an Error's option is typed.
 std::string flag_for_option(std::string_view option);
@@ -88,4 +88,4 @@ std::string flag_for_option(std::string_view option);
 /// Throws InputError if no model was named.
 void require_model(const std::string& model, std::string_view command);
 
-}  // namespace whereran
+}  // namespace whereran::cli

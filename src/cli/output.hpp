@@ -2,8 +2,9 @@
 
 #include "cli/flags.hpp"
 #include "operations/operation.hpp"
+#include "report/views/bench.hpp"
 
-namespace whereran {
+namespace whereran::cli {
 
 /// Where a report goes.
 struct Output {
@@ -12,21 +13,21 @@ struct Output {
   Strings files;
 
   /// With --allow, which every command that reports has too.
-  Flags flags(Allowances& allowances);
+  Flags flags(config::Allowances& allowances);
 
   /// Call it before any work. Throws InputError if a file could not be written, or would replace a model or an input.
   void require_writable_files(const Strings& inputs = {}) const;
   [[nodiscard]] bool wants_html() const;
 
   /// Prints the report, writes each file, and returns the report's status. Throws InputError.
-  [[nodiscard]] Status deliver(const Report& report, int descriptor = kStdout) const;
+  [[nodiscard]] Status deliver(const rules::Report& report, int descriptor = os::kStdout) const;
 };
 
 /// Throws the error, if it has one.
 template <typename Value>
-Value unwrap(Result<Value> result) {
+Value unwrap(operations::Result<Value> result) {
   if (!result) throw InputError(result.error());
   return *std::move(result);
 }
 
-}  // namespace whereran
+}  // namespace whereran::cli

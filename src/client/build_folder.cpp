@@ -10,7 +10,7 @@
 #include "os/file.hpp"
 #include "os/folder.hpp"
 
-namespace whereran {
+namespace whereran::client {
 namespace {
 
 void take_defaults(const Manifest& manifest, SessionSpec& request) {
@@ -30,16 +30,17 @@ void take_defaults(const Manifest& manifest, SessionSpec& request) {
     usual.push_back({.name = range.input, .dims = range.opt});
     if (inputs.dims.empty()) inputs.shapes[range.input] = range.opt;
   }
-  if (!inputs.dims.empty() && identify_model(request.model) == ModelFormat::Onnx)
-    inputs.dims.merge(named_sizes(read_onnx_model(request.model, "").graph, usual));
+  if (!inputs.dims.empty() && model::identify_model(request.model) == model::ModelFormat::Onnx)
+    inputs.dims.merge(model::named_sizes(model::read_onnx_model(request.model, "").graph, usual));
 }
 
 }  // namespace
 
 Options hash_files(const std::string& folder) {
   Options files;
-  for (const auto& [name, stamp] : list_files(folder)) {
-    if (name != kManifestFile && !name.ends_with(".timing")) files[name] = sha256_of({fmt("{}/{}", folder, name)});
+  for (const auto& [name, stamp] : os::list_files(folder)) {
+    if (name != kManifestFile && !name.ends_with(".timing"))
+      files[name] = model::sha256_of({fmt("{}/{}", folder, name)});
   }
   return files;
 }
@@ -61,40 +62,42 @@ SessionSpec with_build(SessionSpec request, const std::string& folder, Artifact 
 SessionSpec with_prebuilt(SessionSpec request, const CheckPlan& plan) {
   const bool is_named = !request.prebuilt.empty();
   const std::string folder = is_named ? request.prebuilt : engine_folder(request.model, request.providers);
-  if (!is_named && (folder.empty() || !exists(manifest_path(folder)) || plan.predicts)) return request;
-  const Manifest manifest = read_manifest(folder);
+  if (!is_named && (folder.empty() || !os::exists(config::manifest_path(folder)) || plan.predicts)) return request;
+  const Manifest manifest = config::read_manifest(folder);
   take_defaults(manifest, request);
-  const bool is_built_model =
-      manifest.kind != Artifact::Cache && real_path(request.model) == real_path(fmt("{}/{}", folder, kBuiltModel));
+  const bool is_built_model = manifest.kind != Artifact::Cache &&
+                              os::real_path(request.model) == os::real_path(fmt("{}/{}", folder, kBuiltModel));
   if (is_named && !is_built_model) return with_build(std::move(request), folder, manifest.kind, manifest.profile());
   request.prebuilt = folder;
-  if (const std::string source = from_folder(folder, manifest.source); is_built_model && is_file(source))
+  if (const std::string source = config::from_folder(folder, manifest.source); is_built_model && os::is_file(source))
     request.source = source;
   return request;
 }
 
 std::string engine_folder(const std::string& model, const std::vector<ProviderChoice>& providers) {
-  if (base_name(model) == kBuiltModel && exists(manifest_path(parent_folder(model)))) return parent_folder(model);
+  if (os::base_name(model) == kBuiltModel && os::exists(config::manifest_path(os::parent_folder(model))))
+    return os::parent_folder(model);
   return cache_folder_of(providers);
 }
 
 EngineEvidence look_at_engine(const std::string& folder, const std::optional<std::string>& source) {
-  EngineEvidence engine{.folder = folder, .cpu_instructions = cpu_instructions()};
-  if (!exists(manifest_path(folder))) return engine;
+  EngineEvidence engine{.folder = folder, .cpu_instructions = host::cpu_instructions()};
+  if (!os::exists(config::manifest_path(folder))) return engine;
   try {
-    const Manifest& manifest = engine.manifest.emplace(read_manifest(folder));
+    const Manifest& manifest = engine.manifest.emplace(config::read_manifest(folder));
     // Only what is in the folder is read, whatever the manifest names.
-    const Listing present = list_files(folder);
+    const os::Listing present = os::list_files(folder);
     for (const auto& [name, sha256] : manifest.files) {
       const std::string path = fmt("{}/{}", folder, name);
-      if (!present.contains(name) || !is_file(path) || sha256_of({path}) != sha256) engine.damaged.push_back(name);
+      if (!present.contains(name) || !os::is_file(path) || model::sha256_of({path}) != sha256)
+        engine.damaged.push_back(name);
     }
-    const std::string model = source.value_or(from_folder(folder, manifest.source));
-    if (is_file(model)) engine.sha256 = model_sha256(model);
+    const std::string model = source.value_or(config::from_folder(folder, manifest.source));
+    if (os::is_file(model)) engine.sha256 = model::model_sha256(model);
   } catch (const InputError& error) {
     engine.manifest_error = error.what();
   }
   return engine;
 }
 
-}  // namespace whereran
+}  // namespace whereran::client

@@ -2,9 +2,10 @@
 
 #include "evidence/engine.hpp"
 #include "evidence/request.hpp"
+#include "model/edit/changed_model.hpp"
 
 /// A folder that prebuild wrote, or a provider's own cache, as a session uses it.
-namespace whereran {
+namespace whereran::client {
 
 /// For Manifest::files. A timing cache is left out, because it has no part in the result.
 Options hash_files(const std::string& folder);
@@ -24,4 +25,4 @@ std::string engine_folder(const std::string& model, const std::vector<ProviderCh
 /// should be of: empty if that is not known, and nothing for the one that the manifest names.
 EngineEvidence look_at_engine(const std::string& folder, const std::optional<std::string>& source);
 
-}  // namespace whereran
+}  // namespace whereran::client

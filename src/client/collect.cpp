@@ -1,9 +1,6 @@
 #include "client/collect.hpp"
 
-#include <algorithm>
-
 #include "catalog/messages.hpp"
-#include "catalog/providers.hpp"
 #include "client/session_process.hpp"
 #include "host/container.hpp"
 #include "host/devices.hpp"
@@ -11,26 +8,25 @@
 #include "host/libraries/packages.hpp"
 #include "model/edit/lone_node.hpp"
 #include "os/file.hpp"
-#include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::client {
 namespace {
 
 /// A healthy driver answers in a second or two. One that is wedged must not hold up the report for long.
 constexpr double kLongestDriverSeconds = 30;
 
-std::vector<ProviderSetup> survey_providers(const Observations& seen, const ProcessPlan& process) {
+std::vector<ProviderSetup> survey_providers(const Observations& seen, const host::ProcessPlan& process) {
   std::vector<ProviderSetup> providers;
   for (const ProviderAttempt& attempt : seen.attempts) {
     if (attempt.choice.id != kCpu)
-      providers.push_back(survey_libraries(live_files(), process, attempt.choice, attempt.plugin));
+      providers.push_back(host::survey_libraries(host::live_files(), process, attempt.choice, attempt.plugin));
   }
   return providers;
 }
 
-DeviceFacts collect_devices(SessionSpec spec, const Strings& libraries, const Context& context) {
+DeviceFacts collect_devices(SessionSpec spec, const Strings& libraries, const os::Context& context) {
   spec.timeout_seconds = std::min(spec.timeout_seconds, kLongestDriverSeconds);
-  return run_job({spec, DevicesTask{libraries}}, context).devices;
+  return run_job({spec, protocol::DevicesTask{libraries}}, context).devices;
 }
 
 const LibraryUse* first_use(const Setup& setup, std::string_view stem) {
@@ -40,7 +36,7 @@ const LibraryUse* first_use(const Setup& setup, std::string_view stem) {
   return nullptr;
 }
 
-void add_devices(const SessionSpec& request, Setup& setup, const Context& context) {
+void add_devices(const SessionSpec& request, Setup& setup, const os::Context& context) {
   const LibraryUse* libcuda = first_use(setup, "libcuda");
   Strings libraries;
   for (const LibraryUse* use : {libcuda, first_use(setup, "libcudnn")}) {
@@ -55,9 +51,9 @@ void add_devices(const SessionSpec& request, Setup& setup, const Context& contex
 
 /// The real loader must load each library from its new folder. The resolver must agree, because it knows of the RPATHs
 /// that beat LD_LIBRARY_PATH, and a worker that asks by name does not meet those.
-std::optional<PathTrial> try_path_fix(const SessionEvidence& evidence, ProcessPlan process, const Setup& setup,
-                                      const Context& context) {
-  const PathFix fix = find_path_fix(setup.providers);
+std::optional<PathTrial> try_path_fix(const SessionEvidence& evidence, host::ProcessPlan process, const Setup& setup,
+                                      const os::Context& context) {
+  const host::PathFix fix = host::find_path_fix(setup.providers);
   if (fix.folders.empty()) return std::nullopt;
   SessionSpec request = evidence.request;
   request.inputs = {};
@@ -67,9 +63,9 @@ std::optional<PathTrial> try_path_fix(const SessionEvidence& evidence, ProcessPl
 
   PathTrial trial{.folders = fix.folders};
   try {
-    const Observations seen = run_job({request, LoadTask{fix.libraries}}, context).session.seen;
+    const Observations seen = run_job({request, protocol::LoadTask{fix.libraries}}, context).session.seen;
     trial.libraries_load = seen.libraries_loaded == fix.libraries &&
-                           find_path_fix(survey_providers(evidence.seen, process)).folders.empty();
+                           host::find_path_fix(survey_providers(evidence.seen, process)).folders.empty();
     for (const ProviderAttempt& attempt : seen.attempts) {
       if (attempt.outcome == Load::Loaded && seen.timing.load_ms) trial.providers_loaded.push_back(attempt.choice.id);
     }
@@ -80,10 +76,10 @@ std::optional<PathTrial> try_path_fix(const SessionEvidence& evidence, ProcessPl
 }
 
 /// If a run crashed or hung, a second worker that runs nothing finds the placement.
-void recover_placement(SessionEvidence& evidence, const SessionSpec& spec, const Context& context,
+void recover_placement(SessionEvidence& evidence, const SessionSpec& spec, const os::Context& context,
                        const StepListener& on_step) {
   if (evidence.ending.step != Step::Running) return;
-  SessionEvidence second = run_job({spec, PlacementTask{}}, context, on_step).session;
+  SessionEvidence second = run_job({spec, protocol::PlacementTask{}}, context, on_step).session;
   evidence.graph = std::move(second.graph);
   evidence.seen.devices = std::move(second.seen.devices);
 }
@@ -101,17 +97,17 @@ bool went_wrong(const SessionEvidence& evidence, const Machine& machine) {
 }
 
 Setup collect_setup(const SessionEvidence& evidence, const std::string& runtime, Trials trials,
-                    const Context& context) {
-  const ProcessPlan process = plan_process(evidence.request.runtime, runtime);
+                    const os::Context& context) {
+  const host::ProcessPlan process = host::plan_process(evidence.request.runtime, runtime);
   Setup setup{.providers = survey_providers(evidence.seen, process),
-              .packages = describe_packages(live_files(), runtime),
-              .container = describe_container()};
+              .packages = host::describe_packages(host::live_files(), runtime),
+              .container = host::describe_container()};
   if (setup.providers.empty()) return setup;
   add_devices(evidence.request, setup, context);
   for (const ProviderSetup& provider : setup.providers) {
     const std::string api(descriptor_of(provider.id).driver_api);
     if (api.empty()) continue;
-    for (InstalledDriver& driver : installed_drivers(live_files(), process, api))
+    for (InstalledDriver& driver : host::installed_drivers(host::live_files(), process, api))
       setup.drivers.push_back(std::move(driver));
   }
   if (trials == Trials::Allowed) setup.trial = try_path_fix(evidence, process, setup, context);
@@ -119,13 +115,13 @@ Setup collect_setup(const SessionEvidence& evidence, const std::string& runtime,
 }
 
 SessionEvidence collect_check(const SessionSpec& spec, const CheckPlan& plan, const Machine& machine,
-                              const Context& context, const StepListener& on_step) {
-  SessionEvidence evidence = run_job({spec, CheckTask{plan}}, context, on_step).session;
+                              const os::Context& context, const StepListener& on_step) {
+  SessionEvidence evidence = run_job({spec, protocol::CheckTask{plan}}, context, on_step).session;
   evidence.plan = plan;
   if (!evidence.seen.runtime) return evidence;
   const std::string& runtime = evidence.seen.runtime->path;
   // This machine's libraries and driver have no part in a prediction. Its packages do.
-  if (plan.predicts) evidence.setup = {.packages = describe_packages(live_files(), runtime)};
+  if (plan.predicts) evidence.setup = {.packages = host::describe_packages(host::live_files(), runtime)};
   if (plan.predicts || evidence.ending.end == End::Interrupted) return evidence;
   recover_placement(evidence, spec, context, on_step);
   if (!went_wrong(evidence, machine)) return evidence;
@@ -134,20 +130,20 @@ SessionEvidence collect_check(const SessionSpec& spec, const CheckPlan& plan, co
   return evidence;
 }
 
-SessionEvidence collect_readiness(const SessionSpec& spec, const Context& context, const StepListener& on_step) {
-  SessionEvidence evidence = run_job({spec, DoctorTask{}}, context, on_step).session;
+SessionEvidence collect_readiness(const SessionSpec& spec, const os::Context& context, const StepListener& on_step) {
+  SessionEvidence evidence = run_job({spec, protocol::DoctorTask{}}, context, on_step).session;
   if (!evidence.seen.runtime || evidence.ending.end == End::Interrupted) return evidence;
   if (evidence.ending.step == Step::Running) {
-    const ScratchFolder scratch;
+    const os::ScratchFolder scratch;
     SessionSpec own = spec;
-    write_new_file(own.model = scratch.path() + "/test.onnx", trivial_model());
+    os::write_new_file(own.model = scratch.path() + "/test.onnx", model::trivial_model());
     recover_placement(evidence, own, context, on_step);
   }
   on_step(Step::Diagnosing);
   evidence.setup = collect_setup(evidence, evidence.seen.runtime->path, Trials::Allowed, context);
   if (loaded_providers(evidence.seen.attempts).size() == evidence.seen.attempts.size())
-    evidence.setup->packages.import_error = try_import(spec.runtime, spec.timeout_seconds, context);
+    evidence.setup->packages.import_error = host::try_import(spec.runtime, spec.timeout_seconds, context);
   return evidence;
 }
 
-}  // namespace whereran
+}  // namespace whereran::client

@@ -5,7 +5,7 @@
 #include "os/file.hpp"
 #include "os/process.hpp"
 
-namespace whereran {
+namespace whereran::client {
 
 /// The executable records the GPUs when this is its first argument, a file its second, and a process id its third.
 constexpr std::string_view kRecorderArgument = "--internal-recorder";
@@ -15,16 +15,16 @@ constexpr std::string_view kRecorderArgument = "--internal-recorder";
 /// so that a driver that hangs or crashes costs only the figures.
 class GpuRecorder {
  public:
-  GpuRecorder(int pid, const Context& context);
+  GpuRecorder(int pid, const os::Context& context);
 
   /// All so far.
   [[nodiscard]] const std::vector<GpuLoad>& looks();
 
  private:
-  ScratchFolder scratch_;
-  ChildProcess process_;
+  os::ScratchFolder scratch_;
+  os::ChildProcess process_;
   std::vector<GpuLoad> looks_;
   uint64_t bytes_read_ = 0;
 };
 
-}  // namespace whereran
+}  // namespace whereran::client

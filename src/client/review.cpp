@@ -1,6 +1,5 @@
 #include "client/review.hpp"
 
-#include "catalog/providers.hpp"
 #include "client/collect.hpp"
 #include "client/session_process.hpp"
 #include "evidence/json/json.hpp"
@@ -8,11 +7,9 @@
 #include "model/model_file.hpp"
 #include "os/file.hpp"
 #include "os/own_process.hpp"
-#include "os/process.hpp"
 #include "placement/assigned.hpp"
-#include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::client {
 namespace {
 
 /// These make ORT write to the application's files, or hold addresses in its memory.
@@ -30,7 +27,8 @@ bool has_failed(const ProviderAttempt& attempt) { return attempt.outcome != Load
 
 class Reviewer {
  public:
-  explicit Reviewer(Review review) : review_(std::move(review)), session_(review_.session), seen_(session_.seen) {}
+  explicit Reviewer(protocol::Review review)
+      : review_(std::move(review)), session_(review_.session), seen_(session_.seen) {}
 
   SessionEvidence run() {
     const bool asked_for_none = seen_.attempts.empty() && seen_.timing.load_ms;
@@ -39,13 +37,13 @@ class Reviewer {
     if (!loaded(Which::Accelerators).empty() && seen_.timing.load_ms) find_placement();
     const bool is_on_cpu = loaded(Which::Accelerators).empty();
     const bool wants_setup = !session_.setup || (may_use_devices() && !session_.setup->trial);
-    if (wants_setup && (is_on_cpu || went_wrong(session_, describe_machine()))) {
+    if (wants_setup && (is_on_cpu || went_wrong(session_, host::describe_machine()))) {
       SessionEvidence probe = session_;
       probe.request = request({});
       for (const ProviderAttempt& attempt : seen_.attempts) probe.request.providers.push_back(usable(attempt.choice));
       const std::string& own = seen_.runtime->path;
       session_.setup =
-          collect_setup(probe, exists(own) ? own : review_.runtime_file,
+          collect_setup(probe, os::exists(own) ? own : review_.runtime_file,
                         may_use_devices() && has_runtime() ? Trials::Allowed : Trials::Forbidden, context_);
     }
     return session_;
@@ -54,7 +52,7 @@ class Reviewer {
  private:
   enum class Which : uint8_t { All, Accelerators };
 
-  [[nodiscard]] bool may_use_devices() const { return review_.depth != Depth::Aside; }
+  [[nodiscard]] bool may_use_devices() const { return review_.depth != protocol::Depth::Aside; }
   [[nodiscard]] bool has_runtime() const { return !review_.runtime_file.empty(); }
 
   [[nodiscard]] bool has_openvino() const {
@@ -93,7 +91,7 @@ class Reviewer {
              .provider_libraries = trial.provider_libraries,
              .timeout_seconds = trial.timeout_seconds};
     try {
-      if (has_runtime()) return run_job({trial, LoadTask{}}, context_).session;
+      if (has_runtime()) return run_job({trial, protocol::LoadTask{}}, context_).session;
     } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the trial then tells nothing.
     }
     return std::nullopt;
@@ -132,40 +130,40 @@ class Reviewer {
     std::vector<Assignment>& assigned = session_.record.assigned;
     // Only the worker's run says which device an inspected session has.
     const std::optional<DeviceUse> own =
-        review_.depth == Depth::Inspection ? std::exchange(seen_.devices, std::nullopt) : std::nullopt;
-    if (review_.depth != Depth::Inspection && needs_no_edges(session_.record, nullptr)) return;
+        review_.depth == protocol::Depth::Inspection ? std::exchange(seen_.devices, std::nullopt) : std::nullopt;
+    if (review_.depth != protocol::Depth::Inspection && placement::needs_no_edges(session_.record, nullptr)) return;
     if (review_.model_file.empty()) return seen_.gaps.push_back("the model could not be read again");
-    if (is_ort_model(read_text(review_.model_file, 8).value_or(""))) {
+    if (model::is_ort_model(os::read_text(review_.model_file, 8).value_or(""))) {
       assigned.clear();
       session_.graph.reset();
     }
     if (!has_runtime()) return seen_.gaps.push_back("this runtime has no shared library that a worker could load");
     const auto providers = loaded(Which::All);
     const auto compiler = std::ranges::find_if(providers, compiles, &ProviderChoice::id);
-    const bool is_inspection = review_.depth == Depth::Inspection;
-    const bool must_compile = compiler != providers.end() && review_.depth == Depth::Compilation;
+    const bool is_inspection = review_.depth == protocol::Depth::Inspection;
+    const bool must_compile = compiler != providers.end() && review_.depth == protocol::Depth::Compilation;
     if (must_compile) assigned.clear();
-    if (assigned.empty() && compiler != providers.end() && review_.depth < Depth::Compilation) {
+    if (assigned.empty() && compiler != providers.end() && review_.depth < protocol::Depth::Compilation) {
       return seen_.gaps.push_back(
           fmt("ONNX Runtime records it only from 1.24, and {} would have to compile the model again", compiler->id));
     }
-    if (assigned.empty() && review_.depth < Depth::Reasons) {
+    if (assigned.empty() && review_.depth < protocol::Depth::Reasons) {
       return seen_.gaps.push_back(
           "ORT records it only for .onnx models and from 1.24, so it is read once the application has left the GPU");
     }
     try {
       const auto says_it_all = [&] {
-        const OnnxModel model = read_onnx_model(review_.model_file, "");
-        return needs_no_edges(session_.record, &model.graph);
+        const model::OnnxModel model = model::read_onnx_model(review_.model_file, "");
+        return placement::needs_no_edges(session_.record, &model.graph);
       };
       if (session_.graph && !assigned.empty() && !is_inspection && says_it_all()) {
         session_.graph->detail = Detail::Whole;
         return;
       }
-      Task task = EdgesTask{session_.record};
-      if (review_.depth >= Depth::Reasons) task = ReplayTask{session_.record};
-      if (must_compile) task = PlacementTask{};
-      if (is_inspection) task = InspectTask{session_.record};
+      protocol::Task task = protocol::EdgesTask{session_.record};
+      if (review_.depth >= protocol::Depth::Reasons) task = protocol::ReplayTask{session_.record};
+      if (must_compile) task = protocol::PlacementTask{};
+      if (is_inspection) task = protocol::InspectTask{session_.record};
       adopt(with_some_shapes({request(providers), task}), own);
     } catch (const InputError& error) {
       seen_.gaps.push_back(fmt("the session could not be made again: {}", error.what()));
@@ -173,7 +171,7 @@ class Reviewer {
   }
 
   /// The application's own shapes may be those of a run that failed.
-  [[nodiscard]] SessionEvidence with_some_shapes(Job job) const {
+  [[nodiscard]] SessionEvidence with_some_shapes(protocol::Job job) const {
     try {
       return run_job(job, context_).session;
     } catch (const InputError&) {
@@ -194,7 +192,7 @@ class Reviewer {
       return add_unique(seen_.gaps, std::string("a provider that loaded in the application does not load in a worker"));
     if (!worker.graph) return;
     session_.graph = std::move(worker.graph);
-    if (review_.depth != Depth::Inspection) return;
+    if (review_.depth != protocol::Depth::Inspection) return;
     seen_.inputs = worker.seen.inputs;
     seen_.timing = worker.seen.timing;
     seen_.run_failure = worker.seen.run_failure;
@@ -211,8 +209,8 @@ class Reviewer {
     }
   }
 
-  const Context context_{own_executable()};
-  Review review_;
+  const os::Context context_{os::own_executable()};
+  protocol::Review review_;
   SessionEvidence& session_;
   Observations& seen_;
 };
@@ -221,35 +219,35 @@ class Reviewer {
 
 void run_review(const std::string& file) {
   try {
-    give_way();
-    const SessionEvidence session = Reviewer(deserialize<Review>(MappedFile(file).bytes())).run();
-    std::_Exit(write_all(kMessageDescriptor, serialize(session) + "\n") ? 0 : 1);
+    os::give_way();
+    const SessionEvidence session = Reviewer(deserialize<protocol::Review>(os::MappedFile(file).bytes())).run();
+    std::_Exit(os::write_all(os::kMessageDescriptor, serialize(session) + "\n") ? 0 : 1);
   } catch (const std::exception& error) {
-    std::ignore = write_all(kStderr, error.what());
+    std::ignore = os::write_all(os::kStderr, error.what());
   }
   std::_Exit(1);
 }
 
-SessionEvidence review_session(const Review& review, const Surroundings& surroundings, const std::string& scratch,
-                               const Context& context) {
+SessionEvidence review_session(const protocol::Review& review, const Surroundings& surroundings,
+                               const std::string& scratch, const os::Context& context) {
   constexpr double kMostSteps = 20;
   std::string trouble;
   try {
-    const ScratchFolder folder(scratch);
+    const os::ScratchFolder folder(scratch);
     const std::string file = folder.path() + "/review.json";
-    write_new_file(file, serialize(review));
+    os::write_new_file(file, serialize(review));
     std::optional<SessionEvidence> found;
-    const ChildResult result =
-        run_child({.command = {context.executable, std::string(kReviewArgument), file},
-                   .variables = {{"WHERERAN_TMPDIR", folder.path()}},
-                   .environment = surroundings.environment,
-                   .folder = surroundings.folder,
-                   .user = surroundings.user,
-                   .silence_seconds = kMostSteps * review.session.request.timeout_seconds,
-                   .on_message = [&](std::string_view line) { found = deserialize<SessionEvidence>(line); },
-                   .should_stop = context.stopper()});
+    const os::ChildResult result =
+        os::run_child({.command = {context.executable, std::string(kReviewArgument), file},
+                       .variables = {{"WHERERAN_TMPDIR", folder.path()}},
+                       .environment = surroundings.environment,
+                       .folder = surroundings.folder,
+                       .user = surroundings.user,
+                       .silence_seconds = kMostSteps * review.session.request.timeout_seconds,
+                       .on_message = [&](std::string_view line) { found = deserialize<SessionEvidence>(line); },
+                       .should_stop = context.stopper()});
     if (found) return *found;
-    trouble = result.end == ChildResult::End::Exited ? std::string(trim(result.output)) : "it was cut short";
+    trouble = result.end == os::ChildResult::End::Exited ? std::string(trim(result.output)) : "it was cut short";
   } catch (const std::runtime_error& error) {
     trouble = error.what();
   }
@@ -263,4 +261,4 @@ bool may_need_devices(const SessionEvidence& session) {
          std::ranges::contains(session.seen.attempts, Load::Failed, &ProviderAttempt::outcome);
 }
 
-}  // namespace whereran
+}  // namespace whereran::client

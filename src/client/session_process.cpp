@@ -3,7 +3,7 @@
 #include "client/worker_process.hpp"
 #include "evidence/json/json.hpp"
 
-namespace whereran {
+namespace whereran::client {
 
 std::string Failure::text() const {
   constexpr size_t kLongest = 400;
@@ -18,24 +18,24 @@ std::string Failure::text() const {
   return (refusal.empty() ? text : refusal).substr(0, kLongest);
 }
 
-SessionProcess::SessionProcess(const SessionSpec& spec, Loaded how, const Context& context,
+SessionProcess::SessionProcess(const SessionSpec& spec, Loaded how, const os::Context& context,
                                std::function<void()> on_life)
     : how_(how), context_(context) {
-  process_.emplace(worker_child({spec, ServeTask{}}, scratch_.path(), context,
+  process_.emplace(worker_child({spec, protocol::ServeTask{}}, scratch_.path(), context,
                                 [this, on_life = std::move(on_life)](std::string_view line) {
                                   inbox_.receive(line);
                                   on_life();
                                 }));
 }
 
-std::optional<Reply> SessionProcess::fail(Failure failure) {
+std::optional<protocol::Reply> SessionProcess::fail(Failure failure) {
   failure_ = std::move(failure);
   process_.reset();
   if (how_ == Loaded::AsTrial) context_.throw_if_cancelled();
   return std::nullopt;
 }
 
-std::optional<Reply> SessionProcess::ask(const Order& order) {
+std::optional<protocol::Reply> SessionProcess::ask(const protocol::Order& order) {
   if (failure_) return std::nullopt;
   process_->say(serialize(order));
   const auto end = process_->listen([&] { return inbox_.has_reply(); });
@@ -48,13 +48,13 @@ std::optional<Reply> SessionProcess::ask(const Order& order) {
   if (end)
     return fail({order, ending_of(*end, inbox_.step() == Step::Finished ? Step::Running : inbox_.step(),
                                   scratch_.path(), context_)});
-  Reply reply = inbox_.take_reply();
+  protocol::Reply reply = inbox_.take_reply();
   const auto has_every_provider = [](const Observations& seen) {
     return loaded_providers(seen.attempts).size() == seen.attempts.size();
   };
   const bool is_whole =
-      how_ == Loaded::AsApplication || order.action != Action::Load || has_every_provider(observations());
-  if ((reply.is_done && is_whole) || order.action == Action::RunOnDevice) return reply;
+      how_ == Loaded::AsApplication || order.action != protocol::Action::Load || has_every_provider(observations());
+  if ((reply.is_done && is_whole) || order.action == protocol::Action::RunOnDevice) return reply;
   return fail({order, std::nullopt, observations(), reply.refusal});
 }
 
@@ -66,4 +66,4 @@ const std::vector<GpuLoad>& SessionProcess::gpu_looks() {
   return (recorder_ ? *recorder_ : recorder_.emplace(pid(), context_)).looks();
 }
 
-}  // namespace whereran
+}  // namespace whereran::client

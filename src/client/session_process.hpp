@@ -3,12 +3,12 @@
 #include "client/gpu_recorder.hpp"
 #include "protocol/channel.hpp"
 
-namespace whereran {
+namespace whereran::client {
 
 /// Why a session process is of no more use.
 struct Failure {
   /// Of the order that failed.
-  Order order;
+  protocol::Order order;
   /// If the process ended. Otherwise, `seen` or `refusal` says what went wrong.
   std::optional<Ending> ending;
   Observations seen;
@@ -25,10 +25,10 @@ enum class Loaded : uint8_t { AsApplication, AsTrial };
 class SessionProcess {
  public:
   /// `spec` gives the runtime and the time-out. `on_life` is called with each of the worker's messages.
-  SessionProcess(const SessionSpec& spec, Loaded how, const Context& context, std::function<void()> on_life);
+  SessionProcess(const SessionSpec& spec, Loaded how, const os::Context& context, std::function<void()> on_life);
 
   /// Nothing if it has failed, now or before. RunOnDevice alone may be refused with no failure.
-  std::optional<Reply> ask(const Order& order);
+  std::optional<protocol::Reply> ask(const protocol::Order& order);
   [[nodiscard]] const std::optional<Failure>& failure() const { return failure_; }
   [[nodiscard]] bool is_alive() const { return !failure_; }
   /// The failure in words; empty if there is none.
@@ -43,15 +43,15 @@ class SessionProcess {
   const std::vector<GpuLoad>& gpu_looks();
 
  private:
-  std::optional<Reply> fail(Failure failure);
+  std::optional<protocol::Reply> fail(Failure failure);
 
   Loaded how_;
-  const Context& context_;
-  ScratchFolder scratch_;
-  channel::Inbox inbox_;
-  std::optional<ChildProcess> process_;
+  const os::Context& context_;
+  os::ScratchFolder scratch_;
+  protocol::channel::Inbox inbox_;
+  std::optional<os::ChildProcess> process_;
   std::optional<GpuRecorder> recorder_;
   std::optional<Failure> failure_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::client

@@ -4,48 +4,47 @@
 #include "evidence/json/json.hpp"
 #include "host/gpu_drivers.hpp"
 #include "os/file.hpp"
-#include "os/process.hpp"
 #include "protocol/channel.hpp"
-#include "util/names.hpp"
 
-namespace whereran {
+namespace whereran::client {
 namespace {
 
 constexpr size_t kLastLines = 4;
 
 /// The environment stays as it is, apart from what makes the worker more like the application, or more talkative.
-Options worker_variables(const Job& job) {
+Options worker_variables(const protocol::Job& job) {
   const RuntimeLocation& runtime = job.session.runtime;
-  const auto vulkan = environment_variable("VK_LOADER_DEBUG");
+  const auto vulkan = os::environment_variable("VK_LOADER_DEBUG");
   Options variables{{"ORT_DISABLE_TELEMETRY", "1"},
-                    {"VK_LOADER_DEBUG", fmt("{}{}", vulkan ? *vulkan + "," : "", kVulkanLoaderFlags)}};
+                    {"VK_LOADER_DEBUG", fmt("{}{}", vulkan ? *vulkan + "," : "", host::kVulkanLoaderFlags)}};
   Strings folders = runtime.search_path;
-  if (const auto own = environment_variable("LD_LIBRARY_PATH")) folders.push_back(*own);
+  if (const auto own = os::environment_variable("LD_LIBRARY_PATH")) folders.push_back(*own);
   if (!runtime.search_path.empty()) variables["LD_LIBRARY_PATH"] = join(folders, ":");
-  const auto* check = std::get_if<CheckTask>(&job.task);
+  const auto* check = std::get_if<protocol::CheckTask>(&job.task);
   if (check == nullptr || !check->plan.predicts) return variables;
   // Nothing is timed, and with huge pages a session is made a quarter sooner.
-  variables["GLIBC_TUNABLES"] = environment_variable("GLIBC_TUNABLES").value_or("glibc.malloc.hugetlb=1");
+  variables["GLIBC_TUNABLES"] = os::environment_variable("GLIBC_TUNABLES").value_or("glibc.malloc.hugetlb=1");
   // A preloaded library could stand in the stand-ins' place. These two may be needed to load the runtime at all.
-  Strings preloaded = split(replace_all(environment_variable("LD_PRELOAD").value_or(""), " ", ":"), ':');
-  std::erase_if(preloaded, [](const auto& path) { return !contains_any(base_name(path), {"libstdc++", "libgcc_s"}); });
+  Strings preloaded = split(replace_all(os::environment_variable("LD_PRELOAD").value_or(""), " ", ":"), ':');
+  std::erase_if(preloaded,
+                [](const auto& path) { return !contains_any(os::base_name(path), {"libstdc++", "libgcc_s"}); });
   variables["LD_PRELOAD"] = join(preloaded, ":");
   return variables;
 }
 
 }  // namespace
 
-Ending ending_of(const ChildResult& result, Step step, const std::string& scratch, const Context& context) {
+Ending ending_of(const os::ChildResult& result, Step step, const std::string& scratch, const os::Context& context) {
   if (step == Step::Finished) return {};
   Ending ending{.end = End::Crashed, .step = step};
   switch (result.end) {
-    case ChildResult::End::Exited: ending.cause = fmt("exit status {}", result.number); break;
-    case ChildResult::End::Signalled: ending.cause = signal_text(result.number); break;
-    case ChildResult::End::TimedOut: ending.end = End::Hung; break;
-    case ChildResult::End::Interrupted: return {End::Interrupted, step, context.who_cancelled()};
+    case os::ChildResult::End::Exited: ending.cause = fmt("exit status {}", result.number); break;
+    case os::ChildResult::End::Signalled: ending.cause = os::signal_text(result.number); break;
+    case os::ChildResult::End::TimedOut: ending.end = End::Hung; break;
+    case os::ChildResult::End::Interrupted: return {End::Interrupted, step, context.who_cancelled()};
   }
-  const std::string printed = read_text(scratch + std::string(kWorkerOutput)).value_or("");
-  const Strings lines = without_loader_lines(result.output + printed);
+  const std::string printed = os::read_text(scratch + std::string(protocol::kWorkerOutput)).value_or("");
+  const Strings lines = host::without_loader_lines(result.output + printed);
   for (size_t i = lines.size() - std::min(lines.size(), kLastLines); i < lines.size(); ++i) {
     // Dawn prints these on every start.
     if (!lines[i].contains("artificially reduced"))
@@ -54,29 +53,29 @@ Ending ending_of(const ChildResult& result, Step step, const std::string& scratc
   return ending;
 }
 
-Child worker_child(const Job& job, const std::string& scratch, const Context& context,
-                   std::function<void(std::string_view)> on_message) {
-  write_new_file(scratch + std::string(kJobFile), serialize(job));
-  return {.command = {context.executable, std::string(kWorkerArgument), scratch},
+os::Child worker_child(const protocol::Job& job, const std::string& scratch, const os::Context& context,
+                       std::function<void(std::string_view)> on_message) {
+  os::write_new_file(scratch + std::string(protocol::kJobFile), serialize(job));
+  return {.command = {context.executable, std::string(protocol::kWorkerArgument), scratch},
           .variables = worker_variables(job),
           .silence_seconds = job.session.timeout_seconds,
           .on_message = std::move(on_message),
           .should_stop = context.stopper(),
-          .takes_input = std::holds_alternative<ServeTask>(job.task)};
+          .takes_input = std::holds_alternative<protocol::ServeTask>(job.task)};
 }
 
-WorkerResult run_job(const Job& job, const Context& context, const StepListener& on_step) {
-  const ScratchFolder scratch;
-  channel::Inbox inbox;
+WorkerResult run_job(const protocol::Job& job, const os::Context& context, const StepListener& on_step) {
+  const os::ScratchFolder scratch;
+  protocol::channel::Inbox inbox;
   const auto receive = [&](std::string_view line) {
     const Step before = inbox.step();
     inbox.receive(line);
     if (on_step && inbox.step() != before) on_step(inbox.step());
   };
-  const ChildResult result = run_child(worker_child(job, scratch.path(), context, receive));
+  const os::ChildResult result = os::run_child(worker_child(job, scratch.path(), context, receive));
   inbox.rethrow_refusal();
   return {{job.session, inbox.observations(), inbox.graph(), ending_of(result, inbox.step(), scratch.path(), context)},
           inbox.devices()};
 }
 
-}  // namespace whereran
+}  // namespace whereran::client

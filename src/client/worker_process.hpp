@@ -3,7 +3,7 @@
 #include "os/context.hpp"
 #include "protocol/jobs.hpp"
 
-namespace whereran {
+namespace whereran::client {
 
 using StepListener = std::function<void(Step)>;
 
@@ -14,12 +14,12 @@ struct WorkerResult {
 };
 
 /// How to start a worker whose private folder is `scratch`, and what to make of its end.
-Child worker_child(const Job& job, const std::string& scratch, const Context& context,
-                   std::function<void(std::string_view)> on_message);
-Ending ending_of(const ChildResult& result, Step step, const std::string& scratch, const Context& context);
+os::Child worker_child(const protocol::Job& job, const std::string& scratch, const os::Context& context,
+                       std::function<void(std::string_view)> on_message);
+Ending ending_of(const os::ChildResult& result, Step step, const std::string& scratch, const os::Context& context);
 
 /// Does a job in a worker process, and returns what it found, however it ended. No process and no temporary file is
 /// left. Throws InputError if the worker refuses the job.
-WorkerResult run_job(const Job& job, const Context& context, const StepListener& on_step = {});
+WorkerResult run_job(const protocol::Job& job, const os::Context& context, const StepListener& on_step = {});
 
-}  // namespace whereran
+}  // namespace whereran::client

@@ -5,14 +5,15 @@
 #include "config/values.hpp"
 #include "os/file.hpp"
 
-namespace whereran {
+namespace whereran::config {
 namespace {
 
 constexpr size_t kMostModels = 64;
 
 class ConfigReader {
  public:
-  explicit ConfigReader(const std::string& path) : folder_(parent_folder(path)), usual_lock_(usual_lock_name(path)) {}
+  explicit ConfigReader(const std::string& path)
+      : folder_(os::parent_folder(path)), usual_lock_(usual_lock_name(path)) {}
 
   [[nodiscard]] Config read(const TomlTable& root) const {
     root.allow_only(
@@ -22,7 +23,7 @@ class ConfigReader {
     SessionOptions& common = config.common;
     // An interpreter may be named for the PATH to find.
     if (const auto runtime = root.text("runtime"))
-      common.runtimes = {runtime->starts_with("python") && !exists(located(*runtime)) && !runtime->contains('/')
+      common.runtimes = {runtime->starts_with("python") && !os::exists(located(*runtime)) && !runtime->contains('/')
                              ? *runtime
                              : located(*runtime)};
     if (const auto text = root.text("preload"))
@@ -136,10 +137,11 @@ const ConfiguredModel& section_for(const Config& config, const std::string& path
   std::vector<const ConfiguredModel*> found;
   for (const ConfiguredModel& model : config.models) {
     paths.push_back(model.session.model);
-    if (session.model.empty() || real_path(session.model) == real_path(model.session.model)) found.push_back(&model);
+    if (session.model.empty() || os::real_path(session.model) == os::real_path(model.session.model))
+      found.push_back(&model);
   }
   const auto is_built_elsewhere = [&](const ConfiguredModel* model) {
-    return real_path(model->session.prebuilt.value_or("")) != real_path(*session.prebuilt);
+    return os::real_path(model->session.prebuilt.value_or("")) != os::real_path(*session.prebuilt);
   };
   if (found.size() > 1 && session.prebuilt && !std::ranges::all_of(found, is_built_elsewhere))
     std::erase_if(found, is_built_elsewhere);
@@ -186,4 +188,4 @@ std::optional<int> fill_from_config(const std::string& path, SessionOptions& ses
   return model.steps;
 }
 
-}  // namespace whereran
+}  // namespace whereran::config

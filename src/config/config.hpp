@@ -5,7 +5,7 @@
 #include "evidence/gate.hpp"
 
 /// whereran.toml. Its paths start from its own folder.
-namespace whereran {
+namespace whereran::config {
 
 struct ConfiguredModel {
   /// Its [[model]], for the line of an error.
@@ -45,4 +45,4 @@ std::string usual_lock_name(const std::string& config);
 std::string config_text(const std::string& path, const std::vector<SessionOptions>& models,
                         const Allowances& allowances);
 
-}  // namespace whereran
+}  // namespace whereran::config

@@ -6,15 +6,15 @@
 #include "util/error.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::config {
 namespace {
 
 /// A path that was typed from the working folder, from the config's. One that leads far away stays as it is.
 std::string from_config(const std::string& config, const std::string& path) {
   const auto whole = [](const std::string& typed) {
-    return std::filesystem::path(absolute_path(typed)).lexically_normal();
+    return std::filesystem::path(os::absolute_path(typed)).lexically_normal();
   };
-  const std::string relative = whole(path).lexically_relative(whole(parent_folder(config)));
+  const std::string relative = whole(path).lexically_relative(whole(os::parent_folder(config)));
   return path.starts_with('/') && relative.starts_with("..") ? path : relative;
 }
 
@@ -38,7 +38,7 @@ std::string model_text(const std::string& config, const SessionOptions& session,
   Strings files;
   Options named;
   for (const auto& input : session.inputs) {
-    if (input.contains('=') && !exists(input)) {
+    if (input.contains('=') && !os::exists(input)) {
       named[input.substr(0, input.find('='))] = toml_text(from_config(config, input.substr(input.find('=') + 1)));
     } else {
       files.push_back(from_config(config, input));
@@ -73,7 +73,7 @@ std::string config_text(const std::string& path, const std::vector<SessionOption
   if (session.runtimes.empty())
     text += "# runtime = \".venv\"  # without it, the runtime is found as for `whereran check`\n";
   for (const auto& runtime : session.runtimes)
-    text += fmt("runtime = {}\n", toml_text(exists(runtime) ? from_config(path, runtime) : runtime));
+    text += fmt("runtime = {}\n", toml_text(os::exists(runtime) ? from_config(path, runtime) : runtime));
   text +=
       fmt("lock = {}\npreload = {}  # what the application does first: none, ort or torch\nallow = {}  "
           "# finding codes\n",
@@ -94,4 +94,4 @@ std::string config_text(const std::string& path, const std::vector<SessionOption
   return text;
 }
 
-}  // namespace whereran
+}  // namespace whereran::config

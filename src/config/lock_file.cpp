@@ -4,10 +4,11 @@
 
 #include "catalog/operators.hpp"
 #include "config/toml_table.hpp"
+#include "model/edit/changed_model.hpp"
 #include "os/file.hpp"
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::config {
 namespace {
 
 constexpr int64_t kFormat = 1;
@@ -96,7 +97,7 @@ std::string lock_text(const std::vector<Pin>& pins) {
 }
 
 std::vector<Pin> read_lock(const std::string& path) {
-  if (!exists(path)) throw InputError(fmt("the lock {} does not exist", path), "`whereran lock` writes it");
+  if (!os::exists(path)) throw InputError(fmt("the lock {} does not exist", path), "`whereran lock` writes it");
   const TomlTable root = TomlTable::read(path, kMakeAgain);
   const auto format = root.whole_number("format");
   if (format != kFormat)
@@ -112,4 +113,4 @@ std::vector<Pin> read_lock(const std::string& path) {
   return pins;
 }
 
-}  // namespace whereran
+}  // namespace whereran::config

@@ -2,11 +2,11 @@
 
 #include "evidence/gate.hpp"
 
-namespace whereran {
+namespace whereran::config {
 
 std::string lock_text(const std::vector<Pin>& pins);
 
 /// Throws InputError.
 std::vector<Pin> read_lock(const std::string& path);
 
-}  // namespace whereran
+}  // namespace whereran::config

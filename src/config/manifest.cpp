@@ -5,9 +5,8 @@
 #include "config/toml_table.hpp"
 #include "os/file.hpp"
 #include "util/error.hpp"
-#include "util/names.hpp"
 
-namespace whereran {
+namespace whereran::config {
 namespace {
 
 constexpr int64_t kManifestFormat = 1;
@@ -43,7 +42,7 @@ std::string manifest_path(const std::string& folder) { return fmt("{}/{}", folde
 std::string from_folder(const std::string& folder, const std::string& relative) {
   const std::string path = relative.starts_with('/') ? relative : folder + "/" + relative;
   const std::string plain = std::filesystem::path(path).lexically_normal();
-  return real_path(plain) == real_path(path) ? plain : path;
+  return os::real_path(plain) == os::real_path(path) ? plain : path;
 }
 
 std::string manifest_text(const Manifest& manifest) {
@@ -72,7 +71,7 @@ std::string manifest_text(const Manifest& manifest) {
 
 Manifest read_manifest(const std::string& folder) {
   const std::string path = manifest_path(folder);
-  if (!exists(path))
+  if (!os::exists(path))
     throw InputError(fmt("nothing is prebuilt in {}: it has no {}", folder, kManifestFile),
                      "`whereran prebuild MODEL --provider NAME --out DIR` writes one");
   const TomlTable root = TomlTable::read(path, kBuildAgain);
@@ -111,4 +110,4 @@ Manifest read_manifest(const std::string& folder) {
   return manifest;
 }
 
-}  // namespace whereran
+}  // namespace whereran::config

@@ -3,7 +3,7 @@
 #include "config/values.hpp"
 #include "os/file.hpp"
 
-namespace whereran {
+namespace whereran::config {
 namespace {
 
 /// ORT writes beside the model for these, or unlinks the path that they name.
@@ -21,9 +21,9 @@ void refuse_writing(std::string_view option, const std::string& key, const std::
 Strings library_paths(const Strings& paths, std::string_view option) {
   Strings absolute;
   for (const auto& path : paths) {
-    if (!is_file(path))
-      throw InputError(fmt("{}: {} {}", option, path, exists(path) ? "is not a file" : "does not exist"));
-    add_unique(absolute, absolute_path(path));
+    if (!os::is_file(path))
+      throw InputError(fmt("{}: {} {}", option, path, os::exists(path) ? "is not a file" : "does not exist"));
+    add_unique(absolute, os::absolute_path(path));
   }
   return absolute;
 }
@@ -49,8 +49,8 @@ void require_known_providers(const RuntimeOptions& options) {
 }  // namespace
 
 void use_golden_inputs(const std::string& golden, SessionOptions& options) {
-  if (options.inputs.empty() && is_folder(golden) &&
-      !find_paths(golden, is_folder(options.model) ? "*/input_*.pb" : "input_*.pb").empty())
+  if (options.inputs.empty() && os::is_folder(golden) &&
+      !os::find_paths(golden, os::is_folder(options.model) ? "*/input_*.pb" : "input_*.pb").empty())
     options.inputs = {golden};
 }
 
@@ -71,4 +71,4 @@ SessionSpec spec_of(const SessionOptions& options) {
   return spec;
 }
 
-}  // namespace whereran
+}  // namespace whereran::config

@@ -2,9 +2,10 @@
 
 #include "catalog/finding_codes.hpp"
 #include "evidence/request.hpp"
+#include "model/edit/changed_model.hpp"
 
 /// The options that several operations share. Flags and whereran.toml both fill them.
-namespace whereran {
+namespace whereran::config {
 
 /// Which ONNX Runtime to use, and how the application starts it.
 struct RuntimeOptions {
@@ -46,4 +47,4 @@ void use_golden_inputs(const std::string& golden, SessionOptions& options);
 /// All but the runtime, which has yet to be found. Throws InputError for an option that is unknown or unsafe.
 SessionSpec spec_of(const SessionOptions& options);
 
-}  // namespace whereran
+}  // namespace whereran::config

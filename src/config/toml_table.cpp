@@ -8,7 +8,7 @@
 #include "util/encoding.hpp"
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::config {
 
 struct TomlTable::Place {
   std::string path;
@@ -17,7 +17,7 @@ struct TomlTable::Place {
 };
 
 TomlTable TomlTable::read(const std::string& path, const std::string& help) {
-  const MappedFile file(path);
+  const os::MappedFile file(path);
   if (file.bytes().size() > 16U << 20U) throw InputError(fmt("{} is over 16 MiB, which no config or lock is", path));
   return parse(decode_text(file.bytes()), path, help);
 }
@@ -166,4 +166,4 @@ std::string toml_inline(const std::map<std::string, std::string>& values) {
   return pairs.empty() ? "{}" : "{ " + join(pairs) + " }";
 }
 
-}  // namespace whereran
+}  // namespace whereran::config

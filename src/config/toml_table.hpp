@@ -7,7 +7,7 @@
 
 #include "util/text.hpp"
 
-namespace whereran {
+namespace whereran::config {
 
 /// A table in a TOML file. Each reader throws InputError, with the file and the line, for a value of another kind, and
 /// gives nothing for a key that is absent.
@@ -52,4 +52,4 @@ std::string toml_list(const Strings& texts);
 /// Keys are quoted where they must be. The values are TOML already.
 std::string toml_inline(const std::map<std::string, std::string>& values);
 
-}  // namespace whereran
+}  // namespace whereran::config

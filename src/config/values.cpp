@@ -4,7 +4,7 @@
 #include "model/tensor.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::config {
 namespace {
 
 bool starts_an_option(std::string_view part) {
@@ -47,9 +47,9 @@ Dims parse_dims(std::string_view label, std::string_view text) {
   const std::string plain = replace_all(replace_all(lower(text), ",", "x"), "×", "x");
   if (plain == "scalar") return dims;
   for (const auto& part : split(plain, 'x')) dims.push_back(parse_whole_number(label, part, 0));
-  if (dims.empty() || dims.size() > kMostDimensions) {
+  if (dims.empty() || dims.size() > model::kMostDimensions) {
     throw InputError(
-        fmt("{}: give from 1 to {} sizes, as in INPUT=1x3x224x224, or INPUT=scalar", label, kMostDimensions));
+        fmt("{}: give from 1 to {} sizes, as in INPUT=1x3x224x224, or INPUT=scalar", label, model::kMostDimensions));
   }
   return dims;
 }
@@ -105,4 +105,4 @@ void add_setting(std::string_view label, const std::string& key, const std::stri
   set_once(label, name, plain, settings);
 }
 
-}  // namespace whereran
+}  // namespace whereran::config

@@ -6,7 +6,7 @@
 #include "util/error.hpp"
 
 /// From the text of a flag or a key to its value. Each throws an InputError that starts with `label`.
-namespace whereran {
+namespace whereran::config {
 
 constexpr double kLongestTimeout = 365.0 * 24 * 3600;
 constexpr double kLargestTolerance = 1e6;
@@ -46,4 +46,4 @@ void add_codes(std::string_view list, std::vector<Code>& codes);
 /// In the one way to write its key and its value.
 void add_setting(std::string_view label, const std::string& key, const std::string& value, Options& settings);
 
-}  // namespace whereran
+}  // namespace whereran::config

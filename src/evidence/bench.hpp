@@ -4,7 +4,7 @@
 #include "evidence/watch.hpp"
 
 /// What bench measures.
-namespace whereran {
+namespace whereran::inline evidence {
 
 /// With its 99% confidence interval. It has no bounds if the sample is too small to support it.
 struct Estimate {
@@ -135,4 +135,4 @@ struct Bench {
   Options unavailable;
 };
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence

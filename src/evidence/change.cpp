@@ -1,6 +1,6 @@
 #include "evidence/change.hpp"
 
-namespace whereran {
+namespace whereran::inline evidence {
 namespace {
 
 struct Words {
@@ -27,4 +27,4 @@ std::string ProbeChange::text() const {
   return join(parts);
 }
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence

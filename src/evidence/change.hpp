@@ -6,7 +6,7 @@
 #include "catalog/element_types.hpp"
 #include "util/text.hpp"
 
-namespace whereran {
+namespace whereran::inline evidence {
 
 /// Why a node is on the CPU.
 enum class Reason : uint8_t { Unknown, NoKernel, Opset, Dtype, Attribute, Shape, Downstream, ProviderInactive };
@@ -65,4 +65,4 @@ struct ProbeChange {
   [[nodiscard]] std::string text() const;
 };
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence

@@ -4,7 +4,7 @@
 #include "util/text.hpp"
 
 /// A model's outputs beside a reference.
-namespace whereran {
+namespace whereran::inline evidence {
 
 /// Why an output cannot be judged.
 enum class Doubt : uint8_t {
@@ -151,4 +151,4 @@ struct Comparison {
   std::string saved_to;
 };
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence

@@ -1,9 +1,8 @@
 #include "evidence/engine.hpp"
 
-#include "catalog/providers.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::inline evidence {
 
 Options engine_options(const std::string& provider, const std::string& folder, const std::vector<ShapeRange>& shapes) {
   Options options;
@@ -20,4 +19,4 @@ Options engine_options(const std::string& provider, const std::string& folder, c
   return options;
 }
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence

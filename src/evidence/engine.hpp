@@ -3,7 +3,7 @@
 #include "evidence/tuning.hpp"
 
 /// What prebuild makes, and what is found when that is used.
-namespace whereran {
+namespace whereran::inline evidence {
 
 /// In a prebuilt folder.
 constexpr std::string_view kManifestFile = "whereran.manifest";
@@ -101,4 +101,4 @@ struct Prebuild {
   bool lacks_ir_frontend = false;
 };
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence

@@ -18,7 +18,7 @@
 #include "evidence/watch.hpp"
 
 /// Everything that was observed, as plain data. Nothing here is a judgement.
-namespace whereran {
+namespace whereran::inline evidence {
 
 struct Gpu {
   /// "nvidia", "amd", "intel", or the PCI vendor id.
@@ -265,4 +265,4 @@ struct Evidence {
   std::optional<DeploymentEvidence> deployment;
 };
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence

@@ -4,7 +4,7 @@
 #include "catalog/providers.hpp"
 
 /// What gate and lock ask for and find.
-namespace whereran {
+namespace whereran::inline evidence {
 
 /// Values at even steps through an output, which is enough to see it change.
 struct OutputSample {
@@ -103,4 +103,4 @@ struct GateEvidence {
   DriftRules rules;
 };
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence

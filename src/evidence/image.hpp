@@ -6,7 +6,7 @@
 #include "evidence/setup.hpp"
 
 /// What is read from a container image, or from a file that runs one.
-namespace whereran {
+namespace whereran::inline evidence {
 
 struct ImageLayer {
   /// The instruction that made it. A report keeps only the words that are known to be safe.
@@ -111,4 +111,4 @@ struct DeploymentEvidence {
   std::vector<Workload> workloads;
 };
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence

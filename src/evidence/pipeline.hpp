@@ -2,7 +2,7 @@
 
 #include "evidence/bench.hpp"
 
-namespace whereran {
+namespace whereran::inline evidence {
 
 struct PipelinePart {
   /// Its path in the folder, less "/model.onnx" or the extension.
@@ -41,4 +41,4 @@ struct Pipeline {
   std::optional<PassTime> pass;
 };
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence

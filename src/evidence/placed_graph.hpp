@@ -12,7 +12,7 @@
 #include "util/names.hpp"
 #include "util/text.hpp"
 
-namespace whereran {
+namespace whereran::inline evidence {
 
 /// Where a tensor's value comes from. LoopState is a Loop body's counter or condition.
 enum class Source : uint8_t { Node, Input, Constant, LoopState };
@@ -122,4 +122,4 @@ struct PlacedGraph {
   Detail detail = Detail::Whole;
 };
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence

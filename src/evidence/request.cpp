@@ -1,8 +1,6 @@
 #include "evidence/request.hpp"
 
-#include "catalog/providers.hpp"
-
-namespace whereran {
+namespace whereran::inline evidence {
 
 ProviderChoice automatic_choice(const Provider& provider) {
   ProviderChoice choice{std::string(provider.id)};
@@ -42,4 +40,4 @@ std::string choice_text(const ProviderChoice& choice) {
   return settings.empty() ? choice.id : fmt("{}:{}", choice.id, join(settings, ","));
 }
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence

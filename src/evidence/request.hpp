@@ -11,7 +11,7 @@
 #include "catalog/providers.hpp"
 #include "util/text.hpp"
 
-namespace whereran {
+namespace whereran::inline evidence {
 
 struct ProviderChoice {
   std::string id;
@@ -148,4 +148,4 @@ struct AssignmentRecord {
   bool omits_cast_nodes = false;
 };
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence

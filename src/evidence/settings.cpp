@@ -1,9 +1,8 @@
 #include "evidence/settings.hpp"
 
 #include "util/error.hpp"
-#include "util/names.hpp"
 
-namespace whereran {
+namespace whereran::inline evidence {
 namespace {
 
 constexpr int64_t kMostThreads = 1024;
@@ -81,4 +80,4 @@ Options tweaks_in(const SessionSpec& request) {
   return all;
 }
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence

@@ -3,7 +3,7 @@
 #include "evidence/request.hpp"
 
 /// The settings of a session that are neither a provider's options nor session entries.
-namespace whereran {
+namespace whereran::inline evidence {
 
 /// Inputs and outputs pass through tensors that are made once: in the device's memory, or in pinned host memory.
 enum class Binding : uint8_t { None, Device, Pinned };
@@ -51,4 +51,4 @@ SessionSpec tweaked(SessionSpec request, const std::vector<Tweak>& tweaks);
 /// All that the request sets, by Tweak::name.
 Options tweaks_in(const SessionSpec& request);
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence

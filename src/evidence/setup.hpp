@@ -10,7 +10,7 @@
 #include "util/text.hpp"
 
 /// What lies below a runtime's providers: libraries, packages, drivers, devices and the container.
-namespace whereran {
+namespace whereran::inline evidence {
 
 struct LibraryCopy {
   std::string path;
@@ -203,4 +203,4 @@ struct LogEvidence {
   std::vector<LogMatch> matches;
 };
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence

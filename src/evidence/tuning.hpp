@@ -3,7 +3,7 @@
 #include "evidence/bench.hpp"
 
 /// What tune tries and finds.
-namespace whereran {
+namespace whereran::inline evidence {
 
 enum class Goal : uint8_t { P95, Throughput, Memory };
 constexpr auto names_of(Goal /*tag*/) { return std::array{"p95", "throughput", "memory"}; }
@@ -75,4 +75,4 @@ struct Tuning {
   std::optional<Snippets> snippets;
 };
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence

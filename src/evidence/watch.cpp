@@ -1,6 +1,6 @@
 #include "evidence/watch.hpp"
 
-namespace whereran {
+namespace whereran::inline evidence {
 
 std::vector<double> bucket_bounds(int parts) {
   std::vector<double> bounds;
@@ -17,4 +17,4 @@ std::vector<double> bucket_bounds(int parts) {
   return bounds;
 }
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence

@@ -10,7 +10,7 @@
 #include "evidence/setup.hpp"
 
 /// What is seen only inside a running application.
-namespace whereran {
+namespace whereran::inline evidence {
 
 /// When a session was made again with fewer providers, after an error.
 enum class Switch : uint8_t { AtCreation, InRun };
@@ -211,4 +211,4 @@ struct GpuLoad {
   std::optional<Strings> throttled_by;
 };
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence

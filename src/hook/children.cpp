@@ -95,7 +95,7 @@ Starter& starter() {
 /// Whether it is a program for another machine or for musl, whose loader would complain of the hook, or fail.
 bool refuses_hook(const char* path) {
   std::array<char, 1024> head{};
-  const Descriptor file(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const os::Descriptor file(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   Elf64_Ehdr header{};
   if (!file || pread(file.get(), head.data(), head.size(), 0) <= 0) return false;
   std::memcpy(&header, head.data(), sizeof(header));

@@ -36,7 +36,7 @@ std::string loaded_library(std::string_view prefix) {
 
 std::vector<Context> active_contexts(std::string_view api) {
   const ContextApi& names = api == "hip" ? kHip : kCuda;
-  const DynamicLibrary driver(loaded_library(names.library), Loading::IfLoaded);
+  const os::DynamicLibrary driver(loaded_library(names.library), os::Loading::IfLoaded);
   const std::string prefix(names.prefix);
   int count = 0;
   int version = 0;

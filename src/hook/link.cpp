@@ -47,7 +47,7 @@ thread_local uint32_t thread_id;
 
 bool is_strict() { return socket_path().ends_with(kStrictEnding); }
 
-void map_ring(const Descriptor& memory) {
+void map_ring(const os::Descriptor& memory) {
   void* address = mmap(nullptr, sizeof(Ring), PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
   Ring* none = nullptr;
   if (address != MAP_FAILED && !ring.compare_exchange_strong(none, static_cast<Ring*>(address)))
@@ -58,8 +58,8 @@ void map_ring(const Descriptor& memory) {
 int converse(const std::string& message, std::string_view model, Reply& reply) {
   if (message.size() > kLargestMessage) return EMSGSIZE;
   const auto size = static_cast<uint32_t>(message.size());
-  const UnixSocket socket = UnixSocket::connect(socket_path(), is_strict() ? 0 : kPatienceSeconds);
-  Descriptor memory;
+  const os::UnixSocket socket = os::UnixSocket::connect(socket_path(), is_strict() ? 0 : kPatienceSeconds);
+  os::Descriptor memory;
   bool is_sound = socket && socket.send(&size, sizeof(size)) && socket.send(message.data(), size) &&
                   socket.receive(&reply, sizeof(reply), &memory);
   if (is_sound && reply.order == Order::SendModel)

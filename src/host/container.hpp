@@ -4,7 +4,7 @@
 
 #include "evidence/setup.hpp"
 
-namespace whereran {
+namespace whereran::host {
 
 /// The container that this process is in, and its cgroup, from the files below `root` and from its variables.
 Container describe_container(const std::string& root = "");
@@ -12,4 +12,4 @@ Container describe_container(const std::string& root = "");
 /// The folder of the cgroup whose CPU quota binds this process, if one does.
 std::optional<std::string> tightest_cgroup(const std::string& root);
 
-}  // namespace whereran
+}  // namespace whereran::host

@@ -2,7 +2,7 @@
 
 #include "evidence/bench.hpp"
 
-namespace whereran {
+namespace whereran::host {
 
 /// Counters of the cores that this process may use, in the kernel's ticks, and of its cgroup's CPU quota.
 struct CpuTimes {
@@ -24,4 +24,4 @@ void note_contention(const CpuTimes& before, const CpuTimes& after, Level& level
 /// In bytes.
 std::optional<uint64_t> own_peak_rss();
 
-}  // namespace whereran
+}  // namespace whereran::host

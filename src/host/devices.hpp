@@ -7,7 +7,7 @@
 #include "evidence/setup.hpp"
 #include "host/libraries/libraries.hpp"
 
-namespace whereran {
+namespace whereran::host {
 
 // These four wake GPUs and load their drivers, which can hang or crash. Call them only in a worker.
 
@@ -22,4 +22,4 @@ std::optional<int> ask_nvml();
 std::vector<InstalledDriver> installed_drivers(const FileFacts& files, const ProcessPlan& process,
                                                const std::string& api);
 
-}  // namespace whereran
+}  // namespace whereran::host

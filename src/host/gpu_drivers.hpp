@@ -6,7 +6,7 @@
 #include "evidence/evidence.hpp"
 
 /// Questions to the GPU drivers that a provider has mapped into this process. None is loaded for the purpose.
-namespace whereran {
+namespace whereran::host {
 
 /// The devices on which CUDA or HIP has an active primary context.
 std::vector<DriverContext> active_contexts();
@@ -21,4 +21,4 @@ Strings vulkan_adapters_selected(std::string_view printed);
 /// The lines of `printed` that are not from the Vulkan loader's debug output.
 Strings without_loader_lines(std::string_view printed);
 
-}  // namespace whereran
+}  // namespace whereran::host

@@ -6,7 +6,7 @@
 #include "os/clock.hpp"
 #include "os/dynamic_library.hpp"
 
-namespace whereran {
+namespace whereran::host {
 
 /// How busy the GPUs are: NVIDIA's by NVML, AMD's by sysfs, and others' by DRM's counters for each process. NVML can
 /// hang or crash, so make one only in a process of its own.
@@ -30,11 +30,11 @@ class GpuSampler {
   void add_drm(const std::vector<int>& pids, std::vector<GpuLoad>& loads);
 
   std::string root_;
-  DynamicLibrary nvml_;
+  os::DynamicLibrary nvml_;
   bool has_nvml_;
   /// By device, client and engine.
   std::map<Strings, Counter> counters_;
-  Stopwatch since_;
+  os::Stopwatch since_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::host

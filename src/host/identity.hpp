@@ -4,10 +4,10 @@
 
 #include "util/names.hpp"
 
-namespace whereran {
+namespace whereran::host {
 
 /// The text without the names of this user and of this host. Names that many machines share,
 /// such as root or nvidia, identify nobody and stay.
 std::string without_own_names(std::string text);
 
-}  // namespace whereran
+}  // namespace whereran::host

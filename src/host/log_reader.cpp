@@ -1,6 +1,5 @@
 #include "host/log_reader.hpp"
 
-#include <algorithm>
 #include <cerrno>
 
 #include "catalog/messages.hpp"
@@ -9,7 +8,7 @@
 #include "util/error.hpp"
 #include "util/redaction.hpp"
 
-namespace whereran {
+namespace whereran::host {
 namespace {
 
 constexpr size_t kBatch = size_t{256} * 1024;
@@ -203,13 +202,13 @@ void LogReader::take(size_t pattern, std::string_view text, size_t offset) {
 
 LogEvidence read_log(const std::string& path) {
   const std::string name = path == "-" ? "stdin" : path;
-  const Descriptor file = open_stream(path);
-  if (!file || is_folder(path))
-    throw InputError(fmt("cannot read {}: {}", name, file ? "Is a directory" : system_error_text()));
+  const os::Descriptor file = os::open_stream(path);
+  if (!file || os::is_folder(path))
+    throw InputError(fmt("cannot read {}: {}", name, file ? "Is a directory" : os::system_error_text()));
   LogReader reader;
   std::string buffer(kBatch, '\0');
   try {
-    for (std::string_view block; !(block = read_some(file.get(), buffer)).empty();) reader.feed(block);
+    for (std::string_view block; !(block = os::read_some(file.get(), buffer)).empty();) reader.feed(block);
     LogEvidence log = reader.finish();
     log.name = name;
     if (log.lines == 0) throw InputError(fmt("{} is empty", name), "ORT logs to stderr: save it with 2>&1");
@@ -220,4 +219,4 @@ LogEvidence read_log(const std::string& path) {
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::host

@@ -7,7 +7,7 @@
 #include "evidence/setup.hpp"
 #include "util/pattern_search.hpp"
 
-namespace whereran {
+namespace whereran::host {
 
 /// Picks the lines that ORT and its libraries print about a fault out of a log of any size, in constant memory.
 class LogReader {
@@ -45,4 +45,4 @@ class LogReader {
 /// Reads a file or a pipe; stdin for "-". Throws InputError.
 LogEvidence read_log(const std::string& path);
 
-}  // namespace whereran
+}  // namespace whereran::host

@@ -4,7 +4,7 @@
 
 #include "evidence/evidence.hpp"
 
-namespace whereran {
+namespace whereran::host {
 
 /// The CPU, OS, GPUs and GPU drivers, from /proc, /sys and /etc below `root`. It loads no driver.
 Machine describe_machine(const std::string& root = "");
@@ -15,4 +15,4 @@ Options relevant_variables(const Options& environment);
 /// The widest vector instructions of this CPU, which code that was built for it may use.
 std::string cpu_instructions();
 
-}  // namespace whereran
+}  // namespace whereran::host

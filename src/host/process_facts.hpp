@@ -7,7 +7,7 @@
 #include "evidence/evidence.hpp"
 
 /// What the kernel says about a process's use of devices. `proc` is its folder under /proc.
-namespace whereran {
+namespace whereran::host {
 
 constexpr const char* kOwnProcess = "/proc/self";
 
@@ -38,4 +38,4 @@ GpuTimes read_gpu_times(const std::string& proc = kOwnProcess);
 /// The devices whose time rose between the two, busiest first.
 std::vector<GpuTime> gpu_times_between(const GpuTimes& before, const GpuTimes& after);
 
-}  // namespace whereran
+}  // namespace whereran::host

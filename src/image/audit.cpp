@@ -6,11 +6,9 @@
 #include "image/store.hpp"
 #include "os/clock.hpp"
 #include "os/file.hpp"
-#include "os/process.hpp"
-#include "util/error.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::image {
 namespace {
 
 bool has_transport(std::string_view name) {
@@ -26,7 +24,7 @@ std::vector<Strings> ways_to_save(const AuditRequest& request, const std::string
   return {{"skopeo", "--override-os", "linux", "--override-arch", architecture, "copy", name, "oci:" + path}};
 }
 
-std::string save_named(const AuditRequest& request, const std::string& scratch, const Context& context) {
+std::string save_named(const AuditRequest& request, const std::string& scratch, const os::Context& context) {
   const std::string& name = request.target;
   const bool is_path = name.empty() || std::string_view("./-~").contains(name[0]) ||
                        contains_any(name + "\n", {".tar\n", ".gz\n", ".tgz\n", ".zst\n"});
@@ -34,17 +32,17 @@ std::string save_named(const AuditRequest& request, const std::string& scratch, 
   std::string path = scratch + "/image";
   Strings failures;
   for (const Strings& command : ways_to_save(request, path)) {
-    if (!find_program(command[0])) {
+    if (!os::find_program(command[0])) {
       failures.push_back(command[0] + " is not installed");
       continue;
     }
     context.on_progress(fmt("{} is saving it...", command[0]));
-    const ChildResult result =
-        run_child({.command = command, .silence_seconds = request.timeout_seconds, .should_stop = context.stopper()});
+    const os::ChildResult result = os::run_child(
+        {.command = command, .silence_seconds = request.timeout_seconds, .should_stop = context.stopper()});
     context.throw_if_cancelled();
-    if (result.end == ChildResult::End::Exited && result.number == 0) return path;
+    if (result.end == os::ChildResult::End::Exited && result.number == 0) return path;
     const Strings lines = split(trim(result.output), '\n');
-    failures.push_back(result.end == ChildResult::End::TimedOut
+    failures.push_back(result.end == os::ChildResult::End::TimedOut
                            ? command[0] + " took longer than <<timeout>>"
                            : fmt("{} says: {}", command[0], lines.empty() ? "nothing" : lines.back().substr(0, 300)));
   }
@@ -53,8 +51,8 @@ std::string save_named(const AuditRequest& request, const std::string& scratch, 
 }
 
 bool is_compressed_file(const std::string& path) {
-  open_regular_file(path);
-  const std::string head = read_text(path, 4).value_or("");
+  os::open_regular_file(path);
+  const std::string head = os::read_text(path, 4).value_or("");
   if (head.empty()) throw FormatError("it is empty");
   return head.starts_with("\x1F\x8B") || head == "\x28\xB5\x2F\xFD";
 }
@@ -62,13 +60,13 @@ bool is_compressed_file(const std::string& path) {
 /// An image's manifest may come after its layers, so an archive that is compressed as a whole must be stored first.
 std::string uncompressed(const std::string& path, const std::string& scratch,
                          const std::function<void(uint64_t)>& on_progress) {
-  TarReader reader({path, 0, file_size(path)}, on_progress, TarReader::Format::Raw);
+  TarReader reader({path, 0, os::file_size(path)}, on_progress, TarReader::Format::Raw);
   if (!reader.next()) throw TruncatedError();
   std::string copy = scratch + "/image.tar";
-  const Descriptor file = create_file(copy);
+  const os::Descriptor file = os::create_file(copy);
   reader.read([&](uint64_t /*offset*/, std::string_view bytes) {
-    if (!write_all(file.get(), bytes))
-      throw InputError(fmt("cannot decompress it into {}: {}", scratch, system_error_text()),
+    if (!os::write_all(file.get(), bytes))
+      throw InputError(fmt("cannot decompress it into {}: {}", scratch, os::system_error_text()),
                        "set WHERERAN_TMPDIR to a folder with room for it");
   });
   return copy;
@@ -76,11 +74,11 @@ std::string uncompressed(const std::string& path, const std::string& scratch,
 
 }  // namespace
 
-ImageEvidence audit_image(const AuditRequest& request, const Context& context) {
-  std::optional<ScratchFolder> scratch;
+ImageEvidence audit_image(const AuditRequest& request, const os::Context& context) {
+  std::optional<os::ScratchFolder> scratch;
   const auto scratch_path = [&] { return (scratch ? *scratch : scratch.emplace()).path(); };
-  std::string path = exists(request.target) ? request.target : save_named(request, scratch_path(), context);
-  Stopwatch since_shown;
+  std::string path = os::exists(request.target) ? request.target : save_named(request, scratch_path(), context);
+  os::Stopwatch since_shown;
   const auto show = [&](const std::string& what, uint64_t done, uint64_t size) {
     context.throw_if_cancelled();
     if (since_shown.milliseconds() < 100) return;
@@ -92,7 +90,7 @@ ImageEvidence audit_image(const AuditRequest& request, const Context& context) {
   StoredImage image{.format = "a root folder"};
   std::string part = "it";
   try {
-    if (is_folder(path) && !is_image_layout(path)) {
+    if (os::is_folder(path) && !is_image_layout(path)) {
       if (!request.tag.empty() || !request.platform.empty())
         throw InputError(fmt("{} is a root folder, so it has no <<tag>> or <<platform>> to choose", path));
       tree.begin_layer("");
@@ -100,9 +98,9 @@ ImageEvidence audit_image(const AuditRequest& request, const Context& context) {
         throw InputError(fmt("{} of {} cannot be read", counted(unread, "folder"), path),
                          "run this as a user who can read all of it");
     } else {
-      if (!is_folder(path) && is_compressed_file(path))
+      if (!os::is_folder(path) && is_compressed_file(path))
         path = uncompressed(path, scratch_path(),
-                            [&, size = file_size(path)](uint64_t done) { show("decompressing", done, size); });
+                            [&, size = os::file_size(path)](uint64_t done) { show("decompressing", done, size); });
       image = open_image(path, request.tag, request.platform);
     }
     for (const StoredImage::Layer& layer : image.layers) {
@@ -117,18 +115,18 @@ ImageEvidence audit_image(const AuditRequest& request, const Context& context) {
   }
   Strings environment = request.environment;
   environment.insert(environment.end(), image.environment.rbegin(), image.environment.rend());
-  const Options variables = variables_in(environment);
+  const Options variables = os::variables_in(environment);
   ImageEvidence evidence{request.target, image.format, image.tag, image.platform, image.others};
-  evidence.variables = relevant_variables(variables);
+  evidence.variables = host::relevant_variables(variables);
   for (const auto& [name, value] : variables) {
     if (is_one_of(name, {"NVIDIA_REQUIRE_CUDA", "NVIDIA_DISABLE_REQUIRE"})) evidence.variables[name] = value;
   }
   evidence.layers = tree.layers();
   Launch launch{variables, image.working_folder, request.providers, request.preload};
   if (contains_any(image.platform, {"/amd64", "/arm64"}))
-    launch.machine = image.platform.contains("/arm64") ? kElfArm64 : kElfX86;
+    launch.machine = image.platform.contains("/arm64") ? host::kElfArm64 : host::kElfX86;
   describe_contents(tree, launch, evidence);
   return evidence;
 }
 
-}  // namespace whereran
+}  // namespace whereran::image

@@ -5,7 +5,7 @@
 #include "evidence/image.hpp"
 #include "os/context.hpp"
 
-namespace whereran {
+namespace whereran::image {
 
 struct AuditRequest {
   /// An archive, a layout, a root folder, or a name.
@@ -21,6 +21,6 @@ struct AuditRequest {
 };
 
 /// Reads the image, and runs nothing of it. Throws InputError.
-ImageEvidence audit_image(const AuditRequest& request, const Context& context);
+ImageEvidence audit_image(const AuditRequest& request, const os::Context& context);
 
-}  // namespace whereran
+}  // namespace whereran::image

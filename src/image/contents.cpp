@@ -2,13 +2,12 @@
 
 #include <set>
 
-#include "catalog/providers.hpp"
 #include "host/libraries/libraries.hpp"
 #include "host/libraries/packages.hpp"
 #include "host/libraries/runtime_finder.hpp"
 #include "os/file.hpp"
 
-namespace whereran {
+namespace whereran::image {
 namespace {
 
 constexpr size_t kMostRuntimes = 16;
@@ -46,7 +45,7 @@ std::optional<ClutterFiles> pile_of(const Tree& tree, const std::string& path) {
 }
 
 bool is_runtime(const std::string& path, bool is_arm) {
-  const std::string name = base_name(path);
+  const std::string name = os::base_name(path);
   if (path.contains("/bin/napi-v") && !path.contains(is_arm ? "/linux/arm64/" : "/linux/x64/")) return false;
   return name.starts_with("libonnxruntime.so") ||
          (name.starts_with("onnxruntime_pybind11_state") && name.ends_with(".so"));
@@ -80,36 +79,36 @@ Strings preloaded_in(const Tree& tree, const std::string& site, Preload preload)
 
 void locate_in_python(const Tree& tree, const Launch& launch, ImageRuntime& runtime) {
   RuntimeLocation& location = runtime.location;
-  const std::string folder = parent_folder(location.library);
-  const std::string site = parent_folder(parent_folder(folder));
+  const std::string folder = os::parent_folder(location.library);
+  const std::string site = os::parent_folder(os::parent_folder(folder));
   runtime.version = between(tree.text(site + "/onnxruntime/__init__.py"), "__version__ = \"", "\"").value_or("");
   if (const std::string own = fmt("{}/libonnxruntime.so.{}", folder, runtime.version); tree.real(own))
     location.library = own;
   const std::string prefix = site.substr(0, site.rfind("/lib"));
   location.interpreter = tree.real(prefix + "/bin/python3") ? prefix + "/bin/python3" : "python3";
   location.from_conda = !tree.find(prefix + "/conda-meta", "onnxruntime-[0-9]*.json").empty();
-  location.search_path = inherited_search_path(tree, location.interpreter, folder);
+  location.search_path = host::inherited_search_path(tree, location.interpreter, folder);
   location.preload = launch.preload;
   const Strings modules = tree.find(folder, "onnxruntime_pybind11_state*.so");
   if (std::ranges::all_of(modules, [&](const auto& path) { return tree.size_of(path) == 0; }))
     runtime.damage = "its Python module is missing or empty";
   location.preloaded = preloaded_in(tree, site, launch.preload);
   for (const auto& plugin : tree.find(site, "onnxruntime_ep_*/libonnxruntime_providers_*.so"))
-    location.plugins[plugin_id(base_name(plugin))] = plugin;
+    location.plugins[plugin_id(os::base_name(plugin))] = plugin;
 }
 
 ImageRuntime describe_runtime(const Tree& tree, const Launch& launch, const std::string& library) {
   ImageRuntime runtime{.location = {.library = library, .found_by = "the image"},
-                       .version = library_suffix(base_name(library))};
-  const std::string folder = parent_folder(library);
+                       .version = library_suffix(os::base_name(library))};
+  const std::string folder = os::parent_folder(library);
   const bool is_python = folder.ends_with("/onnxruntime/capi");
   if (is_python) locate_in_python(tree, launch, runtime);
   const std::string package = up_to(library, {"/onnxruntime-node/"});
   if (!package.empty())
     runtime.version = between(tree.text(package + "/package.json"), "\"version\": \"", "\"").value_or("");
-  Packages& packages = runtime.setup.packages = describe_packages(tree, runtime.location.library);
+  Packages& packages = runtime.setup.packages = host::describe_packages(tree, runtime.location.library);
   const auto in_place = packages.runtimes.size() > 1 && !runtime.location.from_conda
-                            ? wheel_in_place(tree, parent_folder(parent_folder(folder)), packages.runtimes)
+                            ? wheel_in_place(tree, os::parent_folder(os::parent_folder(folder)), packages.runtimes)
                             : std::nullopt;
 
   std::map<int, ProviderChoice> ranked;
@@ -127,26 +126,26 @@ ImageRuntime describe_runtime(const Tree& tree, const Launch& launch, const std:
   }
   std::vector<ProviderChoice> wanted = launch.providers;
   if (wanted.empty() && !ranked.empty()) wanted = {ranked.begin()->second};
-  const ProcessPlan process =
-      plan_process(runtime.location, runtime.location.library, launch.environment, launch.working_folder);
+  const host::ProcessPlan process =
+      host::plan_process(runtime.location, runtime.location.library, launch.environment, launch.working_folder);
   for (const ProviderChoice& choice : wanted) {
     runtime.wanted.push_back(choice.id);
     const auto& plugins = runtime.location.plugins;
     if (choice.id != kCpu && has(runtime.built_in, choice.id))
       runtime.setup.providers.push_back(
-          survey_libraries(tree, process, choice, plugins.contains(choice.id) ? plugins.at(choice.id) : ""));
+          host::survey_libraries(tree, process, choice, plugins.contains(choice.id) ? plugins.at(choice.id) : ""));
   }
   const bool has_own_library = std::ranges::any_of(runtime.setup.providers, [&](const ProviderSetup& provider) {
     return !find_provider(provider.id)->library.empty() && !runtime.location.plugins.contains(provider.id);
   });
   runtime.setup.providers.push_back(
-      survey_runtime(tree, process, has_own_library ? Strings{"libonnxruntime_providers_shared.so"} : Strings{}));
-  const ElfFacts elf = tree.elf(runtime.location.library).value_or(ElfFacts{}).value_or(ElfFacts{});
+      host::survey_runtime(tree, process, has_own_library ? Strings{"libonnxruntime_providers_shared.so"} : Strings{}));
+  const host::ElfFacts elf = tree.elf(runtime.location.library).value_or(host::ElfFacts{}).value_or(host::ElfFacts{});
   if (launch.machine != 0 && !elf.needed.empty() && elf.machine != launch.machine)
     runtime.damage = "it is built for another processor than the image";
   if (packages.runtimes.size() == 1 && packages.runtimes[0].name == "onnxruntime-gpu" && !has(runtime.built_in, "cuda"))
     runtime.damage = "onnxruntime-gpu has lost its CUDA provider's library";
-  if (const PathFix fix = find_path_fix(runtime.setup.providers); !fix.folders.empty())
+  if (const host::PathFix fix = host::find_path_fix(runtime.setup.providers); !fix.folders.empty())
     runtime.setup.trial = {.folders = fix.folders};
   return runtime;
 }
@@ -166,13 +165,13 @@ void describe_contents(const Tree& tree, const Launch& launch, ImageEvidence& ev
         largest_archive = {file.size, path};
       return;
     }
-    const std::string name = base_name(path);
-    if (is_runtime(path, launch.machine == kElfArm64) && runtimes.size() < kMostRuntimes)
-      runtimes.try_emplace(parent_folder(path), path);
+    const std::string name = os::base_name(path);
+    if (is_runtime(path, launch.machine == host::kElfArm64) && runtimes.size() < kMostRuntimes)
+      runtimes.try_emplace(os::parent_folder(path), path);
     evidence.has_torch |= name == "libtorch_cuda.so";
-    if ((is_gpu_library(name) || (is_driver_library(name) && name.contains(".so"))) &&
+    if ((host::is_gpu_library(name) || (is_driver_library(name) && name.contains(".so"))) &&
         evidence.libraries.size() < kMostLibraries && (!has_other_names || listed.insert(file.content.get()).second))
-      evidence.libraries.push_back({path, version_of(tree, path), file.size});
+      evidence.libraries.push_back({path, host::version_of(tree, path), file.size});
   });
   for (const auto& [place, bytes] : piles)
     evidence.piles.push_back(
@@ -184,4 +183,4 @@ void describe_contents(const Tree& tree, const Launch& launch, ImageEvidence& ev
   for (const auto& [folder, library] : runtimes) evidence.runtimes.push_back(describe_runtime(tree, launch, library));
 }
 
-}  // namespace whereran
+}  // namespace whereran::image

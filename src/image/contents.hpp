@@ -2,7 +2,7 @@
 
 #include "image/tree.hpp"
 
-namespace whereran {
+namespace whereran::image {
 
 /// How the image's service starts.
 struct Launch {
@@ -17,4 +17,4 @@ struct Launch {
 /// Finds the image's runtimes, with what the loader would give each, its GPU libraries, and what it has no use for.
 void describe_contents(const Tree& tree, const Launch& launch, ImageEvidence& evidence);
 
-}  // namespace whereran
+}  // namespace whereran::image

@@ -9,7 +9,7 @@
 #include "util/encoding.hpp"
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::image {
 namespace {
 
 using YAML::Node;
@@ -103,7 +103,7 @@ class DeploymentReader {
     const std::string image = lower(text(at(container, "image")));
     Strings words;
     for (const char* word : {"cuda", "gpu", "tensorrt", "rocm", "migraphx", "openvino", "nvidia", "dcgm"}) {
-      if (base_name(image).contains(word) || ("/" + image).contains(fmt("/{}/", word))) words.emplace_back(word);
+      if (os::base_name(image).contains(word) || ("/" + image).contains(fmt("/{}/", word))) words.emplace_back(word);
     }
     if (image.contains("onnxruntime-gpu")) add_unique(words, std::string("cuda"));
     for (const char* key : {"command", "entrypoint", "args"}) {
@@ -124,7 +124,7 @@ class DeploymentReader {
       if (!value.IsNull()) entries.push_back(fmt("{}={}", key, text(value)));
     }
     std::erase_if(entries, [](const std::string& entry) { return !entry.contains('='); });
-    workload.variables = relevant_variables(variables_in(entries));
+    workload.variables = host::relevant_variables(os::variables_in(entries));
     const auto reserve = [&](const Node& request, bool implies_gpu) {
       Strings capabilities = texts(at(request, "capabilities"));
       if (implies_gpu) add_unique(capabilities, std::string("gpu"));
@@ -165,7 +165,7 @@ class DeploymentReader {
       if (at(variable, "valueFrom").IsNull())
         workload.variables[text(at(variable, "name"))] = text(at(variable, "value"));
     }
-    workload.variables = relevant_variables(workload.variables);
+    workload.variables = host::relevant_variables(workload.variables);
     for (const auto& [key, amounts] :
          {std::pair{"resources.limits", &workload.limits}, {"resources.requests", &workload.requests}}) {
       for (const auto& [name, amount] : fields(at(container, key))) {
@@ -204,7 +204,7 @@ class DeploymentReader {
 }  // namespace
 
 DeploymentEvidence read_deployment(const std::string& path) {
-  const MappedFile file(path);
+  const os::MappedFile file(path);
   if (file.bytes().size() > kLargestFile) throw InputError(fmt("{} is over 4 MiB, which no manifest is", path));
   const std::string text = decode_text(file.bytes());
   const std::string help = text.contains("{{") ? "if it is a Helm template, give what helm template prints" : "";
@@ -224,4 +224,4 @@ DeploymentEvidence read_deployment(const std::string& path) {
   return evidence;
 }
 
-}  // namespace whereran
+}  // namespace whereran::image

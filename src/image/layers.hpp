@@ -2,7 +2,7 @@
 
 #include "image/tree.hpp"
 
-namespace whereran {
+namespace whereran::image {
 
 /// Puts layers into a tree, in order. A compressed one is read once, in bounded memory.
 class LayerReader {
@@ -21,4 +21,4 @@ class LayerReader {
   uint64_t text_bytes_ = 0;
 };
 
-}  // namespace whereran
+}  // namespace whereran::image

@@ -4,7 +4,7 @@
 #include "os/file.hpp"
 #include "util/bytes.hpp"
 
-namespace whereran {
+namespace whereran::image {
 namespace {
 
 constexpr uint64_t kLargestJson = 4U << 20U;
@@ -26,9 +26,9 @@ std::string plain_name(std::string_view path) {
 /// The files of a folder, or of an archive of one.
 class Members {
  public:
-  explicit Members(const std::string& path) : folder_(is_folder(path) ? real_path(path).value_or(path) : "") {
+  explicit Members(const std::string& path) : folder_(os::is_folder(path) ? os::real_path(path).value_or(path) : "") {
     if (!folder_.empty()) return;
-    TarReader reader({path, 0, file_size(path)}, [](uint64_t /*offset*/) {});
+    TarReader reader({path, 0, os::file_size(path)}, [](uint64_t /*offset*/) {});
     while (auto entry = reader.next()) {
       if (entries_.size() == kMostMembers || plain_name(entry->path).starts_with("usr/")) {
         is_root_ = true;
@@ -46,10 +46,10 @@ class Members {
   [[nodiscard]] std::optional<Extent> find(const std::string& path) const {
     std::string name = plain_name(path);
     if (!is_archive()) {
-      const auto real = real_path(folder_ + "/" + name);
+      const auto real = os::real_path(folder_ + "/" + name);
       if (real && !real->starts_with(folder_ + "/"))
         throw FormatError(fmt("its {} is a link that leads outside it", name));
-      return real && is_file(*real) ? std::optional(Extent{*real, 0, file_size(*real)}) : std::nullopt;
+      return real && os::is_file(*real) ? std::optional(Extent{*real, 0, os::file_size(*real)}) : std::nullopt;
     }
     // Layers that are alike are links to one.
     for (int links = 0; links < 8 && entries_.contains(name); ++links) {
@@ -72,8 +72,9 @@ class Members {
     const Extent extent = at(path);
     if (extent.size > kLargestJson) throw FormatError(fmt("its {} is over 4 MiB", path));
     const auto is_shallow = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) { return depth < 16; };
-    Json json = Json::parse(slice(MappedFile(extent.file, Reading::Scattered).bytes(), extent.offset, extent.size),
-                            is_shallow, false);
+    Json json =
+        Json::parse(slice(os::MappedFile(extent.file, os::Reading::Scattered).bytes(), extent.offset, extent.size),
+                    is_shallow, false);
     if (!json.is_structured()) throw FormatError(fmt("its {} is not JSON", path));
     return json;
   }
@@ -168,15 +169,15 @@ void describe(const Members& members, const Listed& listed, StoredImage& image) 
 }  // namespace
 
 bool is_image_layout(const std::string& folder) {
-  return is_file(folder + "/oci-layout") ||
-         (is_file(folder + "/manifest.json") && !exists(folder + "/etc") && !exists(folder + "/usr"));
+  return os::is_file(folder + "/oci-layout") ||
+         (os::is_file(folder + "/manifest.json") && !os::exists(folder + "/etc") && !os::exists(folder + "/usr"));
 }
 
 StoredImage open_image(const std::string& path, const std::string& tag, const std::string& platform) {
   const Members members(path);
   const bool is_oci = members.find("index.json").has_value();
   if (members.is_root() || (!is_oci && !members.find("manifest.json")))
-    return {.format = "an archive of a root", .layers = {{{path, 0, file_size(path)}}}};
+    return {.format = "an archive of a root", .layers = {{{path, 0, os::file_size(path)}}}};
   const std::vector<Listed> images = is_oci ? list_oci(members) : list_docker(members);
   StoredImage image{.format =
                         is_oci ? (members.is_archive() ? "an OCI archive" : "an OCI layout") : "a docker archive"};
@@ -204,4 +205,4 @@ StoredImage open_image(const std::string& path, const std::string& tag, const st
   return image;
 }
 
-}  // namespace whereran
+}  // namespace whereran::image

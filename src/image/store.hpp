@@ -3,7 +3,7 @@
 #include "image/tar.hpp"
 #include "util/text.hpp"
 
-namespace whereran {
+namespace whereran::image {
 
 /// One image out of an archive or a layout.
 struct StoredImage {
@@ -29,4 +29,4 @@ bool is_image_layout(const std::string& folder);
 /// Throws FormatError, and InputError if it has no such image.
 StoredImage open_image(const std::string& path, const std::string& tag, const std::string& platform);
 
-}  // namespace whereran
+}  // namespace whereran::image

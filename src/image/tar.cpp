@@ -6,7 +6,7 @@
 #include "os/file.hpp"
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::image {
 namespace {
 
 /// After a skip, only a header may be wanted. Each read that follows on is twice as large.
@@ -18,7 +18,7 @@ constexpr size_t kLargestBlock = 1U << 18U;
 TarReader::TarReader(Extent extent, std::function<void(uint64_t)> on_progress, Format format)
     : extent_(std::move(extent)),
       on_progress_(std::move(on_progress)),
-      file_(open_regular_file(extent_.file)),
+      file_(os::open_regular_file(extent_.file)),
       block_size_(kSmallestBlock),
       buffer_(kLargestBlock),
       archive_(archive_read_new(), archive_read_free) {
@@ -51,7 +51,7 @@ TarReader::TarReader(Extent extent, std::function<void(uint64_t)> on_progress, F
 
 std::string_view TarReader::next_block() {
   const size_t wanted = std::min(block_size_, extent_.size - position_);
-  const std::string_view block = read_some(file_.get(), {buffer_.data(), wanted}, extent_.offset + position_);
+  const std::string_view block = os::read_some(file_.get(), {buffer_.data(), wanted}, extent_.offset + position_);
   position_ += block.size();
   block_size_ = std::min(2 * block_size_, kLargestBlock);
   return block;
@@ -99,4 +99,4 @@ void TarReader::read(const std::function<void(uint64_t, std::string_view)>& take
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::image

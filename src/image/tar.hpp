@@ -11,7 +11,7 @@
 
 struct archive;
 
-namespace whereran {
+namespace whereran::image {
 
 /// Bytes of a file on this machine.
 struct Extent {
@@ -54,7 +54,7 @@ class TarReader {
 
   Extent extent_;
   std::function<void(uint64_t)> on_progress_;
-  Descriptor file_;
+  os::Descriptor file_;
   uint64_t position_ = 0;
   size_t block_size_;
   std::vector<char> buffer_;
@@ -62,4 +62,4 @@ class TarReader {
   std::unique_ptr<archive, int (*)(archive*)> archive_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::image

@@ -3,7 +3,7 @@
 #include "os/file.hpp"
 #include "util/bytes.hpp"
 
-namespace whereran {
+namespace whereran::image {
 namespace {
 
 constexpr int kMostLinks = 40;
@@ -31,7 +31,7 @@ void walk_below(const Tree::Node& node, std::string& path,
 template <typename Read>
 auto read_extent(const Extent& extent, Read read) -> std::optional<decltype(read(""))> {
   try {
-    const MappedFile file(extent.file, Reading::Scattered);
+    const os::MappedFile file(extent.file, os::Reading::Scattered);
     return read(slice(file.bytes(), extent.offset, extent.size));
   } catch (const std::runtime_error&) {
     return std::nullopt;
@@ -180,7 +180,7 @@ Strings Tree::find(const std::string& folder, const std::string& pattern) const 
       const Trail trail = follow(path, Missing::Fails);
       if (trail.empty() || !trail.back().second->children) continue;
       for (const auto& [name, unused] : *trail.back().second->children) {
-        if (matches_pattern(step, name)) deeper.push_back(fmt("{}/{}", path, name));
+        if (os::matches_pattern(step, name)) deeper.push_back(fmt("{}/{}", path, name));
       }
     }
     paths = std::move(deeper);
@@ -195,22 +195,22 @@ std::string Tree::text(const std::string& path) const {
   return read_extent(*file->content->extent, [](std::string_view bytes) { return std::string(bytes); }).value_or("");
 }
 
-std::optional<std::expected<ElfFacts, std::string>> Tree::elf(const std::string& path) const {
+std::optional<std::expected<host::ElfFacts, std::string>> Tree::elf(const std::string& path) const {
   const Node* file = file_at(path);
   if (file == nullptr) return std::nullopt;
   // Of a file whose name does not say that it is a library, nothing is known to be wrong.
-  ElfFacts unread{.machine = kElfX86};
+  host::ElfFacts unread{.machine = host::kElfX86};
   if (!file->content) return unread;
   Content& content = *file->content;
-  if (!content.elf && content.extent) content.elf = read_extent(*content.extent, elf_or_damage);
+  if (!content.elf && content.extent) content.elf = read_extent(*content.extent, host::elf_or_damage);
   return content.elf.value_or(unread);
 }
 
 GpuCode Tree::gpu_code(const std::string& path) const {
   const Node* file = file_at(path);
   if (file == nullptr || !file->content) return {};
-  return file->content->extent ? read_extent(*file->content->extent, read_gpu_code).value_or(GpuCode{})
+  return file->content->extent ? read_extent(*file->content->extent, host::read_gpu_code).value_or(GpuCode{})
                                : file->content->code;
 }
 
-}  // namespace whereran
+}  // namespace whereran::image

@@ -6,18 +6,18 @@
 #include "host/libraries/file_facts.hpp"
 #include "image/tar.hpp"
 
-namespace whereran {
+namespace whereran::image {
 
 /// What is known of a file's bytes: where they lie, or what was taken from them as they passed. Hard links share one.
 struct Content {
   std::optional<Extent> extent;
   std::string text;
-  std::optional<std::expected<ElfFacts, std::string>> elf;
+  std::optional<std::expected<host::ElfFacts, std::string>> elf;
   GpuCode code;
 };
 
 /// An image's files, as its layers leave them. It is held in memory, and no path or link in it can lead outside it.
-class Tree final : public FileFacts {
+class Tree final : public host::FileFacts {
  public:
   struct Node {
     FileKind kind = FileKind::Folder;
@@ -46,7 +46,7 @@ class Tree final : public FileFacts {
   [[nodiscard]] std::optional<std::string> real(const std::string& path) const override;
   [[nodiscard]] Strings find(const std::string& folder, const std::string& pattern) const override;
   [[nodiscard]] std::string text(const std::string& path) const override;
-  [[nodiscard]] std::optional<std::expected<ElfFacts, std::string>> elf(const std::string& path) const override;
+  [[nodiscard]] std::optional<std::expected<host::ElfFacts, std::string>> elf(const std::string& path) const override;
   [[nodiscard]] GpuCode gpu_code(const std::string& path) const override;
 
  private:
@@ -72,4 +72,4 @@ bool is_wanted_library(std::string_view path);
 /// As in pnpm's store, from which a library gets its own name as a hard link.
 bool is_named_by_hash(std::string_view path);
 
-}  // namespace whereran
+}  // namespace whereran::image

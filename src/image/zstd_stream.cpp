@@ -4,7 +4,7 @@
 
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::image {
 namespace {
 
 constexpr size_t kBufferSize = 1U << 17U;
@@ -37,4 +37,4 @@ std::string_view ZstdStream::next() {
   return {buffer_.data(), output.pos};
 }
 
-}  // namespace whereran
+}  // namespace whereran::image

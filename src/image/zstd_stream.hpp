@@ -9,7 +9,7 @@
 
 struct ZSTD_DCtx_s;
 
-namespace whereran {
+namespace whereran::image {
 
 /// Decompresses zstd. libarchive's own filter takes half as long again on AMD's processors.
 class ZstdStream {
@@ -30,4 +30,4 @@ class ZstdStream {
   bool is_in_frame_ = false;
 };
 
-}  // namespace whereran
+}  // namespace whereran::image

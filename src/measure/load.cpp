@@ -1,6 +1,5 @@
 #include "measure/load.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <ctime>
 #include <random>
@@ -9,7 +8,7 @@
 #include "os/clock.hpp"
 #include "os/own_process.hpp"
 
-namespace whereran {
+namespace whereran::measure {
 namespace {
 
 constexpr auto kRelaxed = std::memory_order_relaxed;
@@ -17,8 +16,9 @@ constexpr auto kRelaxed = std::memory_order_relaxed;
 /// The end is spun, because the time that a sleeper takes to wake would count as the model's.
 void wait_until(uint64_t due) {
   constexpr uint64_t kSpun = 200'000;
-  for (uint64_t at = 0; (at = monotonic_ns()) < due - kSpun;) sleep_ms(static_cast<double>(due - kSpun - at) / 1e6);
-  while (monotonic_ns() < due) {
+  for (uint64_t at = 0; (at = os::monotonic_ns()) < due - kSpun;)
+    os::sleep_ms(static_cast<double>(due - kSpun - at) / 1e6);
+  while (os::monotonic_ns() < due) {
   }
 }
 
@@ -56,8 +56,8 @@ class Traffic {
 
   [[nodiscard]] std::optional<BurstResult> result() const {
     if (has_failed_) return std::nullopt;
-    BurstResult result{.wall_ms = static_cast<double>(monotonic_ns() - start_) / 1e6,
-                       .cpu_ms = static_cast<double>(own_cpu_ns() - cpu_start_) / 1e6};
+    BurstResult result{.wall_ms = static_cast<double>(os::monotonic_ns() - start_) / 1e6,
+                       .cpu_ms = static_cast<double>(os::own_cpu_ns() - cpu_start_) / 1e6};
     for (const Lane& lane : lanes_) {
       result.serving_ms += static_cast<double>(lane.serving) / 1e6;
       for (const auto& [ticket, nanoseconds] : lane.times) {
@@ -111,16 +111,16 @@ class Traffic {
   Span call(Lane& lane, uint64_t ticket) {
     const size_t shape = ticket % shapes_;
     lane.edges.store(lane.edges.load(kRelaxed) + 1, kRelaxed);
-    const uint64_t begin = monotonic_ns();
+    const uint64_t begin = os::monotonic_ns();
     const bool has_run = call_(shape);
-    const uint64_t end = monotonic_ns();
+    const uint64_t end = os::monotonic_ns();
     lane.edges.store(lane.edges.load(kRelaxed) + 1, kRelaxed);
     if (!has_run) has_failed_ = true;
     return {begin, std::max(end, begin + 1)};
   }
 
   void closed_loop(Lane& lane) {
-    const uint64_t deadline = monotonic_ns() + static_cast<uint64_t>(burst_.milliseconds * 1e6);
+    const uint64_t deadline = os::monotonic_ns() + static_cast<uint64_t>(burst_.milliseconds * 1e6);
     for (uint64_t ticket = 0; (ticket = next_.fetch_add(1, kRelaxed)) < end_.load(kRelaxed) && !has_failed_;) {
       const auto [begin, end] = call(lane, ticket);
       lane.times.emplace_back(ticket, end - begin);
@@ -136,11 +136,11 @@ class Traffic {
   }
 
   void open_loop(Lane& lane) {
-    wake_punctually();
+    os::wake_punctually();
     const uint64_t give_up =
         burst_.runs > 0 ? UINT64_MAX : start_ + static_cast<uint64_t>(2 * burst_.milliseconds * 1e6);
     for (uint64_t ticket = 0;
-         (ticket = next_.fetch_add(1)) < end_ && !has_failed_ && (ticket == 0 || monotonic_ns() < give_up);) {
+         (ticket = next_.fetch_add(1)) < end_ && !has_failed_ && (ticket == 0 || os::monotonic_ns() < give_up);) {
       const uint64_t due = start_ + arrivals_[ticket];
       wait_until(due);
       const auto [begin, end] = call(lane, ticket);
@@ -163,8 +163,8 @@ class Traffic {
   std::atomic<int> timing_;
   std::atomic<bool> has_failed_ = false;
   uint64_t edges_seen_ = 0;
-  uint64_t start_ = monotonic_ns();
-  uint64_t cpu_start_ = own_cpu_ns();
+  uint64_t start_ = os::monotonic_ns();
+  uint64_t cpu_start_ = os::own_cpu_ns();
 };
 
 }  // namespace
@@ -222,4 +222,4 @@ std::optional<BurstResult> LoadGenerator::run(const Burst& burst, size_t shapes,
   return traffic.result();
 }
 
-}  // namespace whereran
+}  // namespace whereran::measure

@@ -9,7 +9,7 @@
 
 #include "util/names.hpp"
 
-namespace whereran {
+namespace whereran::measure {
 
 /// A stretch of runs, which cycle through the shapes. It ends after `runs`, if that is not 0, and else with the first
 /// whole cycle after `milliseconds`.
@@ -70,4 +70,4 @@ class LoadGenerator {
   bool is_ending_ = false;
 };
 
-}  // namespace whereran
+}  // namespace whereran::measure

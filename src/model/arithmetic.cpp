@@ -2,9 +2,7 @@
 
 #include <cmath>
 
-#include "catalog/operators.hpp"
-
-namespace whereran {
+namespace whereran::model {
 namespace {
 
 /// A shape in which whatever is unknown reads as NaN, and so makes the whole estimate unknown.
@@ -68,4 +66,4 @@ std::optional<double> estimate_arithmetic(const Graph& graph, const Node& node) 
   return std::isfinite(operations) ? std::optional(operations) : std::nullopt;
 }
 
-}  // namespace whereran
+}  // namespace whereran::model

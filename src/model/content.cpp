@@ -7,7 +7,7 @@
 #include "os/file.hpp"
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::model {
 namespace {
 
 void hash_stream(wire::Stream& stream, uint64_t size, Sha256& hash) {
@@ -139,8 +139,8 @@ class ContentReader {
     add_unique(files_, path);
     if (!reads_weights_) return;
     try {
-      const Descriptor file = open_regular_file(path);
-      const uint64_t size = size_of_open_file(file.get()).value_or(0);
+      const os::Descriptor file = os::open_regular_file(path);
+      const uint64_t size = os::size_of_open_file(file.get()).value_or(0);
       const auto offset = static_cast<uint64_t>(parse_integer(place["offset"]).value_or(0));
       const auto length = static_cast<uint64_t>(parse_integer(place["length"]).value_or(0));
       wire::Stream stream(file.get());
@@ -162,7 +162,7 @@ class ContentReader {
 }  // namespace
 
 ModelContent read_model_content(int descriptor, const std::string& folder, Weights weights) {
-  const uint64_t size = size_of_open_file(descriptor).value_or(0);
+  const uint64_t size = os::size_of_open_file(descriptor).value_or(0);
   try {
     if (auto content = ContentReader(descriptor, folder, weights).read()) return *content;
   } catch (const FormatError&) {  // NOLINT(bugprone-empty-catch): it is of another format.
@@ -176,4 +176,4 @@ ModelContent read_model_content(int descriptor, const std::string& folder, Weigh
   return content;
 }
 
-}  // namespace whereran
+}  // namespace whereran::model

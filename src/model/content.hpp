@@ -2,7 +2,7 @@
 
 #include "util/text.hpp"
 
-namespace whereran {
+namespace whereran::model {
 
 /// What a model computes, as SHA-256 digests. They do not depend on its file's name, its metadata, its nodes' names, or
 /// whether its weights are in files of their own.
@@ -21,4 +21,4 @@ enum class Weights : uint8_t { Skip, Read };
 /// not, counts as weights alone. Throws FormatError if it cannot be read.
 ModelContent read_model_content(int descriptor, const std::string& folder, Weights weights);
 
-}  // namespace whereran
+}  // namespace whereran::model

@@ -8,7 +8,7 @@
 #include "os/file.hpp"
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::model {
 
 Sha256::Sha256() : state_(std::make_unique<SHA256_CTX>()) { SHA256_Init(state_.get()); }
 
@@ -29,9 +29,9 @@ std::string sha256_of(const Strings& files) {
   Sha256 hash;
   std::vector<char> buffer(size_t{1} << 20U);
   for (const auto& name : files) {
-    const Descriptor file = open_regular_file(name);
+    const os::Descriptor file = os::open_regular_file(name);
     try {
-      for (std::string_view block; !(block = read_some(file.get(), buffer)).empty();) hash.add(block);
+      for (std::string_view block; !(block = os::read_some(file.get(), buffer)).empty();) hash.add(block);
     } catch (const FormatError& error) {
       throw InputError(fmt("cannot read {}: {}", name, error.what()));
     }
@@ -43,9 +43,10 @@ std::string model_sha256(const std::string& path) {
   Strings files{path};
   if (identify_model(path) == ModelFormat::Onnx) {
     const OnnxModel model = read_onnx_model(path, "");
-    for (const auto& [file, bytes] : model.skeleton.external_files) files.push_back(parent_folder(path) + "/" + file);
+    for (const auto& [file, bytes] : model.skeleton.external_files)
+      files.push_back(os::parent_folder(path) + "/" + file);
   }
   return sha256_of(files);
 }
 
-}  // namespace whereran
+}  // namespace whereran::model

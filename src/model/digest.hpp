@@ -6,7 +6,7 @@
 
 struct SHA256state_st;
 
-namespace whereran {
+namespace whereran::model {
 
 class Sha256 {
  public:
@@ -29,4 +29,4 @@ std::string sha256_of(const Strings& files);
 /// Of the model's file and then its files of weights.
 std::string model_sha256(const std::string& path);
 
-}  // namespace whereran
+}  // namespace whereran::model

@@ -4,7 +4,7 @@
 #include "model/onnx/wire.hpp"
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::model {
 namespace {
 
 using Scope = std::unordered_map<std::string_view, size_t>;
@@ -235,4 +235,4 @@ const Value* Graph::input_of(const Node& node, size_t slot) const {
   return slot < node.inputs.size() && node.inputs[slot] != kOmitted ? &values[node.inputs[slot]] : nullptr;
 }
 
-}  // namespace whereran
+}  // namespace whereran::model

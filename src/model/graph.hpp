@@ -11,7 +11,7 @@
 
 #include "evidence/placed_graph.hpp"
 
-namespace whereran {
+namespace whereran::model {
 
 /// In Node::inputs and outputs, an optional one that is left out.
 constexpr size_t kOmitted = SIZE_MAX;
@@ -81,4 +81,4 @@ struct Graph {
   [[nodiscard]] const Value* input_of(const Node& node, size_t slot) const;
 };
 
-}  // namespace whereran
+}  // namespace whereran::model

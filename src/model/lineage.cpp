@@ -1,8 +1,6 @@
 #include "model/lineage.hpp"
 
-#include "catalog/operators.hpp"
-
-namespace whereran {
+namespace whereran::model {
 namespace {
 
 /// A smaller constant is a setting, such as a scale factor. A larger one is a weight.
@@ -145,4 +143,4 @@ const Node* last_computation(const Graph& graph, const Value& value) {
   return nullptr;
 }
 
-}  // namespace whereran
+}  // namespace whereran::model

@@ -4,7 +4,7 @@
 
 #include "model/graph.hpp"
 
-namespace whereran {
+namespace whereran::model {
 
 /// From the finest to the coarsest. Float32 also stands for float64.
 enum class Arithmetic : uint8_t { Float32, Tf32, Float16, BFloat16, Int8 };
@@ -39,4 +39,4 @@ Arithmetic arithmetic_of(const Node& node, Element result);
 /// The node that computes a value, behind any that only reshape, reorder or convert it. Null if there is none.
 const Node* last_computation(const Graph& graph, const Value& value);
 
-}  // namespace whereran
+}  // namespace whereran::model

@@ -4,15 +4,15 @@
 #include "util/error.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::model {
 namespace {
 
 constexpr size_t kHeadSize = 512;
 constexpr std::string_view kDownloadAgain = "download or copy it again, and compare its size with the source's";
 
 std::string head_of(const std::string& path) {
-  open_regular_file(path);
-  return read_text(path, kHeadSize).value_or("");
+  os::open_regular_file(path);
+  return os::read_text(path, kHeadSize).value_or("");
 }
 
 /// What a failed download leaves behind, in a model's place or its weights'.
@@ -53,15 +53,15 @@ void refuse_other_format(const std::string& path, std::string_view head) {
 
 void require_external_data(const std::string& model, const Skeleton& skeleton) {
   for (const auto& [location, needed] : skeleton.external_files) {
-    const std::string path = parent_folder(model) + "/" + location;
-    if (!exists(path) && !link_target(path)) {
+    const std::string path = os::parent_folder(model) + "/" + location;
+    if (!os::exists(path) && !os::link_target(path)) {
       throw InputError(fmt("{} keeps its weights in the external data file {}, which is missing", model, location),
-                       fmt("put {} in {}, beside the model", location, parent_folder(model)));
+                       fmt("put {} in {}, beside the model", location, os::parent_folder(model)));
     }
     refuse_placeholder(path, head_of(path));
-    if (file_size(path) < needed) {
+    if (os::file_size(path) < needed) {
       throw InputError(fmt("the external data file {} is truncated: it has {}, and the model needs {}", path,
-                           counted(file_size(path), "byte"), count_text(needed)),
+                           counted(os::file_size(path), "byte"), count_text(needed)),
                        std::string(kDownloadAgain));
     }
   }
@@ -72,7 +72,7 @@ void require_external_data(const std::string& model, const Skeleton& skeleton) {
 bool is_ort_model(std::string_view head) { return head.size() >= 8 && head.substr(4, 4) == "ORTM"; }
 
 ModelFormat identify_model(const std::string& path) {
-  if (is_folder(path)) throw InputError(fmt("{} is a folder, not a model", path), "give an .onnx or .ort file");
+  if (os::is_folder(path)) throw InputError(fmt("{} is a folder, not a model", path), "give an .onnx or .ort file");
   const std::string head = head_of(path);
   if (head.empty()) throw InputError(fmt("{} is empty", path), std::string(kDownloadAgain));
   if (is_ort_model(head)) return ModelFormat::Ort;
@@ -82,7 +82,7 @@ ModelFormat identify_model(const std::string& path) {
 }
 
 OnnxModel read_onnx_model(const std::string& path, const std::string& root) {
-  const Descriptor file = open_regular_file(path);
+  const os::Descriptor file = os::open_regular_file(path);
   try {
     Skeleton skeleton = make_skeleton(file.get(), path, root);
     Graph graph = Graph::parse(std::exchange(skeleton.bytes, {}));
@@ -93,12 +93,12 @@ OnnxModel read_onnx_model(const std::string& path, const std::string& root) {
   } catch (const TruncatedError&) {
     // Every ONNX writer starts with ir_version. Other bytes only happen to read as a long field.
     if (!head_of(path).starts_with('\x08')) throw InputError(fmt("{} is not an ONNX model", path));
-    throw InputError(
-        fmt("{} is truncated: it ends after {}, in the middle of the model", path, counted(file_size(path), "byte")),
-        std::string(kDownloadAgain));
+    throw InputError(fmt("{} is truncated: it ends after {}, in the middle of the model", path,
+                         counted(os::file_size(path), "byte")),
+                     std::string(kDownloadAgain));
   } catch (const FormatError& error) {
     throw InputError(fmt("{} is not a usable ONNX model: {}", path, error.what()));
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::model

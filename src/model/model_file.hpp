@@ -6,7 +6,7 @@
 #include "model/graph.hpp"
 #include "model/onnx/skeleton.hpp"
 
-namespace whereran {
+namespace whereran::model {
 
 enum class ModelFormat : uint8_t { Onnx, Ort };
 
@@ -26,4 +26,4 @@ struct OnnxModel {
 /// See make_skeleton for `root`.
 OnnxModel read_onnx_model(const std::string& path, const std::string& root);
 
-}  // namespace whereran
+}  // namespace whereran::model

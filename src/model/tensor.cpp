@@ -6,7 +6,7 @@
 #include "util/bytes.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::model {
 namespace {
 
 struct BFloat16 {
@@ -84,4 +84,4 @@ uint64_t checked_byte_count(Element type, const Dims& dims) {
   return byte_count(type, *count);
 }
 
-}  // namespace whereran
+}  // namespace whereran::model

@@ -6,7 +6,7 @@
 #include "catalog/element_types.hpp"
 #include "util/text.hpp"
 
-namespace whereran {
+namespace whereran::model {
 
 /// The most that one input may hold, given or generated.
 constexpr uint64_t kLargestInputBytes = uint64_t{8} << 30U;
@@ -36,4 +36,4 @@ Tensor converted(const Tensor& tensor, Element type);
 /// The bytes of such a tensor. Throws FormatError for a negative dimension, or past the limits above.
 uint64_t checked_byte_count(Element type, const Dims& dims);
 
-}  // namespace whereran
+}  // namespace whereran::model

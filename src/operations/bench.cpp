@@ -1,10 +1,9 @@
 #include "operations/bench.hpp"
 
-#include "measure/load.hpp"
 #include "operations/targets.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::operations {
 namespace {
 
 constexpr size_t kMostShapeSets = 64;
@@ -26,7 +25,7 @@ std::vector<InputRequest> shape_sets_of(const BenchOptions& options) {
   if (count > kMostShapeSets)
     throw InputError(fmt("<<shapes>> and <<dims>> give {} sets of shapes, and the limit is {}", count, kMostShapeSets));
   std::vector<InputRequest> sets;
-  InputRequest inputs = spec_of(options.session).inputs;
+  InputRequest inputs = config::spec_of(options.session).inputs;
   for (size_t set = 0; set < count; ++set) {
     for (const auto& [name, values] : options.shapes) inputs.shapes[name] = values.at(values.size() > 1 ? set : 0);
     for (const auto& [name, values] : options.dims) inputs.dims[name] = values.at(values.size() > 1 ? set : 0);
@@ -38,12 +37,13 @@ std::vector<InputRequest> shape_sets_of(const BenchOptions& options) {
   return sets;
 }
 
-void require_sound_plan(const BenchPlan& plan) {
+void require_sound_plan(const client::BenchPlan& plan) {
   if (plan.concurrencies.size() * std::max<size_t>(plan.rates.size(), 1) > kMostLoads)
     throw InputError(fmt("<<concurrency>> and <<rate>> give more than {} loads", kMostLoads));
   if (plan.runs && plan.seconds) throw InputError("give <<runs>> or <<duration>>, and not both");
-  if (std::ranges::any_of(plan.rates, [&](double rate) { return rate * plan.seconds.value_or(0) > kMostArrivals; }))
-    throw InputError(fmt("<<rate>> and <<duration>> ask for more than {} arrivals", count_text(kMostArrivals)),
+  if (std::ranges::any_of(plan.rates,
+                          [&](double rate) { return rate * plan.seconds.value_or(0) > measure::kMostArrivals; }))
+    throw InputError(fmt("<<rate>> and <<duration>> ask for more than {} arrivals", count_text(measure::kMostArrivals)),
                      "shorten <<duration>>");
 }
 
@@ -54,12 +54,12 @@ std::vector<Target> targets_to_time(const BenchOptions& options) {
     throw InputError(fmt("the models, providers and runtimes make more than {} to time side by side", kMostSubjects));
   std::vector<Target> targets;
   for (const auto& model : options.models) {
-    SessionOptions own = options.session;
+    config::SessionOptions own = options.session;
     own.model = model;
     for (size_t rival = 0; rival <= options.rivals.size(); ++rival) {
       // What was built for one provider is nothing to another.
       if (rival > 0) std::tie(own.providers, own.prebuilt) = std::tie(options.rivals[rival - 1], std::nullopt);
-      SessionSpec spec = spec_of(own);
+      SessionSpec spec = config::spec_of(own);
       spec.inputs = shapes[0];
       targets.push_back(read_target(spec, {.runs = 1}, {shapes.begin() + 1, shapes.end()}, options.steps));
     }
@@ -69,14 +69,15 @@ std::vector<Target> targets_to_time(const BenchOptions& options) {
 
 }  // namespace
 
-Result<Report> bench(const BenchOptions& options, const Context& context) {
+Result<rules::Report> bench(const BenchOptions& options, const os::Context& context) {
   return perform(context, [&] {
     require_sound_plan(options.plan);
     const auto [checked, subjects] = check_targets(targets_to_time(options), options.session, context);
-    BenchPlan plan = options.plan;
+    client::BenchPlan plan = options.plan;
     plan.seed = options.session.seed.value_or(0);
-    return conclude(Command::Bench, run_benches(subjects, plan, checked, context), policy_of(options.allowances));
+    return conclude(Command::Bench, client::run_benches(subjects, plan, checked, context),
+                    policy_of(options.allowances));
   });
 }
 
-}  // namespace whereran
+}  // namespace whereran::operations

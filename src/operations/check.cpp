@@ -2,7 +2,7 @@
 
 #include "operations/targets.hpp"
 
-namespace whereran {
+namespace whereran::operations {
 namespace {
 
 std::string why_not_predicted(const Provider& provider) {
@@ -16,7 +16,7 @@ std::string why_not_predicted(const Provider& provider) {
 }
 
 void require_predictable(const CheckOptions& options, const std::vector<ProviderChoice>& providers) {
-  const SessionOptions& session = options.session;
+  const config::SessionOptions& session = options.session;
   if (session.prebuilt) throw InputError("<<prebuilt>>: give a folder that prebuild wrote, and no <<predict>>");
   if (options.runs || session.tolerance || !session.provider_libraries.empty() || session.preload > Preload::None)
     throw InputError(
@@ -32,9 +32,9 @@ void require_predictable(const CheckOptions& options, const std::vector<Provider
 
 }  // namespace
 
-Result<Report> check(const CheckOptions& options, const Context& context) {
+Result<rules::Report> check(const CheckOptions& options, const os::Context& context) {
   return perform(context, [&] {
-    SessionSpec spec = spec_of(options.session);
+    SessionSpec spec = config::spec_of(options.session);
     if (options.sm && !options.predict)
       throw InputError("<<sm>> is for a GPU that is not at hand, so it needs <<predict>>");
     if (options.predict && spec.providers.empty()) spec.providers = {{std::string(kPredictable)}};
@@ -45,4 +45,4 @@ Result<Report> check(const CheckOptions& options, const Context& context) {
   });
 }
 
-}  // namespace whereran
+}  // namespace whereran::operations

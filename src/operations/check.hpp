@@ -2,11 +2,11 @@
 
 #include "operations/operation.hpp"
 
-namespace whereran {
+namespace whereran::operations {
 
 struct CheckOptions {
-  SessionOptions session;
-  Allowances allowances;
+  config::SessionOptions session;
+  config::Allowances allowances;
   /// Warm runs. Without it, as many as fit in about a second.
   std::optional<int> runs;
   /// Gives CUDA's placement with no GPU, for one of compute capability `sm`.
@@ -17,6 +17,6 @@ struct CheckOptions {
 };
 
 /// Where does a model run, why, and at what cost?
-Result<Report> check(const CheckOptions& options, const Context& context);
+Result<rules::Report> check(const CheckOptions& options, const os::Context& context);
 
-}  // namespace whereran
+}  // namespace whereran::operations

@@ -7,24 +7,26 @@
 #include "model/tensors/data_set.hpp"
 #include "operations/targets.hpp"
 
-namespace whereran {
+namespace whereran::operations {
 namespace {
 
 constexpr const char* kMediaFolder = "whereran-compare";
 
 bool holds_outputs(const std::string& path, const std::string& model) {
-  if (is_folder(path)) return !is_folder(model) || !find_paths(path, "*/output_0.pb").empty();
+  if (os::is_folder(path)) return !os::is_folder(model) || !os::find_paths(path, "*/output_0.pb").empty();
   const std::string name = lower(path);
   return name.ends_with(".npz") || name.ends_with(".npy") || name.ends_with(".pb");
 }
 
 /// The coarsest arithmetic in a model, or in a folder of them.
-Arithmetic coarseness(const std::string& path) {
-  Arithmetic most = Arithmetic::Float32;
+model::Arithmetic coarseness(const std::string& path) {
+  model::Arithmetic most = model::Arithmetic::Float32;
   for (const auto& [name, file] :
-       is_folder(path) ? list_models(path) : std::map<std::string, std::string>{{"", path}}) {
-    const Graph graph = identify_model(file) == ModelFormat::Onnx ? read_onnx_model(file, "").graph : Graph{};
-    for (const Lineage& lineage : trace_lineage(graph)) most = std::max(most, lineage.stored);
+       os::is_folder(path) ? model::list_models(path) : std::map<std::string, std::string>{{"", path}}) {
+    const model::Graph graph = model::identify_model(file) == model::ModelFormat::Onnx
+                                   ? model::read_onnx_model(file, "").graph
+                                   : model::Graph{};
+    for (const model::Lineage& lineage : model::trace_lineage(graph)) most = std::max(most, lineage.stored);
   }
   return most;
 }
@@ -34,8 +36,8 @@ CompareRequest comparison_of(const CompareOptions& options) {
     throw InputError("<<runtime>>: compare takes one",
                      "save the outputs with one, with <<save>>, and give that folder to the other");
   if (options.sample_rate && options.media != Media::Audio) throw InputError("<<sample_rate>> needs <<media>> audio");
-  if (options.save || options.media != Media::None) require_writable_folder(options.save.value_or(kMediaFolder));
-  if (options.golden && !exists(*options.golden))
+  if (options.save || options.media != Media::None) os::require_writable_folder(options.save.value_or(kMediaFolder));
+  if (options.golden && !os::exists(*options.golden))
     throw InputError(fmt("<<golden>>: {} does not exist", *options.golden));
   if (options.other && options.golden) throw InputError("give OTHER or <<golden>>, and not both");
   const bool is_golden = options.other && holds_outputs(*options.other, options.session.model);
@@ -50,9 +52,10 @@ CompareRequest comparison_of(const CompareOptions& options) {
 
 void require_every_part(const Target& target, const CompareRequest& request) {
   Strings names;
-  for (const auto& [name, path] : request.other.empty() ? Options{} : list_models(request.other)) names.push_back(name);
-  for (const auto& path : request.golden.empty() ? Strings{} : find_paths(request.golden, "*/output_0.pb"))
-    names.push_back(base_name(parent_folder(path)));
+  for (const auto& [name, path] : request.other.empty() ? Options{} : model::list_models(request.other))
+    names.push_back(name);
+  for (const auto& path : request.golden.empty() ? Strings{} : os::find_paths(request.golden, "*/output_0.pb"))
+    names.push_back(os::base_name(os::parent_folder(path)));
   for (const auto& name : names) {
     if (!std::ranges::contains(target.parts, name, [](const Target::Part& part) { return part.model.name; }))
       throw InputError(fmt("{} has no model {}, and its reference has", target.pipeline->folder, name));
@@ -61,10 +64,10 @@ void require_every_part(const Target& target, const CompareRequest& request) {
 
 /// Outputs that lie beside the inputs in use are those inputs' golden ones.
 void require_no_golden_lost(const SessionSpec& request, const std::string& save_folder) {
-  if (save_folder.empty() || find_paths(save_folder, "output_*.pb").empty()) return;
+  if (save_folder.empty() || os::find_paths(save_folder, "output_*.pb").empty()) return;
   for (const auto& given : request.inputs.files) {
-    const std::string path = exists(given) ? given : given.substr(given.find('=') + 1);
-    if (real_path(is_folder(path) ? path : parent_folder(path)) == real_path(save_folder))
+    const std::string path = os::exists(given) ? given : given.substr(given.find('=') + 1);
+    if (os::real_path(os::is_folder(path) ? path : os::parent_folder(path)) == os::real_path(save_folder))
       throw InputError(fmt("<<save>>: {} holds the golden outputs of these inputs", save_folder),
                        "save to another folder, or compare with them through <<golden>>");
   }
@@ -73,7 +76,7 @@ void require_no_golden_lost(const SessionSpec& request, const std::string& save_
 /// The request for one model of a folder, whose files are in folders of its name.
 CompareRequest for_part(CompareRequest request, const std::string& name, const Pipeline& pipeline) {
   if (!request.other.empty()) {
-    const auto others = list_models(request.other);
+    const auto others = model::list_models(request.other);
     if (!others.contains(name))
       throw InputError(fmt("{} has no model {}, and {} has", request.other, name, pipeline.folder));
     request.other = others.at(name);
@@ -87,13 +90,13 @@ CompareRequest for_part(CompareRequest request, const std::string& name, const P
 }
 
 /// As many as fit in a page that a browser opens at once.
-Options media_of(const Report& report) {
+Options media_of(const rules::Report& report) {
   uint64_t room = 32'000'000;
   Options media;
-  for (const SessionReport& session : report.sessions) {
+  for (const rules::SessionReport& session : report.sessions) {
     for (const OutputMetrics& output : session.outputs.metrics) {
       for (const auto& path : output.files) {
-        const auto bytes = file_size(path) <= room ? read_text(path, room) : std::nullopt;
+        const auto bytes = os::file_size(path) <= room ? os::read_text(path, room) : std::nullopt;
         if (bytes) room -= (media[path] = *bytes).size();
       }
     }
@@ -101,21 +104,21 @@ Options media_of(const Report& report) {
   return media;
 }
 
-Evidence collect_comparison(const CompareOptions& options, const Context& context) {
-  SessionOptions session = options.session;
+Evidence collect_comparison(const CompareOptions& options, const os::Context& context) {
+  config::SessionOptions session = options.session;
   CompareRequest comparison = comparison_of(options);
   if (!comparison.other.empty()) {
-    if (is_folder(session.model) && !is_folder(comparison.other))
+    if (os::is_folder(session.model) && !os::is_folder(comparison.other))
       throw InputError(fmt("{} is a folder, and {} is not", session.model, comparison.other));
     if (coarseness(session.model) < coarseness(comparison.other)) std::swap(session.model, comparison.other);
   }
   const std::string& golden = comparison.golden;
-  use_golden_inputs(golden, session);
-  if (options.save && exists(golden) &&
-      real_path(is_folder(golden) ? golden : parent_folder(golden)) == real_path(*options.save))
+  config::use_golden_inputs(golden, session);
+  if (options.save && os::exists(golden) &&
+      os::real_path(os::is_folder(golden) ? golden : os::parent_folder(golden)) == os::real_path(*options.save))
     throw InputError(fmt("<<save>>: {} holds the golden outputs", golden), "save to another folder");
 
-  SessionSpec spec = spec_of(session);
+  SessionSpec spec = config::spec_of(session);
   spec.inputs.converts_floats = true;
   Target target = read_target(spec, {.runs = 1});
   if (target.pipeline) require_every_part(target, comparison);
@@ -123,11 +126,11 @@ Evidence collect_comparison(const CompareOptions& options, const Context& contex
     CompareRequest& own = part.plan.compare.emplace(
         target.pipeline ? for_part(comparison, part.model.name, *target.pipeline) : comparison);
     require_no_golden_lost(part.spec, own.save_folder);
-    if (!own.golden.empty()) read_golden(own.golden);
+    if (!own.golden.empty()) model::read_golden(own.golden);
     // A Piper voice has its settings beside it.
     for (const auto& model : {part.spec.model, own.other}) {
       if (own.media == Media::Audio && !own.sample_rate && !model.empty())
-        own.sample_rate = ConfigFile(model + ".json").size("audio.sample_rate");
+        own.sample_rate = model::ConfigFile(model + ".json").size("audio.sample_rate");
     }
   }
   Evidence evidence = check_targets({target}, session, context).evidence;
@@ -145,12 +148,13 @@ Evidence collect_comparison(const CompareOptions& options, const Context& contex
 
 }  // namespace
 
-Result<Report> compare(const CompareOptions& options, const Context& context) {
+Result<rules::Report> compare(const CompareOptions& options, const os::Context& context) {
   return perform(context, [&] {
-    Report report = conclude(Command::Compare, collect_comparison(options, context), policy_of(options.allowances));
+    rules::Report report =
+        conclude(Command::Compare, collect_comparison(options, context), policy_of(options.allowances));
     if (options.keeps_media) report.media = media_of(report);
     return report;
   });
 }
 
-}  // namespace whereran
+}  // namespace whereran::operations

@@ -2,11 +2,11 @@
 
 #include "operations/operation.hpp"
 
-namespace whereran {
+namespace whereran::operations {
 
 struct CompareOptions {
-  SessionOptions session;
-  Allowances allowances;
+  config::SessionOptions session;
+  config::Allowances allowances;
   /// The reference: another export of the model, or saved outputs. With neither, it is the model on the CPU.
   std::optional<std::string> other;
   std::optional<std::string> golden;
@@ -20,6 +20,6 @@ struct CompareOptions {
 };
 
 /// Are the outputs still good?
-Result<Report> compare(const CompareOptions& options, const Context& context);
+Result<rules::Report> compare(const CompareOptions& options, const os::Context& context);
 
-}  // namespace whereran
+}  // namespace whereran::operations

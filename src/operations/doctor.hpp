@@ -2,17 +2,17 @@
 
 #include "operations/operation.hpp"
 
-namespace whereran {
+namespace whereran::operations {
 
 struct DoctorOptions {
-  RuntimeOptions runtime;
-  Allowances allowances;
+  config::RuntimeOptions runtime;
+  config::Allowances allowances;
 };
 
 /// Can this machine use the providers?
-Result<Report> doctor(const DoctorOptions& options, const Context& context);
+Result<rules::Report> doctor(const DoctorOptions& options, const os::Context& context);
 
 /// What does this log mean? "-" is stdin.
-Result<Report> diagnose_log(const std::string& path, const Allowances& allowances);
+Result<rules::Report> diagnose_log(const std::string& path, const config::Allowances& allowances);
 
-}  // namespace whereran
+}  // namespace whereran::operations

@@ -11,25 +11,26 @@
 #include "rules/phrases.hpp"
 #include "util/encoding.hpp"
 
-namespace whereran {
+namespace whereran::operations {
 namespace {
 
 /// A config, with a target for each of its models.
 struct GateSetup {
-  Config config;
+  config::Config config;
   std::vector<Target> targets;
 };
 
-Config read_config(const std::string& path) {
-  if (!exists(path)) throw InputError(fmt("the config {} does not exist", path), "`whereran lock MODEL` writes one");
-  return parse_config(TomlTable::read(path), path);
+config::Config read_config(const std::string& path) {
+  if (!os::exists(path))
+    throw InputError(fmt("the config {} does not exist", path), "`whereran lock MODEL` writes one");
+  return config::parse_config(config::TomlTable::read(path), path);
 }
 
-GateSetup read_setup(Config config, const GateOptions& options) {
+GateSetup read_setup(config::Config config, const GateOptions& options) {
   if (options.runtime) config.common.runtimes = {*options.runtime};
   if (options.timeout_seconds) config.common.timeout_seconds = options.timeout_seconds;
   std::vector<Target> targets;
-  for (ConfiguredModel& model : config.models) {
+  for (config::ConfiguredModel& model : config.models) {
     const auto at = [&](const std::string& key, const std::function<void()>& step) {
       try {
         step();
@@ -38,24 +39,24 @@ GateSetup read_setup(Config config, const GateOptions& options) {
       }
     };
     model.session.timeout_seconds = config.common.timeout_seconds;
-    SessionSpec spec = spec_of(model.session);
+    SessionSpec spec = config::spec_of(model.session);
     spec.inputs.converts_floats = !model.golden.empty();
     at("path", [&] { targets.push_back(read_target(spec, {.runs = 2, .is_for_gate = true}, {}, model.steps)); });
     for (Target::Part& part : targets.back().parts) {
       if (model.golden.empty()) continue;
       part.plan.compare = {.golden = targets.back().pipeline ? model.golden + "/" + part.model.name : model.golden};
-      at("golden", [&] { read_golden(part.plan.compare->golden); });
+      at("golden", [&] { model::read_golden(part.plan.compare->golden); });
     }
   }
   return {std::move(config), std::move(targets)};
 }
 
-Candidate candidate_of(const ConfiguredModel& model, const Target& target, size_t first_session) {
+Candidate candidate_of(const config::ConfiguredModel& model, const Target& target, size_t first_session) {
   Candidate candidate{.path = printable(model.path), .budget = model.budget};
   // A lock holds no absolute path.
   const std::string typed = std::filesystem::path(model.path).lexically_normal();
   const std::string path =
-      typed.starts_with('/') ? last_names(typed, 1) : typed.substr(0, typed.find_last_not_of('/') + 1);
+      typed.starts_with('/') ? rules::last_names(typed, 1) : typed.substr(0, typed.find_last_not_of('/') + 1);
   for (const Target::Part& part : target.parts) {
     const std::string& name = part.model.name;
     candidate.parts.push_back(
@@ -64,8 +65,9 @@ Candidate candidate_of(const ConfiguredModel& model, const Target& target, size_
   return candidate;
 }
 
-Report admit(const GateSetup& setup, GateEvidence gate, const Allowances& allowances, const Context& context) {
-  const Config& config = setup.config;
+rules::Report admit(const GateSetup& setup, GateEvidence gate, const config::Allowances& allowances,
+                    const os::Context& context) {
+  const config::Config& config = setup.config;
   std::vector<Target> targets = setup.targets;
   size_t sessions = 0;
   for (auto [model, target] : std::views::zip(config.models, targets)) {
@@ -73,13 +75,13 @@ Report admit(const GateSetup& setup, GateEvidence gate, const Allowances& allowa
     sessions += target.parts.size();
     for (auto [pinned, part] : std::views::zip(candidate.parts, target.parts)) {
       part.plan.is_for_lock = gate.is_locking;
-      if (gate.pins || gate.is_locking) pinned.sha256 = model_sha256(part.spec.model);
+      if (gate.pins || gate.is_locking) pinned.sha256 = model::model_sha256(part.spec.model);
       context.throw_if_cancelled();
     }
   }
   gate.rules = config.rules;
   const Command command = gate.is_locking ? Command::Lock : Command::Gate;
-  const Policy policy = policy_of(allowances, {.allow = config.allow});
+  const rules::Policy policy = policy_of(allowances, {.allow = config.allow});
   Evidence evidence;
   try {
     evidence = check_targets(targets, config.common, context).evidence;
@@ -90,10 +92,10 @@ Report admit(const GateSetup& setup, GateEvidence gate, const Allowances& allowa
   context.throw_if_cancelled();
   evidence.gate = std::move(gate);
   evidence.gate->stopped_early = true;
-  Report report = conclude(command, evidence, policy);
+  rules::Report report = conclude(command, evidence, policy);
   if (report.status == Status::Failed || report.status == Status::BadInput) return report;
   evidence.gate->stopped_early = false;
-  report = conclude(command, try_budgets(evidence, context), policy);
+  report = conclude(command, client::try_budgets(evidence, context), policy);
   context.throw_if_cancelled();
   return report;
 }
@@ -102,7 +104,7 @@ std::optional<Locked> locked_as(const GateEvidence& gate, const std::string& pat
   if (!gate.pins) return std::nullopt;
   const auto pin = std::ranges::find(*gate.pins, path, &Pin::path);
   if (pin == gate.pins->end()) return std::nullopt;
-  return Locked{.file = shortened(gate.lock_file),
+  return Locked{.file = rules::shortened(gate.lock_file),
                 .runtime = pin->runtime,
                 .libraries = pin->libraries,
                 .hardware = pin->hardware,
@@ -110,23 +112,24 @@ std::optional<Locked> locked_as(const GateEvidence& gate, const std::string& pat
                 .libraries_hold = gate.rules.libraries};
 }
 
-std::vector<ListedFiles> admitted_models(const std::vector<Target>& targets, const Report& report) {
+std::vector<watch::ListedFiles> admitted_models(const std::vector<Target>& targets, const rules::Report& report) {
   const GateEvidence& gate = report.evidence.gate.value();
-  std::vector<ListedFiles> listed;
+  std::vector<watch::ListedFiles> listed;
   for (size_t model = 0; model < gate.candidates.size(); ++model) {
     const Candidate& candidate = gate.candidates[model];
     for (size_t i = 0; i < candidate.parts.size(); ++i) {
       const Candidate::Part& part = candidate.parts[i];
-      const SessionReport& session = report.sessions[part.session];
-      listed.push_back({{.name = part.path,
-                         .is_required = session.verdict != Verdict::Cpu && session.verdict != Verdict::Fallback,
-                         .max_cpu_nodes = candidate.budget.max_cpu_nodes.value_or(0),
-                         .providers = session.active,
-                         .locked = locked_as(gate, part.path)},
-                        {targets[model].parts[i].spec.model}});
+      const rules::SessionReport& session = report.sessions[part.session];
+      listed.push_back(
+          {{.name = part.path,
+            .is_required = session.verdict != rules::Verdict::Cpu && session.verdict != rules::Verdict::Fallback,
+            .max_cpu_nodes = candidate.budget.max_cpu_nodes.value_or(0),
+            .providers = session.active,
+            .locked = locked_as(gate, part.path)},
+           {targets[model].parts[i].spec.model}});
       const SessionSpec& checked = report.evidence.sessions[part.session].request;
       for (const auto& path : {checked.model, checked.source}) {
-        if (is_file(path)) add_unique(listed.back().paths, path);
+        if (os::is_file(path)) add_unique(listed.back().paths, path);
       }
     }
   }
@@ -134,15 +137,15 @@ std::vector<ListedFiles> admitted_models(const std::vector<Target>& targets, con
 }
 
 void require_nothing_new(const LockOptions& options, const std::vector<Target>& targets) {
-  const SessionOptions& session = options.session;
+  const config::SessionOptions& session = options.session;
   const bool has_settings = session.preload || session.seed || session.tolerance || session.prebuilt ||
                             session.describes_inputs() || !session.providers.empty() ||
                             !session.provider_libraries.empty() || !session.custom_ops.empty() ||
                             !session.session_config.empty() || !session.settings.empty() ||
                             options.allowances.max_cpu_nodes || !options.allowances.allow.empty();
   const auto is_configured = [&](const std::string& model) {
-    return std::ranges::any_of(targets,
-                               [&](const Target& target) { return real_path(model) == real_path(target.path()); });
+    return std::ranges::any_of(
+        targets, [&](const Target& target) { return os::real_path(model) == os::real_path(target.path()); });
   };
   if (!has_settings && std::ranges::all_of(options.models, is_configured)) return;
   throw InputError(fmt("{} exists, so the models and their settings come from there", options.config),
@@ -150,21 +153,22 @@ void require_nothing_new(const LockOptions& options, const std::vector<Target>& 
 }
 
 void require_lock_writable(const std::string& lock, const std::string& path) {
-  if (base_name(lock) == base_name(path) && real_path(parent_folder(lock)) == real_path(parent_folder(path)))
+  if (os::base_name(lock) == os::base_name(path) &&
+      os::real_path(os::parent_folder(lock)) == os::real_path(os::parent_folder(path)))
     throw InputError(fmt("{} would be both the config and the lock", path), "name the config with .toml at its end");
-  require_writable(lock);
-  if (file_size(lock) > 0 && !decode_text(read_text(lock, 4096).value_or("")).contains("format ="))
+  os::require_writable(lock);
+  if (os::file_size(lock) > 0 && !decode_text(os::read_text(lock, 4096).value_or("")).contains("format ="))
     throw InputError(fmt("{} is not a lock, and is left as it is", lock), "give the key lock another name");
 }
 
 }  // namespace
 
-Result<GateResult> gate(const GateOptions& options, const Context& context) {
+Result<GateResult> gate(const GateOptions& options, const os::Context& context) {
   return perform(context, [&] {
     const GateSetup setup = read_setup(read_config(options.config), options);
     GateEvidence asked;
     const std::string& path = setup.config.lock;
-    if (setup.config.names_lock || exists(path)) asked = {.lock_file = path, .pins = read_lock(path)};
+    if (setup.config.names_lock || os::exists(path)) asked = {.lock_file = path, .pins = config::read_lock(path)};
     GateResult result{admit(setup, std::move(asked), options.allowances, context)};
     if (result.report.status != Status::Passed) return result;
     result.watch = {.policy = {.allow = result.report.policy.allow, .is_strict = true},
@@ -174,34 +178,36 @@ Result<GateResult> gate(const GateOptions& options, const Context& context) {
   });
 }
 
-Result<LockResult> lock(const LockOptions& options, const Context& context) {
+Result<LockResult> lock(const LockOptions& options, const os::Context& context) {
   return perform(context, [&, &path = options.config, &session = options.session] {
     if (session.runtimes.size() > 1) throw InputError("<<runtime>>: a lock is for one");
-    const bool is_new = !exists(path) && !options.models.empty();
-    std::vector<SessionOptions> models(is_new ? options.models.size() : 0, session);
-    if (is_new) require_writable(path);
+    const bool is_new = !os::exists(path) && !options.models.empty();
+    std::vector<config::SessionOptions> models(is_new ? options.models.size() : 0, session);
+    if (is_new) os::require_writable(path);
     for (size_t i = 0; i < models.size(); ++i) {
       models[i].model = options.models[i];
-      read_target(spec_of(models[i]), {});
+      read_target(config::spec_of(models[i]), {});
     }
     // A new config is read from its text, so that what is pinned is what the gate will read.
-    const GateSetup setup =
-        read_setup(is_new ? parse_config(TomlTable::parse(config_text(path, models, options.allowances), path), path)
-                          : read_config(path),
-                   {.runtime = session.runtimes.empty() || is_new ? std::nullopt : std::optional(session.runtimes[0]),
-                    .timeout_seconds = session.timeout_seconds});
+    const GateSetup setup = read_setup(
+        is_new ? config::parse_config(
+                     config::TomlTable::parse(config::config_text(path, models, options.allowances), path), path)
+               : read_config(path),
+        {.runtime = session.runtimes.empty() || is_new ? std::nullopt : std::optional(session.runtimes[0]),
+         .timeout_seconds = session.timeout_seconds});
     if (!is_new) require_nothing_new(options, setup.targets);
     require_lock_writable(setup.config.lock, path);
-    Report report = admit(setup, {.is_locking = true, .lock_file = setup.config.lock}, options.allowances, context);
+    rules::Report report =
+        admit(setup, {.is_locking = true, .lock_file = setup.config.lock}, options.allowances, context);
     if (report.status != Status::Passed) return LockResult{std::move(report)};
-    write_atomically(setup.config.lock, lock_text(current_pins(report.evidence, report.sessions)));
+    os::write_atomically(setup.config.lock, config::lock_text(rules::current_pins(report.evidence, report.sessions)));
     // If no provider was asked for, the gate is to ask for those that loaded.
     for (size_t i = 0; i < models.size() && session.providers.empty(); ++i)
       models[i].providers = loaded_providers(
           report.evidence.sessions[report.evidence.gate->candidates[i].parts[0].session].seen.attempts);
-    if (is_new) write_atomically(path, config_text(path, models, options.allowances));
+    if (is_new) os::write_atomically(path, config::config_text(path, models, options.allowances));
     return LockResult{std::move(report), is_new};
   });
 }
 
-}  // namespace whereran
+}  // namespace whereran::operations

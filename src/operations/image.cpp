@@ -4,19 +4,20 @@
 #include "image/deployment.hpp"
 #include "os/file.hpp"
 
-namespace whereran {
+namespace whereran::operations {
 namespace {
 
-Evidence collect_container(const ImageOptions& options, const Context& context) {
-  const RuntimeOptions& runtime = options.runtime;
+Evidence collect_container(const ImageOptions& options, const os::Context& context) {
+  const config::RuntimeOptions& runtime = options.runtime;
   const std::string name = lower(options.target);
-  if (!is_folder(options.target) && (name.ends_with(".yaml") || name.ends_with(".yml") || name.ends_with(".json"))) {
+  if (!os::is_folder(options.target) &&
+      (name.ends_with(".yaml") || name.ends_with(".yml") || name.ends_with(".json"))) {
     if (options.driver || options.sm || !options.tag.empty() || !options.platform.empty() || !options.env.empty() ||
         !runtime.providers.empty() || runtime.preload || runtime.timeout_seconds) {
       throw InputError("these flags are for an image, and not for a file that runs one",
                        "give the file alone, and audit each of its images by itself");
     }
-    return {.deployment = read_deployment(options.target)};
+    return {.deployment = image::read_deployment(options.target)};
   }
   if (options.driver && parse_version(*options.driver) < Version{100})
     throw InputError(fmt("<<driver>>: \"{}\" is not a version of NVIDIA's driver", *options.driver),
@@ -24,10 +25,11 @@ Evidence collect_container(const ImageOptions& options, const Context& context) 
   for (const auto& variable : options.env) {
     if (!variable.contains('=')) throw InputError(fmt("<<env>>: \"{}\" is not of the form NAME=VALUE", variable));
   }
-  const SessionSpec spec = spec_of({runtime});
-  ImageEvidence image = audit_image({options.target, options.tag, lower(options.platform), options.env, spec.providers,
-                                     runtime.preload.value_or(Preload::None), spec.timeout_seconds},
-                                    context);
+  const SessionSpec spec = config::spec_of({runtime});
+  ImageEvidence image =
+      image::audit_image({options.target, options.tag, lower(options.platform), options.env, spec.providers,
+                          runtime.preload.value_or(Preload::None), spec.timeout_seconds},
+                         context);
   image.driver = options.driver;
   image.sm = options.sm;
   return {.image = std::move(image)};
@@ -35,10 +37,10 @@ Evidence collect_container(const ImageOptions& options, const Context& context) 
 
 }  // namespace
 
-Result<Report> audit_container(const ImageOptions& options, const Context& context) {
+Result<rules::Report> audit_container(const ImageOptions& options, const os::Context& context) {
   return perform(context, [&] {
     return conclude(Command::Image, collect_container(options, context), policy_of(options.allowances));
   });
 }
 
-}  // namespace whereran
+}  // namespace whereran::operations

@@ -2,14 +2,14 @@
 
 #include "operations/operation.hpp"
 
-namespace whereran {
+namespace whereran::operations {
 
 struct ImageOptions {
   /// A container image, or a Compose or Kubernetes file, which takes no other option but the allowances.
   std::string target;
-  Allowances allowances;
+  config::Allowances allowances;
   /// Its providers, preload and time-out are used.
-  RuntimeOptions runtime;
+  config::RuntimeOptions runtime;
   std::string tag;
   std::string platform;
   /// Each is NAME=VALUE.
@@ -20,6 +20,6 @@ struct ImageOptions {
 };
 
 /// Will this container work, and what is dead weight?
-Result<Report> audit_container(const ImageOptions& options, const Context& context);
+Result<rules::Report> audit_container(const ImageOptions& options, const os::Context& context);
 
-}  // namespace whereran
+}  // namespace whereran::operations

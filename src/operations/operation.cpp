@@ -2,7 +2,7 @@
 
 #include "rules/judge.hpp"
 
-namespace whereran {
+namespace whereran::operations {
 
 Error current_error() {
   try {
@@ -14,17 +14,17 @@ Error current_error() {
   }
 }
 
-Policy policy_of(const Allowances& allowances, Policy policy) {
+rules::Policy policy_of(const config::Allowances& allowances, rules::Policy policy) {
   for (const Code code : allowances.allow) add_unique(policy.allow, code);
   policy.max_cpu_nodes = allowances.max_cpu_nodes.value_or(policy.max_cpu_nodes);
   return policy;
 }
 
-Report conclude(Command command, Evidence evidence, Policy policy) {
+rules::Report conclude(Command command, Evidence evidence, rules::Policy policy) {
   evidence.command = command;
-  Report report = judge(std::move(evidence), std::move(policy));
+  rules::Report report = rules::judge(std::move(evidence), std::move(policy));
   report.version = WHERERAN_VERSION;
   return report;
 }
 
-}  // namespace whereran
+}  // namespace whereran::operations

@@ -8,7 +8,7 @@
 #include "rules/report.hpp"
 
 /// What every operation is built from.
-namespace whereran {
+namespace whereran::operations {
 
 template <typename Value>
 using Result = std::expected<Value, Error>;
@@ -18,7 +18,7 @@ Error current_error();
 
 /// Does an operation's work. No exception leaves it, and no progress is left showing.
 template <typename Work>
-Result<std::invoke_result_t<Work>> perform(const Context& context, const Work& work) {
+Result<std::invoke_result_t<Work>> perform(const os::Context& context, const Work& work) {
   Result<std::invoke_result_t<Work>> result = std::unexpected(Error{});
   try {
     result = work();
@@ -30,9 +30,9 @@ Result<std::invoke_result_t<Work>> perform(const Context& context, const Work& w
 }
 
 /// `policy` with the allowances added, and their threshold in place of its own.
-Policy policy_of(const Allowances& allowances, Policy policy = {});
+rules::Policy policy_of(const config::Allowances& allowances, rules::Policy policy = {});
 
 /// Judges the evidence of a command, as this release.
-Report conclude(Command command, Evidence evidence, Policy policy);
+rules::Report conclude(Command command, Evidence evidence, rules::Policy policy);
 
-}  // namespace whereran
+}  // namespace whereran::operations

@@ -9,7 +9,7 @@
 #include "tuning/prebuild/builder.hpp"
 #include "tuning/snippets/snippets.hpp"
 
-namespace whereran {
+namespace whereran::operations {
 namespace {
 
 /// The usual shapes, with the bound's in their place. Files have the usual ones.
@@ -22,7 +22,7 @@ InputRequest inputs_at(const ShapeBound& bound, const InputRequest& usual) {
   return inputs;
 }
 
-std::string build_folder_of(const SessionOptions& session) {
+std::string build_folder_of(const config::SessionOptions& session) {
   const std::string folder = session.prebuilt.value_or("");
   if (folder.empty()) throw InputError("prebuild needs <<out>> DIR, the folder for what it builds");
   if (session.runtimes.size() > 1) throw InputError("<<runtime>>: prebuild takes one");
@@ -47,8 +47,8 @@ std::vector<Artifact> kinds_to_try(std::optional<Artifact> asked, const Provider
   throw InputError(fmt("<<kind>>: {} has no \"{}\"", provider.id, *asked), "choose from " + join(names));
 }
 
-Evidence build_all(const PrebuildOptions& options, const Context& context) {
-  SessionOptions session = options.session;
+Evidence build_all(const PrebuildOptions& options, const os::Context& context) {
+  config::SessionOptions session = options.session;
   const std::string folder = build_folder_of(session);
   if (session.model.empty() || session.providers.empty())
     throw InputError("prebuild needs a model and <<providers>>",
@@ -56,26 +56,26 @@ Evidence build_all(const PrebuildOptions& options, const Context& context) {
   session.prebuilt.reset();
   // A compiler says nothing while it works.
   if (!session.timeout_seconds) session.timeout_seconds = 4 * 3600;
-  const SessionSpec spec = spec_of(session);
+  const SessionSpec spec = config::spec_of(session);
   refuse_own_cache(spec);
   const Target target =
       read_target(spec, {}, {inputs_at(options.least, spec.inputs), inputs_at(options.most, spec.inputs)});
-  std::vector<BuildOrder> orders;
+  std::vector<tuning::BuildOrder> orders;
   for (const auto& [own, plan, model] : target.parts) {
-    if (identify_model(own.model) == ModelFormat::Ort)
+    if (model::identify_model(own.model) == model::ModelFormat::Ort)
       throw InputError(fmt("{} is in ORT's own format, and so is optimised already", own.model), "give the .onnx file");
-    if (!engine_folder(own.model, {}).empty())
+    if (!client::engine_folder(own.model, {}).empty())
       throw InputError(fmt("{} is prebuilt already", own.model), "give the model that it was built from");
     orders.push_back({model.name, own, model.more_shapes.at(0), model.more_shapes.at(1),
                       kinds_to_try(options.kind, own.providers[0]), target.pipeline ? target.pipeline->folder : "",
                       !options.least.empty() || !options.most.empty()});
   }
-  require_replaceable(folder, orders);
+  tuning::require_replaceable(folder, orders);
   const RuntimeLocation runtime = find_runtimes(session, context).at(0);
-  for (BuildOrder& order : orders) order.request.runtime = runtime;
-  Evidence evidence = build_ahead(orders, folder, context);
+  for (tuning::BuildOrder& order : orders) order.request.runtime = runtime;
+  Evidence evidence = tuning::build_ahead(orders, folder, context);
   for (BuiltPart& part : evidence.prebuild->parts) {
-    if (options.has_config) as_changes(part.snippets);
+    if (options.has_config) tuning::as_changes(part.snippets);
   }
   if (target.pipeline && evidence.prebuild->is_installed) {
     Pipeline& pipeline = evidence.pipelines.emplace_back(*target.pipeline);
@@ -87,14 +87,15 @@ Evidence build_all(const PrebuildOptions& options, const Context& context) {
 
 /// The models that the manifests in a folder were built from.
 Target target_in(const std::string& folder, const SessionSpec& spec, const CheckPlan& plan) {
-  const Listing files = list_files(folder);
+  const os::Listing files = os::list_files(folder);
   const auto first =
-      std::ranges::find_if(files, [](const auto& file) { return base_name(file.first) == kManifestFile; });
-  const std::string home =
-      first == files.end() || exists(manifest_path(folder)) ? folder : parent_folder(folder + "/" + first->first);
+      std::ranges::find_if(files, [](const auto& file) { return os::base_name(file.first) == kManifestFile; });
+  const std::string home = first == files.end() || os::exists(config::manifest_path(folder))
+                               ? folder
+                               : os::parent_folder(folder + "/" + first->first);
   const auto source_of = [&](const std::string& own, std::string Manifest::* field) {
-    const std::string path = from_folder(own, read_manifest(own).*field);
-    if (exists(path)) return path;
+    const std::string path = config::from_folder(own, config::read_manifest(own).*field);
+    if (os::exists(path)) return path;
     throw InputError(fmt("{} was built from {}, which is not there", own, path),
                      fmt("give the model: `whereran prebuild MODEL --verify --out {}`", shell_quote(folder)));
   };
@@ -102,13 +103,13 @@ Target target_in(const std::string& folder, const SessionSpec& spec, const Check
   Strings names{""};
   if (home != folder) {
     // A part may have been lost from the build, or added to the models.
-    if (read_manifest(home).pipeline.empty()) read_manifest(folder);
+    if (config::read_manifest(home).pipeline.empty()) config::read_manifest(folder);
     target.pipeline = {.folder = folder};
     names.clear();
-    for (const auto& [name, path] : list_models(source_of(home, &Manifest::pipeline))) names.push_back(name);
+    for (const auto& [name, path] : model::list_models(source_of(home, &Manifest::pipeline))) names.push_back(name);
   }
   for (const auto& name : names) {
-    SessionSpec& own = target.parts.emplace_back(spec, plan, TimedModel{.name = name}).spec;
+    SessionSpec& own = target.parts.emplace_back(spec, plan, client::TimedModel{.name = name}).spec;
     own.prebuilt = name.empty() ? folder : fmt("{}/{}", folder, name);
     own.model = source_of(own.prebuilt, &Manifest::source);
   }
@@ -117,15 +118,16 @@ Target target_in(const std::string& folder, const SessionSpec& spec, const Check
 
 }  // namespace
 
-Result<Report> prebuild(const PrebuildOptions& options, const Context& context) {
+Result<rules::Report> prebuild(const PrebuildOptions& options, const os::Context& context) {
   return perform(
       context, [&] { return conclude(Command::Prebuild, build_all(options, context), policy_of(options.allowances)); });
 }
 
-Result<Report> verify_build(const SessionOptions& session, const Allowances& allowances, const Context& context) {
+Result<rules::Report> verify_build(const config::SessionOptions& session, const config::Allowances& allowances,
+                                   const os::Context& context) {
   return perform(context, [&] {
     const std::string folder = build_folder_of(session);
-    SessionSpec spec = spec_of(session);
+    SessionSpec spec = config::spec_of(session);
     spec.prebuilt = folder;
     const CheckPlan plan{.runs = 2};
     Evidence evidence =
@@ -136,4 +138,4 @@ Result<Report> verify_build(const SessionOptions& session, const Allowances& all
   });
 }
 
-}  // namespace whereran
+}  // namespace whereran::operations

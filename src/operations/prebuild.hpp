@@ -2,7 +2,7 @@
 
 #include "operations/operation.hpp"
 
-namespace whereran {
+namespace whereran::operations {
 
 /// One end of the range of shapes that is served. What it leaves out is as the session has it.
 struct ShapeBound {
@@ -14,8 +14,8 @@ struct ShapeBound {
 
 struct PrebuildOptions {
   /// Its `prebuilt` is the folder to write.
-  SessionOptions session;
-  Allowances allowances;
+  config::SessionOptions session;
+  config::Allowances allowances;
   /// Without it, the first that works for the provider.
   std::optional<Artifact> kind;
   ShapeBound least;
@@ -25,9 +25,10 @@ struct PrebuildOptions {
 };
 
 /// Compiles ahead, and proves that a start then compiles nothing.
-Result<Report> prebuild(const PrebuildOptions& options, const Context& context);
+Result<rules::Report> prebuild(const PrebuildOptions& options, const os::Context& context);
 
 /// Is the folder `session.prebuilt` current, and does it load without compiling? With no model, its manifest names one.
-Result<Report> verify_build(const SessionOptions& session, const Allowances& allowances, const Context& context);
+Result<rules::Report> verify_build(const config::SessionOptions& session, const config::Allowances& allowances,
+                                   const os::Context& context);
 
-}  // namespace whereran
+}  // namespace whereran::operations

@@ -6,20 +6,20 @@
 #include "rules/privacy.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::operations {
 namespace {
 
 /// The report of a million nodes, which is the most that a model may have, is about half of this.
 constexpr double kLargestReport = 2e9;
 
-Report read_report(const std::string& path) {
-  const MappedFile file(path);
+rules::Report read_report(const std::string& path) {
+  const os::MappedFile file(path);
   if (static_cast<double>(file.bytes().size()) > kLargestReport) {
     throw InputError(fmt("{} is larger than {}, which no report is", path, bytes_text(kLargestReport)));
   }
   try {
-    Report report = parse_report(file.bytes());
-    drop_private_data(report);
+    rules::Report report = report::parse_report(file.bytes());
+    rules::drop_private_data(report);
     return report;
   } catch (const FormatError& error) {
     throw InputError(
@@ -28,19 +28,19 @@ Report read_report(const std::string& path) {
   }
 }
 
-Report read_side(const std::string& path) {
-  Report report = read_report(path);
+rules::Report read_side(const std::string& path) {
+  rules::Report report = read_report(path);
   if (report.difference) throw InputError(fmt("{} is itself a diff", path), "give the reports that it was made from");
   return report;
 }
 
 }  // namespace
 
-Result<Report> load_report(const ReportOptions& options) {
+Result<rules::Report> load_report(const ReportOptions& options) {
   return perform({}, [&, &path = options.path] {
     if (options.allowances.max_cpu_nodes && !options.rejudge)
       throw InputError("<<max_cpu_nodes>> changes the judgement, so it needs <<rejudge>>");
-    Report report = read_report(path);
+    rules::Report report = read_report(path);
     if (report.admission && (!options.allowances.allow.empty() || options.allowances.max_cpu_nodes)) {
       throw InputError(fmt("{} records what {} did, which no flag can change", path, report.command),
                        fmt("change the config, and run `whereran {}` again", report.command));
@@ -56,23 +56,23 @@ Result<Report> load_report(const ReportOptions& options) {
       }
       report = conclude(report.command, std::move(report.evidence), report.policy);
     } else if (!options.allowances.allow.empty()) {
-      apply_allowances(report);
+      rules::apply_allowances(report);
     }
     return report;
   });
 }
 
-Result<Report> diff(const DiffOptions& options) {
+Result<rules::Report> diff(const DiffOptions& options) {
   return perform({}, [&] {
-    const Report before = read_side(options.before);
-    Report report = compare_reports(before, read_side(options.after), options.policy);
+    const rules::Report before = read_side(options.before);
+    rules::Report report = rules::compare_reports(before, read_side(options.after), options.policy);
     report.version = WHERERAN_VERSION;
     report.policy = policy_of(options.allowances);
     report.difference->before = options.before;
     report.difference->after = options.after;
-    apply_allowances(report);
+    rules::apply_allowances(report);
     return report;
   });
 }
 
-}  // namespace whereran
+}  // namespace whereran::operations

@@ -3,25 +3,25 @@
 #include "operations/operation.hpp"
 #include "rules/diff/changes.hpp"
 
-namespace whereran {
+namespace whereran::operations {
 
 struct ReportOptions {
   std::string path;
-  Allowances allowances;
+  config::Allowances allowances;
   /// Runs this release's rules on the saved evidence.
   bool rejudge = false;
 };
 
-Result<Report> load_report(const ReportOptions& options);
+Result<rules::Report> load_report(const ReportOptions& options);
 
 struct DiffOptions {
   std::string before;
   std::string after;
-  Allowances allowances;
-  DiffPolicy policy;
+  config::Allowances allowances;
+  rules::DiffPolicy policy;
 };
 
 /// What changed between two saved reports?
-Result<Report> diff(const DiffOptions& options);
+Result<rules::Report> diff(const DiffOptions& options);
 
-}  // namespace whereran
+}  // namespace whereran::operations

@@ -9,7 +9,7 @@
 #include "model/model_file.hpp"
 #include "model/pipelines/folder.hpp"
 
-namespace whereran {
+namespace whereran::operations {
 namespace {
 
 bool was_cut_short(const Evidence& evidence) {
@@ -17,16 +17,17 @@ bool was_cut_short(const Evidence& evidence) {
 }
 
 SessionEvidence check_part(const Target::Part& part, const RuntimeLocation& runtime, const Machine& machine,
-                           const Context& context) {
+                           const os::Context& context) {
   const std::string name = printable(part.model.name);
   const auto on_step = [&](Step step) { context.on_progress(fmt("{}{}{}...", name, name.empty() ? "" : ": ", step)); };
   SessionSpec spec = part.spec;
   spec.runtime = runtime;
   try {
-    spec = with_prebuilt(std::move(spec), part.plan);
-    SessionEvidence session = collect_check(spec, part.plan, machine, context, on_step);
-    const bool is_built = !engine_folder(spec.model, {}).empty();
-    if (!spec.prebuilt.empty()) session.engine = look_at_engine(spec.prebuilt, is_built ? spec.source : spec.model);
+    spec = client::with_prebuilt(std::move(spec), part.plan);
+    SessionEvidence session = client::collect_check(spec, part.plan, machine, context, on_step);
+    const bool is_built = !client::engine_folder(spec.model, {}).empty();
+    if (!spec.prebuilt.empty())
+      session.engine = client::look_at_engine(spec.prebuilt, is_built ? spec.source : spec.model);
     if (session.engine && session.engine->manifest && spec.model != part.spec.model) {
       Options& asked = session.engine->asked.emplace(tweaks_in(part.spec));
       const Options& built_with = session.engine->manifest->key.options;
@@ -38,14 +39,15 @@ SessionEvidence check_part(const Target::Part& part, const RuntimeLocation& runt
   }
 }
 
-Subject check_target(const Target& target, const RuntimeLocation& runtime, Evidence& evidence, const Context& context) {
-  Subject subject;
+client::Subject check_target(const Target& target, const RuntimeLocation& runtime, Evidence& evidence,
+                             const os::Context& context) {
+  client::Subject subject;
   if (target.pipeline) {
     subject.pipeline = evidence.pipelines.size();
     evidence.pipelines.push_back(*target.pipeline);
   }
   for (const Target::Part& part : target.parts) {
-    TimedModel model = part.model;
+    client::TimedModel model = part.model;
     model.session = evidence.sessions.size();
     // A part that was never reached still counts against its pipeline.
     evidence.sessions.push_back(
@@ -60,19 +62,19 @@ Subject check_target(const Target& target, const RuntimeLocation& runtime, Evide
 
 }  // namespace
 
-std::vector<RuntimeLocation> find_runtimes(const RuntimeOptions& options, const Context& context) {
+std::vector<RuntimeLocation> find_runtimes(const config::RuntimeOptions& options, const os::Context& context) {
   const Preload preload = options.preload.value_or(Preload::None);
   std::vector<RuntimeLocation> runtimes;
   for (const auto& given : options.runtimes) {
-    RuntimeLocation found = find_runtime(given, context);
+    RuntimeLocation found = host::find_runtime(given, context);
     if (!std::ranges::contains(runtimes, found.library, &RuntimeLocation::library))
       runtimes.push_back(std::move(found));
   }
-  if (runtimes.empty()) runtimes.push_back(find_runtime(std::nullopt, context));
+  if (runtimes.empty()) runtimes.push_back(host::find_runtime(std::nullopt, context));
   for (RuntimeLocation& runtime : runtimes) {
     runtime.preload = preload;
-    runtime.preloaded =
-        preloaded_libraries(runtime, preload, options.timeout_seconds.value_or(SessionSpec().timeout_seconds), context);
+    runtime.preloaded = host::preloaded_libraries(
+        runtime, preload, options.timeout_seconds.value_or(SessionSpec().timeout_seconds), context);
   }
   context.throw_if_cancelled();
   return runtimes;
@@ -80,16 +82,16 @@ std::vector<RuntimeLocation> find_runtimes(const RuntimeOptions& options, const 
 
 Target read_target(const SessionSpec& spec, const CheckPlan& plan, std::vector<InputRequest> more_shapes,
                    std::optional<int> steps) {
-  if (!is_folder(spec.model)) {
-    identify_model(spec.model);
+  if (!os::is_folder(spec.model)) {
+    model::identify_model(spec.model);
     if (steps) throw InputError(fmt("<<steps>>: {} is one model, and not a Stable Diffusion folder", spec.model));
     return {{{spec, plan, {.more_shapes = std::move(more_shapes)}}}};
   }
   more_shapes.insert(more_shapes.begin(), spec.inputs);
-  const ModelFolder folder = read_folder(spec.model, more_shapes, steps);
+  const model::ModelFolder folder = model::read_folder(spec.model, more_shapes, steps);
   Target target{.pipeline = folder.pipeline};
-  for (const FolderPart& part : folder.parts) {
-    const TimedModel model{0, part.name, {part.inputs.begin() + 1, part.inputs.end()}, part.runs};
+  for (const model::FolderPart& part : folder.parts) {
+    const client::TimedModel model{0, part.name, {part.inputs.begin() + 1, part.inputs.end()}, part.runs};
     SessionSpec& own = target.parts.emplace_back(spec, plan, model).spec;
     own.model = part.path;
     own.inputs = part.inputs.at(0);
@@ -98,11 +100,11 @@ Target read_target(const SessionSpec& spec, const CheckPlan& plan, std::vector<I
   return target;
 }
 
-CheckedTargets check_targets(const std::vector<Target>& targets, const RuntimeOptions& options,
-                             const Context& context) {
+CheckedTargets check_targets(const std::vector<Target>& targets, const config::RuntimeOptions& options,
+                             const os::Context& context) {
   const auto runtimes = find_runtimes(options, context);
-  Evidence evidence{.machine = describe_machine()};
-  std::vector<Subject> subjects;
+  Evidence evidence{.machine = host::describe_machine()};
+  std::vector<client::Subject> subjects;
   for (Target target : targets) {
     for (Target::Part& part : target.parts) part.plan.has_other_runtimes = runtimes.size() > 1;
     for (const RuntimeLocation& runtime : runtimes) {
@@ -117,4 +119,4 @@ CheckedTargets check_targets(const std::vector<Target>& targets, const RuntimeOp
   return {std::move(evidence), std::move(subjects)};
 }
 
-}  // namespace whereran
+}  // namespace whereran::operations

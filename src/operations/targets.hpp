@@ -3,7 +3,7 @@
 #include "client/timing/timed_subject.hpp"
 #include "config/options.hpp"
 
-namespace whereran {
+namespace whereran::operations {
 
 /// A model, or the models of a folder, before a runtime is chosen.
 struct Target {
@@ -11,7 +11,7 @@ struct Target {
     SessionSpec spec;
     CheckPlan plan;
     /// Its session is not set yet.
-    TimedModel model;
+    client::TimedModel model;
   };
   std::vector<Part> parts;
   std::optional<Pipeline> pipeline;
@@ -24,15 +24,16 @@ Target read_target(const SessionSpec& spec, const CheckPlan& plan, std::vector<I
                    std::optional<int> steps = std::nullopt);
 
 /// Each once, with what it preloads. Throws InputError.
-std::vector<RuntimeLocation> find_runtimes(const RuntimeOptions& options, const Context& context);
+std::vector<RuntimeLocation> find_runtimes(const config::RuntimeOptions& options, const os::Context& context);
 
 struct CheckedTargets {
   Evidence evidence;
   /// Empty if it was cancelled.
-  std::vector<Subject> subjects;
+  std::vector<client::Subject> subjects;
 };
 
 /// Finds the runtimes, and checks every target on each. Throws InputError.
-CheckedTargets check_targets(const std::vector<Target>& targets, const RuntimeOptions& options, const Context& context);
+CheckedTargets check_targets(const std::vector<Target>& targets, const config::RuntimeOptions& options,
+                             const os::Context& context);
 
-}  // namespace whereran
+}  // namespace whereran::operations

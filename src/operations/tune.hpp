@@ -3,17 +3,17 @@
 #include "operations/operation.hpp"
 #include "tuning/search/search.hpp"
 
-namespace whereran {
+namespace whereran::operations {
 
 struct TuneOptions {
-  SessionOptions session;
-  Allowances allowances;
-  SearchPlan plan;
+  config::SessionOptions session;
+  config::Allowances allowances;
+  tuning::SearchPlan plan;
   /// The user has a [[model]] for it already, so the report gives only the keys to change.
   bool has_config = false;
 };
 
 /// Which settings are best on this machine?
-Result<Report> tune(const TuneOptions& options, const Context& context);
+Result<rules::Report> tune(const TuneOptions& options, const os::Context& context);
 
-}  // namespace whereran
+}  // namespace whereran::operations

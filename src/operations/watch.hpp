@@ -1,38 +1,39 @@
 #pragma once
 
 #include "operations/operation.hpp"
+#include "report/views/bench.hpp"
 #include "watch/watcher.hpp"
 
-namespace whereran {
+namespace whereran::operations {
 
 struct WatchOptions {
   /// Its policy and its listed models are added to.
-  WatchRequest request;
-  Allowances allowances;
+  watch::WatchRequest request;
+  config::Allowances allowances;
   /// Models, or folders of them, that must be accelerated.
   Strings require;
 };
 
 struct WatchedRun {
-  Report report;
+  rules::Report report;
   /// The application's.
-  Exit exit;
+  os::Exit exit;
   /// Why the trace was not written.
   std::string trace_error;
 };
 
 /// What did this unmodified application really do? The application takes this process's place: it gets the streams, and
 /// every signal is blocked here and passed on. So call it from a process that has one thread, and then end.
-Result<WatchedRun> watch_command(WatchOptions options, const Context& context);
+Result<WatchedRun> watch_command(WatchOptions options, const os::Context& context);
 
 struct InspectOptions {
   /// Where python/whereran has described a live session of the process `pid`.
   std::string folder;
   int pid = 0;
-  Allowances allowances;
+  config::Allowances allowances;
   double timeout_seconds = 600;
 };
 
-Result<Report> inspect(const InspectOptions& options, const Context& context);
+Result<rules::Report> inspect(const InspectOptions& options, const os::Context& context);
 
-}  // namespace whereran
+}  // namespace whereran::operations

@@ -6,7 +6,7 @@
 #include "os/descriptor.hpp"
 #include "util/text.hpp"
 
-namespace whereran {
+namespace whereran::os {
 
 struct Exit {
   /// The exit status, or else the signal.
@@ -74,4 +74,4 @@ bool is_alive(int pid);
 /// Whether it was forked, and has run no other program since.
 bool is_fork(int pid);
 
-}  // namespace whereran
+}  // namespace whereran::os

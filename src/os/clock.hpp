@@ -5,7 +5,7 @@
 
 #include "util/names.hpp"
 
-namespace whereran {
+namespace whereran::os {
 
 /// The same in every process.
 inline uint64_t monotonic_ns() {
@@ -31,4 +31,4 @@ class Stopwatch {
   double start_ = monotonic_ms();
 };
 
-}  // namespace whereran
+}  // namespace whereran::os

@@ -5,7 +5,7 @@
 #include "os/process.hpp"
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::os {
 
 /// Asks an operation to end early. Any thread, and a signal handler, may use it.
 class Cancellation {
@@ -41,4 +41,4 @@ struct Context {
   }
 };
 
-}  // namespace whereran
+}  // namespace whereran::os

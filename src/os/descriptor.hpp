@@ -5,7 +5,7 @@
 
 #include "util/names.hpp"
 
-namespace whereran {
+namespace whereran::os {
 
 constexpr int kStdout = 1;
 constexpr int kStderr = 2;
@@ -41,4 +41,4 @@ bool is_terminal(int descriptor);
 /// 0 if it is not known.
 int terminal_columns(int descriptor);
 
-}  // namespace whereran
+}  // namespace whereran::os

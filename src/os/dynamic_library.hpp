@@ -7,7 +7,7 @@
 
 #include "util/names.hpp"
 
-namespace whereran {
+namespace whereran::os {
 
 /// Now resolves every symbol as it loads. IfLoaded loads nothing that the process does not have.
 enum class Loading : uint8_t { Lazy, Now, IfLoaded };
@@ -52,4 +52,4 @@ class DynamicLibrary {
   std::string error_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::os

@@ -10,7 +10,7 @@
 #include "os/descriptor.hpp"
 #include "util/text.hpp"
 
-namespace whereran {
+namespace whereran::os {
 
 /// Scattered: only a few bytes here and there are read, so that reading ahead would waste the disk's time.
 enum class Reading : uint8_t { Forwards, Scattered };
@@ -123,4 +123,4 @@ void make_folders(const std::string& path);
 /// Leaves either the earlier file or the whole new one. Throws InputError on failure.
 void write_atomically(const std::string& path, std::string_view bytes);
 
-}  // namespace whereran
+}  // namespace whereran::os

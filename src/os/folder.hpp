@@ -6,7 +6,7 @@
 
 #include "util/text.hpp"
 
-namespace whereran {
+namespace whereran::os {
 
 struct FileStamp {
   uint64_t size = 0;
@@ -31,4 +31,4 @@ void copy_file(const std::string& from, const std::string& to);
 /// or one of the files that were there, lacks. Throws InputError, and `target` is then as it was.
 void replace_folder(const std::string& fresh, const std::string& target, const Strings& sources);
 
-}  // namespace whereran
+}  // namespace whereran::os

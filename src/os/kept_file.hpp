@@ -4,7 +4,7 @@
 
 #include "os/descriptor.hpp"
 
-namespace whereran {
+namespace whereran::os {
 
 /// A file that is held open, because applications delete what they have loaded: a model that they downloaded, or the
 /// runtime that Java unpacks.
@@ -33,4 +33,4 @@ class KeptFile {
   std::string stamp_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::os

@@ -6,7 +6,7 @@
 
 #include "os/descriptor.hpp"
 
-namespace whereran {
+namespace whereran::os {
 
 /// A path that a library can write a file to, whose bytes go to a reader and never reach the disk. Where the system has
 /// no such pipe, the reader is not called, and the library writes a plain file at the path.
@@ -31,4 +31,4 @@ class NamedPipe {
 
 void discard_all(const Descriptor& pipe);
 
-}  // namespace whereran
+}  // namespace whereran::os

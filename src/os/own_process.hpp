@@ -3,7 +3,7 @@
 #include "os/context.hpp"
 
 /// This process as a whole. Only a front end, or a process that whereran started, changes any of it.
-namespace whereran {
+namespace whereran::os {
 
 /// A path by which a child can run this same program.
 std::string own_executable();
@@ -29,4 +29,4 @@ void end_if_signalled();
 /// Puts every signal back as this process inherited it.
 void restore_signals();
 
-}  // namespace whereran
+}  // namespace whereran::os

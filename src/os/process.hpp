@@ -10,7 +10,7 @@
 #include "os/user.hpp"
 #include "util/text.hpp"
 
-namespace whereran {
+namespace whereran::os {
 
 /// A child writes lines for its parent on this descriptor, apart from whatever its libraries print.
 constexpr int kMessageDescriptor = 3;
@@ -75,4 +75,4 @@ std::optional<std::string> find_program(const std::string& name);
 /// "SIGSEGV (Segmentation fault)"
 std::string signal_text(int signal);
 
-}  // namespace whereran
+}  // namespace whereran::os

@@ -6,7 +6,7 @@
 #include "os/descriptor.hpp"
 #include "os/user.hpp"
 
-namespace whereran {
+namespace whereran::os {
 
 /// A stream socket at a path of any length. A call that fails leaves its cause in errno, and raises no signal.
 class UnixSocket {
@@ -38,4 +38,4 @@ class UnixSocket {
   Descriptor socket_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::os

@@ -5,7 +5,7 @@
 
 #include "util/names.hpp"
 
-namespace whereran {
+namespace whereran::os {
 
 struct User {
   unsigned id = 0;
@@ -30,4 +30,4 @@ class FilesAs {
   std::optional<User> own_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::os

@@ -3,10 +3,7 @@
 #include <deque>
 #include <set>
 
-#include "catalog/operators.hpp"
-#include "catalog/providers.hpp"
-
-namespace whereran {
+namespace whereran::placement {
 namespace {
 
 /// The tensors inside an operator that ORT has replaced by its definition start with this, and then its name.
@@ -14,11 +11,12 @@ constexpr std::string_view kInlinedPrefix = "_inlfunc_";
 
 bool is_half(Element type) { return type == Element::Float16 || type == Element::BFloat16; }
 
-bool has_half_precision(const Graph& model) {
-  const auto casts_to_half = [](const Node& node) {
+bool has_half_precision(const model::Graph& model) {
+  const auto casts_to_half = [](const model::Node& node) {
     return is_half(element_from_number(static_cast<uint64_t>(node.integer("to", 0))));
   };
-  return std::ranges::any_of(model.values, is_half, &Value::type) || std::ranges::any_of(model.nodes, casts_to_half);
+  return std::ranges::any_of(model.values, is_half, &model::Value::type) ||
+         std::ranges::any_of(model.nodes, casts_to_half);
 }
 
 /// Basic optimisation may fuse these away, or remove them.
@@ -29,7 +27,7 @@ bool may_vanish(std::string_view op) {
 
 class Matcher {
  public:
-  Matcher(Graph graph, const AssignmentRecord& record)
+  Matcher(model::Graph graph, const AssignmentRecord& record)
       : graph_(std::move(graph)),
         assigned_(record.assigned),
         may_omit_cast_nodes_(record.omits_cast_nodes && has_half_precision(graph_)),
@@ -43,13 +41,13 @@ class Matcher {
     }
   }
 
-  void match_names(const Skeleton& skeleton) {
+  void match_names(const model::Skeleton& skeleton) {
     std::map<std::pair<std::string, std::string>, std::vector<size_t>> named;
     for (size_t i = 0; i < entries_.size(); ++i) {
       if (!entries_[i].name.empty()) named[{entries_[i].op, entries_[i].name}].push_back(i);
     }
     for (size_t i = 0; i < graph_.nodes.size(); ++i) {
-      const Node& node = graph_.nodes[i];
+      const model::Node& node = graph_.nodes[i];
       const auto original = skeleton.original_names.find(node.name);
       const auto found =
           named.find({node.op, original == skeleton.original_names.end() ? node.name : original->second});
@@ -83,7 +81,7 @@ class Matcher {
       std::ranges::stable_sort(waiting, std::greater(), [&](size_t node) {
         const auto& outputs = graph_.nodes[node].outputs;
         const bool is_index =
-            !outputs.empty() && outputs[0] != kOmitted && is_index_type(graph_.values[outputs[0]].type);
+            !outputs.empty() && outputs[0] != model::kOmitted && is_index_type(graph_.values[outputs[0]].type);
         return std::pair(is_mixed && from_shapes[node], is_mixed && is_index);
       });
       for (size_t i = 0; i < std::min(waiting.size(), free.size()); ++i) {
@@ -94,9 +92,9 @@ class Matcher {
   }
 
   /// Gives edges to two kinds of node that are often on the CPU, and that a CPU session does not have.
-  void restore_nodes(const Graph& model) {
-    std::map<std::string_view, const Node*> casts;
-    for (const Node& node : model.nodes) {
+  void restore_nodes(const model::Graph& model) {
+    std::map<std::string_view, const model::Node*> casts;
+    for (const model::Node& node : model.nodes) {
       if (node.op == "Cast") casts[node.name] = &node;
     }
     for (size_t i = 0; i < entries_.size(); ++i) {
@@ -108,9 +106,10 @@ class Matcher {
       }
       // The CPU merges a cast to float16 with its own cast back.
       const auto cast = entry.op == "Cast" ? casts.find(entry.name) : casts.end();
-      const Value* own = cast == casts.end() ? nullptr : model.input_of(*cast->second, 0);
-      const Value* input = own == nullptr ? nullptr : graph_.find_value(own->name);
-      if (input == nullptr || cast->second->outputs.size() != 1 || cast->second->outputs[0] == kOmitted) continue;
+      const model::Value* own = cast == casts.end() ? nullptr : model.input_of(*cast->second, 0);
+      const model::Value* input = own == nullptr ? nullptr : graph_.find_value(own->name);
+      if (input == nullptr || cast->second->outputs.size() != 1 || cast->second->outputs[0] == model::kOmitted)
+        continue;
       restore(i, static_cast<size_t>(input - graph_.values.data()),
               {.type = folded_type(*cast->second),
                .is_model_output = model.values[cast->second->outputs[0]].is_model_output});
@@ -122,10 +121,10 @@ class Matcher {
     const auto rest = std::ranges::find_if(assigned_, &Assignment::has_the_rest);
     if (rest == assigned_.end()) return false;
     const auto is_constant = [&](size_t input) {
-      return input == kOmitted || graph_.values[input].source == Source::Constant;
+      return input == model::kOmitted || graph_.values[input].source == Source::Constant;
     };
     for (size_t i = 0; i < graph_.nodes.size(); ++i) {
-      const Node& node = graph_.nodes[i];
+      const model::Node& node = graph_.nodes[i];
       if (entry_of_[i] || is_inserted_cast(node) || std::ranges::all_of(node.inputs, is_constant)) continue;
       entries_.push_back({.op = node.op, .group = static_cast<size_t>(rest - assigned_.begin()), .is_inferred = true});
       pair(i, entries_.size() - 1);
@@ -169,7 +168,9 @@ class Matcher {
     bool is_inferred = false;
   };
 
-  static bool is_inserted_cast(const Node& node) { return node.op == "Cast" && node.name.starts_with(op::kCastPrefix); }
+  static bool is_inserted_cast(const model::Node& node) {
+    return node.op == "Cast" && node.name.starts_with(op::kCastPrefix);
+  }
 
   [[nodiscard]] bool is_on_cpu(size_t entry) const { return assigned_[entries_[entry].group].provider == kCpu; }
 
@@ -179,15 +180,15 @@ class Matcher {
     entries_[entry].name = graph_.nodes[node].name;
   }
 
-  size_t add_value(Value value) {
+  size_t add_value(model::Value value) {
     graph_.values.push_back(std::move(value));
     return graph_.values.size() - 1;
   }
 
-  void restore(size_t entry, size_t input, Value output) {
+  void restore(size_t entry, size_t input, model::Value output) {
     output.producer = graph_.nodes.size();
     graph_.values[input].consumers.push_back(output.producer);
-    Node& node = graph_.nodes.emplace_back(entries_[entry].name, entries_[entry].op);
+    model::Node& node = graph_.nodes.emplace_back(entries_[entry].name, entries_[entry].op);
     node.inputs.push_back(input);
     node.outputs.push_back(add_value(output));
     entry_of_.emplace_back();
@@ -197,22 +198,23 @@ class Matcher {
   [[nodiscard]] std::vector<bool> made_from_shapes() const {
     std::vector<bool> from_shapes(graph_.nodes.size());
     for (size_t i = 0; i < graph_.nodes.size(); ++i) {
-      const Node& node = graph_.nodes[i];
-      from_shapes[i] = op::reads_only_shape(node.op) || std::ranges::all_of(node.inputs, [&](size_t input) {
-                         if (input == kOmitted || graph_.values[input].source == Source::Constant) return true;
-                         return graph_.values[input].producer != kOmitted && from_shapes[graph_.values[input].producer];
-                       });
+      const model::Node& node = graph_.nodes[i];
+      from_shapes[i] =
+          op::reads_only_shape(node.op) || std::ranges::all_of(node.inputs, [&](size_t input) {
+            if (input == model::kOmitted || graph_.values[input].source == Source::Constant) return true;
+            return graph_.values[input].producer != model::kOmitted && from_shapes[graph_.values[input].producer];
+          });
     }
     return from_shapes;
   }
 
   /// The CPU runs it only through casts. Transposes are the exception that a provider's own layout cancels out, and
   /// so are the parts of an operator that a provider took whole.
-  [[nodiscard]] bool was_cast_for_cpu(const Node& node) const {
+  [[nodiscard]] bool was_cast_for_cpu(const model::Node& node) const {
     bool was_cast = false;
     for (const auto* edges : {&node.inputs, &node.outputs}) {
       for (const size_t edge : *edges) {
-        const std::string_view name = edge == kOmitted ? std::string_view() : graph_.values[edge].name;
+        const std::string_view name = edge == model::kOmitted ? std::string_view() : graph_.values[edge].name;
         const auto whole = between(name, kInlinedPrefix, "_");
         if (whole && ops_.contains(std::string(*whole))) return false;
         was_cast |= name.starts_with(op::kCastPrefix);
@@ -222,15 +224,15 @@ class Matcher {
   }
 
   /// For a node that the application's graph does not have: it was folded into a constant, or passed its input on.
-  void bypass(const Node& node) {
+  void bypass(const model::Node& node) {
     const auto is_computed = [&](size_t input) {
-      return input != kOmitted && graph_.values[input].source != Source::Constant;
+      return input != model::kOmitted && graph_.values[input].source != Source::Constant;
     };
     const auto passed = std::ranges::find_if(node.inputs, is_computed);
     const bool is_folded = passed == node.inputs.end() || op::reads_only_shape(node.op);
     for (const size_t output : node.outputs) {
-      if (output == kOmitted) continue;
-      Value& value = graph_.values[output];
+      if (output == model::kOmitted) continue;
+      model::Value& value = graph_.values[output];
       if (is_folded) {
         value.source = Source::Constant;
         if (value.type == Element::Unknown) value.type = folded_type(node);
@@ -245,10 +247,10 @@ class Matcher {
     }
   }
 
-  [[nodiscard]] Element folded_type(const Node& node) const {
+  [[nodiscard]] Element folded_type(const model::Node& node) const {
     if (op::reads_only_shape(node.op)) return Element::Int64;
     if (node.op == "Cast") return element_from_number(static_cast<uint64_t>(node.integer("to", 0)));
-    const Value* first = graph_.input_of(node, 0);
+    const model::Value* first = graph_.input_of(node, 0);
     return first != nullptr ? first->type : Element::Unknown;
   }
 
@@ -268,7 +270,7 @@ class Matcher {
         joined.placed.nodes.back().members.push_back(entry.name);
         if (node) joined.parts.back().push_back(*node);
       } else if (node || !entry.is_repeat) {
-        const Node bare{.name = entry.name, .op = entry.op};
+        const model::Node bare{.name = entry.name, .op = entry.op};
         joined.placed.nodes.emplace_back(place(node ? graph_.nodes[*node] : bare, provider, {})).inferred =
             entry.is_inferred;
         joined.parts.push_back(node ? std::vector{*node} : std::vector<size_t>{});
@@ -295,7 +297,7 @@ class Matcher {
     joined.parts.emplace_back();
   }
 
-  Graph graph_;
+  model::Graph graph_;
   const std::vector<Assignment>& assigned_;
   bool may_omit_cast_nodes_;
   std::vector<Entry> entries_;
@@ -316,7 +318,7 @@ PlacedGraph bare_graph(const AssignmentRecord& record) {
   return graph;
 }
 
-bool needs_no_edges(const AssignmentRecord& record, const Graph* model) {
+bool needs_no_edges(const AssignmentRecord& record, const model::Graph* model) {
   const auto is_on_device = [](const Assignment& group) { return !runs_on_cpu(group.provider) && !group.has_the_rest; };
   return !record.assigned.empty() && std::ranges::all_of(record.assigned, is_on_device) &&
          (!record.omits_cast_nodes || (model != nullptr && !has_half_precision(*model)));
@@ -333,7 +335,8 @@ bool places_alike(const std::vector<Assignment>& one, const std::vector<Assignme
   return tally(one) == tally(other);
 }
 
-Joined join_assigned(Graph graph, EdgesFrom source, const OnnxModel& model, const AssignmentRecord& record) {
+Joined join_assigned(model::Graph graph, EdgesFrom source, const model::OnnxModel& model,
+                     const AssignmentRecord& record) {
   Matcher matcher(std::move(graph), record);
   matcher.match_names(model.skeleton);
   matcher.restore_nodes(model.graph);
@@ -344,4 +347,4 @@ Joined join_assigned(Graph graph, EdgesFrom source, const OnnxModel& model, cons
   return joined;
 }
 
-}  // namespace whereran
+}  // namespace whereran::placement

@@ -2,27 +2,25 @@
 
 #include <deque>
 
-#include "catalog/operators.hpp"
-#include "catalog/providers.hpp"
 #include "model/arithmetic.hpp"
 
-namespace whereran {
+namespace whereran::placement {
 namespace {
 
 std::string key_of(const std::string& op, const std::string& name) { return op + " " + name; }
 
 std::vector<size_t> present(std::vector<size_t> values) {
-  std::erase(values, kOmitted);
+  std::erase(values, model::kOmitted);
   return values;
 }
 
 /// How likely a node is to be on the CPU, from its neighbours: data passes between devices only through a copy.
 /// Integers prove less, because a GPU kernel may take them from, or leave them in, host memory.
-int cpu_likelihood(const Graph& graph, const Node& node, const Strings& providers) {
+int cpu_likelihood(const model::Graph& graph, const model::Node& node, const Strings& providers) {
   int score = 0;
-  const auto weigh = [&](const Value& value, size_t neighbour, std::string_view copy_with_cpu_side) {
-    if (neighbour == kOmitted || providers[neighbour].empty()) return;
-    const Node& other = graph.nodes[neighbour];
+  const auto weigh = [&](const model::Value& value, size_t neighbour, std::string_view copy_with_cpu_side) {
+    if (neighbour == model::kOmitted || providers[neighbour].empty()) return;
+    const model::Node& other = graph.nodes[neighbour];
     const bool is_cpu_side = op::is_copy(other.op) ? other.op == copy_with_cpu_side : providers[neighbour] == kCpu;
     score += (is_cpu_side ? 1 : -1) * (is_index_type(value.type) ? 2 : 100);
   };
@@ -38,7 +36,7 @@ int cpu_likelihood(const Graph& graph, const Node& node, const Strings& provider
 
 /// Nodes inlined from a function have no names, so the log may give several providers for one key. The counts are
 /// exact; the likeliest nodes get the CPU's share.
-void settle_namesakes(const Graph& graph, std::vector<size_t> group, Strings choices, Strings& providers) {
+void settle_namesakes(const model::Graph& graph, std::vector<size_t> group, Strings choices, Strings& providers) {
   std::ranges::stable_partition(choices, [](const std::string& provider) { return provider == kCpu; });
   std::map<size_t, int> scores;
   for (const size_t node : group) scores[node] = cpu_likelihood(graph, graph.nodes[node], providers);
@@ -47,14 +45,15 @@ void settle_namesakes(const Graph& graph, std::vector<size_t> group, Strings cho
 }
 
 /// ORT gives only a count when one provider has everything.
-std::vector<PlacementLog::Entry> entries_of(const Graph& graph, const PlacementLog& log, const Strings& compiled) {
+std::vector<PlacementLog::Entry> entries_of(const model::Graph& graph, const PlacementLog& log,
+                                            const Strings& compiled) {
   if (log.counts.size() != 1) return log.nodes;
   const auto& [provider, count] = *log.counts.begin();
   std::vector<PlacementLog::Entry> entries;
   if (has(compiled, provider)) {
     for (size_t i = 1; i <= count; ++i) entries.push_back({"Partition", fmt("{} partition {}", provider, i), provider});
   } else {
-    for (const Node& node : graph.nodes) entries.push_back({node.op, node.name, provider});
+    for (const model::Node& node : graph.nodes) entries.push_back({node.op, node.name, provider});
   }
   return entries;
 }
@@ -85,7 +84,7 @@ std::vector<const ProfiledNode*> match_profile(Joined& joined, const std::vector
   return matched;
 }
 
-void record_shapes(Graph& graph, const std::vector<InputUsed>& inputs,
+void record_shapes(model::Graph& graph, const std::vector<InputUsed>& inputs,
                    const std::vector<const ProfiledNode*>& matched) {
   for (const size_t index : graph.inputs) {
     const auto used = std::ranges::find(inputs, graph.values[index].name, &InputUsed::name);
@@ -95,7 +94,7 @@ void record_shapes(Graph& graph, const std::vector<InputUsed>& inputs,
     const auto outputs = present(graph.nodes[i].outputs);
     if (matched[i] == nullptr || matched[i]->outputs.size() != outputs.size()) continue;
     for (size_t slot = 0; slot < outputs.size(); ++slot) {
-      Value& value = graph.values[outputs[slot]];
+      model::Value& value = graph.values[outputs[slot]];
       value.dims = matched[i]->outputs[slot].second;
       if (value.type == Element::Unknown && value.other_type.empty()) value.type = matched[i]->outputs[slot].first;
     }
@@ -103,13 +102,13 @@ void record_shapes(Graph& graph, const std::vector<InputUsed>& inputs,
 }
 
 /// ORT saves no types for the tensors that it adds itself, most of which are one side of a copy or a cast.
-void fill_in_added_tensors(Graph& graph) {
-  for (const Node& node : graph.nodes) {
+void fill_in_added_tensors(model::Graph& graph) {
+  for (const model::Node& node : graph.nodes) {
     const auto inputs = present(node.inputs);
     const auto outputs = present(node.outputs);
     if (inputs.size() != 1 || outputs.size() != 1 || !(op::is_copy(node.op) || node.op == "Cast")) continue;
-    Value& input = graph.values[inputs[0]];
-    Value& output = graph.values[outputs[0]];
+    model::Value& input = graph.values[inputs[0]];
+    model::Value& output = graph.values[outputs[0]];
     if (!input.dims) input.dims = output.dims;
     if (!output.dims) output.dims = input.dims;
     if (node.op == "Cast") {
@@ -122,7 +121,7 @@ void fill_in_added_tensors(Graph& graph) {
 
 }  // namespace
 
-PlacedNode place(const Node& node, const std::string& provider, const PlacementLog& log) {
+PlacedNode place(const model::Node& node, const std::string& provider, const PlacementLog& log) {
   return {.name = node.name,
           .op = node.op,
           .domain = node.domain,
@@ -137,18 +136,18 @@ PlacedNode place(const Node& node, const std::string& provider, const PlacementL
                               (node.op == "Cast" && node.name.starts_with("InsertedPrecisionFreeCast_"))};
 }
 
-PlacedNode make_partition(const Graph& graph, PlacedNode partition, const std::vector<size_t>& members) {
+PlacedNode make_partition(const model::Graph& graph, PlacedNode partition, const std::vector<size_t>& members) {
   partition.is_partition = true;
   const std::unordered_set<size_t> inside(members.begin(), members.end());
   std::unordered_set<size_t> listed;
   for (const size_t member : members) {
-    const Node& node = graph.nodes[member];
+    const model::Node& node = graph.nodes[member];
     for (const size_t input : present(node.inputs)) {
       if (!inside.contains(graph.values[input].producer) && listed.insert(input).second)
         partition.inputs.push_back(input);
     }
     for (const size_t output : present(node.outputs)) {
-      const Value& value = graph.values[output];
+      const model::Value& value = graph.values[output];
       const auto is_outside = [&](size_t consumer) { return !inside.contains(consumer); };
       if (value.is_model_output || std::ranges::any_of(value.consumers, is_outside))
         partition.outputs.push_back(output);
@@ -157,7 +156,7 @@ PlacedNode make_partition(const Graph& graph, PlacedNode partition, const std::v
   return partition;
 }
 
-Joined join_final(Graph graph, const PlacementLog& log) {
+Joined join_final(model::Graph graph, const PlacementLog& log) {
   fill_in_added_tensors(graph);
   Joined joined{.placed = {.edges_are_final = true}};
   size_t logged = 0;
@@ -189,7 +188,7 @@ Joined join_final(Graph graph, const PlacementLog& log) {
     }
   }
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
-    const Node& node = graph.nodes[i];
+    const model::Node& node = graph.nodes[i];
     joined.placed.nodes.emplace_back(place(node, providers[i], log)).inferred =
         mixed.contains(key_of(node.op, node.name));
     joined.parts.push_back({i});
@@ -198,7 +197,7 @@ Joined join_final(Graph graph, const PlacementLog& log) {
   return joined;
 }
 
-Joined join_earlier(Graph graph, const PlacementLog& log, const std::vector<Assignment>& assignments,
+Joined join_earlier(model::Graph graph, const PlacementLog& log, const std::vector<Assignment>& assignments,
                     const Strings& compiled) {
   Joined joined;
   std::unordered_map<std::string, size_t> unclaimed;
@@ -255,10 +254,10 @@ Joined join_earlier(Graph graph, const PlacementLog& log, const std::vector<Assi
 }
 
 void take_run_of(const Joined& other, Joined& joined) {
-  for (Value& value : joined.graph.values) {
+  for (model::Value& value : joined.graph.values) {
     // The CPU keeps a float16 tensor under another name, and a copy adds its provider's to the name.
     const std::string name = value.name.substr(0, value.name.find("_CUDAExecutionProvider"));
-    const Value* known = other.graph.find_value(name);
+    const model::Value* known = other.graph.find_value(name);
     if (known == nullptr) known = other.graph.find_value("InsertedPrecisionFreeCast_" + name);
     if (known != nullptr && known->dims && element_count(*known->dims)) {
       value.dims = known->dims;
@@ -281,12 +280,12 @@ void take_run_of(const Joined& other, Joined& joined) {
 
 void add_costs(Joined& joined, const std::vector<InputUsed>& inputs,
                const std::optional<std::vector<ProfiledNode>>& profile) {
-  Graph& graph = joined.graph;
+  model::Graph& graph = joined.graph;
   const auto matched = profile ? match_profile(joined, *profile) : std::vector<const ProfiledNode*>(graph.nodes.size());
   record_shapes(graph, inputs, matched);
 
   joined.placed.edges.clear();
-  for (const Value& value : graph.values) {
+  for (const model::Value& value : graph.values) {
     const bool is_known = value.dims && element_count(*value.dims);
     joined.placed.edges.push_back(
         {value.name, value.type, is_known ? value.dims : std::nullopt, value.source, value.is_model_output});
@@ -299,7 +298,7 @@ void add_costs(Joined& joined, const std::vector<InputUsed>& inputs,
     node.arithmetic.reset();
     for (const size_t part : joined.parts[i]) {
       const uint64_t part_calls = matched[part] != nullptr ? matched[part]->calls : 0;
-      const auto once = profile && part_calls == 0 ? 0 : estimate_arithmetic(graph, graph.nodes[part]);
+      const auto once = profile && part_calls == 0 ? 0 : model::estimate_arithmetic(graph, graph.nodes[part]);
       if (once) node.arithmetic = node.arithmetic.value_or(0) + (*once * static_cast<double>(profile ? part_calls : 1));
       calls = std::max(calls, part_calls);
       milliseconds += matched[part] != nullptr ? matched[part]->milliseconds : 0;
@@ -309,4 +308,4 @@ void add_costs(Joined& joined, const std::vector<InputUsed>& inputs,
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::placement

@@ -1,25 +1,23 @@
 #include "placement/origins.hpp"
 
-#include "catalog/operators.hpp"
-
-namespace whereran {
+namespace whereran::placement {
 namespace {
 
 constexpr size_t kMostFusedNodes = 32;
 
-void retype(Value& value, Element type) {
+void retype(model::Value& value, Element type) {
   value.type = type;
   value.constant = {};
 }
 
 }  // namespace
 
-OriginFinder::OriginFinder(const Graph& model, const Graph& final_graph, const PlacementLog& log)
-    : model_(model), final_(final_graph), log_(log), lineage_(trace_lineage(model)) {
-  for (const Node& node : model.nodes) by_name_.try_emplace(node.name, &node);
+OriginFinder::OriginFinder(const model::Graph& model, const model::Graph& final_graph, const PlacementLog& log)
+    : model_(model), final_(final_graph), log_(log), lineage_(model::trace_lineage(model)) {
+  for (const model::Node& node : model.nodes) by_name_.try_emplace(node.name, &node);
 }
 
-std::optional<LoneNode> OriginFinder::find(PlacedNode& placed, const Node* node) const {
+std::optional<model::LoneNode> OriginFinder::find(PlacedNode& placed, const model::Node* node) const {
   const auto namesake = by_name_.find(placed.name);
   const bool is_unchanged = namesake != by_name_.end() && namesake->second->op == placed.op;
   if (!is_unchanged && node != nullptr && changes_layout_for_cpu(*node)) {
@@ -33,7 +31,7 @@ std::optional<LoneNode> OriginFinder::find(PlacedNode& placed, const Node* node)
     return from_model(*renamed->second, node);
   if (!is_unchanged && (placed.domain.starts_with("com.microsoft") || !log_.declined.contains(placed.name))) {
     const auto candidates = fused_into(placed, node);
-    for (const Node* candidate : candidates) {
+    for (const model::Node* candidate : candidates) {
       if (log_.declined.contains(candidate->name) &&
           (candidates.size() > 1 || placed.domain.starts_with("com.") || node == nullptr)) {
         return from_model(*candidate, node);
@@ -45,47 +43,47 @@ std::optional<LoneNode> OriginFinder::find(PlacedNode& placed, const Node* node)
     }
   }
   if (node == nullptr) return std::nullopt;
-  LoneNode lone = cut_out(final_, *node);
+  model::LoneNode lone = model::cut_out(final_, *node);
   for (auto& input : lone.inputs) {
     if (input && input->name.starts_with(op::kCastPrefix)) retype(*input, Element::Float16);
   }
   return lone;
 }
 
-bool OriginFinder::is_in_model(const LoneNode& node) const {
+bool OriginFinder::is_in_model(const model::LoneNode& node) const {
   const auto found = by_name_.find(node.name);
   return found != by_name_.end() && found->second->op == node.op && found->second->inputs.size() == node.inputs.size();
 }
 
 Element OriginFinder::result_type(const std::string& node) const {
   const auto found = by_name_.find(node);
-  if (found == by_name_.end() || found->second->outputs.empty() || found->second->outputs[0] == kOmitted)
+  if (found == by_name_.end() || found->second->outputs.empty() || found->second->outputs[0] == model::kOmitted)
     return Element::Unknown;
   const size_t result = found->second->outputs[0];
-  const Value* placed = final_.find_value(model_.values[result].name);
+  const model::Value* placed = final_.find_value(model_.values[result].name);
   return placed != nullptr && placed->type != Element::Unknown ? placed->type : lineage_[result].type;
 }
 
 /// The CPU runs quantized convolutions and pools with their channels last.
-bool OriginFinder::changes_layout_for_cpu(const Node& node) const {
+bool OriginFinder::changes_layout_for_cpu(const model::Node& node) const {
   if (node.op != "Transpose" || node.inputs.empty() || node.outputs.empty()) return false;
   std::vector<size_t> neighbours = final_.values[node.outputs[0]].consumers;
   neighbours.push_back(final_.values[node.inputs[0]].producer);
   return std::ranges::any_of(neighbours, [&](size_t index) {
-    return index != kOmitted && final_.nodes[index].domain == "com.microsoft" &&
+    return index != model::kOmitted && final_.nodes[index].domain == "com.microsoft" &&
            (final_.nodes[index].integer("channels_last", 0) == 1 || final_.nodes[index].op == "NhwcMaxPool");
   });
 }
 
 /// The model's nodes between the fused node's inputs and its outputs, heaviest first.
-std::vector<const Node*> OriginFinder::fused_into(const PlacedNode& placed, const Node* node) const {
+std::vector<const model::Node*> OriginFinder::fused_into(const PlacedNode& placed, const model::Node* node) const {
   Strings pending;
   // A node in the CPU's blocked layout is named after the model's tensor that it makes.
   if (placed.name.ends_with("_nchwc")) pending.push_back(placed.name.substr(0, placed.name.rfind("_nchwc")));
   for (const size_t output : placed.outputs)
     pending.push_back(replace_all(final_.values[output].name, op::kCastPrefix, ""));
   const size_t own = pending.size();
-  std::vector<const Node*> found;
+  std::vector<const model::Node*> found;
   if (node == nullptr) {
     // Other fusions add to the name of one of their nodes.
     for (const auto& name : {replace_all(placed.name, "fused ", ""), placed.name.substr(0, placed.name.rfind('/'))}) {
@@ -93,19 +91,19 @@ std::vector<const Node*> OriginFinder::fused_into(const PlacedNode& placed, cons
     }
   }
   for (size_t at = 0; at < pending.size() && found.size() < kMostFusedNodes; ++at) {
-    const Value* value = model_.find_value(pending[at]);
-    if (value == nullptr || value->producer == kOmitted || (at >= own && survives(value->name))) continue;
-    const Node& producer = model_.nodes[value->producer];
+    const model::Value* value = model_.find_value(pending[at]);
+    if (value == nullptr || value->producer == model::kOmitted || (at >= own && survives(value->name))) continue;
+    const model::Node& producer = model_.nodes[value->producer];
     if (has(found, &producer)) continue;
     found.push_back(&producer);
     // The blocked layout renames every tensor, so only the operator itself marks where such a node begins.
     if (placed.name.ends_with("_nchwc") && !is_one_of(producer.op, {"Add", "Relu", "BatchNormalization"})) break;
     for (const size_t input : producer.inputs) {
-      if (input != kOmitted) pending.push_back(model_.values[input].name);
+      if (input != model::kOmitted) pending.push_back(model_.values[input].name);
     }
   }
-  std::ranges::stable_partition(found,
-                                [](const Node* part) { return contains_any(part->op, {"Conv", "MatMul", "Gemm"}); });
+  std::ranges::stable_partition(
+      found, [](const model::Node* part) { return contains_any(part->op, {"Conv", "MatMul", "Gemm"}); });
   return found;
 }
 
@@ -113,13 +111,13 @@ bool OriginFinder::survives(const std::string& tensor) const {
   return final_.find_value(tensor) != nullptr || final_.find_value(std::string(op::kCastPrefix) + tensor) != nullptr;
 }
 
-LoneNode OriginFinder::from_model(const Node& origin, const Node* fused) const {
-  LoneNode lone = cut_out(model_, origin);
-  const Value* first = fused != nullptr ? final_.input_of(*fused, 0) : nullptr;
+model::LoneNode OriginFinder::from_model(const model::Node& origin, const model::Node* fused) const {
+  model::LoneNode lone = model::cut_out(model_, origin);
+  const model::Value* first = fused != nullptr ? final_.input_of(*fused, 0) : nullptr;
   for (size_t slot = 0; slot < lone.inputs.size(); ++slot) {
-    std::optional<Value>& input = lone.inputs[slot];
+    std::optional<model::Value>& input = lone.inputs[slot];
     if (!input || input->type != Element::Unknown || !input->other_type.empty()) continue;
-    const Value* known = final_.find_value(input->name);
+    const model::Value* known = final_.find_value(input->name);
     if (known != nullptr && known->type != Element::Unknown) {
       input->type = known->type;
       input->dims = known->dims;
@@ -134,4 +132,4 @@ LoneNode OriginFinder::from_model(const Node& origin, const Node* fused) const {
   return lone;
 }
 
-}  // namespace whereran
+}  // namespace whereran::placement

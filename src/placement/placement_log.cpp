@@ -3,7 +3,7 @@
 #include "catalog/providers.hpp"
 #include "util/text.hpp"
 
-namespace whereran {
+namespace whereran::placement {
 
 void PlacementLog::read(std::string_view message) {
   const size_t open = message.find(" (");
@@ -38,4 +38,4 @@ void PlacementLog::read(std::string_view message) {
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::placement

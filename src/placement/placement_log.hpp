@@ -8,7 +8,7 @@
 
 #include "catalog/operators.hpp"
 
-namespace whereran {
+namespace whereran::placement {
 
 /// What ORT's verbose log says about where a session's nodes went.
 struct PlacementLog {
@@ -35,4 +35,4 @@ struct PlacementLog {
   size_t entries_due_ = 0;
 };
 
-}  // namespace whereran
+}  // namespace whereran::placement

@@ -5,7 +5,7 @@
 #include "catalog/providers.hpp"
 #include "evidence/json/mapping.hpp"
 
-namespace whereran {
+namespace whereran::placement {
 namespace {
 
 constexpr std::string_view kSuffix = "_kernel_time";
@@ -71,4 +71,4 @@ std::optional<std::vector<ProfiledNode>> read_profile(std::istream& profile) {
   return last_run;
 }
 
-}  // namespace whereran
+}  // namespace whereran::placement

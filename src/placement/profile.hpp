@@ -9,7 +9,7 @@
 #include "catalog/element_types.hpp"
 #include "catalog/operators.hpp"
 
-namespace whereran {
+namespace whereran::placement {
 
 struct ProfiledNode {
   /// For a node with no name, ORT writes "<op>_<index>".
@@ -27,4 +27,4 @@ struct ProfiledNode {
 /// complete, as when ORT reaches its limit of events. It holds one line in memory at a time.
 std::optional<std::vector<ProfiledNode>> read_profile(std::istream& profile);
 
-}  // namespace whereran
+}  // namespace whereran::placement

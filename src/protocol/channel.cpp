@@ -4,11 +4,11 @@
 #include "os/descriptor.hpp"
 #include "os/process.hpp"
 
-namespace whereran::channel {
+namespace whereran::protocol::channel {
 namespace {
 
 void send_line(std::string_view kind, std::string_view text) {
-  if (!write_all(kMessageDescriptor, fmt("{} {}\n", kind, text))) std::_Exit(1);
+  if (!os::write_all(os::kMessageDescriptor, fmt("{} {}\n", kind, text))) std::_Exit(1);
 }
 
 }  // namespace
@@ -52,4 +52,4 @@ void Inbox::rethrow_refusal() const {
   if (latest_.contains("refusal")) throw InputError(deserialize<Error>(latest_.at("refusal")));
 }
 
-}  // namespace whereran::channel
+}  // namespace whereran::protocol::channel

@@ -9,7 +9,7 @@
 #include "util/error.hpp"
 
 /// How a worker tells its parent what it has found: one line a message, sent as soon as it is known.
-namespace whereran::channel {
+namespace whereran::protocol::channel {
 
 /// Every message, this one above all, restarts the time-out.
 void send_step(Step step);
@@ -40,4 +40,4 @@ class Inbox {
   Options latest_;
 };
 
-}  // namespace whereran::channel
+}  // namespace whereran::protocol::channel

@@ -3,7 +3,7 @@
 #include "evidence/evidence.hpp"
 
 /// What a process that whereran starts is asked to do.
-namespace whereran {
+namespace whereran::protocol {
 
 /// The executable becomes a worker when this is its first argument, and its scratch folder the second.
 constexpr std::string_view kWorkerArgument = "--internal-worker";
@@ -65,4 +65,4 @@ struct Review {
   std::string runtime_file;
 };
 
-}  // namespace whereran
+}  // namespace whereran::protocol

@@ -4,17 +4,18 @@
 #include "protocol/jobs.hpp"
 #include "protocol/orders.hpp"
 
-namespace whereran {
-
+namespace whereran::measure {
 WHERERAN_JSON(Burst, concurrency, runs, milliseconds, lead_in, rate, seed)
 WHERERAN_JSON(BurstResult, nanoseconds, wall_ms, cpu_ms, span_ms, runs_in_span, serving_ms, unserved)
+WHERERAN_JSON(ShapeSet, shapes, items)
+}  // namespace whereran::measure
+
+namespace whereran::protocol {
+
 WHERERAN_JSON(SavedOutputs, folder, providers, sets, follow_inputs)
 WHERERAN_JSON(Order, action, save_optimised_to, part, burst, request, more_shapes, saved)
-WHERERAN_JSON(ShapeSet, shapes, items)
 WHERERAN_JSON(Reply, is_done, refusal, runs, cold_start, shape_sets, copied_bytes, outputs, saved, arena,
               peak_rss_bytes, cache_written)
-
-WHERERAN_SERIALIZED(Reply)
 
 WHERERAN_JSON(CheckTask, plan)
 WHERERAN_JSON(LoadTask, libraries)
@@ -28,10 +29,14 @@ WHERERAN_JSON_EMPTY(ServeTask)
 WHERERAN_JSON_VARIANT(Task, "check", "doctor", "placement", "load", "devices", "serve", "edges", "replay", "inspect")
 WHERERAN_JSON(Job, session, task)
 WHERERAN_JSON(Review, session, depth, model_file, runtime_file)
-WHERERAN_JSON(Error, message, help, kind)
-WHERERAN_SERIALIZED(Order)
-WHERERAN_SERIALIZED(Job)
-WHERERAN_SERIALIZED(Review)
-WHERERAN_SERIALIZED(Error)
 
+}  // namespace whereran::protocol
+
+namespace whereran {
+WHERERAN_JSON(Error, message, help, kind)
+WHERERAN_SERIALIZED(protocol::Reply)
+WHERERAN_SERIALIZED(protocol::Order)
+WHERERAN_SERIALIZED(protocol::Job)
+WHERERAN_SERIALIZED(protocol::Review)
+WHERERAN_SERIALIZED(Error)
 }  // namespace whereran

@@ -5,7 +5,7 @@
 #include "measure/statistics/series.hpp"
 
 /// What passes to and from a worker that keeps its sessions, and runs them when it is told to.
-namespace whereran {
+namespace whereran::protocol {
 
 enum class Action : uint8_t {
   /// Makes the next session, and runs it once.
@@ -38,7 +38,7 @@ struct Order {
   Action action = Action::Run;
   /// Which of its sessions.
   size_t part = 0;
-  Burst burst;
+  measure::Burst burst;
   /// For Load. The request has the first shapes.
   std::optional<SessionSpec> request;
   std::vector<InputRequest> more_shapes;
@@ -52,10 +52,10 @@ struct Reply {
   /// If not, the part's Observations say why; or for RunOnDevice and CheckOutputs, `refusal` does.
   bool is_done = false;
   std::string refusal;
-  BurstResult runs;
+  measure::BurstResult runs;
   /// For Load.
   ColdStart cold_start;
-  std::vector<ShapeSet> shape_sets;
+  std::vector<measure::ShapeSet> shape_sets;
   uint64_t copied_bytes = 0;
   Strings outputs;
   std::optional<SavedOutputs> saved;
@@ -65,4 +65,4 @@ struct Reply {
   Strings cache_written;
 };
 
-}  // namespace whereran
+}  // namespace whereran::protocol

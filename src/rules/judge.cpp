@@ -1,6 +1,5 @@
 #include "rules/judge.hpp"
 
-#include "catalog/providers.hpp"
 #include "rules/bench/bench.hpp"
 #include "rules/bench/subjects.hpp"
 #include "rules/gate/admission.hpp"
@@ -12,8 +11,9 @@
 #include "rules/session/findings.hpp"
 #include "rules/session/fusion.hpp"
 #include "rules/session/stack.hpp"
+#include "rules/watch/findings.hpp"
 
-namespace whereran {
+namespace whereran::rules {
 namespace {
 
 std::vector<NodeResult> list_nodes(const PlacedGraph& graph, const Roles& roles) {
@@ -316,4 +316,4 @@ void apply_allowances(Report& report) {
   if (report.application && report.application->was_stopped) report.status = Status::Failed;
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules

@@ -3,7 +3,7 @@
 #include "catalog/finding_codes.hpp"
 #include "rules/report.hpp"
 
-namespace whereran {
+namespace whereran::rules {
 
 /// The whole judgement: the same evidence and policy always give the same report. The caller fills in its version.
 Report judge(Evidence evidence, Policy policy);
@@ -17,4 +17,4 @@ void apply_allowances(Report& report);
 /// Whether --strict ends an application over this report of its sessions, which still has its evidence.
 bool must_stop(const Report& report);
 
-}  // namespace whereran
+}  // namespace whereran::rules

@@ -1,11 +1,8 @@
 #include "rules/phrases.hpp"
 
-#include <map>
-
-#include "catalog/providers.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::rules {
 namespace {
 
 constexpr size_t kMostOps = 3;
@@ -143,4 +140,4 @@ std::string summary_text(const SessionReport& session, const Strings& working) {
   return session.active.empty() ? "never got as far as a session" : "was loaded, but where its nodes went is unknown";
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules

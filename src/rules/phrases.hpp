@@ -5,7 +5,7 @@
 #include "rules/report.hpp"
 
 /// Wording that findings and renderers share.
-namespace whereran {
+namespace whereran::rules {
 
 /// The nodes that do work, on any provider: all but copies.
 uint64_t node_count(const Cost& cost);
@@ -40,4 +40,4 @@ std::string readiness_text(const SessionReport& session, const std::vector<Findi
 /// The verdict in one sentence. `working` lists the providers that took nodes.
 std::string summary_text(const SessionReport& session, const Strings& working);
 
-}  // namespace whereran
+}  // namespace whereran::rules

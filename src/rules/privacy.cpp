@@ -7,7 +7,7 @@
 #include "evidence/settings.hpp"
 #include "rules/gate/pins.hpp"
 
-namespace whereran {
+namespace whereran::rules {
 namespace {
 
 /// Cleans the text after the first of `lead_ins` in one of whereran's own sentences, which is where that quotes another
@@ -248,4 +248,4 @@ void drop_private_data(Report& report) {
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules

@@ -2,7 +2,7 @@
 
 #include "rules/report.hpp"
 
-namespace whereran {
+namespace whereran::rules {
 
 /// Leaves in the evidence only what is known to be safe: see catalog/safe_text.hpp. Every report is made from what is
 /// left, and a second call changes nothing.
@@ -14,4 +14,4 @@ void drop_private_data(Report& report);
 /// Whether a value is known to be no secret. `name` is a Tweak's.
 bool is_safe_tweak(const std::string& name, const std::string& value);
 
-}  // namespace whereran
+}  // namespace whereran::rules

@@ -11,7 +11,7 @@
 #include "util/error.hpp"
 
 /// What the rules conclude. Its JSON is described in schema/report.schema.json.
-namespace whereran {
+namespace whereran::rules {
 
 enum class Verdict : uint8_t { Unproven, Cpu, Fallback, Emulated, Partial, Accelerated };
 constexpr auto names_of(Verdict /*tag*/) {
@@ -393,4 +393,4 @@ struct Report {
   Options media;
 };
 
-}  // namespace whereran
+}  // namespace whereran::rules

@@ -7,7 +7,7 @@
 #include "util/error.hpp"
 #include "util/names.hpp"
 
-namespace whereran {
+namespace whereran::inline util {
 
 /// `size` bytes at `offset`. Throws TruncatedError if they are not all there.
 inline std::string_view slice(std::string_view bytes, uint64_t offset, uint64_t size) {
@@ -24,4 +24,4 @@ T load(std::string_view bytes, uint64_t offset) {
   return value;
 }
 
-}  // namespace whereran
+}  // namespace whereran::inline util

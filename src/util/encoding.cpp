@@ -2,7 +2,7 @@
 
 #include <utf8.h>
 
-namespace whereran {
+namespace whereran::inline util {
 
 std::string decode_text(std::string_view bytes) {
   const bool is_big_endian = bytes.starts_with("\xFE\xFF");
@@ -16,4 +16,4 @@ std::string decode_text(std::string_view bytes) {
   return text;
 }
 
-}  // namespace whereran
+}  // namespace whereran::inline util

@@ -2,7 +2,7 @@
 
 #include "util/names.hpp"
 
-namespace whereran {
+namespace whereran::inline util {
 
 Error Error::spelled(std::string (*spell)(std::string_view name)) const {
   Error result = *this;
@@ -17,4 +17,4 @@ Error Error::spelled(std::string (*spell)(std::string_view name)) const {
   return result;
 }
 
-}  // namespace whereran
+}  // namespace whereran::inline util

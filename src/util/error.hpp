@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace whereran {
+namespace whereran::inline util {
 
 enum class ErrorKind : uint8_t { BadInput, NoRuntime, Cancelled, Internal };
 constexpr auto names_of(ErrorKind /*tag*/) { return std::array{"bad-input", "no-runtime", "cancelled", "internal"}; }
@@ -51,4 +51,4 @@ class TruncatedError : public FormatError {
   TruncatedError() : FormatError("it ends too early") {}
 };
 
-}  // namespace whereran
+}  // namespace whereran::inline util

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string_view>
 
-namespace whereran {
+namespace whereran::inline util {
 
 /// An enum that has names declares `constexpr auto names_of(E)`, which lists them in the enum's order.
 template <typename E>
@@ -32,7 +32,7 @@ bool is_one_of(E value, std::initializer_list<E> choices) {
   return std::ranges::contains(choices, value);
 }
 
-}  // namespace whereran
+}  // namespace whereran::inline util
 
 template <whereran::NamedEnum E>
 struct std::formatter<E> : std::formatter<std::string_view> {

@@ -1,9 +1,8 @@
 #include "util/pattern_search.hpp"
 
-#include <algorithm>
 #include <cstring>
 
-namespace whereran {
+namespace whereran::inline util {
 namespace {
 
 constexpr size_t kBlock = 4;
@@ -43,4 +42,4 @@ void PatternSearch::scan(std::string_view text, const std::function<void(size_t 
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::inline util

@@ -7,7 +7,7 @@
 
 #include "util/names.hpp"
 
-namespace whereran {
+namespace whereran::inline util {
 
 /// Finds many fixed strings in one pass, and skips most of the text (Wu and Manber's method).
 class PatternSearch {
@@ -26,4 +26,4 @@ class PatternSearch {
   std::vector<std::vector<size_t>> candidates_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::inline util

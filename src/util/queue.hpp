@@ -8,7 +8,7 @@
 
 #include "util/names.hpp"
 
-namespace whereran {
+namespace whereran::inline util {
 
 /// Any thread may push. One takes.
 template <typename Item>
@@ -33,4 +33,4 @@ class Queue {
   std::vector<Item> items_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::inline util

@@ -4,7 +4,7 @@
 
 #include "util/text.hpp"
 
-namespace whereran {
+namespace whereran::inline util {
 namespace {
 
 constexpr std::string_view kEndOfValue = " \t\r\n\"'`;,&|)]}<>";
@@ -105,4 +105,4 @@ std::string without_word(std::string text, const std::string& word, std::string_
   return text;
 }
 
-}  // namespace whereran
+}  // namespace whereran::inline util

@@ -6,7 +6,7 @@
 #include <charconv>
 #include <numeric>
 
-namespace whereran {
+namespace whereran::inline util {
 namespace {
 
 size_t edit_distance(std::string_view a, std::string_view b) {
@@ -149,4 +149,4 @@ std::string shell_quote(std::string_view word) {
   return "'" + replace_all(std::string(word), "'", "'\\''") + "'";
 }
 
-}  // namespace whereran
+}  // namespace whereran::inline util

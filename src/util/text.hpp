@@ -11,7 +11,7 @@
 
 #include "util/names.hpp"
 
-namespace whereran {
+namespace whereran::inline util {
 
 using Strings = std::vector<std::string>;
 
@@ -58,4 +58,4 @@ std::string printable(std::string_view text);
 /// One word for a POSIX shell.
 std::string shell_quote(std::string_view word);
 
-}  // namespace whereran
+}  // namespace whereran::inline util

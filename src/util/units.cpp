@@ -4,7 +4,7 @@
 
 #include "util/text.hpp"
 
-namespace whereran {
+namespace whereran::inline util {
 namespace {
 
 std::string with_unit(double value, std::string_view unit) {
@@ -59,4 +59,4 @@ std::string shape_text(const std::vector<int64_t>& dims) {
   return dims.empty() ? "scalar" : join(parts, "x");
 }
 
-}  // namespace whereran
+}  // namespace whereran::inline util

@@ -7,7 +7,7 @@
 
 #include "util/names.hpp"
 
-namespace whereran {
+namespace whereran::inline util {
 
 /// "1,412"
 std::string count_text(uint64_t count);
@@ -27,4 +27,4 @@ std::string share_text(double share);
 /// "1x3x224x224", "scalar"; an unknown (negative) dimension is "?".
 std::string shape_text(const std::vector<int64_t>& dims);
 
-}  // namespace whereran
+}  // namespace whereran::inline util

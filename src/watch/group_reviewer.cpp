@@ -6,11 +6,11 @@
 #include "watch/review_files.hpp"
 #include "watch/sessions/engines.hpp"
 
-namespace whereran {
+namespace whereran::watch {
 namespace {
 
-bool lacks_reasons(const SessionEvidence& session, const SessionReport& report) {
-  return report.placement != Placement::Full && !ProviderOrder(session).cpu_comes_first();
+bool lacks_reasons(const SessionEvidence& session, const rules::SessionReport& report) {
+  return report.placement != rules::Placement::Full && !rules::ProviderOrder(session).cpu_comes_first();
 }
 
 }  // namespace
@@ -27,52 +27,55 @@ void GroupReviewer::identify(size_t group) {
 void GroupReviewer::look_at_build(size_t group) {
   auto look = state_.ask(&WatchState::begin_build_look, group);
   if (!look) return;
-  const FilesAs user(look->user);
+  const os::FilesAs user(look->user);
   if (look->first) look->engine = find_engine(look->first->observed, look->first->files);
   if (!look->engine) return;
   const bool has_news = note_writes(*look->engine, look->start, look->serving_since);
   state_.ask(&WatchState::note_build, group, *look->engine, has_news);
 }
 
-void GroupReviewer::settle(size_t group, Depth most) {
+void GroupReviewer::settle(size_t group, protocol::Depth most) {
   auto progress = state_.ask(&WatchState::progress_of, group);
   if (!progress.is_identified) identify(group);
   look_at_build(group);
   const auto look = [&] {
     SessionEvidence session = state_.ask(&WatchState::evidence_of, group);
-    const SessionReport report = judge({.machine = settings_.machine, .sessions = {session}}, {}).sessions[0];
+    const rules::SessionReport report =
+        rules::judge({.machine = settings_.machine, .sessions = {session}}, {}).sessions[0];
     return std::pair(std::move(session), report);
   };
-  const auto reviewed = [&](Depth depth) {
+  const auto reviewed = [&](protocol::Depth depth) {
     review(group, depth);
     progress.depth = std::max(progress.depth, depth);
   };
-  const bool may_replay = most >= Depth::Reasons && progress.depth < Depth::Reasons;
+  const bool may_replay = most >= protocol::Depth::Reasons && progress.depth < protocol::Depth::Reasons;
   if (progress.is_reviewed && progress.depth >= most) return;
   auto [session, report] = look();
   // A review that keeps off the device is wasted where the record already shows that reasons are needed.
-  const bool is_settled = report.placement != Placement::Unknown || session.record.assigned.empty();
+  const bool is_settled = report.placement != rules::Placement::Unknown || session.record.assigned.empty();
   if (!progress.is_reviewed && !(may_replay && is_settled && lacks_reasons(session, report))) {
-    reviewed(std::min(most, Depth::Trials));
+    reviewed(std::min(most, protocol::Depth::Trials));
     if (may_replay) std::tie(session, report) = look();
   }
   if (may_replay && lacks_reasons(session, report)) {
-    reviewed(Depth::Reasons);
-  } else if (most >= Depth::Trials && progress.depth < Depth::Trials && may_need_devices(session)) {
-    reviewed(Depth::Trials);
+    reviewed(protocol::Depth::Reasons);
+  } else if (most >= protocol::Depth::Trials && progress.depth < protocol::Depth::Trials &&
+             client::may_need_devices(session)) {
+    reviewed(protocol::Depth::Trials);
   }
   report = look().second;
   // --strict lets no model serve whose placement is unknown. That is worth a second session on a device that is in use.
   const bool must_know = settings_.policy.is_strict && !state_.ask(&WatchState::has_ended) &&
-                         !has(settings_.policy.allow, Code::PlacementUnknown) && report.placement == Placement::Unknown;
+                         !has(settings_.policy.allow, Code::PlacementUnknown) &&
+                         report.placement == rules::Placement::Unknown;
   const bool has_compiler = std::ranges::any_of(report.active, compiles);
-  const Depth enough = has_compiler ? Depth::Compilation : Depth::Reasons;
+  const protocol::Depth enough = has_compiler ? protocol::Depth::Compilation : protocol::Depth::Reasons;
   if (must_know && progress.depth < enough) reviewed(enough);
-  if (progress.depth >= Depth::Reasons || !lacks_reasons(session, report))
+  if (progress.depth >= protocol::Depth::Reasons || !lacks_reasons(session, report))
     state_.ask(&WatchState::release_model, group);
 }
 
-void GroupReviewer::review(size_t group, Depth depth) {
+void GroupReviewer::review(size_t group, protocol::Depth depth) {
   auto open = state_.ask(&WatchState::begin_review, group, depth);
   if (!open) return;
   open->review.session.request.timeout_seconds = settings_.timeout_seconds;
@@ -86,4 +89,4 @@ void GroupReviewer::review(size_t group, Depth depth) {
   state_.ask(&WatchState::end_review, group, std::move(found), open->keeps_graph);
 }
 
-}  // namespace whereran
+}  // namespace whereran::watch

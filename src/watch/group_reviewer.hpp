@@ -3,15 +3,15 @@
 #include "rules/report.hpp"
 #include "watch/state/owner.hpp"
 
-namespace whereran {
+namespace whereran::watch {
 
 struct ReviewSettings {
-  Policy policy;
+  rules::Policy policy;
   Machine machine;
   double timeout_seconds = 600;
   /// For files of its own.
   std::string scratch;
-  Context context;
+  os::Context context;
 };
 
 /// Finds out what the hook could not tell of a group of sessions, and gives that to the state.
@@ -21,17 +21,17 @@ class GroupReviewer {
       : state_(state), listed_(listed), settings_(settings) {}
 
   /// Does the reviews that the group still needs. It goes further than `most` only where --strict must know more.
-  void settle(size_t group, Depth most);
+  void settle(size_t group, protocol::Depth most);
 
   void look_at_build(size_t group);
 
  private:
   void identify(size_t group);
-  void review(size_t group, Depth depth);
+  void review(size_t group, protocol::Depth depth);
 
   StateOwner& state_;
   ListedModels& listed_;
   const ReviewSettings& settings_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::watch

@@ -3,7 +3,7 @@
 #include "catalog/providers.hpp"
 #include "os/file.hpp"
 
-namespace whereran {
+namespace whereran::watch {
 
 /// The folder that an application's processes load the hook from, and find the watcher's socket in. Other users can
 /// use both, as a service that drops its privileges must, but only if they were told the socket's name.
@@ -35,7 +35,7 @@ class HookFolder {
  private:
   [[nodiscard]] std::string hook() const;
 
-  ScratchFolder folder_;
+  os::ScratchFolder folder_;
   std::string socket_;
 };
 
@@ -45,4 +45,4 @@ void remove_hook_from(Options& variables);
 /// The same for this process, so that its own workers are not taken for part of an application that is being watched.
 void remove_hook_from_environment();
 
-}  // namespace whereran
+}  // namespace whereran::watch

@@ -3,7 +3,7 @@
 #include "watch/hook_folder.hpp"
 #include "watch/state/owner.hpp"
 
-namespace whereran {
+namespace whereran::watch {
 
 /// Reads the hook's messages, one at a time, and passes them to the state.
 class Listener {
@@ -17,15 +17,15 @@ class Listener {
 
  private:
   void restore_socket();
-  void answer(UnixSocket socket);
-  [[nodiscard]] std::optional<std::string> receive_model(const UnixSocket& socket, uint64_t size);
+  void answer(os::UnixSocket socket);
+  [[nodiscard]] std::optional<std::string> receive_model(const os::UnixSocket& socket, uint64_t size);
 
   const HookFolder& hook_folder_;
   StateOwner& state_;
   const ListedModels& listed_;
-  UnixSocket socket_;
+  os::UnixSocket socket_;
   std::atomic<bool> is_stopped_ = false;
   int models_ = 0;
 };
 
-}  // namespace whereran
+}  // namespace whereran::watch

@@ -2,7 +2,7 @@
 
 #include "watch/group_reviewer.hpp"
 
-namespace whereran {
+namespace whereran::watch {
 
 /// Has an application's sessions reviewed, and judges them: as they appear, and again at the end.
 class LiveJudge {
@@ -11,7 +11,7 @@ class LiveJudge {
     /// As the report names the application.
     std::string command;
     /// Gets a report of one session or of none, with only the findings that are new. The verdict is news too.
-    std::function<void(const Report&)> on_news;
+    std::function<void(const rules::Report&)> on_news;
   };
 
   LiveJudge(StateOwner& state, int application, ListedModels& listed, Settings settings)
@@ -21,12 +21,12 @@ class LiveJudge {
   void run();
 
   /// Finds out the rest, as far as `most` allows. The application has ended.
-  void conclude(Depth most);
+  void conclude(protocol::Depth most);
 
  private:
   void judge_entry(const WatchState::Due& due);
   void look_at_application();
-  void tell_news(size_t group, Report report);
+  void tell_news(size_t group, rules::Report report);
 
   StateOwner& state_;
   int application_;
@@ -39,4 +39,4 @@ class LiveJudge {
   bool must_stop_ = false;
 };
 
-}  // namespace whereran
+}  // namespace whereran::watch

@@ -10,7 +10,7 @@
 #include "watch/metrics/server.hpp"
 #include "watch/review_files.hpp"
 
-namespace whereran {
+namespace whereran::watch {
 namespace {
 
 /// Whoever sent SIGTERM is waiting, and will soon send SIGKILL.
@@ -20,34 +20,34 @@ constexpr double kStragglerMilliseconds = 1000;
 
 /// Only an interpreter's first argument is known to be a program. Any other may name a private file.
 std::string short_command(const Strings& command) {
-  std::string text = base_name(command[0]);
+  std::string text = os::base_name(command[0]);
   const bool names_module = command.size() > 2 && text.starts_with("python") && command[1] == "-m";
   if (names_module) return fmt("{} -m {}", text, command[2]);
   const bool is_interpreter = is_one_of(text.substr(0, text.find_first_of("0123456789")),
                                         {"python", "pypy", "node", "nodejs", "bun", "sh", "bash", "ruby", "perl"});
-  const bool names_script = is_interpreter && command.size() > 1 && is_file(command[1]);
-  return names_script ? fmt("{} {}", text, base_name(command[1])) : text;
+  const bool names_script = is_interpreter && command.size() > 1 && os::is_file(command[1]);
+  return names_script ? fmt("{} {}", text, os::base_name(command[1])) : text;
 }
 
 class Watcher {
  public:
-  Watcher(const WatchRequest& request, const Context& context) : request_(request), context_(context) {
+  Watcher(const WatchRequest& request, const os::Context& context) : request_(request), context_(context) {
     if (request.metrics_address.empty()) return;
     metrics_.emplace(request.metrics_address, [this] {
-      return render_metrics(state_.ask(&WatchState::present), state_.ask(&WatchState::latest_gpus));
+      return report::render_metrics(state_.ask(&WatchState::present), state_.ask(&WatchState::latest_gpus));
     });
     if (request.metrics_address.ends_with(":0")) request.on_remark("metrics are at " + metrics_->url());
   }
 
   WatchResult run() {
-    LaunchedProgram application(request_.command, hook_folder_.variables(),
-                                [this](int pid) { hook_folder_.remove_when_unused(pid); });
-    allow_more_open_files();
+    os::LaunchedProgram application(request_.command, hook_folder_.variables(),
+                                    [this](int pid) { hook_folder_.remove_when_unused(pid); });
+    os::allow_more_open_files();
     state_.start(application.pid());
     std::vector<std::jthread> threads;
     threads.emplace_back([&] { listener_.run(); });
-    result_.evidence.machine = describe_machine();
-    watch_.container = describe_container();
+    result_.evidence.machine = host::describe_machine();
+    watch_.container = host::describe_container();
     const ReviewSettings reviews{request_.policy,
                                  result_.evidence.machine,
                                  request_.timeout_seconds,
@@ -74,8 +74,9 @@ class Watcher {
   void cut_reviews_short(const std::stop_token& done) {
     Queue<bool> wake;
     const std::stop_callback on_done(done, [&] { wake.push(true); });
-    for (const Stopwatch waited; wake.take_all(std::chrono::milliseconds(20)).empty();) {
-      if (is_interrupted() || context_.is_cancelled() || (is_hurried_ && waited.milliseconds() > kHurriedMilliseconds))
+    for (const os::Stopwatch waited; wake.take_all(std::chrono::milliseconds(20)).empty();) {
+      if (os::is_interrupted() || context_.is_cancelled() ||
+          (is_hurried_ && waited.milliseconds() > kHurriedMilliseconds))
         cut_short_.cancel();
     }
   }
@@ -87,16 +88,16 @@ class Watcher {
         [&] { return state_.ask(&WatchState::has_ended); });
   }
 
-  void conclude(LaunchedProgram& application, LiveJudge& judge) {
+  void conclude(os::LaunchedProgram& application, LiveJudge& judge) {
     state_.ask(&WatchState::let_go);
     context_.on_progress("whereran: working out the reasons...");
-    for (const Stopwatch waited; hook_folder_.is_in_use() && waited.milliseconds() < kStragglerMilliseconds;)
-      sleep_ms(2);
+    for (const os::Stopwatch waited; hook_folder_.is_in_use() && waited.milliseconds() < kStragglerMilliseconds;)
+      os::sleep_ms(2);
     const bool has_sessions = state_.ask(&WatchState::close);
     // When a service is told to end, a helper that has no session, such as a log shipper, may be the last to go.
     watch_.left_processes = hook_folder_.is_in_use() && (!is_hurried_ || has_sessions);
     // After SIGTERM, the service that takes this one's place may be on the GPU already.
-    judge.conclude(is_hurried_ || has_sessions ? Depth::Aside : Depth::Reasons);
+    judge.conclude(is_hurried_ || has_sessions ? protocol::Depth::Aside : protocol::Depth::Reasons);
     watch_.application.command = command_;
     state_.ask(&WatchState::describe_coverage, listed_, watch_);
     result_.evidence.sessions = state_.ask(&WatchState::final_sessions);
@@ -113,7 +114,7 @@ class Watcher {
   }
 
   const WatchRequest& request_;
-  const Context& context_;
+  const os::Context& context_;
   const std::string command_ = short_command(request_.command);
   ListedModels listed_{request_.listed};
   HookFolder hook_folder_{request_.policy.is_strict};
@@ -122,29 +123,29 @@ class Watcher {
   std::optional<MetricsServer> metrics_;
   WatchResult result_;
   WatchEvidence watch_;
-  Cancellation cut_short_;
+  os::Cancellation cut_short_;
   bool is_hurried_ = false;
 };
 
 }  // namespace
 
-WatchResult watch_application(const WatchRequest& request, const Context& context) {
-  reserve_standard_streams();
+WatchResult watch_application(const WatchRequest& request, const os::Context& context) {
+  os::reserve_standard_streams();
   return Watcher(request, context).run();
 }
 
 Evidence inspect_session(std::string_view message, int pid, const std::string& model_copy, double timeout_seconds,
-                         const Context& context) {
-  const ScratchFolder scratch;
+                         const os::Context& context) {
+  const os::ScratchFolder scratch;
   SessionTable sessions;
   sessions.keeps_every_model = true;
   sessions.add_session(read_session(read_records(message), pid, false), model_copy);
   const SessionTable::Group& group = sessions.groups[0];
-  Review review{sessions.evidence(0, Timeline(0)), Depth::Inspection};
+  protocol::Review review{sessions.evidence(0, Timeline(0)), protocol::Depth::Inspection};
   review.session.request.timeout_seconds = timeout_seconds;
   SessionEvidence session = review_with_files(review, group.files, group.observed, scratch.path(), context);
   session.record.assigned.clear();
-  return {.machine = describe_machine(), .sessions = {std::move(session)}};
+  return {.machine = host::describe_machine(), .sessions = {std::move(session)}};
 }
 
-}  // namespace whereran
+}  // namespace whereran::watch

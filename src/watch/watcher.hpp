@@ -6,11 +6,11 @@
 #include "rules/report.hpp"
 #include "watch/sessions/listed_models.hpp"
 
-namespace whereran {
+namespace whereran::watch {
 
 struct WatchRequest {
   Strings command;
-  Policy policy;
+  rules::Policy policy;
   std::vector<ListedFiles> listed;
   double timeout_seconds = 600;
   /// Both may be empty.
@@ -19,22 +19,22 @@ struct WatchRequest {
   bool samples_gpus = false;
   /// These may be called on any thread. The first gets a report of one session or of none, with the findings that are
   /// new.
-  std::function<void(const Report&)> on_news = [](const Report&) {};
+  std::function<void(const rules::Report&)> on_news = [](const rules::Report&) {};
   std::function<void(const std::string&)> on_remark = [](const std::string&) {};
 };
 
 struct WatchResult {
   Evidence evidence;
-  Exit exit;
+  os::Exit exit;
   /// Why the trace was not written.
   std::string trace_error;
 };
 
 /// Runs the application to its end. Every signal is blocked from then on. Throws InputError if it cannot be started.
-WatchResult watch_application(const WatchRequest& request, const Context& context);
+WatchResult watch_application(const WatchRequest& request, const os::Context& context);
 
 /// Takes what python/whereran says of a live session in the process `pid`. Throws FormatError.
 Evidence inspect_session(std::string_view message, int pid, const std::string& model_copy, double timeout_seconds,
-                         const Context& context);
+                         const os::Context& context);
 
-}  // namespace whereran
+}  // namespace whereran::watch

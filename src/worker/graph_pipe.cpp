@@ -4,24 +4,24 @@
 #include "os/file.hpp"
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::worker {
 
-std::optional<Graph> GraphPipe::finish() {
+std::optional<model::Graph> GraphPipe::finish() {
   pipe_.finish();
-  if (is_file(path())) read_from(open_regular_file(path()));
+  if (os::is_file(path())) read_from(os::open_regular_file(path()));
   try {
-    return Graph::parse(std::move(bytes_));
+    return model::Graph::parse(std::move(bytes_));
   } catch (const FormatError&) {
     return std::nullopt;
   }
 }
 
-void GraphPipe::read_from(const Descriptor& source) {
+void GraphPipe::read_from(const os::Descriptor& source) {
   try {
-    bytes_ = read_without_weights(source.get());
+    bytes_ = model::read_without_weights(source.get());
   } catch (const FormatError&) {
-    discard_all(source);
+    os::discard_all(source);
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::worker

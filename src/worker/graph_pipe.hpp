@@ -7,22 +7,22 @@
 #include "os/descriptor.hpp"
 #include "os/named_pipe.hpp"
 
-namespace whereran {
+namespace whereran::worker {
 
 /// Keeps a saved graph, and drops the weights in it as they pass.
 class GraphPipe {
  public:
   explicit GraphPipe(std::string path)
-      : pipe_(std::move(path), [this](const Descriptor& source) { read_from(source); }) {}
+      : pipe_(std::move(path), [this](const os::Descriptor& source) { read_from(source); }) {}
 
   [[nodiscard]] const std::string& path() const { return pipe_.path(); }
-  std::optional<Graph> finish();
+  std::optional<model::Graph> finish();
 
  private:
-  void read_from(const Descriptor& source);
+  void read_from(const os::Descriptor& source);
 
   std::string bytes_;
-  NamedPipe pipe_;
+  os::NamedPipe pipe_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::worker

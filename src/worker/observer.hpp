@@ -2,7 +2,7 @@
 
 #include "worker/steps/startup.hpp"
 
-namespace whereran {
+namespace whereran::worker {
 
 /// Owns what has been seen of one model. It runs the steps that every job starts with, and sends each change at once,
 /// so that a crash loses only the step that was under way.
@@ -28,4 +28,4 @@ class Observer {
   Observations seen_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::worker

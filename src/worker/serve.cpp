@@ -16,13 +16,13 @@
 #include "worker/outputs/trials.hpp"
 #include "worker/steps/device_use.hpp"
 
-namespace whereran {
+namespace whereran::worker {
 namespace {
 
 /// The first dimension, if every input that has two or more agrees on it.
-uint64_t batch_size(const std::vector<Tensor>& inputs) {
+uint64_t batch_size(const std::vector<model::Tensor>& inputs) {
   std::optional<int64_t> size;
-  for (const Tensor& input : inputs) {
+  for (const model::Tensor& input : inputs) {
     if (input.dims.size() < 2) continue;
     if (size && size != input.dims[0]) return 1;
     size = input.dims[0];
@@ -31,12 +31,12 @@ uint64_t batch_size(const std::vector<Tensor>& inputs) {
 }
 
 /// Each set by the inputs whose shapes change.
-std::vector<ShapeSet> describe_shape_sets(const std::vector<TestedModel>& sets) {
-  std::vector<ShapeSet> shape_sets;
+std::vector<measure::ShapeSet> describe_shape_sets(const std::vector<TestedModel>& sets) {
+  std::vector<measure::ShapeSet> shape_sets;
   for (const TestedModel& set : sets) {
     Strings parts;
     for (size_t i = 0; i < set.inputs().tensors.size(); ++i) {
-      const Tensor& tensor = set.inputs().tensors[i];
+      const model::Tensor& tensor = set.inputs().tensors[i];
       if (std::ranges::any_of(
               sets, [&](const TestedModel& other) { return other.inputs().tensors.at(i).dims != tensor.dims; }))
         parts.push_back(fmt("{} {}", tensor.name, shape_text(tensor.dims)));
@@ -63,27 +63,27 @@ class Server {
  public:
   explicit Server(std::string scratch) : scratch_(std::move(scratch)) {}
 
-  Reply obey(const Order& order) {
+  protocol::Reply obey(const protocol::Order& order) {
     switch (order.action) {
-      case Action::Load: return load(order);
-      case Action::Run: return run(parts_.at(order.part), order.burst, parts_.at(order.part).feeds.size());
-      case Action::RunFirstShapes: return run(parts_.at(order.part), order.burst, 1);
-      case Action::RunOnDevice: return run_on_device(parts_.at(order.part), order.burst);
-      case Action::SaveOutputs:
-      case Action::CheckOutputs: return try_outputs(parts_.at(order.part), order);
-      case Action::Describe: break;
+      case protocol::Action::Load: return load(order);
+      case protocol::Action::Run: return run(parts_.at(order.part), order.burst, parts_.at(order.part).feeds.size());
+      case protocol::Action::RunFirstShapes: return run(parts_.at(order.part), order.burst, 1);
+      case protocol::Action::RunOnDevice: return run_on_device(parts_.at(order.part), order.burst);
+      case protocol::Action::SaveOutputs:
+      case protocol::Action::CheckOutputs: return try_outputs(parts_.at(order.part), order);
+      case protocol::Action::Describe: break;
     }
     Part& part = parts_.at(order.part);
     if (!devices_) devices_ = observe_devices(part.tested(), log_, gpu_times_before_);
     part.observer.note([&](Observations& seen) { seen.devices = devices_; });
     return {.is_done = true,
             .arena = arena_of(part.tested().ort(), *part.session),
-            .peak_rss_bytes = own_peak_rss(),
+            .peak_rss_bytes = host::own_peak_rss(),
             .cache_written = part.tested().cache_written()};
   }
 
  private:
-  Reply load(const Order& order) {
+  protocol::Reply load(const protocol::Order& order) {
     Part& part = parts_.emplace_back(TestedModel(order.request.value(), scratch_, Use::Timed));
     std::optional<Created> created = part.observer.start_as_application(order.save_optimised_to);
     if (!created) return {};
@@ -91,42 +91,42 @@ class Server {
     const TestedModel& tested = part.tested();
     part.sets = {tested};
     for (const InputRequest& shapes : order.more_shapes)
-      part.sets.push_back(tested.with_inputs(make_inputs(tested.source_graph(), shapes)));
+      part.sets.push_back(tested.with_inputs(model::make_inputs(tested.source_graph(), shapes)));
     for (const TestedModel& set : part.sets) part.feeds.emplace_back(tested.ort(), set.inputs().tensors);
     part.has_run.resize(part.feeds.size());
     part.has_run[0] = true;  // In the check.
-    if (parts_.size() == 1) gpu_times_before_ = read_gpu_times();
+    if (parts_.size() == 1) gpu_times_before_ = host::read_gpu_times();
 
-    channel::send_step(Step::Running);
+    protocol::channel::send_step(Step::Running);
     tested.ort().begin_capture(ORT_LOGGING_LEVEL_WARNING);
-    const Stopwatch time;
+    const os::Stopwatch time;
     const auto outputs = part.session->run(part.feeds[0]);
-    Reply reply{.is_done = true,
-                .cold_start = {1, parts_.size() == 1 ? tested.ort().load_ms() : 0,
-                               part.observer.seen().timing.load_ms.value_or(0), time.milliseconds()},
-                .shape_sets = describe_shape_sets(part.sets),
-                .outputs = {part.session->output_names().begin(), part.session->output_names().end()}};
+    protocol::Reply reply{.is_done = true,
+                          .cold_start = {1, parts_.size() == 1 ? tested.ort().load_ms() : 0,
+                                         part.observer.seen().timing.load_ms.value_or(0), time.milliseconds()},
+                          .shape_sets = describe_shape_sets(part.sets),
+                          .outputs = {part.session->output_names().begin(), part.session->output_names().end()}};
     reply.cold_start.total_ms =
         reply.cold_start.runtime_ms + reply.cold_start.session_ms + reply.cold_start.first_run_ms;
     for (const auto& lines : {created->log, tested.ort().end_capture()})
       log_.insert(log_.end(), lines.begin(), lines.end());
     if (!outputs) return fail(part, outputs.error(), 0);
-    for (const Tensor& tensor : tested.inputs().tensors) reply.copied_bytes += tensor.bytes.size();
-    for (const Tensor& tensor : part.session->read(*outputs)) reply.copied_bytes += tensor.bytes.size();
+    for (const model::Tensor& tensor : tested.inputs().tensors) reply.copied_bytes += tensor.bytes.size();
+    for (const model::Tensor& tensor : part.session->read(*outputs)) reply.copied_bytes += tensor.bytes.size();
     return reply;
   }
 
-  static Reply try_outputs(Part& part, const Order& order) {
-    if (order.action == Action::SaveOutputs) {
+  static protocol::Reply try_outputs(Part& part, const protocol::Order& order) {
+    if (order.action == protocol::Action::SaveOutputs) {
       const auto saved = save_outputs(part.tested(), *part.session, order.more_shapes, order.saved.value().folder);
-      return saved ? Reply{.is_done = true, .saved = *saved} : fail(part, saved.error(), 0);
+      return saved ? protocol::Reply{.is_done = true, .saved = *saved} : fail(part, saved.error(), 0);
     }
     const auto difference = check_outputs(part.tested(), *part.session, order.more_shapes, order.saved.value());
-    return difference ? Reply{.is_done = difference->empty(), .refusal = *difference}
+    return difference ? protocol::Reply{.is_done = difference->empty(), .refusal = *difference}
                       : fail(part, difference.error(), 0);
   }
 
-  static Reply fail(Part& part, const OrtError& error, size_t shape) {
+  static protocol::Reply fail(Part& part, const OrtError& error, size_t shape) {
     part.observer.note([&](Observations& seen) {
       seen.inputs = part.sets[shape].inputs().used;
       seen.run_failure = part.sets[shape].describe_failure(error);
@@ -138,7 +138,8 @@ class Server {
 
   /// Returns the first error, with its shape.
   template <typename Run>
-  std::expected<BurstResult, std::pair<OrtError, size_t>> time(const Burst& burst, size_t shapes, Run once) {
+  std::expected<measure::BurstResult, std::pair<OrtError, size_t>> time(const measure::Burst& burst, size_t shapes,
+                                                                        Run once) {
     std::pair<OrtError, size_t> failure;
     std::once_flag first;
     const auto call = [&](size_t shape) {
@@ -146,19 +147,19 @@ class Server {
       if (!ran) std::call_once(first, [&] { failure = {ran.error(), shape}; });
       return ran.has_value();
     };
-    auto result = generator_.run(burst, shapes, call, [] { channel::send_step(Step::Running); });
+    auto result = generator_.run(burst, shapes, call, [] { protocol::channel::send_step(Step::Running); });
     if (!result) return std::unexpected(failure);
     return std::move(*result);
   }
 
-  Reply run(Part& part, const Burst& burst, size_t shapes) {
+  protocol::Reply run(Part& part, const measure::Burst& burst, size_t shapes) {
     auto runs = time(burst, shapes, [&](size_t shape) { return part.session->run_and_discard(part.feeds[shape]); });
     if (!runs) return fail(part, runs.error().first, runs.error().second);
     std::fill_n(part.has_run.begin(), std::min(shapes, runs->nanoseconds.size()), true);
     return {.is_done = true, .runs = std::move(*runs)};
   }
 
-  Reply run_on_device(Part& part, const Burst& burst) {
+  protocol::Reply run_on_device(Part& part, const measure::Burst& burst) {
     if (!part.resident) {
       auto bound =
           ResidentRun::bind(part.tested().ort(), *part.session, part.feeds[0], part.tested().accelerators().at(0));
@@ -166,15 +167,15 @@ class Server {
       part.resident = std::move(*bound);
     }
     auto runs = time(burst, 1, [&](size_t) { return part.resident->run(); });
-    return runs ? Reply{.is_done = true, .runs = std::move(*runs)}
-                : Reply{.refusal = plain_message(runs.error().first.message)};
+    return runs ? protocol::Reply{.is_done = true, .runs = std::move(*runs)}
+                : protocol::Reply{.refusal = plain_message(runs.error().first.message)};
   }
 
   std::string scratch_;
   std::deque<Part> parts_;
-  LoadGenerator generator_;
+  measure::LoadGenerator generator_;
   std::vector<LogLine> log_;
-  GpuTimes gpu_times_before_;
+  host::GpuTimes gpu_times_before_;
   std::optional<DeviceUse> devices_;
 };
 
@@ -183,7 +184,8 @@ class Server {
 void serve_orders(const std::string& scratch) {
   // Never destroyed, as nothing of ORT's is in a worker.
   Server& server = *new Server(scratch);
-  for (std::string line; std::getline(std::cin, line);) channel::send(server.obey(deserialize<Order>(line)));
+  for (std::string line; std::getline(std::cin, line);)
+    protocol::channel::send(server.obey(deserialize<protocol::Order>(line)));
 }
 
-}  // namespace whereran
+}  // namespace whereran::worker

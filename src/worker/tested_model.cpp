@@ -1,24 +1,25 @@
 #include "worker/tested_model.hpp"
 
-#include "catalog/providers.hpp"
 #include "os/file.hpp"
 #include "protocol/channel.hpp"
 #include "protocol/jobs.hpp"
 
-namespace whereran {
+namespace whereran::worker {
 namespace {
 
 /// From this API version on, a model given as bytes can name the folder of its weights.
 constexpr int kApiWithWeightsFolder = 22;
 
-std::shared_ptr<const OnnxModel> read_model(const std::string& path, ModelFormat format, const std::string& root) {
-  channel::send_step(Step::ReadingModel);
-  return std::make_shared<OnnxModel>(format == ModelFormat::Onnx ? read_onnx_model(path, root) : OnnxModel{});
+std::shared_ptr<const model::OnnxModel> read_model(const std::string& path, model::ModelFormat format,
+                                                   const std::string& root) {
+  protocol::channel::send_step(Step::ReadingModel);
+  return std::make_shared<model::OnnxModel>(format == model::ModelFormat::Onnx ? model::read_onnx_model(path, root)
+                                                                               : model::OnnxModel{});
 }
 
 // It is never destroyed, because ORT's logger and sessions point into it.
 Ort& own_runtime(const RuntimeLocation& location) {
-  channel::send_step(Step::LoadingRuntime);
+  protocol::channel::send_step(Step::LoadingRuntime);
   static Ort& ort = *new Ort(location);
   return ort;
 }
@@ -26,7 +27,7 @@ Ort& own_runtime(const RuntimeLocation& location) {
 /// "../../" from a folder up to the root.
 std::string way_to_root(const std::string& folder) {
   std::string way;
-  for (const char c : real_path(folder).value_or(folder)) way += c == '/' ? "../" : "";
+  for (const char c : os::real_path(folder).value_or(folder)) way += c == '/' ? "../" : "";
   return way;
 }
 
@@ -36,19 +37,19 @@ TestedModel::TestedModel(SessionSpec spec, std::string scratch, Use use)
     : spec_(std::move(spec)),
       scratch_(std::move(scratch)),
       use_(use),
-      format_(identify_model(spec_.model)),
+      format_(model::identify_model(spec_.model)),
       model_(read_model(spec_.model, format_, "")),
-      source_(spec_.source.empty() ? nullptr : read_model(spec_.source, ModelFormat::Onnx, "")),
-      inputs_(std::make_shared<Inputs>(format_ == ModelFormat::Onnx ? make_inputs(source_graph(), spec_.inputs)
-                                                                    : Inputs{})),
+      source_(spec_.source.empty() ? nullptr : read_model(spec_.source, model::ModelFormat::Onnx, "")),
+      inputs_(std::make_shared<model::Inputs>(
+          format_ == model::ModelFormat::Onnx ? model::make_inputs(source_graph(), spec_.inputs) : model::Inputs{})),
       ort_(&own_runtime(spec_.runtime)) {
   // Older runtimes look for weights only beside a model's file, so their skeleton is a file in the scratch folder.
   if (!ort_->at_least(kApiWithWeightsFolder)) model_ = read_model(spec_.model, format_, way_to_root(scratch_));
   if (spec_.prebuilt.empty() || cache_folder_of(spec_.providers).empty()) return;
-  make_folders(cache_copy_ = fresh_path("-cache"));
-  for (const auto& [name, stamp] : list_files(spec_.prebuilt))
-    copy_file(fmt("{}/{}", spec_.prebuilt, name), fmt("{}/{}", cache_copy_, name));
-  cache_as_copied_ = list_files(cache_copy_);
+  os::make_folders(cache_copy_ = fresh_path("-cache"));
+  for (const auto& [name, stamp] : os::list_files(spec_.prebuilt))
+    os::copy_file(fmt("{}/{}", spec_.prebuilt, name), fmt("{}/{}", cache_copy_, name));
+  cache_as_copied_ = os::list_files(cache_copy_);
 }
 
 TestedModel TestedModel::with_providers(const std::vector<ProviderAttempt>& attempts) const {
@@ -57,22 +58,22 @@ TestedModel TestedModel::with_providers(const std::vector<ProviderAttempt>& atte
   return copy;
 }
 
-TestedModel TestedModel::with_inputs(Inputs inputs) const {
+TestedModel TestedModel::with_inputs(model::Inputs inputs) const {
   TestedModel copy = *this;
-  copy.inputs_ = std::make_shared<Inputs>(std::move(inputs));
+  copy.inputs_ = std::make_shared<model::Inputs>(std::move(inputs));
   return copy;
 }
 
-TestedModel TestedModel::with_graph(Graph graph) const {
+TestedModel TestedModel::with_graph(model::Graph graph) const {
   TestedModel copy = *this;
-  copy.model_ = std::make_shared<OnnxModel>(names(), std::move(graph));
+  copy.model_ = std::make_shared<model::OnnxModel>(names(), std::move(graph));
   return copy;
 }
 
 TestedModel TestedModel::with_signature_of(const Session& session) const {
-  if (format_ != ModelFormat::Ort) return *this;
-  const Graph signature = session.signature();
-  return with_graph(signature).with_inputs(make_inputs(signature, spec_.inputs));
+  if (format_ != model::ModelFormat::Ort) return *this;
+  const model::Graph signature = session.signature();
+  return with_graph(signature).with_inputs(model::make_inputs(signature, spec_.inputs));
 }
 
 ProviderAppender& TestedModel::appender() const {
@@ -81,7 +82,7 @@ ProviderAppender& TestedModel::appender() const {
 }
 
 Strings TestedModel::cache_written() const {
-  return cache_copy_.empty() ? Strings{} : written_between(cache_as_copied_, list_files(cache_copy_));
+  return cache_copy_.empty() ? Strings{} : os::written_between(cache_as_copied_, os::list_files(cache_copy_));
 }
 
 std::vector<ProviderChoice> TestedModel::accelerators() const {
@@ -98,11 +99,11 @@ SessionPlan TestedModel::own_file(std::vector<ProviderChoice> providers) const {
                    .fixed_dims = spec_.fixed_dims,
                    .is_over_standins = use_ == Use::Predicted};
   if (spec_.optimisation) plan.optimisation = static_cast<GraphOptimizationLevel>(*spec_.optimisation);
-  plan.config.try_emplace("session.load_model_format", format_ == ModelFormat::Ort ? "ORT" : "ONNX");
+  plan.config.try_emplace("session.load_model_format", format_ == model::ModelFormat::Ort ? "ORT" : "ONNX");
   const Settings settings = read_settings(spec_.settings);
   constexpr std::array kLevels{ORT_DISABLE_ALL, ORT_ENABLE_BASIC, ORT_ENABLE_EXTENDED, ORT_ENABLE_ALL};
   if (settings.optimisation) plan.optimisation = kLevels.at(static_cast<size_t>(*settings.optimisation));
-  if (settings.fixed_dims) plan.fixed_dims = named_sizes(graph(), inputs_->used);
+  if (settings.fixed_dims) plan.fixed_dims = model::named_sizes(graph(), inputs_->used);
   plan.threads = settings.threads;
   plan.cpu_arena = settings.cpu_arena;
   plan.memory_pattern = settings.memory_pattern;
@@ -125,7 +126,7 @@ SessionPlan TestedModel::as_reference() const {
 
 SessionPlan TestedModel::skeleton(std::vector<ProviderChoice> providers, std::string_view bytes) const {
   SessionPlan plan = own_file(std::move(providers));
-  if (format_ == ModelFormat::Ort) return plan;
+  if (format_ == model::ModelFormat::Ort) return plan;
   if (bytes.empty()) bytes = *graph().bytes;
   if (ort_->at_least(kApiWithWeightsFolder)) {
     plan.path.clear();
@@ -133,7 +134,7 @@ SessionPlan TestedModel::skeleton(std::vector<ProviderChoice> providers, std::st
     plan.config["session.model_external_initializers_file_folder_path"] = "/";
   } else {
     plan.path = fresh_path(".onnx");
-    write_new_file(plan.path, bytes);
+    os::write_new_file(plan.path, bytes);
   }
   return plan;
 }
@@ -161,13 +162,13 @@ std::string TestedModel::fresh_path(std::string_view ending) const {
 }
 
 std::string TestedModel::printed(size_t start) const {
-  const std::string text = read_text(scratch_ + std::string(kWorkerOutput)).value_or("");
+  const std::string text = os::read_text(scratch_ + std::string(protocol::kWorkerOutput)).value_or("");
   return text.substr(std::min(start, text.size()));
 }
 
 RunFailure TestedModel::describe_failure(const OrtError& error) const {
   return {.message = plain_message(error.message),
-          .suspects = generated_inputs_behind(graph(), failing_node(error.message), inputs_->used)};
+          .suspects = model::generated_inputs_behind(graph(), failing_node(error.message), inputs_->used)};
 }
 
-}  // namespace whereran
+}  // namespace whereran::worker

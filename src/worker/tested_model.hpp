@@ -5,7 +5,7 @@
 #include "os/folder.hpp"
 #include "worker/ort/session.hpp"
 
-namespace whereran {
+namespace whereran::worker {
 
 /// A session's creation, with everything that ORT logged meanwhile.
 struct Created {
@@ -24,23 +24,23 @@ class TestedModel {
   TestedModel(SessionSpec spec, std::string scratch, Use use = Use::Checked);
 
   [[nodiscard]] TestedModel with_providers(const std::vector<ProviderAttempt>& attempts) const;
-  [[nodiscard]] TestedModel with_inputs(Inputs inputs) const;
+  [[nodiscard]] TestedModel with_inputs(model::Inputs inputs) const;
   /// With a changed copy of its skeleton.
-  [[nodiscard]] TestedModel with_graph(Graph graph) const;
+  [[nodiscard]] TestedModel with_graph(model::Graph graph) const;
   /// An .ort model gets the inputs that its session says it has.
   [[nodiscard]] TestedModel with_signature_of(const Session& session) const;
 
   [[nodiscard]] const SessionSpec& spec() const { return spec_; }
   [[nodiscard]] const std::string& scratch() const { return scratch_; }
   [[nodiscard]] Use use() const { return use_; }
-  [[nodiscard]] ModelFormat format() const { return format_; }
-  [[nodiscard]] const OnnxModel& onnx() const { return *model_; }
-  [[nodiscard]] const Graph& graph() const { return model_->graph; }
-  [[nodiscard]] const Skeleton& names() const { return model_->skeleton; }
+  [[nodiscard]] model::ModelFormat format() const { return format_; }
+  [[nodiscard]] const model::OnnxModel& onnx() const { return *model_; }
+  [[nodiscard]] const model::Graph& graph() const { return model_->graph; }
+  [[nodiscard]] const model::Skeleton& names() const { return model_->skeleton; }
   /// Whether it was built from another model, whose graph the inputs are then made for.
   [[nodiscard]] bool has_source() const { return source_ != nullptr; }
-  [[nodiscard]] const Graph& source_graph() const { return source_ ? source_->graph : graph(); }
-  [[nodiscard]] const Inputs& inputs() const { return *inputs_; }
+  [[nodiscard]] const model::Graph& source_graph() const { return source_ ? source_->graph : graph(); }
+  [[nodiscard]] const model::Inputs& inputs() const { return *inputs_; }
   /// These two are the process's, which may have several models.
   [[nodiscard]] Ort& ort() const { return *ort_; }
   [[nodiscard]] ProviderAppender& appender() const;
@@ -72,15 +72,15 @@ class TestedModel {
   SessionSpec spec_;
   std::string scratch_;
   Use use_;
-  ModelFormat format_;
-  std::shared_ptr<const OnnxModel> model_;
-  std::shared_ptr<const OnnxModel> source_;
-  std::shared_ptr<const Inputs> inputs_;
+  model::ModelFormat format_;
+  std::shared_ptr<const model::OnnxModel> model_;
+  std::shared_ptr<const model::OnnxModel> source_;
+  std::shared_ptr<const model::Inputs> inputs_;
   Ort* ort_;
   std::vector<ProviderChoice> active_;
   /// A provider that misses its cache writes over it, so it never gets the user's own.
   std::string cache_copy_;
-  Listing cache_as_copied_;
+  os::Listing cache_as_copied_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::worker

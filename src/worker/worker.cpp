@@ -18,16 +18,16 @@
 #include "worker/steps/probes.hpp"
 #include "worker/steps/timed_runs.hpp"
 
-namespace whereran {
+namespace whereran::worker {
 namespace {
 
 bool uses_accelerator(const std::optional<Survey>& survey) {
   return !survey || std::ranges::any_of(survey->log.counts, [](const auto& count) { return count.first != kCpu; });
 }
 
-std::vector<Tensor> outputs_that_match(const Observations& seen, std::vector<Tensor> outputs) {
+std::vector<model::Tensor> outputs_that_match(const Observations& seen, std::vector<model::Tensor> outputs) {
   if (!seen.comparison) return {};
-  std::erase_if(outputs, [&](const Tensor& output) {
+  std::erase_if(outputs, [&](const model::Tensor& output) {
     const auto judged = std::ranges::find(seen.comparison->outputs, output.name, &OutputDifference::name);
     return judged == seen.comparison->outputs.end() || !judged->matches() || !judged->judged_by.empty();
   });
@@ -39,7 +39,7 @@ class Worker {
  public:
   Worker(SessionSpec spec, std::string scratch) : spec_(std::move(spec)), scratch_(std::move(scratch)) {}
 
-  void operator()(const CheckTask& task) {
+  void operator()(const protocol::CheckTask& task) {
     if (task.plan.predicts) return predict(task.plan);
     open(Use::Checked, task.plan.has_other_runtimes);
     if (!start()) return;
@@ -53,7 +53,7 @@ class Worker {
     const auto survey = place(outputs.has_value(), [&] {
       if (early.valid()) early.wait();
     });
-    const Graph* final_graph = survey ? &survey->joined.graph : nullptr;
+    const model::Graph* final_graph = survey ? &survey->joined.graph : nullptr;
     explain_failed_run(survey);
     if (outputs && task.plan.is_for_gate)
       observer_->note(
@@ -64,19 +64,19 @@ class Worker {
     probe(survey, outputs_that_match(seen(), outputs.value_or(Tensors{})));
   }
 
-  void operator()(const DoctorTask& /*task*/) {
+  void operator()(const protocol::DoctorTask& /*task*/) {
     open_test_model();
     if (start()) place(run({}).second.has_value());
   }
 
-  void operator()(const PlacementTask& /*task*/) {
+  void operator()(const protocol::PlacementTask& /*task*/) {
     open();
     if (!start()) return;
-    look_at_devices(read_gpu_times());
+    look_at_devices(host::read_gpu_times());
     probe(place(false));
   }
 
-  void operator()(const InspectTask& task) {
+  void operator()(const protocol::InspectTask& task) {
     open();
     if (!start() || !has_same_providers(task.record)) return;
     const auto survey = with_own_record(place(run({.runs = task.runs}).second.has_value()), task.record);
@@ -84,7 +84,7 @@ class Worker {
     probe(survey);
   }
 
-  void operator()(const ReplayTask& task) {
+  void operator()(const protocol::ReplayTask& task) {
     open();
     observer_->load_providers();
     if (!has_same_providers(task.record)) return;
@@ -93,21 +93,21 @@ class Worker {
                           task.record));
   }
 
-  void operator()(const EdgesTask& task) {
+  void operator()(const protocol::EdgesTask& task) {
     open();
     survey_assigned(tested(), task.record);
   }
 
-  void operator()(const LoadTask& task) {
+  void operator()(const protocol::LoadTask& task) {
     open_test_model();
     observer_->note([&](Observations& own) {
-      std::ranges::copy_if(task.libraries, back_inserter(own.libraries_loaded), loader_picks);
+      std::ranges::copy_if(task.libraries, back_inserter(own.libraries_loaded), host::loader_picks);
     });
     start();
   }
 
-  void operator()(const DevicesTask& task) { ask_devices(task.libraries); }
-  void operator()(const ServeTask& /*task*/) { serve_orders(scratch_); }
+  void operator()(const protocol::DevicesTask& task) { ask_devices(task.libraries); }
+  void operator()(const protocol::ServeTask& /*task*/) { serve_orders(scratch_); }
 
  private:
   [[nodiscard]] const TestedModel& tested() const { return observer_->tested(); }
@@ -120,7 +120,7 @@ class Worker {
 
   void open_test_model() {
     spec_.model = scratch_ + "/test.onnx";
-    write_new_file(spec_.model, trivial_model());
+    os::write_new_file(spec_.model, model::trivial_model());
     open();
   }
 
@@ -128,7 +128,7 @@ class Worker {
 
   /// Returns the outputs of the first run and of the last.
   std::pair<Tensors, std::optional<Tensors>> run(const CheckPlan& plan) {
-    const GpuTimes before = read_gpu_times();
+    const host::GpuTimes before = host::read_gpu_times();
     // OpenVINO may compile, and fall back to its CPU device, as late as in a run.
     tested().ort().begin_capture(ORT_LOGGING_LEVEL_WARNING);
     ApplicationRuns runs = run_as_application(tested(), *application_->session, plan, [&](double first_ms) {
@@ -146,10 +146,10 @@ class Worker {
             runs.last_outputs ? std::optional(std::move(*runs.last_outputs)) : std::nullopt};
   }
 
-  void look_at_devices(const GpuTimes& before) {
+  void look_at_devices(const host::GpuTimes& before) {
     if (!has_accelerator()) return;
     observer_->note([&](Observations& own) {
-      own.libraries_in_use = gpu_libraries_in(mapped_files());
+      own.libraries_in_use = host::gpu_libraries_in(host::mapped_files());
       own.devices = observe_devices(tested(), application_->log, before);
     });
   }
@@ -189,8 +189,8 @@ class Worker {
 
   /// An application can set what a worker cannot, so its own record outranks a session that is made again.
   std::optional<Survey> with_own_record(std::optional<Survey> survey, const AssignmentRecord& record) {
-    if (record.assigned.empty() ||
-        (survey && survey->joined.placed.conflict.empty() && places_alike(survey->assignments, record.assigned)))
+    if (record.assigned.empty() || (survey && survey->joined.placed.conflict.empty() &&
+                                    placement::places_alike(survey->assignments, record.assigned)))
       return survey;
     observer_->note([](Observations& own) { own.gaps.clear(); });
     return survey_assigned(tested(), record);
@@ -207,12 +207,12 @@ class Worker {
   /// Has the real CUDA provider place the model over stand-ins, and asks it for its reasons.
   void predict(const CheckPlan& plan) {
     open(Use::Predicted, plan.has_other_runtimes);
-    channel::send_step(Step::LoadingProvider);
+    protocol::channel::send_step(Step::LoadingProvider);
     const LoadedRuntime& runtime = tested().ort().info();
-    const std::string provider = fmt("{}/{}", parent_folder(runtime.path), descriptor_of(kPredictable).library);
-    if (has(runtime.built_in, kPredictable) && is_file(provider)) {
+    const std::string provider = fmt("{}/{}", os::parent_folder(runtime.path), descriptor_of(kPredictable).library);
+    if (has(runtime.built_in, kPredictable) && os::is_file(provider)) {
       standin::load_for(provider, plan.sm.value_or(standin::Device{}.sm));
-      if (plan.sm) observer_->note([&](Observations& own) { own.gpu_code = live_files().gpu_code(provider); });
+      if (plan.sm) observer_->note([&](Observations& own) { own.gpu_code = host::live_files().gpu_code(provider); });
     }
     observer_->load_providers();
     std::optional<Survey> survey = survey_without_a_run(tested());
@@ -237,20 +237,20 @@ class Worker {
 }  // namespace
 
 void run_worker(const std::string& scratch) {
-  print_into(scratch + std::string(kWorkerOutput));
+  os::print_into(scratch + std::string(protocol::kWorkerOutput));
   // It outlives the try block, because releasing a session may hang.
   std::optional<Worker> worker;
   try {
-    const auto job = deserialize<Job>(read_text(scratch + std::string(kJobFile)).value_or(""));
+    const auto job = deserialize<protocol::Job>(os::read_text(scratch + std::string(protocol::kJobFile)).value_or(""));
     std::visit(worker.emplace(job.session, scratch), job.task);
-    channel::send_step(Step::Finished);
+    protocol::channel::send_step(Step::Finished);
   } catch (const InputError& error) {
-    channel::send(error.error());
+    protocol::channel::send(error.error());
   } catch (const std::exception& error) {
-    std::ignore = write_all(kStderr, std::string(error.what()) + "\n");
+    std::ignore = os::write_all(os::kStderr, std::string(error.what()) + "\n");
     std::_Exit(1);
   }
   std::_Exit(0);
 }
 
-}  // namespace whereran
+}  // namespace whereran::worker

@@ -33,43 +33,43 @@ void may_refuse(const std::function<void()>& step) {
   }
 }
 
-void use(const Graph& graph) {
-  for (const Node& node : graph.nodes) estimate_arithmetic(graph, node);
-  choose_input_shapes(graph, {}, {});
+void use(const model::Graph& graph) {
+  for (const model::Node& node : graph.nodes) model::estimate_arithmetic(graph, node);
+  model::choose_input_shapes(graph, {}, {});
 }
 
-void use(const Tensor& tensor) {
-  if (is_numeric(tensor.type) && tensor.size() > 0) std::ignore = tensor.get(tensor.size() - 1);
+void use(const model::Tensor& tensor) {
+  if (model::is_numeric(tensor.type) && tensor.size() > 0) std::ignore = tensor.get(tensor.size() - 1);
 }
 
 void onnx(std::string_view bytes) {
-  const Descriptor file(memfd_create("model", 0));
-  if (!write_all(file.get(), bytes)) std::abort();
-  may_refuse([&] { use(Graph::parse(std::string(bytes))); });
+  const os::Descriptor file(memfd_create("model", 0));
+  if (!os::write_all(file.get(), bytes)) std::abort();
+  may_refuse([&] { use(model::Graph::parse(std::string(bytes))); });
   lseek(file.get(), 0, SEEK_SET);
-  may_refuse([&] { Graph::parse(with_outputs(read_without_weights(file.get()), {"x"})); });
+  may_refuse([&] { model::Graph::parse(model::with_outputs(model::read_without_weights(file.get()), {"x"})); });
   lseek(file.get(), 0, SEEK_SET);
-  use(Graph::parse(make_skeleton(file.get(), "/dev/zero", "").bytes));
+  use(model::Graph::parse(model::make_skeleton(file.get(), "/dev/zero", "").bytes));
 }
 
 void elf(std::string_view bytes) {
-  may_refuse([&] { read_elf(bytes); });
-  may_refuse([&] { read_imports(bytes); });
-  read_names(bytes, "cu");
+  may_refuse([&] { host::read_elf(bytes); });
+  may_refuse([&] { host::read_imports(bytes); });
+  host::read_names(bytes, "cu");
 }
 
 void fatbin(std::string_view bytes) {
   GpuCode code;
-  if (scan_for_gpu_code(bytes, code) > bytes.size()) std::abort();
-  read_gpu_code(bytes);
+  if (host::scan_for_gpu_code(bytes, code) > bytes.size()) std::abort();
+  host::read_gpu_code(bytes);
 }
 
 /// Where a log is cut must not change what is found in it.
 void log(std::string_view bytes) {
-  LogReader whole;
+  host::LogReader whole;
   whole.feed(bytes);
   const LogEvidence found = whole.finish();
-  LogReader halves;
+  host::LogReader halves;
   halves.feed(bytes.substr(0, bytes.size() / 2));
   halves.feed(bytes.substr(bytes.size() / 2));
   const LogEvidence again = halves.finish();
@@ -79,8 +79,8 @@ void log(std::string_view bytes) {
 
 void ort_records(std::string_view bytes) {
   std::istringstream stream{std::string(bytes)};
-  read_profile(stream);
-  PlacementLog placements;
+  placement::read_profile(stream);
+  placement::PlacementLog placements;
   for (const auto& line : split(bytes, '\n')) placements.read(line);
   const std::string text = plain_message(bytes);
   failing_node(text);
@@ -90,15 +90,15 @@ void ort_records(std::string_view bytes) {
 auto parser_named(const std::string& name) {
   const std::map<std::string, void (*)(std::string_view)> parsers{
       {"onnx", onnx},
-      {"npy", [](std::string_view bytes) { use(read_npy(bytes)); }},
+      {"npy", [](std::string_view bytes) { use(model::read_npy(bytes)); }},
       {"npz",
        [](std::string_view bytes) {
-         for (const Tensor& tensor : read_npz(bytes)) use(tensor);
+         for (const model::Tensor& tensor : model::read_npz(bytes)) use(tensor);
        }},
-      {"tensor", [](std::string_view bytes) { use(read_tensor_proto(bytes)); }},
+      {"tensor", [](std::string_view bytes) { use(model::read_tensor_proto(bytes)); }},
       {"elf", elf},
       {"fatbin", fatbin},
-      {"loader-cache", [](std::string_view bytes) { read_loader_cache(bytes); }},
+      {"loader-cache", [](std::string_view bytes) { host::read_loader_cache(bytes); }},
       {"log", log},
       {"ort-records", ort_records}};
   return parsers.at(name);
@@ -109,7 +109,7 @@ auto parser_named(const std::string& name) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace whereran;
-  static const auto parser = parser_named(environment_variable("WHERERAN_FUZZ").value_or(""));
+  static const auto parser = parser_named(os::environment_variable("WHERERAN_FUZZ").value_or(""));
   may_refuse([&] { parser({reinterpret_cast<const char*>(data), size}); });
   return 0;
 }

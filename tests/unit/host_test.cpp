@@ -17,7 +17,7 @@ namespace {
 /// A stand-in for /, or for a process's folder under /proc.
 class FakeRoot : public testing::Test {
  protected:
-  void put(const std::string& path, std::string_view text) { write_atomically(prepared(path), text); }
+  void put(const std::string& path, std::string_view text) { os::write_atomically(prepared(path), text); }
   void link(const std::string& path, const std::string& target) {
     std::filesystem::create_symlink(target, prepared(path));
   }
@@ -32,11 +32,11 @@ class FakeRoot : public testing::Test {
 
  private:
   std::string prepared(const std::string& path) {
-    std::filesystem::create_directories(parent_folder(root() + "/" + path));
+    std::filesystem::create_directories(os::parent_folder(root() + "/" + path));
     return root() + "/" + path;
   }
 
-  ScratchFolder folder_;
+  os::ScratchFolder folder_;
 };
 
 TEST_F(FakeRoot, GpusAreNamedByTheirDriverOrByThePciList) {
@@ -47,7 +47,7 @@ TEST_F(FakeRoot, GpusAreNamedByTheirDriverOrByThePciList) {
   put("proc/driver/nvidia/gpus/0000:01:00.0/information", "Model: \t\t Card One\nIRQ: 9\n");
   put("proc/driver/nvidia/version", "NVRM version: NVIDIA UNIX x86_64 Kernel Module  570.86.15  Thu Jan 23\n");
   put("usr/share/misc/pci.ids", "#\n1001  Other\n\t74a1  Wrong\n1002  AMD\n# note\n\t74a1  Card Two\n");
-  const Machine machine = describe_machine(root());
+  const Machine machine = host::describe_machine(root());
   ASSERT_EQ(machine.gpus.size(), 2U);
   EXPECT_EQ(fmt("{} {} {}", machine.gpus[0].vendor, machine.gpus[0].name, machine.gpus[0].driver),
             "nvidia Card One nvidia");
@@ -57,17 +57,18 @@ TEST_F(FakeRoot, GpusAreNamedByTheirDriverOrByThePciList) {
 
 TEST_F(FakeRoot, WslShowsItsGpuOnNoBus) {
   put("usr/lib/wsl/lib/libcuda.so.1", "");
-  EXPECT_EQ(describe_machine(root()).gpus.at(0).vendor, "nvidia");
+  EXPECT_EQ(host::describe_machine(root()).gpus.at(0).vendor, "nvidia");
 }
 
 TEST_F(FakeRoot, DevicesCountWhetherOpenOrMapped) {
-  EXPECT_EQ(open_device_nodes(root()), std::nullopt);
+  EXPECT_EQ(host::open_device_nodes(root()), std::nullopt);
   put("maps",
       "1-2 rw-s 0 00:05 7  /dev/kfd\n2-3 rw-s 0 00:01 8  /dev/zero (deleted)\n3-4 r-xp 0 08:01 9  /lib/libc.so.6\n");
   link("fd/0", "/dev/pts/3");
   link("fd/5", "/dev/nvidia0");
   link("fd/6", "/dev/shm/queue");
-  EXPECT_EQ(open_device_nodes(root()), (std::vector<DeviceFile>{DeviceFile("/dev/kfd"), DeviceFile("/dev/nvidia0")}));
+  EXPECT_EQ(host::open_device_nodes(root()),
+            (std::vector<DeviceFile>{DeviceFile("/dev/kfd"), DeviceFile("/dev/nvidia0")}));
 }
 
 TEST_F(FakeRoot, OnlyRisingTimeOnAnEngineThatComputesCounts) {
@@ -79,11 +80,11 @@ TEST_F(FakeRoot, OnlyRisingTimeOnAnEngineThatComputesCounts) {
   };
   client(4, "a", 100, 0);
   client(5, "b", 100, 0);
-  const GpuTimes before = read_gpu_times(root());
+  const host::GpuTimes before = host::read_gpu_times(root());
   client(4, "a", 100, 900);
   client(5, "b", 130, 0);
   client(6, "b", 130, 0);
-  const auto used = gpu_times_between(before, read_gpu_times(root()));
+  const auto used = host::gpu_times_between(before, host::read_gpu_times(root()));
   ASSERT_EQ(used.size(), 1U);
   EXPECT_EQ(fmt("{} {}", used[0].pci_address, used[0].increase), "b 30");
 }
@@ -104,7 +105,7 @@ TEST_F(FakeRoot, GpuLoadComesFromSysfsForAmdAndFromEachClientOnceForOthers) {
                           busy, total));
     }
   };
-  GpuSampler sampler(root());
+  host::GpuSampler sampler(root());
   put_cycles(100, 1000);
   EXPECT_FALSE(sampler.sample({7, 8}).back().duty_cycle);
   put_cycles(1100, 2000);
@@ -127,20 +128,20 @@ TEST_F(FakeRoot, OtherWorkAndTheQuotaAreToldFromOurOwn) {
                          30 * step, 10 * step, 500 * step));
     put("proc/7/stat", fmt("7 (a) b) R 1 1 1 0 -1 0 0 0 0 0 {} {} 0 0", 25 * step, 5 * step));
     put("sys/fs/cgroup/pod/cpu.stat", fmt("usage_usec 1\nnr_periods {}\nnr_throttled {}\n", 10 * step, 2 * step));
-    return read_cpu_times({7}, root());
+    return host::read_cpu_times({7}, root());
   };
-  const CpuTimes before = read(1);
+  const host::CpuTimes before = read(1);
   Level level;
-  note_contention(before, read(2), level);
+  host::note_contention(before, read(2), level);
   EXPECT_EQ(std::pair(level.others_cpu_share, level.cpu_throttled_share),
             std::pair(std::optional(0.4), std::optional(0.2)));
 }
 
 TEST(GpuDrivers, ADriverIsAskedOnlyOnceItIsMapped) {
-  EXPECT_TRUE(active_contexts().empty());
+  EXPECT_TRUE(host::active_contexts().empty());
   void* driver = dlopen(FAKE_CUDA_DRIVER, RTLD_NOW);
   reinterpret_cast<int (*)(void**, int)>(dlsym(driver, "cuDevicePrimaryCtxRetain"))(nullptr, 101);
-  const auto contexts = active_contexts();
+  const auto contexts = host::active_contexts();
   dlclose(driver);
   ASSERT_EQ(contexts.size(), 1U);
   EXPECT_EQ(fmt("{} {} {} {}", contexts[0].api, contexts[0].index, contexts[0].device, contexts[0].driver_version),
@@ -152,12 +153,12 @@ TEST_F(FakeRoot, AHostThatRunsContainersIsNotInOne) {
   put("proc/self/mountinfo",
       "90 25 0:50 / /var/lib/docker/containers/ab/mounts/shm rw - tmpfs shm rw\n"
       "91 25 0:51 / /var/lib/kubelet/pods/cd/volumes/x rw - tmpfs tmpfs rw\n");
-  const ContainerTool outside = describe_container(root()).tool;
+  const ContainerTool outside = host::describe_container(root()).tool;
   put("proc/self/mountinfo", "90 25 8:1 /var/lib/kubelet/pods/cd/etc-hosts /etc/hosts rw - ext4 /dev/sda1 rw\n");
-  EXPECT_EQ(describe_container(root()).tool, ContainerTool::Kubernetes);
+  EXPECT_EQ(host::describe_container(root()).tool, ContainerTool::Kubernetes);
   // These tests may themselves run in a container, whose variables then speak.
   EXPECT_EQ(outside == ContainerTool::None,
-            !environment_variable("KUBERNETES_SERVICE_HOST") && !environment_variable("container"));
+            !os::environment_variable("KUBERNETES_SERVICE_HOST") && !os::environment_variable("container"));
 }
 
 TEST_F(FakeRoot, TheTightestQuotaAboveTheProcessCounts) {
@@ -165,13 +166,13 @@ TEST_F(FakeRoot, TheTightestQuotaAboveTheProcessCounts) {
   put("sys/fs/cgroup/cpu/a/b/cpu.cfs_quota_us", "-1\n");
   put("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "150000\n");
   put("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
-  EXPECT_EQ(describe_container(root()).cpu_quota, 1.5);
+  EXPECT_EQ(host::describe_container(root()).cpu_quota, 1.5);
   put("sys/fs/cgroup/cgroup.controllers", "cpu\n");
   put("sys/fs/cgroup/a/b/cpu.max", "max 100000\n");
-  EXPECT_EQ(describe_container(root()).cpu_quota, std::nullopt);
+  EXPECT_EQ(host::describe_container(root()).cpu_quota, std::nullopt);
   put("sys/fs/cgroup/a/cpu.max", "400000 100000\n");
   put("sys/fs/cgroup/cpu.max", "800000 100000\n");
-  EXPECT_EQ(describe_container(root()).cpu_quota, 4);
+  EXPECT_EQ(host::describe_container(root()).cpu_quota, 4);
 }
 
 }  // namespace

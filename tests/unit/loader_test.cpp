@@ -22,7 +22,7 @@ std::string bytes_of(const T& value) {
 }
 
 /// The least that the loader accepts. It defines at most one version, and needs at most one of one library.
-std::string library_with(const ElfFacts& facts) {
+std::string library_with(const host::ElfFacts& facts) {
   constexpr uint64_t kTables = sizeof(Elf64_Ehdr) + (2 * sizeof(Elf64_Phdr));
   std::string strings(1, '\0');
   const auto text = [&](const std::string& value) {
@@ -73,22 +73,23 @@ Resolved ask_real_loader(const std::string& library, const std::string& library_
   const Options variables{{"LD_LIBRARY_PATH", library_path}, {"LD_TRACE_LOADED_OBJECTS", "1"}, {"LD_PRELOAD", ""}};
   Resolved outcome;
   Strings too_old;
-  for (const auto& line : split(run_child({.command = {kRealLoader, library}, .variables = variables}).output, '\n')) {
-    if (line.contains(": version `")) too_old.push_back(base_name(between(line, ": ", ": version").value_or("")));
+  for (const auto& line :
+       split(os::run_child({.command = {kRealLoader, library}, .variables = variables}).output, '\n')) {
+    if (line.contains(": version `")) too_old.push_back(os::base_name(between(line, ": ", ": version").value_or("")));
     if (!line.starts_with("\tlib") || !line.contains(" => ")) continue;
     const std::string path(between(line, " => ", " (").value_or("not found"));
-    outcome.try_emplace(line.substr(1, line.find(' ') - 1), real_path(path).value_or(path));
+    outcome.try_emplace(line.substr(1, line.find(' ') - 1), os::real_path(path).value_or(path));
   }
   for (const auto& name : too_old) outcome[name] = "too old";
   return outcome;
 }
 
 Resolved ask_resolver(const std::string& library, const std::string& library_path) {
-  LoaderSettings settings = plan_process({}, "").loader;
+  host::LoaderSettings settings = host::plan_process({}, "").loader;
   settings.library_path = library_path;
   Resolved outcome;
-  Loader(live_files(), settings).open({library}, nullptr, [&](const LibraryUse& use, const Strings&) {
-    if (use.name != library) outcome.try_emplace(use.name, real_path(use.path).value_or("not found"));
+  host::Loader(host::live_files(), settings).open({library}, nullptr, [&](const LibraryUse& use, const Strings&) {
+    if (use.name != library) outcome.try_emplace(use.name, os::real_path(use.path).value_or("not found"));
     if (!use.lacks.empty()) outcome[use.name] = "too old";
     return "";
   });
@@ -121,12 +122,12 @@ class Tree {
   static constexpr size_t kLevels = 5;
 
   /// Each name is needed by one level alone, because ldd does not search again for a name that it has missed.
-  ElfFacts made_up(size_t level) {
-    ElfFacts facts{.is_64_bit = level == 0 || dice_.below(12) > 0,
-                   .machine = static_cast<uint16_t>(level > 0 && dice_.below(12) == 0 ? EM_AARCH64 : EM_X86_64),
-                   .rpath = folders(true),
-                   .runpath = dice_.below(3) == 0 ? folders(true) : Strings{},
-                   .versions_defined = {dice_.below(4) == 0 ? "A" : "B"}};
+  host::ElfFacts made_up(size_t level) {
+    host::ElfFacts facts{.is_64_bit = level == 0 || dice_.below(12) > 0,
+                         .machine = static_cast<uint16_t>(level > 0 && dice_.below(12) == 0 ? EM_AARCH64 : EM_X86_64),
+                         .rpath = folders(true),
+                         .runpath = dice_.below(3) == 0 ? folders(true) : Strings{},
+                         .versions_defined = {dice_.below(4) == 0 ? "A" : "B"}};
     for (const size_t next : {(2 * level) + 1, (2 * level) + 2}) {
       if (next <= kLevels) facts.needed.push_back(fmt("lib{}.so", next));
     }
@@ -135,13 +136,13 @@ class Tree {
     return facts;
   }
 
-  void write(const std::string& name, const ElfFacts& facts) const {
-    std::filesystem::create_directories(parent_folder(folder_.path() + "/" + name));
-    write_new_file(folder_.path() + "/" + name, library_with(facts));
+  void write(const std::string& name, const host::ElfFacts& facts) const {
+    std::filesystem::create_directories(os::parent_folder(folder_.path() + "/" + name));
+    os::write_new_file(folder_.path() + "/" + name, library_with(facts));
   }
 
   Dice& dice_;
-  ScratchFolder folder_;
+  os::ScratchFolder folder_;
 };
 
 TEST(Loader, ItPicksWhatTheRealLoaderPicks) {
@@ -152,7 +153,7 @@ TEST(Loader, ItPicksWhatTheRealLoaderPicks) {
     const std::string library_path = join(tree.folders(false), dice.word(":;", 1));
     const Resolved expected = ask_real_loader(tree.top(), library_path);
     Resolved found = ask_resolver(tree.top(), library_path);
-    found.erase(base_name(kRealLoader));
+    found.erase(os::base_name(kRealLoader));
     ASSERT_EQ(found, expected) << "round " << round;
     for (const auto& [name, result] : expected)
       ++kinds[result.starts_with('/') ? (name == "libm.so.6" ? "cached" : "found") : result];
@@ -161,14 +162,15 @@ TEST(Loader, ItPicksWhatTheRealLoaderPicks) {
 }
 
 TEST(LoaderCache, ItHoldsWhatLdconfigLists) {
-  const std::string cache = read_text("/etc/ld.so.cache").value();
+  const std::string cache = os::read_text("/etc/ld.so.cache").value();
   Strings listed;
-  run_child({.command = {"sh", "-c", "/sbin/ldconfig -p >&3"}, .on_message = [&](std::string_view line) {
-               if (line.contains(" => "))
-                 listed.push_back(fmt("{} {}", between(line, "\t", " (").value(), between(line, " => ", "").value()));
-             }});
+  os::run_child({.command = {"sh", "-c", "/sbin/ldconfig -p >&3"}, .on_message = [&](std::string_view line) {
+                   if (line.contains(" => "))
+                     listed.push_back(
+                         fmt("{} {}", between(line, "\t", " (").value(), between(line, " => ", "").value()));
+                 }});
   Strings read;
-  for (const auto& [name, path] : read_loader_cache(cache)) read.push_back(fmt("{} {}", name, path));
+  for (const auto& [name, path] : host::read_loader_cache(cache)) read.push_back(fmt("{} {}", name, path));
   EXPECT_EQ(read, listed);
 }
 
@@ -176,9 +178,9 @@ TEST(LoaderCache, TheOlderLayoutIsReadAndDamageIsReadOrRefused) {
   const std::string cache = "ld.so-1.7.0" + std::string(1, '\0') + bytes_of(uint32_t{1}) + std::string(16, '\0') +
                             "glibc-ld.so.cache1.1" + bytes_of(uint32_t{1}) + std::string(24, '\0') +
                             bytes_of(std::array<uint32_t, 6>{0x303, 77, 72}) + "/lib/liba.so";
-  EXPECT_EQ(read_loader_cache(cache).at(0).name, "liba.so");
+  EXPECT_EQ(host::read_loader_cache(cache).at(0).name, "liba.so");
   expect_reads_or_refuses(cache, [](const std::string& bytes) {
-    for (const CacheEntry& entry : read_loader_cache(bytes)) EXPECT_TRUE(bytes.contains(entry.path));
+    for (const host::CacheEntry& entry : host::read_loader_cache(bytes)) EXPECT_TRUE(bytes.contains(entry.path));
   });
 }
 
@@ -188,10 +190,10 @@ TEST(Elf, DamageIsReadOrRefused) {
                                         .rpath = {"$ORIGIN", "/opt"},
                                         .versions_defined = {"A"},
                                         .versions_needed = {{"libb.so", {"B"}}}});
-  EXPECT_EQ(read_elf(elf).soname, "liba.so");
-  EXPECT_THROW(read_elf(elf.substr(0, elf.size() - 1)), TruncatedError);
+  EXPECT_EQ(host::read_elf(elf).soname, "liba.so");
+  EXPECT_THROW(host::read_elf(elf.substr(0, elf.size() - 1)), TruncatedError);
   expect_reads_or_refuses(
-      elf, [](const std::string& bytes) { EXPECT_TRUE(bytes.contains(join(read_elf(bytes).rpath, ":"))); });
+      elf, [](const std::string& bytes) { EXPECT_TRUE(bytes.contains(join(host::read_elf(bytes).rpath, ":"))); });
 }
 
 TEST(Elf, AFatbinsArchitecturesAreReadAndDamageIsReadOrRefused) {
@@ -209,10 +211,10 @@ TEST(Elf, AFatbinsArchitecturesAreReadAndDamageIsReadOrRefused) {
       bytes_of(Elf64_Ehdr{.e_shoff = sizeof(Elf64_Ehdr), .e_shnum = 2}) +
       bytes_of(Elf64_Shdr{.sh_offset = kNames, .sh_size = names.size()}) +
       bytes_of(Elf64_Shdr{.sh_name = 1, .sh_offset = kNames + names.size(), .sh_size = fatbin.size()}) + names + fatbin;
-  const GpuCode code = read_gpu_code(elf);
+  const GpuCode code = host::read_gpu_code(elf);
   EXPECT_EQ((std::array{code.sass, code.ptx, code.exact}), (std::array<std::vector<int>, 3>{{{75, 86}, {90}, {90}}}));
   expect_reads_or_refuses(
-      elf, [](const std::string& bytes) { EXPECT_TRUE(std::ranges::is_sorted(read_gpu_code(bytes).sass)); });
+      elf, [](const std::string& bytes) { EXPECT_TRUE(std::ranges::is_sorted(host::read_gpu_code(bytes).sass)); });
 }
 
 }  // namespace

@@ -8,7 +8,7 @@ namespace whereran {
 namespace {
 
 LogEvidence read_in_pieces(std::string_view bytes, Dice& dice) {
-  LogReader reader;
+  host::LogReader reader;
   while (!bytes.empty()) {
     const std::string_view piece = bytes.substr(0, 1 + dice.below(100'000));
     reader.feed(piece);
@@ -41,7 +41,7 @@ TEST(LogReader, NoLineIsLostOrCountedTwiceWhereverTheBytesAreCut) {
 TEST(LogReader, EveryPatternGivesAFinding) {
   Dice dice(1);
   for (const std::string_view pattern : log_patterns()) {
-    const Report report = judge({.log = read_in_pieces(fmt("[onnxruntime] x{}y", pattern), dice)}, {});
+    const rules::Report report = rules::judge({.log = read_in_pieces(fmt("[onnxruntime] x{}y", pattern), dice)}, {});
     EXPECT_EQ(report.findings.size(), 1U) << pattern;
   }
 }
@@ -55,7 +55,7 @@ TEST(LogReader, DamagedRecordsGiveShortQuotesThatCanBeJudged) {
     const std::string bytes = "\n" + dice.damaged(sound);
     const LogEvidence log = read_in_pieces(bytes, dice);
     for (const LogMatch& match : log.matches) EXPECT_LE(match.text.size(), 2 * bytes.size());
-    found += judge({.log = log}, {}).findings.size();
+    found += rules::judge({.log = log}, {}).findings.size();
   }
   EXPECT_GT(found, 300U);
 }

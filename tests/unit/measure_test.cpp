@@ -11,22 +11,22 @@ namespace {
 
 using Values = std::vector<double>;
 
-Tensor tensor_of(const Values& values, Element type) {
-  Tensor tensor{
+model::Tensor tensor_of(const Values& values, Element type) {
+  model::Tensor tensor{
       .type = type, .dims = {std::ssize(values)}, .bytes = std::string(byte_count(type, values.size()), '\0')};
   for (size_t i = 0; i < values.size(); ++i) tensor.set(i, values[i]);
   return tensor;
 }
 
 OutputDifference compare(const Values& actual, const Values& reference, Element type = Element::Float32,
-                         const Criterion& criterion = {.tolerance = 1e-3}) {
-  return compare_tensors(tensor_of(actual, type), tensor_of(reference, type), criterion);
+                         const measure::Criterion& criterion = {.tolerance = 1e-3}) {
+  return measure::compare_tensors(tensor_of(actual, type), tensor_of(reference, type), criterion);
 }
 
 TEST(Statistics, APercentileIsOneOfTheSamples) {
-  EXPECT_EQ(percentile({4, 1, 3, 2}, 50), 2);
-  EXPECT_EQ(percentile({4, 1, 3, 2}, 95), 4);
-  EXPECT_EQ(percentile({7}, 0), 7);
+  EXPECT_EQ(measure::percentile({4, 1, 3, 2}, 50), 2);
+  EXPECT_EQ(measure::percentile({4, 1, 3, 2}, 95), 4);
+  EXPECT_EQ(measure::percentile({7}, 0), 7);
 }
 
 Values ramp(size_t size) {
@@ -48,13 +48,13 @@ TEST(Outputs, RoundingNearZeroPassesAndARealErrorDoesNot) {
 }
 
 TEST(Outputs, AnOffsetHidesNoError) {
-  const Criterion coarse{.tolerance = 0.05};
+  const measure::Criterion coarse{.tolerance = 0.05};
   EXPECT_TRUE(compare({101, 102, 103}, {103, 102, 101}, Element::Float32, coarse).differs());
   EXPECT_TRUE(compare({103.1, 102, 101}, {103, 102, 101}, Element::Float32, coarse).matches());
 }
 
 TEST(Outputs, TheWinnerMayChangeOnlyAtANearTie) {
-  const Criterion coarse{.tolerance = 0.05};
+  const measure::Criterion coarse{.tolerance = 0.05};
   const auto swapped = [&](double lead) {
     return compare({0.5 - lead, 0.5 + lead, 0, 0}, {0.5 + lead, 0.5 - lead, 0, 0}, Element::Float32, coarse);
   };
@@ -73,12 +73,12 @@ TEST(Outputs, InfinitiesAndNansMustAgree) {
 
 /// The reference is a ramp of 200, which rounding moves as in `runs`.
 OutputDifference measured(const Values& actual, const std::vector<Values>& runs) {
-  const Criterion criterion{.tolerance = 1e-3};
-  const Tensor reference = tensor_of(ramp(200), Element::Float32);
-  const Tensor got = tensor_of(actual, Element::Float32);
-  Sensitivity sensitivity(reference, criterion);
+  const measure::Criterion criterion{.tolerance = 1e-3};
+  const model::Tensor reference = tensor_of(ramp(200), Element::Float32);
+  const model::Tensor got = tensor_of(actual, Element::Float32);
+  measure::Sensitivity sensitivity(reference, criterion);
   for (const Values& run : runs) sensitivity.add(tensor_of(run, Element::Float32));
-  return sensitivity.judge(compare_tensors(got, reference, criterion), got, reference);
+  return sensitivity.judge(measure::compare_tensors(got, reference, criterion), got, reference);
 }
 
 TEST(Sensitivity, AJumpExcusesThatValueAlone) {
@@ -118,15 +118,15 @@ TEST(Sensitivity, WhatRoundingScramblesIsNeitherRightNorWrong) {
 
 TEST(Criteria, AProviderSetsTheArithmeticOfWhatItComputes) {
   // x -> MatMul -> product, and x -> Neg -> sign
-  const Graph graph{
+  const model::Graph graph{
       .nodes = {{.op = "MatMul", .inputs = {0, 0}, .outputs = {1}}, {.op = "Neg", .inputs = {0}, .outputs = {2}}},
       .values = {{.name = "x", .type = Element::Float32, .source = Source::Input},
                  {.name = "product", .producer = 0},
                  {.name = "sign", .producer = 1}},
       .value_by_name = {{"x", 0}, {"product", 1}, {"sign", 2}}};
   const auto of = [&](const char* output, const ProviderChoice& provider, const Options& variables = {}) {
-    const Criteria criteria(graph, nullptr, {provider}, variables, std::nullopt);
-    return arithmetic_name(criteria.of({.name = output, .type = Element::Float32}).arithmetic);
+    const measure::Criteria criteria(graph, nullptr, {provider}, variables, std::nullopt);
+    return measure::arithmetic_name(criteria.of({.name = output, .type = Element::Float32}).arithmetic);
   };
   EXPECT_EQ(of("product", {"webgpu"}), "float32");
   EXPECT_EQ(of("product", {"cuda"}), "TF32");

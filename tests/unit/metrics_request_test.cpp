@@ -5,7 +5,7 @@ namespace whereran {
 namespace {
 
 std::string status_for(const std::string& request) {
-  const auto response = metrics_response(request, [] { return "page"; });
+  const auto response = watch::metrics_response(request, [] { return "page"; });
   return response ? response->substr(9, 3) : "more";
 }
 
@@ -15,7 +15,7 @@ TEST(MetricsRequest, IsAnsweredOnceItIsWhole) {
   EXPECT_EQ(status_for(request), "200");
   EXPECT_EQ(status_for("GET /metrics/x HTTP/1.0\n\n"), "404");
   EXPECT_EQ(status_for("\n\n"), "400");
-  EXPECT_EQ(status_for(std::string(kLongestMetricsRequest, 'x')), "431");
+  EXPECT_EQ(status_for(std::string(watch::kLongestMetricsRequest, 'x')), "431");
 }
 
 TEST(MetricsRequest, ADamagedOneGetsThePageOnlyIfItAsksForIt) {

@@ -19,11 +19,11 @@ Records session_of(const std::string& model) {
   return records.add("built-in", "CUDAExecutionProvider").add("built-in", "CPUExecutionProvider");
 }
 
-ObservedSession sighting_of(const Records& records) {
-  return read_session(read_records(records.bytes()), getpid(), true);
+watch::ObservedSession sighting_of(const Records& records) {
+  return watch::read_session(watch::read_records(records.bytes()), getpid(), true);
 }
 
-std::string attempts_of(const ObservedSession& observed) {
+std::string attempts_of(const watch::ObservedSession& observed) {
   Strings parts;
   for (const ProviderAttempt& attempt : observed.session.seen.attempts)
     parts.push_back(fmt("{} {}", attempt.choice.id, name_of(attempt.outcome.value_or(Load::Failed))));
@@ -34,13 +34,13 @@ TEST(ObservedSession, AProviderThatWorkedInTheEndHasLoaded) {
   Records records = session_of("m.onnx");
   records.add("provider", "Tensorrt", "failed").add("provider", "CUDA", "failed").add("provider", "CUDA");
   records.add("option", "device_id", "1").add("provider", "CUDA", "failed").add("option", "device_id", "2");
-  const ObservedSession observed = sighting_of(records.add("provider", "AzureExecutionProvider"));
+  const watch::ObservedSession observed = sighting_of(records.add("provider", "AzureExecutionProvider"));
   EXPECT_EQ(attempts_of(observed), "tensorrt not-built, cuda loaded");
   EXPECT_EQ(observed.session.request.providers[1].options, (Options{{"device_id", "1"}}));
 }
 
 TEST(ObservedSession, OpenVinosMetaProviderIsOpenVinoOnThatDevice) {
-  const ObservedSession observed = sighting_of(
+  const watch::ObservedSession observed = sighting_of(
       session_of("m").add("provider", "OpenVINOExecutionProvider.AUTO").add("option", "device_type", "GPU"));
   EXPECT_EQ(attempts_of(observed), "openvino loaded");
   EXPECT_EQ(observed.session.request.providers[0].options, (Options{{"device_type", "AUTO"}}));
@@ -72,26 +72,27 @@ TEST(ObservedSession, DamagedMessagesAreJudgedOrRefused) {
   records.add("group", "CPU").add("node", "Hardmax").add("adapter", "A", "software").add("switched", "run", "why");
   records.add("variable", "A=b").add("bytes", "12", "34").add("input", "x", "1x3").add("context", "cuda", "0");
   expect_reads_or_refuses(records.add("device", "Card").bytes(), [](const std::string& message) {
-    const std::vector<Record> read = read_records(message);
-    SessionTable sessions;
-    sessions.add_session(read_session(read, getpid(), true), "");
+    const std::vector<watch::Record> read = watch::read_records(message);
+    watch::SessionTable sessions;
+    sessions.add_session(watch::read_session(read, getpid(), true), "");
     sessions.note_run(0, 0, read);
-    sessions.note_shapes(0, read_shapes(read));
-    EXPECT_NE(judge({.sessions = {sessions.evidence(0, Timeline(0))}}, {}).sessions[0].verdict, Verdict::Accelerated);
+    sessions.note_shapes(0, watch::read_shapes(read));
+    EXPECT_NE(rules::judge({.sessions = {sessions.evidence(0, watch::Timeline(0))}}, {}).sessions[0].verdict,
+              rules::Verdict::Accelerated);
   });
 }
 
 TEST(SessionTable, ItsSizeHasALimit) {
-  SessionTable sessions;
+  watch::SessionTable sessions;
   for (int i = 0; i < 100; ++i) sessions.add_session(sighting_of(session_of("same")), "");
-  EXPECT_EQ(sessions.entries.size(), SessionTable::kMostEntriesInGroup);
-  for (size_t i = 1; i < SessionTable::kMostGroups; ++i)
+  EXPECT_EQ(sessions.entries.size(), watch::SessionTable::kMostEntriesInGroup);
+  for (size_t i = 1; i < watch::SessionTable::kMostGroups; ++i)
     ASSERT_TRUE(sessions.add_session(sighting_of(session_of(std::to_string(i))), ""));
   EXPECT_FALSE(sessions.add_session(sighting_of(session_of("one too many")), ""));
   EXPECT_TRUE(sessions.add_session(sighting_of(session_of("same")), ""));
-  Timeline timeline(0);
+  watch::Timeline timeline(0);
   const size_t entries = sessions.entries.size();
-  sessions.vacate(SessionTable::kLastingGroups, timeline);
+  sessions.vacate(watch::SessionTable::kLastingGroups, timeline);
   const auto entry = sessions.add_session(sighting_of(session_of("one more")), "");
   EXPECT_EQ(sessions.evidence(entry.value_or(0), timeline).request.model, "one more");
   EXPECT_EQ(sessions.entries.size(), entries);
@@ -100,7 +101,7 @@ TEST(SessionTable, ItsSizeHasALimit) {
 TEST(HookFolder, ItsVariablesComeOutAgain) {
   const auto without_hook = [](const std::string& preload) {
     Options variables{{"WHERERAN_WATCH", "/t/s"}, {"LD_PRELOAD", preload}};
-    remove_hook_from(variables);
+    watch::remove_hook_from(variables);
     return variables;
   };
   EXPECT_EQ(without_hook("/t/libwhereran_hook.so"), Options{});

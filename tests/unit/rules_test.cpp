@@ -19,16 +19,17 @@ class Rules : public testing::Test {
   }
 
   /// "VERDICT PLACEMENT HARDWARE STATUS severity:code..."
-  [[nodiscard]] std::string outcome(const Policy& policy = {}) const {
-    const Report report = judge(evidence, policy);
-    const SessionReport& judged = report.sessions[0];
+  [[nodiscard]] std::string outcome(const rules::Policy& policy = {}) const {
+    const rules::Report report = rules::judge(evidence, policy);
+    const rules::SessionReport& judged = report.sessions[0];
     std::string text = fmt("{} {} {} {}", name_of(judged.verdict), name_of(judged.placement), name_of(judged.hardware),
                            static_cast<int>(report.status));
-    for (const Finding& finding : report.findings) text += fmt(" {}:{}", name_of(finding.severity), finding.code);
+    for (const rules::Finding& finding : report.findings)
+      text += fmt(" {}:{}", name_of(finding.severity), finding.code);
     return text;
   }
 
-  [[nodiscard]] std::optional<std::string> device() const { return judge(evidence, {}).sessions[0].device.name; }
+  [[nodiscard]] std::optional<std::string> device() const { return rules::judge(evidence, {}).sessions[0].device.name; }
 
   Evidence evidence = made_up_evidence({"cuda"});
 };
@@ -169,9 +170,9 @@ TEST_F(Rules, RunningOutOfMemoryNeverStopsAService) {
   seen().run_failure = {.message = "Failed to allocate memory for requested buffer of size 1000000000"};
   EXPECT_EQ(outcome(), "accelerated full real 0 warning:out-of-memory");
   session().watched->is_failing = true;
-  const Report report = judge(evidence, {.is_strict = true});
+  const rules::Report report = rules::judge(evidence, {.is_strict = true});
   EXPECT_EQ(report.status, Status::Failed);
-  EXPECT_FALSE(must_stop(report));
+  EXPECT_FALSE(rules::must_stop(report));
 }
 
 TEST_F(Rules, AProviderThatIsNotBuiltMattersOnlyWithinTheVendorThatServes) {
@@ -181,7 +182,7 @@ TEST_F(Rules, AProviderThatIsNotBuiltMattersOnlyWithinTheVendorThatServes) {
     own.watched.emplace();
     own.request.providers.insert(own.request.providers.begin(), {absent});
     own.seen.attempts.insert(own.seen.attempts.begin(), {.choice = {absent}, .outcome = Load::NotBuilt});
-    return judge(made, {.allow = {Code::HardwareUnproven}}).status;
+    return rules::judge(made, {.allow = {Code::HardwareUnproven}}).status;
   };
   EXPECT_EQ(status_without("cuda", "webgpu"), Status::Passed);
   EXPECT_EQ(status_without("tensorrt", "cuda"), Status::Failed);
@@ -241,13 +242,13 @@ TEST_F(Rules, AnErrorWinsOverWhatIsUnproven) {
   given({"cuda", "cpu"});
   devices().contexts.clear();
   EXPECT_EQ(outcome(), "partial partial unknown 1 error:cpu-nodes warning:hardware-unproven");
-  EXPECT_EQ(judge(evidence, {.allow = {Code::CpuNodes}}).status, Status::Undecided);
+  EXPECT_EQ(rules::judge(evidence, {.allow = {Code::CpuNodes}}).status, Status::Undecided);
 }
 
 TEST_F(Rules, ANodeThatOrtForcedToTheCpuIsDownstream) {
   given({"cuda", "cpu"});
   session().graph->nodes[1].forced_to_cpu = true;
-  EXPECT_EQ(judge(evidence, {}).sessions[0].nodes[1].reason, Reason::Downstream);
+  EXPECT_EQ(rules::judge(evidence, {}).sessions[0].nodes[1].reason, Reason::Downstream);
 }
 
 TEST_F(Rules, ConflictingRecordsProveNothing) {
@@ -268,9 +269,9 @@ TEST_F(Rules, ALibraryIsNotAdvisedInAReleaseThatTheBuildCannotUse) {
   const LibraryUse tensorrt{.name = "libnvinfer.so.10", .path = "/site-packages/libnvinfer.so.10", .version = "10.9.0"};
   session().setup = whereran::Setup{.providers = {{.id = "tensorrt", .cuda_major = 12, .libraries = {tensorrt}}},
                                     .devices = {.cuda = CudaAnswer{.status = 0, .devices = {{"Card", 70}}}}};
-  EXPECT_TRUE(judge(evidence, {}).findings.at(0).help.contains("'tensorrt-cu12-libs==10.*,<10.5'"));
+  EXPECT_TRUE(rules::judge(evidence, {}).findings.at(0).help.contains("'tensorrt-cu12-libs==10.*,<10.5'"));
   session().setup->devices.cuda->devices[0].sm = 61;
-  EXPECT_TRUE(judge(evidence, {}).findings.at(0).help.contains("another build"));
+  EXPECT_TRUE(rules::judge(evidence, {}).findings.at(0).help.contains("another build"));
 }
 
 TEST_F(Rules, BreakingAnyLinksNeverLeavesAccelerated) {
@@ -300,8 +301,8 @@ TEST_F(Rules, BreakingAnyLinksNeverLeavesAccelerated) {
     for (size_t i = 0; i < breaks.size(); ++i) {
       if ((chosen >> i & 1U) != 0) breaks[i]();
     }
-    const Report report = judge(evidence, {});
-    EXPECT_NE(report.sessions[0].verdict, Verdict::Accelerated) << chosen;
+    const rules::Report report = rules::judge(evidence, {});
+    EXPECT_NE(report.sessions[0].verdict, rules::Verdict::Accelerated) << chosen;
     EXPECT_NE(report.status, Status::Passed) << chosen;
   }
 }

@@ -113,11 +113,11 @@ TEST(Privacy, EveryTextThatAnotherProgramWroteIsCleaned) {
   evidence.tuning->snippets = {fmt("[\"cuda:token={}\"]", secret), fmt(R"({{"token": "{}"}})", secret)};
   evidence.prebuild = {.parts = {{.failures = {{.reason = reason}}}}};
   evidence.image = {.variables = {{"NVIDIA_REQUIRE_X", secret}}, .layers = {{.made_by = "RUN " + secret}}};
-  drop_private_data(evidence);
-  const Report report{.evidence = evidence};
-  EXPECT_FALSE(render_json(report).contains(secret)) << render_json(report);
-  drop_private_data(evidence);
-  EXPECT_EQ(render_json({.evidence = evidence}), render_json(report));
+  rules::drop_private_data(evidence);
+  const rules::Report report{.evidence = evidence};
+  EXPECT_FALSE(report::render_json(report).contains(secret)) << report::render_json(report);
+  rules::drop_private_data(evidence);
+  EXPECT_EQ(report::render_json({.evidence = evidence}), report::render_json(report));
 }
 
 }  // namespace

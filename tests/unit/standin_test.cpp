@@ -6,7 +6,7 @@
 #include "worker/standin/functions.hpp"
 #include "worker/standin/library_bytes.hpp"
 
-namespace whereran::standin {
+namespace whereran::worker::standin {
 namespace {
 
 TEST(LibraryImage, TheRealLoaderFindsEachSymbolAtItsVersion) {
@@ -15,8 +15,8 @@ TEST(LibraryImage, TheRealLoaderFindsEachSymbolAtItsVersion) {
   std::vector<Export> exports;
   for (char& target : targets)
     exports.push_back({fmt("f{}_{}", exports.size(), dice.word("abcXYZ", 30)), dice.word("vw", 2).substr(1), &target});
-  const ScratchFolder folder;
-  write_new_file(folder.path() + "/image", library_bytes("libmade_up.so.7", exports));
+  const os::ScratchFolder folder;
+  os::write_new_file(folder.path() + "/image", library_bytes("libmade_up.so.7", exports));
   void* library = dlopen((folder.path() + "/image").c_str(), RTLD_NOW);
   ASSERT_NE(library, nullptr) << dlerror();
   EXPECT_EQ(dlopen("libmade_up.so.7", RTLD_NOW), library);
@@ -53,16 +53,16 @@ TEST(Functions, PropertiesFillTheirWholeStructAndNoMore) {
 }
 
 TEST(Imports, AreReadFromARealLibraryOrRefused) {
-  const std::string library = read_text(FAKE_CUDA_DRIVER).value_or("");
-  const std::vector<Import> imports = read_imports(library);
-  EXPECT_TRUE(std::ranges::any_of(imports, [](const Import& one) {
+  const std::string library = os::read_text(FAKE_CUDA_DRIVER).value_or("");
+  const std::vector<host::Import> imports = host::read_imports(library);
+  EXPECT_TRUE(std::ranges::any_of(imports, [](const host::Import& one) {
     return one.name == "getenv" && one.version == "GLIBC_2.2.5" && one.library == "libc.so.6";
   }));
   expect_reads_or_refuses(library, [](const std::string& bytes) {
-    for (const auto& name : read_names(bytes, "CUDA_")) EXPECT_TRUE(name.starts_with("CUDA_"));
-    read_imports(bytes);
+    for (const auto& name : host::read_names(bytes, "CUDA_")) EXPECT_TRUE(name.starts_with("CUDA_"));
+    host::read_imports(bytes);
   });
 }
 
 }  // namespace
-}  // namespace whereran::standin
+}  // namespace whereran::worker::standin

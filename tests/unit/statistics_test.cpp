@@ -28,7 +28,7 @@ Values draw(size_t count, const Draw& next, uint64_t seed) {
 Estimate estimate(const Values& values, double percent) {
   Values sorted(values);
   std::sort(sorted.data(), sorted.data() + sorted.size());
-  return estimate_percentile(values, sorted, percent);
+  return measure::estimate_percentile(values, sorted, percent);
 }
 
 /// The share of trials whose interval misses the true value.
@@ -41,8 +41,8 @@ double misses(size_t count, double percent, double truth, const Draw& next, int 
   return missed / trials;
 }
 
-BurstResult round_of(const Values& milliseconds) {
-  BurstResult round{.wall_ms = std::reduce(milliseconds.begin(), milliseconds.end())};
+measure::BurstResult round_of(const Values& milliseconds) {
+  measure::BurstResult round{.wall_ms = std::reduce(milliseconds.begin(), milliseconds.end())};
   for (const double time : milliseconds) round.nanoseconds.push_back(static_cast<uint64_t>(time * 1e6));
   round.span_ms = round.wall_ms;
   round.runs_in_span = static_cast<double>(milliseconds.size());
@@ -86,21 +86,21 @@ TEST(Statistics, IntervalsWidenWhereNeighboursAreAlike) {
 
 TEST(Statistics, AWarmUpIsFoundWhereThereIsOne) {
   Values times = draw(400, std::normal_distribution<>(10, 0.1), 2);
-  EXPECT_EQ(warm_up_length(times), 0U);
+  EXPECT_EQ(measure::warm_up_length(times), 0U);
   std::fill_n(times.begin(), 60, 30);
-  EXPECT_EQ(warm_up_length(times), 60U);
+  EXPECT_EQ(measure::warm_up_length(times), 60U);
   for (size_t i = 0; i < times.size(); ++i) times[i] = 1000.0 / static_cast<double>(10 + i);
-  EXPECT_FALSE(warm_up_length(times));
+  EXPECT_FALSE(measure::warm_up_length(times));
 }
 
 TEST(Statistics, DriftIsATrendAndNotNoise) {
   int alarms = 0;
   for (uint64_t seed = 0; seed < 1000; ++seed)
-    alarms += drift_of(draw(20, std::normal_distribution<>(10, 2), seed)) ? 1 : 0;
+    alarms += measure::drift_of(draw(20, std::normal_distribution<>(10, 2), seed)) ? 1 : 0;
   EXPECT_LE(alarms, 21);
   Values rising(18);
   std::iota(rising.begin(), rising.end(), 10);
-  EXPECT_EQ(drift_of(rising), 1);
+  EXPECT_EQ(measure::drift_of(rising), 1);
 }
 
 TEST(Sequential, KeepsItsErrorRatesHoweverLongItIsAsked) {
@@ -111,7 +111,7 @@ TEST(Sequential, KeepsItsErrorRatesHoweverLongItIsAsked) {
     for (int trial = 0; trial < 500; ++trial) {
       Decision decision = Decision::Open;
       for (uint64_t runs = 1, slow = 0; runs <= 2000 && decision == Decision::Open; ++runs)
-        decision = decide_p95(runs, slow += is_slow(random) ? 1 : 0);
+        decision = measure::decide_p95(runs, slow += is_slow(random) ? 1 : 0);
       count += decision == wanted ? 1 : 0;
     }
     return count;
@@ -123,20 +123,22 @@ TEST(Sequential, KeepsItsErrorRatesHoweverLongItIsAsked) {
 }
 
 TEST(Sequential, OneSlowRunOnlyDelaysIt) {
-  EXPECT_EQ(std::tuple(decide_p95(109, 0), decide_p95(110, 0)), std::tuple(Decision::Open, Decision::Within));
-  EXPECT_EQ(std::tuple(decide_p95(1, 1), decide_p95(200, 1)), std::tuple(Decision::Open, Decision::Within));
+  EXPECT_EQ(std::tuple(measure::decide_p95(109, 0), measure::decide_p95(110, 0)),
+            std::tuple(Decision::Open, Decision::Within));
+  EXPECT_EQ(std::tuple(measure::decide_p95(1, 1), measure::decide_p95(200, 1)),
+            std::tuple(Decision::Open, Decision::Within));
 }
 
 TEST(Series, ARatioIsUnmovedByNoiseThatBothSidesShare) {
   const Values moods = draw(40, std::lognormal_distribution<>(0, 0.5), 3);
   Values slower = draw(40, std::normal_distribution<>(1.5, 0.01), 4);
   for (size_t i = 0; i < moods.size(); ++i) slower[i] *= moods[i];
-  const Estimate ratio = estimate_ratio(slower, moods).value();
+  const Estimate ratio = measure::estimate_ratio(slower, moods).value();
   EXPECT_TRUE(1.48 < *ratio.low && *ratio.low < 1.5 && 1.5 < *ratio.high && *ratio.high < 1.52);
 }
 
 TEST(Series, IsStableOnceTheIntervalsAreNarrow) {
-  Series series({ShapeSet{}});
+  measure::Series series({measure::ShapeSet{}});
   series.add(round_of(draw(100, std::normal_distribution<>(10, 2), 5)));
   EXPECT_FALSE(series.is_stable());
   series.add(round_of(draw(5000, std::normal_distribution<>(10, 2), 6)));
@@ -144,8 +146,8 @@ TEST(Series, IsStableOnceTheIntervalsAreNarrow) {
 }
 
 TEST(Series, PastItsLimitItKeepsAFairSampleOfEveryShape) {
-  Series series({{"small", 1}, {"large", 3}});
-  BurstResult round = round_of({1, 3});
+  measure::Series series({{"small", 1}, {"large", 3}});
+  measure::BurstResult round = round_of({1, 3});
   while (round.nanoseconds.size() < 1'000'000)
     round.nanoseconds.insert(round.nanoseconds.end(), {1'000'000, 3'000'000});
   for (int i = 0; i < 3; ++i) series.add(round);
@@ -159,22 +161,23 @@ TEST(Series, PastItsLimitItKeepsAFairSampleOfEveryShape) {
 }
 
 TEST(Load, ArrivalsArePoisson) {
-  const auto times = arrival_times({.runs = 20'001, .rate = 500});
+  const auto times = measure::arrival_times({.runs = 20'001, .rate = 500});
   Values gaps;
   for (size_t i = 1; i < times.size(); ++i) gaps.push_back(static_cast<double>(times[i] - times[i - 1]) / 1e6);
-  EXPECT_NEAR(percentile(gaps, 50), 2 * std::log(2), 0.05);
-  EXPECT_NEAR(percentile(gaps, 95), -2 * std::log(0.05), 0.2);
-  EXPECT_NEAR(static_cast<double>(arrival_times({.milliseconds = 20'000, .rate = 500}).size()), 10'000, 400);
+  EXPECT_NEAR(measure::percentile(gaps, 50), 2 * std::log(2), 0.05);
+  EXPECT_NEAR(measure::percentile(gaps, 95), -2 * std::log(0.05), 0.2);
+  EXPECT_NEAR(static_cast<double>(measure::arrival_times({.milliseconds = 20'000, .rate = 500}).size()), 10'000, 400);
 }
 
 TEST(Load, ThreadsThatTakeTurnsAreNoFasterThanOne) {
   std::mutex device;
-  LoadGenerator generator;
+  measure::LoadGenerator generator;
   const auto call = [&](size_t /*shape*/) {
     const std::scoped_lock lock(device);
     return usleep(1000) == 0;
   };
-  const BurstResult result = generator.run({.concurrency = 4, .runs = 100, .lead_in = 4}, 1, call, [] {}).value();
+  const measure::BurstResult result =
+      generator.run({.concurrency = 4, .runs = 100, .lead_in = 4}, 1, call, [] {}).value();
   EXPECT_EQ(result.nanoseconds.size(), 100U);
   EXPECT_LT(result.runs_in_span / result.span_ms, 1.1);
   EXPECT_FALSE(
@@ -190,7 +193,8 @@ TEST(GpuUse, MeansAreOfTheSteadyStretchAndMemoryIsThePeak) {
                    .at_ms = at,
                    .process_memory = memory / 2};
   };
-  const GpuUse use = summarise_gpus({look(1, 0, 80), look(5, 0.5, 40), look(6, 1, 40), look(9, 0, 99)}, {4, 7}).at(0);
+  const GpuUse use =
+      measure::summarise_gpus({look(1, 0, 80), look(5, 0.5, 40), look(6, 1, 40), look(9, 0, 99)}, {4, 7}).at(0);
   EXPECT_EQ(std::tuple(use.duty_cycle, use.peak_memory_bytes, use.memory_is_device_wide, use.headroom_bytes),
             std::tuple(0.75, 40U, false, 20U));
 }

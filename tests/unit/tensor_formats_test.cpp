@@ -37,7 +37,7 @@ std::string npz(const std::string& name, const std::string& data, uint16_t metho
          little_endian(entry.size(), 4) + little_endian(member.size(), 6);
 }
 
-void expect_whole(const Tensor& tensor) {
+void expect_whole(const model::Tensor& tensor) {
   EXPECT_EQ(tensor.bytes.size(), byte_count(tensor.type, tensor.size()));
   EXPECT_EQ(tensor.strings.size(), tensor.type == Element::String ? tensor.size() : 0);
 }
@@ -58,8 +58,8 @@ TEST(Npy, EveryByteOrderAndMemoryOrderGivesTheSameTensor) {
       data += element;
     }
     const Dims dims{static_cast<int64_t>(rows), static_cast<int64_t>(columns)};
-    const Tensor tensor =
-        read_npy(npy(fmt("{}{}{}", big_endian ? '>' : '<', dice.word("fiu", 1), width), dims, data, fortran));
+    const model::Tensor tensor =
+        model::read_npy(npy(fmt("{}{}{}", big_endian ? '>' : '<', dice.word("fiu", 1), width), dims, data, fortran));
     EXPECT_EQ(tensor.dims, dims);
     EXPECT_EQ(tensor.bytes, expected);
   }
@@ -67,18 +67,18 @@ TEST(Npy, EveryByteOrderAndMemoryOrderGivesTheSameTensor) {
 
 TEST(Npy, StringsLoseTheirPadding) {
   const std::string data = little_endian(0xE9, 8) + little_endian(0x20AC, 4) + little_endian('a', 4);
-  EXPECT_EQ(read_npy(npy("<U2", {2}, data)).strings, (Strings{"é", "€a"}));
+  EXPECT_EQ(model::read_npy(npy("<U2", {2}, data)).strings, (Strings{"é", "€a"}));
 }
 
 TEST(Npy, AHugeShapeIsRefusedBeforeAnythingIsAllocated) {
-  EXPECT_THROW(read_npy(npy("<f4", {1LL << 40, 1LL << 40}, "")), FormatError);
-  EXPECT_THROW(read_npy(npy("<f4", {1LL << 30}, "")), TruncatedError);
+  EXPECT_THROW(model::read_npy(npy("<f4", {1LL << 40, 1LL << 40}, "")), FormatError);
+  EXPECT_THROW(model::read_npy(npy("<f4", {1LL << 30}, "")), TruncatedError);
 }
 
 TEST(Npy, DamageIsReadOrRefused) {
   for (const char* descr : {">f8", "<U2"}) {
     expect_reads_or_refuses(npy(descr, {2, 3}, std::string(48, '\1'), true),
-                            [](const auto& bytes) { expect_whole(read_npy(bytes)); });
+                            [](const auto& bytes) { expect_whole(model::read_npy(bytes)); });
   }
 }
 
@@ -86,24 +86,25 @@ TEST(Npz, DamageIsRefusedOrChangesNoValue) {
   const std::string values = Dice(1).word("ab", 400);
   const std::string array = npy("|u1", {std::ssize(values)}, values);
   for (const uint16_t method : {0, Z_DEFLATED}) {
-    EXPECT_EQ(read_npz(npz("x.npy", array, method, array.size())).at(0).name, "x");
+    EXPECT_EQ(model::read_npz(npz("x.npy", array, method, array.size())).at(0).name, "x");
     expect_reads_or_refuses(npz("x.npy", array, method, array.size()),
-                            [&](const auto& bytes) { EXPECT_EQ(read_npz(bytes).at(0).bytes, values); });
+                            [&](const auto& bytes) { EXPECT_EQ(model::read_npz(bytes).at(0).bytes, values); });
   }
 }
 
 TEST(Npz, AMemberCannotGrowPastItsStatedSize) {
-  EXPECT_THROW(read_npz(npz("x.npy", npy("|u1", {100'000}, std::string(100'000, '\0')), Z_DEFLATED, 100)), FormatError);
+  EXPECT_THROW(model::read_npz(npz("x.npy", npy("|u1", {100'000}, std::string(100'000, '\0')), Z_DEFLATED, 100)),
+               FormatError);
 }
 
 TEST(TensorProto, IntegerFieldsAreNarrowedAndDamageIsReadOrRefused) {
-  namespace t = onnx::tensor;
-  wire::Writer tensor;
+  namespace t = model::onnx::tensor;
+  model::wire::Writer tensor;
   tensor.integer(t::kDims, 2).integer(t::kType, static_cast<uint64_t>(Element::Int16)).bytes(t::kName, "x");
   tensor.integer(t::kInt32s, static_cast<uint64_t>(-3)).integer(t::kInt32s, 500);
-  EXPECT_EQ(read_tensor_proto(tensor.str()).get(0), -3);
-  EXPECT_EQ(read_tensor_proto(tensor.str()).get(1), 500);
-  expect_reads_or_refuses(tensor.str(), [](const auto& bytes) { expect_whole(read_tensor_proto(bytes)); });
+  EXPECT_EQ(model::read_tensor_proto(tensor.str()).get(0), -3);
+  EXPECT_EQ(model::read_tensor_proto(tensor.str()).get(1), 500);
+  expect_reads_or_refuses(tensor.str(), [](const auto& bytes) { expect_whole(model::read_tensor_proto(bytes)); });
 }
 
 }  // namespace

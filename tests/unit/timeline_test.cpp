@@ -19,8 +19,8 @@ using hook::Mark;
 using hook::Ring;
 
 /// Each span has its start and its end.
-Timeline timeline_of(const std::vector<Event>& spans, uint64_t end,
-                     std::function<void(const Timeline::Span&)> on_span = {}) {
+watch::Timeline timeline_of(const std::vector<Event>& spans, uint64_t end,
+                            std::function<void(const watch::Timeline::Span&)> on_span = {}) {
   std::vector<Event> events;
   for (Event span : spans) {
     events.emplace_back(span).time = span.start;
@@ -29,7 +29,7 @@ Timeline timeline_of(const std::vector<Event>& spans, uint64_t end,
     events.push_back(span);
   }
   std::ranges::stable_sort(events, {}, &Event::time);
-  Timeline timeline(0, std::move(on_span));
+  watch::Timeline timeline(0, std::move(on_span));
   for (const Event& event : events) timeline.take(event);
   timeline.advance(end);
   return timeline;
@@ -40,18 +40,19 @@ Event span(Activity activity, uint16_t subject, uint32_t thread, uint64_t start,
 }
 
 TEST(Timeline, ConcurrentRunsShareTheirMoments) {
-  const Timeline timeline = timeline_of({span(Activity::Load, 0, 1, 10, 30), span(Activity::Run, 0, 1, 40, 80),
-                                         span(Activity::Run, 1, 2, 60, 90), span(Activity::Load, 0, 3, 85, 95)},
-                                        100);
+  const watch::Timeline timeline = timeline_of({span(Activity::Load, 0, 1, 10, 30), span(Activity::Run, 0, 1, 40, 80),
+                                                span(Activity::Run, 1, 2, 60, 90), span(Activity::Load, 0, 3, 85, 95)},
+                                               100);
   EXPECT_EQ(std::tuple(timeline.start_up(), timeline.loading(), timeline.other()), std::tuple(10, 25, 15));
   EXPECT_EQ(std::pair(timeline.runs(0).wall, timeline.runs(1).wall), std::pair(30.0, 20.0));
   EXPECT_EQ(timeline.runs(0).first, 40U);
 }
 
 TEST(Timeline, StagesNameOnlyTheRestAndTheInnermostCounts) {
-  const Timeline timeline = timeline_of({span(Activity::Stage, 0, 1, 0, 100), span(Activity::Stage, 1, 1, 10, 50),
-                                         span(Activity::Run, 0, 1, 20, 30), span(Activity::Stage, 2, 2, 80, 100)},
-                                        100);
+  const watch::Timeline timeline =
+      timeline_of({span(Activity::Stage, 0, 1, 0, 100), span(Activity::Stage, 1, 1, 10, 50),
+                   span(Activity::Run, 0, 1, 20, 30), span(Activity::Stage, 2, 2, 80, 100)},
+                  100);
   const auto wall = [&](uint16_t stage) { return timeline.stages().at(stage).wall; };
   EXPECT_EQ(std::tuple(wall(0), wall(1), wall(2), timeline.runs(0).wall), std::tuple(50.0, 30.0, 10.0, 10.0));
 }
@@ -60,7 +61,7 @@ TEST(Timeline, OnlySpansThatDoNotNestAreAstray) {
   std::vector<bool> astray;
   timeline_of(
       {span(Activity::Stage, 0, 1, 0, 20), span(Activity::Stage, 1, 1, 10, 40), span(Activity::Run, 0, 1, 25, 30)}, 50,
-      [&](const Timeline::Span& ended) { astray.push_back(ended.is_astray); });
+      [&](const watch::Timeline::Span& ended) { astray.push_back(ended.is_astray); });
   EXPECT_EQ(astray, (std::vector{true, false, false}));
 }
 
@@ -76,7 +77,7 @@ TEST(Timeline, RandomSpansAgreeWithCountingEachMoment) {
       if (added.activity == Activity::Run || added.activity == Activity::AsyncRun)
         std::fill_n(is_inference.begin() + static_cast<int>(start), added.time - start, true);
     }
-    const Timeline timeline = timeline_of(spans, 300);
+    const watch::Timeline timeline = timeline_of(spans, 300);
     const double inference = timeline.runs(0).wall + timeline.runs(1).wall + timeline.runs(2).wall;
     double total = inference + timeline.start_up() + timeline.loading() + timeline.held() + timeline.other();
     for (const auto& [subject, stage] : timeline.stages()) total += stage.wall;
@@ -88,7 +89,7 @@ TEST(Timeline, RandomSpansAgreeWithCountingEachMoment) {
 TEST(Histogram, PercentilesAreWithinItsPrecision) {
   std::mt19937 random(2);
   std::lognormal_distribution<> duration(13, 2);
-  Histogram histogram;
+  measure::Histogram histogram;
   std::vector<double> exact;
   for (int i = 0; i < 20'000; ++i) {
     const auto nanoseconds = static_cast<uint64_t>(duration(random));
@@ -96,27 +97,27 @@ TEST(Histogram, PercentilesAreWithinItsPrecision) {
     exact.push_back(nanoseconds / 1e6);
   }
   for (const double percent : {1, 50, 95, 100})
-    EXPECT_NEAR(histogram.percentile_ms(percent).value_or(0) / percentile(exact, percent), 1, 0.004);
+    EXPECT_NEAR(histogram.percentile_ms(percent).value_or(0) / measure::percentile(exact, percent), 1, 0.004);
   uint64_t runs = 0;
   for (const Bucket& bucket : histogram.buckets()) {
     runs += bucket.runs;
     EXPECT_NEAR(runs, std::ranges::count_if(exact, [&](double time) { return time <= bucket.up_to_ms; }), 20);
   }
-  EXPECT_FALSE(Histogram().percentile_ms(50));
+  EXPECT_FALSE(measure::Histogram().percentile_ms(50));
 }
 
 TEST(Histogram, CoarserBoundsAreExactlyAmongTheFinest) {
   for (const int parts : {1, 2, 5}) EXPECT_TRUE(std::ranges::includes(bucket_bounds(), bucket_bounds(parts)));
 }
 
-Ring& ring_of(const RingReader& reader) {
+Ring& ring_of(const watch::RingReader& reader) {
   return *static_cast<Ring*>(mmap(nullptr, sizeof(Ring), PROT_READ | PROT_WRITE, MAP_SHARED, reader.descriptor(), 0));
 }
 
 TEST(Ring, ManyWritersLoseNothingThatItTook) {
-  RingReader reader;
+  watch::RingReader reader;
   Ring& ring = ring_of(reader);
-  Timeline timeline(0);
+  watch::Timeline timeline(0);
   constexpr uint64_t kRuns = 50'000;
   std::vector<std::jthread> writers;
   for (uint16_t subject = 0; subject < 3; ++subject) {
@@ -134,9 +135,9 @@ TEST(Ring, ManyWritersLoseNothingThatItTook) {
 }
 
 TEST(Ring, ASlotThatIsNeverFilledIsPassedOver) {
-  RingReader reader;
+  watch::RingReader reader;
   Ring& ring = ring_of(reader);
-  Timeline timeline(0);
+  watch::Timeline timeline(0);
   ++ring.head;
   ring.push({.activity = Activity::Stage}, Ring::kSize);
   EXPECT_EQ(reader.drain(timeline), 0U);

@@ -22,7 +22,7 @@ int confirmed_of(double ratio, int pairs) {
   std::lognormal_distribution<> process(0, 0.03);
   std::lognormal_distribution<> turn(0, 0.1);
   const auto tally_of = [&](double level) {
-    Tally tally;
+    tuning::Tally tally;
     for (int i = 0; i < 12; ++i) {
       const double time = level * turn(random);
       tally.turns.push_back({time, {time}, time, 1});
@@ -32,14 +32,14 @@ int confirmed_of(double ratio, int pairs) {
   int confirmed = 0;
   for (int trial = 0; trial < 1000; ++trial) {
     std::vector<SideBySide> duels;
-    std::array<Tally, 2> all;
+    std::array<tuning::Tally, 2> all;
     for (int pair = 0; pair < pairs; ++pair) {
       const std::array own{tally_of(process(random)), tally_of(ratio * process(random))};
       duels.push_back(own[1].beside(own[0]));
       all[0].absorb(own[0]);
       all[1].absorb(own[1]);
     }
-    confirmed += doubt_about(Goal::P95, duels, all[1].beside(all[0])).empty() ? 1 : 0;
+    confirmed += tuning::doubt_about(Goal::P95, duels, all[1].beside(all[0])).empty() ? 1 : 0;
   }
   return confirmed;
 }
@@ -51,21 +51,22 @@ TEST(Judgement, NoiseIsSeldomAGainAndAFifthNearlyAlwaysIs) {
 }
 
 TEST(Judgement, LosersAreDroppedEarly) {
-  EXPECT_TRUE(is_decided(Goal::P95, {2, 1.6, 3}));
-  EXPECT_FALSE(is_decided(Goal::P95, {2, 1.6, 0.9}));
-  EXPECT_TRUE(is_decided(Goal::P95, std::vector(8, 1.0)));
-  EXPECT_FALSE(is_decided(Goal::P95, {1, 1, 1, 1, 0.9, 0.9, 0.9, 0.9}));
+  EXPECT_TRUE(tuning::is_decided(Goal::P95, {2, 1.6, 3}));
+  EXPECT_FALSE(tuning::is_decided(Goal::P95, {2, 1.6, 0.9}));
+  EXPECT_TRUE(tuning::is_decided(Goal::P95, std::vector(8, 1.0)));
+  EXPECT_FALSE(tuning::is_decided(Goal::P95, {1, 1, 1, 1, 0.9, 0.9, 0.9, 0.9}));
 }
 
 TEST(Judgement, MemoryIsNotSavedAtAnyPrice) {
-  EXPECT_EQ(outcome_of(Goal::Memory, {.time_ratio = {1.2}, .memory_ratio = 0.9}), Outcome::Better);
-  EXPECT_EQ(outcome_of(Goal::Memory, {.time_ratio = {1.3}, .memory_ratio = 0.5}), Outcome::Worse);
-  EXPECT_EQ(outcome_of(Goal::Memory, {.time_ratio = {0.5}, .memory_ratio = 0.97}), Outcome::Same);
+  EXPECT_EQ(tuning::outcome_of(Goal::Memory, {.time_ratio = {1.2}, .memory_ratio = 0.9}), Outcome::Better);
+  EXPECT_EQ(tuning::outcome_of(Goal::Memory, {.time_ratio = {1.3}, .memory_ratio = 0.5}), Outcome::Worse);
+  EXPECT_EQ(tuning::outcome_of(Goal::Memory, {.time_ratio = {0.5}, .memory_ratio = 0.97}), Outcome::Same);
 }
 
 Strings listed(const std::vector<ProviderChoice>& providers, Goal goal = Goal::P95) {
   Strings texts;
-  for (const Alternative& knob : knobs_for({{.providers = providers}, goal, 6, true, true, Arena{"Cuda", 100U << 20U}}))
+  for (const tuning::Alternative& knob :
+       tuning::knobs_for({{.providers = providers}, goal, 6, true, true, Arena{"Cuda", 100U << 20U}}))
     texts.push_back(knob.tweak.text());
   return texts;
 }
@@ -90,17 +91,18 @@ class TensorRtCache : public testing::Test {
     session.seen.inputs = {{.name = "x", .dims = {4, 3}}};
     session.seen.libraries_in_use = {{"/lib/libnvinfer.so.10", "10.9.0"}, {"/lib/libcudart.so.12", "12.8.90"}};
     session.request.providers[0].options = {{"trt_fp16_enable", "True"}};
-    Manifest manifest{.key = engine_key(evidence.machine, session, judge(evidence, {}).sessions[0], Artifact::Cache),
-                      .shapes = {{"x", {1, 3}, {4, 3}, {8, 3}}}};
+    Manifest manifest{
+        .key = rules::engine_key(evidence.machine, session, rules::judge(evidence, {}).sessions[0], Artifact::Cache),
+        .shapes = {{"x", {1, 3}, {4, 3}, {8, 3}}}};
     manifest.key.sha256 = "aa";
-    session.request = with_build(session.request, "engines", Artifact::Cache, manifest.shapes);
+    session.request = client::with_build(session.request, "engines", Artifact::Cache, manifest.shapes);
     session.engine = {.folder = "engines", .manifest = manifest, .sha256 = "aa"};
   }
 
   [[nodiscard]] std::string changed() const {
     Strings labels;
-    const Report report = judge(evidence, {});
-    for (const Fact& fact : report.sessions[0].engine->changes) labels.push_back(fact.label);
+    const rules::Report report = rules::judge(evidence, {});
+    for (const rules::Fact& fact : report.sessions[0].engine->changes) labels.push_back(fact.label);
     EXPECT_EQ(report.status, labels.empty() ? Status::Passed : Status::Failed);
     return join(labels);
   }
@@ -147,7 +149,7 @@ TEST_F(TensorRtCache, IsStaleForEachFieldOfItsKey) {
 TEST(PythonCode, SpellsTensorRtsSwitchesAsItsParserWantsThem) {
   const ProviderChoice choice{"tensorrt",
                               {{"trt_fp16_enable", "1"}, {"trt_force_timing_cache", "false"}, {"trt_dla_core", "1"}}};
-  EXPECT_TRUE(python_code({.request = {}, .providers = {{choice, "TensorrtExecutionProvider"}}})
+  EXPECT_TRUE(tuning::python_code({.request = {}, .providers = {{choice, "TensorrtExecutionProvider"}}})
                   .contains(R"({"trt_dla_core": "1", "trt_force_timing_cache": "False", "trt_fp16_enable": "True"})"));
 }
 
@@ -165,13 +167,13 @@ TEST(Manifests, ReadBackAsTheyWereWrittenAndNoPrefixDoes) {
                             {word(), word(), {word()}, {{word(), word()}}, word(), word(), word(), {{word(), word()}}},
                             {{word(), {1}, {static_cast<int64_t>(random() % 99)}, {100}}},
                             {{word(), word()}}};
-    const std::string text = manifest_text(manifest);
-    const ScratchFolder whole;
-    write_new_file(manifest_path(whole.path()), text);
-    EXPECT_EQ(manifest_text(read_manifest(whole.path())), text);
-    const ScratchFolder cut;
-    write_new_file(manifest_path(cut.path()), text.substr(0, random() % (text.size() - 1)));
-    EXPECT_THROW(read_manifest(cut.path()), InputError);
+    const std::string text = config::manifest_text(manifest);
+    const os::ScratchFolder whole;
+    os::write_new_file(config::manifest_path(whole.path()), text);
+    EXPECT_EQ(config::manifest_text(config::read_manifest(whole.path())), text);
+    const os::ScratchFolder cut;
+    os::write_new_file(config::manifest_path(cut.path()), text.substr(0, random() % (text.size() - 1)));
+    EXPECT_THROW(config::read_manifest(cut.path()), InputError);
   }
 }
 

@@ -35,7 +35,7 @@ TEST(Text, AShellGivesBackWhatWasQuoted) {
     script += " " + shell_quote(word);
     expected += word;
   }
-  EXPECT_EQ(run_child({.command = {"sh", "-c", script}}).output, expected);
+  EXPECT_EQ(os::run_child({.command = {"sh", "-c", script}}).output, expected);
 }
 
 TEST(Text, OnlyACloseWordIsSuggested) {
@@ -109,49 +109,50 @@ TEST(Redaction, NamesAndSecretsGoAndTheRestStays) {
 }
 
 TEST(File, AnAtomicWriteKeepsTheLinkAndTheMode) {
-  const ScratchFolder folder;
+  const os::ScratchFolder folder;
   const std::string file = folder.path() + "/file";
   const std::string link = folder.path() + "/link";
-  write_new_file(file, "old");
+  os::write_new_file(file, "old");
   ASSERT_EQ(symlink("file", link.c_str()), 0);
-  write_atomically(link, "new");
+  os::write_atomically(link, "new");
   struct stat status{};
   stat(file.c_str(), &status);
-  EXPECT_EQ(read_text(file), "new");
+  EXPECT_EQ(os::read_text(file), "new");
   EXPECT_EQ(status.st_mode & 0777U, 0600U);
-  EXPECT_EQ(link_target(link), "file");
-  EXPECT_EQ(find_paths(folder.path(), ".w*"), Strings{});
-  EXPECT_THROW(write_atomically(folder.path(), "x"), InputError);
+  EXPECT_EQ(os::link_target(link), "file");
+  EXPECT_EQ(os::find_paths(folder.path(), ".w*"), Strings{});
+  EXPECT_THROW(os::write_atomically(folder.path(), "x"), InputError);
 }
 
 TEST(File, AScratchFolderGoesWithoutFollowingItsLinks) {
-  const ScratchFolder kept;
-  write_new_file(kept.path() + "/file", "kept");
+  const os::ScratchFolder kept;
+  os::write_new_file(kept.path() + "/file", "kept");
   std::string path;
   {
-    const ScratchFolder folder;
+    const os::ScratchFolder folder;
     path = folder.path();
     ASSERT_EQ(symlink(kept.path().c_str(), (path + "/link").c_str()), 0);
   }
-  EXPECT_FALSE(exists(path));
-  EXPECT_EQ(read_text(kept.path() + "/file"), "kept");
+  EXPECT_FALSE(os::exists(path));
+  EXPECT_EQ(os::read_text(kept.path() + "/file"), "kept");
 }
 
 TEST(Process, MessagesComeApartFromOutputAndSurviveACrash) {
   Strings messages;
-  const ChildResult result =
-      run_child({.command = {"sh", "-c", "echo one >&3; echo $WORD; printf half >&3; kill -SEGV $$"},
-                 .variables = {{"WORD", "said"}},
-                 .on_message = [&](std::string_view line) { messages.emplace_back(line); }});
+  const os::ChildResult result =
+      os::run_child({.command = {"sh", "-c", "echo one >&3; echo $WORD; printf half >&3; kill -SEGV $$"},
+                     .variables = {{"WORD", "said"}},
+                     .on_message = [&](std::string_view line) { messages.emplace_back(line); }});
   EXPECT_EQ(messages, Strings{"one"});
   EXPECT_EQ(result.output, "said\n");
-  EXPECT_EQ(result.end, ChildResult::End::Signalled);
+  EXPECT_EQ(result.end, os::ChildResult::End::Signalled);
   EXPECT_EQ(result.number, SIGSEGV);
 }
 
 TEST(Process, OutputAloneDoesNotHoldOffTheTimeOut) {
-  const ChildResult result = run_child({.command = {"sh", "-c", "while :; do echo x; done"}, .silence_seconds = 0.1});
-  EXPECT_EQ(result.end, ChildResult::End::TimedOut);
+  const os::ChildResult result =
+      os::run_child({.command = {"sh", "-c", "while :; do echo x; done"}, .silence_seconds = 0.1});
+  EXPECT_EQ(result.end, os::ChildResult::End::TimedOut);
 }
 
 }  // namespace

@@ -17,24 +17,25 @@ TEST(Values, OptionsComeBackAsTheyWereWritten) {
     }
     Strings parts;
     for (const auto& [key, value] : options) parts.push_back(fmt("{}={}", key, value));
-    const ProviderChoice choice = parse_provider("providers", "TensorrtExecutionProvider:" + join(parts, ","));
+    const ProviderChoice choice = config::parse_provider("providers", "TensorrtExecutionProvider:" + join(parts, ","));
     EXPECT_EQ(choice.id, "tensorrt");
     EXPECT_EQ(choice.options, options);
   }
 }
 
 TEST(Values, DamagedFlagsAreReadOrRefused) {
-  expect_reads_or_refuses<InputError>("cuda:device_id=1,use_tf32=0",
-                                      [](const auto& text) { EXPECT_NE(parse_provider("providers", text).id, ""); });
+  expect_reads_or_refuses<InputError>("cuda:device_id=1,use_tf32=0", [](const auto& text) {
+    EXPECT_NE(config::parse_provider("providers", text).id, "");
+  });
   expect_reads_or_refuses<InputError>("1x3x224x224", [](const std::string& text) {
-    for (const int64_t dim : parse_dims("shapes", text)) EXPECT_GE(dim, 0);
+    for (const int64_t dim : config::parse_dims("shapes", text)) EXPECT_GE(dim, 0);
   });
 }
 
 TEST(Values, ShapesAsPeopleTypeThem) {
   for (const char* text : {"a:0=1x3", "a:0=1X3", "a:0 = 1, 3", "a:0=1×3"}) {
     std::map<std::string, Dims> shapes;
-    shape_flag("--shape", shapes, "").take("--shape", text);
+    cli::shape_flag("--shape", shapes, "").take("--shape", text);
     EXPECT_EQ(shapes.at("a:0"), (Dims{1, 3})) << text;
   }
 }

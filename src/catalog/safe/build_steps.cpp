@@ -1,7 +1,7 @@
 #include "catalog/safe/text.hpp"
 #include "util/text.hpp"
 
-namespace whereran {
+namespace whereran::inline catalog::inline safe {
 
 std::string safe_build_step(std::string_view step) {
   constexpr size_t kMostTools = 4;
@@ -28,4 +28,4 @@ std::string safe_build_step(std::string_view step) {
   return used.empty() ? "RUN" : "RUN " + join(used);
 }
 
-}  // namespace whereran
+}  // namespace whereran::inline catalog::inline safe

@@ -9,7 +9,7 @@
 #include "catalog/safe/text.hpp"
 #include "util/text.hpp"
 
-namespace whereran {
+namespace whereran::inline catalog::inline safe {
 namespace {
 
 /// No message of ORT's own is longer, and an application's may be as long as its inputs.
@@ -167,4 +167,4 @@ std::string safe_message(std::string_view message) {
   return std::string(kWithheld);
 }
 
-}  // namespace whereran
+}  // namespace whereran::inline catalog::inline safe

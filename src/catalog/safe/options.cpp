@@ -2,7 +2,7 @@
 #include "catalog/safe/text.hpp"
 #include "util/text.hpp"
 
-namespace whereran {
+namespace whereran::inline catalog::inline safe {
 namespace {
 
 /// Keys of ORT's providers whose values are numbers, choices, shapes or paths. WebGPU's are in the table of providers.
@@ -45,4 +45,4 @@ bool is_safe_option(std::string_view provider, std::string_view key, std::string
   return name && !name->empty() && is_safe_option(provider_id(*name), key.substr(name->size() + 4), value);
 }
 
-}  // namespace whereran
+}  // namespace whereran::inline catalog::inline safe

@@ -1,8 +1,6 @@
 #include "catalog/safe/phrases.hpp"
 
-#include <array>
-
-namespace whereran {
+namespace whereran::inline catalog::inline safe {
 
 std::span<const std::string_view> safe_phrases() {
   static constexpr auto kPhrases = std::to_array<std::string_view>({
@@ -266,4 +264,4 @@ std::span<const std::string_view> safe_phrases() {
   return kPhrases;
 }
 
-}  // namespace whereran
+}  // namespace whereran::inline catalog::inline safe

@@ -5,7 +5,7 @@
 
 #include "util/names.hpp"
 
-namespace whereran {
+namespace whereran::inline catalog::inline safe {
 
 /// The parts of error messages that hold nothing of a tensor or of an option's value. A phrase counts only if all of
 /// it is there. It may have these places:
@@ -18,4 +18,4 @@ namespace whereran {
 /// index, a size or an inner shape can be such a value.
 std::span<const std::string_view> safe_phrases();
 
-}  // namespace whereran
+}  // namespace whereran::inline catalog::inline safe

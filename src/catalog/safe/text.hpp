@@ -7,7 +7,7 @@
 
 /// What a report may keep of text that other programs wrote. Each function keeps only what is on a list, and changes
 /// nothing when it is given its own result.
-namespace whereran {
+namespace whereran::inline catalog::inline safe {
 
 /// Stands in the place of what was not kept.
 constexpr std::string_view kWithheld = "[withheld]";
@@ -22,4 +22,4 @@ std::string safe_build_step(std::string_view step);
 /// Whether the value of a provider's option, or of a session entry if `provider` is empty, is known to be no secret.
 bool is_safe_option(std::string_view provider, std::string_view key, std::string_view value);
 
-}  // namespace whereran
+}  // namespace whereran::inline catalog::inline safe

@@ -5,12 +5,13 @@
 #include "config/config.hpp"
 #include "measure/load.hpp"
 
-namespace whereran {
+namespace whereran::cli::inline commands {
 namespace {
 
 std::vector<ProviderChoice> provider_order(std::string_view label, const std::string& text) {
   std::vector<ProviderChoice> order;
-  for (const auto& part : text.empty() ? Strings{""} : split(text, '+')) order.push_back(parse_provider(label, part));
+  for (const auto& part : text.empty() ? Strings{""} : split(text, '+'))
+    order.push_back(config::parse_provider(label, part));
   return order;
 }
 
@@ -21,15 +22,15 @@ Flag numbers_flag(const char* name, std::vector<Number>& numbers, const char* he
           }};
 }
 
-Flags cycled_shape_flags(BenchOptions& options) {
+Flags cycled_shape_flags(operations::BenchOptions& options) {
   const auto add_shape = [&options](auto label, const auto& text) {
     const auto [input, sizes] = named_value(label, text, "INPUT=1x3x224x224");
-    options.session.shapes[input] = options.shapes[input].emplace_back(parse_dims(label, sizes));
+    options.session.shapes[input] = options.shapes[input].emplace_back(config::parse_dims(label, sizes));
   };
   const auto add_sizes = [&options](auto label, const auto& text) {
     const auto [name, sizes] = named_value(label, text, "NAME=N");
     for (const auto& size : items_of(sizes))
-      options.session.dims[name] = options.dims[name].emplace_back(parse_whole_number(label, size, 0));
+      options.session.dims[name] = options.dims[name].emplace_back(config::parse_whole_number(label, size, 0));
   };
   return {{"--shape", "INPUT=1x3x224x224", "The shape of a generated input. Repeat it to cycle through shapes",
            Flag::Form::List, add_shape},
@@ -37,27 +38,27 @@ Flags cycled_shape_flags(BenchOptions& options) {
            add_sizes}};
 }
 
-Status run_bench(Given<BenchOptions>& given) {
+Status run_bench(Given<operations::BenchOptions>& given) {
   auto& [options, output, config] = given;
   if (options.plan.concurrencies.empty()) options.plan.concurrencies = {1};
   if (config) {
     if (options.models.size() > 1) throw InputError("--config gives the settings of one model, and several are named");
     if (!options.models.empty()) options.session.model = options.models[0];
-    const auto steps = fill_from_config(*config, options.session, options.allowances);
+    const auto steps = config::fill_from_config(*config, options.session, options.allowances);
     if (!options.steps) options.steps = steps;
     options.models = {options.session.model};
   }
   require_model(join(options.models), "bench");
   output.require_writable_files(options.models);
-  return output.deliver(unwrap(bench(options, cancellable_context())));
+  return output.deliver(unwrap(operations::bench(options, cancellable_context())));
 }
 
 }  // namespace
 
 Subcommand bench_subcommand() {
-  const auto given = std::make_shared<Given<BenchOptions>>();
-  BenchOptions& options = given->options;
-  BenchPlan& plan = options.plan;
+  const auto given = std::make_shared<Given<operations::BenchOptions>>();
+  operations::BenchOptions& options = given->options;
+  client::BenchPlan& plan = options.plan;
   plan.concurrencies.clear();
   const Flags own{
       flag("MODEL", "...", options.models, kModelHelp),
@@ -67,18 +68,18 @@ Subcommand bench_subcommand() {
       numbers_flag("--concurrency", plan.concurrencies, "How many threads call one session. Default: 1",
                    whole_number(1, 256)),
       numbers_flag("--rate", plan.rates, "Send this many requests a second, and time each from when it is due",
-                   std::bind_back(parse_number, 0.01, 1e6)),
+                   std::bind_back(config::parse_number, 0.01, 1e6)),
       flag("--runs", "N", plan.runs,
            "How many runs to time under each load. Default: until stable, from 1 to 10 seconds",
-           whole_number(1, kMostArrivals)),
+           whole_number(1, measure::kMostArrivals)),
       flag("--duration", "SECONDS", plan.seconds, "How long to time each model under each load",
-           std::bind_back(parse_duration, 3600)),
+           std::bind_back(config::parse_duration, 3600)),
       flag("--cold-starts", "N", plan.cold_starts,
            "How many fresh processes to time. Default: 3, or 1 if one takes over 30 seconds", whole_number(1, 100)),
       flag("--price-per-hour", "N", plan.price_per_hour, "The machine's price, in any currency",
-           std::bind_back(parse_number, 0, 1e9)),
+           std::bind_back(config::parse_number, 0, 1e9)),
       flag("--steps", "N", options.steps, "How often a diffusion pipeline's UNet runs for one image. Default: 20",
-           whole_number(1, kMostSteps)),
+           whole_number(1, config::kMostSteps)),
       config_flag(given->config),
       prebuilt_flag(options.session),
       tolerance_flag(options.session)};
@@ -95,4 +96,4 @@ Subcommand bench_subcommand() {
           [given] { return run_bench(*given); }};
 }
 
-}  // namespace whereran
+}  // namespace whereran::cli::inline commands

@@ -4,13 +4,13 @@
 #include "cli/console.hpp"
 #include "config/config.hpp"
 
-namespace whereran {
+namespace whereran::cli::inline commands {
 namespace {
 
-Status run_check(Given<CheckOptions>& given) {
+Status run_check(Given<operations::CheckOptions>& given) {
   auto& [options, output, config] = given;
-  SessionOptions& session = options.session;
-  if (config) fill_from_config(*config, session, options.allowances);
+  config::SessionOptions& session = options.session;
+  if (config) config::fill_from_config(*config, session, options.allowances);
   // A prediction has no use for these, and the config is for the real thing too.
   if (config && options.predict)
     std::tie(session.preload, session.prebuilt, session.tolerance) =
@@ -18,19 +18,19 @@ Status run_check(Given<CheckOptions>& given) {
   require_model(session.model, "check");
   output.require_writable_files({session.model});
   options.notes_fusion = output.verbose;
-  return output.deliver(unwrap(check(options, cancellable_context())));
+  return output.deliver(unwrap(operations::check(options, cancellable_context())));
 }
 
 }  // namespace
 
 Subcommand check_subcommand() {
-  const auto given = std::make_shared<Given<CheckOptions>>();
-  CheckOptions& options = given->options;
+  const auto given = std::make_shared<Given<operations::CheckOptions>>();
+  operations::CheckOptions& options = given->options;
   const Flags own{
       flag("MODEL", " ", options.session.model, kModelHelp),
       toggle("--predict", options.predict,
              "Predict where CUDA would run each node, with no GPU, driver or CUDA libraries"),
-      flag("--sm", "N", options.sm, "With --predict: the compute capability of the GPU. Default: 86", parse_sm),
+      flag("--sm", "N", options.sm, "With --predict: the compute capability of the GPU. Default: 86", config::parse_sm),
       flag("--runs", "N", options.runs, "How many warm runs to time. Default: up to 20, or about a second",
            whole_number(1, 1'000'000)),
       config_flag(given->config),
@@ -52,4 +52,4 @@ Subcommand check_subcommand() {
           [given] { return run_check(*given); }};
 }
 
-}  // namespace whereran
+}  // namespace whereran::cli::inline commands

@@ -4,7 +4,7 @@
 #include "operations/watch.hpp"
 
 /// Each command parses its flags, calls an operation and renders the result. cli.cpp lists them.
-namespace whereran {
+namespace whereran::cli::inline commands {
 
 Subcommand check_subcommand();
 Subcommand doctor_subcommand();
@@ -30,6 +30,6 @@ struct Given {
 };
 
 /// Ends this process as the application ends, unless --strict has something else to say.
-[[noreturn]] void watch_to_end(WatchOptions options, const Output& output);
+[[noreturn]] void watch_to_end(operations::WatchOptions options, const Output& output);
 
-}  // namespace whereran
+}  // namespace whereran::cli::inline commands

@@ -3,21 +3,21 @@
 #include "cli/commands/commands.hpp"
 #include "cli/console.hpp"
 
-namespace whereran {
+namespace whereran::cli::inline commands {
 namespace {
 
-Status run_compare(Given<CompareOptions>& given) {
+Status run_compare(Given<operations::CompareOptions>& given) {
   auto& [options, output, config] = given;
   output.require_writable_files({options.session.model, options.other.value_or("")});
   options.keeps_media = output.wants_html();
-  return output.deliver(unwrap(compare(options, cancellable_context())));
+  return output.deliver(unwrap(operations::compare(options, cancellable_context())));
 }
 
 }  // namespace
 
 Subcommand compare_subcommand() {
-  const auto given = std::make_shared<Given<CompareOptions>>();
-  CompareOptions& options = given->options;
+  const auto given = std::make_shared<Given<operations::CompareOptions>>();
+  operations::CompareOptions& options = given->options;
   const Flags own{
       required("MODEL", options.session.model, kModelHelp),
       flag("OTHER", " ", options.other,
@@ -28,7 +28,7 @@ Subcommand compare_subcommand() {
       flag("--save", "DIR", options.save, "Write the inputs and the reference's outputs as a test_data_set"),
       flag("--as", "image|audio", options.media,
            "Add metrics for images or audio, and write PNGs or WAVs to --save's folder, or to whereran-compare",
-           parse_name<Media>),
+           config::parse_name<Media>),
       flag("--sample-rate", "HZ", options.sample_rate, "For --as audio. Default: a Piper voice's own, or else 22050",
            whole_number(1000, 768'000)),
       tolerance_flag(options.session),
@@ -47,4 +47,4 @@ Subcommand compare_subcommand() {
           [given] { return run_compare(*given); }};
 }
 
-}  // namespace whereran
+}  // namespace whereran::cli::inline commands

@@ -3,22 +3,22 @@
 #include "cli/commands/commands.hpp"
 #include "cli/console.hpp"
 
-namespace whereran {
+namespace whereran::cli::inline commands {
 namespace {
 
-struct DoctorFlags : DoctorOptions {
+struct DoctorFlags : operations::DoctorOptions {
   std::optional<std::string> log;
 };
 
 Status run_doctor(Given<DoctorFlags>& given) {
   auto& [options, output, config] = given;
   output.require_writable_files({options.log.value_or("")});
-  if (!options.log) return output.deliver(unwrap(doctor(options, cancellable_context())));
+  if (!options.log) return output.deliver(unwrap(operations::doctor(options, cancellable_context())));
   const auto& [runtimes, preload, providers, libraries, timeout] = options.runtime;
   if (!runtimes.empty() || preload || !providers.empty() || !libraries.empty() || timeout)
     throw InputError("--log excludes --runtime, --provider, --provider-library, --preload and --timeout",
                      "a log is explained by its text alone");
-  return output.deliver(unwrap(diagnose_log(*options.log, options.allowances)));
+  return output.deliver(unwrap(operations::diagnose_log(*options.log, options.allowances)));
 }
 
 }  // namespace
@@ -40,4 +40,4 @@ Subcommand doctor_subcommand() {
           [given] { return run_doctor(*given); }};
 }
 
-}  // namespace whereran
+}  // namespace whereran::cli::inline commands

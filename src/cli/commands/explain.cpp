@@ -1,25 +1,26 @@
 #include "cli/commands/commands.hpp"
 #include "cli/console.hpp"
 
-namespace whereran {
+namespace whereran::cli::inline commands {
 namespace {
 
 Status run_explain(const std::string& code) {
-  const std::optional<size_t> width = style_of(kStdout).width;
+  const std::optional<size_t> width = style_of(os::kStdout).width;
   if (code.empty()) {
     constexpr size_t kColumn = 27;
     std::string list;
     for (const CodeRow& known : code_table()) {
       const std::string_view first_sentence =
           known.meaning.substr(0, std::min(known.meaning.find(". "), known.meaning.size() - 1));
-      list += fmt("{:{}}{}\n", known.name, kColumn, wrapped(first_sentence, kColumn, width));
+      list += fmt("{:{}}{}\n", known.name, kColumn, report::wrapped(first_sentence, kColumn, width));
     }
     print(list);
     return Status::Passed;
   }
   const CodeRow& known = row_of(require_code(code));
   const std::string remedy = fmt("What to do: {}", known.remedy);
-  print(fmt("{}\n\n{}\n\n{}\n", known.name, wrapped(known.meaning, 0, width), wrapped(remedy, 0, width)));
+  print(
+      fmt("{}\n\n{}\n\n{}\n", known.name, report::wrapped(known.meaning, 0, width), report::wrapped(remedy, 0, width)));
   return Status::Passed;
 }
 
@@ -34,4 +35,4 @@ Subcommand explain_subcommand() {
           [code] { return run_explain(*code); }};
 }
 
-}  // namespace whereran
+}  // namespace whereran::cli::inline commands

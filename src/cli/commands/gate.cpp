@@ -5,10 +5,10 @@
 #include "os/own_process.hpp"
 #include "watch/metrics/server.hpp"
 
-namespace whereran {
+namespace whereran::cli::inline commands {
 namespace {
 
-struct GateFlags : GateOptions {
+struct GateFlags : operations::GateOptions {
   Strings command;
   bool watches = false;
   std::string metrics;
@@ -18,8 +18,10 @@ struct GateFlags : GateOptions {
 /// Kubernetes mounts the file, so it is written in place. It keeps 4,096 bytes.
 void write_termination_log(const std::optional<std::string>& path, const std::string& text) {
   const std::string kept = text.size() <= 4096 ? text : text.substr(0, text.rfind('\n', 4095) + 1);
-  if (!write_in_place(path.value_or("/dev/termination-log"), kept, path ? IfAbsent::Create : IfAbsent::Fail) && path)
-    print_error({fmt("--termination-log: cannot write {}: {}", *path, system_error_text())});
+  if (!os::write_in_place(path.value_or("/dev/termination-log"), kept,
+                          path ? os::IfAbsent::Create : os::IfAbsent::Fail) &&
+      path)
+    print_error({fmt("--termination-log: cannot write {}: {}", *path, os::system_error_text())});
 }
 
 /// If it admits and there is a command, it does not return.
@@ -27,42 +29,44 @@ Status pass_gate(const GateFlags& flags, const Output& output) {
   const Strings& command = flags.command;
   if (flags.watches && command.empty())
     throw InputError("--watch needs a command", "try `whereran gate --watch -- python app.py`");
-  if (!flags.metrics.empty()) parse_address(flags.metrics);
+  if (!flags.metrics.empty()) watch::parse_address(flags.metrics);
   if (!flags.metrics.empty() && !flags.watches) throw InputError("--metrics needs --watch");
-  if (!command.empty() && !find_program(command[0]))
+  if (!command.empty() && !os::find_program(command[0]))
     throw InputError(fmt("cannot run {}: it is not a program, or not on PATH", command[0]),
                      "give the service's command. The models come from the config, which `whereran lock MODEL` writes");
   output.require_writable_files({flags.config});
-  auto [report, request] = unwrap(gate(flags, cancellable_context()));
-  if (report.status != Status::Passed) write_termination_log(flags.termination_log, render_terminal(report, {}));
-  const Status status = output.deliver(std::exchange(report, {}), output.json && command.empty() ? kStdout : kStderr);
+  auto [report, request] = unwrap(operations::gate(flags, cancellable_context()));
+  if (report.status != Status::Passed)
+    write_termination_log(flags.termination_log, report::render_terminal(report, {}));
+  const Status status =
+      output.deliver(std::exchange(report, {}), output.json && command.empty() ? os::kStdout : os::kStderr);
   if (status != Status::Passed || command.empty()) return status;
-  restore_signals();
-  end_if_signalled();
+  os::restore_signals();
+  os::end_if_signalled();
   if (flags.watches) {
     std::tie(request.command, request.metrics_address) = std::tie(command, flags.metrics);
-    ignore_write_signals();
+    os::ignore_write_signals();
     watch_to_end({std::move(request)}, {.json = output.json, .verbose = output.verbose});
   }
-  execute(command);
-  throw InputError(fmt("cannot run {}: {}", command[0], system_error_text()));
+  os::execute(command);
+  throw InputError(fmt("cannot run {}: {}", command[0], os::system_error_text()));
 }
 
 Status run_gate(const Given<GateFlags>& given) {
   try {
     return pass_gate(given.options, given.output);
   } catch (const std::exception&) {
-    const Error error = current_error().spelled(flag_for_option);
+    const Error error = operations::current_error().spelled(flag_for_option);
     if (error.kind != ErrorKind::Cancelled)
       write_termination_log(given.options.termination_log, fmt("REFUSED  {}\n", printable(error.message)));
     throw;
   }
 }
 
-Status run_lock(Given<LockOptions>& given) {
+Status run_lock(Given<operations::LockOptions>& given) {
   auto& [options, output, config] = given;
   output.require_writable_files(options.models);
-  const auto [report, wrote_config] = unwrap(lock(options, cancellable_context()));
+  const auto [report, wrote_config] = unwrap(operations::lock(options, cancellable_context()));
   const Status status = output.deliver(report);
   if (wrote_config && !output.json) print(fmt("\nWrote {}, where budgets can be added.\n", printable(options.config)));
   return status;
@@ -71,8 +75,8 @@ Status run_lock(Given<LockOptions>& given) {
 }  // namespace
 
 Subcommand lock_subcommand() {
-  const auto given = std::make_shared<Given<LockOptions>>();
-  LockOptions& options = given->options;
+  const auto given = std::make_shared<Given<operations::LockOptions>>();
+  operations::LockOptions& options = given->options;
   const Flags own{flag("MODEL", "...", options.models, "For a new config: .onnx or .ort files, or folders of them"),
                   flag("--config", "FILE", options.config, "Default: whereran.toml"), prebuilt_flag(options.session),
                   tolerance_flag(options.session)};
@@ -108,4 +112,4 @@ config) or 3 (could not find out).)",
           [given] { return run_gate(*given); }};
 }
 
-}  // namespace whereran
+}  // namespace whereran::cli::inline commands

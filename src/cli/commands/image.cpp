@@ -3,28 +3,28 @@
 #include "cli/commands/commands.hpp"
 #include "cli/console.hpp"
 
-namespace whereran {
+namespace whereran::cli::inline commands {
 namespace {
 
-Status run_image(Given<ImageOptions>& given) {
+Status run_image(Given<operations::ImageOptions>& given) {
   auto& [options, output, config] = given;
   output.require_writable_files({options.target});
-  return output.deliver(unwrap(audit_container(options, cancellable_context())));
+  return output.deliver(unwrap(operations::audit_container(options, cancellable_context())));
 }
 
 }  // namespace
 
 Subcommand image_subcommand() {
-  const auto given = std::make_shared<Given<ImageOptions>>();
-  ImageOptions& options = given->options;
+  const auto given = std::make_shared<Given<operations::ImageOptions>>();
+  operations::ImageOptions& options = given->options;
   const Flags own{
       required("TARGET", options.target,
                "A `docker save` or OCI archive, an OCI layout, a root folder, an image's name, or a Compose or "
                "Kubernetes file"),
       flag("--driver", "VERSION", options.driver, "The NVIDIA driver of the host that the image will run on"),
-      flag("--sm", "N", options.sm, "The compute capability of that host's GPU", parse_sm),
+      flag("--sm", "N", options.sm, "The compute capability of that host's GPU", config::parse_sm),
       flag("--provider", "NAME", options.runtime.providers,
-           "Default: the first GPU provider that the image's runtime ships", parse_provider),
+           "Default: the first GPU provider that the image's runtime ships", config::parse_provider),
       preload_flag(options.runtime),
       flag("--env", "NAME=VALUE", options.env, "An environment variable that is set as the container starts"),
       flag("--platform", "OS/ARCH", options.platform,
@@ -42,4 +42,4 @@ Subcommand image_subcommand() {
           [given] { return run_image(*given); }};
 }
 
-}  // namespace whereran
+}  // namespace whereran::cli::inline commands

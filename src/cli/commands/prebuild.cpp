@@ -5,31 +5,31 @@
 #include "config/config.hpp"
 #include "config/manifest.hpp"
 
-namespace whereran {
+namespace whereran::cli::inline commands {
 namespace {
 
-struct PrebuildFlags : PrebuildOptions {
+struct PrebuildFlags : operations::PrebuildOptions {
   bool verifies = false;
 };
 
 Status run_prebuild(Given<PrebuildFlags>& given) {
   auto& [options, output, config] = given;
-  SessionOptions& session = options.session;
+  config::SessionOptions& session = options.session;
   // `prebuild --verify DIR` names the build where a model would be.
   const bool names_build =
-      is_folder(session.model) && (!config || !find_paths(session.model, fmt("*/{}", kManifestFile)).empty() ||
-                                   exists(manifest_path(session.model)));
+      os::is_folder(session.model) && (!config || !os::find_paths(session.model, fmt("*/{}", kManifestFile)).empty() ||
+                                       os::exists(config::manifest_path(session.model)));
   if (options.verifies && !session.prebuilt && names_build) session.prebuilt = std::exchange(session.model, "");
-  if (config) fill_from_config(*config, session, options.allowances);
+  if (config) config::fill_from_config(*config, session, options.allowances);
   options.has_config = config.has_value();
   output.require_writable_files({session.model});
-  if (!options.verifies) return output.deliver(unwrap(prebuild(options, cancellable_context())));
-  if (!session.prebuilt && !session.model.empty() && !exists(session.model))
+  if (!options.verifies) return output.deliver(unwrap(operations::prebuild(options, cancellable_context())));
+  if (!session.prebuilt && !session.model.empty() && !os::exists(session.model))
     throw InputError(fmt("{} does not exist", session.model), "give the folder that prebuild wrote");
   if (!options.least.empty() || !options.most.empty())
     throw InputError("--verify runs one set of shapes, so it takes no range",
                      "give each end in turn with --shape or --dim");
-  return output.deliver(unwrap(verify_build(session, options.allowances, cancellable_context())));
+  return output.deliver(unwrap(operations::verify_build(session, options.allowances, cancellable_context())));
 }
 
 }  // namespace
@@ -42,7 +42,7 @@ Subcommand prebuild_subcommand() {
       flag("--out", "DIR", options.session.prebuilt, "The folder to write, which is replaced in one step"),
       flag("--kind", "KIND", options.kind,
            "cache, ep-context, optimised or portable. Default: the first that works for the provider",
-           parse_name<Artifact>),
+           config::parse_name<Artifact>),
       toggle("--verify", options.verifies,
              "Build nothing. Check that the folder is up to date, and loads without compiling"),
       shape_flag("--min-shape", options.least.shapes, "The smallest shape that you serve. --shape gives the usual one"),
@@ -63,4 +63,4 @@ Subcommand prebuild_subcommand() {
           [given] { return run_prebuild(*given); }};
 }
 
-}  // namespace whereran
+}  // namespace whereran::cli::inline commands

@@ -2,31 +2,31 @@
 
 #include "cli/commands/commands.hpp"
 
-namespace whereran {
+namespace whereran::cli::inline commands {
 namespace {
 
 /// 0.25 from 25 or 25%.
 double parse_percent(std::string_view label, std::string_view text) {
-  return parse_number(label, text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0)), 0, 100'000) / 100;
+  return config::parse_number(label, text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0)), 0, 100'000) / 100;
 }
 
-Status run_report(Given<ReportOptions>& given) {
+Status run_report(Given<operations::ReportOptions>& given) {
   auto& [options, output, config] = given;
   output.require_writable_files();
-  return output.deliver(unwrap(load_report(options)));
+  return output.deliver(unwrap(operations::load_report(options)));
 }
 
-Status run_diff(Given<DiffOptions>& given) {
+Status run_diff(Given<operations::DiffOptions>& given) {
   auto& [options, output, config] = given;
   output.require_writable_files({options.before, options.after});
-  return output.deliver(unwrap(diff(options)));
+  return output.deliver(unwrap(operations::diff(options)));
 }
 
 }  // namespace
 
 Subcommand report_subcommand() {
-  const auto given = std::make_shared<Given<ReportOptions>>();
-  ReportOptions& options = given->options;
+  const auto given = std::make_shared<Given<operations::ReportOptions>>();
+  operations::ReportOptions& options = given->options;
   const Flags own{required("FILE", options.path, "A JSON report"),
                   toggle("--rejudge", options.rejudge, "Run this release's rules on the saved evidence"),
                   threshold_flag(options.allowances)};
@@ -41,8 +41,8 @@ Subcommand report_subcommand() {
 }
 
 Subcommand diff_subcommand() {
-  const auto given = std::make_shared<Given<DiffOptions>>();
-  DiffOptions& options = given->options;
+  const auto given = std::make_shared<Given<operations::DiffOptions>>();
+  operations::DiffOptions& options = given->options;
   const Flags own{required("A", options.before, "The earlier JSON report"),
                   required("B", options.after, "The later one"),
                   toggle("--fail-on-regression", options.policy.fails,
@@ -57,4 +57,4 @@ Subcommand diff_subcommand() {
       [given] { return run_diff(*given); }};
 }
 
-}  // namespace whereran
+}  // namespace whereran::cli::inline commands

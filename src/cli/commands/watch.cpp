@@ -2,7 +2,7 @@
 #include "cli/console.hpp"
 #include "os/own_process.hpp"
 
-namespace whereran {
+namespace whereran::cli::inline commands {
 namespace {
 
 std::string trace_name(std::string_view label, const std::string& path) {
@@ -10,42 +10,42 @@ std::string trace_name(std::string_view label, const std::string& path) {
   throw InputError(fmt("{}: the name \"{}\" does not end in .json", label, path), "try --trace trace.json");
 }
 
-Status run_watch(Given<WatchOptions>& given) {
+Status run_watch(Given<operations::WatchOptions>& given) {
   auto& [options, output, config] = given;
   output.require_writable_files();
   for (const auto& path : output.files) {
-    if (absolute_path(path) == absolute_path(options.request.trace_path))
+    if (os::absolute_path(path) == os::absolute_path(options.request.trace_path))
       throw InputError(fmt("--trace and --output both name {}", path));
   }
   watch_to_end(options, output);
 }
 
 /// For python/whereran, which is the parent process.
-Status run_inspect(Given<InspectOptions>& given) {
+Status run_inspect(Given<operations::InspectOptions>& given) {
   auto& [options, output, config] = given;
-  options.pid = parent_pid();
-  return output.deliver(unwrap(inspect(options, console_context())));
+  options.pid = os::parent_pid();
+  return output.deliver(unwrap(operations::inspect(options, console_context())));
 }
 
 }  // namespace
 
-void watch_to_end(WatchOptions options, const Output& output) {
-  WatchRequest& request = options.request;
+void watch_to_end(operations::WatchOptions options, const Output& output) {
+  watch::WatchRequest& request = options.request;
   request.samples_gpus = output.wants_html();
-  request.on_news = [&](const Report& news) {
-    print_to_stderr(output.json ? "" : render_news(news, style_of(kStderr)));
+  request.on_news = [&](const rules::Report& news) {
+    print_to_stderr(output.json ? "" : report::render_news(news, style_of(os::kStderr)));
   };
   request.on_remark = [](const std::string& text) { print_to_stderr(fmt("whereran: {}\n", printable(text))); };
-  Context context = console_context();
+  os::Context context = console_context();
   // The application may have left a line unfinished.
   context.on_progress = [show = context.on_progress](const std::string& text) {
-    if (!text.empty() && is_smart_terminal(kStderr)) print_to_stderr("\n");
+    if (!text.empty() && is_smart_terminal(os::kStderr)) print_to_stderr("\n");
     show(text);
   };
-  auto [report, exit, trace_error] = unwrap(watch_command(std::move(options), context));
+  auto [report, exit, trace_error] = unwrap(operations::watch_command(std::move(options), context));
   bool is_delivered = trace_error.empty();
   try {
-    std::ignore = output.deliver(report, kStderr);
+    std::ignore = output.deliver(report, os::kStderr);
   } catch (const InputError& error) {
     print_error(error.error());
     is_delivered = false;
@@ -53,13 +53,13 @@ void watch_to_end(WatchOptions options, const Output& output) {
   if (!trace_error.empty()) print_error({trace_error});
   if (report.policy.is_strict && report.status != Status::Passed) exit = {static_cast<int>(report.status)};
   if (!is_delivered && exit.number == 0) exit = {static_cast<int>(Status::BadInput)};
-  end_as(exit);
+  os::end_as(exit);
 }
 
 Subcommand watch_subcommand() {
-  const auto given = std::make_shared<Given<WatchOptions>>();
-  WatchOptions& options = given->options;
-  WatchRequest& request = options.request;
+  const auto given = std::make_shared<Given<operations::WatchOptions>>();
+  operations::WatchOptions& options = given->options;
+  watch::WatchRequest& request = options.request;
   const Flags own{program_flag(request.command, "The application, with its arguments"),
                   toggle("--strict", request.policy.is_strict,
                          "Stop the application at the first session that has an error finding"),
@@ -83,8 +83,8 @@ The report goes to stderr. The exit status is the application's, unless --strict
 }
 
 Subcommand inspect_subcommand() {
-  const auto given = std::make_shared<Given<InspectOptions>>();
-  InspectOptions& options = given->options;
+  const auto given = std::make_shared<Given<operations::InspectOptions>>();
+  operations::InspectOptions& options = given->options;
   const Flags own{required("FOLDER", options.folder, ""), threshold_flag(options.allowances),
                   timeout_flag(options.timeout_seconds)};
   return {"internal-inspect", "", "", {own, given->output.flags(options.allowances)}, [given] {
@@ -92,4 +92,4 @@ Subcommand inspect_subcommand() {
           }};
 }
 
-}  // namespace whereran
+}  // namespace whereran::cli::inline commands

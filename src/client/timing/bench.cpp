@@ -1,19 +1,18 @@
 #include "client/timing/bench.hpp"
 
-#include "catalog/providers.hpp"
 #include "client/timing/timed_load.hpp"
 #include "measure/statistics/statistics.hpp"
 #include "os/clock.hpp"
 
-namespace whereran {
+namespace whereran::client::inline timing {
 namespace {
 
 /// For a measurement beside the timed runs: up to 15 rounds in 3 seconds, and 3 unless they are very slow.
-bool has_time(int round, const Stopwatch& time) {
+bool has_time(int round, const os::Stopwatch& time) {
   return round < 15 && time.milliseconds() < (round < 3 ? 30'000 : 3000);
 }
 
-std::vector<double> milliseconds_of(const BurstResult& runs) {
+std::vector<double> milliseconds_of(const measure::BurstResult& runs) {
   std::vector<double> times;
   for (const uint64_t nanoseconds : runs.nanoseconds) times.push_back(static_cast<double>(nanoseconds) / 1e6);
   return times;
@@ -37,20 +36,22 @@ void split_copies(TimedSubject& subject, size_t index) {
   };
   if (std::ranges::none_of(part.seen.attempts, is_accelerator)) return;
   std::array<std::vector<double>, 2> medians;
-  const Stopwatch time;
+  const os::Stopwatch time;
   for (int round = 0; has_time(round, time); ++round) {
     for (const size_t side : {0, 1}) {
-      const auto reply = subject.process().ask(
-          {side == 0 ? Action::RunOnDevice : Action::RunFirstShapes, index, {.milliseconds = 10, .lead_in = 1}});
+      const auto reply =
+          subject.process().ask({side == 0 ? protocol::Action::RunOnDevice : protocol::Action::RunFirstShapes,
+                                 index,
+                                 {.milliseconds = 10, .lead_in = 1}});
       if (reply && !reply->is_done) bench.unavailable["copies"] = reply->refusal;
       if (!reply || !reply->is_done) return;
-      medians.at(side).push_back(percentile(milliseconds_of(reply->runs), 50));
+      medians.at(side).push_back(measure::percentile(milliseconds_of(reply->runs), 50));
     }
   }
   std::vector<double> shares;
   for (size_t i = 0; i < medians[0].size(); ++i) shares.push_back(std::min(medians[0][i] / medians[1][i], 1.0));
-  const double whole = percentile(medians[1], 50);
-  const double compute = whole * percentile(shares, 50);
+  const double whole = measure::percentile(medians[1], 50);
+  const double compute = whole * measure::percentile(shares, 50);
   bench.split = {whole, compute, whole - compute, part.loaded.copied_bytes};
 }
 
@@ -59,10 +60,10 @@ std::optional<PassTime> time_pass(TimedSubject& subject) {
   const size_t count = subject.parts.size();
   std::vector<std::vector<double>> losses(count);
   std::vector<std::vector<double>> settled(count);
-  const Stopwatch time;
+  const os::Stopwatch time;
   for (int round = 0; has_time(round, time); ++round) {
     for (size_t i = 0; i < count; ++i) {
-      const auto reply = subject.process().ask({Action::RunFirstShapes, i, {.runs = 2}});
+      const auto reply = subject.process().ask({protocol::Action::RunFirstShapes, i, {.runs = 2}});
       if (!reply) return std::nullopt;
       const std::vector<double> times = milliseconds_of(reply->runs);
       losses[i].push_back(count > 1 ? times.at(0) - times.at(1) : 0);
@@ -72,13 +73,13 @@ std::optional<PassTime> time_pass(TimedSubject& subject) {
   PassTime pass;
   for (size_t i = 0; i < count; ++i) {
     const Bench& bench = *subject.parts[i].bench;
-    double run_ms = percentile(settled[i], 50);
+    double run_ms = measure::percentile(settled[i], 50);
     for (const Level& level : bench.levels) {
       if (level.concurrency == 1 && !level.rate)
         run_ms = (level.by_shape.empty() ? level.latency : level.by_shape[0].latency).p50_ms.value;
     }
     pass.loading_ms += bench.cold_start.total_ms;
-    pass.switching_ms += std::max(0.0, percentile(losses[i], 50));
+    pass.switching_ms += std::max(0.0, measure::percentile(losses[i], 50));
     pass.total_ms += pass.run_ms.emplace_back(run_ms) * subject.parts[i].model.runs_in_a_pass;
   }
   pass.total_ms += pass.switching_ms;
@@ -97,10 +98,10 @@ std::vector<Level> loads_of(const BenchPlan& plan) {
 }  // namespace
 
 Evidence run_benches(const std::vector<Subject>& asked, const BenchPlan& plan, const Evidence& checked,
-                     const Context& context) {
+                     const os::Context& context) {
   std::string stage;
   std::string status;
-  const Stopwatch time;
+  const os::Stopwatch time;
   const auto show = [&] {
     context.on_progress(
         fmt("{}{}{} ({:.0f} s)", stage, status.empty() ? "" : ": ", status, time.milliseconds() / 1000));
@@ -150,4 +151,4 @@ Evidence run_benches(const std::vector<Subject>& asked, const BenchPlan& plan, c
   return evidence;
 }
 
-}  // namespace whereran
+}  // namespace whereran::client::inline timing

@@ -2,7 +2,7 @@
 
 #include "client/timing/timed_subject.hpp"
 
-namespace whereran {
+namespace whereran::client::inline timing {
 
 struct BenchPlan {
   std::vector<int> concurrencies{1};
@@ -19,6 +19,6 @@ struct BenchPlan {
 /// Times the subjects side by side, and returns the evidence with the figures. Throws InputError if a set of shapes
 /// does not fit its model.
 Evidence run_benches(const std::vector<Subject>& asked, const BenchPlan& plan, const Evidence& checked,
-                     const Context& context);
+                     const os::Context& context);
 
-}  // namespace whereran
+}  // namespace whereran::client::inline timing

@@ -5,7 +5,7 @@
 #include "measure/statistics/statistics.hpp"
 #include "os/clock.hpp"
 
-namespace whereran {
+namespace whereran::client::inline timing {
 namespace {
 
 /// Slow runs come in bunches, so no shorter stretch can refuse a model.
@@ -52,7 +52,7 @@ std::optional<LatencyTrial> try_latency(TimedSubject& subject, const std::vector
   const auto count = static_cast<uint64_t>(std::clamp(kBurstMs / std::max(typical_ms, 1e-6), 1.0, 1000.0));
   LatencyTrial trial;
   std::vector<double> times;
-  for (const Stopwatch time;
+  for (const os::Stopwatch time;
        trial.decision == Decision::Open && (time.milliseconds() < kLongestTrialMs || trial.runs < kMostSlowRuns);) {
     std::vector<double> passes(count);
     for (const size_t place : places) {
@@ -65,10 +65,10 @@ std::optional<LatencyTrial> try_latency(TimedSubject& subject, const std::vector
     trial.runs += count;
     trial.slow_runs +=
         static_cast<uint64_t>(std::ranges::count_if(passes, [&](double pass) { return pass > budget_ms; }));
-    trial.decision = decide_p95(trial.runs, trial.slow_runs);
+    trial.decision = measure::decide_p95(trial.runs, trial.slow_runs);
     if (trial.decision == Decision::Over && time.milliseconds() < kShortestRefusalMs) trial.decision = Decision::Open;
   }
-  trial.p95_ms = percentile(std::move(times), 95);
+  trial.p95_ms = measure::percentile(std::move(times), 95);
   return trial;
 }
 
@@ -92,7 +92,7 @@ std::optional<double> speedup_of(const Candidate& candidate, const std::vector<S
 
 }  // namespace
 
-Evidence try_budgets(const Evidence& checked, const Context& context) {
+Evidence try_budgets(const Evidence& checked, const os::Context& context) {
   Evidence evidence = checked;
   GateEvidence& gate = evidence.gate.value();
   const auto any_wants = [&](Wanted is_wanted) {
@@ -140,4 +140,4 @@ Evidence try_budgets(const Evidence& checked, const Context& context) {
   return evidence;
 }
 
-}  // namespace whereran
+}  // namespace whereran::client::inline timing

@@ -1,16 +1,17 @@
 #include "client/timing/scheduler.hpp"
 
 #include <numeric>
-#include <random>
 
 #include "measure/statistics/statistics.hpp"
 
-namespace whereran {
+namespace whereran::client::inline timing {
 
-std::optional<BurstResult> Scheduler::run(SessionProcess& process, size_t part, const Burst& burst) {
+std::optional<measure::BurstResult> Scheduler::run(SessionProcess& process, size_t part, const measure::Burst& burst) {
   if (last_ != nullptr && last_ != &process) last_->pause();
   last_ = &process;
-  return process.ask({.part = part, .burst = burst}).transform([](Reply reply) { return std::move(reply.runs); });
+  return process.ask({.part = part, .burst = burst}).transform([](protocol::Reply reply) {
+    return std::move(reply.runs);
+  });
 }
 
 double Scheduler::warm_up(SessionProcess& process, size_t part, size_t shapes, Level& level) {
@@ -24,9 +25,10 @@ double Scheduler::warm_up(SessionProcess& process, size_t part, size_t shapes, L
       (i % shapes == 0 ? cycles.emplace_back() : cycles.back()) += static_cast<double>(runs->nanoseconds[i]) / 1e6;
     spent += runs->wall_ms;
     level.discarded_runs += runs->nanoseconds.size();
-    level.warm_up_runs = warm_up_length(cycles).transform([&](size_t count) { return count * shapes; });
+    level.warm_up_runs = measure::warm_up_length(cycles).transform([&](size_t count) { return count * shapes; });
   }
-  return percentile({cycles.begin() + (std::ssize(cycles) / 2), cycles.end()}, 50) / static_cast<double>(shapes);
+  return measure::percentile({cycles.begin() + (std::ssize(cycles) / 2), cycles.end()}, 50) /
+         static_cast<double>(shapes);
 }
 
 void Scheduler::take_turns(size_t count, const std::function<bool(size_t round)>& is_over,
@@ -41,4 +43,4 @@ void Scheduler::take_turns(size_t count, const std::function<bool(size_t round)>
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::client::inline timing

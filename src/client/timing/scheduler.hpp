@@ -3,7 +3,7 @@
 #include "client/session_process.hpp"
 #include "measure/load.hpp"
 
-namespace whereran {
+namespace whereran::client::inline timing {
 
 /// Gives session processes turns, so that what happens to the machine happens to them all. Only the one whose turn it
 /// is gets the cores. The processes must outlive this, and are left paused.
@@ -16,7 +16,7 @@ class Scheduler {
   }
 
   /// One turn. Nothing if the process has failed.
-  std::optional<BurstResult> run(SessionProcess& process, size_t part, const Burst& burst);
+  std::optional<measure::BurstResult> run(SessionProcess& process, size_t part, const measure::Burst& burst);
 
   /// Runs until the times settle, and notes in `level` how long that took. Returns the usual run's milliseconds; 0 if
   /// one failed.
@@ -31,4 +31,4 @@ class Scheduler {
   SessionProcess* last_ = nullptr;
 };
 
-}  // namespace whereran
+}  // namespace whereran::client::inline timing

@@ -5,7 +5,7 @@
 #include "os/own_process.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::client::inline timing {
 namespace {
 
 /// Of each model's own running, under each load.
@@ -29,11 +29,11 @@ TimedLoad::TimedLoad(std::deque<TimedSubject>& subjects, const BenchPlan& plan, 
     : subjects_(subjects), plan_(plan), load_(std::move(load)), status_(status), next_look_ms_(kShortestMs) {
   for (TimedSubject& subject : subjects) {
     for (size_t part = 0; subject.is_alive() && part < subject.parts.size(); ++part)
-      lanes_.push_back({&subject, part, Series(subject.parts[part].loaded.shape_sets), load_});
+      lanes_.push_back({&subject, part, measure::Series(subject.parts[part].loaded.shape_sets), load_});
   }
 }
 
-std::optional<BurstResult> TimedLoad::ask(Lane& lane, Burst burst) {
+std::optional<measure::BurstResult> TimedLoad::ask(Lane& lane, measure::Burst burst) {
   burst.concurrency = load_.concurrency;
   return scheduler_.run(lane.subject->process(), lane.part, burst);
 }
@@ -75,7 +75,7 @@ void TimedLoad::take_turns() {
   Scheduler::take_turns(lanes_.size(), is_done, [&](size_t index, size_t round) {
     Lane& lane = lanes_[index];
     status_ = counted(lane.series.runs(), "run") + (plan_.runs ? " of " + count_text(*plan_.runs) : "");
-    Burst burst{.milliseconds = turn_ms};
+    measure::Burst burst{.milliseconds = turn_ms};
     if (load_.concurrency > 1 || lane.typical_ms < kSlowRunMs) burst.lead_in = static_cast<uint64_t>(load_.concurrency);
     if (plan_.runs) {
       const uint64_t shapes = lane.own().loaded.shape_sets.size();
@@ -90,13 +90,13 @@ void TimedLoad::open_loop(Lane& lane) {
   constexpr double kEnoughArrivals = 1000;
   const double usual_ms = std::clamp(1000 * kEnoughArrivals / *load_.rate, kSteadyMs, kLongestMs);
   status_ = "serving arrivals";
-  const double start = monotonic_ms();
+  const double start = os::monotonic_ms();
   const auto runs = ask(lane, {.runs = plan_.runs.value_or(0),
                                .milliseconds = plan_.seconds ? *plan_.seconds * 1000 : usual_ms,
                                .rate = load_.rate,
                                .seed = plan_.seed});
   if (runs) lane.series.add(*runs);
-  lane.steady = {start + (kSteadyMs / 2), monotonic_ms()};
+  lane.steady = {start + (kSteadyMs / 2), os::monotonic_ms()};
 }
 
 /// Turns have pauses between them, so a GPU is read over a stretch of its own.
@@ -109,14 +109,14 @@ void TimedLoad::hold_steady(Lane& lane) {
       std::ranges::none_of(seen.attempts, accelerates))
     return;
   status_ = "reading the GPU";
-  const double start = monotonic_ms();
-  if (ask(lane, {.milliseconds = kSteadyMs})) lane.steady = {start + (kSteadyMs / 2), monotonic_ms()};
+  const double start = os::monotonic_ms();
+  if (ask(lane, {.milliseconds = kSteadyMs})) lane.steady = {start + (kSteadyMs / 2), os::monotonic_ms()};
 }
 
 void TimedLoad::run() {
-  std::vector<int> pids{own_pid()};
+  std::vector<int> pids{os::own_pid()};
   for (const Lane& lane : lanes_) add_unique(pids, lane.subject->process().pid());
-  const CpuTimes before = read_cpu_times(pids);
+  const host::CpuTimes before = host::read_cpu_times(pids);
   for (Lane& lane : lanes_) {
     status_ = "warming up";
     lane.typical_ms =
@@ -124,18 +124,18 @@ void TimedLoad::run() {
     if (load_.rate) open_loop(lane);
   }
   if (!load_.rate) take_turns();
-  const CpuTimes after = read_cpu_times(pids);
+  const host::CpuTimes after = host::read_cpu_times(pids);
   for (Lane& lane : lanes_) {
     if (lane.series.runs() == 0) continue;
     if (!load_.rate) hold_steady(lane);
     lane.series.summarise(lane.level);
-    note_contention(before, after, lane.level);
-    if (lane.steady) lane.level.gpus = summarise_gpus(lane.subject->process().gpu_looks(), *lane.steady);
+    host::note_contention(before, after, lane.level);
+    if (lane.steady) lane.level.gpus = measure::summarise_gpus(lane.subject->process().gpu_looks(), *lane.steady);
     const auto first = std::ranges::find_if(lanes_, [&](const Lane& other) {
       return other.subject == &subjects_.front() && other.own().model.name == lane.own().model.name;
     });
     if (!load_.rate && first != lanes_.end() && &*first != &lane)
-      lane.level.ratio = estimate_ratio(lane.series.typical_ms(), first->series.typical_ms());
+      lane.level.ratio = measure::estimate_ratio(lane.series.typical_ms(), first->series.typical_ms());
     lane.own().bench->levels.push_back(lane.level);
   }
 }
@@ -155,7 +155,7 @@ std::vector<double> TimedLoad::pass_times(const TimedSubject& subject) const {
 std::optional<Estimate> TimedLoad::pass_ratio(const TimedSubject& subject) const {
   const TimedSubject& first = subjects_.front();
   if (load_.rate || &subject == &first || !first.pipeline) return std::nullopt;
-  return estimate_ratio(pass_times(subject), pass_times(first));
+  return measure::estimate_ratio(pass_times(subject), pass_times(first));
 }
 
-}  // namespace whereran
+}  // namespace whereran::client::inline timing

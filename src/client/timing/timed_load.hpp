@@ -7,7 +7,7 @@
 #include "measure/statistics/gpu_use.hpp"
 #include "measure/statistics/series.hpp"
 
-namespace whereran {
+namespace whereran::client::inline timing {
 
 /// Every part of every subject under one load, in turns.
 class TimedLoad {
@@ -25,15 +25,15 @@ class TimedLoad {
   struct Lane {
     TimedSubject* subject;
     size_t part;
-    Series series;
+    measure::Series series;
     Level level;
     double typical_ms = 0;
-    std::optional<Window> steady;
+    std::optional<measure::Window> steady;
 
     [[nodiscard]] TimedSubject::Part& own() const { return subject->parts[part]; }
   };
 
-  std::optional<BurstResult> ask(Lane& lane, Burst burst);
+  std::optional<measure::BurstResult> ask(Lane& lane, measure::Burst burst);
   void take_turns();
   [[nodiscard]] bool is_over(size_t rounds);
   void open_loop(Lane& lane);
@@ -50,4 +50,4 @@ class TimedLoad {
   double next_look_ms_ = 0;
 };
 
-}  // namespace whereran
+}  // namespace whereran::client::inline timing

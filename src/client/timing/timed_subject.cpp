@@ -3,7 +3,7 @@
 #include "measure/statistics/statistics.hpp"
 #include "os/application.hpp"
 
-namespace whereran {
+namespace whereran::client::inline timing {
 namespace {
 
 Strings loaded_ids(const Observations& seen) {
@@ -32,15 +32,15 @@ ColdStart median_start(const TimedSubject::Part& part) {
        {&ColdStart::runtime_ms, &ColdStart::session_ms, &ColdStart::first_run_ms, &ColdStart::total_ms}) {
     std::vector<double> times;
     for (const ColdStart& start : starts) times.push_back(start.*field);
-    median.*field = percentile(times, 50);
+    median.*field = measure::percentile(times, 50);
   }
   return median;
 }
 
 }  // namespace
 
-TimedSubject::TimedSubject(const Subject& subject, const std::vector<SessionEvidence>& checked, const Context& context,
-                           std::function<void()> on_life)
+TimedSubject::TimedSubject(const Subject& subject, const std::vector<SessionEvidence>& checked,
+                           const os::Context& context, std::function<void()> on_life)
     : context_(context), on_life_(std::move(on_life)) {
   for (const TimedModel& model : subject.models) {
     const SessionEvidence& session = checked.at(model.session);
@@ -55,8 +55,10 @@ void TimedSubject::start() {
   process_ = std::make_unique<SessionProcess>(parts[0].checked->request, Loaded::AsApplication, context_, on_life_);
   for (size_t i = 0; i < parts.size(); ++i) {
     Part& part = parts[i];
-    const auto reply = process_->ask(
-        {.action = Action::Load, .part = i, .request = part.checked->request, .more_shapes = part.model.more_shapes});
+    const auto reply = process_->ask({.action = protocol::Action::Load,
+                                      .part = i,
+                                      .request = part.checked->request,
+                                      .more_shapes = part.model.more_shapes});
     if (!reply) return;
     part.loaded = *reply;
     part.seen = process_->observations();
@@ -73,7 +75,7 @@ void TimedSubject::start_for_timing() {
 
 void TimedSubject::describe() {
   for (size_t i = 0; is_alive() && i < parts.size(); ++i) {
-    const auto reply = process_->ask({.action = Action::Describe, .part = i});
+    const auto reply = process_->ask({.action = protocol::Action::Describe, .part = i});
     if (!reply) break;
     Bench& bench = *parts[i].bench;
     std::tie(bench.arena, bench.peak_rss_bytes) = std::tie(reply->arena, reply->peak_rss_bytes);
@@ -105,11 +107,11 @@ std::vector<SessionEvidence> TimedSubject::added_to(std::vector<SessionEvidence>
   SessionEvidence& session = sessions.at(parts.at(failure->order.part).model.session);
   if (failure->ending) session.ending = *failure->ending;
   if (failure->ending) return sessions;
-  if (failure->order.action == Action::Load) adopt_providers(failure->seen, session);
+  if (failure->order.action == protocol::Action::Load) adopt_providers(failure->seen, session);
   std::tie(session.seen.load_error, session.seen.run_failure) =
       std::tie(failure->seen.load_error, failure->seen.run_failure);
   if (failure->seen.run_failure) session.seen.inputs = failure->seen.inputs;
   return sessions;
 }
 
-}  // namespace whereran
+}  // namespace whereran::client::inline timing

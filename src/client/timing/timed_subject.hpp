@@ -1,8 +1,9 @@
 #pragma once
 
 #include "client/session_process.hpp"
+#include "model/edit/changed_model.hpp"
 
-namespace whereran {
+namespace whereran::client::inline timing {
 
 /// A model to time. Its session has been checked.
 struct TimedModel {
@@ -27,7 +28,7 @@ class TimedSubject {
     TimedModel model;
     const SessionEvidence* checked;
     /// As the last process loaded it.
-    Reply loaded;
+    protocol::Reply loaded;
     Observations seen;
     /// Each with the providers that it had.
     std::vector<std::pair<Strings, ColdStart>> cold_starts;
@@ -36,7 +37,7 @@ class TimedSubject {
   };
 
   /// Leaves out the models that did not run in their check. `checked` must outlive this.
-  TimedSubject(const Subject& subject, const std::vector<SessionEvidence>& checked, const Context& context,
+  TimedSubject(const Subject& subject, const std::vector<SessionEvidence>& checked, const os::Context& context,
                std::function<void()> on_life);
 
   /// Loads every part in a fresh process, in place of the one before.
@@ -60,11 +61,11 @@ class TimedSubject {
   std::optional<size_t> pipeline;
 
  private:
-  const Context& context_;
+  const os::Context& context_;
   std::function<void()> on_life_;
   std::unique_ptr<SessionProcess> process_;
   /// Of a process that has gone.
   std::optional<Failure> failure_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::client::inline timing

@@ -1,7 +1,7 @@
 #include "evidence/json/json.hpp"
 #include "evidence/json/mapping.hpp"
 
-namespace whereran {
+namespace whereran::inline evidence::inline json {
 
 WHERERAN_JSON(Estimate, value, low, high, is_supported)
 WHERERAN_JSON(Latency, runs, min_ms, mean_ms, max_ms, p50_ms, p90_ms, p95_ms, p99_ms, buckets)
@@ -22,4 +22,4 @@ WHERERAN_JSON(PipelinePart, name, session, runs)
 WHERERAN_JSON(PassTime, loading_ms, switching_ms, run_ms, total_ms, ratio)
 WHERERAN_JSON(Pipeline, folder, family, height, width, batch, steps, parts, pass)
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence::inline json

@@ -1,7 +1,7 @@
 #include "evidence/json/json.hpp"
 #include "evidence/json/mapping.hpp"
 
-namespace whereran {
+namespace whereran::inline evidence::inline json {
 
 WHERERAN_JSON(OutputDifference, name, dims, reference_dims, is_missing, elements, wrong, not_finite,
               only_reference_not_finite, largest_error, are_labels, tolerance, precision, doubt, judged_by, noisy_runs,
@@ -16,4 +16,4 @@ WHERERAN_JSON(OutputMetrics, name, shape, reference_shape, matches, unjudged, to
 WHERERAN_JSON(Comparison, reference, no_reference_message, tolerance, precision, outputs, skipped, discontinuous_op,
               first_wrong_node, first_wrong_op, changed_fusion, hid_fault, cpu_differs_too, metrics, saved_to)
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence::inline json

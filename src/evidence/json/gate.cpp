@@ -1,7 +1,7 @@
 #include "evidence/json/json.hpp"
 #include "evidence/json/mapping.hpp"
 
-namespace whereran {
+namespace whereran::inline evidence::inline json {
 
 WHERERAN_JSON(OutputSample, name, dims, tolerance, root_mean_square, not_finite, values, has_changed)
 WHERERAN_JSON(Pin, path, sha256, runtime, providers, placement, cpu_nodes, hardware, gpu, gpu_architecture, driver,
@@ -13,4 +13,4 @@ WHERERAN_JSON(Candidate::Part, session, path, sha256, runs_in_a_pass)
 WHERERAN_JSON(Candidate, path, parts, budget, latency, speedup_over_cpu)
 WHERERAN_JSON(GateEvidence, is_locking, candidates, stopped_early, lock_file, pins, rules)
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence::inline json

@@ -1,7 +1,7 @@
 #include "evidence/json/json.hpp"
 #include "evidence/json/mapping.hpp"
 
-namespace whereran {
+namespace whereran::inline evidence::inline json {
 
 WHERERAN_JSON(ImageLayer, made_by, bytes, wasted_bytes, largest_wasted, wasted_by)
 WHERERAN_JSON(ImageRuntime, location, version, built_in, wanted, setup, damage)
@@ -14,4 +14,4 @@ WHERERAN_JSON(Workload, name, line, is_kubernetes, words, variables, limits, req
               reservations, devices, is_init, pod, is_privileged)
 WHERERAN_JSON(DeploymentEvidence, target, workloads)
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence::inline json

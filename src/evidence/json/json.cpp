@@ -2,7 +2,7 @@
 
 #include "evidence/json/mapping.hpp"
 
-namespace whereran {
+namespace whereran::inline evidence::inline json {
 
 void to_json(Json& json, Element value) { json = element_name(value); }
 void from_json(const Json& json, Element& value) { value = element_from_name(json.get_ref<const std::string&>()); }
@@ -144,4 +144,4 @@ void require_sound(const Evidence& value) {
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence::inline json

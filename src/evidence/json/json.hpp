@@ -6,7 +6,7 @@
 
 #include "evidence/evidence.hpp"
 
-namespace whereran {
+namespace whereran::inline evidence::inline json {
 
 /// One line of JSON. Defined for the types that pass between processes.
 template <typename T>
@@ -62,4 +62,4 @@ WHERERAN_DECLARE_JSON(Tuning)
 WHERERAN_DECLARE_JSON(EngineEvidence)
 WHERERAN_DECLARE_JSON(Prebuild)
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence::inline json

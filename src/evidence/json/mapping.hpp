@@ -11,7 +11,7 @@
 #include "util/error.hpp"
 #include "util/names.hpp"
 
-namespace whereran {
+namespace whereran::inline evidence::inline json {
 
 using Json = nlohmann::ordered_json;
 
@@ -85,7 +85,7 @@ T deserialize(std::string_view text) {
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence::inline json
 
 #define WHERERAN_STORED_AS(Type, field, key) \
   template <>                                \

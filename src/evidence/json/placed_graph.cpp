@@ -1,7 +1,7 @@
 #include "evidence/json/json.hpp"
 #include "evidence/json/mapping.hpp"
 
-namespace whereran {
+namespace whereran::inline evidence::inline json {
 
 WHERERAN_JSON(Edge, name, type, dims, source, is_model_output)
 WHERERAN_JSON(CpuTally, nodes, computing, products, operators, copies, has_all)
@@ -40,4 +40,4 @@ WHERERAN_JSON(PlacedNode, name, op, domain, provider, subgraph, inputs, outputs,
               forced_to_cpu, serves_cpu_nodes, inferred, probe, calls, cpu_ms, arithmetic, has_activation)
 WHERERAN_JSON(PlacedGraph, nodes, edges, probes, edges_are_final, conflict, detail)
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence::inline json

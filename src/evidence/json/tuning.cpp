@@ -1,7 +1,7 @@
 #include "evidence/json/json.hpp"
 #include "evidence/json/mapping.hpp"
 
-namespace whereran {
+namespace whereran::inline evidence::inline json {
 
 WHERERAN_JSON(Figures, p50_ms, p95_ms, runs_per_second, host_bytes, device_bytes)
 WHERERAN_JSON(SideBySide, given, tried, rounds, time_ratio, memory_ratio)
@@ -20,4 +20,4 @@ WHERERAN_JSON(FailedBuild, kind, reason)
 WHERERAN_JSON(BuiltPart, session, name, failures, kind, bytes, shapes, before, after, outputs_are_checked, snippets)
 WHERERAN_JSON(Prebuild, folder, is_verifying, is_installed, parts, lacks_ir_frontend)
 
-}  // namespace whereran
+}  // namespace whereran::inline evidence::inline json

@@ -9,7 +9,7 @@
 #include "evidence/setup.hpp"
 #include "util/text.hpp"
 
-namespace whereran {
+namespace whereran::host::inline libraries {
 
 /// Values of ElfFacts::machine.
 constexpr uint16_t kElfX86 = 62;
@@ -59,4 +59,4 @@ GpuCode read_gpu_code(std::string_view elf);
 /// containers in `bytes`. Returns how many of the bytes need not be given again.
 size_t scan_for_gpu_code(std::string_view bytes, GpuCode& code);
 
-}  // namespace whereran
+}  // namespace whereran::host::inline libraries

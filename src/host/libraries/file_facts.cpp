@@ -3,23 +3,23 @@
 #include "os/file.hpp"
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::host::inline libraries {
 namespace {
 
 class LiveFiles final : public FileFacts {
  public:
-  [[nodiscard]] std::optional<std::string> real(const std::string& path) const override { return real_path(path); }
+  [[nodiscard]] std::optional<std::string> real(const std::string& path) const override { return os::real_path(path); }
 
   [[nodiscard]] Strings find(const std::string& folder, const std::string& pattern) const override {
-    return find_paths(folder, pattern);
+    return os::find_paths(folder, pattern);
   }
 
-  [[nodiscard]] std::string text(const std::string& path) const override { return read_text(path).value_or(""); }
+  [[nodiscard]] std::string text(const std::string& path) const override { return os::read_text(path).value_or(""); }
 
   [[nodiscard]] std::optional<std::expected<ElfFacts, std::string>> elf(const std::string& path) const override {
-    if (!is_file(path)) return std::nullopt;
+    if (!os::is_file(path)) return std::nullopt;
     try {
-      return elf_or_damage(MappedFile(path, Reading::Scattered).bytes());
+      return elf_or_damage(os::MappedFile(path, os::Reading::Scattered).bytes());
     } catch (const InputError&) {
       return std::nullopt;
     }
@@ -27,7 +27,7 @@ class LiveFiles final : public FileFacts {
 
   [[nodiscard]] GpuCode gpu_code(const std::string& path) const override {
     try {
-      return read_gpu_code(MappedFile(path, Reading::Scattered).bytes());
+      return read_gpu_code(os::MappedFile(path, os::Reading::Scattered).bytes());
     } catch (const std::runtime_error&) {
       return {};
     }
@@ -41,4 +41,4 @@ const FileFacts& live_files() {
   return files;
 }
 
-}  // namespace whereran
+}  // namespace whereran::host::inline libraries

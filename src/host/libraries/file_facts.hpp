@@ -6,7 +6,7 @@
 
 #include "host/libraries/elf.hpp"
 
-namespace whereran {
+namespace whereran::host::inline libraries {
 
 /// All that the library and package collectors know of a file system. Paths are absolute.
 class FileFacts {
@@ -30,4 +30,4 @@ class FileFacts {
 /// This machine's files, read when they are asked about.
 const FileFacts& live_files();
 
-}  // namespace whereran
+}  // namespace whereran::host::inline libraries

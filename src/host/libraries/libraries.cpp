@@ -2,14 +2,12 @@
 
 #include <gnu/libc-version.h>
 
-#include <algorithm>
 #include <set>
 
-#include "catalog/providers.hpp"
 #include "host/libraries/packages.hpp"
 #include "os/file.hpp"
 
-namespace whereran {
+namespace whereran::host::inline libraries {
 namespace {
 
 constexpr size_t kMostCopies = 8;
@@ -64,7 +62,7 @@ class Surveyor {
     for (const auto* object : objects) {
       if (has(followed_, object)) continue;
       followed_.push_back(object);
-      const std::string name = object->elf.soname.empty() ? base_name(object->path) : object->elf.soname;
+      const std::string name = object->elf.soname.empty() ? os::base_name(object->path) : object->elf.soname;
       Version version = parse_version(version_of(files_, object->path));
       if (version.empty()) version = parse_version(library_suffix(name));
       for (LazyLibrary lazy : lazy_libraries(name, version, object->elf.needed, setup_.cuda_major)) {
@@ -77,7 +75,7 @@ class Surveyor {
  private:
   /// Returns the copy to go on with, if the library is missing.
   std::string record(LibraryUse& use, const Strings& versions) {
-    if (use.name.contains('/')) use.name = base_name(use.name);
+    if (use.name.contains('/')) use.name = os::base_name(use.name);
     if (has(preloaded_, use.path)) use.route = "being loaded first";
     auto known = std::ranges::find(setup_.libraries, use.name, &LibraryUse::name);
     if (known != setup_.libraries.end() && (known->is_broken() || !use.is_broken())) {
@@ -98,13 +96,13 @@ class Surveyor {
       // Neither works in the real driver's place, on a machine that has no driver.
       if (contains_any(folder.path + "/", {"/stubs/", "/compat/"})) continue;
       Strings paths = files_.find(folder.path, library_stem(use.name) + ".so.*");
-      std::ranges::stable_partition(paths, [&](const auto& path) { return base_name(path) == use.name; });
+      std::ranges::stable_partition(paths, [&](const auto& path) { return os::base_name(path) == use.name; });
       for (const auto& path : paths) {
         const std::string real = files_.real(path).value_or(path);
         if (has(seen, real) || !loader_.would_do(path, {})) continue;
         seen.push_back(real);
-        const bool would_do = base_name(path) == use.name && loader_.would_do(path, versions);
-        const bool is_other = !fmt("{}.", base_name(path)).starts_with(use.name + ".");
+        const bool would_do = os::base_name(path) == use.name && loader_.would_do(path, versions);
+        const bool is_other = !fmt("{}.", os::base_name(path)).starts_with(use.name + ".");
         auto& copies = would_do ? use.elsewhere : use.other_versions;
         if ((would_do || is_other) && copies.size() < kMostCopies)
           copies.push_back({path, version_of(files_, path), folder.place});
@@ -147,7 +145,7 @@ class Surveyor {
 void open_openvino_devices(const FileFacts& files, Surveyor& surveyor, const std::string& device) {
   const LibraryUse* core = surveyor.setup().library("libopenvino");
   if (core == nullptr || core->path.empty()) return;
-  const std::string folder = parent_folder(core->path);
+  const std::string folder = os::parent_folder(core->path);
   for (const char* pattern : {"libopenvino_intel_gpu_plugin.so", "openvino*/libopenvino_intel_gpu_plugin.so"}) {
     for (const auto& path : device.contains("GPU") ? files.find(folder, pattern) : Strings{}) {
       surveyor.open({{path}, Need::ToRun, path}, nullptr);
@@ -160,13 +158,13 @@ void open_openvino_devices(const FileFacts& files, Surveyor& surveyor, const std
 
 std::string version_of(const FileFacts& files, const std::string& path) {
   const std::string real = files.real(path).value_or(path);
-  std::string suffix = library_suffix(base_name(real));
+  std::string suffix = library_suffix(os::base_name(real));
   const size_t packages = std::min(real.rfind("/nvidia/"), real.rfind("/tensorrt_libs/"));
-  const std::string wheel = wheel_prefix(base_name(real));
+  const std::string wheel = wheel_prefix(os::base_name(real));
   if (parse_version(suffix).size() >= 3 || packages == std::string::npos || wheel.empty()) return suffix;
   Strings versions;
   for (const auto& info : files.find(real.substr(0, packages), wheel + "*.dist-info")) {
-    const std::string version(between(base_name(info), "-", ".dist-info").value_or(""));
+    const std::string version(between(os::base_name(info), "-", ".dist-info").value_or(""));
     if (version.starts_with(suffix.substr(0, suffix.find('.')) + ".")) add_unique(versions, version);
   }
   // Wheels for two CUDA releases share their folder, and then the file may be from either.
@@ -176,7 +174,7 @@ std::string version_of(const FileFacts& files, const std::string& path) {
 std::vector<LibraryCopy> gpu_libraries_in(const Strings& mapped) {
   std::vector<LibraryCopy> libraries;
   for (const auto& path : std::set(mapped.begin(), mapped.end())) {
-    const std::string name = base_name(path);
+    const std::string name = os::base_name(path);
     const bool is_other =
         is_one_of(library_stem(name), {"libcuda", "libvulkan", "libopenvino", "libmigraphx", "libze_loader"});
     if (is_other || is_gpu_library(name)) libraries.push_back({path, version_of(live_files(), path)});
@@ -185,7 +183,7 @@ std::vector<LibraryCopy> gpu_libraries_in(const Strings& mapped) {
 }
 
 ProcessPlan plan_process(const RuntimeLocation& location, const std::string& loaded_path) {
-  return plan_process(location, loaded_path, own_environment(), real_path(".").value_or("/"));
+  return plan_process(location, loaded_path, os::own_environment(), os::real_path(".").value_or("/"));
 }
 
 ProcessPlan plan_process(const RuntimeLocation& location, const std::string& loaded_path, const Options& environment,
@@ -217,7 +215,7 @@ ProviderSetup survey_libraries(const FileFacts& files, const ProcessPlan& proces
   Surveyor surveyor(files, process);
   const auto beside_runtime = [&](std::string_view id) {
     const Provider* row = find_provider(id);
-    return row == nullptr || row->library.empty() ? "" : fmt("{}/{}", parent_folder(process.runtime), row->library);
+    return row == nullptr || row->library.empty() ? "" : fmt("{}/{}", os::parent_folder(process.runtime), row->library);
   };
   surveyor.open_provider(plugin.empty() ? beside_runtime(provider.id) : plugin);
   const Provider& descriptor = provider.descriptor();
@@ -236,7 +234,7 @@ ProviderSetup survey_runtime(const FileFacts& files, const ProcessPlan& process,
   Surveyor surveyor(files, process);
   surveyor.open({{process.runtime}, Need::ToLoad, process.runtime}, nullptr);
   for (const auto& name : beside)
-    surveyor.open({{fmt("{}/{}", parent_folder(process.runtime), name)}, Need::ToLoad, name}, surveyor.runtime());
+    surveyor.open({{fmt("{}/{}", os::parent_folder(process.runtime), name)}, Need::ToLoad, name}, surveyor.runtime());
   ProviderSetup setup = surveyor.setup();
   setup.id = "ONNX Runtime";
   return setup;
@@ -253,7 +251,7 @@ std::string first_broken_library(const FileFacts& files, const ProcessPlan& proc
 PathFix find_path_fix(const std::vector<ProviderSetup>& providers) {
   PathFix fix;
   const auto add = [&](const std::string& path) {
-    add_unique(fix.folders, parent_folder(path));
+    add_unique(fix.folders, os::parent_folder(path));
     add_unique(fix.libraries, path);
   };
   for (const ProviderSetup& provider : providers) {
@@ -261,13 +259,13 @@ PathFix find_path_fix(const std::vector<ProviderSetup>& providers) {
     for (const LibraryUse& use : provider.libraries) {
       if (use.is_broken() && !use.elsewhere.empty()) add(use.elsewhere[0].path);
       if (cudnn == nullptr || !use.name.starts_with("libcudnn_")) continue;
-      const std::string home = parent_folder(cudnn->best_copy());
+      const std::string home = os::parent_folder(cudnn->best_copy());
       for (const auto& path : use.shadowed) {
-        if (parent_folder(path) == home) add(path);
+        if (os::parent_folder(path) == home) add(path);
       }
     }
   }
   return fix;
 }
 
-}  // namespace whereran
+}  // namespace whereran::host::inline libraries

@@ -7,7 +7,7 @@
 #include "evidence/setup.hpp"
 #include "host/libraries/loader.hpp"
 
-namespace whereran {
+namespace whereran::host::inline libraries {
 
 /// How a process that runs the model starts.
 struct ProcessPlan {
@@ -50,4 +50,4 @@ struct PathFix {
 };
 PathFix find_path_fix(const std::vector<ProviderSetup>& providers);
 
-}  // namespace whereran
+}  // namespace whereran::host::inline libraries

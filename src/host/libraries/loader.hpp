@@ -9,7 +9,7 @@
 #include "host/libraries/file_facts.hpp"
 #include "host/libraries/loader_cache.hpp"
 
-namespace whereran {
+namespace whereran::host::inline libraries {
 
 struct LoaderSettings {
   /// The program's RPATH, which serves every library that has no RUNPATH.
@@ -71,4 +71,4 @@ class Loader {
   std::map<std::string, const Object*> known_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::host::inline libraries

@@ -4,7 +4,7 @@
 
 #include "util/bytes.hpp"
 
-namespace whereran {
+namespace whereran::host::inline libraries {
 
 std::vector<CacheEntry> read_loader_cache(std::string_view bytes) {
   constexpr uint64_t kHeaderSize = 48;
@@ -29,4 +29,4 @@ std::vector<CacheEntry> read_loader_cache(std::string_view bytes) {
   return entries;
 }
 
-}  // namespace whereran
+}  // namespace whereran::host::inline libraries

@@ -6,7 +6,7 @@
 
 #include "util/names.hpp"
 
-namespace whereran {
+namespace whereran::host::inline libraries {
 
 struct CacheEntry {
   std::string name;
@@ -16,4 +16,4 @@ struct CacheEntry {
 /// /etc/ld.so.cache in its order, which is that of preference. It holds every architecture. Throws FormatError.
 std::vector<CacheEntry> read_loader_cache(std::string_view bytes);
 
-}  // namespace whereran
+}  // namespace whereran::host::inline libraries

@@ -2,15 +2,12 @@
 
 #include "evidence/evidence.hpp"
 #include "os/file.hpp"
-#include "os/process.hpp"
-#include "util/error.hpp"
-#include "util/names.hpp"
 
-namespace whereran {
+namespace whereran::host::inline libraries {
 namespace {
 
 Wheel wheel_at(const FileFacts& files, const std::string& info) {
-  const std::string name = base_name(info);
+  const std::string name = os::base_name(info);
   return {.name = replace_all(name.substr(0, name.find('-')), "_", "-"),
           .version = std::string(between(name, "-", ".dist-info").value_or("")),
           .installer = std::string(trim(files.text(info + "/INSTALLER")))};
@@ -18,7 +15,7 @@ Wheel wheel_at(const FileFacts& files, const std::string& info) {
 
 /// Runs `action`, and passes on the lines of the interpreter's memory map. Returns why it failed; empty if it did not.
 std::string run_python(const RuntimeLocation& runtime, std::string_view action, double timeout_seconds,
-                       const Context& context, const std::function<void(std::string_view)>& on_mapping) {
+                       const os::Context& context, const std::function<void(std::string_view)>& on_mapping) {
   const std::string script =
       fmt("import os, sys\n"
           "if sys.path and sys.path[0] == '': del sys.path[0]\n"
@@ -26,13 +23,13 @@ std::string run_python(const RuntimeLocation& runtime, std::string_view action, 
           "with open(3, 'wb') as out, open('/proc/self/maps', 'rb') as maps: out.write(maps.read())\n"
           "os._exit(0)",
           action);
-  const ChildResult result = run_child({.command = {runtime.interpreter, "-B", "-c", script},
-                                        .variables = {{"ORT_DISABLE_TELEMETRY", "1"}},
-                                        .silence_seconds = timeout_seconds,
-                                        .on_message = on_mapping,
-                                        .should_stop = context.stopper()});
-  if (result.end == ChildResult::End::TimedOut) return "it did not finish in time";
-  if (result.end != ChildResult::End::Exited) return signal_text(result.number);
+  const os::ChildResult result = os::run_child({.command = {runtime.interpreter, "-B", "-c", script},
+                                                .variables = {{"ORT_DISABLE_TELEMETRY", "1"}},
+                                                .silence_seconds = timeout_seconds,
+                                                .on_message = on_mapping,
+                                                .should_stop = context.stopper()});
+  if (result.end == os::ChildResult::End::TimedOut) return "it did not finish in time";
+  if (result.end != os::ChildResult::End::Exited) return os::signal_text(result.number);
   const Strings lines = split(trim(result.output), '\n');
   return result.number == 0 ? "" : (lines.empty() ? fmt("exit status {}", result.number) : lines.back());
 }
@@ -47,7 +44,7 @@ bool is_gpu_library(const std::string& name) {
              std::array{"libcu", "libnv", "libnccl", "libamd", "libhip", "libhsa", "libroc", "libMIOpen"}, starts);
 }
 
-std::string try_import(const RuntimeLocation& runtime, double timeout_seconds, const Context& context) {
+std::string try_import(const RuntimeLocation& runtime, double timeout_seconds, const os::Context& context) {
   if (runtime.interpreter.empty() || runtime.preload == Preload::Ort) return "";
   return run_python(runtime, runtime.preload == Preload::Torch ? "import torch, onnxruntime" : "import onnxruntime",
                     timeout_seconds, context, {});
@@ -80,7 +77,7 @@ Packages describe_packages(const FileFacts& files, const std::string& runtime) {
 }
 
 Strings preloaded_libraries(const RuntimeLocation& runtime, Preload preload, double timeout_seconds,
-                            const Context& context) {
+                            const os::Context& context) {
   if (preload == Preload::None) return {};
   const std::string_view action =
       preload == Preload::Torch ? "import torch" : "import onnxruntime; onnxruntime.preload_dlls()";
@@ -92,7 +89,7 @@ Strings preloaded_libraries(const RuntimeLocation& runtime, Preload preload, dou
   Strings libraries;
   const std::string error = run_python(runtime, action, timeout_seconds, context, [&](std::string_view line) {
     const std::string path(line.substr(std::min(line.find('/'), line.size())));
-    if (is_gpu_library(base_name(path))) add_unique(libraries, path);
+    if (is_gpu_library(os::base_name(path))) add_unique(libraries, path);
   });
   if (!error.empty()) {
     throw InputError(fmt("<<preload>> {}: {} fails in {}: {}", name_of(preload), action, runtime.interpreter, error),
@@ -103,4 +100,4 @@ Strings preloaded_libraries(const RuntimeLocation& runtime, Preload preload, dou
   return libraries;
 }
 
-}  // namespace whereran
+}  // namespace whereran::host::inline libraries

@@ -1,13 +1,9 @@
 #include "host/libraries/runtime_finder.hpp"
 
-#include "catalog/providers.hpp"
-#include "host/libraries/file_facts.hpp"
 #include "host/libraries/packages.hpp"
 #include "os/file.hpp"
-#include "os/process.hpp"
-#include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::host::inline libraries {
 namespace {
 
 using Found = std::optional<RuntimeLocation>;
@@ -20,37 +16,38 @@ constexpr std::string_view kWhatItTakes =
 
 Found in_library_folder(const std::string& folder) {
   Strings files;
-  for (const auto& path : find_paths(folder, fmt("{}*", kLibrary))) {
-    if (is_file(path) && base_name(path).find_first_not_of("0123456789.", kLibrary.size()) == std::string::npos) {
+  for (const auto& path : os::find_paths(folder, fmt("{}*", kLibrary))) {
+    if (os::is_file(path) &&
+        os::base_name(path).find_first_not_of("0123456789.", kLibrary.size()) == std::string::npos) {
       files.push_back(path);
     }
   }
   if (files.empty()) return std::nullopt;
   // The shortest name sorts first. It is the link that programs use.
-  if (files.size() > 1 && base_name(files[0]).size() > kLibrary.size() + 2) {
+  if (files.size() > 1 && os::base_name(files[0]).size() > kLibrary.size() + 2) {
     throw InputError(fmt("{} holds several runtimes: {}", folder, join(files)), "give one of them with <<runtime>>");
   }
-  return RuntimeLocation{.library = absolute_path(files[0])};
+  return RuntimeLocation{.library = os::absolute_path(files[0])};
 }
 
 /// `package` is the `onnxruntime` folder of a Python installation.
 Found in_python_package(const std::string& package, const std::string& interpreter) {
   const std::string folder = package + "/capi";
-  if (!is_folder(folder)) return std::nullopt;
-  const std::string source = read_text(package + "/__init__.py").value_or("");
+  if (!os::is_folder(folder)) return std::nullopt;
+  const std::string source = os::read_text(package + "/__init__.py").value_or("");
   const std::string version(between(source, "__version__ = \"", "\"").value_or(""));
   // Wheels installed over each other leave libraries behind. The one that counts has the package's own version.
   const std::string own = fmt("{}/{}.{}", folder, kLibrary, version);
-  Found found = is_file(own) ? RuntimeLocation{.library = absolute_path(own)} : in_library_folder(folder);
-  if (found && !is_file(own) && !version.empty()) {
-    const std::string series(between(base_name(found->library), ".so.", "").value_or(""));
+  Found found = os::is_file(own) ? RuntimeLocation{.library = os::absolute_path(own)} : in_library_folder(folder);
+  if (found && !os::is_file(own) && !version.empty()) {
+    const std::string series(between(os::base_name(found->library), ".so.", "").value_or(""));
     if (series.contains('.') && !version.starts_with(series.substr(0, series.rfind('.') + 1))) found.reset();
   }
   if (!found && source.empty()) {
     const auto wheels = describe_packages(live_files(), folder + "/").runtimes;
     throw InputError(fmt("the onnxruntime package in {} has lost its files, as when one of two packages that shared "
                          "its folder is uninstalled",
-                         parent_folder(package)),
+                         os::parent_folder(package)),
                      fmt("`{} -m pip install --force-reinstall --no-deps {}`",
                          interpreter.empty() ? "python" : shell_quote(interpreter),
                          shell_quote(wheels.empty() ? "onnxruntime-gpu" : wheels[0].name)));
@@ -58,22 +55,23 @@ Found in_python_package(const std::string& package, const std::string& interpret
   if (!found) {
     throw InputError(
         fmt("the onnxruntime {} package in {} ships no shared library ({}) for whereran to load: it is too old",
-            version, parent_folder(package), kLibrary),
+            version, os::parent_folder(package), kLibrary),
         fmt("upgrade it (wheels have the library from 1.19), or give <<runtime>> the unpacked {} release of the same "
             "kind",
             version));
   }
   found->interpreter = interpreter;
-  found->from_conda = !find_paths(package + "/../../../../conda-meta", "onnxruntime-[0-9]*.json").empty();
+  found->from_conda = !os::find_paths(package + "/../../../../conda-meta", "onnxruntime-[0-9]*.json").empty();
   if (!interpreter.empty()) found->search_path = inherited_search_path(live_files(), interpreter, folder);
-  for (const auto& plugin : find_paths(parent_folder(package), "onnxruntime_ep_*/libonnxruntime_providers_*.so")) {
-    found->plugins[plugin_id(base_name(plugin))] = absolute_path(plugin);
+  for (const auto& plugin :
+       os::find_paths(os::parent_folder(package), "onnxruntime_ep_*/libonnxruntime_providers_*.so")) {
+    found->plugins[plugin_id(os::base_name(plugin))] = os::absolute_path(plugin);
   }
   return found;
 }
 
 /// Asks the interpreter where it would import onnxruntime from, without importing it.
-Found in_interpreter(const std::string& interpreter, const Context& context) {
+Found in_interpreter(const std::string& interpreter, const os::Context& context) {
   constexpr std::string_view kScript =
       "import sys\n"
       "if sys.path and sys.path[0] == '': del sys.path[0]\n"
@@ -82,10 +80,10 @@ Found in_interpreter(const std::string& interpreter, const Context& context) {
       "folders = list(spec.submodule_search_locations or []) if spec else []\n"
       "os.write(3, os.fsencode(sys.executable + '\\n' + ''.join(f + '\\n' for f in folders)))";
   Strings lines;
-  run_child({.command = {interpreter, "-B", "-c", std::string(kScript)},
-             .silence_seconds = 30,
-             .on_message = [&](std::string_view line) { lines.emplace_back(line); },
-             .should_stop = context.stopper()});
+  os::run_child({.command = {interpreter, "-B", "-c", std::string(kScript)},
+                 .silence_seconds = 30,
+                 .on_message = [&](std::string_view line) { lines.emplace_back(line); },
+                 .should_stop = context.stopper()});
   return lines.size() < 2 ? std::nullopt : in_python_package(lines[1], lines[0]);
 }
 
@@ -93,7 +91,7 @@ Found in_node_modules(const std::string& folder) {
   // A package's own copy, then pnpm's store and the copies that other packages keep for themselves.
   for (const char* package : {".", "onnxruntime-node", ".pnpm/onnxruntime-node@*/node_modules/onnxruntime-node",
                               "*/node_modules/onnxruntime-node", "@*/*/node_modules/onnxruntime-node"}) {
-    const Strings folders = find_paths(folder, fmt("{}/bin/napi-v*/linux/x64", package));
+    const Strings folders = os::find_paths(folder, fmt("{}/bin/napi-v*/linux/x64", package));
     if (folders.size() > 1) {
       throw InputError(fmt("{} holds several runtimes: {}", folder, join(folders)),
                        "give one of them with <<runtime>>");
@@ -103,14 +101,14 @@ Found in_node_modules(const std::string& folder) {
   return std::nullopt;
 }
 
-Found in_folder(const std::string& folder, const Context& context) {
-  const std::string python = absolute_path(folder + "/bin/python");
-  const std::string interpreter = is_file(python) ? python : "";
+Found in_folder(const std::string& folder, const os::Context& context) {
+  const std::string python = os::absolute_path(folder + "/bin/python");
+  const std::string interpreter = os::is_file(python) ? python : "";
   Strings packages;
   for (const char* pattern : {"lib*/python3*/*-packages/onnxruntime", "onnxruntime", "."}) {
-    for (const auto& path : find_paths(folder, pattern)) {
+    for (const auto& path : os::find_paths(folder, pattern)) {
       // lib64 and conda's python3.1 are links to the same place.
-      if (is_folder(path + "/capi")) add_unique(packages, real_path(path).value_or(path));
+      if (os::is_folder(path + "/capi")) add_unique(packages, os::real_path(path).value_or(path));
     }
   }
   if (packages.size() > 1 && !interpreter.empty()) return in_interpreter(interpreter, context);
@@ -123,16 +121,16 @@ Found in_folder(const std::string& folder, const Context& context) {
   return interpreter.empty() ? std::nullopt : in_interpreter(interpreter, context);
 }
 
-RuntimeLocation at_path(std::string path, const std::string& origin, const Context& context) {
-  const bool is_python = base_name(path).starts_with("python") || base_name(path).starts_with("pypy");
-  if (is_python && !path.contains('/') && !exists(path)) path = find_program(path).value_or(path);
-  if (!exists(path)) throw InputError(fmt("{}: {} does not exist", origin, path), std::string(kWhatItTakes));
-  if (is_folder(path)) {
+RuntimeLocation at_path(std::string path, const std::string& origin, const os::Context& context) {
+  const bool is_python = os::base_name(path).starts_with("python") || os::base_name(path).starts_with("pypy");
+  if (is_python && !path.contains('/') && !os::exists(path)) path = os::find_program(path).value_or(path);
+  if (!os::exists(path)) throw InputError(fmt("{}: {} does not exist", origin, path), std::string(kWhatItTakes));
+  if (os::is_folder(path)) {
     if (Found found = in_folder(path, context)) return *found;
     throw InputError(fmt("{}: there is no ONNX Runtime in {}", origin, path), std::string(kWhatItTakes));
   }
-  if (!is_python) return {.library = absolute_path(path)};
-  if (Found found = in_interpreter(absolute_path(path), context)) return *found;
+  if (!is_python) return {.library = os::absolute_path(path)};
+  if (Found found = in_interpreter(os::absolute_path(path), context)) return *found;
   throw InputError(fmt("{}: {} has no onnxruntime package", origin, path),
                    fmt("install one: {} -m pip install onnxruntime-gpu", shell_quote(path)));
 }
@@ -158,7 +156,7 @@ Strings inherited_search_path(const FileFacts& files, const std::string& interpr
   Strings folders;
   for (const auto& entry : paths.rpath) {
     const std::string folder =
-        replace_all(replace_all(entry, "${ORIGIN}", "$ORIGIN"), "$ORIGIN", parent_folder(program));
+        replace_all(replace_all(entry, "${ORIGIN}", "$ORIGIN"), "$ORIGIN", os::parent_folder(program));
     if (const auto real = files.real(folder); real && folder.starts_with('/')) add_unique(folders, *real);
   }
   return folders;
@@ -168,40 +166,40 @@ RuntimeLocation runtime_in_use(const std::string& path, const std::string& progr
   RuntimeLocation location{.library = interpreter.empty() ? path : "", .interpreter = interpreter};
   try {
     if (!interpreter.empty())
-      location = in_python_package(parent_folder(parent_folder(path)), interpreter).value_or(location);
+      location = in_python_package(os::parent_folder(os::parent_folder(path)), interpreter).value_or(location);
   } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the wheel is too old to have the library.
   }
-  location.search_path = inherited_search_path(live_files(), program, parent_folder(path));
+  location.search_path = inherited_search_path(live_files(), program, os::parent_folder(path));
   return labelled(location, "the application");
 }
 
-RuntimeLocation find_runtime(const std::optional<std::string>& given, const Context& context) {
+RuntimeLocation find_runtime(const std::optional<std::string>& given, const os::Context& context) {
   if (given) return labelled(at_path(*given, "<<runtime>>", context), kFoundByOption);
-  if (const auto path = environment_variable("WHERERAN_RUNTIME")) {
+  if (const auto path = os::environment_variable("WHERERAN_RUNTIME")) {
     return labelled(at_path(*path, "WHERERAN_RUNTIME", context), "WHERERAN_RUNTIME");
   }
   for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
-    const auto prefix = environment_variable(variable);
+    const auto prefix = os::environment_variable(variable);
     if (const Found found = prefix ? in_folder(*prefix, context) : std::nullopt) return labelled(*found, variable);
   }
   for (const char* program : {"python3", "python"}) {
-    const auto interpreter = find_program(program);
+    const auto interpreter = os::find_program(program);
     if (const Found found = interpreter ? in_interpreter(*interpreter, context) : std::nullopt) {
       return labelled(*found, fmt("{} on PATH", program));
     }
     if (interpreter) break;
   }
   if (const Found found = in_node_modules("node_modules")) return labelled(*found, "./node_modules");
-  for (const auto& folder : split(environment_variable("LD_LIBRARY_PATH").value_or(""), ':')) {
+  for (const auto& folder : split(os::environment_variable("LD_LIBRARY_PATH").value_or(""), ':')) {
     if (const Found found = folder.empty() ? std::nullopt : in_library_folder(folder)) {
       return labelled(*found, "LD_LIBRARY_PATH");
     }
   }
   // A system's own folder of programs has no libraries, so this finds only a runtime that was put there for whereran.
-  const auto own = real_path(context.executable);
-  if (const Found found = own ? in_library_folder(parent_folder(*own)) : std::nullopt)
+  const auto own = os::real_path(context.executable);
+  if (const Found found = own ? in_library_folder(os::parent_folder(*own)) : std::nullopt)
     return labelled(*found, "beside whereran");
   return labelled({.library = std::string(kLibrary)}, kFoundByLoader);
 }
 
-}  // namespace whereran
+}  // namespace whereran::host::inline libraries

@@ -7,11 +7,11 @@
 #include "host/libraries/file_facts.hpp"
 #include "os/context.hpp"
 
-namespace whereran {
+namespace whereran::host::inline libraries {
 
 /// The runtime that `given` names: a library, a folder or a Python interpreter. Without one: WHERERAN_RUNTIME, the
 /// active Python environment, ./node_modules, and last a bare name for the loader. Throws InputError.
-RuntimeLocation find_runtime(const std::optional<std::string>& given, const Context& context);
+RuntimeLocation find_runtime(const std::optional<std::string>& given, const os::Context& context);
 
 /// The runtime that a running `program` has loaded from `path`. For Python's module that is the shared library beside
 /// it, and `library` is empty if there is none.
@@ -26,4 +26,4 @@ Strings inherited_search_path(const FileFacts& files, const std::string& interpr
 constexpr std::string_view kFoundByOption = "--runtime";
 constexpr std::string_view kFoundByLoader = "the loader's path";
 
-}  // namespace whereran
+}  // namespace whereran::host::inline libraries

@@ -4,10 +4,10 @@
 
 #include "os/file.hpp"
 
-namespace whereran {
+namespace whereran::host {
 namespace {
 
-std::string text_of(const std::string& path) { return read_text(path).value_or(""); }
+std::string text_of(const std::string& path) { return os::read_text(path).value_or(""); }
 
 /// The source of each mount at /etc/hosts and its like. A host's own table lists every container's mounts, elsewhere.
 std::string sources_of_etc_mounts(const std::string& mounts) {
@@ -22,19 +22,20 @@ std::string sources_of_etc_mounts(const std::string& mounts) {
 
 ContainerTool find_tool(const std::string& root, const std::string& mounts) {
   const std::string signs = text_of(root + "/proc/self/cgroup") + sources_of_etc_mounts(mounts);
-  if (environment_variable("KUBERNETES_SERVICE_HOST") || contains_any(signs, {"kubepods", "/pods/"}))
+  if (os::environment_variable("KUBERNETES_SERVICE_HOST") || contains_any(signs, {"kubepods", "/pods/"}))
     return ContainerTool::Kubernetes;
-  if (exists(root + "/.singularity.d")) return ContainerTool::Apptainer;
-  if (exists(root + "/run/.containerenv") || signs.contains("libpod-")) return ContainerTool::Podman;
-  if (exists(root + "/.dockerenv") || contains_any(signs, {"/docker/", "/docker-"})) return ContainerTool::Docker;
-  return environment_variable("container") ? ContainerTool::Other : ContainerTool::None;
+  if (os::exists(root + "/.singularity.d")) return ContainerTool::Apptainer;
+  if (os::exists(root + "/run/.containerenv") || signs.contains("libpod-")) return ContainerTool::Podman;
+  if (os::exists(root + "/.dockerenv") || contains_any(signs, {"/docker/", "/docker-"})) return ContainerTool::Docker;
+  return os::environment_variable("container") ? ContainerTool::Other : ContainerTool::None;
 }
 
 /// From NVIDIA/nvidia-container-toolkit: pkg/nvcdi/wrapper.go sets the variable to void, and libnvidia-container mounts
 /// a tmpfs over the driver's folder in /proc.
 std::string find_injection(const std::string& root, const std::string& mounts) {
-  if (!exists(root + "/dev/nvidiactl") && !exists(root + "/dev/dxg")) return "";
-  if (environment_variable("NVIDIA_VISIBLE_DEVICES") == "void" || environment_variable("NVIDIA_CTK_LIBCUDA_DIR"))
+  if (!os::exists(root + "/dev/nvidiactl") && !os::exists(root + "/dev/dxg")) return "";
+  if (os::environment_variable("NVIDIA_VISIBLE_DEVICES") == "void" ||
+      os::environment_variable("NVIDIA_CTK_LIBCUDA_DIR"))
     return "CDI";
   return mounts.contains(" /proc/driver/nvidia ") ? "the legacy hook" : "";
 }
@@ -50,13 +51,13 @@ std::optional<double> quota_in(const std::string& folder) {
 }
 
 int cgroup_version(const std::string& root) {
-  if (exists(root + "/sys/fs/cgroup/cgroup.controllers")) return 2;
-  return is_folder(root + "/sys/fs/cgroup/cpu") ? 1 : 0;
+  if (os::exists(root + "/sys/fs/cgroup/cgroup.controllers")) return 2;
+  return os::is_folder(root + "/sys/fs/cgroup/cpu") ? 1 : 0;
 }
 
 int count_physical_cores(const std::string& root) {
   std::set<std::string> cores;
-  for (const auto& path : find_paths(root + "/sys/devices/system/cpu", "cpu[0-9]*/topology/thread_siblings_list"))
+  for (const auto& path : os::find_paths(root + "/sys/devices/system/cpu", "cpu[0-9]*/topology/thread_siblings_list"))
     cores.insert(text_of(path));
   return static_cast<int>(cores.size());
 }
@@ -71,7 +72,7 @@ std::optional<std::string> tightest_cgroup(const std::string& root) {
     const std::string controllers(between(line, ":", ":").value_or("?"));
     if (cgroup == 2 ? !controllers.empty() : !has(split(controllers, ','), "cpu")) continue;
     for (std::string path(between(line, ":/", "").value_or(""));;
-         path = path.contains('/') ? parent_folder(path) : "") {
+         path = path.contains('/') ? os::parent_folder(path) : "") {
       const std::string folder = fmt("{}/sys/fs/cgroup/{}/{}", root, cgroup == 2 ? "" : "cpu", path);
       const auto quota = quota_in(folder);
       if (quota && (!tightest || quota < quota_in(*tightest))) tightest = folder;
@@ -90,4 +91,4 @@ Container describe_container(const std::string& root) {
   return container;
 }
 
-}  // namespace whereran
+}  // namespace whereran::host

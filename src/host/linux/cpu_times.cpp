@@ -5,7 +5,7 @@
 #include "host/container.hpp"
 #include "os/file.hpp"
 
-namespace whereran {
+namespace whereran::host {
 namespace {
 
 int64_t number_at(const Strings& words, size_t index) {
@@ -16,7 +16,7 @@ int64_t number_at(const Strings& words, size_t index) {
 void add_cores(const std::string& root, CpuTimes& times) {
   cpu_set_t usable{};
   sched_getaffinity(0, sizeof(usable), &usable);
-  for (const auto& line : split(read_text(root + "/proc/stat").value_or(""), '\n')) {
+  for (const auto& line : split(os::read_text(root + "/proc/stat").value_or(""), '\n')) {
     const auto core = line.starts_with("cpu") ? parse_integer(between(line, "cpu", " ").value_or("")) : std::nullopt;
     if (!core || *core < 0 || *core >= CPU_SETSIZE || !CPU_ISSET(static_cast<size_t>(*core), &usable)) continue;
     const Strings words = split(line, ' ');
@@ -33,12 +33,12 @@ CpuTimes read_cpu_times(const std::vector<int>& pids, const std::string& root) {
   CpuTimes times;
   add_cores(root, times);
   for (const int pid : pids) {
-    const std::string stat = read_text(fmt("{}/proc/{}/stat", root, pid)).value_or("");
+    const std::string stat = os::read_text(fmt("{}/proc/{}/stat", root, pid)).value_or("");
     const Strings after_name = split(stat.substr(stat.rfind(')') + 1), ' ');
     times.own += number_at(after_name, 12) + number_at(after_name, 13);
   }
   if (const auto folder = tightest_cgroup(root)) {
-    const std::string stat = "\n" + read_text(*folder + "/cpu.stat").value_or("");
+    const std::string stat = "\n" + os::read_text(*folder + "/cpu.stat").value_or("");
     times.periods = parse_integer(between(stat, "\nnr_periods ", "\n").value_or("")).value_or(0);
     times.throttled_periods = parse_integer(between(stat, "\nnr_throttled ", "\n").value_or("")).value_or(0);
   }
@@ -59,10 +59,10 @@ void note_contention(const CpuTimes& before, const CpuTimes& after, Level& level
 }
 
 std::optional<uint64_t> own_peak_rss() {
-  const std::string status = read_text("/proc/self/status").value_or("");
+  const std::string status = os::read_text("/proc/self/status").value_or("");
   return parse_integer(trim(between(status, "VmHWM:", "kB").value_or(""))).transform([](int64_t size) {
     return static_cast<uint64_t>(size) * 1024;
   });
 }
 
-}  // namespace whereran
+}  // namespace whereran::host

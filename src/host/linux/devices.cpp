@@ -6,15 +6,14 @@
 
 #include <cerrno>
 
-#include "catalog/providers.hpp"
 #include "os/dynamic_library.hpp"
 #include "os/file.hpp"
 
-namespace whereran {
+namespace whereran::host {
 namespace {
 
 std::string group_name(unsigned id) {
-  for (const auto& line : split(read_text("/etc/group").value_or(""), '\n')) {
+  for (const auto& line : split(os::read_text("/etc/group").value_or(""), '\n')) {
     const Strings fields = split(line, ':');
     if (fields.size() > 2 && fields[2] == std::to_string(id)) return fields[0];
   }
@@ -23,7 +22,7 @@ std::string group_name(unsigned id) {
 
 DeviceNode try_node(const std::string& path) {
   DeviceNode node{.file = DeviceFile(path)};
-  if (const Descriptor device(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK)); !device) {
+  if (const os::Descriptor device(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK)); !device) {
     node.access = errno == EACCES ? Access::Denied : Access::Failed;
     if (errno == EPERM) node.access = Access::Revoked;
   }
@@ -32,19 +31,19 @@ DeviceNode try_node(const std::string& path) {
   node.group_id = status.st_gid;
   node.group = group_name(status.st_gid);
   node.mode = status.st_mode & 0777U;
-  const auto vendor = read_text(fmt("/sys/class/drm/{}/device/vendor", base_name(path)));
+  const auto vendor = os::read_text(fmt("/sys/class/drm/{}/device/vendor", os::base_name(path)));
   if (vendor) node.vendor = pci_vendor_name(replace_all(std::string(trim(*vendor)), "0x", ""));
   return node;
 }
 
 Strings listed_in(const char* variable, const std::string& otherwise = "") {
-  return split(environment_variable(variable).value_or(otherwise), ':');
+  return split(os::environment_variable(variable).value_or(otherwise), ':');
 }
 
 Strings registrations_at(const FileFacts& files, const Strings& places, const std::string& extension) {
   Strings registrations;
   for (const auto& place : places) {
-    const std::string path = absolute_path(place);
+    const std::string path = os::absolute_path(place);
     for (const auto& registration : place.ends_with(extension) ? Strings{path} : files.find(path, "*" + extension))
       add_unique(registrations, registration);
   }
@@ -53,14 +52,14 @@ Strings registrations_at(const FileFacts& files, const Strings& places, const st
 
 bool is_matched_by(const char* variable, const std::string& registration) {
   const auto matches = [&](const std::string& glob) {
-    return fnmatch(glob.c_str(), base_name(registration).c_str(), FNM_CASEFOLD) == 0;
+    return fnmatch(glob.c_str(), os::base_name(registration).c_str(), FNM_CASEFOLD) == 0;
   };
-  return std::ranges::any_of(split(environment_variable(variable).value_or(""), ','), matches);
+  return std::ranges::any_of(split(os::environment_variable(variable).value_or(""), ','), matches);
 }
 
 // As the Vulkan loader's docs/LoaderDriverInterface.md describes its search and its filters.
 std::vector<InstalledDriver> vulkan_drivers(const FileFacts& files) {
-  const std::string home = environment_variable("HOME").value_or("");
+  const std::string home = os::environment_variable("HOME").value_or("");
   Strings places = listed_in("VK_ADD_DRIVER_FILES");
   for (const Strings& bases :
        {listed_in("XDG_CONFIG_HOME", home + "/.config"), listed_in("XDG_CONFIG_DIRS", "/etc/xdg"), Strings{"/etc"},
@@ -68,7 +67,7 @@ std::vector<InstalledDriver> vulkan_drivers(const FileFacts& files) {
         listed_in("XDG_DATA_DIRS", "/usr/local/share:/usr/share")}) {
     for (const auto& base : bases) places.push_back(base + "/vulkan/icd.d");
   }
-  const Strings only = listed_in(environment_variable("VK_DRIVER_FILES") ? "VK_DRIVER_FILES" : "VK_ICD_FILENAMES");
+  const Strings only = listed_in(os::environment_variable("VK_DRIVER_FILES") ? "VK_DRIVER_FILES" : "VK_ICD_FILENAMES");
   const Strings chosen = registrations_at(files, only, ".json");
   places.insert(places.begin(), only.begin(), only.end());
 
@@ -77,8 +76,8 @@ std::vector<InstalledDriver> vulkan_drivers(const FileFacts& files) {
     const std::string text = files.text(registration);
     std::string library(between(between(text, "\"library_path\"", "").value_or(""), "\"", "\"").value_or(""));
     if (library.contains('/') && !library.starts_with('/'))
-      library = fmt("{}/{}", parent_folder(registration), library);
-    const bool is_filtered = environment_variable("VK_LOADER_DRIVERS_SELECT")
+      library = fmt("{}/{}", os::parent_folder(registration), library);
+    const bool is_filtered = os::environment_variable("VK_LOADER_DRIVERS_SELECT")
                                  ? !is_matched_by("VK_LOADER_DRIVERS_SELECT", registration)
                                  : is_matched_by("VK_LOADER_DRIVERS_DISABLE", registration);
     if (!library.empty())
@@ -109,7 +108,7 @@ std::vector<DeviceNode> try_device_nodes() {
   std::vector<DeviceNode> nodes;
   for (const char* pattern :
        {"nvidiactl", "nvidia-uvm", "nvidia[0-9]*", "dxg", "kfd", "dri/renderD*", "accel/accel*"}) {
-    for (const auto& path : find_paths("/dev", pattern)) nodes.push_back(try_node(path));
+    for (const auto& path : os::find_paths("/dev", pattern)) nodes.push_back(try_node(path));
   }
   return nodes;
 }
@@ -118,7 +117,7 @@ CudaAnswer ask_cuda(const std::string& library) {
   // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR in cuda.h.
   constexpr int kMajor = 75;
   constexpr int kMinor = 76;
-  const DynamicLibrary driver(library);
+  const os::DynamicLibrary driver(library);
   CudaAnswer answer{.library = library, .status = driver.call("cuInit", 0U)};
   int count = 0;
   if (!driver.succeeds("cuDriverGetVersion", &answer.cuda_version)) answer.cuda_version = 0;
@@ -137,7 +136,7 @@ CudaAnswer ask_cuda(const std::string& library) {
 }
 
 std::optional<CudnnAnswer> ask_cudnn(const std::string& library) {
-  const DynamicLibrary cudnn(library);
+  const os::DynamicLibrary cudnn(library);
   const int number = cudnn.call("cudnnGetVersion").value_or(0);
   if (number <= 0) return std::nullopt;
   // 8907 is 8.9.7, and 91002 is 9.10.2.
@@ -146,7 +145,7 @@ std::optional<CudnnAnswer> ask_cudnn(const std::string& library) {
                      cudnn.call("cudnnGetCudartVersion").value_or(0) / 1000};
 }
 
-std::optional<int> ask_nvml() { return DynamicLibrary("libnvidia-ml.so.1").call("nvmlInit_v2"); }
+std::optional<int> ask_nvml() { return os::DynamicLibrary("libnvidia-ml.so.1").call("nvmlInit_v2"); }
 
 std::vector<InstalledDriver> installed_drivers(const FileFacts& files, const ProcessPlan& process,
                                                const std::string& api) {
@@ -158,4 +157,4 @@ std::vector<InstalledDriver> installed_drivers(const FileFacts& files, const Pro
   return drivers;
 }
 
-}  // namespace whereran
+}  // namespace whereran::host

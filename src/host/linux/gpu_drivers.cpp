@@ -3,23 +3,21 @@
 #define VK_NO_PROTOTYPES
 #include <vulkan/vulkan_core.h>
 
-#include <array>
-
 #include "hook/gpu_contexts.hpp"
 #include "host/process_facts.hpp"
 #include "os/dynamic_library.hpp"
 #include "os/file.hpp"
 
-namespace whereran {
+namespace whereran::host {
 namespace {
 
-DynamicLibrary mapped(std::string_view prefix) {
-  return DynamicLibrary(mapped_library(prefix).value_or(""), Loading::IfLoaded);
+os::DynamicLibrary mapped(std::string_view prefix) {
+  return os::DynamicLibrary(mapped_library(prefix).value_or(""), os::Loading::IfLoaded);
 }
 
 /// With CUdevice_attribute's numbers for the compute capability.
 void add_place_and_kind(DriverContext& context) {
-  const DynamicLibrary driver(context.library, Loading::IfLoaded);
+  const os::DynamicLibrary driver(context.library, os::Loading::IfLoaded);
   const std::string prefix = context.api == "hip" ? "hip" : "cu";
   int device = 0;
   if (!driver.succeeds(prefix + "DeviceGet", &device, context.index)) return;
@@ -39,13 +37,13 @@ std::vector<DriverContext> active_contexts() {
   std::vector<DriverContext> contexts;
   for (const char* api : {"cuda", "hip"}) {
     for (const auto& [device, index, library, version] : hook::active_contexts(api))
-      add_place_and_kind(contexts.emplace_back(api, device, index, real_path(library).value_or(library), version));
+      add_place_and_kind(contexts.emplace_back(api, device, index, os::real_path(library).value_or(library), version));
   }
   return contexts;
 }
 
 std::vector<Adapter> vulkan_adapters() {
-  const DynamicLibrary loader = mapped("libvulkan.so");
+  const os::DynamicLibrary loader = mapped("libvulkan.so");
   const auto create = reinterpret_cast<PFN_vkCreateInstance>(loader.symbol("vkCreateInstance"));
   const auto list = reinterpret_cast<PFN_vkEnumeratePhysicalDevices>(loader.symbol("vkEnumeratePhysicalDevices"));
   const auto describe =
@@ -96,4 +94,4 @@ Strings without_loader_lines(std::string_view printed) {
   return lines;
 }
 
-}  // namespace whereran
+}  // namespace whereran::host

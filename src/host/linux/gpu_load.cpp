@@ -1,11 +1,10 @@
 #include "host/gpu_load.hpp"
 
 #include <set>
-#include <span>
 
 #include "os/file.hpp"
 
-namespace whereran {
+namespace whereran::host {
 namespace {
 
 std::optional<uint64_t> number_in(std::string_view text) {
@@ -18,7 +17,7 @@ std::optional<uint64_t> number_in(std::string_view text) {
 
 Options read_fdinfo(const std::string& file) {
   Options fields;
-  for (const auto& line : split(read_text(file, 16384).value_or(""), '\n')) {
+  for (const auto& line : split(os::read_text(file, 16384).value_or(""), '\n')) {
     if (line.starts_with("drm-")) fields[line.substr(0, line.find(':'))] = trim(between(line, ":", "").value_or(""));
   }
   return fields;
@@ -26,7 +25,7 @@ Options read_fdinfo(const std::string& file) {
 
 // With the layouts of nvmlMemory_v2_t and nvmlMemory_t. What the driver reserves for itself is neither used nor usable,
 // and only the later call tells it apart. Releases of nvml.h disagree on whether that call's `used` includes it.
-void add_nvidia_memory(const DynamicLibrary& nvml, void* device, GpuLoad& load) {
+void add_nvidia_memory(const os::DynamicLibrary& nvml, void* device, GpuLoad& load) {
   struct Memory {
     unsigned version;
     uint64_t total, reserved, free, used;
@@ -43,7 +42,7 @@ void add_nvidia_memory(const DynamicLibrary& nvml, void* device, GpuLoad& load) 
 }
 
 // With the layout of nvmlPciInfo_t, and the numbers of NVML_CLOCK_SM and of the nvmlClocksEventReason bits.
-void add_nvidia_state(const DynamicLibrary& nvml, void* device, GpuLoad& load) {
+void add_nvidia_state(const os::DynamicLibrary& nvml, void* device, GpuLoad& load) {
   constexpr int kSmClock = 1;
   struct {
     std::array<char, 16> legacy_id;
@@ -68,7 +67,7 @@ void add_nvidia_state(const DynamicLibrary& nvml, void* device, GpuLoad& load) {
 }
 
 // With the layout of nvmlProcessInfo_t. In a container, older drivers give the host's ids, so none may match.
-void add_nvidia_processes(const DynamicLibrary& nvml, void* device, const std::vector<int>& pids, GpuLoad& load) {
+void add_nvidia_processes(const os::DynamicLibrary& nvml, void* device, const std::vector<int>& pids, GpuLoad& load) {
   struct Process {
     unsigned pid;
     uint64_t memory;
@@ -88,9 +87,9 @@ void add_nvidia_processes(const DynamicLibrary& nvml, void* device, const std::v
 
 /// amdgpu's hwmon gives hertz and microwatts.
 std::optional<double> millions_in(const std::string& device, const char* file) {
-  const Strings paths = find_paths(device, fmt("hwmon/hwmon*/{}", file));
+  const Strings paths = os::find_paths(device, fmt("hwmon/hwmon*/{}", file));
   if (paths.empty()) return std::nullopt;
-  return number_in(read_text(paths[0], 64).value_or("")).transform([](uint64_t value) {
+  return number_in(os::read_text(paths[0], 64).value_or("")).transform([](uint64_t value) {
     return static_cast<double>(value) / 1e6;
   });
 }
@@ -105,7 +104,7 @@ std::vector<GpuLoad> GpuSampler::sample(const std::vector<int>& pids) {
   add_nvidia(pids, loads);
   add_amd(loads);
   add_drm(pids, loads);
-  for (GpuLoad& load : loads) load.at_ms = monotonic_ms();
+  for (GpuLoad& load : loads) load.at_ms = os::monotonic_ms();
   return loads;
 }
 
@@ -130,17 +129,17 @@ void GpuSampler::add_nvidia(const std::vector<int>& pids, std::vector<GpuLoad>& 
 
 // ROCm's work goes through /dev/kfd, and is missing from DRM's counters.
 void GpuSampler::add_amd(std::vector<GpuLoad>& loads) const {
-  for (const auto& file : find_paths(root_ + "/sys/class/drm", "card*/device/gpu_busy_percent")) {
-    const std::string device = real_path(parent_folder(file)).value_or("");
-    const auto number = [&](const char* name) { return number_in(read_text(device + name, 64).value_or("")); };
-    const std::string name(trim(read_text(device + "/product_name", 256).value_or("")));
+  for (const auto& file : os::find_paths(root_ + "/sys/class/drm", "card*/device/gpu_busy_percent")) {
+    const std::string device = os::real_path(os::parent_folder(file)).value_or("");
+    const auto number = [&](const char* name) { return number_in(os::read_text(device + name, 64).value_or("")); };
+    const std::string name(trim(os::read_text(device + "/product_name", 256).value_or("")));
     loads.push_back(
-        {.id = base_name(device),
+        {.id = os::base_name(device),
          .name = name.empty() ? "amdgpu" : name,
          .duty_cycle = number("/gpu_busy_percent").transform([](uint64_t percent) { return percent / 100.0; }),
          .memory_used = number("/mem_info_vram_used"),
          .memory_total = number("/mem_info_vram_total"),
-         .pci_address = base_name(device),
+         .pci_address = os::base_name(device),
          .clock_mhz = millions_in(device, "freq1_input"),
          .power_watts =
              millions_in(device, "power1_average").or_else([&] { return millions_in(device, "power1_input"); })});
@@ -155,7 +154,7 @@ void GpuSampler::add_drm(const std::vector<int>& pids, std::vector<GpuLoad>& loa
   std::map<std::pair<std::string, std::string>, double> shares;
   std::set<Strings> clients;
   for (const int pid : pids) {
-    for (const auto& file : find_paths(fmt("{}/proc/{}/fdinfo", root_, pid), "*")) {
+    for (const auto& file : os::find_paths(fmt("{}/proc/{}/fdinfo", root_, pid), "*")) {
       Options fields = read_fdinfo(file);
       const std::string id = fields["drm-pdev"];
       const std::string client = fields["drm-client-id"];
@@ -189,4 +188,4 @@ void GpuSampler::add_drm(const std::vector<int>& pids, std::vector<GpuLoad>& loa
   for (const auto& [id, load] : devices) loads.push_back(load);
 }
 
-}  // namespace whereran
+}  // namespace whereran::host

@@ -2,12 +2,10 @@
 
 #include <unistd.h>
 
-#include <array>
-
 #include "os/file.hpp"
 #include "util/redaction.hpp"
 
-namespace whereran {
+namespace whereran::host {
 namespace {
 
 bool is_common(const std::string& name) {
@@ -19,9 +17,10 @@ bool is_common(const std::string& name) {
 }
 
 Strings user_names() {
-  Strings names{environment_variable("USER").value_or(""), environment_variable("LOGNAME").value_or(""),
-                environment_variable("SUDO_USER").value_or(""), base_name(environment_variable("HOME").value_or(""))};
-  for (const auto& line : split(read_text("/etc/passwd").value_or(""), '\n')) {
+  Strings names{os::environment_variable("USER").value_or(""), os::environment_variable("LOGNAME").value_or(""),
+                os::environment_variable("SUDO_USER").value_or(""),
+                os::base_name(os::environment_variable("HOME").value_or(""))};
+  for (const auto& line : split(os::read_text("/etc/passwd").value_or(""), '\n')) {
     const Strings fields = split(line, ':');
     if (fields.size() > 2 && fields[2] == std::to_string(getuid())) names.push_back(fields[0]);
   }
@@ -43,4 +42,4 @@ std::string without_own_names(std::string text) {
   return text;
 }
 
-}  // namespace whereran
+}  // namespace whereran::host

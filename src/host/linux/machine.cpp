@@ -5,10 +5,9 @@
 
 #include <cstdlib>
 
-#include "catalog/providers.hpp"
 #include "os/file.hpp"
 
-namespace whereran {
+namespace whereran::host {
 namespace {
 
 constexpr std::string_view kRelevantVariables =
@@ -21,13 +20,13 @@ constexpr std::string_view kRelevantVariables =
     "ORT_TENSORRT_INT8_ENABLE ORT_TENSORRT_ENGINE_CACHE_ENABLE ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER";
 
 std::string first_line(const std::string& path) {
-  const std::string text = read_text(path, 4096).value_or("");
+  const std::string text = os::read_text(path, 4096).value_or("");
   return std::string(trim(std::string_view(text).substr(0, text.find('\n'))));
 }
 
 /// The value on the first line that starts with `key`, in a file of "key: value" or "key=value" lines.
 std::string value_in(const std::string& path, std::string_view key, std::string_view separator) {
-  for (const auto& line : split(read_text(path, 8192).value_or(""), '\n')) {
+  for (const auto& line : split(os::read_text(path, 8192).value_or(""), '\n')) {
     if (line.starts_with(key))
       return replace_all(std::string(trim(between(line, separator, "").value_or(""))), "\"", "");
   }
@@ -36,7 +35,7 @@ std::string value_in(const std::string& path, std::string_view key, std::string_
 
 std::string name_from_pci_ids(const std::string& root, const std::string& vendor, const std::string& device) {
   for (const char* path : {"/usr/share/misc/pci.ids", "/usr/share/hwdata/pci.ids"}) {
-    const std::string ids = read_text(root + path).value_or("");
+    const std::string ids = os::read_text(root + path).value_or("");
     bool in_vendor = false;
     for (const auto& line : split(between(ids, "\n" + vendor + "  ", "").value_or("").substr(0, 1U << 20U), '\n')) {
       if (std::exchange(in_vendor, true) && !line.starts_with('\t') && !line.starts_with('#')) break;
@@ -48,15 +47,15 @@ std::string name_from_pci_ids(const std::string& root, const std::string& vendor
 
 std::vector<Gpu> find_gpus(const std::string& root) {
   std::vector<Gpu> gpus;
-  for (const auto& folder : find_paths(root + "/sys/bus/pci/devices", "*")) {
+  for (const auto& folder : os::find_paths(root + "/sys/bus/pci/devices", "*")) {
     // Display controllers, and processing accelerators such as AMD's Instinct cards.
     const std::string kind = first_line(folder + "/class");
     if (!kind.starts_with("0x03") && !kind.starts_with("0x12")) continue;
     const std::string vendor = replace_all(first_line(folder + "/vendor"), "0x", "");
     const std::string device = replace_all(first_line(folder + "/device"), "0x", "");
     Gpu gpu{.vendor = pci_vendor_name(vendor),
-            .pci_address = base_name(folder),
-            .driver = base_name(link_target(folder + "/driver").value_or(""))};
+            .pci_address = os::base_name(folder),
+            .driver = os::base_name(os::link_target(folder + "/driver").value_or(""))};
     gpu.name = value_in(fmt("{}/proc/driver/nvidia/gpus/{}/information", root, gpu.pci_address), "Model", ":");
     if (gpu.name.empty()) gpu.name = first_line(folder + "/product_name");
     if (gpu.name.empty()) gpu.name = name_from_pci_ids(root, vendor, device);
@@ -66,7 +65,7 @@ std::vector<Gpu> find_gpus(const std::string& root) {
   // WSL, Jetson and sandboxes such as gVisor show NVIDIA's GPU on no PCI bus.
   if (!std::ranges::contains(gpus, "nvidia", &Gpu::vendor)) {
     for (const char* sign : {"/usr/lib/wsl/lib/libcuda.so.1", "/etc/nv_tegra_release", "/dev/nvidiactl"}) {
-      if (!exists(root + sign)) continue;
+      if (!os::exists(root + sign)) continue;
       gpus.push_back({.vendor = "nvidia", .name = fmt("NVIDIA GPU (known from {})", sign)});
       break;
     }
@@ -78,7 +77,7 @@ Options find_drivers(const std::string& root) {
   Options drivers;
   for (const char* module : {"nvidia", "nouveau", "amdgpu", "i915", "xe", "intel_vpu", "dxgkrnl"}) {
     const std::string folder = fmt("{}/sys/module/{}", root, module);
-    if (is_folder(folder)) drivers[module] = first_line(folder + "/version");
+    if (os::is_folder(folder)) drivers[module] = first_line(folder + "/version");
   }
   for (const auto& word : split(first_line(root + "/proc/driver/nvidia/version"), ' ')) {
     if (!word.contains('.') || word.find_first_not_of("0123456789.") != std::string::npos) continue;
@@ -101,7 +100,7 @@ Machine describe_machine(const std::string& root) {
           .glibc = gnu_get_libc_version(),
           .gpus = find_gpus(root),
           .drivers = find_drivers(root),
-          .variables = relevant_variables(own_environment())};
+          .variables = relevant_variables(os::own_environment())};
 }
 
 Options relevant_variables(const Options& environment) {
@@ -118,4 +117,4 @@ std::string cpu_instructions() {
   return __builtin_cpu_supports("avx2") ? "avx2" : "sse";
 }
 
-}  // namespace whereran
+}  // namespace whereran::host

@@ -5,7 +5,7 @@
 
 #include "os/file.hpp"
 
-namespace whereran {
+namespace whereran::host {
 
 // Anything unfamiliar counts as a device, so that an accelerator that whereran has never met is not denied.
 bool is_device_node(std::string_view path) {
@@ -15,11 +15,13 @@ bool is_device_node(std::string_view path) {
          !name.starts_with("tty");
 }
 
-std::string process_name(const std::string& proc) { return std::string(trim(read_text(proc + "/comm").value_or(""))); }
+std::string process_name(const std::string& proc) {
+  return std::string(trim(os::read_text(proc + "/comm").value_or("")));
+}
 
 Strings mapped_files(const std::string& proc) {
   Strings files;
-  for (const auto& line : split(read_text(proc + "/maps").value_or(""), '\n')) {
+  for (const auto& line : split(os::read_text(proc + "/maps").value_or(""), '\n')) {
     const size_t slash = line.find('/');
     if (slash != std::string::npos && (files.empty() || files.back() != line.substr(slash))) {
       files.push_back(line.substr(slash));
@@ -30,10 +32,10 @@ Strings mapped_files(const std::string& proc) {
 
 std::optional<std::vector<DeviceFile>> open_device_nodes(const std::string& proc) {
   Strings paths = mapped_files(proc);
-  const Strings descriptors = find_paths(proc + "/fd", "*");
+  const Strings descriptors = os::find_paths(proc + "/fd", "*");
   const size_t mapped = paths.size();
   for (const auto& descriptor : descriptors) {
-    if (const auto target = link_target(descriptor)) paths.push_back(*target);
+    if (const auto target = os::link_target(descriptor)) paths.push_back(*target);
   }
   // Root in a container may list another user's descriptors, and not read where they lead.
   if (mapped == 0 || paths.size() == mapped) return std::nullopt;
@@ -47,22 +49,22 @@ std::optional<std::vector<DeviceFile>> open_device_nodes(const std::string& proc
 
 std::optional<std::string> mapped_library(std::string_view prefix, const std::string& proc) {
   for (const auto& file : mapped_files(proc)) {
-    if (base_name(file).starts_with(prefix)) return file;
+    if (os::base_name(file).starts_with(prefix)) return file;
   }
   return std::nullopt;
 }
 
 bool loader_picks(const std::string& path) {
-  void* library = dlopen(base_name(path).c_str(), RTLD_LAZY);
+  void* library = dlopen(os::base_name(path).c_str(), RTLD_LAZY);
   const link_map* map = nullptr;
   return library != nullptr && dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 &&
-         real_path(map->l_name) == real_path(path);
+         os::real_path(map->l_name) == os::real_path(path);
 }
 
 Strings software_renderer_threads(const std::string& proc) {
   Strings names;
-  for (const auto& file : find_paths(proc + "/task", "*/comm")) {
-    const std::string name(trim(read_text(file).value_or("")));
+  for (const auto& file : os::find_paths(proc + "/task", "*/comm")) {
+    const std::string name(trim(os::read_text(file).value_or("")));
     if (name.starts_with("llvmpipe-")) add_unique(names, std::string("llvmpipe"));
   }
   return names;
@@ -70,10 +72,10 @@ Strings software_renderer_threads(const std::string& proc) {
 
 GpuTimes read_gpu_times(const std::string& proc) {
   GpuTimes clients;
-  for (const auto& file : find_paths(proc + "/fdinfo", "*")) {
+  for (const auto& file : os::find_paths(proc + "/fdinfo", "*")) {
     GpuTime use;
     std::string client;
-    for (const auto& line : split(read_text(file, 16384).value_or(""), '\n')) {
+    for (const auto& line : split(os::read_text(file, 16384).value_or(""), '\n')) {
       const std::string value(trim(between(line, ":", "").value_or("")));
       if (line.starts_with("drm-driver:")) use.driver = value;
       if (line.starts_with("drm-pdev:")) use.pci_address = value;
@@ -104,4 +106,4 @@ std::vector<GpuTime> gpu_times_between(const GpuTimes& before, const GpuTimes& a
   return devices;
 }
 
-}  // namespace whereran
+}  // namespace whereran::host

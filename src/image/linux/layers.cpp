@@ -10,7 +10,7 @@
 #include "os/file.hpp"
 #include "util/bytes.hpp"
 
-namespace whereran {
+namespace whereran::image {
 namespace {
 
 constexpr uint64_t kMostTextBytes = 32U << 20U;
@@ -79,7 +79,7 @@ std::vector<Range> ranges_to_keep(std::string_view start, uint64_t size) {
 void read_library(TarReader& reader, const TarEntry& entry, Content& content) {
   Sparse tables(entry.size);
   std::optional<Sparse> kernels;
-  if (base_name(entry.path).starts_with("libonnxruntime_providers_") || is_named_by_hash(entry.path))
+  if (os::base_name(entry.path).starts_with("libonnxruntime_providers_") || is_named_by_hash(entry.path))
     kernels.emplace(entry.size);
   std::vector<Range> ranges;
   uint64_t scanned = 0;
@@ -92,13 +92,13 @@ void read_library(TarReader& reader, const TarEntry& entry, Content& content) {
     if (!kernels || end < scanned) return;
     kernels->put(offset, bytes, scanned, end);
     const uint64_t before = scanned;
-    scanned += scan_for_gpu_code(kernels->view().substr(scanned, end - scanned), content.code);
+    scanned += host::scan_for_gpu_code(kernels->view().substr(scanned, end - scanned), content.code);
     constexpr uint64_t kStep = 1U << 20U;
     kernels->forget(before / kStep * kStep, scanned / kStep * kStep);
   });
-  content.elf = elf_or_damage(tables.view());
+  content.elf = host::elf_or_damage(tables.view());
   // Its names were in a part that was not kept.
-  if (*content.elf && has((*content.elf)->needed, "")) content.elf = ElfFacts{.machine = (*content.elf)->machine};
+  if (*content.elf && has((*content.elf)->needed, "")) content.elf = host::ElfFacts{.machine = (*content.elf)->machine};
 }
 
 }  // namespace
@@ -115,7 +115,7 @@ std::shared_ptr<Content> LayerReader::content_of(TarReader& reader, const TarEnt
     if (text_bytes_ <= kMostTextBytes)
       reader.read([&](uint64_t /*offset*/, std::string_view bytes) { content->text += bytes; });
   } else if (entry.size == 0) {
-    content->elf = elf_or_damage("");
+    content->elf = host::elf_or_damage("");
   } else {
     read_library(reader, entry, *content);
   }
@@ -146,7 +146,7 @@ uint64_t LayerReader::add_folder(const std::string& root, const std::function<vo
         entry.kind = FileKind::Folder;
         if (status.st_dev == top.st_dev) pending.push_back(entry.path);
       } else if (S_ISLNK(status.st_mode)) {
-        std::tie(entry.kind, entry.target) = std::pair(FileKind::Link, link_target(item->path()).value_or(""));
+        std::tie(entry.kind, entry.target) = std::pair(FileKind::Link, os::link_target(item->path()).value_or(""));
       } else if (S_ISREG(status.st_mode) && status.st_nlink > 1 &&
                  !first_names.try_emplace(status.st_ino, entry.path).second) {
         std::tie(entry.kind, entry.target) = std::pair(FileKind::HardLink, first_names.at(status.st_ino));
@@ -162,4 +162,4 @@ uint64_t LayerReader::add_folder(const std::string& root, const std::function<vo
   return unread;
 }
 
-}  // namespace whereran
+}  // namespace whereran::image

@@ -5,7 +5,7 @@
 #include <numbers>
 #include <span>
 
-namespace whereran {
+namespace whereran::measure::inline media {
 namespace {
 
 constexpr size_t kWindow = 1024;
@@ -13,7 +13,7 @@ constexpr size_t kHop = 256;
 constexpr double kFullScale = 32768;
 constexpr double kLoudest = (kFullScale - 1) / kFullScale;
 
-std::vector<Clip> clips_of(const Tensor& tensor) {
+std::vector<Clip> clips_of(const model::Tensor& tensor) {
   if (!is_audio(tensor)) return {};
   const auto axis = std::ranges::max_element(tensor.dims);
   const auto length = static_cast<size_t>(*axis);
@@ -89,16 +89,17 @@ bool is_silent(const Clip& clip) {
 
 }  // namespace
 
-bool is_audio(const Tensor& tensor) {
+bool is_audio(const model::Tensor& tensor) {
   constexpr uint64_t kShortest = 256;
   constexpr uint64_t kMostClips = 64;
-  if (tensor.dims.empty() || !is_numeric(tensor.type) || (!is_floating(tensor.type) && tensor.type != Element::Int16))
+  if (tensor.dims.empty() || !model::is_numeric(tensor.type) ||
+      (!is_floating(tensor.type) && tensor.type != Element::Int16))
     return false;
   const auto length = static_cast<uint64_t>(std::ranges::max(tensor.dims));
   return length >= kShortest && tensor.size() > 0 && tensor.size() / length <= kMostClips;
 }
 
-std::optional<AudioPair> compare_audio(const Tensor& actual, const Tensor& reference) {
+std::optional<AudioPair> compare_audio(const model::Tensor& actual, const model::Tensor& reference) {
   const std::vector<Clip> got = clips_of(actual);
   const std::vector<Clip> wanted = clips_of(reference);
   if (got.empty() || got.size() != wanted.size()) return std::nullopt;
@@ -141,4 +142,4 @@ std::string encode_wav(const Clip& clip, int sample_rate) {
   return bytes;
 }
 
-}  // namespace whereran
+}  // namespace whereran::measure::inline media

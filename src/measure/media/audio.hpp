@@ -3,7 +3,7 @@
 #include "evidence/comparison.hpp"
 #include "model/tensor.hpp"
 
-namespace whereran {
+namespace whereran::measure::inline media {
 
 /// Full scale is 1. What is not finite is 0.
 using Clip = std::vector<double>;
@@ -16,12 +16,12 @@ struct AudioPair {
 };
 
 /// Whether it holds up to 64 clips, along its longest axis, of at least 256 floats or int16 values.
-bool is_audio(const Tensor& tensor);
+bool is_audio(const model::Tensor& tensor);
 
 /// The worst pair among the clips. Nothing unless the two are audio, with the same number of clips.
-std::optional<AudioPair> compare_audio(const Tensor& actual, const Tensor& reference);
+std::optional<AudioPair> compare_audio(const model::Tensor& actual, const model::Tensor& reference);
 
 /// 16 bits, one channel.
 std::string encode_wav(const Clip& clip, int sample_rate);
 
-}  // namespace whereran
+}  // namespace whereran::measure::inline media

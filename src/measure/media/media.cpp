@@ -4,18 +4,18 @@
 #include "measure/media/pictures.hpp"
 #include "os/file.hpp"
 
-namespace whereran {
+namespace whereran::measure::inline media {
 
-bool is_media(const Tensor& tensor, const CompareRequest& request) {
+bool is_media(const model::Tensor& tensor, const CompareRequest& request) {
   return request.media == Media::Picture ? is_picture(tensor) : request.media == Media::Audio && is_audio(tensor);
 }
 
-void add_media(const Tensor& actual, const Tensor& reference, const CompareRequest& request, size_t index,
+void add_media(const model::Tensor& actual, const model::Tensor& reference, const CompareRequest& request, size_t index,
                OutputMetrics& metrics) {
   constexpr int kUsualSampleRate = 22050;
   const auto write = [&](std::string_view ending, const std::string& bytes) {
-    make_folders(request.media_folder);
-    write_atomically(metrics.files.emplace_back(fmt("{}/output_{}{}", request.media_folder, index, ending)), bytes);
+    os::make_folders(request.media_folder);
+    os::write_atomically(metrics.files.emplace_back(fmt("{}/output_{}{}", request.media_folder, index, ending)), bytes);
   };
   if (const auto pictures = request.media == Media::Picture ? compare_pictures(actual, reference) : std::nullopt) {
     metrics.picture = pictures->metrics;
@@ -32,4 +32,4 @@ void add_media(const Tensor& actual, const Tensor& reference, const CompareReque
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::measure::inline media

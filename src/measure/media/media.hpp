@@ -4,14 +4,14 @@
 #include "evidence/request.hpp"
 #include "model/tensor.hpp"
 
-namespace whereran {
+namespace whereran::measure::inline media {
 
 /// Whether the output can be read as what the request says that it is.
-bool is_media(const Tensor& tensor, const CompareRequest& request);
+bool is_media(const model::Tensor& tensor, const CompareRequest& request);
 
 /// Adds an output's picture or audio metrics, and writes its PNGs or WAVs. `index` keeps their names apart. Throws
 /// InputError.
-void add_media(const Tensor& actual, const Tensor& reference, const CompareRequest& request, size_t index,
+void add_media(const model::Tensor& actual, const model::Tensor& reference, const CompareRequest& request, size_t index,
                OutputMetrics& metrics);
 
-}  // namespace whereran
+}  // namespace whereran::measure::inline media

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-namespace whereran {
+namespace whereran::measure::inline media {
 namespace {
 
 constexpr double kLevels = 255;
@@ -35,7 +35,7 @@ std::optional<Layout> layout_of(const Dims& dims) {
 }
 
 /// Networks overshoot their range a little.
-std::pair<double, double> range_of(const Tensor& tensor) {
+std::pair<double, double> range_of(const model::Tensor& tensor) {
   double least = 0;
   double most = 0;
   const size_t size = tensor.size();
@@ -48,7 +48,7 @@ std::pair<double, double> range_of(const Tensor& tensor) {
 }
 
 /// NaN is black, as it is once cast to bytes.
-Picture picture_at(const Tensor& tensor, const Layout& layout, size_t start, std::pair<double, double> range) {
+Picture picture_at(const model::Tensor& tensor, const Layout& layout, size_t start, std::pair<double, double> range) {
   Picture picture{layout.height, layout.width, layout.channels, std::vector<double>(layout.size())};
   const size_t pixels = layout.height * layout.width;
   for (size_t i = 0; i < picture.values.size(); ++i) {
@@ -111,9 +111,11 @@ std::optional<double> structural_similarity(const Picture& a, const Picture& b) 
 
 }  // namespace
 
-bool is_picture(const Tensor& tensor) { return is_numeric(tensor.type) && tensor.size() > 0 && layout_of(tensor.dims); }
+bool is_picture(const model::Tensor& tensor) {
+  return model::is_numeric(tensor.type) && tensor.size() > 0 && layout_of(tensor.dims);
+}
 
-std::optional<PicturePair> compare_pictures(const Tensor& actual, const Tensor& reference) {
+std::optional<PicturePair> compare_pictures(const model::Tensor& actual, const model::Tensor& reference) {
   const auto layout = layout_of(reference.dims);
   const size_t size = reference.size();
   if (!is_picture(actual) || !is_picture(reference) || actual.dims != reference.dims) return std::nullopt;
@@ -168,4 +170,4 @@ std::string encode_png(const Picture& picture) {
   return bytes;
 }
 
-}  // namespace whereran
+}  // namespace whereran::measure::inline media

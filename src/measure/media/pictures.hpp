@@ -3,7 +3,7 @@
 #include "evidence/comparison.hpp"
 #include "model/tensor.hpp"
 
-namespace whereran {
+namespace whereran::measure::inline media {
 
 /// Row by row, with the channels of a pixel together, from 0 for black to 1 for white.
 struct Picture {
@@ -20,15 +20,15 @@ struct PicturePair {
 };
 
 /// Whether it has 1, 3 or 4 channels before or after its last two long axes, or no channel axis.
-bool is_picture(const Tensor& tensor);
+bool is_picture(const model::Tensor& tensor);
 
 /// The worst pair in the batch. Nothing unless the two are pictures of one shape. The range is 0 to 1, -1 to 1 or 0 to
 /// 255, as the reference's values suggest.
-std::optional<PicturePair> compare_pictures(const Tensor& actual, const Tensor& reference);
+std::optional<PicturePair> compare_pictures(const model::Tensor& actual, const model::Tensor& reference);
 
 /// Each pixel's largest error, scaled so that the largest of all is white.
 Picture difference_picture(const PicturePair& pair);
 
 std::string encode_png(const Picture& picture);
 
-}  // namespace whereran
+}  // namespace whereran::measure::inline media

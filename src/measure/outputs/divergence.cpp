@@ -1,8 +1,6 @@
 #include "measure/outputs/divergence.hpp"
 
-#include <unordered_map>
-
-namespace whereran {
+namespace whereran::measure::inline outputs {
 namespace {
 
 constexpr int kMostRounds = 40;
@@ -11,7 +9,7 @@ class Searcher {
  public:
   explicit Searcher(const DivergenceSearch& search) : search_(search), graph_(search.graph), target_(search.output) {
     known_[target_] = {.is_compared = true, .differs = true, .is_not_finite = search.follows_non_finite};
-    for (const Node& node : graph_.nodes) {
+    for (const model::Node& node : graph_.nodes) {
       // A node's name may itself hold slashes.
       for (size_t end = 0; (end = node.subgraph.find('/', end + 1)) != std::string::npos;) {
         std::vector<size_t>& inputs = captured_[node.subgraph.substr(0, end)];
@@ -56,7 +54,7 @@ class Searcher {
     if (const auto more = captured_.find(graph_.nodes[producer].name); more != captured_.end())
       inputs.insert(inputs.end(), more->second.begin(), more->second.end());
     std::erase_if(inputs, [&](size_t input) {
-      return input == kOmitted || graph_.values[input].producer >= producer ||
+      return input == model::kOmitted || graph_.values[input].producer >= producer ||
              !graph_.nodes[graph_.values[input].producer].subgraph.empty();
     });
     return inputs;
@@ -133,7 +131,7 @@ class Searcher {
   }
 
   const DivergenceSearch& search_;
-  const Graph& graph_;
+  const model::Graph& graph_;
   /// The earliest value that is known to be wrong.
   size_t target_;
   std::unordered_map<size_t, Look> known_;
@@ -147,7 +145,7 @@ class Searcher {
 }  // namespace
 
 Divergence find_divergence(const DivergenceSearch& search) {
-  return search.graph.values[search.output].producer == kOmitted ? Divergence{} : Searcher(search).run();
+  return search.graph.values[search.output].producer == model::kOmitted ? Divergence{} : Searcher(search).run();
 }
 
-}  // namespace whereran
+}  // namespace whereran::measure::inline outputs

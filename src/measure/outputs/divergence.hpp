@@ -4,7 +4,7 @@
 
 #include "model/graph.hpp"
 
-namespace whereran {
+namespace whereran::measure::inline outputs {
 
 /// What reading one tensor out, on both sides, showed.
 struct Look {
@@ -18,7 +18,7 @@ struct Look {
 
 /// Indices are into Graph::values.
 struct DivergenceSearch {
-  const Graph& graph;
+  const model::Graph& graph;
   /// The output that is wrong, and whether it has infinities or NaNs that the reference lacks.
   size_t output = 0;
   bool follows_non_finite = false;
@@ -44,4 +44,4 @@ struct Divergence {
 /// Finds a node whose output is wrong although its inputs are right, by narrowing down from the output.
 Divergence find_divergence(const DivergenceSearch& search);
 
-}  // namespace whereran
+}  // namespace whereran::measure::inline outputs

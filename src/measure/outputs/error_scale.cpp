@@ -1,10 +1,8 @@
 #include "measure/outputs/error_scale.hpp"
 
-#include <cmath>
 #include <limits>
-#include <unordered_map>
 
-namespace whereran {
+namespace whereran::measure::inline outputs {
 namespace {
 
 /// Models mask with anything from -100 down to the lowest float, and some use several such values.
@@ -27,15 +25,17 @@ constexpr double kLeastFloat16 = 0x1p-14;
 /// An integer amount may be rounded the other way, if it has this many steps to its deviation.
 constexpr double kLeastSteps = 4;
 
-std::string_view label_at(const Tensor& tensor, size_t index) {
+std::string_view label_at(const model::Tensor& tensor, size_t index) {
   if (tensor.type == Element::String) return tensor.strings[index];
   const size_t bits = element_bits(tensor.type);
   return std::string_view(tensor.bytes).substr(index * bits / 8, std::max<size_t>(bits / 8, 1));
 }
 
-size_t row_length(const Tensor& tensor) { return tensor.dims.empty() ? 1 : static_cast<size_t>(tensor.dims.back()); }
+size_t row_length(const model::Tensor& tensor) {
+  return tensor.dims.empty() ? 1 : static_cast<size_t>(tensor.dims.back());
+}
 
-bool has_rows_that_sum_to_one(const Tensor& tensor, size_t count) {
+bool has_rows_that_sum_to_one(const model::Tensor& tensor, size_t count) {
   const size_t length = row_length(tensor);
   for (size_t start = 0; start < count; start += length) {
     double sum = 0;
@@ -47,7 +47,7 @@ bool has_rows_that_sum_to_one(const Tensor& tensor, size_t count) {
 
 }  // namespace
 
-ErrorScale::ErrorScale(const Tensor& reference, const Criterion& criterion)
+ErrorScale::ErrorScale(const model::Tensor& reference, const Criterion& criterion)
     : reference_(reference), purpose_(criterion.purpose), least_size_(criterion.least_size), count_(reference.size()) {
   if (purpose_ == Purpose::Labels || count_ == 0) return;
   if (has_rows_that_sum_to_one(reference, count_)) purpose_ = Purpose::Scores;
@@ -56,7 +56,7 @@ ErrorScale::ErrorScale(const Tensor& reference, const Criterion& criterion)
   limit_small_slices();
   if (criterion.lineage.has_labels) find_label_slices();
   if (criterion.tolerance == 0) return;
-  slack_ = criterion.arithmetic == Arithmetic::Float16 ? kLeastFloat16 : 0;
+  slack_ = criterion.arithmetic == model::Arithmetic::Float16 ? kLeastFloat16 : 0;
   if (reference.type == Element::Float32) slack_ = std::max<double>(slack_, std::numeric_limits<float>::min());
   if (!is_floating(reference.type)) slack_ = deviation_ >= kLeastSteps ? 1 : 0;
 }
@@ -170,7 +170,7 @@ float ErrorScale::error_at(size_t index, double got) const {
 }
 
 /// The score that should have won is charged with the lead that it had.
-void ErrorScale::add_changed_winners(const Tensor& actual, Errors& errors) const {
+void ErrorScale::add_changed_winners(const model::Tensor& actual, Errors& errors) const {
   const size_t length = row_length(reference_);
   for (size_t start = 0; start < count_; start += length) {
     size_t wanted = start;
@@ -184,7 +184,7 @@ void ErrorScale::add_changed_winners(const Tensor& actual, Errors& errors) const
   }
 }
 
-Errors ErrorScale::errors_of(const Tensor& actual) const {
+Errors ErrorScale::errors_of(const model::Tensor& actual) const {
   Errors errors(count_);
   if (actual.bytes == reference_.bytes && actual.strings == reference_.strings) return errors;
   for (size_t i = 0; i < count_; ++i) {
@@ -219,4 +219,4 @@ double total_error(const Errors& errors) {
   return std::sqrt(squares);
 }
 
-}  // namespace whereran
+}  // namespace whereran::measure::inline outputs

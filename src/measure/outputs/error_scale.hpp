@@ -5,7 +5,7 @@
 
 #include "measure/outputs/criteria.hpp"
 
-namespace whereran {
+namespace whereran::measure::inline outputs {
 
 /// One for each element. 0 is equal, and about 1 is a value that is lost altogether or a label that differs. It is
 /// infinite where the two sides disagree about an infinity or a NaN.
@@ -19,10 +19,10 @@ using Errors = std::vector<float>;
 class ErrorScale {
  public:
   /// `reference` must outlive this.
-  ErrorScale(const Tensor& reference, const Criterion& criterion);
+  ErrorScale(const model::Tensor& reference, const Criterion& criterion);
 
   /// `actual` has the reference's type and shape.
-  [[nodiscard]] Errors errors_of(const Tensor& actual) const;
+  [[nodiscard]] Errors errors_of(const model::Tensor& actual) const;
   /// Those of a tensor that has the same value everywhere. They show how much of an answer the reference holds.
   [[nodiscard]] Errors errors_of_blank() const;
 
@@ -34,9 +34,9 @@ class ErrorScale {
   void find_spread();
   void limit_small_slices();
   void find_label_slices();
-  void add_changed_winners(const Tensor& actual, Errors& errors) const;
+  void add_changed_winners(const model::Tensor& actual, Errors& errors) const;
 
-  const Tensor& reference_;
+  const model::Tensor& reference_;
   Purpose purpose_;
   double least_size_;
   size_t count_;
@@ -56,4 +56,4 @@ class ErrorScale {
 /// The root of the sum of squares, with no error counted as more than 1.
 double total_error(const Errors& errors);
 
-}  // namespace whereran
+}  // namespace whereran::measure::inline outputs

@@ -5,12 +5,12 @@
 
 #include "measure/outputs/outputs.hpp"
 
-namespace whereran {
+namespace whereran::measure::inline outputs {
 namespace {
 
-std::pair<uint64_t, uint64_t> nans_and_infinities(const Tensor& tensor) {
+std::pair<uint64_t, uint64_t> nans_and_infinities(const model::Tensor& tensor) {
   std::pair<uint64_t, uint64_t> counts;
-  const size_t size = is_numeric(tensor.type) && is_floating(tensor.type) ? tensor.size() : 0;
+  const size_t size = model::is_numeric(tensor.type) && is_floating(tensor.type) ? tensor.size() : 0;
   for (size_t i = 0; i < size; ++i) {
     const double value = tensor.get(i);
     counts.first += std::isnan(value) ? 1 : 0;
@@ -19,7 +19,7 @@ std::pair<uint64_t, uint64_t> nans_and_infinities(const Tensor& tensor) {
   return counts;
 }
 
-void add_errors(const Tensor& actual, const Tensor& reference, OutputMetrics& metrics) {
+void add_errors(const model::Tensor& actual, const model::Tensor& reference, OutputMetrics& metrics) {
   // Wide enough for the square of any double.
   long double count = 0;
   long double largest = 0;
@@ -52,7 +52,7 @@ void add_errors(const Tensor& actual, const Tensor& reference, OutputMetrics& me
 }
 
 /// Of equal values the first comes first, and NaN last.
-std::vector<size_t> largest_in_row(const Tensor& tensor, size_t start, size_t length, size_t count) {
+std::vector<size_t> largest_in_row(const model::Tensor& tensor, size_t start, size_t length, size_t count) {
   std::vector<std::pair<double, size_t>> row;
   for (size_t i = 0; i < length; ++i) {
     const double value = tensor.get(start + i);
@@ -64,7 +64,7 @@ std::vector<size_t> largest_in_row(const Tensor& tensor, size_t start, size_t le
   return places;
 }
 
-void add_agreement(const Tensor& actual, const Tensor& reference, int top_k, OutputMetrics& metrics) {
+void add_agreement(const model::Tensor& actual, const model::Tensor& reference, int top_k, OutputMetrics& metrics) {
   const size_t size = reference.size();
   const auto length = static_cast<size_t>(reference.dims.empty() ? 0 : reference.dims.back());
   if (length < 2 || size == 0 || !is_floating(reference.type)) return;
@@ -85,15 +85,17 @@ void add_agreement(const Tensor& actual, const Tensor& reference, int top_k, Out
 
 }  // namespace
 
-OutputMetrics measure_output(const Tensor& actual, const Tensor& reference, const Criterion& criterion, int top_k) {
+OutputMetrics measure_output(const model::Tensor& actual, const model::Tensor& reference, const Criterion& criterion,
+                             int top_k) {
   OutputMetrics metrics{.name = reference.name, .shape = actual.dims, .reference_shape = reference.dims};
   std::tie(metrics.nans, metrics.infinities) = nans_and_infinities(actual);
   std::tie(metrics.reference_nans, metrics.reference_infinities) = nans_and_infinities(reference);
-  if (actual.dims != reference.dims || !is_numeric(actual.type) || !is_numeric(reference.type)) return metrics;
+  if (actual.dims != reference.dims || !model::is_numeric(actual.type) || !model::is_numeric(reference.type))
+    return metrics;
   add_errors(actual, reference, metrics);
   add_agreement(actual, reference, top_k, metrics);
   metrics.smallest_tolerance = smallest_tolerance(actual, reference, criterion);
   return metrics;
 }
 
-}  // namespace whereran
+}  // namespace whereran::measure::inline outputs

@@ -3,9 +3,10 @@
 #include "evidence/comparison.hpp"
 #include "measure/outputs/criteria.hpp"
 
-namespace whereran {
+namespace whereran::measure::inline outputs {
 
 /// All but the judgement, the image, the audio and the files.
-OutputMetrics measure_output(const Tensor& actual, const Tensor& reference, const Criterion& criterion, int top_k);
+OutputMetrics measure_output(const model::Tensor& actual, const model::Tensor& reference, const Criterion& criterion,
+                             int top_k);
 
-}  // namespace whereran
+}  // namespace whereran::measure::inline outputs

@@ -4,14 +4,14 @@
 
 #include "measure/outputs/error_scale.hpp"
 
-namespace whereran {
+namespace whereran::measure::inline outputs {
 namespace {
 
 /// An output holds an answer if a constant in its place would be this many tolerances off, or this far.
 constexpr double kLeastAnswerInTolerances = 10;
 constexpr double kClearAnswer = 0.2;
 
-Doubt doubt_about_agreement(const Tensor& reference, const ErrorScale& scale, const Criterion& criterion) {
+Doubt doubt_about_agreement(const model::Tensor& reference, const ErrorScale& scale, const Criterion& criterion) {
   const size_t size = reference.size();
   size_t nans = 0;
   for (size_t i = 0; criterion.purpose != Purpose::Labels && i < size; ++i)
@@ -25,7 +25,8 @@ Doubt doubt_about_agreement(const Tensor& reference, const ErrorScale& scale, co
 
 }  // namespace
 
-OutputDifference compare_tensors(const Tensor& actual, const Tensor& reference, const Criterion& criterion) {
+OutputDifference compare_tensors(const model::Tensor& actual, const model::Tensor& reference,
+                                 const Criterion& criterion) {
   const bool are_labels = criterion.purpose == Purpose::Labels;
   OutputDifference difference{
       .name = actual.name,
@@ -56,7 +57,8 @@ OutputDifference compare_tensors(const Tensor& actual, const Tensor& reference, 
   return difference;
 }
 
-std::optional<double> smallest_tolerance(const Tensor& actual, const Tensor& reference, const Criterion& criterion) {
+std::optional<double> smallest_tolerance(const model::Tensor& actual, const model::Tensor& reference,
+                                         const Criterion& criterion) {
   const OutputDifference difference = compare_tensors(actual, reference, criterion);
   if (difference.is_missing || difference.not_finite + difference.only_reference_not_finite > 0 ||
       (difference.are_labels && difference.wrong > 0))
@@ -70,20 +72,22 @@ double rounded_up(double tolerance) {
   return std::strtod(fmt("{:.2g}", (std::floor((tolerance / step) + 1e-6) + 1) * step).c_str(), nullptr);
 }
 
-void widen_to_one_type(Tensor& one, Tensor& other) {
-  if (one.type == other.type || !is_numeric(one.type) || !is_numeric(other.type) ||
+void widen_to_one_type(model::Tensor& one, model::Tensor& other) {
+  if (one.type == other.type || !model::is_numeric(one.type) || !model::is_numeric(other.type) ||
       is_floating(one.type) != is_floating(other.type))
     return;
   Element type = is_floating(one.type) ? Element::Float32 : Element::Int64;
   if (one.type == Element::Float64 || other.type == Element::Float64) type = Element::Float64;
-  one = converted(one, type);
-  other = converted(other, type);
+  one = model::converted(one, type);
+  other = model::converted(other, type);
 }
 
-bool is_comparable(const Tensor& tensor) { return element_bits(tensor.type) > 0 || tensor.type == Element::String; }
+bool is_comparable(const model::Tensor& tensor) {
+  return element_bits(tensor.type) > 0 || tensor.type == Element::String;
+}
 
-bool has_non_finite(const Tensor& tensor) {
-  if (!is_numeric(tensor.type) || !is_floating(tensor.type)) return false;
+bool has_non_finite(const model::Tensor& tensor) {
+  if (!model::is_numeric(tensor.type) || !is_floating(tensor.type)) return false;
   const size_t size = tensor.size();
   for (size_t i = 0; i < size; ++i) {
     if (!std::isfinite(tensor.get(i))) return true;
@@ -91,4 +95,4 @@ bool has_non_finite(const Tensor& tensor) {
   return false;
 }
 
-}  // namespace whereran
+}  // namespace whereran::measure::inline outputs

@@ -1,10 +1,8 @@
 #include "measure/outputs/sensitivity.hpp"
 
-#include <cmath>
-
 #include "measure/outputs/outputs.hpp"
 
-namespace whereran {
+namespace whereran::measure::inline outputs {
 namespace {
 
 /// A few runs do not show the farthest that a value can move.
@@ -18,7 +16,7 @@ constexpr double kLargestLoss = 0.3;
 
 }  // namespace
 
-Sensitivity::Sensitivity(const Tensor& baseline, const Criterion& criterion)
+Sensitivity::Sensitivity(const model::Tensor& baseline, const Criterion& criterion)
     : baseline_(baseline),
       criterion_(criterion),
       scale_(baseline, criterion),
@@ -26,7 +24,7 @@ Sensitivity::Sensitivity(const Tensor& baseline, const Criterion& criterion)
       movement_(baseline.size()),
       jumps_(baseline.size()) {}
 
-void Sensitivity::add(const Tensor& moved) {
+void Sensitivity::add(const model::Tensor& moved) {
   ++runs_;
   if (moved.dims != baseline_.dims || moved.type != baseline_.type) {
     ++reshaped_runs_;
@@ -62,7 +60,8 @@ std::optional<double> Sensitivity::steady_tolerance() const {
   return tolerance();
 }
 
-OutputDifference Sensitivity::judge(OutputDifference difference, const Tensor& actual, const Tensor& expected) const {
+OutputDifference Sensitivity::judge(OutputDifference difference, const model::Tensor& actual,
+                                    const model::Tensor& expected) const {
   difference.noisy_runs = runs_;
   if (actual.dims != expected.dims || expected.dims != baseline_.dims || reshaped_runs_ == runs_) {
     if (reshaped_runs_ > 0) difference.doubt = Doubt::ShapeMoves;
@@ -115,4 +114,4 @@ OutputDifference Sensitivity::judge(OutputDifference difference, const Tensor& a
   return difference;
 }
 
-}  // namespace whereran
+}  // namespace whereran::measure::inline outputs

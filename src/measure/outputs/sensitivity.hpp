@@ -5,20 +5,21 @@
 #include "evidence/comparison.hpp"
 #include "measure/outputs/error_scale.hpp"
 
-namespace whereran {
+namespace whereran::measure::inline outputs {
 
 /// How far an output moves on the CPU when rounding errors are put into the model.
 class Sensitivity {
  public:
   /// `baseline` is the output with no errors put in. It must outlive this.
-  Sensitivity(const Tensor& baseline, const Criterion& criterion);
+  Sensitivity(const model::Tensor& baseline, const Criterion& criterion);
 
   /// The output of one run with errors.
-  void add(const Tensor& moved);
+  void add(const model::Tensor& moved);
 
   /// `difference` is what compare_tensors gave for these two, which differ. It becomes a match if rounding explains
   /// every value and most of the answer stands, and a doubt if rounding may explain it or would hide a fault.
-  [[nodiscard]] OutputDifference judge(OutputDifference difference, const Tensor& actual, const Tensor& expected) const;
+  [[nodiscard]] OutputDifference judge(OutputDifference difference, const model::Tensor& actual,
+                                       const model::Tensor& expected) const;
 
   [[nodiscard]] int runs() const { return runs_; }
   /// For the values that do not jump. Nothing if the output's shape moves, or rounding changes much of its answer.
@@ -28,7 +29,7 @@ class Sensitivity {
  private:
   [[nodiscard]] double tolerance() const;
 
-  const Tensor& baseline_;
+  const model::Tensor& baseline_;
   Criterion criterion_;
   ErrorScale scale_;
   /// The total error of a blank answer, and the largest of any run.
@@ -43,4 +44,4 @@ class Sensitivity {
   int reshaped_runs_ = 0;
 };
 
-}  // namespace whereran
+}  // namespace whereran::measure::inline outputs

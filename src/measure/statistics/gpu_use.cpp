@@ -1,6 +1,6 @@
 #include "measure/statistics/gpu_use.hpp"
 
-namespace whereran {
+namespace whereran::measure::inline statistics {
 namespace {
 
 class Mean {
@@ -80,4 +80,4 @@ std::vector<GpuUse> summarise_gpus(const std::vector<GpuLoad>& looks, Window ste
   return uses;
 }
 
-}  // namespace whereran
+}  // namespace whereran::measure::inline statistics

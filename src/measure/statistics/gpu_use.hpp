@@ -2,7 +2,7 @@
 
 #include "evidence/bench.hpp"
 
-namespace whereran {
+namespace whereran::measure::inline statistics {
 
 /// On the monotonic clock.
 struct Window {
@@ -27,4 +27,4 @@ class GpuLog {
 /// it.
 std::vector<GpuUse> summarise_gpus(const std::vector<GpuLoad>& looks, Window steady);
 
-}  // namespace whereran
+}  // namespace whereran::measure::inline statistics

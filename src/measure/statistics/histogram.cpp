@@ -1,10 +1,9 @@
 #include "measure/statistics/histogram.hpp"
 
-#include <algorithm>
 #include <bit>
 #include <cmath>
 
-namespace whereran {
+namespace whereran::measure::inline statistics {
 
 void Histogram::add(uint64_t nanoseconds) {
   constexpr int kBitsKept = 8;
@@ -41,4 +40,4 @@ std::vector<Bucket> Histogram::buckets() const {
   return buckets;
 }
 
-}  // namespace whereran
+}  // namespace whereran::measure::inline statistics

@@ -6,7 +6,7 @@
 
 #include "evidence/watch.hpp"
 
-namespace whereran {
+namespace whereran::measure::inline statistics {
 
 /// Any number of durations, each kept to within 0.4%, in at most a few thousand counters.
 class Histogram {
@@ -28,4 +28,4 @@ class Histogram {
   uint64_t total_ = 0;
 };
 
-}  // namespace whereran
+}  // namespace whereran::measure::inline statistics

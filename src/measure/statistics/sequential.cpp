@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace whereran {
+namespace whereran::measure::inline statistics {
 
 Decision decide_p95(uint64_t runs, uint64_t slow_runs) {
   constexpr double kLimit = 0.05;
@@ -18,4 +18,4 @@ Decision decide_p95(uint64_t runs, uint64_t slow_runs) {
   return odds({0.07, 0.2, 0.9}) >= 10'000 ? Decision::Over : Decision::Open;
 }
 
-}  // namespace whereran
+}  // namespace whereran::measure::inline statistics

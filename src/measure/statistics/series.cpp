@@ -4,7 +4,7 @@
 
 #include "measure/statistics/statistics.hpp"
 
-namespace whereran {
+namespace whereran::measure::inline statistics {
 namespace {
 
 constexpr size_t kMostSamples = 2'000'000;
@@ -125,4 +125,4 @@ std::optional<Estimate> estimate_ratio(const std::vector<double>& rounds, const 
   return ratios.empty() ? std::nullopt : std::optional(estimate_median(ratios));
 }
 
-}  // namespace whereran
+}  // namespace whereran::measure::inline statistics

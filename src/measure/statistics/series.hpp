@@ -5,7 +5,7 @@
 #include "evidence/bench.hpp"
 #include "measure/load.hpp"
 
-namespace whereran {
+namespace whereran::measure::inline statistics {
 
 struct ShapeSet {
   std::string shapes;
@@ -58,4 +58,4 @@ class Series {
 /// The median of the rounds' ratios, leaving out rounds in which either is 0. Nothing if none is left.
 std::optional<Estimate> estimate_ratio(const std::vector<double>& rounds, const std::vector<double>& baseline);
 
-}  // namespace whereran
+}  // namespace whereran::measure::inline statistics

@@ -1,9 +1,8 @@
 #include "measure/statistics/statistics.hpp"
 
-#include <algorithm>
 #include <cmath>
 
-namespace whereran {
+namespace whereran::measure::inline statistics {
 namespace {
 
 constexpr double kRisk = 0.01;
@@ -133,4 +132,4 @@ std::optional<double> drift_of(const std::vector<double>& medians) {
          1;
 }
 
-}  // namespace whereran
+}  // namespace whereran::measure::inline statistics

@@ -5,7 +5,7 @@
 
 #include "evidence/bench.hpp"
 
-namespace whereran {
+namespace whereran::measure::inline statistics {
 
 /// The nearest-rank percentile, which is always one of the samples. `samples` must not be empty.
 double percentile(std::vector<double> samples, double percent);
@@ -26,4 +26,4 @@ std::optional<size_t> warm_up_length(std::span<const double> samples);
 /// The last third's median over the first's, less 1, if Mann and Kendall's test finds a trend at 99% confidence.
 std::optional<double> drift_of(const std::vector<double>& medians);
 
-}  // namespace whereran
+}  // namespace whereran::measure::inline statistics

@@ -3,7 +3,7 @@
 #include "model/edit/node_editing.hpp"
 #include "model/onnx/fields.hpp"
 
-namespace whereran {
+namespace whereran::model::inline edit {
 namespace {
 
 void write_changed(const Graph& graph, const Node& node, const NodeChange& change, wire::Writer& out) {
@@ -60,4 +60,4 @@ std::string with_changes(const Graph& graph, const std::map<std::string, NodeCha
   return opset ? at_opset(model, graph, *opset) : model;
 }
 
-}  // namespace whereran
+}  // namespace whereran::model::inline edit

@@ -6,7 +6,7 @@
 
 #include "model/edit/lone_node.hpp"
 
-namespace whereran {
+namespace whereran::model::inline edit {
 
 struct NodeChange {
   LoneNode before;
@@ -20,4 +20,4 @@ struct NodeChange {
 std::string with_changes(const Graph& graph, const std::map<std::string, NodeChange>& nodes,
                          std::optional<int64_t> opset);
 
-}  // namespace whereran
+}  // namespace whereran::model::inline edit

@@ -3,7 +3,7 @@
 #include "model/onnx/fields.hpp"
 #include "model/onnx/wire.hpp"
 
-namespace whereran {
+namespace whereran::model::inline edit {
 namespace {
 
 using wire::Writer;
@@ -176,4 +176,4 @@ std::string trivial_model() {
   return LoneNode{.op = "Relu", .opset = 14, .ir_version = 7, .inputs = {input}, .outputs = {true}}.model();
 }
 
-}  // namespace whereran
+}  // namespace whereran::model::inline edit

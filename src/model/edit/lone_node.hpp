@@ -7,7 +7,7 @@
 
 #include "model/graph.hpp"
 
-namespace whereran {
+namespace whereran::model::inline edit {
 
 /// The name of the one node in a lone node's model.
 constexpr std::string_view kLoneNodeName = "whereran_probe";
@@ -48,4 +48,4 @@ std::string trivial_model();
 
 LoneNode::Setting integer_setting(const std::string& name, int64_t value);
 
-}  // namespace whereran
+}  // namespace whereran::model::inline edit

@@ -3,7 +3,7 @@
 #include "model/edit/lone_node.hpp"
 #include "model/onnx/fields.hpp"
 
-namespace whereran {
+namespace whereran::model::inline edit {
 namespace {
 
 class NodeWalker {
@@ -94,4 +94,4 @@ void add_cast(wire::Writer& graph, const std::string& input, const std::string& 
   add_node(graph, "Cast", {input}, output, {integer_setting("to", static_cast<int64_t>(type)).proto});
 }
 
-}  // namespace whereran
+}  // namespace whereran::model::inline edit

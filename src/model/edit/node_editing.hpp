@@ -7,7 +7,7 @@
 #include "model/onnx/wire.hpp"
 
 /// Writing a changed copy of a skeleton, node by node.
-namespace whereran {
+namespace whereran::model::inline edit {
 
 /// Gets a node and its NodeProto, whose bodies are already edited, and writes into `graph` what takes its place.
 using NodeEditor = std::function<void(const Node& node, std::string_view proto, wire::Writer& graph)>;
@@ -25,4 +25,4 @@ void add_node(wire::Writer& graph, std::string_view op, const Strings& inputs, c
               const Strings& attributes = {});
 void add_cast(wire::Writer& graph, const std::string& input, const std::string& output, Element type);
 
-}  // namespace whereran
+}  // namespace whereran::model::inline edit

@@ -1,6 +1,6 @@
 #include "model/edit/node_variants.hpp"
 
-namespace whereran {
+namespace whereran::model::inline edit {
 namespace {
 
 using Variants = std::vector<NodeVariant>;
@@ -137,4 +137,4 @@ std::vector<NodeVariant> variants_of(const LoneNode& node) {
   return variants;
 }
 
-}  // namespace whereran
+}  // namespace whereran::model::inline edit

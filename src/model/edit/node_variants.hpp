@@ -5,7 +5,7 @@
 
 #include "model/edit/lone_node.hpp"
 
-namespace whereran {
+namespace whereran::model::inline edit {
 
 struct NodeVariant {
   ProbeChange change;
@@ -18,4 +18,4 @@ std::vector<NodeVariant> at_other_opsets(const LoneNode& node);
 /// The node changed in one way at a time, likeliest cure first, and then in two ways. Some will not be valid ONNX.
 std::vector<NodeVariant> variants_of(const LoneNode& node);
 
-}  // namespace whereran
+}  // namespace whereran::model::inline edit

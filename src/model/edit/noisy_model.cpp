@@ -1,10 +1,9 @@
 #include "model/edit/noisy_model.hpp"
 
-#include "catalog/operators.hpp"
 #include "model/edit/node_editing.hpp"
 #include "model/onnx/fields.hpp"
 
-namespace whereran {
+namespace whereran::model::inline edit {
 namespace {
 
 std::string float_attribute(std::string_view name, double value) {
@@ -79,4 +78,4 @@ std::string with_rounding_noise(const Graph& graph, const NoiseLevel& level, Noi
   return NoiseAdder(graph, level, sign).model();
 }
 
-}  // namespace whereran
+}  // namespace whereran::model::inline edit

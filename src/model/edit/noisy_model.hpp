@@ -5,7 +5,7 @@
 
 #include "model/lineage.hpp"
 
-namespace whereran {
+namespace whereran::model::inline edit {
 
 /// Two models that differ only in this get opposite errors in their first runs, their second runs, and so on.
 enum class NoiseSign : uint8_t { Plus, Minus };
@@ -17,4 +17,4 @@ using NoiseLevel = std::function<double(const Node&, Arithmetic)>;
 /// input of each node that magnifies such errors. Every run draws new errors, and every session the same ones.
 std::string with_rounding_noise(const Graph& graph, const NoiseLevel& level, NoiseSign sign);
 
-}  // namespace whereran
+}  // namespace whereran::model::inline edit

@@ -5,7 +5,7 @@
 #include "util/error.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::model::inline inputs {
 namespace {
 
 Strings input_names(const Graph& graph) {
@@ -25,7 +25,7 @@ std::string declared_shape(const Value& input) {
 }
 
 std::string stem(const std::string& path) {
-  const std::string name = base_name(path);
+  const std::string name = os::base_name(path);
   return name.substr(0, name.rfind('.'));
 }
 
@@ -36,12 +36,12 @@ class Matcher {
 
   void add_argument(const std::string& argument) {
     const size_t equals = argument.find('=');
-    if (equals != std::string::npos && !exists(argument)) {
+    if (equals != std::string::npos && !os::exists(argument)) {
       const std::string path = argument.substr(equals + 1);
       std::vector<Tensor> tensors = read_tensor_file(path, "<<inputs>>");
       if (tensors.size() != 1) throw InputError(fmt("{} holds several arrays, so it cannot be one input", path));
       give(argument.substr(0, equals), std::move(tensors[0]), path);
-    } else if (is_folder(argument)) {
+    } else if (os::is_folder(argument)) {
       add_folder(argument);
     } else {
       add_file(argument);
@@ -52,10 +52,10 @@ class Matcher {
 
  private:
   void add_folder(const std::string& folder) {
-    Strings files = find_paths(folder, "input_*.pb");
-    if (files.empty()) files = find_paths(folder, "*.[nN][pP][yY]");
+    Strings files = os::find_paths(folder, "input_*.pb");
+    if (files.empty()) files = os::find_paths(folder, "*.[nN][pP][yY]");
     if (files.empty()) {
-      const Strings sets = find_paths(folder, "test_data_set*");
+      const Strings sets = os::find_paths(folder, "test_data_set*");
       throw InputError(fmt("{} holds no input_N.pb or .npy files", folder),
                        sets.empty() ? "" : "give one data set: <<inputs>> " + shell_quote(sets[0]));
     }
@@ -121,7 +121,7 @@ class Matcher {
 }  // namespace
 
 std::vector<Tensor> read_tensor_file(const std::string& path, std::string_view flag) {
-  const MappedFile file(path);
+  const os::MappedFile file(path);
   try {
     if (file.bytes().empty()) throw FormatError("it is empty");
     if (file.bytes().starts_with("PK")) return read_npz(file.bytes());
@@ -158,4 +158,4 @@ std::map<std::string, GivenInput> read_input_files(const InputRequest& request, 
   return matcher.take();
 }
 
-}  // namespace whereran
+}  // namespace whereran::model::inline inputs

@@ -8,7 +8,7 @@
 #include "model/graph.hpp"
 #include "model/tensor.hpp"
 
-namespace whereran {
+namespace whereran::model::inline inputs {
 
 struct GivenInput {
   Tensor tensor;
@@ -29,4 +29,4 @@ const Value& require_input(const Graph& graph, const std::string& name, const st
 /// Throws InputError, naming `origin`, unless the model allows these dimensions for the input.
 void require_fitting_shape(const Value& input, const Dims& dims, const std::string& origin);
 
-}  // namespace whereran
+}  // namespace whereran::model::inline inputs

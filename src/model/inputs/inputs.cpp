@@ -3,12 +3,11 @@
 #include <functional>
 #include <unordered_set>
 
-#include "catalog/operators.hpp"
 #include "model/inputs/files.hpp"
 #include "model/inputs/shapes.hpp"
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::model::inline inputs {
 namespace {
 
 constexpr int64_t kMostTokenIds = 1000;
@@ -221,4 +220,4 @@ Strings generated_inputs_behind(const Graph& graph, const FailingNode& node, con
   return reaches_an_input ? behind : generated;
 }
 
-}  // namespace whereran
+}  // namespace whereran::model::inline inputs

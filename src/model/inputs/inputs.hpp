@@ -8,7 +8,7 @@
 #include "model/graph.hpp"
 #include "model/tensor.hpp"
 
-namespace whereran {
+namespace whereran::model::inline inputs {
 
 struct Inputs {
   std::vector<Tensor> tensors;
@@ -29,4 +29,4 @@ std::map<std::string, int64_t> named_sizes(const Graph& graph, const std::vector
 /// The generated inputs that feed the node, nearest first; all of them if the node is not in the graph.
 Strings generated_inputs_behind(const Graph& graph, const FailingNode& node, const std::vector<InputUsed>& used);
 
-}  // namespace whereran
+}  // namespace whereran::model::inline inputs

@@ -3,7 +3,7 @@
 #include "model/inputs/files.hpp"
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::model::inline inputs {
 namespace {
 
 constexpr int64_t kSequenceLength = 16;
@@ -150,4 +150,4 @@ std::map<std::string, Dims> choose_input_shapes(const Graph& graph, const InputR
   return chooser.finish();
 }
 
-}  // namespace whereran
+}  // namespace whereran::model::inline inputs

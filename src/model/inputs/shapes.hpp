@@ -6,7 +6,7 @@
 #include "evidence/request.hpp"
 #include "model/graph.hpp"
 
-namespace whereran {
+namespace whereran::model::inline inputs {
 
 /// A shape for every tensor input, by name. Dimensions that share a name get one value: from `given`, --shape or
 /// --dim, else from the weights that the input meets, else a small default that suits the name.
@@ -14,4 +14,4 @@ namespace whereran {
 std::map<std::string, Dims> choose_input_shapes(const Graph& graph, const InputRequest& request,
                                                 const std::map<std::string, Dims>& given);
 
-}  // namespace whereran
+}  // namespace whereran::model::inline inputs

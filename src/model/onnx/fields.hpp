@@ -2,8 +2,10 @@
 
 #include <cstdint>
 
+#include "evidence/json/json.hpp"
+
 /// The field numbers of onnx.proto that whereran reads or writes, by message.
-namespace whereran::onnx {
+namespace whereran::model::inline onnx {
 
 namespace model {
 constexpr uint32_t kIrVersion = 1, kGraph = 7, kOpset = 8, kTraining = 20, kFunction = 25;
@@ -49,4 +51,4 @@ constexpr uint32_t kDimValue = 1, kDimName = 2;
 /// Subgraphs within subgraphs. Protobuf's own limit of 100 messages stops ORT at about the same depth.
 constexpr int kMostNesting = 32;
 
-}  // namespace whereran::onnx
+}  // namespace whereran::model::inline onnx

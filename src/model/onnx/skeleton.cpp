@@ -9,7 +9,7 @@
 #include "util/error.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::model::inline onnx {
 namespace {
 
 using wire::Field;
@@ -195,12 +195,12 @@ class Rewriter {
       throw FormatError("a tensor's external data names no file");
     uint64_t& needed = result_.external_files[location->second];
     needed = std::max(needed, number("offset") + number("length"));
-    return located(parent_folder(path_) + "/" + location->second);
+    return located(os::parent_folder(path_) + "/" + location->second);
   }
 
   const std::string& located(const std::string& path) {
     const auto [known, added] = locations_.try_emplace(path);
-    if (added) known->second = root_ + real_path(path).value_or(absolute_path(path)).substr(1);
+    if (added) known->second = root_ + os::real_path(path).value_or(os::absolute_path(path)).substr(1);
     return known->second;
   }
 
@@ -230,4 +230,4 @@ std::string with_outputs(std::string_view model, const Strings& tensors) {
   return Writer().raw(model).bytes(onnx::model::kGraph, outputs.str()).take();
 }
 
-}  // namespace whereran
+}  // namespace whereran::model::inline onnx

@@ -7,7 +7,7 @@
 
 #include "util/text.hpp"
 
-namespace whereran {
+namespace whereran::model::inline onnx {
 
 /// Tensors up to this size stay in a skeleton, because shape inference needs their values.
 constexpr uint64_t kLargestKeptTensor = 1024;
@@ -39,4 +39,4 @@ std::string read_without_weights(int descriptor);
 /// The same model, with these tensors of its main graph as further outputs.
 std::string with_outputs(std::string_view model, const Strings& tensors);
 
-}  // namespace whereran
+}  // namespace whereran::model::inline onnx

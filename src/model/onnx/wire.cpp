@@ -1,12 +1,10 @@
 #include "model/onnx/wire.hpp"
 
-#include <algorithm>
-
 #include "os/clock.hpp"
 #include "os/descriptor.hpp"
 #include "util/bytes.hpp"
 
-namespace whereran::wire {
+namespace whereran::model::inline onnx::wire {
 namespace {
 
 constexpr size_t kBufferSize = size_t{32} * 1024;
@@ -64,10 +62,11 @@ void append_integers(const Field& field, std::vector<int64_t>& values) {
   }
 }
 
-Stream::Stream(int descriptor) : descriptor_(descriptor), size_(size_of_open_file(descriptor)), buffer_(kBufferSize) {}
+Stream::Stream(int descriptor)
+    : descriptor_(descriptor), size_(os::size_of_open_file(descriptor)), buffer_(kBufferSize) {}
 
 bool Stream::fill() {
-  if (unread_.empty()) unread_ = read_some(descriptor_, buffer_, size_ ? std::optional(position_) : std::nullopt);
+  if (unread_.empty()) unread_ = os::read_some(descriptor_, buffer_, size_ ? std::optional(position_) : std::nullopt);
   return !unread_.empty();
 }
 
@@ -108,7 +107,7 @@ void Stream::skip(uint64_t size) {
     if (!fill()) throw TruncatedError();
     const size_t part = std::min<uint64_t>(size, unread_.size());
     // ORT writes 8 kB at a time, and waking this reader for each costs it more than the copy.
-    if (unread_.size() < buffer_.size() / 2 && size > 4 * buffer_.size()) sleep_ms(0.05);
+    if (unread_.size() < buffer_.size() / 2 && size > 4 * buffer_.size()) os::sleep_ms(0.05);
     unread_.remove_prefix(part);
     position_ += part;
     size -= part;
@@ -152,4 +151,4 @@ Writer& Writer::copy(const Field& field, Stream& stream) {
   return *this;
 }
 
-}  // namespace whereran::wire
+}  // namespace whereran::model::inline onnx::wire

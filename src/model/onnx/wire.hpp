@@ -9,7 +9,7 @@
 #include "util/names.hpp"
 
 /// Protobuf's wire format. Every reader here throws FormatError on bytes that break it.
-namespace whereran::wire {
+namespace whereran::model::inline onnx::wire {
 
 enum class Type : uint8_t { Varint = 0, Fixed64 = 1, Bytes = 2, Fixed32 = 5 };
 
@@ -86,4 +86,4 @@ class Writer {
   std::string bytes_;
 };
 
-}  // namespace whereran::wire
+}  // namespace whereran::model::inline onnx::wire

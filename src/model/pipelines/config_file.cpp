@@ -4,16 +4,17 @@
 #include "os/file.hpp"
 #include "util/encoding.hpp"
 
-namespace whereran {
+namespace whereran::model::inline pipelines {
 
 ConfigFile::ConfigFile(const std::string& path) {
   constexpr uint64_t kLargestFile = 16U << 20U;
   constexpr int64_t kLargestSize = 1 << 20;
-  if (!is_file(path)) return;
-  if (file_size(path) > kLargestFile) throw InputError(fmt("{} is over 16 MiB, which no model's settings are", path));
+  if (!os::is_file(path)) return;
+  if (os::file_size(path) > kLargestFile)
+    throw InputError(fmt("{} is over 16 MiB, which no model's settings are", path));
   const auto is_shallow = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) { return depth <= 2; };
   // Python writes -Infinity and NaN, which are not JSON.
-  std::string text = decode_text(MappedFile(path).bytes());
+  std::string text = decode_text(os::MappedFile(path).bytes());
   for (const char* word : {" -Infinity", " Infinity", " NaN"}) text = replace_all(std::move(text), word, " null");
   const Json json = Json::parse(text, is_shallow, false);
   if (!json.is_object()) throw InputError(fmt("{} is not a JSON object", path), "copy or export it again");
@@ -36,4 +37,4 @@ std::optional<int64_t> ConfigFile::size(const std::string& key) const {
 
 std::string ConfigFile::text(const std::string& key) const { return texts_.contains(key) ? texts_.at(key) : ""; }
 
-}  // namespace whereran
+}  // namespace whereran::model::inline pipelines

@@ -6,7 +6,7 @@
 
 #include "util/names.hpp"
 
-namespace whereran {
+namespace whereran::model::inline pipelines {
 
 /// The sizes and names in a JSON file beside a model, such as a diffusion part's config.json.
 class ConfigFile {
@@ -23,4 +23,4 @@ class ConfigFile {
   std::map<std::string, std::string> texts_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::model::inline pipelines

@@ -4,7 +4,7 @@
 #include "model/pipelines/config_file.hpp"
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::model::inline pipelines {
 namespace {
 
 constexpr int kDefaultSteps = 20;
@@ -168,4 +168,4 @@ void add_diffusion_shapes(ModelFolder& folder, std::map<std::string, int64_t> di
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::model::inline pipelines

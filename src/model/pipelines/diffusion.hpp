@@ -2,7 +2,7 @@
 
 #include "model/pipelines/folder.hpp"
 
-namespace whereran {
+namespace whereran::model::inline pipelines {
 
 /// If the folder is Stable Diffusion 1.x, 2.x or XL: names its family, puts its parts in the order in which they run,
 /// and sets how often each runs for one image from text.
@@ -12,4 +12,4 @@ bool recognise_diffusion(ModelFolder& folder, std::optional<int> steps);
 /// the size that the pipeline was made for. Throws InputError if the models cannot take that size.
 void add_diffusion_shapes(ModelFolder& folder, std::map<std::string, int64_t> dims);
 
-}  // namespace whereran
+}  // namespace whereran::model::inline pipelines

@@ -7,7 +7,7 @@
 #include "os/file.hpp"
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::model::inline pipelines {
 namespace {
 
 Strings input_names(const FolderPart& part) {
@@ -49,7 +49,7 @@ void hand_out(std::vector<FolderPart>& parts, const std::string& name, NamesOf n
 }
 
 void hand_out_files(std::vector<FolderPart>& parts, const std::string& argument) {
-  if (const size_t equals = argument.find('='); equals != std::string::npos && !exists(argument)) {
+  if (const size_t equals = argument.find('='); equals != std::string::npos && !os::exists(argument)) {
     return hand_out(
         parts, argument.substr(0, equals), input_names, "<<inputs>>",
         [&](InputRequest& own, const std::string& name) { own.files.push_back(name + argument.substr(equals)); });
@@ -58,13 +58,14 @@ void hand_out_files(std::vector<FolderPart>& parts, const std::string& argument)
   for (FolderPart& part : parts) {
     for (const char* ending : {"", ".npz"}) {
       const std::string path = fmt("{}/{}{}", argument, part.name, ending);
-      if (exists(path)) part.inputs.back().files.push_back(path);
-      is_taken |= exists(path);
+      if (os::exists(path)) part.inputs.back().files.push_back(path);
+      is_taken |= os::exists(path);
     }
   }
   if (is_taken) return;
   throw InputError(
-      fmt("<<inputs>>: {} {}", argument, exists(argument) ? "does not say which model it is for" : "does not exist"),
+      fmt("<<inputs>>: {} {}", argument,
+          os::exists(argument) ? "does not say which model it is for" : "does not exist"),
       fmt("give a folder that holds {0} or {0}.npz, as whereran compare --save writes; or PART/INPUT=FILE.npy",
           parts[0].name));
 }
@@ -74,8 +75,8 @@ void hand_out_files(std::vector<FolderPart>& parts, const std::string& argument)
 std::map<std::string, std::string> list_models(const std::string& folder) {
   Strings paths;
   for (const char* pattern : {"*.[oO][nN][nN][xX]", "*.[oO][rR][tT]", "*/*.[oO][nN][nN][xX]", "*/*.[oO][rR][tT]"}) {
-    for (const auto& path : find_paths(folder, pattern)) {
-      if (!is_folder(path)) paths.push_back(path);
+    for (const auto& path : os::find_paths(folder, pattern)) {
+      if (!os::is_folder(path)) paths.push_back(path);
     }
   }
   if (paths.empty())
@@ -90,7 +91,7 @@ std::map<std::string, std::string> list_models(const std::string& folder) {
     std::string file = path.substr(folder.size());
     file.erase(0, file.find_first_not_of('/'));
     std::string name = file.substr(0, file.rfind('.'));
-    if (name.ends_with("/model")) name = parent_folder(name);
+    if (name.ends_with("/model")) name = os::parent_folder(name);
     models[models.contains(name) ? file : name] = path;
   }
   return models;
@@ -122,4 +123,4 @@ ModelFolder read_folder(const std::string& folder, const std::vector<InputReques
   return result;
 }
 
-}  // namespace whereran
+}  // namespace whereran::model::inline pipelines

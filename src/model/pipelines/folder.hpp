@@ -4,7 +4,7 @@
 #include "evidence/request.hpp"
 #include "model/graph.hpp"
 
-namespace whereran {
+namespace whereran::model::inline pipelines {
 
 struct FolderPart {
   std::string name;
@@ -31,4 +31,4 @@ std::map<std::string, std::string> list_models(const std::string& folder);
 /// a folder of inputs the one with its name. Throws InputError for one that no model has a use for.
 ModelFolder read_folder(const std::string& folder, const std::vector<InputRequest>& shapes, std::optional<int> steps);
 
-}  // namespace whereran
+}  // namespace whereran::model::inline pipelines

@@ -7,11 +7,11 @@
 #include "os/file.hpp"
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::model::inline tensors {
 
 void write_data_set(const std::string& folder, const std::vector<Tensor>* inputs, const std::vector<Tensor>& outputs) {
-  make_folders(folder);
-  std::list<PendingFile> files;
+  os::make_folders(folder);
+  std::list<os::PendingFile> files;
   Strings names;
   for (const auto& [kind, tensors] : {std::pair{"input", inputs}, {"output", &outputs}}) {
     for (size_t i = 0; tensors != nullptr && i < tensors->size(); ++i) {
@@ -20,21 +20,21 @@ void write_data_set(const std::string& folder, const std::vector<Tensor>* inputs
       files.emplace_back(folder + "/" + names.emplace_back(fmt("{}_{}.pb", kind, i))).write(write_tensor_proto(tensor));
     }
   }
-  for (PendingFile& file : files) file.finish();
+  for (os::PendingFile& file : files) file.finish();
   for (const char* pattern : {"input_[0-9]*.pb", "output_[0-9]*.pb"}) {
     if (inputs == nullptr && pattern[0] == 'i') continue;
-    for (const auto& path : find_paths(folder, pattern)) {
-      const bool is_numbered = parse_integer(between(base_name(path), "_", ".pb").value_or("")).has_value();
-      if (is_numbered && !has(names, base_name(path))) unlink(path.c_str());
+    for (const auto& path : os::find_paths(folder, pattern)) {
+      const bool is_numbered = parse_integer(between(os::base_name(path), "_", ".pb").value_or("")).has_value();
+      if (is_numbered && !has(names, os::base_name(path))) unlink(path.c_str());
     }
   }
 }
 
 std::vector<Tensor> read_golden(const std::string& path) {
-  if (!is_folder(path)) return read_tensor_file(path, "<<golden>>");
-  Strings files = find_paths(path, "output_*.pb");
+  if (!os::is_folder(path)) return read_tensor_file(path, "<<golden>>");
+  Strings files = os::find_paths(path, "output_*.pb");
   if (files.empty()) {
-    const Strings sets = find_paths(path, "test_data_set*");
+    const Strings sets = os::find_paths(path, "test_data_set*");
     throw InputError(fmt("{} holds no output_N.pb files", path), sets.empty()
                                                                      ? "whereran compare MODEL --save DIR writes them"
                                                                      : "give one data set: " + shell_quote(sets[0]));
@@ -47,4 +47,4 @@ std::vector<Tensor> read_golden(const std::string& path) {
   return tensors;
 }
 
-}  // namespace whereran
+}  // namespace whereran::model::inline tensors

@@ -3,7 +3,7 @@
 #include "model/tensor.hpp"
 
 /// ONNX's test_data_set: a folder of input_N.pb and output_N.pb.
-namespace whereran {
+namespace whereran::model::inline tensors {
 
 /// The folder is made if need be. No earlier file changes until all of the new ones are written. Throws InputError.
 /// If `inputs` is null, those that are there stay.
@@ -13,4 +13,4 @@ void write_data_set(const std::string& folder, const std::vector<Tensor>* inputs
 /// InputError.
 std::vector<Tensor> read_golden(const std::string& path);
 
-}  // namespace whereran
+}  // namespace whereran::model::inline tensors

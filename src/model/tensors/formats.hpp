@@ -6,7 +6,7 @@
 #include "model/tensor.hpp"
 
 /// The files that tensors come in. Each reader throws FormatError.
-namespace whereran {
+namespace whereran::model::inline tensors {
 
 /// NumPy's .npy, versions 1 to 3, in either byte order and either memory order.
 Tensor read_npy(std::string_view bytes);
@@ -16,4 +16,4 @@ std::vector<Tensor> read_npz(std::string_view bytes);
 Tensor read_tensor_proto(std::string_view bytes);
 std::string write_tensor_proto(const Tensor& tensor);
 
-}  // namespace whereran
+}  // namespace whereran::model::inline tensors

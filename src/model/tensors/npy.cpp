@@ -3,7 +3,7 @@
 #include "model/tensors/formats.hpp"
 #include "util/bytes.hpp"
 
-namespace whereran {
+namespace whereran::model::inline tensors {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
@@ -108,4 +108,4 @@ Tensor read_npy(std::string_view bytes) {
   return tensor;
 }
 
-}  // namespace whereran
+}  // namespace whereran::model::inline tensors

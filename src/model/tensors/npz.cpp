@@ -7,7 +7,7 @@
 #include "util/bytes.hpp"
 
 // The offsets are those of PKWARE's APPNOTE, sections 4.3.7, 4.3.12, 4.3.14 to 4.3.16 and 4.5.3.
-namespace whereran {
+namespace whereran::model::inline tensors {
 namespace {
 
 constexpr uint64_t kMostMembers = 10'000;
@@ -125,4 +125,4 @@ std::vector<Tensor> read_npz(std::string_view bytes) {
   return tensors;
 }
 
-}  // namespace whereran
+}  // namespace whereran::model::inline tensors

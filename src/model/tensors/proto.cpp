@@ -4,7 +4,7 @@
 #include "util/error.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::model::inline tensors {
 
 Tensor read_tensor_proto(std::string_view bytes) {
   namespace t = onnx::tensor;
@@ -49,4 +49,4 @@ std::string write_tensor_proto(const Tensor& tensor) {
   return proto.take();
 }
 
-}  // namespace whereran
+}  // namespace whereran::model::inline tensors

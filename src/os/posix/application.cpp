@@ -8,7 +8,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
@@ -19,7 +18,7 @@
 #include "os/process.hpp"
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::os {
 namespace {
 
 sigset_t only(int signal) {
@@ -293,4 +292,4 @@ bool is_fork(pid_t pid) {
   return fields.size() > kFlags && (parse_integer(fields[kFlags]).value_or(0) & kForkedWithoutExec) != 0;
 }
 
-}  // namespace whereran
+}  // namespace whereran::os

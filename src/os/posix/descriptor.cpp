@@ -7,7 +7,7 @@
 #include "os/file.hpp"
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::os {
 
 void Descriptor::close() {
   if (number_ >= 0) ::close(std::exchange(number_, -1));
@@ -45,4 +45,4 @@ int terminal_columns(int descriptor) {
   return size.ws_col;
 }
 
-}  // namespace whereran
+}  // namespace whereran::os

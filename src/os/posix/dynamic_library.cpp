@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-namespace whereran {
+namespace whereran::os {
 
 DynamicLibrary::DynamicLibrary(std::string path, Loading loading) : path_(std::move(path)) {
   if (path_.empty()) return;
@@ -22,4 +22,4 @@ void* DynamicLibrary::symbol(const std::string& name) const {
   return handle_ == nullptr ? nullptr : dlsym(handle_, name.c_str());
 }
 
-}  // namespace whereran
+}  // namespace whereran::os

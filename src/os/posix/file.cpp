@@ -8,7 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <climits>
 #include <cstdio>
@@ -18,7 +17,7 @@
 
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::os {
 namespace {
 
 std::optional<struct stat> status_of(const std::string& path) {
@@ -265,4 +264,4 @@ void write_atomically(const std::string& path, std::string_view bytes) {
   file.finish();
 }
 
-}  // namespace whereran
+}  // namespace whereran::os

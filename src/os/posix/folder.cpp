@@ -12,7 +12,7 @@
 #include "os/file.hpp"
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::os {
 
 namespace fs = std::filesystem;
 
@@ -115,4 +115,4 @@ void replace_folder(const std::string& fresh, const std::string& target, const S
   fail();
 }
 
-}  // namespace whereran
+}  // namespace whereran::os

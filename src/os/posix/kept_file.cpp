@@ -7,7 +7,7 @@
 
 #include "os/file.hpp"
 
-namespace whereran {
+namespace whereran::os {
 namespace {
 
 std::string stamp_of(const Descriptor& file) {
@@ -47,4 +47,4 @@ std::string KeptFile::path_or_copy(const std::string& folder) const {
   return path;
 }
 
-}  // namespace whereran
+}  // namespace whereran::os

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-namespace whereran {
+namespace whereran::os {
 namespace {
 
 constexpr int kPipeSize = 1 << 20;
@@ -33,4 +33,4 @@ void discard_all(const Descriptor& pipe) {
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::os

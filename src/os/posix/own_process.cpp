@@ -9,7 +9,7 @@
 
 #include "os/file.hpp"
 
-namespace whereran {
+namespace whereran::os {
 namespace {
 
 Cancellation by_signal;
@@ -89,4 +89,4 @@ void restore_signals() {
   for (const int signal : kChangedSignals) std::ignore = std::signal(signal, inherited.at(signal));
 }
 
-}  // namespace whereran
+}  // namespace whereran::os

@@ -7,7 +7,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <csignal>
 #include <cstring>
 #include <stdexcept>
@@ -15,7 +14,7 @@
 #include "os/clock.hpp"
 #include "os/file.hpp"
 
-namespace whereran {
+namespace whereran::os {
 namespace {
 
 constexpr size_t kOutputKept = size_t{64} * 1024;
@@ -216,4 +215,4 @@ std::string signal_text(int signal) {
   return name == names.end() ? fmt("signal {} ({})", signal, meaning) : fmt("{} ({})", name->second, meaning);
 }
 
-}  // namespace whereran
+}  // namespace whereran::os

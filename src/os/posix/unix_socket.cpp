@@ -5,12 +5,11 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
 
-namespace whereran {
+namespace whereran::os {
 namespace {
 
 /// A path that does not fit an address is reached through a descriptor of its folder.
@@ -124,4 +123,4 @@ UnixSocket::Peer UnixSocket::peer() const {
   return {credentials.pid, {credentials.uid, credentials.gid, std::move(groups)}};
 }
 
-}  // namespace whereran
+}  // namespace whereran::os

@@ -5,11 +5,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::os {
 namespace {
 
 User own_user() {
@@ -48,4 +46,4 @@ FilesAs::~FilesAs() {
   if (own_) use_files_as(*own_);
 }
 
-}  // namespace whereran
+}  // namespace whereran::os

@@ -1,8 +1,6 @@
 #include "report/formats/formats.hpp"
 
-#include "util/error.hpp"
-
-namespace whereran {
+namespace whereran::report::inline formats {
 
 Renderer renderer_for(const std::string& path) {
   const std::array<std::pair<std::string_view, Renderer>, 5> renderers{{{".json", render_json},
@@ -31,4 +29,4 @@ std::string escape_markup(std::string_view text) {
   return escaped;
 }
 
-}  // namespace whereran
+}  // namespace whereran::report::inline formats

@@ -4,6 +4,7 @@
 #include "report/formats/formats.hpp"
 #include "util/encoding.hpp"
 
+// Each mapping is in the namespace of its type, where the JSON library looks for it.
 namespace whereran {
 
 void to_json(Json& json, Status value) { json = static_cast<int>(value); }
@@ -12,6 +13,10 @@ void from_json(const Json& json, Status& value) {
   if (number < 0 || number > static_cast<int>(Status::Undecided)) throw FormatError("its status is not from 0 to 3");
   value = static_cast<Status>(number);
 }
+
+}  // namespace whereran
+
+namespace whereran::rules {
 
 WHERERAN_JSON(Fact, label, text)
 WHERERAN_JSON(Finding, code, severity, allowed, message, evidence, help, caused_by, sessions)
@@ -60,6 +65,10 @@ WHERERAN_JSON(ImageReport, target, format, tag, platform, others, os, layers, by
 WHERERAN_JSON(Report, schema, command, version, status, sessions, pipelines, findings, environment, log, application,
               difference, admission, image, tuning, prebuild, policy, evidence)
 
+}  // namespace whereran::rules
+
+namespace whereran::report::inline formats {
+
 namespace {
 
 /// A report nests 11 deep.
@@ -103,29 +112,29 @@ Json parse_limited(const std::string& text) {
 
 }  // namespace
 
-std::string render_json(const Report& report) {
+std::string render_json(const rules::Report& report) {
   std::string text;
   lay_out(Json(report), "", text);
   return text + "\n";
 }
 
-Report parse_report(std::string_view bytes) {
+rules::Report parse_report(std::string_view bytes) {
   try {
     const Json json = parse_limited(decode_text(bytes));
     for (const char* key : {"schema", "command", "sessions", "findings"}) {
       if (!json.contains(key) || json[key].is_null()) throw FormatError(fmt("it has no \"{}\"", key));
     }
-    if (json["schema"] != kReportSchema) {
-      throw FormatError(
-          fmt("its schema is {}, and this whereran reads {}", dump(json["schema"]).substr(0, 20), kReportSchema));
+    if (json["schema"] != rules::kReportSchema) {
+      throw FormatError(fmt("its schema is {}, and this whereran reads {}", dump(json["schema"]).substr(0, 20),
+                            rules::kReportSchema));
     }
-    auto report = json.get<Report>();
+    auto report = json.get<rules::Report>();
     report.evidence.command = report.command;
     require_sound(report.evidence);
     if (report.prebuild) require_sound(*report.prebuild, report.sessions.size());
     if (report.tuning && report.sessions.empty()) throw FormatError("it has no session that was tuned");
     for (const Pipeline& pipeline : report.pipelines) require_sound(pipeline, report.sessions.size());
-    for (const SessionReport& session : report.sessions) {
+    for (const rules::SessionReport& session : report.sessions) {
       if (session.bench && session.bench->levels.empty()) throw FormatError("a session's bench has no levels");
     }
     return report;
@@ -134,4 +143,4 @@ Report parse_report(std::string_view bytes) {
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::report::inline formats

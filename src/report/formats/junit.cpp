@@ -2,12 +2,12 @@
 #include "report/views/view.hpp"
 #include "rules/judge.hpp"
 
-namespace whereran {
+namespace whereran::report::inline formats {
 namespace {
 
-std::string lines_of(const std::vector<Fact>& facts) {
+std::string lines_of(const std::vector<rules::Fact>& facts) {
   std::string text;
-  for (const Fact& fact : facts) text += escape_markup(fmt("{}: {}", fact.label, fact.text)) + "\n";
+  for (const rules::Fact& fact : facts) text += escape_markup(fmt("{}: {}", fact.label, fact.text)) + "\n";
   return text;
 }
 
@@ -23,7 +23,7 @@ std::string lines_of(const Answer& answer) {
 }  // namespace
 
 // A case fails, or is an error, exactly when its finding alone would make the exit status 1, or 2 or 3.
-std::string render_junit(const Report& report) {
+std::string render_junit(const rules::Report& report) {
   std::string cases;
   Strings models;
   for (const Answer& answer : answers_of(report)) {
@@ -33,8 +33,8 @@ std::string render_junit(const Report& report) {
   }
   int failures = 0;
   int errors = 0;
-  for (const Finding& finding : findings_of(report)) {
-    const Status status = status_of({finding}, report.policy);
+  for (const rules::Finding& finding : findings_of(report)) {
+    const Status status = rules::status_of({finding}, report.policy);
     const std::string details = lines_of(finding.evidence) + lines_of({{"help", finding.help}});
     const Code code = finding.code;
     std::string outcome =
@@ -53,4 +53,4 @@ std::string render_junit(const Report& report) {
       report.command, models.size() + report.findings.size(), failures, errors, cases);
 }
 
-}  // namespace whereran
+}  // namespace whereran::report::inline formats

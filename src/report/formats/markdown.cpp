@@ -2,7 +2,7 @@
 #include "report/views/view.hpp"
 #include "util/redaction.hpp"
 
-namespace whereran {
+namespace whereran::report::inline formats {
 namespace {
 
 /// A code span, because escapes alone do not stop a site from making links of addresses and @names.
@@ -23,9 +23,9 @@ std::string table_row(const Strings& cells) {
   return row + "\n";
 }
 
-std::string bullet_list(const std::vector<Fact>& facts) {
+std::string bullet_list(const std::vector<rules::Fact>& facts) {
   std::string text;
-  for (const Fact& fact : facts) text += fmt("- {} {}\n", literal(fact.label + ":"), literal(fact.text));
+  for (const rules::Fact& fact : facts) text += fmt("- {} {}\n", literal(fact.label + ":"), literal(fact.text));
   return text;
 }
 
@@ -43,7 +43,7 @@ std::string folded(const Table& table) {
 
 }  // namespace
 
-std::string render_markdown(const Report& report) {
+std::string render_markdown(const rules::Report& report) {
   std::string text;
   for (const Answer& answer : answers_of(report)) {
     text += fmt("{}# {}\n\n{}\n\n{}", text.empty() ? "" : "\n", answer.word, literal(answer.sentence),
@@ -54,8 +54,8 @@ std::string render_markdown(const Report& report) {
       for (const auto& line : printable_lines(listing.text)) text += "    " + redacted(line) + "\n";
     }
   }
-  for (const Finding& finding : findings_of(report)) {
-    std::vector<Fact> facts = finding.evidence;
+  for (const rules::Finding& finding : findings_of(report)) {
+    std::vector<rules::Fact> facts = finding.evidence;
     if (!finding.help.empty()) facts.push_back({"help", finding.help});
     text += fmt("\n{} {}\n\n{}\n\n{}", finding.caused_by ? "###" : "##", literal(finding_label(finding)),
                 literal(finding.message), bullet_list(facts));
@@ -64,4 +64,4 @@ std::string render_markdown(const Report& report) {
   return text + fmt("\nwhereran {}\n", literal(report.version));
 }
 
-}  // namespace whereran
+}  // namespace whereran::report::inline formats

@@ -4,7 +4,7 @@
 #include "report/formats/formats.hpp"
 #include "report/views/difference.hpp"
 
-namespace whereran {
+namespace whereran::report::inline formats {
 namespace {
 
 std::string label(std::string_view name, std::string_view value) {
@@ -53,15 +53,15 @@ std::optional<double> seconds(const std::optional<double>& milliseconds) {
 }
 
 /// The labels that name a session.
-std::string labels_of(const Report& report, const SessionReport& session) {
+std::string labels_of(const rules::Report& report, const rules::SessionReport& session) {
   Strings labels{label("model", session.model)};
   if (is_by_version(report)) labels.push_back(label("runtime", runtime_label(report.sessions, session)));
   if (session.label) labels.push_back(label("subject", *session.label));
-  if (session.basis == Basis::Predicted) labels.push_back(label("basis", name_of(session.basis)));
+  if (session.basis == rules::Basis::Predicted) labels.push_back(label("basis", name_of(session.basis)));
   return join(labels, ",");
 }
 
-void add_levels(Gauges& gauges, const SessionReport& session, const std::string& model) {
+void add_levels(Gauges& gauges, const rules::SessionReport& session, const std::string& model) {
   for (const Level& level : session.bench->levels) {
     const Strings labels{model, label("verdict", name_of(session.verdict)),
                          label("concurrency", std::to_string(level.concurrency)),
@@ -77,11 +77,11 @@ void add_levels(Gauges& gauges, const SessionReport& session, const std::string&
   }
 }
 
-void add_session(Gauges& gauges, const SessionReport& session, const std::string& model) {
+void add_session(Gauges& gauges, const rules::SessionReport& session, const std::string& model) {
   // An application's spare session proves nothing, and takes nothing from those that work.
-  if (!session.made_by || session.timing.runs > 0 || session.verdict != Verdict::Unproven) {
+  if (!session.made_by || session.timing.runs > 0 || session.verdict != rules::Verdict::Unproven) {
     gauges.add("accelerated", "1 if the verdict is accelerated.", {model},
-               session.verdict == Verdict::Accelerated ? 1 : 0, Gauges::Merge::Least);
+               session.verdict == rules::Verdict::Accelerated ? 1 : 0, Gauges::Merge::Least);
   }
   for (const std::string_view verdict : names_of(session.verdict)) {
     gauges.add("verdict", "1 for the verdict that was given.", {model, label("verdict", verdict)},
@@ -95,7 +95,7 @@ void add_session(Gauges& gauges, const SessionReport& session, const std::string
   if (!session.cost) return;
   gauges.add("cpu_nodes", "Nodes of real work on the CPU.", {model}, session.cost->cpu_nodes);
   gauges.add("copies", "Copies between the CPU and the device inside the graph.", {model}, session.cost->all_copies());
-  for (const ProviderShare& share : session.cost->providers) {
+  for (const rules::ProviderShare& share : session.cost->providers) {
     gauges.add("nodes", "Nodes on each provider, without copies.", {model, label("provider", share.provider)},
                share.nodes);
   }
@@ -134,23 +134,23 @@ void add_gpu(Gauges& gauges, const GpuLoad& gpu) {
 
 }  // namespace
 
-std::string render_prometheus(const Report& report) { return render_metrics(report, {}); }
+std::string render_prometheus(const rules::Report& report) { return render_metrics(report, {}); }
 
-std::string render_metrics(const Report& report, const std::vector<GpuLoad>& gpus) {
+std::string render_metrics(const rules::Report& report, const std::vector<GpuLoad>& gpus) {
   Gauges gauges;
   Strings models;
-  for (const SessionReport& session : report.sessions) {
+  for (const rules::SessionReport& session : report.sessions) {
     if (!session.made_by || !session.made_by->was_replaced) add_session(gauges, session, labels_of(report, session));
     add_unique(models, session.model);
   }
   // Every series of a check has the model, so that the files of several can be collected from one folder.
   Strings own = report.application ? Strings{} : Strings{label("model", join(models))};
-  if (std::ranges::contains(report.sessions, Basis::Predicted, &SessionReport::basis) ||
+  if (std::ranges::contains(report.sessions, rules::Basis::Predicted, &rules::SessionReport::basis) ||
       (report.difference && report.difference->has_prediction))
     own.push_back(label("basis", "predicted"));
   gauges.add("exit_status", "0 passed, 1 failed, 2 bad input, 3 could not find out.", own,
              static_cast<int>(report.status));
-  for (const Finding& finding : report.findings) {
+  for (const rules::Finding& finding : report.findings) {
     Strings about;
     for (const size_t session : finding.sessions) {
       if (session < report.sessions.size()) add_unique(about, labels_of(report, report.sessions[session]));
@@ -169,4 +169,4 @@ std::string render_metrics(const Report& report, const std::vector<GpuLoad>& gpu
   return gauges.text() + latencies(*report.application);
 }
 
-}  // namespace whereran
+}  // namespace whereran::report::inline formats

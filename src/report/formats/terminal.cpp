@@ -3,7 +3,7 @@
 #include "report/views/gate.hpp"
 #include "report/views/view.hpp"
 
-namespace whereran {
+namespace whereran::report::inline formats {
 namespace {
 
 constexpr std::string_view kBold = "1";
@@ -38,10 +38,10 @@ class Screen {
     for (const Table& own : answer.tables) table(own);
   }
 
-  void finding(const Finding& finding) {
+  void finding(const rules::Finding& finding) {
     const size_t indent = finding.caused_by ? 2 : 0;
-    std::string_view colour = finding.severity == Severity::Error ? kRed : kYellow;
-    if (finding.allowed || finding.severity == Severity::Note) colour = kBold;
+    std::string_view colour = finding.severity == rules::Severity::Error ? kRed : kYellow;
+    if (finding.allowed || finding.severity == rules::Severity::Note) colour = kBold;
     if (!finding.caused_by) text_ += '\n';
     const std::string label = printable(finding_label(finding)) + ": ";
     // The message continues under its label, and not beside it, which would leave it half a screen.
@@ -101,10 +101,10 @@ class Screen {
              wrapped(text, indent + columns_of(label), style_.width) + '\n';
   }
 
-  void facts(size_t indent, const std::vector<Fact>& facts) {
+  void facts(size_t indent, const std::vector<rules::Fact>& facts) {
     size_t width = 0;
-    for (const Fact& fact : facts) width = std::max(width, columns_of(printable(fact.label)));
-    for (const Fact& fact : facts) line(indent, padded(printable(fact.label), width + 2), kFaint, fact.text);
+    for (const rules::Fact& fact : facts) width = std::max(width, columns_of(printable(fact.label)));
+    for (const rules::Fact& fact : facts) line(indent, padded(printable(fact.label), width + 2), kFaint, fact.text);
   }
 
   const TerminalStyle& style_;
@@ -139,26 +139,27 @@ std::string wrapped(std::string_view text, size_t indent, std::optional<size_t> 
   return result;
 }
 
-std::string render_news(const Report& report, const TerminalStyle& style) {
+std::string render_news(const rules::Report& report, const TerminalStyle& style) {
   Screen screen(style);
   for (Answer answer : answers_of(report)) {
     answer.word = "whereran: " + answer.word;
     answer.rows.clear();
     screen.answer(answer);
   }
-  for (const Finding& finding : report.findings) screen.finding(finding);
+  for (const rules::Finding& finding : report.findings) screen.finding(finding);
   return replace_all(screen.text(), "\n\n", "\n");
 }
 
-std::string render_terminal(const Report& report, const TerminalStyle& style) {
+std::string render_terminal(const rules::Report& report, const TerminalStyle& style) {
   Screen screen(style);
   const std::vector<Answer> answers = answers_of(report);
   for (const Answer& answer : answers) screen.answer(answer);
-  for (const Finding& finding : report.admission && !style.verbose ? refusing_findings(report) : findings_of(report))
+  for (const rules::Finding& finding :
+       report.admission && !style.verbose ? refusing_findings(report) : findings_of(report))
     screen.finding(finding);
   for (const Table& table : style.verbose ? detail_tables(report) : std::vector<Table>{}) screen.table(table);
   for (const Answer& answer : answers) screen.listings(answer);
   return screen.text();
 }
 
-}  // namespace whereran
+}  // namespace whereran::report::inline formats

@@ -6,7 +6,7 @@
 
 #include "rules/report.hpp"
 
-namespace whereran {
+namespace whereran::report::inline formats {
 
 struct TerminalStyle {
   bool colour = false;
@@ -15,13 +15,13 @@ struct TerminalStyle {
   bool verbose = false;
 };
 
-std::string render_terminal(const Report& report, const TerminalStyle& style);
+std::string render_terminal(const rules::Report& report, const TerminalStyle& style);
 
 /// For a running application's stderr: the verdict's line, and the findings.
-std::string render_news(const Report& report, const TerminalStyle& style);
+std::string render_news(const rules::Report& report, const TerminalStyle& style);
 
 /// `text`, made printable, for a line of which `indent` columns are already used. It breaks at spaces outside
 /// backticks.
 std::string wrapped(std::string_view text, size_t indent, std::optional<size_t> width);
 
-}  // namespace whereran
+}  // namespace whereran::report::inline formats

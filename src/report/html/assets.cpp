@@ -1,6 +1,6 @@
 #include "report/html/parts.hpp"
 
-namespace whereran::html {
+namespace whereran::report::html {
 
 std::string_view head() {
   return R"(<!DOCTYPE html>
@@ -114,4 +114,4 @@ for (const box of document.querySelectorAll(".nodes")) {
 )";
 }
 
-}  // namespace whereran::html
+}  // namespace whereran::report::html

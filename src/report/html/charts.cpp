@@ -7,7 +7,7 @@
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
 
-namespace whereran::html {
+namespace whereran::report::html {
 namespace {
 
 constexpr double kWidth = 960;
@@ -148,7 +148,8 @@ std::string timeline(const Application& application) {
   double y = 0;
   for (const TimePart& part : application.time) {
     if (!(part.ms > 0)) continue;
-    std::string label = part.name ? last_names(*part.name, 1).substr(0, kLongestLabel) : std::string(name_of(part.on));
+    std::string label =
+        part.name ? rules::last_names(*part.name, 1).substr(0, kLongestLabel) : std::string(name_of(part.on));
     if (part.provider) label += " on " + *part.provider;
     const char* style = part.on != Spent::Inference ? "plain" : part.provider == "cpu" ? "cpu" : "device";
     body += fmt(R"(<g class="lane {}">)", style) + text_at(kLabels - 52, y + 16, "end", label, "") +
@@ -186,4 +187,4 @@ std::string media(const OutputMetrics& output, const Options& files) {
   return body.empty() ? "" : figure("The output " + output.name, fmt("<div class=\"media\">{}</div>", body));
 }
 
-}  // namespace whereran::html
+}  // namespace whereran::report::html

@@ -7,7 +7,7 @@
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
 
-namespace whereran::html {
+namespace whereran::report::html {
 namespace {
 
 constexpr size_t kMostIslands = 200;
@@ -34,8 +34,8 @@ struct Folded {
 };
 
 /// Copies and harmless shape work belong to no island. A copy takes the place of the node that feeds it.
-Folded fold(const PlacedGraph& graph, const std::vector<NodeResult>& results) {
-  const Flow flow(graph);
+Folded fold(const PlacedGraph& graph, const std::vector<rules::NodeResult>& results) {
+  const rules::Flow flow(graph);
   Folded folded;
   std::vector<std::optional<Place>> places(graph.nodes.size());
   std::vector<bool> is_counted(graph.nodes.size());
@@ -65,7 +65,7 @@ Folded fold(const PlacedGraph& graph, const std::vector<NodeResult>& results) {
       if (!op::is_copy(copy.op) || copy.outputs.empty() || is_counted[feeder]) continue;
       is_counted[feeder] = true;
       const Edge& edge = graph.edges[copy.outputs[0]];
-      const auto elements = elements_of(edge);
+      const auto elements = rules::elements_of(edge);
       ++copies.count;
       copies.bytes =
           copies.bytes && elements ? std::optional(*copies.bytes + byte_count(edge.type, *elements)) : std::nullopt;
@@ -94,9 +94,9 @@ std::string island_box(const Place& place, const Folded::Group& group, int x, in
 
 }  // namespace
 
-std::string proof_links(const SessionReport& session) {
-  const bool wants_cpu = session.verdict == Verdict::Cpu;
-  const bool is_predicted = session.basis == Basis::Predicted;
+std::string proof_links(const rules::SessionReport& session) {
+  const bool wants_cpu = session.verdict == rules::Verdict::Cpu;
+  const bool is_predicted = session.basis == rules::Basis::Predicted;
   const auto link = [&](const char* name, Tone tone, const std::string& text) {
     constexpr std::array kSigns{"&#10003; ", "", "? ", "&#10007; "};
     if (wants_cpu) tone = Tone::Plain;
@@ -106,13 +106,13 @@ std::string proof_links(const SessionReport& session) {
   };
   const bool is_loaded =
       std::ranges::all_of(session.requested, [&](const auto& id) { return has(session.active, id); });
-  const bool has_device_work = session.placement != Placement::None;
+  const bool has_device_work = session.placement != rules::Placement::None;
   std::string links = link("requested", Tone::Good, session.requested.empty() ? "nothing" : join(session.requested));
   links += link("loaded", is_loaded ? Tone::Good : Tone::Bad,
                 session.active.empty() ? "nothing" : join(session.active) + (is_predicted ? ", over stand-ins" : ""));
   constexpr std::array kByPlacement{Tone::Doubtful, Tone::Good, Tone::Bad, Tone::Bad};
   std::string placement = has_device_work ? std::string(name_of(session.placement)) : "all to the CPU";
-  if (session.placement == Placement::Partial && session.cost)
+  if (session.placement == rules::Placement::Partial && session.cost)
     placement += fmt(": {} on the CPU", counted(session.cost->cpu_nodes, "node"));
   links += link("assigned", kByPlacement.at(static_cast<size_t>(session.placement)),
                 (is_predicted ? "predicted " : "") + placement);
@@ -131,7 +131,7 @@ std::string proof_links(const SessionReport& session) {
   return fmt("<ol class=\"links\">{}</ol>\n", links);
 }
 
-std::string islands(const PlacedGraph& graph, const SessionReport& session) {
+std::string islands(const PlacedGraph& graph, const rules::SessionReport& session) {
   if (session.nodes.size() != graph.nodes.size()) return "";
   const Folded folded = fold(graph, session.nodes);
   if (folded.groups.empty()) return "";
@@ -162,7 +162,8 @@ std::string islands(const PlacedGraph& graph, const SessionReport& session) {
     const bool is_next = ends.second.first == ends.first.first + 1;
     wires += fmt(
         R"(<g class="copies plain"><title>{}</title><path class="{}" d="M{} {}L{} {}"/><circle class="bar" cx="{}" cy="{}" r="4"/>)",
-        copies_text(copies.count, copies.bytes), is_next ? "trace" : "rule", from_x, from_y, to_x, to_y, to_x, to_y);
+        rules::copies_text(copies.count, copies.bytes), is_next ? "trace" : "rule", from_x, from_y, to_x, to_y, to_x,
+        to_y);
     if (is_next && copies.count > 0) {
       wires += fmt(R"(<text x="{0}" y="{1}">{2}</text><text class="faint" x="{0}" y="{3}">{4}</text>)",
                    ((from_x + to_x) / 2) + 12, ((from_y + to_y) / 2) - 2, counted(copies.count, "copy", "copies"),
@@ -177,18 +178,18 @@ std::string islands(const PlacedGraph& graph, const SessionReport& session) {
                              ((static_cast<int>(lanes.size()) - 1) * kLane) + kBoxHeight + 2, wires, boxes));
 }
 
-std::string node_table(const SessionReport& session) {
+std::string node_table(const rules::SessionReport& session) {
   if (session.nodes.empty()) return "";
   std::string rows;
   for (const bool is_work_on_cpu : {true, false}) {
-    for (const NodeResult& node : session.nodes) {
+    for (const rules::NodeResult& node : session.nodes) {
       if ((node.reason && node.reason != Reason::Shape) != is_work_on_cpu) continue;
       rows += fmt("{}\t{}\t{}\t{}\t{}\n", escape_markup(node.name + (node.subgraph ? " in " + *node.subgraph : "")),
                   escape_markup(node.op), escape_markup(node.provider), node.reason ? name_of(*node.reason) : "",
                   node.cpu_ms ? fmt("{:.3f}", *node.cpu_ms) : "");
     }
   }
-  const auto copies = std::ranges::count_if(session.nodes, op::is_copy, &NodeResult::op);
+  const auto copies = std::ranges::count_if(session.nodes, op::is_copy, &rules::NodeResult::op);
   std::string title = counted(session.nodes.size() - copies, "node");
   if (copies > 0) title += " and " + counted(copies, "copy", "copies");
   std::string header;
@@ -201,4 +202,4 @@ std::string node_table(const SessionReport& session) {
              title, header, rows);
 }
 
-}  // namespace whereran::html
+}  // namespace whereran::report::html

@@ -6,7 +6,7 @@
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::report::inline formats {
 namespace {
 
 constexpr size_t kMostRows = 500;
@@ -29,9 +29,9 @@ std::string with_code(const std::string& text) {
   return html;
 }
 
-std::string fact_list(const std::vector<Fact>& facts) {
+std::string fact_list(const std::vector<rules::Fact>& facts) {
   std::string html = "<dl>\n";
-  for (const Fact& fact : facts)
+  for (const rules::Fact& fact : facts)
     html += fmt("<dt>{}</dt><dd>{}</dd>\n", escape_markup(fact.label),
                 fact.label == "help" ? with_code(fact.text) : escape_markup(fact.text));
   return html + "</dl>\n";
@@ -52,14 +52,14 @@ std::string table_html(const Table& table) {
          fmt("<p class=\"faint\">And {} more, which the JSON has.</p>\n", count_text(table.rows.size() - kMostRows));
 }
 
-std::string session_html(const Report& report, size_t index) {
-  const SessionReport& session = report.sessions[index];
+std::string session_html(const rules::Report& report, size_t index) {
+  const rules::SessionReport& session = report.sessions[index];
   std::string body = report.sessions.size() > 1 ? html::proof_links(session) : "";
   for (const OutputMetrics& output : session.outputs.metrics) body += html::media(output, report.media);
   for (const Level& level : session.bench ? session.bench->levels : std::vector<Level>{}) {
     const Latency& latency = level.latency;
     body += html::latency_chart(
-        fmt("The times of {}, {}: {}", counted(latency.runs, "run"), load_text(level), name_of(session.verdict)),
+        fmt("The times of {}, {}: {}", counted(latency.runs, "run"), rules::load_text(level), name_of(session.verdict)),
         latency.buckets, latency.p50_ms.value, latency.p95_ms.value);
   }
   // The last load's history holds those before it.
@@ -69,7 +69,7 @@ std::string session_html(const Report& report, size_t index) {
     body += html::islands(*report.evidence.sessions[index].graph, session);
   body += html::node_table(session);
   if (body.empty() || report.sessions.size() == 1) return body;
-  return fmt("<h3>{}: {}</h3>\n{}", escape_markup(session.label.value_or(shortened(session.model))),
+  return fmt("<h3>{}: {}</h3>\n{}", escape_markup(session.label.value_or(rules::shortened(session.model))),
              name_of(session.verdict), body);
 }
 
@@ -78,19 +78,19 @@ std::string application_html(const Application& application) {
   for (const GpuHistory& gpu : application.gpus) body += html::gpu_charts(gpu.name, gpu.is_device_wide, gpu.points);
   for (const TimePart& part : application.time) {
     body += html::latency_chart(
-        fmt("The times of {} of {}", counted(part.count.value_or(0), "run"), shortened(part.name.value_or(""))),
+        fmt("The times of {} of {}", counted(part.count.value_or(0), "run"), rules::shortened(part.name.value_or(""))),
         part.buckets, part.p50_ms, part.p95_ms);
   }
   return body;
 }
 
 /// One of each kind, where an application made many alike.
-std::string sessions_html(const Report& report) {
+std::string sessions_html(const rules::Report& report) {
   std::string body;
   std::set<uint64_t> groups;
   size_t shown = 0;
   for (size_t index = 0; index < report.sessions.size(); ++index) {
-    const SessionReport& session = report.sessions[index];
+    const rules::SessionReport& session = report.sessions[index];
     if (session.has_test_model() || (session.made_by && !groups.insert(session.made_by->group).second)) continue;
     if (++shown <= kMostSessions) body += session_html(report, index);
   }
@@ -101,7 +101,7 @@ std::string sessions_html(const Report& report) {
 
 }  // namespace
 
-std::string render_html(const Report& report) {
+std::string render_html(const rules::Report& report) {
   std::string html(html::head());
   bool has_links = report.sessions.size() != 1;
   for (const Answer& answer : answers_of(report)) {
@@ -116,8 +116,8 @@ std::string render_html(const Report& report) {
       html += "</pre></details>\n";
     }
   }
-  for (const Finding& finding : findings_of(report)) {
-    std::vector<Fact> facts = finding.evidence;
+  for (const rules::Finding& finding : findings_of(report)) {
+    std::vector<rules::Fact> facts = finding.evidence;
     if (!finding.help.empty()) facts.push_back({"help", finding.help});
     html += fmt("<section class=\"{}{}\">\n<h2><b>{}</b> {}</h2>\n{}</section>\n",
                 finding.allowed ? "allowed" : name_of(finding.severity), finding.caused_by ? " effect" : "",
@@ -130,4 +130,4 @@ std::string render_html(const Report& report) {
   return html + fmt("<footer>whereran {}</footer>\n{}</html>\n", escape_markup(report.version), html::script());
 }
 
-}  // namespace whereran
+}  // namespace whereran::report::inline formats

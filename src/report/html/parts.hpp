@@ -3,16 +3,16 @@
 #include "rules/report.hpp"
 
 /// The pieces of the HTML report. Each gives markup, and nothing if it has nothing to show.
-namespace whereran::html {
+namespace whereran::report::html {
 
 /// Up to the start of the body; and the script that fills the tables of nodes.
 std::string_view head();
 std::string_view script();
 
-std::string proof_links(const SessionReport& session);
+std::string proof_links(const rules::SessionReport& session);
 /// The graph folded into islands, each of one provider, with the copies between them.
-std::string islands(const PlacedGraph& graph, const SessionReport& session);
-std::string node_table(const SessionReport& session);
+std::string islands(const PlacedGraph& graph, const rules::SessionReport& session);
+std::string node_table(const rules::SessionReport& session);
 
 std::string latency_chart(const std::string& title, const std::vector<Bucket>& buckets, std::optional<double> p50_ms,
                           std::optional<double> p95_ms);
@@ -24,4 +24,4 @@ std::string media(const OutputMetrics& output, const Options& files);
 /// `caption` is text, and `body` markup.
 std::string figure(const std::string& caption, const std::string& body);
 
-}  // namespace whereran::html
+}  // namespace whereran::report::html

@@ -5,14 +5,14 @@
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::report::inline views {
 namespace {
 
 constexpr size_t kMostColumns = 3;
 
 struct Column {
   std::string name;
-  std::vector<Fact> cells;
+  std::vector<rules::Fact> cells;
 };
 
 /// Rows come in the order of the columns' cells. One that no column has is left out.
@@ -22,7 +22,7 @@ void add_tables(const std::string& corner, const std::vector<Column>& columns, s
     Table table{.header = {corner}};
     for (const Column& column : some) {
       table.header.push_back(column.name);
-      for (const Fact& cell : column.cells) {
+      for (const rules::Fact& cell : column.cells) {
         auto row = std::ranges::find_if(table.rows, [&](const Strings& other) { return other[0] == cell.label; });
         if (row == table.rows.end()) row = table.rows.insert(row, Strings(some.size() + 1));
         row->front() = cell.label;
@@ -51,7 +51,7 @@ std::string ratio_text(const Estimate& ratio) {
 
 std::string size_text(uint64_t bytes) { return bytes_text(static_cast<double>(bytes)); }
 
-void add_gpu_cells(const Level& level, std::vector<Fact>& cells) {
+void add_gpu_cells(const Level& level, std::vector<rules::Fact>& cells) {
   const bool has_gpu = !level.gpus.empty();
   const GpuUse gpu = has_gpu ? level.gpus[0] : GpuUse{};
   const auto add = [&](const char* label, const auto& value, auto text_of) {
@@ -70,13 +70,13 @@ void add_gpu_cells(const Level& level, std::vector<Fact>& cells) {
   add("GPU power", gpu.power_watts, [&](double watts) { return fmt("{:.0f} W{}", watts, scope(true)); });
 }
 
-std::vector<Fact> level_cells(const Level& level) {
+std::vector<rules::Fact> level_cells(const Level& level) {
   const Latency& latency = level.latency;
-  std::vector<Fact> cells{{"over the first", level.ratio ? ratio_text(*level.ratio) : ""},
-                          {"p50", percentile_text(latency.p50_ms, 8)},
-                          {"p90", percentile_text(latency.p90_ms, 44)},
-                          {"p95", percentile_text(latency.p95_ms, 90)},
-                          {"p99", percentile_text(latency.p99_ms, 459)}};
+  std::vector<rules::Fact> cells{{"over the first", level.ratio ? ratio_text(*level.ratio) : ""},
+                                 {"p50", percentile_text(latency.p50_ms, 8)},
+                                 {"p90", percentile_text(latency.p90_ms, 44)},
+                                 {"p95", percentile_text(latency.p95_ms, 90)},
+                                 {"p99", percentile_text(latency.p99_ms, 459)}};
   for (const ShapeLatency& shape : level.by_shape) {
     if (shape.latency.runs > 0 && !shape.shapes.empty())
       cells.push_back(
@@ -111,9 +111,9 @@ std::string copies_cell(const Split& split) {
   return fmt("{} ({})", fine_time_text(split.copies_ms), share_text(split.copies_ms / split.host_to_host_ms));
 }
 
-std::vector<Fact> lone_rows(const Bench& bench) {
+std::vector<rules::Fact> lone_rows(const Bench& bench) {
   const ColdStart& cold = bench.cold_start;
-  std::vector<Fact> rows{
+  std::vector<rules::Fact> rows{
       {"cold start", fmt("{}: runtime {}, session {}, first run {} ({})", time_text(cold.total_ms),
                          time_text(cold.runtime_ms), time_text(cold.session_ms), time_text(cold.first_run_ms),
                          cold.processes > 1 ? fmt("medians of {} processes", cold.processes) : "1 process")}};
@@ -128,7 +128,7 @@ std::vector<Fact> lone_rows(const Bench& bench) {
   return rows;
 }
 
-std::vector<Fact> session_cells(const Bench& bench) {
+std::vector<rules::Fact> session_cells(const Bench& bench) {
   const ColdStart& cold = bench.cold_start;
   return {{"runtime load", cold.runtime_ms > 0 ? time_text(cold.runtime_ms) : ""},
           {"session", time_text(cold.session_ms)},
@@ -139,24 +139,24 @@ std::vector<Fact> session_cells(const Bench& bench) {
           {"peak RSS", bench.peak_rss_bytes ? size_text(*bench.peak_rss_bytes) : ""}};
 }
 
-std::string place_text(const SessionReport& session) {
-  if (session.placement == Placement::None || session.hardware == Hardware::Software) return "on the CPU";
-  if (session.hardware == Hardware::Unknown || session.placement == Placement::Unknown)
+std::string place_text(const rules::SessionReport& session) {
+  if (session.placement == rules::Placement::None || session.hardware == rules::Hardware::Software) return "on the CPU";
+  if (session.hardware == rules::Hardware::Unknown || session.placement == rules::Placement::Unknown)
     return "on a device that is not proved";
-  return fmt("{}on {}", session.placement == Placement::Partial ? "partly " : "",
+  return fmt("{}on {}", session.placement == rules::Placement::Partial ? "partly " : "",
              session.device.name.value_or("its device"));
 }
 
 }  // namespace
 
 Answer times_answer(const std::vector<Timed>& timed) {
-  const SessionReport& first = *timed[0].session;
+  const rules::SessionReport& first = *timed[0].session;
   Answer answer{"TIMES", Tone::Plain, first.model, "side by side, with 99% intervals"};
   if (timed.size() == 1) {
     answer.sentence = fmt("{} ({}), with 99% intervals", place_text(first), name_of(first.verdict));
     answer.rows = lone_rows(*first.bench);
     std::vector<Column> columns;
-    for (const Level& level : first.bench->levels) columns.push_back({load_text(level), level_cells(level)});
+    for (const Level& level : first.bench->levels) columns.push_back({rules::load_text(level), level_cells(level)});
     add_tables("", columns, answer.tables);
     return answer;
   }
@@ -165,8 +165,8 @@ Answer times_answer(const std::vector<Timed>& timed) {
     std::string load;
     for (const auto& [name, session] : timed) {
       if (index >= session->bench->levels.size()) continue;
-      load = load_text(session->bench->levels[index]);
-      std::vector<Fact>& cells = columns.emplace_back(name, level_cells(session->bench->levels[index])).cells;
+      load = rules::load_text(session->bench->levels[index]);
+      std::vector<rules::Fact>& cells = columns.emplace_back(name, level_cells(session->bench->levels[index])).cells;
       cells.insert(cells.begin(), {"verdict", std::string(name_of(session->verdict))});
       if (index == 0) std::ranges::copy(session_cells(*session->bench), std::back_inserter(cells));
     }
@@ -175,13 +175,13 @@ Answer times_answer(const std::vector<Timed>& timed) {
   }
   for (const auto& [name, session] : timed) {
     const Options& unavailable = session->bench->unavailable;
-    if (unavailable.contains("gpu") && session->hardware == Hardware::Real)
+    if (unavailable.contains("gpu") && session->hardware == rules::Hardware::Real)
       add_unique(answer.rows, {"GPU", "no figures: " + unavailable.at("gpu")});
   }
   return answer;
 }
 
-Answer pass_answer(const PipelineReport& pipeline, const std::vector<Timed>& timed) {
+Answer pass_answer(const rules::PipelineReport& pipeline, const std::vector<Timed>& timed) {
   Answer answer = times_answer(timed);
   answer.subject = pipeline.folder;
   answer.sentence = "of each part, with 99% intervals";
@@ -197,12 +197,13 @@ Answer pass_answer(const PipelineReport& pipeline, const std::vector<Timed>& tim
   answer.sentence =
       fmt("{} in {} ({}), once it is loaded", pipeline.family ? counted(images, "image") : "one run of each part",
           fine_time_text(pass.total_ms), name_of(pipeline.verdict));
-  std::vector<Fact> rows{{"made of", join(terms, " + ")},
-                         {"switching", fine_time_text(pass.switching_ms) + " more, with every part kept loaded"},
-                         {"loading", time_text(pass.loading_ms) + " in a fresh process, with each part's first run"}};
+  std::vector<rules::Fact> rows{
+      {"made of", join(terms, " + ")},
+      {"switching", fine_time_text(pass.switching_ms) + " more, with every part kept loaded"},
+      {"loading", time_text(pass.loading_ms) + " in a fresh process, with each part's first run"}};
   if (pass.ratio) rows.push_back({"over the first", ratio_text(*pass.ratio) + ", without the switching"});
   answer.rows.insert(answer.rows.begin(), rows.begin(), rows.end());
   return answer;
 }
 
-}  // namespace whereran
+}  // namespace whereran::report::inline views

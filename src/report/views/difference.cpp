@@ -4,39 +4,39 @@
 #include "rules/session/findings.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::report::inline views {
 namespace {
 
 constexpr size_t kMostOperators = 4;
 
-Fact row_of(const Change& change) {
+rules::Fact row_of(const rules::Change& change) {
   const char* nothing = change.what.ends_with(" on the CPU") ? "0" : "absent";
-  return {change.topic == Topic::Findings ? fmt("[{}]", change.what) : change.what,
+  return {change.topic == rules::Topic::Findings ? fmt("[{}]", change.what) : change.what,
           fmt("{} -> {}{}", change.before.value_or(nothing), change.after.value_or(nothing),
               change.is_regression ? "  (regression)" : "")};
 }
 
-std::string fallen_text(const SessionReport& session, bool is_first) {
+std::string fallen_text(const rules::SessionReport& session, bool is_first) {
   if (session.lacks_code_for_sm) return "it would not run";
   if (session.active.empty()) return "it does not load";
-  if (session.placement == Placement::Unknown) return "it is unknown";
-  if (session.placement == Placement::None) return is_first ? "everything falls back" : "everything";
+  if (session.placement == rules::Placement::Unknown) return "it is unknown";
+  if (session.placement == rules::Placement::None) return is_first ? "everything falls back" : "everything";
   const uint64_t nodes = session.cost ? session.cost->cpu_nodes : 0;
   if (!is_first) return nodes == 0 ? "none" : count_text(nodes);
   return fmt("{} {} back", nodes == 0 ? "no node" : counted(nodes, "node"), nodes > 1 ? "fall" : "falls");
 }
 
-std::string version_row(const SessionReport& session) {
-  const bool is_predicted = session.basis == Basis::Predicted;
+std::string version_row(const rules::SessionReport& session) {
+  const bool is_predicted = session.basis == rules::Basis::Predicted;
   std::string text(is_predicted ? name_of(session.placement) : name_of(session.verdict));
-  const Cost cost = session.cost.value_or(Cost{});
+  const rules::Cost cost = session.cost.value_or(rules::Cost{});
   Strings operators;
-  for (const OperatorGroup& group : cost.operators) {
+  for (const rules::OperatorGroup& group : cost.operators) {
     if (group.reason != Reason::ProviderInactive)
       operators.push_back(fmt("{} {} ({})", count_text(group.nodes), group.op, name_of(group.reason)));
   }
   if (!operators.empty())
-    text += fmt(": {}; {}", join_some(operators, kMostOperators), copies_text(cost.all_copies(), {}));
+    text += fmt(": {}; {}", join_some(operators, kMostOperators), rules::copies_text(cost.all_copies(), {}));
   if (session.lacks_code_for_sm) text += fmt("; no code for SM {}", session.sm.value_or(0));
   if (session.timing.p50_ms) text += "; p50 " + time_text(*session.timing.p50_ms);
   return text;
@@ -44,47 +44,52 @@ std::string version_row(const SessionReport& session) {
 
 }  // namespace
 
-std::vector<Answer> difference_answers(const Difference& difference) {
+std::vector<Answer> difference_answers(const rules::Difference& difference) {
   const auto& changes = difference.changes;
-  const bool has_regressed = std::ranges::any_of(changes, &Change::is_regression);
-  const auto is_time = [](const Change& change) { return change.topic == Topic::Timing && change.what != "inputs"; };
+  const bool has_regressed = std::ranges::any_of(changes, &rules::Change::is_regression);
+  const auto is_time = [](const rules::Change& change) {
+    return change.topic == rules::Topic::Timing && change.what != "inputs";
+  };
   Answer head{"CHANGED", Tone::Plain, difference.after,
-              fmt("from {} to {}", shortened(difference.before), shortened(difference.after))};
+              fmt("from {} to {}", rules::shortened(difference.before), rules::shortened(difference.after))};
   if (std::ranges::all_of(changes, is_time)) head.word = changes.empty() ? "UNCHANGED" : "ONLY TIMES CHANGED";
   if (has_regressed) std::tie(head.word, head.tone) = std::pair("REGRESSED", Tone::Bad);
   if (difference.has_prediction)
     head.sentence += ", with a placement that is predicted, so hardware and times are not compared";
   std::vector<Answer> answers{head};
-  const auto first = std::ranges::find_if(changes, [](const Change& change) { return change.model.has_value(); });
-  const bool has_several =
-      std::ranges::any_of(changes, [&](const Change& change) { return change.model && change.model != first->model; });
-  for (const Change& change : changes) {
+  const auto first =
+      std::ranges::find_if(changes, [](const rules::Change& change) { return change.model.has_value(); });
+  const bool has_several = std::ranges::any_of(
+      changes, [&](const rules::Change& change) { return change.model && change.model != first->model; });
+  for (const rules::Change& change : changes) {
     const bool is_apart = has_several && change.model;
     if (is_apart && (answers.size() == 1 || answers.back().subject != *change.model))
-      answers.push_back({"IN", Tone::Plain, *change.model, shortened(*change.model)});
+      answers.push_back({"IN", Tone::Plain, *change.model, rules::shortened(*change.model)});
     (is_apart ? answers.back() : answers[0]).rows.push_back(row_of(change));
   }
   return answers;
 }
 
-std::string runtime_label(const std::vector<SessionReport>& sessions, const SessionReport& session) {
-  const auto is_same = [&](const SessionReport& other) { return other.runtime.version == session.runtime.version; };
+std::string runtime_label(const std::vector<rules::SessionReport>& sessions, const rules::SessionReport& session) {
+  const auto is_same = [&](const rules::SessionReport& other) {
+    return other.runtime.version == session.runtime.version;
+  };
   if (!session.runtime.version) return runtime_home(session.runtime.path);
   if (std::ranges::count_if(sessions, is_same) == 1) return *session.runtime.version;
   return fmt("{} in {}", *session.runtime.version, runtime_home(session.runtime.path));
 }
 
-Answer versions_answer(const std::vector<SessionReport>& sessions) {
-  const bool is_predicted = sessions[0].basis == Basis::Predicted;
+Answer versions_answer(const std::vector<rules::SessionReport>& sessions) {
+  const bool is_predicted = sessions[0].basis == rules::Basis::Predicted;
   Answer answer{is_predicted ? "PREDICTED BY VERSION" : "BY VERSION", Tone::Plain, sessions[0].model};
   Strings clauses;
-  for (const SessionReport& session : sessions) {
+  for (const rules::SessionReport& session : sessions) {
     const std::string label = runtime_label(sessions, session);
     clauses.push_back(fmt("on {}, {}", label, fallen_text(session, clauses.empty())));
     answer.rows.push_back({label, version_row(session)});
   }
-  answer.sentence = fmt("{}: {}", shortened(sessions[0].model), join(clauses, "; "));
+  answer.sentence = fmt("{}: {}", rules::shortened(sessions[0].model), join(clauses, "; "));
   return answer;
 }
 
-}  // namespace whereran
+}  // namespace whereran::report::inline views

@@ -2,12 +2,12 @@
 
 #include "report/views/view.hpp"
 
-namespace whereran {
+namespace whereran::report::inline views {
 
 /// The decision, with a row for each model and budget.
-Answer admission_answer(const Report& report);
+Answer admission_answer(const rules::Report& report);
 
 /// For one screen of a log: the first few findings that count against it.
-std::vector<Finding> refusing_findings(const Report& report);
+std::vector<rules::Finding> refusing_findings(const rules::Report& report);
 
-}  // namespace whereran
+}  // namespace whereran::report::inline views

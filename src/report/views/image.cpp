@@ -3,15 +3,15 @@
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::report::inline views {
 namespace {
 
-void add_runtime(const ImageRuntimeResult& runtime, std::vector<Fact>& rows) {
+void add_runtime(const rules::ImageRuntimeResult& runtime, std::vector<rules::Fact>& rows) {
   const std::string home = runtime_home(runtime.path);
   rows.push_back({"runtime", fmt("ONNX Runtime {} in {}, with {}", runtime.version, home.empty() ? runtime.path : home,
                                  join(runtime.built_in))});
   Strings releases;
-  for (const LibraryResult& library : runtime.libraries) {
+  for (const rules::LibraryResult& library : runtime.libraries) {
     if (library.path &&
         is_one_of(library_stem(library.name), {"libcudart", "libcublas", "libcudnn", "libnvinfer", "libamdhip64"}))
       releases.push_back(
@@ -28,18 +28,18 @@ void add_runtime(const ImageRuntimeResult& runtime, std::vector<Fact>& rows) {
 
 }  // namespace
 
-Answer image_answer(const Report& report) {
-  const ImageReport& image = *report.image;
-  const auto faults = static_cast<uint64_t>(std::ranges::count_if(report.findings, [](const Finding& finding) {
-    return finding.severity == Severity::Error && !finding.caused_by;
+Answer image_answer(const rules::Report& report) {
+  const rules::ImageReport& image = *report.image;
+  const auto faults = static_cast<uint64_t>(std::ranges::count_if(report.findings, [](const rules::Finding& finding) {
+    return finding.severity == rules::Severity::Error && !finding.caused_by;
   }));
-  const std::string name = shortened(image.target);
+  const std::string name = rules::shortened(image.target);
   Answer answer{"NO KNOWN FAULT", Tone::Plain, image.target,
                 name + " was read and not run, so only `whereran gate` in the container can prove it"};
-  if (std::ranges::contains(report.findings, Code::ImageUnchecked, &Finding::code))
+  if (std::ranges::contains(report.findings, Code::ImageUnchecked, &rules::Finding::code))
     answer = {"UNCHECKED", Tone::Doubtful, image.target, name + " may or may not work"};
   if (faults > 0) answer = {"NOT READY", Tone::Bad, image.target, fmt("{} has {}", name, counted(faults, "fault"))};
-  for (const WorkloadResult& workload : image.workloads)
+  for (const rules::WorkloadResult& workload : image.workloads)
     answer.rows.push_back({workload.name, workload.gpu ? "a GPU, by " + *workload.gpu : "no GPU"});
   if (!image.workloads.empty()) return answer;
   Strings parts{image.format,
@@ -52,13 +52,13 @@ Answer image_answer(const Report& report) {
   answer.rows.push_back({"image", join(parts)});
   if (!image.others.empty())
     answer.rows.push_back({"not read", join_some(image.others, 4) + ": choose with --platform or --tag"});
-  for (const ImageRuntimeResult& runtime : image.runtimes) add_runtime(runtime, answer.rows);
+  for (const rules::ImageRuntimeResult& runtime : image.runtimes) add_runtime(runtime, answer.rows);
   double saved = 0;
-  for (const Saving& saving : image.savings) saved += static_cast<double>(saving.bytes);
+  for (const rules::Saving& saving : image.savings) saved += static_cast<double>(saving.bytes);
   answer.rows.push_back({"dead weight", saved > 0 ? fmt("{} ({})", bytes_text(saved),
                                                         share_text(saved / static_cast<double>(image.bytes)))
                                                   : "none was found"});
   return answer;
 }
 
-}  // namespace whereran
+}  // namespace whereran::report::inline views

@@ -2,9 +2,9 @@
 
 #include "report/views/view.hpp"
 
-namespace whereran {
+namespace whereran::report::inline views {
 
 /// For an image, or for a file that runs one.
-Answer image_answer(const Report& report);
+Answer image_answer(const rules::Report& report);
 
-}  // namespace whereran
+}  // namespace whereran::report::inline views

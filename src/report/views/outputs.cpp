@@ -1,9 +1,8 @@
 #include "report/views/outputs.hpp"
 
-#include "util/names.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::report::inline views {
 namespace {
 
 constexpr size_t kMostOutputs = 16;
@@ -60,7 +59,7 @@ std::string audio_text(const AudioMetrics& audio) {
              join(parts));
 }
 
-void add_rows(const std::string& name, const OutputMetrics& output, std::vector<Fact>& rows) {
+void add_rows(const std::string& name, const OutputMetrics& output, std::vector<rules::Fact>& rows) {
   if (output.shape != output.reference_shape)
     rows.push_back(
         {name, fmt("is {}, and the reference is {}", shape_text(output.shape), shape_text(output.reference_shape))});
@@ -73,16 +72,17 @@ void add_rows(const std::string& name, const OutputMetrics& output, std::vector<
 
 }  // namespace
 
-std::optional<Answer> outputs_answer(const std::vector<const SessionReport*>& sessions) {
+std::optional<Answer> outputs_answer(const std::vector<const rules::SessionReport*>& sessions) {
   Answer answer{"MATCH", Tone::Good};
   Table table{.header = {"output", "result", "max error", "relative", "cosine", "NaN, Inf", "top-1, top-k", "tolerance",
                          "passes at"}};
   bool is_whole = true;
   Strings references;
-  for (const SessionReport* session : sessions) {
-    const OutputCheck& check = session->outputs;
-    is_whole &= check.result != OutputResult::NotCompared;
-    if (check.result == OutputResult::Mismatch) std::tie(answer.word, answer.tone) = std::pair("MISMATCH", Tone::Bad);
+  for (const rules::SessionReport* session : sessions) {
+    const rules::OutputCheck& check = session->outputs;
+    is_whole &= check.result != rules::OutputResult::NotCompared;
+    if (check.result == rules::OutputResult::Mismatch)
+      std::tie(answer.word, answer.tone) = std::pair("MISMATCH", Tone::Bad);
     if (check.metrics.empty()) continue;
     answer.subject = session->model;
     add_unique(references, check.reference);
@@ -97,7 +97,8 @@ std::optional<Answer> outputs_answer(const std::vector<const SessionReport*>& se
   if (!is_whole && answer.tone == Tone::Good)
     std::tie(answer.word, answer.tone) = std::pair("UNDECIDED", Tone::Doubtful);
   answer.sentence = fmt("{} beside {}", counted(table.rows.size(), "output"), join_some(references, 1));
-  if (answer.tone == Tone::Good && std::ranges::contains(sessions, Verdict::Fallback, &SessionReport::verdict)) {
+  if (answer.tone == Tone::Good &&
+      std::ranges::contains(sessions, rules::Verdict::Fallback, &rules::SessionReport::verdict)) {
     answer.tone = Tone::Plain;
     answer.sentence += ". It ran on the CPU, so this says nothing of the provider";
   }
@@ -110,4 +111,4 @@ std::optional<Answer> outputs_answer(const std::vector<const SessionReport*>& se
   return answer;
 }
 
-}  // namespace whereran
+}  // namespace whereran::report::inline views

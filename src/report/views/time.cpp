@@ -3,7 +3,7 @@
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::report::inline views {
 namespace {
 
 /// The rest of each kind share a row.
@@ -46,11 +46,11 @@ std::vector<TimePart> shown_parts(const Application& application) {
   return parts;
 }
 
-Fact row_of(const TimePart& part, double wall_ms) {
+rules::Fact row_of(const TimePart& part, double wall_ms) {
   constexpr std::array kLabels{"start-up", "model loading",    "inference",
                                "stage",    "held by whereran", "everything else"};
   std::string text = fmt("{:>7} {:>6}", time_text(part.ms), share_text(wall_ms > 0 ? part.ms / wall_ms : 0));
-  const std::string name = shortened(part.name.value_or(""));
+  const std::string name = rules::shortened(part.name.value_or(""));
   if (part.on == Spent::Inference)
     text += fmt("  {}{}: {}", name, part.provider ? " with " + *part.provider : "", runs_text(part));
   if (part.on == Spent::Stage) text += fmt("  {}: {}", name, counted(part.count.value_or(0), "time"));
@@ -74,4 +74,4 @@ Answer time_answer(const Application& application) {
   return answer;
 }
 
-}  // namespace whereran
+}  // namespace whereran::report::inline views

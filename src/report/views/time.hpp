@@ -2,9 +2,9 @@
 
 #include "report/views/view.hpp"
 
-namespace whereran {
+namespace whereran::report::inline views {
 
 /// Where an application's wall time went, and the most that a faster GPU could save.
 Answer time_answer(const Application& application);
 
-}  // namespace whereran
+}  // namespace whereran::report::inline views

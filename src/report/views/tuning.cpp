@@ -4,7 +4,7 @@
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::report::inline views {
 namespace {
 
 std::string change_text(double ratio) {
@@ -38,7 +38,7 @@ std::string figures_text(const Figures& figures) {
   return text;
 }
 
-Table trials_table(const Tuning& tuning, std::vector<Fact>& rows) {
+Table trials_table(const Tuning& tuning, std::vector<rules::Fact>& rows) {
   std::vector<Trial> trials = tuning.trials;
   const auto rank = [&](const Trial& trial) {
     const SideBySide duel = trial.duel.value_or(SideBySide{});
@@ -80,8 +80,8 @@ std::string cold_text(const ColdStart& start) {
 
 }  // namespace
 
-Answer tuning_answer(const Tuning& tuning, const SessionReport& session) {
-  const std::string model = shortened(session.model);
+Answer tuning_answer(const Tuning& tuning, const rules::SessionReport& session) {
+  const std::string model = rules::shortened(session.model);
   if (!tuning.obstacle.empty()) return {"NOT TUNED", Tone::Bad, session.model, fmt("{}: {}", model, tuning.obstacle)};
   const auto tried = static_cast<uint64_t>(
       std::ranges::count_if(tuning.trials, [](const Trial& trial) { return trial.outcome != Outcome::Skipped; }));
@@ -90,7 +90,7 @@ Answer tuning_answer(const Tuning& tuning, const SessionReport& session) {
   if (!tuning.is_conclusive)
     answer = {"INCONCLUSIVE", Tone::Doubtful, session.model,
               fmt("no gain was confirmed, and none is ruled out: {}",
-                  session.verdict == Verdict::Fallback ? "end the fallback first" : "raise --budget")};
+                  session.verdict == rules::Verdict::Fallback ? "end the fallback first" : "raise --budget")};
   const Confirmation confirmation = tuning.confirmation.value_or(Confirmation{});
   if (!tuning.chosen.empty() && confirmation.duel) {
     const SideBySide& duel = *confirmation.duel;
@@ -109,7 +109,7 @@ Answer tuning_answer(const Tuning& tuning, const SessionReport& session) {
     answer.rows.push_back({"unconfirmed", fmt("{}: {}", join(confirmation.settings), confirmation.doubt)});
   }
   Strings fused;
-  for (const Fusion& fusion : session.fusions.value_or(std::vector<Fusion>{}))
+  for (const rules::Fusion& fusion : session.fusions.value_or(std::vector<rules::Fusion>{}))
     fused.push_back(fmt("{} {} of {}", name_of(fusion.kind), fusion.fused, fusion.fused + fusion.unfused));
   if (!fused.empty()) answer.rows.push_back({"fused", join(fused)});
   const Table table = trials_table(tuning, answer.rows);
@@ -121,12 +121,12 @@ Answer tuning_answer(const Tuning& tuning, const SessionReport& session) {
   return answer;
 }
 
-Answer prebuild_answer(const Report& report) {
+Answer prebuild_answer(const rules::Report& report) {
   const Prebuild& prebuild = *report.prebuild;
-  const std::string folder = shortened(prebuild.folder);
+  const std::string folder = rules::shortened(prebuild.folder);
   Answer answer{"NOT BUILT", Tone::Bad, prebuild.folder, folder + " is left as it was"};
   // A provider that runs node by node may still compile kernels as it starts.
-  const bool is_compiled = std::ranges::all_of(report.sessions, [](const SessionReport& session) {
+  const bool is_compiled = std::ranges::all_of(report.sessions, [](const rules::SessionReport& session) {
     return session.engine && session.engine->kind <= Artifact::Context;
   });
   const std::string proof =
@@ -134,7 +134,7 @@ Answer prebuild_answer(const Report& report) {
   const Tone tone = report.status == Status::Passed ? Tone::Good : Tone::Plain;
   if (prebuild.is_installed) answer = {"BUILT", tone, prebuild.folder, fmt("{}: {}", folder, proof)};
   if (prebuild.is_verifying) {
-    const auto raises = [&](Code code) { return std::ranges::contains(report.findings, code, &Finding::code); };
+    const auto raises = [&](Code code) { return std::ranges::contains(report.findings, code, &rules::Finding::code); };
     answer = {"CURRENT", tone, prebuild.folder, fmt("{} is for this set-up, and {}", folder, proof)};
     if (raises(Code::EngineUnverified))
       answer = {"UNVERIFIED", Tone::Doubtful, prebuild.folder, fmt("it is not known whether {} is current", folder)};
@@ -150,7 +150,7 @@ Answer prebuild_answer(const Report& report) {
                           prebuild.parts.size() > 1 ? fine_time_text(part.after->total_ms) : cold_text(*part.after),
                           part.outputs_are_checked ? "the same" : "unchecked"});
     for (const FailedBuild& failure : part.failures)
-      answer.rows.push_back({"not used", fmt("{}{}: {}", prefix, artifact_text(failure.kind), failure.reason)});
+      answer.rows.push_back({"not used", fmt("{}{}: {}", prefix, rules::artifact_text(failure.kind), failure.reason)});
     Strings ranges;
     for (const ShapeRange& range : part.shapes) {
       if (range.min != range.max)
@@ -165,8 +165,9 @@ Answer prebuild_answer(const Report& report) {
   return answer;
 }
 
-std::string engine_text(const EngineResult& engine) {
-  Strings parts{fmt("{} in {}", artifact_text(engine.kind.value_or(Artifact::Cache)), shortened(engine.folder))};
+std::string engine_text(const rules::EngineResult& engine) {
+  Strings parts{
+      fmt("{} in {}", rules::artifact_text(engine.kind.value_or(Artifact::Cache)), rules::shortened(engine.folder))};
   if (engine.is_current) parts.emplace_back(*engine.is_current ? "current" : "stale");
   if (!engine.is_current)
     parts.emplace_back(engine.kind ? "its source model is not at hand to compare" : "no manifest");
@@ -174,9 +175,9 @@ std::string engine_text(const EngineResult& engine) {
   return join(parts, "; ");
 }
 
-Table fusions_table(const SessionReport& session) {
+Table fusions_table(const rules::SessionReport& session) {
   Table table{"Fused kernels", {"kind", "fused", "unfused", "of the nodes", "of the arithmetic"}};
-  for (const Fusion& fusion : session.fusions.value_or(std::vector<Fusion>{})) {
+  for (const rules::Fusion& fusion : session.fusions.value_or(std::vector<rules::Fusion>{})) {
     const bool has_rest = fusion.unfused > 0;
     table.rows.push_back({std::string(name_of(fusion.kind)), count_text(fusion.fused), count_text(fusion.unfused),
                           has_rest ? share_text(fusion.unfused_node_share) : "",
@@ -185,4 +186,4 @@ Table fusions_table(const SessionReport& session) {
   return table;
 }
 
-}  // namespace whereran
+}  // namespace whereran::report::inline views

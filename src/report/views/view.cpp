@@ -3,7 +3,6 @@
 #include <cctype>
 #include <set>
 
-#include "catalog/providers.hpp"
 #include "report/views/difference.hpp"
 #include "report/views/gate.hpp"
 #include "report/views/image.hpp"
@@ -13,7 +12,7 @@
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::report::inline views {
 namespace {
 
 constexpr size_t kMostInputs = 3;
@@ -22,19 +21,19 @@ std::string time_or_blank(const std::optional<double>& milliseconds) {
   return milliseconds ? time_text(*milliseconds) : "";
 }
 
-std::string loaded_text(const SessionReport& session) {
+std::string loaded_text(const rules::SessionReport& session) {
   const std::string version = session.runtime.version ? "ONNX Runtime " + *session.runtime.version : "the runtime";
   return fmt("{}  ({} in {})", session.active.empty() ? "nothing" : join(session.active), version,
              runtime_home(session.runtime.path));
 }
 
-std::string assigned_text(const SessionReport& session) {
-  if (!session.cost) return session.placement == Placement::None ? "everything to the CPU" : "unknown";
-  const Cost& cost = *session.cost;
-  const auto is_used = [](const ProviderShare& share) { return share.nodes > 0; };
+std::string assigned_text(const rules::SessionReport& session) {
+  if (!session.cost) return session.placement == rules::Placement::None ? "everything to the CPU" : "unknown";
+  const rules::Cost& cost = *session.cost;
+  const auto is_used = [](const rules::ProviderShare& share) { return share.nodes > 0; };
   const bool is_shared = std::ranges::count_if(cost.providers, is_used) > 1;
   Strings parts;
-  for (const ProviderShare& share : cost.providers) {
+  for (const rules::ProviderShare& share : cost.providers) {
     if (!is_used(share)) continue;
     std::string part = fmt("{} {}", share.provider, counted(share.nodes, "node"));
     if (share.provider == kCpu && cost.shape_nodes > 0) {
@@ -48,19 +47,20 @@ std::string assigned_text(const SessionReport& session) {
   return join(parts, "; ");
 }
 
-std::string_view cause_text(CopyCause cause) {
-  if (cause == CopyCause::Kernel) return "a kernel that uses host memory";
-  return cause == CopyCause::CpuNode ? "work on the CPU" : "shape work";
+std::string_view cause_text(rules::CopyCause cause) {
+  if (cause == rules::CopyCause::Kernel) return "a kernel that uses host memory";
+  return cause == rules::CopyCause::CpuNode ? "work on the CPU" : "shape work";
 }
 
-std::string copies_row(const Cost& cost) {
+std::string copies_row(const rules::Cost& cost) {
   Strings causes;
-  for (const CopyCause cause : {CopyCause::CpuNode, CopyCause::ShapeWork, CopyCause::Kernel}) {
-    const auto count = static_cast<uint64_t>(std::ranges::count(cost.every_copy, cause, &CopyResult::cause));
+  for (const rules::CopyCause cause :
+       {rules::CopyCause::CpuNode, rules::CopyCause::ShapeWork, rules::CopyCause::Kernel}) {
+    const auto count = static_cast<uint64_t>(std::ranges::count(cost.every_copy, cause, &rules::CopyResult::cause));
     if (count > 0)
       causes.push_back(fmt("{} for {}", count == cost.all_copies() ? "all" : count_text(count), cause_text(cause)));
   }
-  return fmt("{} inside the graph{}. ORT refuses graph capture while there is one", all_copies_text(cost),
+  return fmt("{} inside the graph{}. ORT refuses graph capture while there is one", rules::all_copies_text(cost),
              causes.empty() ? "" : ": " + join(causes));
 }
 
@@ -76,8 +76,8 @@ std::string executed_text(const Timing& timing) {
   return join(parts, "; ");
 }
 
-std::string hardware_text(const SessionReport& session) {
-  const Device& device = session.device;
+std::string hardware_text(const rules::SessionReport& session) {
+  const rules::Device& device = session.device;
   return fmt("{}: {}{}", name_of(session.hardware), device.name ? *device.name + "; " : "", device.proof);
 }
 
@@ -90,7 +90,7 @@ std::string inputs_text(const std::vector<InputUsed>& inputs) {
   return fmt("{}: {}", generated == 0 ? "given" : origin, join_some(parts, kMostInputs));
 }
 
-Table environment_table(const Machine& machine, const SessionReport& session) {
+Table environment_table(const Machine& machine, const rules::SessionReport& session) {
   Table table{"Environment", {"part", "value"}};
   table.rows = {{"runtime", fmt("{} (from {})", session.runtime.path, session.runtime.found_by)},
                 {"built in", join(session.built_in)},
@@ -107,7 +107,7 @@ Table environment_table(const Machine& machine, const SessionReport& session) {
   return table;
 }
 
-Table inputs_table(const SessionReport& session) {
+Table inputs_table(const rules::SessionReport& session) {
   Table table{"Inputs", {"name", "type", "shape", "values"}};
   for (const InputUsed& input : session.inputs) {
     table.rows.push_back({input.name, std::string(element_name(input.type)), shape_text(input.dims),
@@ -116,27 +116,28 @@ Table inputs_table(const SessionReport& session) {
   return table;
 }
 
-Table operators_table(const Cost& cost) {
+Table operators_table(const rules::Cost& cost) {
   Table table{"Work on the CPU, by operator", {"operator", "nodes", "time", "reason", "detail"}};
-  for (const OperatorGroup& group : cost.operators) {
+  for (const rules::OperatorGroup& group : cost.operators) {
     table.rows.push_back({group.op, count_text(group.nodes), time_or_blank(group.cpu_ms),
                           std::string(name_of(group.reason)), group.detail});
   }
   return table;
 }
 
-Table islands_table(const Cost& cost) {
+Table islands_table(const rules::Cost& cost) {
   Table table{"CPU islands", {"nodes", "time", "copies", "operators", "at"}};
-  for (const Island& island : cost.islands) {
+  for (const rules::Island& island : cost.islands) {
     table.rows.push_back({count_text(island.nodes), time_or_blank(island.cpu_ms),
-                          copies_text(island.copies, island.copied_bytes), join_some(island.ops, 4), island.main_node});
+                          rules::copies_text(island.copies, island.copied_bytes), join_some(island.ops, 4),
+                          island.main_node});
   }
   return table;
 }
 
-Table copies_table(const Cost& cost) {
+Table copies_table(const rules::Cost& cost) {
   Table table{"Copies, each of which rules out graph capture", {"to", "size", "for", "operator", "tensor"}};
-  for (const CopyResult& copy : cost.every_copy) {
+  for (const rules::CopyResult& copy : cost.every_copy) {
     table.rows.push_back({copy.is_to_cpu ? "CPU" : "device",
                           copy.bytes ? bytes_text(static_cast<double>(*copy.bytes)) : "",
                           std::string(name_of(copy.cause)), copy.op.value_or(""), copy.tensor});
@@ -144,9 +145,9 @@ Table copies_table(const Cost& cost) {
   return table;
 }
 
-Table nodes_table(const SessionReport& session) {
+Table nodes_table(const rules::SessionReport& session) {
   Table table{"Nodes on the CPU", {"operator", "reason", "time", "name"}};
-  for (const NodeResult& node : session.nodes) {
+  for (const rules::NodeResult& node : session.nodes) {
     if (!node.reason) continue;
     table.rows.push_back(
         {node.op, std::string(name_of(*node.reason)), node.calls == 0U ? "not run" : time_or_blank(node.cpu_ms),
@@ -155,9 +156,9 @@ Table nodes_table(const SessionReport& session) {
   return table;
 }
 
-Table libraries_table(const std::vector<LibraryResult>& libraries) {
+Table libraries_table(const std::vector<rules::LibraryResult>& libraries) {
   Table table{"Libraries", {"name", "version", "needed by", "the copy that wins, and why"}};
-  for (const LibraryResult& library : libraries) {
+  for (const rules::LibraryResult& library : libraries) {
     std::string copy = library.path ? fmt("{}, by {}", *library.path, library.found_by.value_or("")) : "none is found";
     if (!library.shadows.empty()) copy += "; before " + join(library.shadows);
     table.rows.push_back({library.name, library.version.value_or(""),
@@ -166,8 +167,8 @@ Table libraries_table(const std::vector<LibraryResult>& libraries) {
   return table;
 }
 
-std::vector<Fact> proof_rows(const SessionReport& session) {
-  std::vector<Fact> rows;
+std::vector<rules::Fact> proof_rows(const rules::SessionReport& session) {
+  std::vector<rules::Fact> rows;
   if (session.made_by && session.made_by->named_no_provider) rows.push_back({"requested", "nothing"});
   if (!session.requested.empty() && rows.empty())
     rows.push_back({"requested", join(session.requested) + (session.automatic ? "  (chosen by whereran)" : "")});
@@ -183,15 +184,15 @@ std::vector<Fact> proof_rows(const SessionReport& session) {
   if (session.has_test_model() || session.active.empty()) return rows;
   rows.push_back({"assigned", assigned_text(session)});
   if (session.cost && session.cost->all_copies() > 0) rows.push_back({"copies", copies_row(*session.cost)});
-  const bool is_predicted = session.basis == Basis::Predicted;
+  const bool is_predicted = session.basis == rules::Basis::Predicted;
   rows.push_back({"executed", is_predicted
                                   ? fmt("nothing: this is predicted{}, by the real provider over stand-ins for CUDA",
                                         session.sm ? fmt(" for SM {}", *session.sm) : "")
                                   : executed_text(session.timing)});
-  if (!is_predicted && session.active.size() > 1 && session.placement != Placement::None)
+  if (!is_predicted && session.active.size() > 1 && session.placement != rules::Placement::None)
     rows.push_back({"hardware", hardware_text(session)});
-  if (session.outputs.result != OutputResult::NotCompared) {
-    const bool match = session.outputs.result == OutputResult::Match;
+  if (session.outputs.result != rules::OutputResult::NotCompared) {
+    const bool match = session.outputs.result == rules::OutputResult::Match;
     rows.push_back({"outputs", fmt("{} {}: {}", match ? "match" : "differ from", session.outputs.reference,
                                    session.outputs.detail)});
   }
@@ -199,16 +200,16 @@ std::vector<Fact> proof_rows(const SessionReport& session) {
   return rows;
 }
 
-using Alikes = std::vector<const SessionReport*>;
+using Alikes = std::vector<const rules::SessionReport*>;
 
 /// Sessions that are alike and fared alike are shown as one, by the first that ran.
-std::vector<Alikes> alike_sessions(const Report& report) {
+std::vector<Alikes> alike_sessions(const rules::Report& report) {
   std::vector<Alikes> groups;
   for (const bool has_run : {true, false}) {
-    for (const SessionReport& session : report.sessions) {
+    for (const rules::SessionReport& session : report.sessions) {
       if ((session.timing.runs > 0) != has_run) continue;
       const auto group = std::ranges::find_if(groups, [&](const Alikes& other) {
-        const SessionReport& first = *other[0];
+        const rules::SessionReport& first = *other[0];
         return session.made_by && first.made_by && session.made_by->group == first.made_by->group &&
                (!has_run || (session.verdict == first.verdict && session.device.name == first.device.name));
       });
@@ -219,34 +220,34 @@ std::vector<Alikes> alike_sessions(const Report& report) {
   return groups;
 }
 
-void say_where_made(const Report& report, const Alikes& alike, Answer& answer) {
+void say_where_made(const rules::Report& report, const Alikes& alike, Answer& answer) {
   uint64_t sessions = 0;
   uint64_t runs = 0;
   Strings processes;
-  for (const SessionReport* session : alike) {
-    const MadeBy made_by = session->made_by.value_or(MadeBy{});
+  for (const rules::SessionReport* session : alike) {
+    const rules::MadeBy made_by = session->made_by.value_or(rules::MadeBy{});
     sessions += made_by.sessions;
     runs += static_cast<uint64_t>(session->timing.runs);
     add_unique(processes, fmt("{} ({})", made_by.program, made_by.pid));
   }
-  const auto executed = std::ranges::find(answer.rows, "executed", &Fact::label);
+  const auto executed = std::ranges::find(answer.rows, "executed", &rules::Fact::label);
   if (sessions > 1 && executed != answer.rows.end())
     executed->text = fmt("{} in {}", counted(runs, "run"), counted(sessions, "session"));
-  const auto pid_of = [](const SessionReport& session) { return session.made_by.value_or(MadeBy{}).pid; };
-  const auto is_elsewhere = [&](const SessionReport& other) { return pid_of(other) != pid_of(*alike[0]); };
+  const auto pid_of = [](const rules::SessionReport& session) { return session.made_by.value_or(rules::MadeBy{}).pid; };
+  const auto is_elsewhere = [&](const rules::SessionReport& other) { return pid_of(other) != pid_of(*alike[0]); };
   if (std::ranges::any_of(report.sessions, is_elsewhere)) answer.rows.push_back({"made by", join_some(processes, 4)});
 }
 
-Answer doctors_answer(const SessionReport& session, bool has_errors) {
+Answer doctors_answer(const rules::SessionReport& session, bool has_errors) {
   Answer answer = verdict_answer(session);
   answer.sentence = session.summary;
-  if (session.verdict == Verdict::Accelerated) answer.word = "READY";
+  if (session.verdict == rules::Verdict::Accelerated) answer.word = "READY";
   if (has_errors) std::tie(answer.word, answer.tone) = std::pair("NOT READY", Tone::Bad);
   return answer;
 }
 
-Answer log_answer(const LogSummary& log, bool has_errors, bool has_findings) {
-  const std::string read = fmt("{} ({})", shortened(log.name), counted(log.lines, "line"));
+Answer log_answer(const rules::LogSummary& log, bool has_errors, bool has_findings) {
+  const std::string read = fmt("{} ({})", rules::shortened(log.name), counted(log.lines, "line"));
   if (has_errors) return {"FAULTS", Tone::Bad, log.name, read + " shows that ONNX Runtime met a fault"};
   if (has_findings) return {"WARNINGS", Tone::Doubtful, log.name, read + " shows no error, but something to look at"};
   // When every node falls back, ORT prints nothing.
@@ -272,21 +273,25 @@ Strings printable_lines(std::string_view text) {
   return lines;
 }
 
-Answer verdict_answer(const SessionReport& session) {
+Answer verdict_answer(const rules::SessionReport& session) {
   std::string word(name_of(session.verdict));
-  if (session.basis == Basis::Predicted)
-    word = "predicted " + (session.verdict == Verdict::Unproven ? std::string(name_of(session.placement)) : word);
+  if (session.basis == rules::Basis::Predicted)
+    word =
+        "predicted " + (session.verdict == rules::Verdict::Unproven ? std::string(name_of(session.placement)) : word);
   for (char& c : word) c = static_cast<char>(std::toupper(c));
-  Tone tone = session.verdict == Verdict::Fallback || session.verdict == Verdict::Emulated ? Tone::Bad : Tone::Doubtful;
-  if (session.verdict == Verdict::Accelerated) tone = Tone::Good;
-  if (session.basis == Basis::Predicted && session.placement == Placement::Full) tone = Tone::Plain;
+  Tone tone = session.verdict == rules::Verdict::Fallback || session.verdict == rules::Verdict::Emulated
+                  ? Tone::Bad
+                  : Tone::Doubtful;
+  if (session.verdict == rules::Verdict::Accelerated) tone = Tone::Good;
+  if (session.basis == rules::Basis::Predicted && session.placement == rules::Placement::Full) tone = Tone::Plain;
   if (session.lacks_code_for_sm) std::tie(word, tone) = std::pair("PREDICTED FAILURE", Tone::Bad);
-  if (session.verdict == Verdict::Cpu && (!session.automatic || session.has_test_model())) tone = Tone::Plain;
-  return {word, tone, session.model, fmt("{} {}", shortened(session.model), session.summary), proof_rows(session)};
+  if (session.verdict == rules::Verdict::Cpu && (!session.automatic || session.has_test_model())) tone = Tone::Plain;
+  return {word, tone, session.model, fmt("{} {}", rules::shortened(session.model), session.summary),
+          proof_rows(session)};
 }
 
-std::vector<Answer> answers_of(const Report& report) {
-  const bool has_errors = std::ranges::contains(report.findings, Severity::Error, &Finding::severity);
+std::vector<Answer> answers_of(const rules::Report& report) {
+  const bool has_errors = std::ranges::contains(report.findings, rules::Severity::Error, &rules::Finding::severity);
   if (report.image) return {image_answer(report)};
   if (report.command == Command::Doctor && report.sessions.empty() && report.environment) {
     Answer answer{"NOT READY", Tone::Bad, "", "this machine has no runtime"};
@@ -310,7 +315,7 @@ std::vector<Answer> answers_of(const Report& report) {
   std::vector<Answer> answers;
   if (report.log) answers.push_back(log_answer(*report.log, has_errors, !report.findings.empty()));
   for (const auto& alike : alike_sessions(report)) {
-    const SessionReport& session = *alike[0];
+    const rules::SessionReport& session = *alike[0];
     answers.push_back(session.has_test_model() ? doctors_answer(session, has_errors) : verdict_answer(session));
     if (report.application) say_where_made(report, alike, answers.back());
   }
@@ -321,16 +326,16 @@ std::vector<Answer> answers_of(const Report& report) {
   return answers;
 }
 
-std::vector<Finding> findings_of(const Report& report) {
-  std::vector<Finding> findings = report.findings;
+std::vector<rules::Finding> findings_of(const rules::Report& report) {
+  std::vector<rules::Finding> findings = report.findings;
   if (alike_sessions(report).size() < 2) return findings;
-  for (Finding& finding : findings) {
+  for (rules::Finding& finding : findings) {
     Strings models;
     for (const size_t session : finding.sessions) {
       if (session >= report.sessions.size()) continue;
-      const SessionReport& own = report.sessions[session];
+      const rules::SessionReport& own = report.sessions[session];
       add_unique(models, is_by_version(report) ? runtime_label(report.sessions, own)
-                                               : own.label.value_or(shortened(own.model)));
+                                               : own.label.value_or(rules::shortened(own.model)));
     }
     if (!models.empty() && !finding.caused_by)
       finding.evidence.insert(finding.evidence.begin(), {"in", join_some(models, 4)});
@@ -338,29 +343,29 @@ std::vector<Finding> findings_of(const Report& report) {
   return findings;
 }
 
-std::string finding_label(const Finding& finding) {
+std::string finding_label(const rules::Finding& finding) {
   return fmt("{}[{}]{}", name_of(finding.severity), finding.code, finding.allowed ? " (allowed)" : "");
 }
 
-std::vector<Table> detail_tables(const Report& report) {
+std::vector<Table> detail_tables(const rules::Report& report) {
   std::vector<Table> tables;
   for (const Alikes& alike : alike_sessions(report)) {
-    const SessionReport& session = *alike[0];
+    const rules::SessionReport& session = *alike[0];
     Table environment = environment_table(report.environment.value_or(Machine{}), session);
     // The model and its runtime head each session's tables, and the machine is told once.
     if (!tables.empty()) environment = {"Session", environment.header, {environment.rows[0], environment.rows[1]}};
     tables.insert(tables.end(), {environment, libraries_table(session.libraries)});
     if (session.has_test_model()) continue;
-    const Cost cost = session.cost.value_or(Cost{});
+    const rules::Cost cost = session.cost.value_or(rules::Cost{});
     tables.insert(tables.end(), {inputs_table(session), fusions_table(session), operators_table(cost),
                                  islands_table(cost), copies_table(cost), nodes_table(session)});
   }
   if (report.image) {
-    for (const ImageRuntimeResult& runtime : report.image->runtimes)
+    for (const rules::ImageRuntimeResult& runtime : report.image->runtimes)
       tables.push_back(libraries_table(runtime.libraries));
   }
   std::erase_if(tables, [](const Table& table) { return table.rows.empty(); });
   return tables;
 }
 
-}  // namespace whereran
+}  // namespace whereran::report::inline views

@@ -6,7 +6,7 @@
 #include "rules/report.hpp"
 
 /// What people are shown, in no format yet. None of this text is escaped.
-namespace whereran {
+namespace whereran::report::inline views {
 
 struct Table {
   std::string title;
@@ -35,7 +35,7 @@ struct Answer {
   /// It follows the word, and names the subject by its file's name alone if the path is long.
   std::string sentence;
   /// For a model: the five links of proof, then the outputs and inputs.
-  std::vector<Fact> rows;
+  std::vector<rules::Fact> rows;
   /// They follow the rows, and have no titles.
   std::vector<Table> tables;
   std::vector<Snippet> listings;
@@ -45,7 +45,7 @@ struct Answer {
 std::string runtime_home(const std::string& path);
 
 /// Whether it is a check of one model on several runtimes.
-inline bool is_by_version(const Report& report) {
+inline bool is_by_version(const rules::Report& report) {
   return report.command == Command::Check && report.sessions.size() > 1 && report.pipelines.empty();
 }
 
@@ -53,15 +53,15 @@ inline bool is_by_version(const Report& report) {
 Strings printable_lines(std::string_view text);
 
 /// The verdict on one session, with its proof.
-Answer verdict_answer(const SessionReport& session);
+Answer verdict_answer(const rules::SessionReport& session);
 
-std::vector<Answer> answers_of(const Report& report);
+std::vector<Answer> answers_of(const rules::Report& report);
 /// With the models that each is about, where there are several.
-std::vector<Finding> findings_of(const Report& report);
+std::vector<rules::Finding> findings_of(const rules::Report& report);
 
 /// "error[cpu-nodes]", "error[cpu-nodes] (allowed)"
-std::string finding_label(const Finding& finding);
+std::string finding_label(const rules::Finding& finding);
 /// All that does not fit one screen. Tables that would be empty are left out.
-std::vector<Table> detail_tables(const Report& report);
+std::vector<Table> detail_tables(const rules::Report& report);
 
-}  // namespace whereran
+}  // namespace whereran::report::inline views

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-namespace whereran {
+namespace whereran::rules::inline bench {
 namespace {
 
 Strings addresses_used(const DeviceUse& use, const std::string& device) {
@@ -63,4 +63,4 @@ void add_bench(const SessionEvidence& evidence, SessionReport& report) {
                    latency.p50_ms.value, latency.p95_ms.value};
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline bench

@@ -3,10 +3,11 @@
 #include <cmath>
 
 #include "catalog/providers.hpp"
+#include "rules/bench/bench.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline bench {
 namespace {
 
 constexpr double kNoisyShareOfCores = 0.25;
@@ -136,4 +137,4 @@ void add_bench_findings(const SessionCase& session, Findings& findings) {
   add_readings(session.report, *session.report.bench, findings);
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline bench

@@ -2,10 +2,9 @@
 
 #include <set>
 
-#include "catalog/providers.hpp"
 #include "rules/phrases.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline bench {
 namespace {
 
 /// A part that is on the CPU beside one that is not makes the whole partial.
@@ -98,4 +97,4 @@ void add_subjects(const Evidence& evidence, Report& report) {
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline bench

@@ -5,7 +5,7 @@
 #include "rules/causes/diagnosis.hpp"
 #include "rules/causes/remedies.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline causes {
 namespace {
 
 Finding denied(const Circumstances& facts, const DeviceNode& node) {
@@ -141,4 +141,4 @@ Finding missing_capability(const Circumstances& facts, std::string_view capabili
                   : fmt("start it with `-e {}`", shell_quote("NVIDIA_DRIVER_CAPABILITIES=" + value))};
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline causes

@@ -1,13 +1,11 @@
 #include "rules/causes/diagnosis.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 #include "catalog/messages.hpp"
-#include "catalog/providers.hpp"
 #include "rules/session/hardware.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline causes {
 namespace {
 
 /// Whether the run went wrong in a way that a library, a driver or a device could explain.
@@ -147,4 +145,4 @@ bool was_only_a_guess(const Machine& machine, const SessionReport& report, const
          (has_gpu(machine) && !has_gpu(machine, provider->vendor));
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline causes

@@ -9,7 +9,7 @@
 #include "rules/report.hpp"
 
 /// The rules that find root causes in what lies below a provider.
-namespace whereran {
+namespace whereran::rules::inline causes {
 
 /// A provider that failed, or that doctor was asked about.
 struct SuspectProvider {
@@ -92,4 +92,13 @@ Finding missing_capability(const Circumstances& facts, std::string_view capabili
 /// Whether NVIDIA's toolkit was told which capabilities to mount, and this is not among them.
 bool lacks_capability(const Circumstances& facts, std::string_view capability);
 
-}  // namespace whereran
+/// A finding for a message that has one root cause, and names it.
+std::optional<Finding> finding_for_message(const std::string& message);
+
+/// The same for the first of `messages`. `subject` is what failed: "cuda cannot load".
+std::optional<Finding> finding_for_fault(const std::string& subject, const Strings& messages);
+
+/// In the order of the log's lines.
+std::vector<Finding> log_findings(const LogEvidence& log);
+
+}  // namespace whereran::rules::inline causes

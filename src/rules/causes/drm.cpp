@@ -4,7 +4,7 @@
 
 #include "rules/causes/diagnosis.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline causes {
 namespace {
 
 bool has_render_node(const Circumstances& facts, std::string_view vendor) {
@@ -142,4 +142,4 @@ std::optional<Finding> vulkan_fault(const Circumstances& facts) {
   return first;
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline causes

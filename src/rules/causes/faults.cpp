@@ -5,7 +5,7 @@
 #include "catalog/messages.hpp"
 #include "rules/session/findings.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline causes {
 namespace {
 
 struct Meaning {
@@ -73,4 +73,4 @@ std::optional<Finding> finding_for_fault(const std::string& subject, const Strin
   return finding;
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline causes

@@ -5,7 +5,7 @@
 #include "rules/causes/remedies.hpp"
 #include "rules/phrases.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline causes {
 namespace {
 
 /// In the order in which they are reported.
@@ -277,4 +277,4 @@ void add_library_causes(const Circumstances& facts, Causes& causes) {
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline causes

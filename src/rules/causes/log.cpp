@@ -5,7 +5,7 @@
 #include "rules/session/findings.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline causes {
 namespace {
 
 constexpr size_t kMostQuotes = 4;
@@ -265,4 +265,4 @@ Findings log_findings(const LogEvidence& log) {
   return findings;
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline causes

@@ -5,7 +5,7 @@
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline causes {
 namespace {
 
 // CUresult, in cuda.h.
@@ -195,4 +195,4 @@ std::optional<Finding> nvidia_driver_fault(const Circumstances& facts, const Sus
   return too_old(facts, suspect, *cuda);
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline causes

@@ -4,7 +4,7 @@
 #include "rules/causes/diagnosis.hpp"
 #include "rules/causes/remedies.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline causes {
 namespace {
 
 /// The provider that a wheel is installed for; empty for the CPU's.
@@ -92,4 +92,4 @@ void add_package_causes(const Circumstances& facts, const SessionReport& report,
   causes.push_back(std::move(cause));
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline causes

@@ -1,6 +1,6 @@
 #include "rules/causes/remedies.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline causes {
 namespace {
 
 std::string command(Strings words, const Strings& more) {
@@ -67,4 +67,4 @@ std::string pass_gpu(ContainerTool tool, std::string_view vendor) {
                                            : "`docker run --gpus all`, or `gpus: all` in Compose");
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline causes

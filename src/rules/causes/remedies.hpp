@@ -6,7 +6,7 @@
 #include "evidence/evidence.hpp"
 
 /// Commands for the user's own environment, quoted for a shell and set between backticks.
-namespace whereran {
+namespace whereran::rules::inline causes {
 
 class Installer {
  public:
@@ -37,4 +37,4 @@ std::optional<std::string> remove_from_library_path(const Machine& machine, cons
 /// How to give a container of this tool a GPU of this vendor.
 std::string pass_gpu(ContainerTool tool, std::string_view vendor);
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline causes

@@ -6,7 +6,7 @@
 #include "rules/causes/remedies.hpp"
 #include "rules/phrases.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline causes {
 namespace {
 
 enum class Support : uint8_t { Unknown, MachineCode, Ptx, None };
@@ -132,4 +132,4 @@ std::optional<Finding> architecture_fault(const Circumstances& facts, const Susp
                  .help = "the first start is slow. Keep ~/.nv/ComputeCache between starts, or use a newer build"};
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline causes

@@ -2,14 +2,12 @@
 
 #include <ranges>
 
-#include "catalog/gpu_stack.hpp"
-#include "catalog/operators.hpp"
 #include "rules/judge.hpp"
 #include "rules/phrases.hpp"
 #include "rules/session/findings.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline diff {
 namespace {
 
 /// Two processes differ by more than this on a small model.
@@ -376,4 +374,4 @@ Report compare_reports(const Report& before, const Report& after, const DiffPoli
   return Comparer(before, after, policy).run();
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline diff

@@ -2,7 +2,7 @@
 
 #include "rules/report.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline diff {
 
 struct DiffPolicy {
   /// A regression is an error, and what cannot be compared makes the status 3.
@@ -14,4 +14,4 @@ struct DiffPolicy {
 /// A report of the command "diff". It has no sessions, and a finding for each regression.
 Report compare_reports(const Report& before, const Report& after, const DiffPolicy& policy);
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline diff

@@ -4,7 +4,7 @@
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline gate {
 namespace {
 
 constexpr size_t kMostDriftRows = 8;
@@ -182,4 +182,4 @@ void add_admission(const Evidence& evidence, Report& report) {
   for (const Candidate& candidate : gate.candidates) BudgetJudge(candidate, report).run();
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline gate

@@ -2,13 +2,12 @@
 
 #include <set>
 
-#include "catalog/providers.hpp"
 #include "evidence/settings.hpp"
 #include "rules/gate/pins.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline gate {
 namespace {
 
 constexpr size_t kMostFiles = 3;
@@ -284,4 +283,4 @@ void add_prebuild(const Prebuild& prebuild, Report& report) {
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline gate

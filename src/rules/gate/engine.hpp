@@ -2,7 +2,7 @@
 
 #include "rules/session/findings.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline gate {
 
 /// What a build of this kind for this session depends on, apart from the model.
 EngineKey engine_key(const Machine& machine, const SessionEvidence& evidence, const SessionReport& session,
@@ -17,4 +17,4 @@ void add_prebuild(const Prebuild& prebuild, Report& report);
 /// "an EPContext model"
 std::string artifact_text(Artifact kind);
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline gate

@@ -2,10 +2,9 @@
 
 #include <cmath>
 
-#include "util/names.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline gate {
 namespace {
 
 void add_device(const Machine& machine, const SessionEvidence& evidence, const SessionReport& session, Pin& pin) {
@@ -166,4 +165,4 @@ std::vector<Fact> drift_between(const Pin& pinned, const Pin& now, const DriftRu
   return drift;
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline gate

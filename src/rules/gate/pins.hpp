@@ -2,7 +2,7 @@
 
 #include "rules/report.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline gate {
 
 Pin pin_of(const Machine& machine, const Candidate::Part& part, const SessionEvidence& evidence,
            const SessionReport& session);
@@ -17,4 +17,4 @@ std::vector<Fact> drift_between(const Pin& pinned, const Pin& now, const DriftRu
 /// Takes the values that came from given inputs out of the samples and the lock, and keeps whether they agreed.
 void forget_private_samples(Evidence& evidence);
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline gate

@@ -3,7 +3,7 @@
 #include "rules/image/image.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline image {
 namespace {
 
 /// Less than this is not worth a change to a Dockerfile.
@@ -143,4 +143,4 @@ void add_dead_weight(const ImageEvidence& image, Report& report) {
   add_saving(Code::ImageWastedLayers, "package managers' caches", caches, report);
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline image

@@ -1,7 +1,7 @@
 #include "rules/image/image.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline image {
 namespace {
 
 bool is_gpu_resource(std::string_view name) {
@@ -241,4 +241,4 @@ void judge_deployment(const DeploymentEvidence& deployment, Report& report) {
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline image

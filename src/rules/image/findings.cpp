@@ -3,7 +3,7 @@
 #include "rules/phrases.hpp"
 #include "rules/session/stack.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline image {
 namespace {
 
 std::string variable(const Options& variables, const std::string& name) {
@@ -242,4 +242,4 @@ void judge_image(const ImageEvidence& image, Report& report) {
   add_dead_weight(image, report);
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline image

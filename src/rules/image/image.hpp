@@ -3,7 +3,7 @@
 #include "rules/session/findings.hpp"
 
 /// The rules for a container image, in which no GPU or driver is expected.
-namespace whereran {
+namespace whereran::rules::inline image {
 
 /// Will it work? Sets `report.image`, and adds the findings.
 void judge_image(const ImageEvidence& image, Report& report);
@@ -16,4 +16,4 @@ void judge_deployment(const DeploymentEvidence& deployment, Report& report);
 /// NVIDIA_DRIVER_CAPABILITIES and the variables that hide GPUs. `how_to_set` has {0} for a name and {1} for its value.
 Findings variable_findings(const Options& variables, std::string_view how_to_set);
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline image

@@ -2,7 +2,7 @@
 
 #include "rules/phrases.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline nodes {
 namespace {
 
 class CopyLister {
@@ -81,4 +81,4 @@ std::optional<std::string> graph_capture_obstacle(const PlacedGraph& graph, uint
   return obstacles.empty() ? std::nullopt : std::optional(join(obstacles, " and "));
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline nodes

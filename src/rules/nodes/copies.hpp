@@ -2,7 +2,7 @@
 
 #include "rules/nodes/placement.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline nodes {
 
 /// Every copy between the CPU and a device inside the graph, the largest first. Where ORT shows no copy nodes, every
 /// edge that crosses is one.
@@ -11,4 +11,4 @@ std::vector<CopyResult> list_copies(const PlacedGraph& graph, const Flow& flow, 
 /// Why ORT would refuse to capture the graph: "28 copies", "its If". Nothing if it would not.
 std::optional<std::string> graph_capture_obstacle(const PlacedGraph& graph, uint64_t copies);
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline nodes

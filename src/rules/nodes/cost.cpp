@@ -1,13 +1,12 @@
 #include "rules/nodes/cost.hpp"
 
-#include <map>
 #include <set>
 #include <tuple>
 
 #include "rules/nodes/copies.hpp"
 #include "rules/nodes/cures.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline nodes {
 namespace {
 
 /// The time and arithmetic of an If, Loop or Scan are those of the nodes inside it, which are counted themselves.
@@ -199,4 +198,4 @@ Cost work_out_cost(const PlacedGraph& graph, const Flow& flow, const Roles& role
   return cost;
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline nodes

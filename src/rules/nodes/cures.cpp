@@ -1,10 +1,9 @@
 #include "rules/nodes/cures.hpp"
 
-#include "catalog/operators.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline nodes {
 namespace {
 
 constexpr size_t kMostOperatorsNamed = 4;
@@ -68,4 +67,4 @@ std::string cure_for(const SessionReport& session, const Cost& cost) {
   return fmt("{}. To move {}, {}", cure, operators_like(cost, *other), tested_cure(cost, *other));
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline nodes

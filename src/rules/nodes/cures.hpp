@@ -4,7 +4,7 @@
 
 #include "rules/report.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline nodes {
 
 /// "120 nodes on the CPU and 495 copies, where it has 200 and 120"
 std::string trial_text(const ChangeTrial& trial);
@@ -12,4 +12,4 @@ std::string trial_text(const ChangeTrial& trial);
 /// What to do about a session's CPU nodes. A change is advised only if the whole model was better with it.
 std::string cure_for(const SessionReport& session, const Cost& cost);
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline nodes

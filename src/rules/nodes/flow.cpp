@@ -1,8 +1,6 @@
 #include "rules/nodes/flow.hpp"
 
-#include "catalog/operators.hpp"
-
-namespace whereran {
+namespace whereran::rules::inline nodes {
 
 Flow::Flow(const PlacedGraph& graph) : producer(graph.edges.size()), consumers(graph.edges.size()) {
   for (size_t node = 0; node < graph.nodes.size(); ++node) {
@@ -31,4 +29,4 @@ bool did_work(const PlacedNode& node) { return !op::is_copy(node.op) && !node.ha
 
 std::optional<uint64_t> elements_of(const Edge& edge) { return edge.dims ? element_count(*edge.dims) : std::nullopt; }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline nodes

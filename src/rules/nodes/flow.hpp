@@ -5,7 +5,7 @@
 
 #include "evidence/placed_graph.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline nodes {
 
 /// Which node makes each edge of a graph, and which read it.
 struct Flow {
@@ -23,4 +23,4 @@ bool did_work(const PlacedNode& node);
 /// Nothing if its shape is unknown.
 std::optional<uint64_t> elements_of(const Edge& edge);
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline nodes

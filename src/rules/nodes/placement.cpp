@@ -1,10 +1,8 @@
 #include "rules/nodes/placement.hpp"
 
-#include "catalog/operators.hpp"
-#include "catalog/providers.hpp"
 #include "rules/nodes/shape_work.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline nodes {
 namespace {
 
 /// XNNPACK and oneDNN count as the provider when they are all there is, and as the CPU beside a GPU.
@@ -95,4 +93,4 @@ Roles assign_roles(const PlacedGraph& graph, const Flow& flow, const ProviderOrd
   return result;
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline nodes

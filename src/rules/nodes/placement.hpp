@@ -7,7 +7,7 @@
 #include "rules/nodes/flow.hpp"
 #include "rules/report.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline nodes {
 
 /// The providers of a session, in order.
 struct ProviderOrder {
@@ -39,4 +39,4 @@ struct Roles {
 
 Roles assign_roles(const PlacedGraph& graph, const Flow& flow, const ProviderOrder& provider_order);
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline nodes

@@ -1,11 +1,8 @@
 #include "rules/nodes/shape_work.hpp"
 
-#include <algorithm>
 #include <ranges>
 
-#include "catalog/operators.hpp"
-
-namespace whereran {
+namespace whereran::rules::inline nodes {
 namespace {
 
 /// Shapes, scales and counters: a tensor up to this size costs less than the call that handles it.
@@ -171,4 +168,4 @@ std::vector<bool> find_shape_work(const PlacedGraph& graph, const Flow& flow, co
   return Tracer(graph, flow, on_cpu).find();
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline nodes

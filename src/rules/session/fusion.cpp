@@ -2,12 +2,11 @@
 
 #include <set>
 
-#include "catalog/operators.hpp"
 #include "evidence/settings.hpp"
 #include "rules/nodes/flow.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline session {
 namespace {
 
 using Ops = std::initializer_list<std::string_view>;
@@ -214,4 +213,4 @@ std::vector<Finding> fusion_findings(const SessionReport& session) {
   return findings;
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline session

@@ -1,9 +1,8 @@
 #include "rules/session/hardware.hpp"
 
 #include "catalog/messages.hpp"
-#include "catalog/providers.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline session {
 namespace {
 
 constexpr const char* kDidNotRun = "its runs did not complete";
@@ -185,4 +184,4 @@ DeviceVerdict judge_device(const Machine& machine, const Observations& seen, con
   return judge.by_gpu_time("no device reports engine time for this process");
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline session

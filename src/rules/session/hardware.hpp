@@ -4,7 +4,7 @@
 
 #include "rules/report.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline session {
 
 struct DeviceVerdict {
   std::string provider;
@@ -16,4 +16,4 @@ struct DeviceVerdict {
 /// that a node did work on an accelerator.
 DeviceVerdict judge_device(const Machine& machine, const Observations& seen, const std::string& provider, bool worked);
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline session

@@ -4,7 +4,7 @@
 #include "rules/gate/pins.hpp"
 #include "rules/session/findings.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline session {
 namespace {
 
 std::vector<Fact> service_drift(const SessionCase& session, const ListedModel& listed, const Locked& locked) {
@@ -80,4 +80,4 @@ void add_listed_findings(const SessionCase& session, Findings& findings) {
                               "change is meant, put it in the config and run `whereran lock`"});
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline session

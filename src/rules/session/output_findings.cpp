@@ -2,7 +2,7 @@
 #include "rules/session/findings.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline session {
 namespace {
 
 constexpr size_t kMostOutputs = 3;
@@ -269,4 +269,4 @@ void add_output_findings(const SessionCase& session, Findings& findings) {
   if (auto finding = unjudged(session)) findings.push_back(std::move(*finding));
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline session

@@ -4,7 +4,7 @@
 #include "rules/session/findings.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline session {
 namespace {
 
 // So that any model fits one screen. The report holds the rest.
@@ -201,4 +201,4 @@ void add_placement_findings(const SessionCase& session, Findings& findings) {
   add_gaps(session, findings);
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline session

@@ -3,7 +3,7 @@
 #include "rules/causes/remedies.hpp"
 #include "rules/session/findings.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline session {
 namespace {
 
 /// Python's builds of ORT share one folder, so the old one goes first. A plugin is installed beside it.
@@ -176,4 +176,4 @@ void add_provider_findings(const SessionCase& session, Findings& findings) {
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline session

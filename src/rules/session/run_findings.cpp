@@ -2,7 +2,7 @@
 #include "rules/session/findings.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline session {
 namespace {
 
 constexpr size_t kMostSuspects = 3;
@@ -179,4 +179,4 @@ void add_run_findings(const SessionCase& session, Findings& findings) {
     findings.emplace_back(early_end(session.evidence)).caused_by = cause;
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline session

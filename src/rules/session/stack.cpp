@@ -1,10 +1,8 @@
 #include "rules/session/stack.hpp"
 
-#include <algorithm>
-
 #include "rules/phrases.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline session {
 namespace {
 
 std::string build_text(const ProviderSetup& provider) {
@@ -66,4 +64,4 @@ void describe_stack(const Machine& machine, const Setup& setup, SessionReport& r
     report.stack.push_back({"container", container_text(setup.container)});
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline session

@@ -5,7 +5,7 @@
 #include "rules/session/findings.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline session {
 namespace {
 
 /// Fewer could be a reload, or a pool of sessions.
@@ -163,4 +163,4 @@ void add_usage_findings(const SessionCase& session, Findings& findings) {
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline session

@@ -1,11 +1,10 @@
 // About an application as a whole.
 
-#include "rules/session/findings.hpp"
+#include "rules/watch/findings.hpp"
 
-#include "catalog/providers.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::rules::inline watch {
 namespace {
 
 constexpr size_t kMostModelsNamed = 4;
@@ -170,4 +169,4 @@ Findings application_findings(const WatchEvidence& watch, const Evidence& eviden
   return findings;
 }
 
-}  // namespace whereran
+}  // namespace whereran::rules::inline watch

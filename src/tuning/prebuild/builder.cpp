@@ -2,7 +2,6 @@
 
 #include <filesystem>
 
-#include "catalog/providers.hpp"
 #include "client/build_folder.hpp"
 #include "client/collect.hpp"
 #include "client/session_process.hpp"
@@ -21,7 +20,7 @@
 #include "tuning/snippets/snippets.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::tuning::inline prebuild {
 namespace {
 
 namespace fs = std::filesystem;
@@ -36,23 +35,24 @@ std::string below(const std::string& folder, const std::string& name) {
 /// With every link followed, as far as it exists.
 std::string whole_path(const std::string& path) {
   std::error_code error;
-  const std::string whole = fs::weakly_canonical(absolute_path(path), error);
-  return error || whole == "/" ? absolute_path(path) : whole.substr(0, whole.find_last_not_of('/') + 1);
+  const std::string whole = fs::weakly_canonical(os::absolute_path(path), error);
+  return error || whole == "/" ? os::absolute_path(path) : whole.substr(0, whole.find_last_not_of('/') + 1);
 }
 
 /// ORT does not say why a write failed, and a full disk is no fault of the model or the provider.
 void require_room(const std::string& stage, const std::string& home) {
-  const Descriptor file = create_file(stage + "/room");
-  if (!file || !write_all(file.get(), std::string(size_t{1} << 16U, '\0')))
-    throw InputError(fmt("cannot write {}: {}", home, system_error_text()), "make room there, or give another <<out>>");
+  const os::Descriptor file = os::create_file(stage + "/room");
+  if (!file || !os::write_all(file.get(), std::string(size_t{1} << 16U, '\0')))
+    throw InputError(fmt("cannot write {}: {}", home, os::system_error_text()),
+                     "make room there, or give another <<out>>");
 }
 
 std::vector<ShapeRange> ranges_of(const BuildOrder& order) {
-  const Graph graph = read_onnx_model(order.request.model, "").graph;
+  const model::Graph graph = model::read_onnx_model(order.request.model, "").graph;
   const auto shapes_of = [&](const InputRequest& request) {
     std::map<std::string, Dims> given;
-    for (const auto& [name, input] : read_input_files(request, graph)) given[name] = input.tensor.dims;
-    return choose_input_shapes(graph, request, given);
+    for (const auto& [name, input] : model::read_input_files(request, graph)) given[name] = input.tensor.dims;
+    return model::choose_input_shapes(graph, request, given);
   };
   auto least = shapes_of(order.least);
   auto most = shapes_of(order.most);
@@ -73,7 +73,7 @@ std::vector<ShapeRange> ranges_of(const BuildOrder& order) {
 }
 
 void keep_earlier_ranges(const std::string& home, std::vector<ShapeRange>& ranges) {
-  const Manifest manifest = look_at_engine(home, "").manifest.value_or(Manifest{});
+  const Manifest manifest = client::look_at_engine(home, "").manifest.value_or(Manifest{});
   for (const ShapeRange& earlier : manifest.shapes) {
     const auto own = std::ranges::find(ranges, earlier.input, &ShapeRange::input);
     if (own == ranges.end() || earlier.min.size() != own->opt.size() || earlier.max.size() != own->opt.size()) continue;
@@ -87,7 +87,8 @@ void keep_earlier_ranges(const std::string& home, std::vector<ShapeRange>& range
 
 class Builder {
  public:
-  Builder(const BuildOrder& order, std::string stage, std::string home, const Machine& machine, const Context& context)
+  Builder(const BuildOrder& order, std::string stage, std::string home, const Machine& machine,
+          const os::Context& context)
       : request_(order.request),
         kinds_(order.kinds),
         stage_(std::move(stage)),
@@ -110,21 +111,22 @@ class Builder {
   }
 
   std::pair<BuiltPart, SessionEvidence> run() {
-    const std::string sha256 = model_sha256(request_.model);
+    const std::string sha256 = model::model_sha256(request_.model);
     // TensorRT takes a profile only if each of its subgraphs has just the model's inputs. Else it must learn the
     // ranges.
     const bool takes_profile = !request_.providers[0].descriptor().build.profile_prefix.empty();
     if (takes_profile && kinds_.back() == Artifact::Cache && !ranges_.empty()) kinds_.push_back(Artifact::Cache);
     for (const Artifact kind : kinds_) {
       has_profile_ = kind != Artifact::Cache || part_.failures.empty() || part_.failures.back().kind != kind;
-      remove_folder(stage_);
-      make_folders(stage_);
+      os::remove_folder(stage_);
+      os::make_folders(stage_);
       std::string trouble = measure_before(kind);
       const bool runs_as_it_is = trouble.empty();
       if (trouble.empty()) trouble = build(kind);
       if (trouble.empty()) trouble = prove(kind);
       if (trouble.empty()) trouble = check(kind);
-      if (trouble.empty() && model_sha256(request_.model) != sha256) trouble = "the model changed during the build";
+      if (trouble.empty() && model::model_sha256(request_.model) != sha256)
+        trouble = "the model changed during the build";
       if (trouble.empty()) return finish(kind, sha256);
       require_room(stage_, home_);
       part_.failures.push_back({kind, replace_all(trouble, stage_, home_)});
@@ -136,19 +138,20 @@ class Builder {
  private:
   SessionEvidence checked(const SessionSpec& request) {
     status_ = "checking it";
-    SessionEvidence session = collect_check(request, {.runs = 2}, machine_, context_, [&](Step) { show_(); });
+    SessionEvidence session = client::collect_check(request, {.runs = 2}, machine_, context_, [&](Step) { show_(); });
     context_.throw_if_cancelled();
     return session;
   }
 
   struct Started {
     Started(const Builder& builder, const SessionSpec& spec, const std::string& save_optimised_to = "")
-        : process(spec, Loaded::AsTrial, builder.context_, builder.show_),
-          loaded(process.ask({.action = Action::Load, .request = spec, .save_optimised_to = save_optimised_to})
-                     .value_or(Reply{})) {}
+        : process(spec, client::Loaded::AsTrial, builder.context_, builder.show_),
+          loaded(
+              process.ask({.action = protocol::Action::Load, .request = spec, .save_optimised_to = save_optimised_to})
+                  .value_or(protocol::Reply{})) {}
 
-    SessionProcess process;
-    Reply loaded;
+    client::SessionProcess process;
+    protocol::Reply loaded;
   };
 
   /// The median of up to three, of which `first` is one.
@@ -165,8 +168,9 @@ class Builder {
 
   /// Returns what kept the process from it.
   std::string save_outputs(Started& started) {
-    const auto reply = started.process.ask(
-        {.action = Action::SaveOutputs, .more_shapes = more_shapes_, .saved = SavedOutputs{scratch_.path()}});
+    const auto reply = started.process.ask({.action = protocol::Action::SaveOutputs,
+                                            .more_shapes = more_shapes_,
+                                            .saved = protocol::SavedOutputs{scratch_.path()}});
     if (reply)
       std::tie(saved_, outputs_, part_.before) =
           std::tie(reply->saved, started.loaded.outputs, started.loaded.cold_start);
@@ -174,7 +178,7 @@ class Builder {
   }
 
   void require_outputs(Started& started) {
-    started.process.ask({.action = Action::CheckOutputs, .more_shapes = more_shapes_, .saved = saved_});
+    started.process.ask({.action = protocol::Action::CheckOutputs, .more_shapes = more_shapes_, .saved = saved_});
   }
 
   [[nodiscard]] std::vector<ShapeRange> profile() const { return has_profile_ ? ranges_ : std::vector<ShapeRange>{}; }
@@ -198,13 +202,14 @@ class Builder {
   }
 
   std::string build(Artifact kind) {
-    status_ = "building " + artifact_text(kind);
+    status_ = "building " + rules::artifact_text(kind);
     SessionSpec request = with_ranges(kind == Artifact::Cache ? stage_ : "");
     const std::string built = fmt("{}/{}", stage_, kBuiltModel);
     Options& config = request.session_config;
     if (kind == Artifact::Cache) {
       // Its timings shorten a build of a model that has only new weights.
-      for (const auto& path : find_paths(home_, "*.timing")) copy_file(path, below(stage_, base_name(path)));
+      for (const auto& path : os::find_paths(home_, "*.timing"))
+        os::copy_file(path, below(stage_, os::base_name(path)));
     } else if (kind == Artifact::Context) {
       config.insert({{"ep.context_enable", "1"},
                      {"ep.context_file_path", built},
@@ -222,17 +227,17 @@ class Builder {
     // Some providers compile for each shape as it comes.
     if (kind == Artifact::Cache) saved_ ? require_outputs(started) : (void)save_outputs(started);
     if (!started.process.is_alive()) return "as it is built, " + started.process.trouble();
-    const bool has_result = kind == Artifact::Cache ? !hash_files(stage_).empty() : is_file(built);
+    const bool has_result = kind == Artifact::Cache ? !client::hash_files(stage_).empty() : os::is_file(built);
     return has_result ? "" : "the provider wrote nothing";
   }
 
   std::string prove(Artifact kind) {
     status_ = "loading it in a fresh process";
-    const SessionSpec request = with_build(request_, stage_, kind, profile());
+    const SessionSpec request = client::with_build(request_, stage_, kind, profile());
     {
       Started started(*this, request);
       require_outputs(started);
-      const auto reply = started.process.ask({.action = Action::Describe});
+      const auto reply = started.process.ask({.action = protocol::Action::Describe});
       if (!reply) return "in a fresh process, " + started.process.trouble();
       if (!reply->cache_written.empty()) return "a fresh process compiles it again";
       part_.after = started.loaded.cold_start;
@@ -242,38 +247,40 @@ class Builder {
   }
 
   std::string check(Artifact kind) {
-    session_ = checked(with_build(request_, stage_, kind, profile()));
-    session_.engine = {.folder = stage_, .cpu_instructions = cpu_instructions()};
-    report_ = judge({.machine = machine_, .sessions = {session_}}, {}).sessions[0];
+    session_ = checked(client::with_build(request_, stage_, kind, profile()));
+    session_.engine = {.folder = stage_, .cpu_instructions = host::cpu_instructions()};
+    report_ = rules::judge({.machine = machine_, .sessions = {session_}}, {}).sessions[0];
     if (std::string trouble = why_unfit(session_); !trouble.empty()) return trouble;
-    const bool is_flawless = (report_.verdict == Verdict::Cpu || report_.placement == Placement::Full) &&
-                             report_.outputs.result != OutputResult::Mismatch;
+    const bool is_flawless = (report_.verdict == rules::Verdict::Cpu || report_.placement == rules::Placement::Full) &&
+                             report_.outputs.result != rules::OutputResult::Mismatch;
     // A cache leaves the model and its placement as they are.
     return is_flawless || kind == Artifact::Cache ? "" : how_worse(machine_, checked(with_ranges("")), session_);
   }
 
   std::pair<BuiltPart, SessionEvidence> finish(Artifact kind, const std::string& sha256) {
-    const fs::path source = fs::path(whole_path(parent_folder(request_.model))) / base_name(request_.model);
-    Manifest manifest{kind, source.lexically_relative(whole_path(home_)), engine_key(machine_, session_, report_, kind),
-                      ranges_, hash_files(stage_)};
+    const fs::path source = fs::path(whole_path(os::parent_folder(request_.model))) / os::base_name(request_.model);
+    Manifest manifest{kind, source.lexically_relative(whole_path(home_)),
+                      rules::engine_key(machine_, session_, report_, kind), ranges_, client::hash_files(stage_)};
     if (!pipeline_.empty()) manifest.pipeline = fs::path(whole_path(pipeline_)).lexically_relative(whole_path(home_));
     manifest.has_profile = has_profile_;
     manifest.key.sha256 = sha256;
     // The folder is shipped, so it holds no value that may be a secret.
     manifest.key.options = tweaks_in(request_);
-    std::erase_if(manifest.key.options, [](const auto& option) { return !is_safe_tweak(option.first, option.second); });
-    write_new_file(manifest_path(stage_), manifest_text(manifest));
+    std::erase_if(manifest.key.options,
+                  [](const auto& option) { return !rules::is_safe_tweak(option.first, option.second); });
+    os::write_new_file(config::manifest_path(stage_), config::manifest_text(manifest));
 
-    session_.request = with_build(request_, home_, kind, profile());
+    session_.request = client::with_build(request_, home_, kind, profile());
     session_.seen.attempts.at(0).choice = session_.request.providers[0];
-    session_.engine = {.folder = home_, .manifest = manifest, .sha256 = sha256, .cpu_instructions = cpu_instructions()};
+    session_.engine = {
+        .folder = home_, .manifest = manifest, .sha256 = sha256, .cpu_instructions = host::cpu_instructions()};
     SessionSpec configured = request_;
     configured.prebuilt = home_;
     part_.kind = kind;
     part_.shapes = ranges_;
     part_.outputs_are_checked = !saved_->sets.empty();
     part_.snippets = make_snippets(session_, outputs_, configured);
-    for (const auto& [name, stamp] : list_files(stage_)) part_.bytes += stamp.size;
+    for (const auto& [name, stamp] : os::list_files(stage_)) part_.bytes += stamp.size;
     return {part_, session_};
   }
 
@@ -283,36 +290,36 @@ class Builder {
   std::string stage_;
   std::string home_;
   const Machine& machine_;
-  const Context& context_;
+  const os::Context& context_;
   std::vector<ShapeRange> ranges_;
   bool has_profile_ = true;
   std::string pipeline_;
   std::vector<InputRequest> more_shapes_;
   std::string status_;
   std::function<void()> show_;
-  ScratchFolder scratch_;
-  std::optional<SavedOutputs> saved_;
+  os::ScratchFolder scratch_;
+  std::optional<protocol::SavedOutputs> saved_;
   Strings outputs_;
   BuiltPart part_;
   SessionEvidence session_;
-  SessionReport report_;
+  rules::SessionReport report_;
 };
 
 bool lacks_ir_frontend(const SessionEvidence& session) {
   const auto is_openvino = [](const LibraryCopy& library) {
-    return base_name(library.path).starts_with("libopenvino.so");
+    return os::base_name(library.path).starts_with("libopenvino.so");
   };
   const auto library = std::ranges::find_if(session.seen.libraries_in_use, is_openvino);
   return library != session.seen.libraries_in_use.end() &&
-         find_paths(parent_folder(library->path), "libopenvino_ir_frontend.so*").empty();
+         os::find_paths(os::parent_folder(library->path), "libopenvino_ir_frontend.so*").empty();
 }
 
 /// The models and their files of weights.
 Strings source_files(const std::vector<BuildOrder>& orders) {
   Strings files;
   for (const BuildOrder& order : orders) {
-    const std::string folder = parent_folder(files.emplace_back(order.request.model));
-    const OnnxModel model = read_onnx_model(order.request.model, "");
+    const std::string folder = os::parent_folder(files.emplace_back(order.request.model));
+    const model::OnnxModel model = model::read_onnx_model(order.request.model, "");
     for (const auto& [name, bytes] : model.skeleton.external_files) files.push_back(below(folder, name));
   }
   return files;
@@ -329,17 +336,17 @@ bool has_providers_name(const std::string& name) {
 /// A manifest in its folder or above has its content's hash, or it lies in a cache and a provider wrote it there.
 bool is_built_file(const std::string& folder, const std::string& name) {
   const std::string path = below(folder, name);
-  if (link_target(path) || !is_file(path)) return false;
+  if (os::link_target(path) || !os::is_file(path)) return false;
   for (fs::path above = fs::path(name).parent_path();; above = above.parent_path()) {
     const std::string own = below(folder, above);
-    if (exists(manifest_path(own))) {
+    if (os::exists(config::manifest_path(own))) {
       const std::string inner = fs::path(name).lexically_relative(above.empty() ? "." : above);
       // As text, so that a manifest of another format can be replaced too.
-      const std::string manifest = read_text(manifest_path(own)).value_or("");
+      const std::string manifest = os::read_text(config::manifest_path(own)).value_or("");
       if (inner == kManifestFile) return true;
       const bool is_listed = manifest.contains(fmt("\n\"{}\" = ", inner));
       if (manifest.contains("kind = \"cache\"") && (is_listed || has_providers_name(inner))) return true;
-      return is_listed && manifest.contains(fmt("\n\"{}\" = \"{}\"", inner, sha256_of({path})));
+      return is_listed && manifest.contains(fmt("\n\"{}\" = \"{}\"", inner, model::sha256_of({path})));
     }
     if (above.empty()) return false;
   }
@@ -350,10 +357,10 @@ bool is_built_file(const std::string& folder, const std::string& name) {
 void require_replaceable(const std::string& folder, const std::vector<BuildOrder>& orders) {
   const std::string whole = whole_path(folder);
   const std::string help = "give a new folder, or one that only prebuild writes to";
-  require_writable_folder(parent_folder(whole));
-  if (!exists(whole)) return;
-  if (!is_folder(whole)) throw InputError(fmt("<<out>>: {} is not a folder", folder), help);
-  if (is_mount_point(whole))
+  os::require_writable_folder(os::parent_folder(whole));
+  if (!os::exists(whole)) return;
+  if (!os::is_folder(whole)) throw InputError(fmt("<<out>>: {} is not a folder", folder), help);
+  if (os::is_mount_point(whole))
     throw InputError(fmt("<<out>>: {} is a mount point, and so cannot be replaced in one step", folder),
                      "give a folder inside it");
   for (const BuildOrder& order : orders) {
@@ -362,20 +369,20 @@ void require_replaceable(const std::string& folder, const std::vector<BuildOrder
   }
   if ((whole_path(".") + "/").starts_with(whole + "/"))
     throw InputError(fmt("<<out>>: {} holds the working folder, and would be replaced", folder), help);
-  for (const auto& [name, stamp] : list_files(whole)) {
+  for (const auto& [name, stamp] : os::list_files(whole)) {
     if (!is_built_file(whole, name))
       throw InputError(fmt("<<out>>: {} would be replaced, and holds {}, which prebuild did not write", folder, name),
                        "move that file away, or delete it if it is a damaged build, or give another folder");
   }
 }
 
-Evidence build_ahead(const std::vector<BuildOrder>& orders, const std::string& folder, const Context& context) {
+Evidence build_ahead(const std::vector<BuildOrder>& orders, const std::string& folder, const os::Context& context) {
   for (const BuildOrder& order : orders) ranges_of(order);
   const std::string target = whole_path(folder);
-  make_folders(parent_folder(target));
-  const ScratchFolder beside(parent_folder(target));
+  os::make_folders(os::parent_folder(target));
+  const os::ScratchFolder beside(os::parent_folder(target));
   const std::string stage = beside.path() + "/built";
-  Evidence evidence{.machine = describe_machine(), .prebuild = Prebuild{folder}};
+  Evidence evidence{.machine = host::describe_machine(), .prebuild = Prebuild{folder}};
   Prebuild& result = *evidence.prebuild;
   for (const BuildOrder& order : orders) {
     auto [part, session] =
@@ -392,9 +399,9 @@ Evidence build_ahead(const std::vector<BuildOrder>& orders, const std::string& f
   }
   context.throw_if_cancelled();
   require_replaceable(folder, orders);
-  replace_folder(stage, target, source_files(orders));
+  os::replace_folder(stage, target, source_files(orders));
   result.is_installed = true;
   return evidence;
 }
 
-}  // namespace whereran
+}  // namespace whereran::tuning::inline prebuild

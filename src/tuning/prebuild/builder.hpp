@@ -5,7 +5,7 @@
 #include "evidence/evidence.hpp"
 #include "os/context.hpp"
 
-namespace whereran {
+namespace whereran::tuning::inline prebuild {
 
 /// One model to build.
 struct BuildOrder {
@@ -28,6 +28,6 @@ void require_replaceable(const std::string& folder, const std::vector<BuildOrder
 
 /// Builds each model beside `folder`, proves it in fresh processes, and only if all are proved puts them in its place.
 /// Each gets a session: of what was built, or else of the model as it is. Throws InputError.
-Evidence build_ahead(const std::vector<BuildOrder>& orders, const std::string& folder, const Context& context);
+Evidence build_ahead(const std::vector<BuildOrder>& orders, const std::string& folder, const os::Context& context);
 
-}  // namespace whereran
+}  // namespace whereran::tuning::inline prebuild

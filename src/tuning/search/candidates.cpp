@@ -1,8 +1,6 @@
 #include "tuning/search/candidates.hpp"
 
-#include "catalog/providers.hpp"
-
-namespace whereran {
+namespace whereran::tuning::inline search {
 namespace {
 
 struct Row : Tunable {
@@ -108,4 +106,4 @@ std::vector<Alternative> knobs_for(const TuningInput& situation) {
   return knobs;
 }
 
-}  // namespace whereran
+}  // namespace whereran::tuning::inline search

@@ -3,7 +3,7 @@
 #include "evidence/settings.hpp"
 #include "evidence/tuning.hpp"
 
-namespace whereran {
+namespace whereran::tuning::inline search {
 
 /// A change that is worth a trial.
 struct Alternative {
@@ -35,4 +35,4 @@ Strings knob_keys();
 /// For a change that the user asks for.
 Alternative knob_of(const Tweak& tweak);
 
-}  // namespace whereran
+}  // namespace whereran::tuning::inline search

@@ -2,7 +2,7 @@
 
 #include "measure/statistics/statistics.hpp"
 
-namespace whereran {
+namespace whereran::tuning::inline search {
 namespace {
 
 /// Two processes with the same settings differ by about this much.
@@ -19,7 +19,7 @@ bool is_decided(Goal goal, const std::vector<double>& ratios) {
   constexpr size_t kMostRounds = 60;
   constexpr double kHopeless = 1.5;
   if (ratios.size() >= kMostRounds || (ratios.size() >= 3 && std::ranges::min(ratios) > kHopeless)) return true;
-  const Estimate ratio = ratios.empty() ? Estimate{} : estimate_median(ratios);
+  const Estimate ratio = ratios.empty() ? Estimate{} : measure::estimate_median(ratios);
   const double line = goal == Goal::Memory ? kMostSlowdown : 1 - kLeastGain;
   return ratio.is_supported && (*ratio.high < line || *ratio.low > line);
 }
@@ -52,4 +52,4 @@ bool may_be_a_gain(Goal goal, const SideBySide& all) {
   return goal != Goal::Memory && all.time_ratio.value <= 1 - (2 * kLeastGain);
 }
 
-}  // namespace whereran
+}  // namespace whereran::tuning::inline search

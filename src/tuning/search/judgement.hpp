@@ -3,7 +3,7 @@
 #include "evidence/tuning.hpp"
 
 /// What counts as a gain. Ratios are a candidate's over the given set-up's, round by round.
-namespace whereran {
+namespace whereran::tuning::inline search {
 
 /// Whether more rounds would not change the outcome.
 bool is_decided(Goal goal, const std::vector<double>& ratios);
@@ -17,4 +17,4 @@ std::string doubt_about(Goal goal, const std::vector<SideBySide>& pairs, const S
 /// Whether a confirmation that failed still points to a gain that is worth a longer search.
 bool may_be_a_gain(Goal goal, const SideBySide& all);
 
-}  // namespace whereran
+}  // namespace whereran::tuning::inline search

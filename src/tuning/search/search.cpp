@@ -2,7 +2,6 @@
 
 #include <deque>
 
-#include "catalog/providers.hpp"
 #include "client/collect.hpp"
 #include "host/container.hpp"
 #include "model/inputs/inputs.hpp"
@@ -13,9 +12,8 @@
 #include "tuning/search/judgement.hpp"
 #include "tuning/search/timed_setup.hpp"
 #include "tuning/snippets/snippets.hpp"
-#include "util/names.hpp"
 
-namespace whereran {
+namespace whereran::tuning::inline search {
 namespace {
 
 /// The shares of the budget by which the single settings, and then their combinations, are done.
@@ -27,7 +25,7 @@ constexpr int kMostPairs = 5;
 
 class Search {
  public:
-  Search(const Evidence& checked, const SearchPlan& plan, const Context& context)
+  Search(const Evidence& checked, const SearchPlan& plan, const os::Context& context)
       : evidence_(checked),
         checked_(checked.sessions.at(0)),
         plan_(plan),
@@ -41,7 +39,7 @@ class Search {
     if (tuning_.obstacle.empty()) screen();
     const std::vector<size_t> best = tuning_.obstacle.empty() ? combine() : std::vector<size_t>{};
     if (!best.empty()) confirm(best);
-    tuning_.seconds = (monotonic_ms() - plan_.start_ms) / 1000;
+    tuning_.seconds = (os::monotonic_ms() - plan_.start_ms) / 1000;
     return evidence_;
   }
 
@@ -55,9 +53,10 @@ class Search {
     // So that each process gets a copy of a provider's cache, and none writes into the one that is served.
     if (request_.prebuilt.empty()) request_.prebuilt = cache_folder_of(request_.providers);
     status_ = "running it as given";
-    const Stopwatch time;
+    const os::Stopwatch time;
     given_ = std::make_unique<TimedSetup>(request_, context_, show_);
-    const auto reply = given_->process.ask({.action = Action::SaveOutputs, .saved = SavedOutputs{scratch_.path()}});
+    const auto reply = given_->process.ask(
+        {.action = protocol::Action::SaveOutputs, .saved = protocol::SavedOutputs{scratch_.path()}});
     const double typical_ms = given_->warm_up(plan_.concurrency);
     start_ms_ = time.milliseconds();
     given_->read_memory();
@@ -66,7 +65,7 @@ class Search {
     outputs_ = given_->outputs;
     tuning_.outputs_are_checked = !saved_.sets.empty();
 
-    const auto quota = describe_container().cpu_quota;
+    const auto quota = host::describe_container().cpu_quota;
     // A turn holds the 20 runs that a p95 needs where they are quick, and under a quota several of its periods.
     pace_ = {plan_.goal, plan_.concurrency, quota ? 250 : std::clamp(20 * typical_ms, 20.0, 100.0), typical_ms < 50};
     const int cores = std::max(1, std::min(evidence_.machine.cores, static_cast<int>(quota.value_or(1e6))));
@@ -74,8 +73,9 @@ class Search {
   }
 
   void list_knobs(int cores) {
-    const Graph graph =
-        identify_model(request_.model) == ModelFormat::Onnx ? read_onnx_model(request_.model, "").graph : Graph{};
+    const model::Graph graph = model::identify_model(request_.model) == model::ModelFormat::Onnx
+                                   ? model::read_onnx_model(request_.model, "").graph
+                                   : model::Graph{};
     const auto is_dynamic = [&](size_t input) { return !element_count(graph.values[input].dims.value_or(Dims{-1})); };
     const InputRequest& inputs = request_.inputs;
     has_other_shapes_ = graph.inputs.empty() || std::ranges::any_of(graph.inputs, is_dynamic);
@@ -85,8 +85,9 @@ class Search {
     });
     for (const Tweak& tweak : plan_.extra) knobs_.push_back(knob_of(tweak));
     for (Alternative& knob : knobs_) knob.changes_work = true;
-    for (const Alternative& knob : knobs_for({request_, plan_.goal, cores, has_convolutions,
-                                              !named_sizes(graph, checked_.seen.inputs).empty(), given_->arena})) {
+    for (const Alternative& knob :
+         knobs_for({request_, plan_.goal, cores, has_convolutions,
+                    !model::named_sizes(graph, checked_.seen.inputs).empty(), given_->arena})) {
       if (!std::ranges::contains(plan_.extra, knob.tweak.text(), &Tweak::text)) knobs_.push_back(knob);
     }
     for (size_t i = 0; i < knobs_.size(); ++i)
@@ -127,7 +128,7 @@ class Search {
     // One that hangs is not to take the whole budget.
     if (!knobs.empty()) request.timeout_seconds = std::min(request.timeout_seconds, std::max(10.0, start_ms_ / 100));
     auto lane = std::make_unique<TimedSetup>(request, context_, show_);
-    lane->process.ask({.action = Action::CheckOutputs, .saved = saved_});
+    lane->process.ask({.action = protocol::Action::CheckOutputs, .saved = saved_});
     lane->warm_up(plan_.concurrency);
     return lane;
   }
@@ -150,10 +151,11 @@ class Search {
     given_ = enter({});
     given_->read_memory();
     const size_t all = waiting.size();
-    while (!has_lost_given() && !waiting.empty() && (waiting.size() == all || monotonic_ms() < time_at(kScreened))) {
+    while (!has_lost_given() && !waiting.empty() &&
+           (waiting.size() == all || os::monotonic_ms() < time_at(kScreened))) {
       const double share =
           static_cast<double>(batch_size()) / static_cast<double>(std::max(waiting.size(), batch_size()));
-      const double deadline = monotonic_ms() + (share * (time_at(kScreened) - monotonic_ms()));
+      const double deadline = os::monotonic_ms() + (share * (time_at(kScreened) - os::monotonic_ms()));
       std::map<size_t, std::unique_ptr<TimedSetup>> batch;
       std::vector<TimedSetup*> lanes;
       for (; !waiting.empty() && batch.size() < batch_size(); waiting.pop_front()) {
@@ -187,9 +189,9 @@ class Search {
       status_ = "reading the placement with " + printable(trial.setting);
       trial.reason =
           how_worse(evidence_.machine, checked_,
-                    run_job({request_with({knob}), InspectTask{.runs = checked_.plan.runs}}, context_, [&](Step) {
-                      show_();
-                    }).session);
+                    client::run_job({request_with({knob}), protocol::InspectTask{.runs = checked_.plan.runs}}, context_,
+                                    [&](Step) { show_(); })
+                        .session);
       context_.throw_if_cancelled();
       if (!trial.reason.empty()) trial.outcome = Outcome::Rejected;
     }
@@ -216,7 +218,7 @@ class Search {
       };
       std::string& reason = tuning_.trials[knob].reason;
       if (std::ranges::any_of(best, overlaps)) continue;
-      if (!best.empty() && monotonic_ms() > time_at(kCombined))
+      if (!best.empty() && os::monotonic_ms() > time_at(kCombined))
         reason = "the budget ran out before it was tried with the best";
       if (!reason.empty() || !is_usable(knob)) continue;
       best.push_back(knob);
@@ -224,7 +226,7 @@ class Search {
       status_ = "combining with " + printable(knobs_[knob].tweak.text());
       if (!leader) leader = enter({best.begin(), best.end() - 1});
       auto rival = enter(best);
-      const double deadline = (monotonic_ms() + time_at(kCombined)) / 2;
+      const double deadline = (os::monotonic_ms() + time_at(kCombined)) / 2;
       const auto duel = time_pair(*leader, *rival, deadline, std::bind_front(is_decided, plan_.goal));
       if (duel && outcome_of(plan_.goal, *duel) == Outcome::Better) {
         leader = std::move(rival);
@@ -254,9 +256,9 @@ class Search {
     std::vector<SideBySide> pairs;
     Tally all_given;
     Tally all_tried;
-    for (int pair = 0; pair < kFewestPairs || (pair < kMostPairs && monotonic_ms() < time_at(0.9)); ++pair) {
+    for (int pair = 0; pair < kFewestPairs || (pair < kMostPairs && os::monotonic_ms() < time_at(0.9)); ++pair) {
       status_ = fmt("confirming in fresh processes, pair {}", pair + 1);
-      const double deadline = monotonic_ms() + ((time_at(0.95) - monotonic_ms()) / (kMostPairs - pair));
+      const double deadline = os::monotonic_ms() + ((time_at(0.95) - os::monotonic_ms()) / (kMostPairs - pair));
       const auto given = enter({});
       const auto tried = enter(best);
       const auto duel =
@@ -280,7 +282,7 @@ class Search {
   void adopt(const std::vector<size_t>& best, Confirmation& confirmation) {
     status_ = "checking the result";
     SessionEvidence tuned =
-        collect_check(request_with(best), checked_.plan, evidence_.machine, context_, [&](Step) { show_(); });
+        client::collect_check(request_with(best), checked_.plan, evidence_.machine, context_, [&](Step) { show_(); });
     context_.throw_if_cancelled();
     confirmation.doubt = how_worse(evidence_.machine, checked_, tuned);
     if (!confirmation.doubt.empty()) return;
@@ -295,17 +297,17 @@ class Search {
   Evidence evidence_;
   const SessionEvidence& checked_;
   const SearchPlan& plan_;
-  const Context& context_;
+  const os::Context& context_;
   Tuning& tuning_;
   std::string status_;
   std::function<void()> show_;
-  ScratchFolder scratch_;
+  os::ScratchFolder scratch_;
   /// As given, with the providers that loaded.
   SessionSpec request_;
   std::unique_ptr<TimedSetup> given_;
   /// What it took to load that and make its first runs.
   double start_ms_ = 0;
-  SavedOutputs saved_;
+  protocol::SavedOutputs saved_;
   Strings outputs_;
   Pace pace_;
   bool has_other_shapes_ = false;
@@ -316,8 +318,8 @@ class Search {
 
 }  // namespace
 
-Evidence search_settings(const Evidence& checked, const SearchPlan& plan, const Context& context) {
+Evidence search_settings(const Evidence& checked, const SearchPlan& plan, const os::Context& context) {
   return Search(checked, plan, context).run();
 }
 
-}  // namespace whereran
+}  // namespace whereran::tuning::inline search

@@ -6,7 +6,7 @@
 #include "evidence/settings.hpp"
 #include "os/context.hpp"
 
-namespace whereran {
+namespace whereran::tuning::inline search {
 
 struct SearchPlan {
   Goal goal = Goal::P95;
@@ -21,6 +21,6 @@ struct SearchPlan {
 
 /// `checked` has one session. If a gain is confirmed, a check with those settings takes its
 /// place. Throws InputError if it is cancelled.
-Evidence search_settings(const Evidence& checked, const SearchPlan& plan, const Context& context);
+Evidence search_settings(const Evidence& checked, const SearchPlan& plan, const os::Context& context);
 
-}  // namespace whereran
+}  // namespace whereran::tuning::inline search

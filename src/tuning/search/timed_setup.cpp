@@ -5,7 +5,7 @@
 #include "os/clock.hpp"
 #include "tuning/search/judgement.hpp"
 
-namespace whereran {
+namespace whereran::tuning::inline search {
 namespace {
 
 Figures figures_of(const Tally& tally, size_t turns) {
@@ -17,14 +17,15 @@ Figures figures_of(const Tally& tally, size_t turns) {
     span_ms += turn.span_ms;
     runs += turn.runs_in_span;
   }
-  return {percentile(times, 50), percentile(times, 95), 1000 * runs / span_ms, tally.host_bytes, tally.device_bytes};
+  return {measure::percentile(times, 50), measure::percentile(times, 95), 1000 * runs / span_ms, tally.host_bytes,
+          tally.device_bytes};
 }
 
 }  // namespace
 
-TimedSetup::TimedSetup(const SessionSpec& spec, const Context& context, std::function<void()> on_life)
-    : process(spec, Loaded::AsTrial, context, std::move(on_life)) {
-  const auto loaded = process.ask({.action = Action::Load, .request = spec});
+TimedSetup::TimedSetup(const SessionSpec& spec, const os::Context& context, std::function<void()> on_life)
+    : process(spec, client::Loaded::AsTrial, context, std::move(on_life)) {
+  const auto loaded = process.ask({.action = protocol::Action::Load, .request = spec});
   if (!loaded) return;
   outputs = loaded->outputs;
   process.gpu_looks();
@@ -32,11 +33,11 @@ TimedSetup::TimedSetup(const SessionSpec& spec, const Context& context, std::fun
 
 double TimedSetup::warm_up(int concurrency) {
   constexpr double kMilliseconds = 50;
-  const auto runs = Scheduler().run(process, 0, {.concurrency = concurrency, .milliseconds = kMilliseconds});
-  return runs ? percentile({runs->nanoseconds.begin(), runs->nanoseconds.end()}, 50) / 1e6 : 0;
+  const auto runs = client::Scheduler().run(process, 0, {.concurrency = concurrency, .milliseconds = kMilliseconds});
+  return runs ? measure::percentile({runs->nanoseconds.begin(), runs->nanoseconds.end()}, 50) / 1e6 : 0;
 }
 
-void TimedSetup::take_turn(Scheduler& scheduler, const Pace& pace) {
+void TimedSetup::take_turn(client::Scheduler& scheduler, const Pace& pace) {
   const auto runs = scheduler.run(process, 0,
                                   {.concurrency = pace.concurrency,
                                    .milliseconds = pace.turn_ms,
@@ -45,18 +46,18 @@ void TimedSetup::take_turn(Scheduler& scheduler, const Pace& pace) {
   auto& turn = tally.turns.emplace_back(Tally::Turn{.span_ms = runs->span_ms, .runs_in_span = runs->runs_in_span});
   for (const uint64_t nanoseconds : runs->nanoseconds) turn.times_ms.push_back(static_cast<double>(nanoseconds) / 1e6);
   turn.score = pace.goal == Goal::Throughput ? turn.span_ms / turn.runs_in_span
-                                             : percentile(turn.times_ms, pace.goal == Goal::P95 ? 95 : 50);
+                                             : measure::percentile(turn.times_ms, pace.goal == Goal::P95 ? 95 : 50);
 }
 
 void TimedSetup::read_memory() {
-  const auto reply = process.ask({.action = Action::Describe});
+  const auto reply = process.ask({.action = protocol::Action::Describe});
   process.pause();
   if (!reply) return;
   arena = reply->arena;
   tally.host_bytes = reply->peak_rss_bytes;
   if (arena && arena->device != "Cpu") tally.device_bytes = arena->reserved_bytes;
   // Other lanes are on the device too, so a figure for all of it says nothing.
-  for (const GpuUse& gpu : summarise_gpus(process.gpu_looks(), {0, monotonic_ms()})) {
+  for (const GpuUse& gpu : measure::summarise_gpus(process.gpu_looks(), {0, os::monotonic_ms()})) {
     if (!gpu.memory_is_device_wide && gpu.peak_memory_bytes > 0U)
       tally.device_bytes = std::max(tally.device_bytes, gpu.peak_memory_bytes);
   }
@@ -78,7 +79,7 @@ std::vector<double> Tally::ratios_to(const Tally& given) const {
 SideBySide Tally::beside(const Tally& given) const {
   const std::vector<double> ratios = ratios_to(given);
   SideBySide duel{figures_of(given, ratios.size()), figures_of(*this, ratios.size()), ratios.size(),
-                  estimate_median(ratios)};
+                  measure::estimate_median(ratios)};
   const auto bytes = duel.given.device_bytes ? &Figures::device_bytes : &Figures::host_bytes;
   if (duel.given.*bytes > 0U && duel.tried.*bytes)
     duel.memory_ratio = static_cast<double>(*(duel.tried.*bytes)) / static_cast<double>(*(duel.given.*bytes));
@@ -95,12 +96,12 @@ void time_side_by_side(TimedSetup& given, std::vector<TimedSetup*> lanes, const 
       is_open[i] = is_open[i] && lanes[i]->process.is_alive() &&
                    (round == 0 || !is_decided(lanes[i]->tally.ratios_to(given.tally)));
     return std::ranges::count(is_open, true) < 2 || !given.process.is_alive() ||
-           (round >= fewest_rounds && monotonic_ms() >= deadline_ms);
+           (round >= fewest_rounds && os::monotonic_ms() >= deadline_ms);
   };
-  Scheduler scheduler;
-  Scheduler::take_turns(lanes.size(), is_over, [&](size_t lane, size_t /*round*/) {
+  client::Scheduler scheduler;
+  client::Scheduler::take_turns(lanes.size(), is_over, [&](size_t lane, size_t /*round*/) {
     if (is_open[lane]) lanes[lane]->take_turn(scheduler, pace);
   });
 }
 
-}  // namespace whereran
+}  // namespace whereran::tuning::inline search

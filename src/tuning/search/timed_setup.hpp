@@ -6,7 +6,7 @@
 #include "client/timing/scheduler.hpp"
 #include "evidence/tuning.hpp"
 
-namespace whereran {
+namespace whereran::tuning::inline search {
 
 /// How the set-ups of one search are timed.
 struct Pace {
@@ -42,14 +42,14 @@ struct Tally {
 /// One set-up in a process of its own, and its turns in the comparison that is under way.
 class TimedSetup {
  public:
-  TimedSetup(const SessionSpec& spec, const Context& context, std::function<void()> on_life);
+  TimedSetup(const SessionSpec& spec, const os::Context& context, std::function<void()> on_life);
 
   /// Returns the usual run's milliseconds; 0 if one failed.
   double warm_up(int concurrency);
-  void take_turn(Scheduler& scheduler, const Pace& pace);
+  void take_turn(client::Scheduler& scheduler, const Pace& pace);
   void read_memory();
 
-  SessionProcess process;
+  client::SessionProcess process;
   Strings outputs;
   Tally tally;
   std::optional<Arena> arena;
@@ -60,4 +60,4 @@ class TimedSetup {
 void time_side_by_side(TimedSetup& given, std::vector<TimedSetup*> lanes, const Pace& pace, size_t fewest_rounds,
                        double deadline_ms, const std::function<bool(const std::vector<double>& ratios)>& is_decided);
 
-}  // namespace whereran
+}  // namespace whereran::tuning::inline search

@@ -3,7 +3,7 @@
 #include "evidence/settings.hpp"
 
 /// Source code that makes a session, with a `run` that takes inputs on the host and gives outputs there.
-namespace whereran {
+namespace whereran::tuning::inline snippets {
 
 struct SnippetPlan {
   struct Accelerator {
@@ -25,4 +25,4 @@ struct SnippetPlan {
 std::string python_code(const SnippetPlan& plan);
 std::string cpp_code(const SnippetPlan& plan);
 
-}  // namespace whereran
+}  // namespace whereran::tuning::inline snippets

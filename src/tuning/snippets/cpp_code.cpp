@@ -3,7 +3,7 @@
 #include "tuning/snippets/code.hpp"
 
 // A TOML string is one in C++ too.
-namespace whereran {
+namespace whereran::tuning::inline snippets {
 namespace {
 
 constexpr std::string_view kPlainMethod = R"(  // The inputs are in the order of inputs_.
@@ -63,12 +63,13 @@ constexpr std::string_view kBoundMembers = R"(  Ort::Allocator allocator_{nullpt
 
 std::string map_of(const Options& options) {
   Strings pairs;
-  for (const auto& [key, value] : options) pairs.push_back(fmt("{{{}, {}}}", toml_text(key), toml_text(value)));
+  for (const auto& [key, value] : options)
+    pairs.push_back(fmt("{{{}, {}}}", config::toml_text(key), config::toml_text(value)));
   return "Options{" + join(pairs) + "}";
 }
 
 std::string names_list(const Strings& names) {
-  const std::string list = toml_list(names);
+  const std::string list = config::toml_list(names);
   return "{" + list.substr(1, list.size() - 2) + "}";
 }
 
@@ -76,11 +77,11 @@ Strings provider_lines(const SnippetPlan::Accelerator& provider) {
   const auto& [choice, name, plugin] = provider;
   const std::string options = map_of(choice.options);
   if (!plugin.empty()) {
-    return {fmt("env.RegisterExecutionProviderLibrary({}, {});", toml_text(name), toml_text(plugin)),
+    return {fmt("env.RegisterExecutionProviderLibrary({}, {});", config::toml_text(name), config::toml_text(plugin)),
             "{",
             "  std::vector<Ort::ConstEpDevice> chosen;",
             "  for (const auto& device : env.GetEpDevices()) {",
-            fmt("    if (device.EpName() != std::string({})) continue;", toml_text(name)),
+            fmt("    if (device.EpName() != std::string({})) continue;", config::toml_text(name)),
             "    if (chosen.empty() || chosen[0].Device().Type() != OrtHardwareDeviceType_GPU) chosen = {device};",
             "  }",
             fmt("  options.AppendExecutionProvider_V2(env, chosen, {});", options),
@@ -94,7 +95,7 @@ Strings provider_lines(const SnippetPlan::Accelerator& provider) {
   if (choice.descriptor().entry == Entry::OpenVino)
     return {fmt("options.AppendExecutionProvider_{}_V2({});", own_name, options)};
   if (own_name.empty()) return {fmt("#error add {} to the options here", name)};
-  return {fmt("options.AppendExecutionProvider({}, {});", toml_text(own_name), options)};
+  return {fmt("options.AppendExecutionProvider({}, {});", config::toml_text(own_name), options)};
 }
 
 Strings constructor_lines(const SnippetPlan& plan) {
@@ -111,16 +112,16 @@ Strings constructor_lines(const SnippetPlan& plan) {
   if (!settings.memory_pattern) lines.emplace_back("options.DisableMemPattern();");
   for (const auto& [name, size] : plan.fixed_dims)
     lines.push_back(fmt("Ort::ThrowOnError(Ort::GetApi().AddFreeDimensionOverrideByName(options, {}, {}));",
-                        toml_text(name), size));
+                        config::toml_text(name), size));
   for (const auto& [key, value] : plan.request.session_config)
-    lines.push_back(fmt("options.AddConfigEntry({}, {});", toml_text(key), toml_text(value)));
+    lines.push_back(fmt("options.AddConfigEntry({}, {});", config::toml_text(key), config::toml_text(value)));
   for (const auto& library : plan.request.custom_op_libraries)
-    lines.push_back(fmt("options.RegisterCustomOpsLibrary({});", toml_text(library)));
+    lines.push_back(fmt("options.RegisterCustomOpsLibrary({});", config::toml_text(library)));
   for (const auto& provider : plan.providers) std::ranges::copy(provider_lines(provider), back_inserter(lines));
-  lines.push_back(fmt("session_ = Ort::Session(env, {}, options);", toml_text(plan.request.model)));
+  lines.push_back(fmt("session_ = Ort::Session(env, {}, options);", config::toml_text(plan.request.model)));
   if (!plan.arena_to_shrink.empty())
     lines.push_back(fmt("run_options_.AddConfigEntry(\"memory.enable_memory_arena_shrinkage\", {});",
-                        toml_text(plan.arena_to_shrink)));
+                        config::toml_text(plan.arena_to_shrink)));
   return lines;
 }
 
@@ -161,4 +162,4 @@ std::string cpp_code(const SnippetPlan& plan) {
                     names_list(plan.inputs), names_list(plan.outputs), is_bound ? kBoundMembers : "");
 }
 
-}  // namespace whereran
+}  // namespace whereran::tuning::inline snippets

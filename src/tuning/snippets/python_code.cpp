@@ -3,7 +3,7 @@
 #include "tuning/snippets/code.hpp"
 
 // A TOML string is one in Python too.
-namespace whereran {
+namespace whereran::tuning::inline snippets {
 namespace {
 
 constexpr std::string_view kPlainRun = R"(def run(inputs):
@@ -46,7 +46,7 @@ std::string python_value(const std::string& key, const std::string& value) {
 std::string dictionary(const Options& options) {
   Strings pairs;
   for (const auto& [key, value] : options)
-    pairs.push_back(fmt("{}: {}", toml_text(key), toml_text(python_value(key, value))));
+    pairs.push_back(fmt("{}: {}", config::toml_text(key), config::toml_text(python_value(key, value))));
   return "{" + join(pairs) + "}";
 }
 
@@ -61,11 +61,11 @@ std::string option_lines(const SnippetPlan& plan) {
   if (!settings.cpu_arena) code += "options.enable_cpu_mem_arena = False\n";
   if (!settings.memory_pattern) code += "options.enable_mem_pattern = False\n";
   for (const auto& [name, size] : plan.fixed_dims)
-    code += fmt("options.add_free_dimension_override_by_name({}, {})\n", toml_text(name), size);
+    code += fmt("options.add_free_dimension_override_by_name({}, {})\n", config::toml_text(name), size);
   for (const auto& [key, value] : plan.request.session_config)
-    code += fmt("options.add_session_config_entry({}, {})\n", toml_text(key), toml_text(value));
+    code += fmt("options.add_session_config_entry({}, {})\n", config::toml_text(key), config::toml_text(value));
   for (const auto& library : plan.request.custom_op_libraries)
-    code += fmt("options.register_custom_ops_library({})\n", toml_text(library));
+    code += fmt("options.register_custom_ops_library({})\n", config::toml_text(library));
   return code;
 }
 
@@ -80,22 +80,23 @@ std::string session_lines(const SnippetPlan& plan) {
               "devices = [device for device in ort.get_ep_devices() if device.ep_name == {0}]\n"
               "devices.sort(key=lambda device: device.device.type != ort.OrtHardwareDeviceType.GPU)\n"
               "options.add_provider_for_devices(devices[:1], {2})\n",
-              toml_text(name), toml_text(plugin), dictionary(choice.options));
+              config::toml_text(name), config::toml_text(plugin), dictionary(choice.options));
     } else if (has_plugin) {
-      code += fmt("options.add_provider({}, {})\n", toml_text(name), dictionary(choice.options));
+      code += fmt("options.add_provider({}, {})\n", config::toml_text(name), dictionary(choice.options));
     }
-    listed.push_back(choice.options.empty() ? toml_text(name)
-                                            : fmt("({}, {})", toml_text(name), dictionary(choice.options)));
+    listed.push_back(choice.options.empty() ? config::toml_text(name)
+                                            : fmt("({}, {})", config::toml_text(name), dictionary(choice.options)));
   }
-  if (!has_plugin) code += fmt("providers = [{}]\n", listed.empty() ? toml_text("CPUExecutionProvider") : join(listed));
-  return code + fmt("session = ort.InferenceSession({}, options{})\n", toml_text(plan.request.model),
+  if (!has_plugin)
+    code += fmt("providers = [{}]\n", listed.empty() ? config::toml_text("CPUExecutionProvider") : join(listed));
+  return code + fmt("session = ort.InferenceSession({}, options{})\n", config::toml_text(plan.request.model),
                     has_plugin ? "" : ", providers");
 }
 
 std::string bound_run(const SnippetPlan& plan) {
   const ProviderChoice& provider = plan.providers.at(0).choice;
   std::string allocate =
-      fmt("session.create_ortvalue_from_shape_and_type(array.shape, array.dtype, {})", toml_text(provider.id));
+      fmt("session.create_ortvalue_from_shape_and_type(array.shape, array.dtype, {})", config::toml_text(provider.id));
   if (uses_cuda_memory(provider.id))
     allocate = fmt("ort.OrtValue.ortvalue_from_numpy(array, \"cuda\", {})", device_index(provider));
   // ORT's Python has no pinned memory of its own.
@@ -121,9 +122,9 @@ std::string python_code(const SnippetPlan& plan) {
     code +=
         fmt("run_options = ort.RunOptions()\n"
             "run_options.add_run_config_entry(\"memory.enable_memory_arena_shrinkage\", {})\n",
-            toml_text(plan.arena_to_shrink));
+            config::toml_text(plan.arena_to_shrink));
   const std::string run = plan.settings.io_binding == Binding::None ? fmt("\n\n{}", kPlainRun) : bound_run(plan);
   return code + replace_all(run, "@OPTIONS", shrinks ? ", run_options" : "");
 }
 
-}  // namespace whereran
+}  // namespace whereran::tuning::inline snippets

@@ -1,6 +1,5 @@
 #include "tuning/snippets/snippets.hpp"
 
-#include "catalog/providers.hpp"
 #include "client/session_process.hpp"
 #include "config/toml_table.hpp"
 #include "evidence/settings.hpp"
@@ -10,35 +9,37 @@
 #include "tuning/snippets/code.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::tuning::inline snippets {
 namespace {
 
 std::string inputs_line(const Strings& files) {
   Options named;
   for (const auto& file : files) {
-    if (file.contains('=') && !exists(file))
-      named[file.substr(0, file.find('='))] = toml_text(file.substr(file.find('=') + 1));
+    if (file.contains('=') && !os::exists(file))
+      named[file.substr(0, file.find('='))] = config::toml_text(file.substr(file.find('=') + 1));
   }
-  return fmt("inputs = {}\n", named.empty() ? toml_list(files) : toml_inline(named));
+  return fmt("inputs = {}\n", named.empty() ? config::toml_list(files) : config::toml_inline(named));
 }
 
 std::string model_section(const SessionSpec& request) {
   Strings providers;
   for (const ProviderChoice& choice : request.providers) providers.push_back(choice_text(choice));
-  std::string text = fmt("[[model]]\npath = {}\nproviders = {}\n", toml_text(request.model), toml_list(providers));
+  std::string text =
+      fmt("[[model]]\npath = {}\nproviders = {}\n", config::toml_text(request.model), config::toml_list(providers));
   std::array<std::pair<const char*, Options>, 4> tables{
       {{"shapes", {}}, {"dims", {}}, {"session_config", {}}, {"settings", {}}}};
-  for (const auto& [name, dims] : request.inputs.shapes) tables[0].second[name] = toml_text(shape_text(dims));
+  for (const auto& [name, dims] : request.inputs.shapes) tables[0].second[name] = config::toml_text(shape_text(dims));
   for (const auto& [name, size] : request.inputs.dims) tables[1].second[name] = std::to_string(size);
-  for (const auto& [key, value] : request.session_config) tables[2].second[key] = toml_text(value);
+  for (const auto& [key, value] : request.session_config) tables[2].second[key] = config::toml_text(value);
   for (const auto& [key, value] : request.settings)
-    tables[3].second[key] = parse_integer(value) || is_one_of(value, {"true", "false"}) ? value : toml_text(value);
+    tables[3].second[key] =
+        parse_integer(value) || is_one_of(value, {"true", "false"}) ? value : config::toml_text(value);
   for (const auto& [key, values] : tables) {
-    if (!values.empty()) text += fmt("{} = {}\n", key, toml_inline(values));
+    if (!values.empty()) text += fmt("{} = {}\n", key, config::toml_inline(values));
   }
   if (request.tolerance) text += fmt("tolerance = {}\n", *request.tolerance);
   if (!request.inputs.files.empty()) text += inputs_line(request.inputs.files);
-  return request.prebuilt.empty() ? text : text + fmt("prebuilt = {}\n", toml_text(request.prebuilt));
+  return request.prebuilt.empty() ? text : text + fmt("prebuilt = {}\n", config::toml_text(request.prebuilt));
 }
 
 }  // namespace
@@ -55,8 +56,9 @@ Snippets make_snippets(const SessionEvidence& session, const Strings& outputs, c
     accelerators.push_back(attempt.choice);
   }
   if (accelerators.empty()) plan.settings.io_binding = Binding::None;
-  if (plan.settings.fixed_dims && request.source.empty() && identify_model(request.model) == ModelFormat::Onnx)
-    plan.fixed_dims = named_sizes(read_onnx_model(request.model, "").graph, session.seen.inputs);
+  if (plan.settings.fixed_dims && request.source.empty() &&
+      model::identify_model(request.model) == model::ModelFormat::Onnx)
+    plan.fixed_dims = model::named_sizes(model::read_onnx_model(request.model, "").graph, session.seen.inputs);
   if (plan.settings.arena_shrinkage) plan.arena_to_shrink = arena_to_shrink(accelerators);
   plan.captures = captures_graph(accelerators, request.session_config);
   for (const InputUsed& input : session.seen.inputs) plan.inputs.push_back(input.name);
@@ -69,4 +71,4 @@ void as_changes(std::optional<Snippets>& snippets) {
   toml.replace(0, toml.find("\nproviders = "), "# Set these keys in the model's section, and keep its others.");
 }
 
-}  // namespace whereran
+}  // namespace whereran::tuning::inline snippets

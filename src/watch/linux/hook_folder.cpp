@@ -16,13 +16,13 @@
 
 WHERERAN_EMBED(hook_library, WHERERAN_HOOK_LIBRARY)
 
-namespace whereran {
+namespace whereran::watch {
 namespace {
 
 using hook::kHookName;
 
 std::string before_own(const std::string& first, const char* name) {
-  const auto own = environment_variable(name);
+  const auto own = os::environment_variable(name);
   return own ? first + ":" + *own : first;
 }
 
@@ -43,12 +43,12 @@ HookFolder::HookFolder(bool is_strict) {
   const std::string help = "set WHERERAN_TMPDIR to another folder";
   struct statvfs mount{};
   if (statvfs(path.c_str(), &mount) == 0 && (mount.f_flag & ST_NOEXEC) != 0)
-    throw InputError(fmt("{} is mounted noexec, so the hook cannot be loaded from it", parent_folder(path)), help);
+    throw InputError(fmt("{} is mounted noexec, so the hook cannot be loaded from it", os::parent_folder(path)), help);
   if (contains_any(path, {":", ";", "$"}))
-    throw InputError(fmt("the loader cannot be given a path with :, ; or $, as {} is", parent_folder(path)), help);
-  write_new_file(hook(), hook_library());
+    throw InputError(fmt("the loader cannot be given a path with :, ; or $, as {} is", os::parent_folder(path)), help);
+  os::write_new_file(hook(), hook_library());
   if (mkdir(private_folder().c_str(), 0700) != 0 || chmod(hook().c_str(), 0555) != 0 || chmod(path.c_str(), 0711) != 0)
-    throw InputError(fmt("cannot write in {}: {}", path, system_error_text()), help);
+    throw InputError(fmt("cannot write in {}: {}", path, os::system_error_text()), help);
   std::random_device random;
   socket_ = fmt("{}/{:08x}{:08x}{:08x}{:08x}", path, random(), random(), random(), random());
   if (is_strict) socket_ += hook::kStrictEnding;
@@ -70,7 +70,7 @@ Options HookFolder::variables() const {
 
 // A write lease is refused while anything else has the file open or mapped.
 bool HookFolder::is_in_use() const {
-  const Descriptor file(open(hook().c_str(), O_RDONLY | O_CLOEXEC));
+  const os::Descriptor file(open(hook().c_str(), O_RDONLY | O_CLOEXEC));
   return file && fcntl(file.get(), F_SETLEASE, F_WRLCK) != 0 && errno == EAGAIN;
 }
 
@@ -81,38 +81,38 @@ bool HookFolder::restore() const {
   // Another user may have taken the name.
   if (lstat(path, &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid()) return false;
   mkdir(private_folder().c_str(), 0700);
-  if (!exists(hook())) write_atomically(hook(), hook_library());
+  if (!os::exists(hook())) os::write_atomically(hook(), hook_library());
   return chmod(hook().c_str(), 0555) == 0 && chmod(path, 0711) == 0;
 }
 
 void HookFolder::leave() {
-  remove_folder(private_folder());
+  os::remove_folder(private_folder());
   folder_.keep();
 }
 
 void HookFolder::remove_when_unused(pid_t application) {
   leave();
   // Twice, because a process has no hook for a moment as it starts another program.
-  for (int unused = 0; unused < 2; unused = is_alive(application) || is_in_use() ? 0 : unused + 1) usleep(500'000);
-  remove_folder(folder_.path());
+  for (int unused = 0; unused < 2; unused = os::is_alive(application) || is_in_use() ? 0 : unused + 1) usleep(500'000);
+  os::remove_folder(folder_.path());
 }
 
 void remove_hook_from(Options& variables) {
   const auto socket = variables.extract(hook::kSocketVariable);
   if (!socket) return;
-  const std::string folder = parent_folder(socket.mapped());
+  const std::string folder = os::parent_folder(socket.mapped());
   remove_entry(variables, "LD_PRELOAD", fmt("{}/{}", folder, kHookName));
   remove_entry(variables, "LD_PRELOAD", std::string(kHookName));
   remove_entry(variables, "LD_LIBRARY_PATH", folder);
 }
 
 void remove_hook_from_environment() {
-  if (!environment_variable(hook::kSocketVariable)) return;
+  if (!os::environment_variable(hook::kSocketVariable)) return;
   if (auto* leave = reinterpret_cast<void (*)()>(dlsym(RTLD_DEFAULT, "whereran_leave_children"))) leave();
-  Options variables = own_environment();
+  Options variables = os::own_environment();
   remove_hook_from(variables);
   for (const char* name : {hook::kSocketVariable, "LD_PRELOAD", "LD_LIBRARY_PATH"})
     variables.contains(name) ? setenv(name, variables[name].c_str(), 1) : unsetenv(name);
 }
 
-}  // namespace whereran
+}  // namespace whereran::watch

@@ -5,15 +5,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "util/error.hpp"
-
-namespace whereran {
+namespace whereran::watch {
 namespace {
 
 /// A process that stops in the middle of a message holds the others up for this long.
 constexpr int kPatienceSeconds = 2;
 
-ObservedSession session_from(const UnixSocket& socket, const std::vector<Record>& records) {
+ObservedSession session_from(const os::UnixSocket& socket, const std::vector<Record>& records) {
   const auto [pid, user] = socket.peer();
   const bool is_other_user = user.id != geteuid();
   ObservedSession observed = read_session(records, pid, is_other_user && geteuid() != 0);
@@ -26,20 +24,20 @@ ObservedSession session_from(const UnixSocket& socket, const std::vector<Record>
 void wait_for_descriptors(int any, const std::atomic<bool>& is_stopped) {
   constexpr double kLongestMilliseconds = 30'000;
   const auto has_enough = [&] {
-    std::array<Descriptor, 24> spare;
-    for (Descriptor& copy : spare) copy = Descriptor(fcntl(any, F_DUPFD_CLOEXEC, 0));
+    std::array<os::Descriptor, 24> spare;
+    for (os::Descriptor& copy : spare) copy = os::Descriptor(fcntl(any, F_DUPFD_CLOEXEC, 0));
     return static_cast<bool>(spare.back());
   };
-  for (const Stopwatch waited; !has_enough() && !is_stopped && waited.milliseconds() < kLongestMilliseconds;)
+  for (const os::Stopwatch waited; !has_enough() && !is_stopped && waited.milliseconds() < kLongestMilliseconds;)
     usleep(20'000);
 }
 
 }  // namespace
 
 Listener::Listener(const HookFolder& folder, StateOwner& state, const ListedModels& listed)
-    : hook_folder_(folder), state_(state), listed_(listed), socket_(UnixSocket::listen(folder.socket())) {
+    : hook_folder_(folder), state_(state), listed_(listed), socket_(os::UnixSocket::listen(folder.socket())) {
   if (socket_) return;
-  throw InputError(fmt("cannot make a socket in {}: {}", parent_folder(folder.socket()), system_error_text()),
+  throw InputError(fmt("cannot make a socket in {}: {}", os::parent_folder(folder.socket()), os::system_error_text()),
                    "set WHERERAN_TMPDIR to a folder on a local file system");
 }
 
@@ -49,11 +47,11 @@ void Listener::run() {
     try {
       pollfd waiting{socket_.get(), POLLIN, 0};
       if (poll(&waiting, 1, kLookMilliseconds) <= 0) {
-        if (!exists(hook_folder_.socket())) restore_socket();
+        if (!os::exists(hook_folder_.socket())) restore_socket();
         continue;
       }
       wait_for_descriptors(socket_.get(), is_stopped_);
-      UnixSocket socket = socket_.accept(kPatienceSeconds);
+      os::UnixSocket socket = socket_.accept(kPatienceSeconds);
       if (!socket && !is_stopped_) usleep(10'000);
       if (socket) answer(std::move(socket));
     } catch (const std::exception&) {
@@ -63,7 +61,8 @@ void Listener::run() {
 }
 
 void Listener::restore_socket() {
-  const UnixSocket fresh = hook_folder_.restore() ? UnixSocket::listen(hook_folder_.socket()) : UnixSocket();
+  const os::UnixSocket fresh =
+      hook_folder_.restore() ? os::UnixSocket::listen(hook_folder_.socket()) : os::UnixSocket();
   // Under the same number, which stop() uses from another thread.
   if (fresh && dup3(fresh.get(), socket_.get(), O_CLOEXEC) >= 0) return;
   state_.ask(&WatchState::note_blind_spot, "whereran's scratch folder was removed, and could not be made again");
@@ -74,7 +73,7 @@ void Listener::stop() {
   shutdown(socket_.get(), SHUT_RDWR);
 }
 
-void Listener::answer(UnixSocket socket) {
+void Listener::answer(os::UnixSocket socket) {
   uint32_t size = 0;
   if (!socket.receive(&size, sizeof(size)) || size > hook::kLargestMessage) return;
   std::string bytes(size, '\0');
@@ -95,9 +94,9 @@ void Listener::answer(UnixSocket socket) {
     state_.ask(&WatchState::note_blind_spot, "a process that uses ONNX Runtime gave up waiting for whereran");
 }
 
-std::optional<std::string> Listener::receive_model(const UnixSocket& socket, uint64_t size) {
+std::optional<std::string> Listener::receive_model(const os::UnixSocket& socket, uint64_t size) {
   const std::string path = fmt("{}/model-{}", hook_folder_.private_folder(), ++models_);
-  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  const os::Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   const hook::Reply request{.order = hook::Order::SendModel};
   if (!file || !socket.send(&request, sizeof(request))) return std::nullopt;
   // All of it is read even if the disk is full, because the application is sending.
@@ -105,11 +104,11 @@ std::optional<std::string> Listener::receive_model(const UnixSocket& socket, uin
   for (std::string block; size > 0; size -= block.size()) {
     block.resize(std::min<uint64_t>(size, 1U << 18U));
     const bool arrived = socket.receive(block.data(), block.size());
-    is_whole = is_whole && arrived && write_all(file.get(), block);
+    is_whole = is_whole && arrived && os::write_all(file.get(), block);
     if (!arrived) break;
   }
   if (!is_whole) unlink(path.c_str());
   return is_whole ? std::optional(path) : std::nullopt;
 }
 
-}  // namespace whereran
+}  // namespace whereran::watch

@@ -4,43 +4,43 @@
 
 #include "os/file.hpp"
 #include "rules/nodes/placement.hpp"
-#include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::watch {
 namespace {
 
-SessionEvidence review_in(const std::string& scratch, Review review, const SessionTable::Files& files,
-                          const ObservedSession& observed, const Context& context) {
-  const ScratchFolder copies(scratch);
+SessionEvidence review_in(const std::string& scratch, protocol::Review review, const SessionTable::Files& files,
+                          const ObservedSession& observed, const os::Context& context) {
+  const os::ScratchFolder copies(scratch);
   if (files.model) review.model_file = files.model->path_or_copy(copies.path());
   // A model in memory names the folder of its weights, and a review looks for them beside its copy.
   if (!files.model_copy.empty() && review.session.request.session_config.contains(std::string(kWeightsFolderEntry))) {
-    for (const auto& path : find_paths(observed.weights_folder(), "*"))
-      std::ignore = symlink(path.c_str(), (copies.path() + "/" + base_name(path)).c_str());
+    for (const auto& path : os::find_paths(observed.weights_folder(), "*"))
+      std::ignore = symlink(path.c_str(), (copies.path() + "/" + os::base_name(path)).c_str());
     const std::string link = copies.path() + "/.whereran-model";
     if (symlink(review.model_file.c_str(), link.c_str()) == 0) review.model_file = link;
   }
-  const bool needs_runtime = !ProviderOrder(review.session).accelerators.empty() || may_need_devices(review.session);
+  const bool needs_runtime =
+      !rules::ProviderOrder(review.session).accelerators.empty() || client::may_need_devices(review.session);
   for (const auto& library : files.runtime) {
     if (!needs_runtime && !library->is_in_place()) break;
     const std::string path = library->path_or_copy(copies.path());
     if (&library == files.runtime.data()) review.runtime_file = path;
   }
-  return review_session(review, observed.surroundings, scratch, context);
+  return client::review_session(review, observed.surroundings, scratch, context);
 }
 
 /// A scratch folder that belongs to another user, and is emptied with that user's rights.
 class UsersFolder {
  public:
-  UsersFolder(const std::string& parent, const User& user) : folder_(parent) {
+  UsersFolder(const std::string& parent, const os::User& user) : folder_(parent) {
     if (chown(path().c_str(), user.id, user.group) != 0)
-      throw InputError(fmt("cannot give a scratch folder to user {}: {}", user.id, system_error_text()));
+      throw InputError(fmt("cannot give a scratch folder to user {}: {}", user.id, os::system_error_text()));
     files_as_.emplace(user);
     folder_.keep();
   }
   UsersFolder(UsersFolder&&) = delete;
   ~UsersFolder() {
-    remove_folder(path());
+    os::remove_folder(path());
     files_as_.reset();
     rmdir(path().c_str());
   }
@@ -48,18 +48,19 @@ class UsersFolder {
   [[nodiscard]] const std::string& path() const { return folder_.path(); }
 
  private:
-  ScratchFolder folder_;
-  std::optional<FilesAs> files_as_;
+  os::ScratchFolder folder_;
+  std::optional<os::FilesAs> files_as_;
 };
 
 }  // namespace
 
-SessionEvidence review_with_files(const Review& review, const SessionTable::Files& files,
-                                  const ObservedSession& observed, const std::string& scratch, const Context& context) {
-  const std::optional<User>& user = observed.surroundings.user;
+SessionEvidence review_with_files(const protocol::Review& review, const SessionTable::Files& files,
+                                  const ObservedSession& observed, const std::string& scratch,
+                                  const os::Context& context) {
+  const std::optional<os::User>& user = observed.surroundings.user;
   if (!user) return review_in(scratch, review, files, observed, context);
-  const UsersFolder folder(parent_folder(scratch), *user);
+  const UsersFolder folder(os::parent_folder(scratch), *user);
   return review_in(folder.path(), review, files, observed, context);
 }
 
-}  // namespace whereran
+}  // namespace whereran::watch

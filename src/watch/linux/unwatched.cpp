@@ -5,13 +5,13 @@
 #include "os/application.hpp"
 #include "os/file.hpp"
 
-namespace whereran {
+namespace whereran::watch {
 namespace {
 
 bool has_runtime_without_hook(const std::string& proc) {
   bool has_runtime = false;
-  for (const auto& file : mapped_files(proc)) {
-    const std::string name = base_name(file);
+  for (const auto& file : host::mapped_files(proc)) {
+    const std::string name = os::base_name(file);
     if (name.starts_with(hook::kHookName)) return false;
     has_runtime |= name.starts_with("libonnxruntime.so") || name.starts_with("onnxruntime_pybind11_state");
   }
@@ -21,23 +21,23 @@ bool has_runtime_without_hook(const std::string& proc) {
 }  // namespace
 
 Strings find_unwatched(pid_t application, const std::set<pid_t>& watched) {
-  const std::vector<pid_t> family = family_of({application});
+  const std::vector<pid_t> family = os::family_of({application});
   std::vector<pid_t> suspects;
   std::vector<pid_t> own;
   for (const pid_t pid : family) {
-    const std::string proc = process_folder(pid);
+    const std::string proc = host::process_folder(pid);
     if (watched.contains(pid)) continue;
-    if (is_one_of(process_name(proc), {"whereran", process_name(kOwnProcess)})) own.push_back(pid);
+    if (is_one_of(host::process_name(proc), {"whereran", host::process_name(host::kOwnProcess)})) own.push_back(pid);
     // Twice, because a process that ends while its files are listed shows only some of them.
     if (has_runtime_without_hook(proc) && has_runtime_without_hook(proc)) suspects.push_back(pid);
   }
   // An application may run whereran, whose workers leave the hook behind.
-  if (!suspects.empty() && !own.empty()) own = family_of(own);
+  if (!suspects.empty() && !own.empty()) own = os::family_of(own);
   Strings names;
   for (const pid_t pid : suspects) {
-    if (!has(own, pid) && is_alive(pid)) add_unique(names, process_name(process_folder(pid)));
+    if (!has(own, pid) && os::is_alive(pid)) add_unique(names, host::process_name(host::process_folder(pid)));
   }
   return names;
 }
 
-}  // namespace whereran
+}  // namespace whereran::watch

@@ -3,9 +3,8 @@
 #include "evidence/json/json.hpp"
 #include "host/gpu_load.hpp"
 #include "os/file.hpp"
-#include "os/process.hpp"
 
-namespace whereran {
+namespace whereran::watch::inline metrics {
 namespace {
 
 /// As many as there are seconds in a usual interval between scrapes.
@@ -15,15 +14,15 @@ constexpr double kSilenceSeconds = 30;
 }  // namespace
 
 void run_sampler(const std::string& pid_file) {
-  for (GpuSampler sampler;; sleep_ms(1000)) {
+  for (host::GpuSampler sampler;; os::sleep_ms(1000)) {
     std::vector<int> pids;
-    for (const auto& word : split(read_text(pid_file).value_or(""), ' '))
+    for (const auto& word : split(os::read_text(pid_file).value_or(""), ' '))
       pids.push_back(static_cast<int>(parse_integer(word).value_or(0)));
-    if (!write_all(kMessageDescriptor, serialize(sampler.sample(pids)) + "\n")) std::_Exit(0);
+    if (!os::write_all(os::kMessageDescriptor, serialize(sampler.sample(pids)) + "\n")) std::_Exit(0);
   }
 }
 
-void feed_gpus(const Context& context, const std::string& scratch,
+void feed_gpus(const os::Context& context, const std::string& scratch,
                const std::function<std::vector<int>(std::vector<GpuLoad>)>& take,
                const std::function<bool()>& should_stop) {
   const std::string file = scratch + "/pids";
@@ -31,17 +30,17 @@ void feed_gpus(const Context& context, const std::string& scratch,
   const auto on_sample = [&](std::string_view line) {
     Strings words;
     for (const int pid : take(deserialize<std::vector<GpuLoad>>(line))) words.push_back(std::to_string(pid));
-    if (std::exchange(written, join(words, " ")) != written) write_atomically(file, written);
+    if (std::exchange(written, join(words, " ")) != written) os::write_atomically(file, written);
   };
   while (!should_stop()) {
     try {
-      run_child({.command = {context.executable, std::string(kSamplerArgument), file},
-                 .silence_seconds = kSilenceSeconds,
-                 .on_message = on_sample,
-                 .should_stop = should_stop});
+      os::run_child({.command = {context.executable, std::string(kSamplerArgument), file},
+                     .silence_seconds = kSilenceSeconds,
+                     .on_message = on_sample,
+                     .should_stop = should_stop});
     } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): the metrics then lack the GPUs for a while.
     }
-    for (const Stopwatch pause; !should_stop() && pause.milliseconds() < kSilenceSeconds * 1000;) sleep_ms(50);
+    for (const os::Stopwatch pause; !should_stop() && pause.milliseconds() < kSilenceSeconds * 1000;) os::sleep_ms(50);
   }
 }
 
@@ -75,4 +74,4 @@ std::vector<GpuLoad> GpuSamples::latest() const {
   return loads;
 }
 
-}  // namespace whereran
+}  // namespace whereran::watch::inline metrics

@@ -7,7 +7,7 @@
 #include "os/clock.hpp"
 #include "os/context.hpp"
 
-namespace whereran {
+namespace whereran::watch::inline metrics {
 
 /// The executable samples the GPUs when this is its first argument, and a file of process ids its second.
 constexpr std::string_view kSamplerArgument = "--internal-sampler";
@@ -16,7 +16,7 @@ constexpr std::string_view kSamplerArgument = "--internal-sampler";
 
 /// Has another process sample the GPUs each second, until `should_stop` says so. `take` gets each sample, and returns
 /// the processes to look at. A sampler that hangs or crashes is replaced.
-void feed_gpus(const Context& context, const std::string& scratch,
+void feed_gpus(const os::Context& context, const std::string& scratch,
                const std::function<std::vector<int>(std::vector<GpuLoad>)>& take,
                const std::function<bool()>& should_stop);
 
@@ -30,8 +30,8 @@ class GpuSamples {
 
  private:
   std::vector<std::vector<GpuLoad>> samples_;
-  Stopwatch since_last_;
-  std::map<std::string, GpuLog> logs_;
+  os::Stopwatch since_last_;
+  std::map<std::string, measure::GpuLog> logs_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::watch::inline metrics

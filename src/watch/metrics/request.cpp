@@ -4,7 +4,7 @@
 
 #include "util/text.hpp"
 
-namespace whereran {
+namespace whereran::watch::inline metrics {
 namespace {
 
 std::string http_head(std::string_view status, size_t length = 0) {
@@ -34,4 +34,4 @@ std::optional<std::string> metrics_response(std::string_view request, const std:
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::watch::inline metrics

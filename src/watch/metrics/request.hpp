@@ -7,7 +7,7 @@
 
 #include "util/names.hpp"
 
-namespace whereran {
+namespace whereran::watch::inline metrics {
 
 constexpr size_t kLongestMetricsRequest = 16384;
 
@@ -15,4 +15,4 @@ constexpr size_t kLongestMetricsRequest = 16384;
 /// the longest request.
 std::optional<std::string> metrics_response(std::string_view request, const std::function<std::string()>& page);
 
-}  // namespace whereran
+}  // namespace whereran::watch::inline metrics

@@ -5,7 +5,7 @@
 
 #include "os/descriptor.hpp"
 
-namespace whereran {
+namespace whereran::watch::inline metrics {
 
 /// Throws InputError unless it is HOST:PORT.
 std::pair<std::string, int> parse_address(const std::string& address);
@@ -26,9 +26,9 @@ class MetricsServer {
 
  private:
   std::function<std::string()> page_;
-  Descriptor listener_;
-  Descriptor stopped_;
+  os::Descriptor listener_;
+  os::Descriptor stopped_;
   std::string url_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::watch::inline metrics

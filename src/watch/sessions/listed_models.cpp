@@ -2,19 +2,19 @@
 
 #include "os/file.hpp"
 
-namespace whereran {
+namespace whereran::watch::inline sessions {
 namespace {
 
 constexpr size_t kMostUnlisted = 16;
 
-std::string stamp_of(const std::string& model, const ModelContent& content) {
-  std::string stamp = file_identity(model);
-  for (const auto& file : content.weight_files) stamp += file_identity(file);
+std::string stamp_of(const std::string& model, const model::ModelContent& content) {
+  std::string stamp = os::file_identity(model);
+  for (const auto& file : content.weight_files) stamp += os::file_identity(file);
   return stamp;
 }
 
 /// Weights that cannot be read, as when the application hands them over in memory, may be the same.
-bool is_same_content(const ModelContent& one, const ModelContent& other) {
+bool is_same_content(const model::ModelContent& one, const model::ModelContent& other) {
   return one.graph == other.graph && (one.weights == other.weights || one.weights.empty() || other.weights.empty());
 }
 
@@ -23,7 +23,8 @@ bool is_same_content(const ModelContent& one, const ModelContent& other) {
 ListedModels::Version ListedModels::read_version(const std::string& path) {
   Version version;
   try {
-    version.content = read_model_content(open_regular_file(path).get(), parent_folder(path), Weights::Read);
+    version.content =
+        model::read_model_content(os::open_regular_file(path).get(), os::parent_folder(path), model::Weights::Read);
   } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): it is then known by its path alone.
   }
   version.stamp = stamp_of(path, version.content);
@@ -33,9 +34,10 @@ ListedModels::Version ListedModels::read_version(const std::string& path) {
 ListedModels::ListedModels(std::vector<ListedFiles> listed) {
   for (auto& [model, paths] : listed) {
     for (const auto& given : paths) {
-      const std::string path = absolute_path(given);
+      const std::string path = os::absolute_path(given);
       const Version version = read_version(path);
-      files_.push_back({models_.size(), path, real_path(path).value_or(path), file_size(path), version, version});
+      files_.push_back(
+          {models_.size(), path, os::real_path(path).value_or(path), os::file_size(path), version, version});
     }
     models_.push_back({std::move(model)});
   }
@@ -48,21 +50,24 @@ std::string ListedModels::stamp() const {
 }
 
 /// Its weights are read only if a listed model has its graph.
-std::optional<ModelContent> ListedModels::content_of(const ObservedSession& observed, const KeptFile* file) const {
+std::optional<model::ModelContent> ListedModels::content_of(const ObservedSession& observed,
+                                                            const os::KeptFile* file) const {
   if (file == nullptr) return std::nullopt;
   try {
-    const FilesAs user(observed.surroundings.user);
-    const ModelContent outline = read_model_content(file->descriptor(), observed.weights_folder(), Weights::Skip);
+    const os::FilesAs user(observed.surroundings.user);
+    const model::ModelContent outline =
+        model::read_model_content(file->descriptor(), observed.weights_folder(), model::Weights::Skip);
     const bool is_familiar = std::ranges::any_of(files_, [&](const File& own) {
       return own.first.content.graph == outline.graph || own.latest.content.graph == outline.graph;
     });
-    return is_familiar ? read_model_content(file->descriptor(), observed.weights_folder(), Weights::Read) : outline;
+    return is_familiar ? model::read_model_content(file->descriptor(), observed.weights_folder(), model::Weights::Read)
+                       : outline;
   } catch (const std::runtime_error&) {
     return std::nullopt;
   }
 }
 
-std::optional<ListedModels::Match> ListedModels::identify(const ObservedSession& observed, const KeptFile* file) {
+std::optional<ListedModels::Match> ListedModels::identify(const ObservedSession& observed, const os::KeptFile* file) {
   const std::string& loaded = observed.session.watched->model_file;
   const auto first_that = [&](const auto& fits) {
     // One model may be listed twice, for an accelerator and for the CPU.
@@ -78,12 +83,12 @@ std::optional<ListedModels::Match> ListedModels::identify(const ObservedSession&
   }
   const File* by_path = first_that([&](const File& own) {
     return !loaded.empty() &&
-           (own.path == observed.model_file || own.real_path == loaded || real_path(own.path) == loaded);
+           (own.path == observed.model_file || own.real_path == loaded || os::real_path(own.path) == loaded);
   });
   const bool is_untouched = by_path != nullptr && by_path->first.stamp == by_path->latest.stamp;
   // Through a link in another folder, a model finds other files of weights.
   const bool is_the_file = is_untouched && by_path->path == observed.model_file;
-  const std::optional<ModelContent> content = is_the_file ? std::nullopt : content_of(observed, file);
+  const std::optional<model::ModelContent> content = is_the_file ? std::nullopt : content_of(observed, file);
   const auto is_taken_for = [&](const File& own) {
     const bool is_verified = !observed.has_given_weights && (is_the_file || (content && !content->weights.empty()));
     return Match{.index = own.index, .unverified_as = is_verified ? "" : own.path};
@@ -92,7 +97,7 @@ std::optional<ListedModels::Match> ListedModels::identify(const ObservedSession&
     const bool is_same = content ? is_same_content(*content, by_path->first.content) : is_untouched;
     return is_same ? is_taken_for(*by_path) : Match{by_path->index, true};
   }
-  const uint64_t size = observed.model_file.empty() ? observed.model_size : file_size(observed.model_file);
+  const uint64_t size = observed.model_file.empty() ? observed.model_size : os::file_size(observed.model_file);
   const File* same = first_that([&](const File& own) {
     return content ? is_same_content(*content, own.first.content) : size > 0 && size == own.size;
   });
@@ -102,7 +107,7 @@ std::optional<ListedModels::Match> ListedModels::identify(const ObservedSession&
     // As a download cache has one: the same name and graph, with other weights.
     const bool is_stale_copy = content && model.model.locked && !model.was_loaded &&
                                content->graph == own.first.content.graph &&
-                               base_name(observed.model_file) == base_name(own.path);
+                               os::base_name(observed.model_file) == os::base_name(own.path);
     return is_stale_copy || (content && is_same_content(*content, own.latest.content));
   });
   return replaced != nullptr ? std::optional(Match{replaced->index, true}) : std::nullopt;
@@ -129,4 +134,4 @@ void ListedModels::describe(WatchEvidence& watch) const {
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::watch::inline sessions

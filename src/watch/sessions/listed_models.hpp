@@ -4,7 +4,7 @@
 #include "os/kept_file.hpp"
 #include "watch/sessions/observed_session.hpp"
 
-namespace whereran {
+namespace whereran::watch::inline sessions {
 
 struct ListedFiles {
   ListedModel model;
@@ -33,7 +33,7 @@ class ListedModels {
   [[nodiscard]] std::string stamp() const;
 
   /// `file` has the session's model, if that could be kept. It may read whole files.
-  [[nodiscard]] std::optional<Match> identify(const ObservedSession& observed, const KeptFile* file);
+  [[nodiscard]] std::optional<Match> identify(const ObservedSession& observed, const os::KeptFile* file);
 
   /// For a session that was made.
   void note(const std::optional<Match>& match, const std::string& name, bool has_run);
@@ -47,7 +47,7 @@ class ListedModels {
   };
 
   struct Version {
-    ModelContent content;
+    model::ModelContent content;
     std::string stamp;
   };
 
@@ -62,11 +62,12 @@ class ListedModels {
   };
 
   static Version read_version(const std::string& path);
-  [[nodiscard]] std::optional<ModelContent> content_of(const ObservedSession& observed, const KeptFile* file) const;
+  [[nodiscard]] std::optional<model::ModelContent> content_of(const ObservedSession& observed,
+                                                              const os::KeptFile* file) const;
 
   std::vector<Model> models_;
   std::vector<File> files_;
   Strings unlisted_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::watch::inline sessions

@@ -1,7 +1,6 @@
 #include "watch/sessions/observed_session.hpp"
 
 #include "catalog/messages.hpp"
-#include "catalog/providers.hpp"
 #include "client/session_process.hpp"
 #include "host/libraries/libraries.hpp"
 #include "host/libraries/packages.hpp"
@@ -11,18 +10,17 @@
 #include "os/application.hpp"
 #include "os/file.hpp"
 #include "placement/assigned.hpp"
-#include "util/error.hpp"
 #include "util/units.hpp"
 #include "watch/hook_folder.hpp"
 
-namespace whereran {
+namespace whereran::watch::inline sessions {
 namespace {
 
 constexpr size_t kLongestMessage = 2000;
 
 int64_t number(std::string_view text) { return parse_integer(text).value_or(0); }
 
-std::string proc_of(int pid) { return process_folder(pid); }
+std::string proc_of(int pid) { return host::process_folder(pid); }
 
 std::string message_in(std::string_view text) { return plain_message(text.substr(0, kLongestMessage)); }
 
@@ -41,10 +39,12 @@ class Reader {
  public:
   Reader(int pid, bool is_foreign, std::string_view folder) : proc_(proc_of(pid)) {
     observed_.is_foreign = is_foreign;
-    observed_.surroundings.folder =
-        folder.starts_with('/') ? std::string(folder) : link_target(proc_ + "/cwd").value_or(absolute_path("."));
-    watched_ = {
-        .pid = pid, .program = std::string(trim(read_text(proc_ + "/comm").value_or(""))), .is_forked = is_fork(pid)};
+    observed_.surroundings.folder = folder.starts_with('/')
+                                        ? std::string(folder)
+                                        : os::link_target(proc_ + "/cwd").value_or(os::absolute_path("."));
+    watched_ = {.pid = pid,
+                .program = std::string(trim(os::read_text(proc_ + "/comm").value_or(""))),
+                .is_forked = os::is_fork(pid)};
     seen_.runtime.emplace();
   }
 
@@ -67,7 +67,7 @@ class Reader {
     }
     describe_environment();
     note_unrecorded_nodes();
-    if (!record_.assigned.empty()) observed_.session.graph = bare_graph(record_);
+    if (!record_.assigned.empty()) observed_.session.graph = placement::bare_graph(record_);
     observed_.session.watched = watched_;
     return std::move(observed_);
   }
@@ -77,7 +77,7 @@ class Reader {
     // A model in an anonymous file has such a path, which here would lead to one of the watcher's own descriptors.
     if (path.starts_with("/proc/self/")) return proc_ + path.substr(std::string_view("/proc/self").size());
     if (path.starts_with("/dev/fd/")) return proc_ + path.substr(std::string_view("/dev").size());
-    return absolute_path(path.starts_with('/') ? path : observed_.surroundings.folder + "/" + path);
+    return os::absolute_path(path.starts_with('/') ? path : observed_.surroundings.folder + "/" + path);
   }
 
   bool read_provider(std::string_view tag, const std::string& key, const std::string& value) {
@@ -89,7 +89,7 @@ class Reader {
         openvino_devices_.clear();
       }
     } else if (tag == "failed-plugin") {
-      begin_attempt(plugin_id(base_name(key)), Load::Failed);
+      begin_attempt(plugin_id(os::base_name(key)), Load::Failed);
       if (is_in_attempt_) attempts.back().plugin = from_root(key);
       if (is_in_attempt_) attempts.back().messages = {message_in(value)};
     } else if (tag == "option") {
@@ -174,13 +174,15 @@ class Reader {
   void read_model_file(const std::string& path) {
     request_.model = path;
     observed_.model_id = observed_.model_file = from_root(path);
-    watched_.model_file = real_path(observed_.model_file).value_or(observed_.model_file);
-    observed_.model_id += file_identity(observed_.model_file);
+    watched_.model_file = os::real_path(observed_.model_file).value_or(observed_.model_file);
+    observed_.model_id += os::file_identity(observed_.model_file);
   }
 
   /// OpenVINO's plugin takes the devices that it is added for, and ignores the option device_type.
   void name_openvinos_device() {
-    const auto is_its_plugin = [](const std::string& path) { return takes_named_device(plugin_id(base_name(path))); };
+    const auto is_its_plugin = [](const std::string& path) {
+      return takes_named_device(plugin_id(os::base_name(path)));
+    };
     const bool is_plugin = !meta_device_.empty() || !openvino_devices_.empty() ||
                            std::ranges::any_of(request_.provider_libraries, is_its_plugin);
     std::string device =
@@ -224,19 +226,19 @@ class Reader {
 
   [[nodiscard]] Load how_it_failed(const std::string& id) const {
     const Provider* provider = find_provider(id);
-    const auto is_its_plugin = [&](const std::string& path) { return plugin_id(base_name(path)) == id; };
+    const auto is_its_plugin = [&](const std::string& path) { return plugin_id(os::base_name(path)) == id; };
     if (std::ranges::any_of(request_.provider_libraries, is_its_plugin) || watched_.switched == Switch::InRun)
       return Load::Failed;
     if (!has(seen_.runtime->built_in, id)) return Load::NotBuilt;
-    const bool is_absent = provider != nullptr && !provider->library.empty() && exists(seen_.runtime->path) &&
-                           !exists(fmt("{}/{}", parent_folder(seen_.runtime->path), provider->library));
+    const bool is_absent = provider != nullptr && !provider->library.empty() && os::exists(seen_.runtime->path) &&
+                           !os::exists(fmt("{}/{}", os::parent_folder(seen_.runtime->path), provider->library));
     return is_absent ? Load::NotShipped : Load::Failed;
   }
 
   /// The loader read its variables as the process started, and the drivers read theirs as they are now.
   void describe_environment() {
-    Options variables = variables_in(observed_.surroundings.environment);
-    const Options first = variables_in(split(read_text(proc_ + "/environ").value_or(""), '\0'));
+    Options variables = os::variables_in(observed_.surroundings.environment);
+    const Options first = os::variables_in(split(os::read_text(proc_ + "/environ").value_or(""), '\0'));
     // A process that sets its title overwrites what /proc shows.
     for (const char* name : {"LD_LIBRARY_PATH", "LD_PRELOAD"}) {
       if (!first.contains("LD_PRELOAD")) break;
@@ -244,7 +246,7 @@ class Reader {
       if (first.contains(name)) variables[name] = first.at(name);
     }
     remove_hook_from(variables);
-    watched_.variables = relevant_variables(variables);
+    watched_.variables = host::relevant_variables(variables);
     observed_.surroundings.environment.clear();
     for (const auto& [name, value] : variables) observed_.surroundings.environment.push_back(fmt("{}={}", name, value));
   }
@@ -284,10 +286,12 @@ Record find_record(const std::vector<Record>& records, std::string_view tag) {
 
 bool ObservedSession::has_accelerator() const { return std::ranges::any_of(session.seen.attempts, is_accelerator); }
 
-bool ObservedSession::needs_model() const { return has_accelerator() && !needs_no_edges(session.record, nullptr); }
+bool ObservedSession::needs_model() const {
+  return has_accelerator() && !placement::needs_no_edges(session.record, nullptr);
+}
 
 std::string ObservedSession::weights_folder() const {
-  if (!model_file.empty()) return parent_folder(model_file);
+  if (!model_file.empty()) return os::parent_folder(model_file);
   const Options& config = session.request.session_config;
   const auto given = config.find(std::string(kWeightsFolderEntry));
   if (given == config.end()) return surroundings.folder;
@@ -334,14 +338,15 @@ void add_libraries(ObservedSession& observed) {
   RuntimeLocation& runtime = observed.session.request.runtime;
   runtime = {.library = path, .found_by = "the application", .interpreter = observed.interpreter};
   if (observed.is_foreign) return;
-  const FilesAs user(observed.surroundings.user);
-  runtime = runtime_in_use(path, link_target(proc + "/exe").value_or(""), observed.interpreter);
-  const Strings mapped = mapped_files(proc);
-  if (observed.has_accelerator()) observed.session.seen.libraries_in_use = gpu_libraries_in(mapped);
+  const os::FilesAs user(observed.surroundings.user);
+  runtime = host::runtime_in_use(path, os::link_target(proc + "/exe").value_or(""), observed.interpreter);
+  const Strings mapped = host::mapped_files(proc);
+  if (observed.has_accelerator()) observed.session.seen.libraries_in_use = host::gpu_libraries_in(mapped);
   for (const auto& file : mapped) {
-    const std::string name = base_name(file);
-    const bool matters = is_gpu_library(name) || name.starts_with("libstdc++.so") || name.starts_with("libopenvino.so");
-    if (matters && is_file(file)) add_unique(runtime.preloaded, file);
+    const std::string name = os::base_name(file);
+    const bool matters =
+        host::is_gpu_library(name) || name.starts_with("libstdc++.so") || name.starts_with("libopenvino.so");
+    if (matters && os::is_file(file)) add_unique(runtime.preloaded, file);
   }
   // The kernel maps each library below the one before.
   std::ranges::reverse(runtime.preloaded);
@@ -374,13 +379,13 @@ bool is_providers_fault(const std::string& message) {
 }
 
 void look_at_devices(int pid, const std::vector<Record>& records, DeviceUse& use) {
-  use.open_nodes = open_device_nodes(proc_of(pid));
-  use.software_threads = software_renderer_threads(proc_of(pid));
+  use.open_nodes = host::open_device_nodes(proc_of(pid));
+  use.software_threads = host::software_renderer_threads(proc_of(pid));
   use.is_shared = true;
   use.contexts.clear();
   Strings told;
   for (const auto& [tag, key, value] : records) {
-    if (tag == "open" && is_device_node(key)) add_unique(told, std::string(key));
+    if (tag == "open" && host::is_device_node(key)) add_unique(told, std::string(key));
     if (tag == "context") use.contexts.push_back({.api = std::string(key), .index = static_cast<int>(number(value))});
     if (use.contexts.empty()) continue;
     if (tag == "device") use.contexts.back().device = key;
@@ -401,4 +406,4 @@ std::map<std::string, Dims> read_shapes(const std::vector<Record>& records) {
   return shapes;
 }
 
-}  // namespace whereran
+}  // namespace whereran::watch::inline sessions

@@ -5,7 +5,7 @@
 #include "client/review.hpp"
 
 /// Turns what the hook says, and what /proc shows of its process, into evidence.
-namespace whereran {
+namespace whereran::watch::inline sessions {
 
 /// The session entry in which a model in memory names the folder of its weights.
 constexpr std::string_view kWeightsFolderEntry = "session.model_external_initializers_file_folder_path";
@@ -32,7 +32,7 @@ struct ObservedSession {
   uint64_t model_size = 0;
   /// Why no session was made.
   std::string error;
-  Surroundings surroundings;
+  client::Surroundings surroundings;
   std::string interpreter;
   /// Its process is another user's, as whom this one cannot act. So none of its files is opened.
   bool is_foreign = false;
@@ -67,4 +67,4 @@ void look_at_devices(int pid, const std::vector<Record>& records, DeviceUse& use
 /// The shapes in a "shapes" message.
 std::map<std::string, Dims> read_shapes(const std::vector<Record>& records);
 
-}  // namespace whereran
+}  // namespace whereran::watch::inline sessions

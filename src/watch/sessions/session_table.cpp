@@ -3,14 +3,13 @@
 #include <ranges>
 
 #include "catalog/messages.hpp"
-#include "catalog/providers.hpp"
 #include "client/session_process.hpp"
 #include "os/application.hpp"
 #include "os/clock.hpp"
 #include "rules/nodes/placement.hpp"
 #include "util/units.hpp"
 
-namespace whereran {
+namespace whereran::watch::inline sessions {
 namespace {
 
 constexpr size_t kMostFailures = 64;
@@ -119,17 +118,17 @@ void SessionTable::release_old_models() {
 
 SessionTable::Group& SessionTable::add_group(size_t index, ObservedSession observed, Files files) {
   if (observed.session.request.runtime.found_by.empty()) add_libraries(observed);
-  const FilesAs user(observed.is_foreign ? std::nullopt : observed.surroundings.user);
+  const os::FilesAs user(observed.is_foreign ? std::nullopt : observed.surroundings.user);
   const std::string& library = observed.session.request.runtime.library;
   if (!observed.is_foreign && (observed.needs_model() || keeps_every_model) && !observed.model_file.empty())
-    files.model = std::make_shared<KeptFile>(observed.model_file);
+    files.model = std::make_shared<os::KeptFile>(observed.model_file);
   if (!observed.is_foreign && !library.empty()) {
     // Java unpacks a provider only as it is asked for, so the list is made again while its folder is there.
     auto& kept = runtimes_[library];
-    const Strings providers = find_paths(parent_folder(library), "libonnxruntime_providers_*.so");
+    const Strings providers = os::find_paths(os::parent_folder(library), "libonnxruntime_providers_*.so");
     if (kept.size() <= providers.size()) {
-      kept = {std::make_shared<KeptFile>(library)};
-      for (const auto& path : providers) kept.push_back(std::make_shared<KeptFile>(path));
+      kept = {std::make_shared<os::KeptFile>(library)};
+      for (const auto& path : providers) kept.push_back(std::make_shared<os::KeptFile>(path));
     }
     files.runtime = kept;
   }
@@ -140,11 +139,11 @@ SessionTable::Group& SessionTable::add_group(size_t index, ObservedSession obser
 std::optional<uint16_t> SessionTable::add_session(ObservedSession observed, const std::string& model_copy) {
   const uint64_t likeness = observed.likeness();
   Files files{.model_copy = model_copy};
-  if (!model_copy.empty()) files.model = std::make_shared<KeptFile>(model_copy, KeptFile::End::IsRemoved);
+  if (!model_copy.empty()) files.model = std::make_shared<os::KeptFile>(model_copy, os::KeptFile::End::IsRemoved);
   const bool is_known = by_likeness_.contains(likeness);
   const size_t index = is_known ? by_likeness_.at(likeness) : free_group();
   if (index >= kMostGroups) return std::nullopt;
-  asked_for_accelerator |= !ProviderOrder(observed.session).wanted.empty();
+  asked_for_accelerator |= !rules::ProviderOrder(observed.session).wanted.empty();
   const int pid = pid_of(observed);
   mark_replaced(observed, index);
   Entry entry{.group = index, .watched = *observed.session.watched, .load_ms = observed.session.seen.timing.load_ms};
@@ -153,7 +152,7 @@ std::optional<uint16_t> SessionTable::add_session(ObservedSession observed, cons
     entry.devices = observed.session.seen.devices.value_or(DeviceUse{});
     entry.devices->openvino_device = named_device_of(observed.session.request.providers);
     look_at_devices(pid, {}, *entry.devices);
-    entry.gpu_times_at_start = read_gpu_times(process_folder(pid));
+    entry.gpu_times_at_start = host::read_gpu_times(host::process_folder(pid));
   }
   Group& group = is_known ? groups[index] : add_group(index, std::move(observed), std::move(files));
   by_likeness_[likeness] = index;
@@ -209,12 +208,13 @@ void SessionTable::note_run(uint16_t number, int pid, const std::vector<Record>&
   if (std::exchange(entry.has_run, true)) return;
   entry.is_stale = true;
   entry.watched.was_replaced = false;
-  groups[entry.group].first_run_end = nanoseconds_now();
+  groups[entry.group].first_run_end = os::nanoseconds_now();
   if (!entry.devices) return;
   entry.is_urgent = true;
   look_at_devices(pid, records, *entry.devices);
   if (pid == entry.watched.pid)
-    entry.devices->gpu_times = gpu_times_between(entry.gpu_times_at_start, read_gpu_times(process_folder(pid)));
+    entry.devices->gpu_times =
+        host::gpu_times_between(entry.gpu_times_at_start, host::read_gpu_times(host::process_folder(pid)));
 }
 
 void SessionTable::note_failed_run(uint16_t entry, const std::string& error) {
@@ -263,7 +263,7 @@ void SessionTable::forget_ended_processes() {
     // No message says that its runs work again.
     entry.is_stale |= groups[entry.group].observed.session.seen.run_failure.has_value() && entry.is_open();
     std::erase_if(entry.processes, [&](const auto& process) {
-      if (!alive.contains(process.first)) alive[process.first] = is_alive(process.first);
+      if (!alive.contains(process.first)) alive[process.first] = os::is_alive(process.first);
       return !alive[process.first];
     });
   }
@@ -312,11 +312,11 @@ SessionEvidence SessionTable::evidence(uint16_t number, const Timeline& timeline
 
 std::vector<TimePart> SessionTable::inference(const Timeline& timeline) const {
   std::vector<TimePart> parts;
-  std::vector<std::pair<Histogram, Histogram>> later_and_all;
+  std::vector<std::pair<measure::Histogram, measure::Histogram>> later_and_all;
   for (size_t number = 0; number < entries.size(); ++number) {
     if (!entries[number].load_ms || entries[number].watched.was_replaced) continue;
     const SessionEvidence& session = groups[entries[number].group].observed.session;
-    const TimePart own{Spent::Inference, session.request.model, ProviderOrder(session).active[0]};
+    const TimePart own{Spent::Inference, session.request.model, rules::ProviderOrder(session).active[0]};
     const auto is_same = [&](const TimePart& part) { return part.name == own.name && part.provider == own.provider; };
     const auto index = static_cast<size_t>(std::ranges::find_if(parts, is_same) - parts.begin());
     if (index == parts.size()) parts.push_back(own);
@@ -340,4 +340,4 @@ std::vector<TimePart> SessionTable::inference(const Timeline& timeline) const {
   return parts;
 }
 
-}  // namespace whereran
+}  // namespace whereran::watch::inline sessions

@@ -10,7 +10,7 @@
 #include "watch/sessions/observed_session.hpp"
 #include "watch/time/timeline.hpp"
 
-namespace whereran {
+namespace whereran::watch::inline sessions {
 
 /// An application's sessions, in memory that is bounded however many it makes.
 class SessionTable {
@@ -21,11 +21,11 @@ class SessionTable {
   static constexpr size_t kMostEntriesInGroup = 8;
 
   struct Files {
-    std::shared_ptr<const KeptFile> model;
+    std::shared_ptr<const os::KeptFile> model;
     /// The path of `model`, if the application had it in memory. The file lasts as long as `model` does.
     std::string model_copy;
     /// The runtime's library first, and then its providers'.
-    std::vector<std::shared_ptr<const KeptFile>> runtime;
+    std::vector<std::shared_ptr<const os::KeptFile>> runtime;
   };
 
   /// Sessions that are alike, and so share one review.
@@ -46,7 +46,7 @@ class SessionTable {
     /// A review has worked out its placement, as far as `depth` allows.
     bool is_placed = false;
     /// The furthest that a review has gone.
-    Depth depth = Depth::Aside;
+    protocol::Depth depth = protocol::Depth::Aside;
 
     /// Its place is free for another.
     [[nodiscard]] bool is_vacant() const { return entries.empty(); }
@@ -63,7 +63,7 @@ class SessionTable {
     Watched watched;
     std::optional<double> load_ms;
     std::optional<DeviceUse> devices;
-    GpuTimes gpu_times_at_start;
+    host::GpuTimes gpu_times_at_start;
     bool has_run = false;
     bool is_vacant = false;
     std::map<int, InProcess> processes;
@@ -127,9 +127,9 @@ class SessionTable {
   void mark(size_t group, bool is_urgent);
 
   std::map<uint64_t, size_t> by_likeness_;
-  std::map<std::string, std::vector<std::shared_ptr<const KeptFile>>> runtimes_;
+  std::map<std::string, std::vector<std::shared_ptr<const os::KeptFile>>> runtimes_;
   std::deque<ObservedSession> failures_;
   std::vector<uint16_t> vacant_entries_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::watch::inline sessions

@@ -2,7 +2,7 @@
 #include "rules/judge.hpp"
 #include "watch/state/state.hpp"
 
-namespace whereran {
+namespace whereran::watch::inline state {
 namespace {
 
 /// A job that ends sooner is told everything once, in its report, and runs with no review beside it.
@@ -30,13 +30,13 @@ std::optional<WatchState::Due> WatchState::next_due(ListedModels& listed) {
 }
 
 // Under --strict, a session that has not run is not serving, and its first result waits for this review.
-Depth WatchState::depth_allowed() const {
+protocol::Depth WatchState::depth_allowed() const {
   const bool is_strict = policy_.is_strict;
   const auto may_be_serving = [&](const SessionTable::Entry& entry) {
     return entry.devices && entry.is_open() && (!is_strict || entry.has_run);
   };
-  if (std::ranges::any_of(sessions_.entries, may_be_serving)) return Depth::Aside;
-  return is_strict ? Depth::Reasons : Depth::Trials;
+  if (std::ranges::any_of(sessions_.entries, may_be_serving)) return protocol::Depth::Aside;
+  return is_strict ? protocol::Depth::Reasons : protocol::Depth::Trials;
 }
 
 void WatchState::make_room(ListedModels& listed) {
@@ -73,7 +73,7 @@ SessionEvidence WatchState::begin_judgement(uint16_t number) {
   return sessions_.evidence(number, timeline_);
 }
 
-bool WatchState::end_judgement(uint16_t number, Report report, bool must_stop) {
+bool WatchState::end_judgement(uint16_t number, rules::Report report, bool must_stop) {
   judged_[number] = std::move(report);
   if (!must_stop) being_judged_.reset();
   const bool is_early = hook::now() - start_ < kQuietAtFirst;
@@ -106,16 +106,16 @@ bool WatchState::has_started() const {
          !std::ranges::contains(timeline_.open(), hook::Activity::Load, &hook::Event::activity);
 }
 
-Report WatchState::present() {
+rules::Report WatchState::present() {
   read_ring();
-  Report all{.command = Command::Watch, .policy = policy_};
+  rules::Report all{.command = Command::Watch, .policy = policy_};
   std::set<std::string> covered;
   for (const auto& [entry, report] : judged_) {
     if (sessions_.entries[entry].is_open()) covered.insert(report.sessions[0].model);
   }
   for (const auto& [entry, report] : judged_ | std::views::reverse) {
     if (!sessions_.entries[entry].is_open() && !covered.insert(report.sessions[0].model).second) continue;
-    for (Finding finding : report.findings) {
+    for (rules::Finding finding : report.findings) {
       finding.sessions = {all.sessions.size()};
       all.findings.push_back(std::move(finding));
     }
@@ -123,7 +123,7 @@ Report WatchState::present() {
   }
   all.findings.insert(all.findings.end(), coverage_.begin(), coverage_.end());
   all.application = {.time = sessions_.inference(timeline_)};
-  apply_allowances(all);
+  rules::apply_allowances(all);
   return all;
 }
 
@@ -132,9 +132,9 @@ std::vector<int> WatchState::stop_application() {
   is_stopping_ = !has_ended_;
   std::vector<int> held;
   for (const Held& own : held_) held.push_back(static_cast<int>(own.reply.process));
-  const std::vector<int> family = has_ended_ ? std::vector<int>() : ask_family_to_end(application_, held);
+  const std::vector<int> family = has_ended_ ? std::vector<int>() : os::ask_family_to_end(application_, held);
   release_held();
   return family;
 }
 
-}  // namespace whereran
+}  // namespace whereran::watch::inline state

@@ -1,6 +1,6 @@
 #include "watch/state/state.hpp"
 
-namespace whereran {
+namespace whereran::watch::inline state {
 namespace {
 
 constexpr size_t kMostStages = 256;
@@ -31,7 +31,7 @@ std::optional<hook::Reply> WatchState::take(HookMessage& message) {
     note_loss(fmt("it made more than {} kinds of session", SessionTable::kMostGroups));
   if (kind == "failure") sessions_.add_failure(std::move(session).value());
   if (kind == "hello") watched_.insert(pid);
-  if (kind == "hello" && trace_) trace_->name_process(pid, process_name(process_folder(pid)));
+  if (kind == "hello" && trace_) trace_->name_process(pid, host::process_name(host::process_folder(pid)));
   if (const auto noted = note_records(records, pid)) reply.subject = *noted;
   const uint16_t entry = reply.subject;
   if (kind == "stage") reply.subject = number_of_stage(std::string(find_record(records, "name").key));
@@ -78,4 +78,4 @@ uint16_t WatchState::number_of_stage(const std::string& name) {
   return found == names.end() ? hook::kNoSubject : static_cast<uint16_t>(found - names.begin());
 }
 
-}  // namespace whereran
+}  // namespace whereran::watch::inline state

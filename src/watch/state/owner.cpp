@@ -1,6 +1,6 @@
 #include "watch/state/owner.hpp"
 
-namespace whereran {
+namespace whereran::watch::inline state {
 
 void StateOwner::start(int application) {
   state_.note_start(application);
@@ -24,4 +24,4 @@ void StateOwner::run(std::function<void()> call) {
   done.get();
 }
 
-}  // namespace whereran
+}  // namespace whereran::watch::inline state

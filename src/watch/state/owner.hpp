@@ -5,14 +5,14 @@
 #include "util/queue.hpp"
 #include "watch/state/state.hpp"
 
-namespace whereran {
+namespace whereran::watch::inline state {
 
 /// The one thread that touches the WatchState. Other threads queue calls to it, and wait for the results. Between
 /// calls, it keeps up with the application's spans.
 class StateOwner {
  public:
   /// Throws InputError.
-  StateOwner(const Policy& policy, const std::string& trace_path, bool keeps_every_model)
+  StateOwner(const rules::Policy& policy, const std::string& trace_path, bool keeps_every_model)
       : state_(policy, trace_path, keeps_every_model, [this] { news_.push({}); }) {}
   StateOwner(StateOwner&&) = delete;
   ~StateOwner();
@@ -46,4 +46,4 @@ class StateOwner {
   std::thread thread_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::watch::inline state

@@ -1,6 +1,6 @@
 #include "watch/state/state.hpp"
 
-namespace whereran {
+namespace whereran::watch::inline state {
 
 std::vector<size_t> WatchState::groups() const {
   std::vector<size_t> indices;
@@ -34,7 +34,7 @@ void WatchState::note_identity(size_t index, const std::optional<ListedModels::M
     group.observed.session.watched->has_unverified_weights = true;
     // A worker could not load the session's own model without those weights, and the listed one is placed alike.
     if (group.observed.has_given_weights)
-      group.files = {std::make_shared<KeptFile>(match->unverified_as), "", group.files.runtime};
+      group.files = {std::make_shared<os::KeptFile>(match->unverified_as), "", group.files.runtime};
   }
   if (group.observed.session.seen.timing.load_ms) listed.note(match, "", false);
 }
@@ -61,18 +61,18 @@ void WatchState::note_build(size_t index, EngineEvidence engine, bool has_news) 
   for (const uint16_t entry : sessions_.groups[index].entries) sessions_.entries[entry].is_stale |= has_news;
 }
 
-std::optional<WatchState::OpenReview> WatchState::begin_review(size_t index, Depth depth) {
+std::optional<WatchState::OpenReview> WatchState::begin_review(size_t index, protocol::Depth depth) {
   SessionTable::Group& group = sessions_.groups[index];
   read_ring();
   OpenReview open{{evidence_of(index), depth},
                   files_of(index),
-                  group.is_placed && (depth < Depth::Reasons || depth <= group.depth)};
+                  group.is_placed && (depth < protocol::Depth::Reasons || depth <= group.depth)};
   // The model need not be loaded for the causes.
   if (open.keeps_graph) open.group.files = {.runtime = group.files.runtime};
   group.is_reviewed = group.is_placed = true;
   group.depth = std::max(group.depth, depth);
   if (!group.observed.is_foreign) return open;
-  if (group.observed.needs_model() || may_need_devices(group.observed.session))
+  if (group.observed.needs_model() || client::may_need_devices(group.observed.session))
     group.observed.session.seen.gaps = {
         "its process belongs to another user, so whereran did not open its files: run it as that user"};
   return std::nullopt;
@@ -93,4 +93,4 @@ void WatchState::release_model(size_t group) {
   sessions_.groups[group].files = {.runtime = sessions_.groups[group].files.runtime};
 }
 
-}  // namespace whereran
+}  // namespace whereran::watch::inline state

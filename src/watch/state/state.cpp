@@ -2,11 +2,11 @@
 
 #include "os/dynamic_library.hpp"
 
-namespace whereran {
+namespace whereran::watch::inline state {
 
 using hook::Activity;
 
-WatchState::WatchState(Policy policy, const std::string& trace_path, bool keeps_every_model,
+WatchState::WatchState(rules::Policy policy, const std::string& trace_path, bool keeps_every_model,
                        std::function<void()> on_news)
     : policy_(std::move(policy)), on_news_(std::move(on_news)) {
   sessions_.keeps_every_model = keeps_every_model;
@@ -40,7 +40,7 @@ void WatchState::end_spans_of_the_dead() {
   since_spans_ended_ = {};
   std::set<uint32_t> dead;
   for (const hook::Event& event : timeline_.open()) dead.insert(event.process);
-  std::erase_if(dead, [](uint32_t process) { return is_alive(static_cast<int>(process)); });
+  std::erase_if(dead, [](uint32_t process) { return os::is_alive(static_cast<int>(process)); });
   // The main process's end is noted apart.
   dead.erase(static_cast<uint32_t>(application_));
   // They may have ended their spans just before they died.
@@ -51,8 +51,8 @@ void WatchState::end_spans_of_the_dead() {
 void WatchState::forget_ended_processes() {
   since_pruning_ = {};
   sessions_.forget_ended_processes();
-  std::erase_if(watched_, std::not_fn(is_alive));
-  std::erase_if(importing_, [](const auto& began) { return !is_alive(began.first); });
+  std::erase_if(watched_, std::not_fn(os::is_alive));
+  std::erase_if(importing_, [](const auto& began) { return !os::is_alive(began.first); });
 }
 
 std::vector<TimePart> WatchState::time_parts() const {
@@ -87,7 +87,7 @@ void WatchState::note_crash(WatchEvidence& watch) const {
   }
 }
 
-void WatchState::note_end(Exit exit, WatchEvidence& watch) {
+void WatchState::note_end(os::Exit exit, WatchEvidence& watch) {
   const uint64_t end = hook::now();
   read_ring();
   if (exit.is_crash()) note_crash(watch);
@@ -99,7 +99,7 @@ void WatchState::note_end(Exit exit, WatchEvidence& watch) {
                        .slice_ms = timeline_.slice() / 1e6,
                        .gpus = gpus_.histories()};
   if (exit.is_signal) {
-    watch.application.signal = signal_text(exit.number);
+    watch.application.signal = os::signal_text(exit.number);
   } else {
     watch.application.exit_status = exit.number;
   }
@@ -122,4 +122,4 @@ std::vector<SessionEvidence> WatchState::final_sessions() const {
   return all;
 }
 
-}  // namespace whereran
+}  // namespace whereran::watch::inline state

@@ -2,17 +2,18 @@
 
 #include "os/application.hpp"
 #include "os/unix_socket.hpp"
+#include "report/views/bench.hpp"
 #include "rules/report.hpp"
 #include "watch/metrics/gpu_feed.hpp"
 #include "watch/sessions/session_table.hpp"
 #include "watch/time/ring_reader.hpp"
 #include "watch/time/trace.hpp"
 
-namespace whereran {
+namespace whereran::watch::inline state {
 
 /// One message from the hook.
 struct HookMessage {
-  UnixSocket socket;
+  os::UnixSocket socket;
   int pid = 0;
   std::vector<Record> records;
   /// For a session that was made, or a failure on the way to one.
@@ -26,7 +27,8 @@ struct HookMessage {
 class WatchState {
  public:
   /// `trace_path` may be empty. `on_news` is called when the judge has something to do at once. Throws InputError.
-  WatchState(Policy policy, const std::string& trace_path, bool keeps_every_model, std::function<void()> on_news);
+  WatchState(rules::Policy policy, const std::string& trace_path, bool keeps_every_model,
+             std::function<void()> on_news);
 
   // The application's life and time: state.cpp.
   void note_start(int application) { application_ = application; }
@@ -35,7 +37,7 @@ class WatchState {
   /// Returns the processes to sample next.
   std::vector<int> note_gpus(std::vector<GpuLoad> loads);
   [[nodiscard]] std::vector<GpuLoad> latest_gpus() const { return gpus_.latest(); }
-  void note_end(Exit exit, WatchEvidence& watch);
+  void note_end(os::Exit exit, WatchEvidence& watch);
   [[nodiscard]] bool has_ended() const { return has_ended_; }
   /// Closes the connections of the processes that are held.
   void let_go() { held_.clear(); }
@@ -61,14 +63,14 @@ class WatchState {
   struct ReviewProgress {
     bool is_identified = false;
     bool is_reviewed = false;
-    Depth depth = Depth::Aside;
+    protocol::Depth depth = protocol::Depth::Aside;
   };
   struct GroupFiles {
     ObservedSession observed;
     SessionTable::Files files;
   };
   struct BuildLook {
-    std::optional<User> user;
+    std::optional<os::User> user;
     /// Only the first time, when the build has to be found.
     std::optional<GroupFiles> first;
     std::optional<EngineEvidence> engine;
@@ -77,7 +79,7 @@ class WatchState {
     std::optional<int64_t> serving_since;
   };
   struct OpenReview {
-    Review review;
+    protocol::Review review;
     GroupFiles group;
     /// Only the causes are wanted.
     bool keeps_graph = false;
@@ -91,7 +93,7 @@ class WatchState {
   std::optional<BuildLook> begin_build_look(size_t index);
   void note_build(size_t index, EngineEvidence engine, bool has_news);
   /// Nothing if the group's files may not be opened.
-  std::optional<OpenReview> begin_review(size_t index, Depth depth);
+  std::optional<OpenReview> begin_review(size_t index, protocol::Depth depth);
   void end_review(size_t index, SessionEvidence found, bool keeps_graph);
   void release_model(size_t group);
 
@@ -100,27 +102,27 @@ class WatchState {
     uint16_t entry = 0;
     size_t group = 0;
     /// How near the devices its review may go.
-    Depth most = Depth::Aside;
+    protocol::Depth most = protocol::Depth::Aside;
   };
   /// First lets go of the processes and the groups that are done with.
   std::optional<Due> next_due(ListedModels& listed);
   SessionEvidence begin_judgement(uint16_t number);
   /// Returns whether it is time to tell the user. If the application must stop, its process stays held.
-  bool end_judgement(uint16_t number, Report report, bool must_stop);
+  bool end_judgement(uint16_t number, rules::Report report, bool must_stop);
   /// Adds what may have gone unseen, and what became of the listed models.
   void describe_coverage(ListedModels& listed, WatchEvidence& watch) const;
-  void note_coverage(std::vector<Finding> findings) { coverage_ = std::move(findings); }
+  void note_coverage(std::vector<rules::Finding> findings) { coverage_ = std::move(findings); }
   /// Whether it has loaded nothing new for so long that what it has not loaded is news.
   [[nodiscard]] bool has_started() const;
   /// The sessions that are open, as they were last judged, and for a model that has none its latest.
-  Report present();
+  rules::Report present();
   /// Asks the application's processes to end, and returns them.
   std::vector<int> stop_application();
 
  private:
   /// Under --strict, a process waits for this until its session has been judged.
   struct Held {
-    UnixSocket socket;
+    os::UnixSocket socket;
     hook::Reply reply;
   };
 
@@ -133,14 +135,14 @@ class WatchState {
   [[nodiscard]] std::string name_of_stage(uint16_t subject) const;
   std::optional<uint16_t> note_records(const std::vector<Record>& records, int pid);
   uint16_t number_of_stage(const std::string& name);
-  [[nodiscard]] Depth depth_allowed() const;
+  [[nodiscard]] protocol::Depth depth_allowed() const;
   void make_room(ListedModels& listed);
   void release_held();
 
-  Policy policy_;
+  rules::Policy policy_;
   std::function<void()> on_news_;
   uint64_t start_ = hook::now();
-  int64_t start_since_1970_ = nanoseconds_now();
+  int64_t start_since_1970_ = os::nanoseconds_now();
   int application_ = 0;
   bool is_stopping_ = false;
   bool has_ended_ = false;
@@ -148,8 +150,8 @@ class WatchState {
   std::optional<Trace> trace_;
   RingReader ring_;
   Timeline timeline_{start_};
-  Stopwatch since_spans_ended_;
-  Stopwatch since_pruning_;
+  os::Stopwatch since_spans_ended_;
+  os::Stopwatch since_pruning_;
   Strings stage_names_;
   GpuSamples gpus_;
 
@@ -166,12 +168,12 @@ class WatchState {
   /// Its process stays held, although it is no longer urgent.
   std::optional<uint16_t> being_judged_;
   /// By entry, without their nodes and evidence.
-  std::map<uint16_t, Report> judged_;
+  std::map<uint16_t, rules::Report> judged_;
   std::map<uint16_t, uint64_t> judged_at_;
   /// About the application as a whole, as they last stood.
-  std::vector<Finding> coverage_;
+  std::vector<rules::Finding> coverage_;
   /// When a new kind of session was last seen.
   uint64_t last_load_ = start_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::watch::inline state

@@ -3,7 +3,7 @@
 #include "os/descriptor.hpp"
 #include "watch/time/timeline.hpp"
 
-namespace whereran {
+namespace whereran::watch::inline time {
 
 /// Makes the ring, and reads it.
 class RingReader {
@@ -22,7 +22,7 @@ class RingReader {
   [[nodiscard]] uint64_t lost_sessions() const { return ring_->lost_sessions; }
 
  private:
-  Descriptor memory_;
+  os::Descriptor memory_;
   hook::Ring* ring_;
   uint64_t tail_ = 0;
   /// Since when the next slot has been taken and not filled.
@@ -30,4 +30,4 @@ class RingReader {
   uint64_t skipped_ = 0;
 };
 
-}  // namespace whereran
+}  // namespace whereran::watch::inline time

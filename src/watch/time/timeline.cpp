@@ -1,6 +1,5 @@
 #include "watch/time/timeline.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <ranges>
 #include <set>
@@ -8,7 +7,7 @@
 #include "client/session_process.hpp"
 #include "os/dynamic_library.hpp"
 
-namespace whereran {
+namespace whereran::watch::inline time {
 namespace {
 
 using hook::Activity;
@@ -167,4 +166,4 @@ const Timeline::Runs& Timeline::runs(uint16_t subject) const {
   return found == runs_.end() ? none : found->second;
 }
 
-}  // namespace whereran
+}  // namespace whereran::watch::inline time

@@ -8,7 +8,7 @@
 #include "hook/protocol.hpp"
 #include "measure/statistics/histogram.hpp"
 
-namespace whereran {
+namespace whereran::watch::inline time {
 
 /// Splits wall time among the spans of all threads and processes, so that the parts add up. A moment goes to inference
 /// if any run is under way, else to loading, else to waiting for the watcher, else to the stages that threads are in.
@@ -20,7 +20,7 @@ class Timeline {
 
   struct Runs {
     std::optional<uint64_t> first;
-    Histogram later;
+    measure::Histogram later;
     uint64_t failed = 0;
     uint64_t failed_in_a_row = 0;
     double wall = 0;
@@ -102,4 +102,4 @@ class Timeline {
 /// Adds them, as milliseconds.
 void add_slices(const Timeline::Slices& slices, TimePart& part);
 
-}  // namespace whereran
+}  // namespace whereran::watch::inline time

@@ -2,7 +2,7 @@
 
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::watch::inline time {
 namespace {
 
 std::string quoted(std::string_view text) {
@@ -50,4 +50,4 @@ bool Trace::finish() {
   return spans_ > kMostSpans;
 }
 
-}  // namespace whereran
+}  // namespace whereran::watch::inline time

@@ -5,7 +5,7 @@
 #include "os/file.hpp"
 #include "watch/time/timeline.hpp"
 
-namespace whereran {
+namespace whereran::watch::inline time {
 
 /// Streams spans to a file in Chrome's trace event format, which Perfetto opens.
 class Trace {
@@ -25,11 +25,11 @@ class Trace {
  private:
   void append(const std::string& event);
 
-  PendingFile file_;
+  os::PendingFile file_;
   std::string buffer_ = R"({"displayTimeUnit":"ms","traceEvents":[)";
   std::string_view separator_ = "\n";
   std::exception_ptr failure_;
   uint64_t spans_ = 0;
 };
 
-}  // namespace whereran
+}  // namespace whereran::watch::inline time

@@ -2,12 +2,11 @@
 
 #include <cstring>
 
-#include "catalog/providers.hpp"
 #include "host/process_facts.hpp"
 #include "worker/outputs/side_runs.hpp"
 #include "worker/standin/functions.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline ort {
 namespace {
 
 /// From this API version on, a session says where its tensors are, and they can be copied between devices.
@@ -20,12 +19,13 @@ std::unexpected<OrtError> cannot_bind(const std::string& why) {
 }
 
 void* find_cuda_copy() {
-  if (void* shared = DynamicLibrary::global_symbol("cudaMemcpy")) return shared;
-  return DynamicLibrary(mapped_library("libcudart.so").value_or(""), Loading::IfLoaded).symbol("cudaMemcpy");
+  if (void* shared = os::DynamicLibrary::global_symbol("cudaMemcpy")) return shared;
+  return os::DynamicLibrary(host::mapped_library("libcudart.so").value_or(""), os::Loading::IfLoaded)
+      .symbol("cudaMemcpy");
 }
 
-OrtResult<OrtHandle<OrtValue>> allocate(const Ort& ort, OrtAllocator* allocator, const Tensor& form) {
-  if (!is_numeric(form.type) || form.size() == 0)
+OrtResult<OrtHandle<OrtValue>> allocate(const Ort& ort, OrtAllocator* allocator, const model::Tensor& form) {
+  if (!model::is_numeric(form.type) || form.size() == 0)
     return cannot_bind(form.name + " is empty, or is no tensor of numbers");
   OrtHandle<OrtValue> value(nullptr, ort.api().ReleaseValue);
   const auto made = ort.result_of(ort.api().CreateTensorAsOrtValue(allocator, form.dims.data(), form.dims.size(),
@@ -101,14 +101,14 @@ OrtResult<BoundRuns::Tensors> BoundRuns::make_tensors(const Session& session, co
   Tensors made{.output_forms = session.read(*sample),
                .binding = {nullptr, api.ReleaseIoBinding},
                .options = {nullptr, api.ReleaseRunOptions}};
-  for (const Tensor& input : feed.tensors()) {
+  for (const model::Tensor& input : feed.tensors()) {
     auto value = allocate(ort_, allocator_.get(), input);
     if (!value) return std::unexpected(value.error());
     made.inputs.push_back(std::move(*value));
     made.shapes.push_back(input.dims);
   }
   ort_.must(api.CreateIoBinding(session.handle(), std::out_ptr(made.binding)));
-  for (Tensor& form : made.output_forms) {
+  for (model::Tensor& form : made.output_forms) {
     form.bytes = std::string();
     auto value = allocate(ort_, allocator_.get(), form);
     const auto bound = value.and_then([&](const auto& tensor) {
@@ -121,7 +121,7 @@ OrtResult<BoundRuns::Tensors> BoundRuns::make_tensors(const Session& session, co
   return made;
 }
 
-OrtResult<void> BoundRuns::copy(const OrtValue* from, OrtValue* to, const Tensor& form) const {
+OrtResult<void> BoundRuns::copy(const OrtValue* from, OrtValue* to, const model::Tensor& form) const {
   const OrtApi& api = ort_.api();
   if (kind_ == Binding::Device && cuda_copy_ == nullptr)
     return ort_.result_of(api.CopyTensors(ort_.env(), &from, &to, nullptr, 1));
@@ -142,7 +142,7 @@ OrtResult<Session::Values> BoundRuns::run(const Session& session, const Feed& fe
   const OrtApi& api = ort_.api();
   const std::scoped_lock lock(mutex_);
   auto own = std::ranges::find_if(known_, [&](const Tensors& kept) {
-    return std::ranges::equal(kept.shapes, feed.tensors(), {}, {}, &Tensor::dims);
+    return std::ranges::equal(kept.shapes, feed.tensors(), {}, {}, &model::Tensor::dims);
   });
   if (own == known_.end()) {
     auto made = make_tensors(session, feed);
@@ -170,4 +170,4 @@ OrtResult<Session::Values> BoundRuns::run(const Session& session, const Feed& fe
   return outputs;
 }
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline ort

@@ -5,7 +5,7 @@
 
 #include "worker/ort/session.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline ort {
 
 /// Where a session leaves its outputs. Empty before ORT 1.23.
 std::vector<const OrtMemoryInfo*> output_places(const Ort& ort, const Session& session);
@@ -25,7 +25,7 @@ class BoundRuns {
     Session::Values inputs;
     Session::Values outputs;
     /// Without their values.
-    std::vector<Tensor> output_forms;
+    std::vector<model::Tensor> output_forms;
     OrtHandle<OrtIoBinding> binding{nullptr, nullptr};
     OrtHandle<OrtRunOptions> options{nullptr, nullptr};
     bool are_bound = false;
@@ -33,7 +33,7 @@ class BoundRuns {
 
   [[nodiscard]] OrtResult<void> choose_memory(const Session& session);
   [[nodiscard]] OrtResult<Tensors> make_tensors(const Session& session, const Feed& feed);
-  [[nodiscard]] OrtResult<void> copy(const OrtValue* from, OrtValue* to, const Tensor& form) const;
+  [[nodiscard]] OrtResult<void> copy(const OrtValue* from, OrtValue* to, const model::Tensor& form) const;
 
   const Ort& ort_;
   Binding kind_;
@@ -47,4 +47,4 @@ class BoundRuns {
   std::list<Tensors> known_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline ort

@@ -1,27 +1,26 @@
 #include "worker/ort/ort.hpp"
 
-#include "catalog/providers.hpp"
 #include "host/libraries/runtime_finder.hpp"
 #include "os/file.hpp"
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline ort {
 namespace {
 
 /// One may need another that only its own package's search path finds, so each gets a turn after every success.
 void preload(Strings libraries) {
-  while (std::erase_if(libraries, [](const std::string& path) { return static_cast<bool>(DynamicLibrary(path)); }) >
+  while (std::erase_if(libraries, [](const std::string& path) { return static_cast<bool>(os::DynamicLibrary(path)); }) >
          0) {
   }
 }
 
-DynamicLibrary open_library(const RuntimeLocation& location) {
+os::DynamicLibrary open_library(const RuntimeLocation& location) {
   preload(location.preloaded);
-  DynamicLibrary library(location.library, Loading::Now);
+  os::DynamicLibrary library(location.library, os::Loading::Now);
   if (library) return library;
-  if (location.found_by != kFoundByLoader || !library.error().starts_with(location.library + ": cannot open"))
+  if (location.found_by != host::kFoundByLoader || !library.error().starts_with(location.library + ": cannot open"))
     throw InputError(fmt("cannot load the runtime {}: {}", location.library, library.error()));
-  if (DynamicLibrary versioned(location.library + ".1", Loading::Now); versioned) return versioned;
+  if (os::DynamicLibrary versioned(location.library + ".1", os::Loading::Now); versioned) return versioned;
   throw InputError(Error{
       "found no ONNX Runtime in WHERERAN_RUNTIME, the active Python environment, ./node_modules or the loader's path",
       "give the one that your application uses: <<runtime>> PATH takes a venv, a conda prefix, a Python interpreter, "
@@ -35,8 +34,8 @@ Ort::Ort(const RuntimeLocation& location) : library_(open_library(location)) {
   void* entry = symbol("OrtGetApiBase");
   if (entry == nullptr) throw InputError(fmt("{} is not ONNX Runtime: it has no OrtGetApiBase", location.library));
   const OrtApiBase* base = reinterpret_cast<const OrtApiBase* (*)()>(entry)();
-  const std::string path = DynamicLibrary::path_holding(entry);
-  info_.path = path.empty() ? location.library : absolute_path(path);
+  const std::string path = os::DynamicLibrary::path_holding(entry);
+  info_.path = path.empty() ? location.library : os::absolute_path(path);
   info_.version = base->GetVersionString();
 
   // In the 1.x series, the API's version is the minor version.
@@ -104,9 +103,9 @@ std::vector<LogLine> Ort::end_capture() {
 
 void Ort::on_log(OrtLoggingLevel level, const char* message) {
   // Errors also go where the supervisor looks for last words after a crash.
-  if (level >= ORT_LOGGING_LEVEL_ERROR) std::ignore = write_all(kStderr, std::string(message) + "\n");
+  if (level >= ORT_LOGGING_LEVEL_ERROR) std::ignore = os::write_all(os::kStderr, std::string(message) + "\n");
   const std::scoped_lock lock(log_mutex_);
   if (capturing_) log_.push_back({level, message});
 }
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline ort

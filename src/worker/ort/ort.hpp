@@ -12,7 +12,7 @@
 #include "os/clock.hpp"
 #include "os/dynamic_library.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline ort {
 
 /// What ORT said when a call failed.
 struct OrtError {
@@ -65,9 +65,9 @@ class Ort {
  private:
   void on_log(OrtLoggingLevel level, const char* message);
 
-  Stopwatch age_;
+  os::Stopwatch age_;
   double load_ms_ = 0;
-  DynamicLibrary library_;
+  os::DynamicLibrary library_;
   const OrtApi* api_ = nullptr;
   OrtEnv* env_ = nullptr;
   LoadedRuntime info_;
@@ -76,4 +76,4 @@ class Ort {
   std::vector<LogLine> log_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline ort

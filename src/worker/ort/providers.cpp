@@ -1,10 +1,9 @@
 #include "worker/ort/providers.hpp"
 
-#include "catalog/providers.hpp"
 #include "os/file.hpp"
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline ort {
 namespace {
 
 struct KeysAndValues {
@@ -65,7 +64,7 @@ OrtResult<Strings> ProviderAppender::register_plugin(const std::string& path) {
   const OrtApi& api = ort_.api();
   const auto before = devices();
   // Some plugins take this as their provider's name.
-  const std::string guess = plugin_id(base_name(path));
+  const std::string guess = plugin_id(os::base_name(path));
   std::string name = find_provider(guess) != nullptr ? std::string(find_provider(guess)->ort_name) : guess;
   while (has(registered_, name)) name += "_";
   registered_.push_back(name);
@@ -142,4 +141,4 @@ OrtResult<void> ProviderAppender::append(OrtSessionOptions* options, const Provi
   return std::unexpected(OrtError{.message = fmt("whereran cannot start {} on this system", provider.id)});
 }
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline ort

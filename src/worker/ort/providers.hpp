@@ -6,7 +6,7 @@
 
 #include "worker/ort/ort.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline ort {
 
 /// Adds providers to session options, each in the way that the C API has for it.
 class ProviderAppender {
@@ -31,4 +31,4 @@ class ProviderAppender {
   std::map<std::string, Strings> offers_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline ort

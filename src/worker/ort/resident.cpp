@@ -1,9 +1,8 @@
 #include "worker/ort/resident.hpp"
 
-#include "catalog/providers.hpp"
 #include "worker/ort/binding.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline ort {
 namespace {
 
 std::unexpected<OrtError> refusal(std::string message) {
@@ -109,4 +108,4 @@ std::optional<Arena> arena_of(const Ort& ort, const Session& session) {
   return Arena{name, number("MaxInUse"), number("TotalAllocated"), number("NumArenaExtensions")};
 }
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline ort

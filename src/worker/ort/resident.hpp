@@ -2,7 +2,7 @@
 
 #include "worker/ort/session.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline ort {
 
 /// A session's runs with their inputs and outputs left on the device, by IO binding.
 class ResidentRun {
@@ -30,4 +30,4 @@ class ResidentRun {
 /// Of the memory in which the session leaves its outputs. Nothing before ORT 1.23, or if that has no arena.
 std::optional<Arena> arena_of(const Ort& ort, const Session& session);
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline ort

@@ -1,11 +1,10 @@
 #include "worker/ort/session.hpp"
 
 #include "catalog/messages.hpp"
-#include "catalog/providers.hpp"
 #include "util/error.hpp"
 #include "worker/ort/binding.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline ort {
 namespace {
 
 /// The C API's numbers are ONNX's, but for three: float8e8m0 comes after uint2 and int2, and not before them.
@@ -22,7 +21,7 @@ ONNXTensorElementDataType to_ort(Element type) {
   return static_cast<ONNXTensorElementDataType>(rotate_reordered(static_cast<int>(type), 2));
 }
 
-Value describe(const Ort& ort, const OrtTensorTypeAndShapeInfo* info) {
+model::Value describe(const Ort& ort, const OrtTensorTypeAndShapeInfo* info) {
   const OrtApi& api = ort.api();
   ONNXTensorElementDataType type = ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED;
   size_t rank = 0;
@@ -35,19 +34,19 @@ Value describe(const Ort& ort, const OrtTensorTypeAndShapeInfo* info) {
   return {.type = from_ort(type), .dims = dims, .dim_names = {names.begin(), names.end()}};
 }
 
-Tensor read_value(const Ort& ort, OrtValue* value);
+model::Tensor read_value(const Ort& ort, OrtValue* value);
 
 /// The values of a sequence's parts, or of a map, in one row. Its type is unknown if theirs differ.
-Tensor read_parts(const Ort& ort, OrtValue* value, ONNXType kind) {
+model::Tensor read_parts(const Ort& ort, OrtValue* value, ONNXType kind) {
   const OrtApi& api = ort.api();
   size_t count = 0;
   ort.must(api.GetValueCount(value, &count));
-  Tensor all{.type = Element::Float32, .dims = {0}};
+  model::Tensor all{.type = Element::Float32, .dims = {0}};
   // A map's two parts are its keys and its values.
   for (size_t first = kind == ONNX_TYPE_MAP ? 1 : 0, i = first; i < count; ++i) {
     OrtHandle<OrtValue> held(nullptr, api.ReleaseValue);
     if (!ort.result_of(api.GetValue(value, static_cast<int>(i), ort.allocator(), std::out_ptr(held)))) return {};
-    const Tensor part = read_value(ort, held.get());
+    const model::Tensor part = read_value(ort, held.get());
     if (i > first && part.type != all.type) return {};
     all.type = part.type;
     all.dims[0] += static_cast<int64_t>(part.size());
@@ -57,7 +56,7 @@ Tensor read_parts(const Ort& ort, OrtValue* value, ONNXType kind) {
   return all;
 }
 
-Tensor read_value(const Ort& ort, OrtValue* value) {
+model::Tensor read_value(const Ort& ort, OrtValue* value) {
   const OrtApi& api = ort.api();
   int has_value = 0;
   if (value != nullptr) ort.must(api.HasValue(value, &has_value));
@@ -68,8 +67,8 @@ Tensor read_value(const Ort& ort, OrtValue* value) {
   OrtTensorTypeAndShapeInfo* raw = nullptr;
   if (kind != ONNX_TYPE_TENSOR || !ort.result_of(api.GetTensorTypeAndShape(value, &raw))) return {};
   const OrtHandle<OrtTensorTypeAndShapeInfo> info(raw, api.ReleaseTensorTypeAndShapeInfo);
-  const Value described = describe(ort, raw);
-  Tensor tensor{.type = described.type, .dims = described.dims.value_or(Dims{})};
+  const model::Value described = describe(ort, raw);
+  model::Tensor tensor{.type = described.type, .dims = described.dims.value_or(Dims{})};
   for (size_t i = 0; tensor.type == Element::String && i < tensor.size(); ++i) {
     size_t length = 0;
     ort.must(api.GetStringTensorElementLength(value, i, &length));
@@ -124,12 +123,12 @@ OrtHandle<OrtRunOptions> make_run_options(const Ort& ort, const std::string& are
   return options;
 }
 
-Feed::Feed(const Ort& ort, const std::vector<Tensor>& tensors) : tensors_(&tensors) {
+Feed::Feed(const Ort& ort, const std::vector<model::Tensor>& tensors) : tensors_(&tensors) {
   const OrtApi& api = ort.api();
   OrtMemoryInfo* raw = nullptr;
   ort.must(api.CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &raw));
   const OrtHandle<OrtMemoryInfo> memory(raw, api.ReleaseMemoryInfo);
-  for (const Tensor& tensor : tensors) {
+  for (const model::Tensor& tensor : tensors) {
     const auto type = to_ort(tensor.type);
     OrtValue* value = nullptr;
     // ORT does not write to its inputs.
@@ -220,17 +219,17 @@ OrtResult<void> Session::run_and_discard(const Feed& feed) const {
   return ort_->result_of(status);
 }
 
-std::vector<Tensor> Session::read(const Values& outputs) const {
-  std::vector<Tensor> tensors;
+std::vector<model::Tensor> Session::read(const Values& outputs) const {
+  std::vector<model::Tensor> tensors;
   for (size_t i = 0; i < outputs.size(); ++i) {
     tensors.emplace_back(read_value(*ort_, outputs[i].get())).name = output_names_[i];
   }
   return tensors;
 }
 
-Graph Session::signature() const {
+model::Graph Session::signature() const {
   const OrtApi& api = ort_->api();
-  Graph graph;
+  model::Graph graph;
   size_t count = 0;
   ort_->must(api.SessionGetInputCount(session_.get(), &count));
   for (size_t i = 0; i < count; ++i) {
@@ -240,7 +239,7 @@ Graph Session::signature() const {
     ort_->must(api.SessionGetInputTypeInfo(session_.get(), i, std::out_ptr(type)));
     ort_->must(api.CastTypeInfoToTensorInfo(type.get(), &tensor));
     ort_->must(api.SessionGetInputName(session_.get(), i, ort_->allocator(), &name));
-    Value& input = graph.values.emplace_back(tensor == nullptr ? Value{} : describe(*ort_, tensor));
+    model::Value& input = graph.values.emplace_back(tensor == nullptr ? model::Value{} : describe(*ort_, tensor));
     input.name = ort_->take_string(name);
     input.source = Source::Input;
     graph.value_by_name[input.name] = i;
@@ -280,4 +279,4 @@ std::string Session::end_profiling() const {
   return ort_->take_string(path);
 }
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline ort

@@ -11,7 +11,7 @@
 #include "worker/ort/ort.hpp"
 #include "worker/ort/providers.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline ort {
 
 struct SessionPlan {
   /// The model: a path, or else bytes.
@@ -44,14 +44,14 @@ OrtHandle<OrtRunOptions> make_run_options(const Ort& ort, const std::string& are
 /// ORT's view of a set of input tensors, which must outlive it.
 class Feed {
  public:
-  Feed(const Ort& ort, const std::vector<Tensor>& tensors);
+  Feed(const Ort& ort, const std::vector<model::Tensor>& tensors);
 
   [[nodiscard]] const std::vector<const char*>& names() const { return names_; }
   [[nodiscard]] const std::vector<const OrtValue*>& values() const { return values_; }
-  [[nodiscard]] const std::vector<Tensor>& tensors() const { return *tensors_; }
+  [[nodiscard]] const std::vector<model::Tensor>& tensors() const { return *tensors_; }
 
  private:
-  const std::vector<Tensor>* tensors_;
+  const std::vector<model::Tensor>* tensors_;
   std::vector<const char*> names_;
   std::vector<const OrtValue*> values_;
   std::vector<OrtHandle<OrtValue>> owned_;
@@ -73,10 +73,10 @@ class Session {
   /// As run, with as little as can be around ORT's own call. Several threads may be in it.
   [[nodiscard]] OrtResult<void> run_and_discard(const Feed& feed) const;
   /// A sequence or a map comes back as one row of its values, and an output that cannot be read with its name alone.
-  [[nodiscard]] std::vector<Tensor> read(const Values& outputs) const;
+  [[nodiscard]] std::vector<model::Tensor> read(const Values& outputs) const;
 
   /// A graph of the inputs alone, for a model that whereran cannot parse.
-  [[nodiscard]] Graph signature() const;
+  [[nodiscard]] model::Graph signature() const;
   /// Empty unless the session is verbose and the runtime is 1.24 or later.
   [[nodiscard]] std::vector<Assignment> assignments() const;
   /// Returns the path of the profile.
@@ -100,4 +100,4 @@ class Session {
   std::shared_ptr<BoundRuns> bound_;
 };
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline ort

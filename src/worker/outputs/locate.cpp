@@ -2,56 +2,55 @@
 
 #include <cmath>
 
-#include "catalog/providers.hpp"
 #include "measure/outputs/divergence.hpp"
 #include "measure/outputs/outputs.hpp"
 #include "worker/outputs/side_runs.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline outputs {
 namespace {
 
 /// ORT holds this much, and each side's copy as much again.
 constexpr double kBudgetBytes = 128e6;
 
-using ByName = std::unordered_map<std::string, Tensor>;
+using ByName = std::unordered_map<std::string, model::Tensor>;
 
 /// Of the tensors that are wanted, those that this side has.
 std::optional<ByName> read_by_name(const TestedModel& tested, const Strings& wanted, Side side) {
   auto outputs = read_out(tested, side, tested.inputs().tensors, wanted, Step::LocatingMismatch);
   if (!outputs) return std::nullopt;
   ByName tensors;
-  for (Tensor& tensor : *outputs) {
-    if (is_comparable(tensor)) tensors[tensor.name] = std::move(tensor);
+  for (model::Tensor& tensor : *outputs) {
+    if (measure::is_comparable(tensor)) tensors[tensor.name] = std::move(tensor);
   }
   return tensors;
 }
 
-Look look_at(Tensor actual, Tensor expected, Criterion criterion) {
-  Look look{.is_not_finite = has_non_finite(actual)};
+measure::Look look_at(model::Tensor actual, model::Tensor expected, measure::Criterion criterion) {
+  measure::Look look{.is_not_finite = measure::has_non_finite(actual)};
   const size_t size = look.is_not_finite ? actual.size() : 0;
   for (size_t i = 0; i < size && !look.has_overflowed; ++i) look.has_overflowed = !(actual.get(i) < INFINITY);
-  widen_to_one_type(actual, expected);
+  measure::widen_to_one_type(actual, expected);
   // Two models may use one name for a tensor and for its quantized form.
   look.is_compared = actual.type == expected.type;
   criterion.least_size = std::max(criterion.least_size, kLeastInnerSize);
-  look.differs = look.is_compared && compare_tensors(actual, expected, criterion).differs();
+  look.differs = look.is_compared && measure::compare_tensors(actual, expected, criterion).differs();
   return look;
 }
 
 /// A tensor that fusion removed has no shape in the profile, and is taken to be as large as the largest next to it.
-std::vector<double> sizes_of(const Graph& graph, const Graph* final_graph) {
+std::vector<double> sizes_of(const model::Graph& graph, const model::Graph* final_graph) {
   std::vector<double> bytes(graph.values.size());
   for (size_t i = 0; i < bytes.size(); ++i) {
-    const Value* ran = final_graph != nullptr ? final_graph->find_value(graph.values[i].name) : nullptr;
-    const Value& value = ran != nullptr && ran->dims ? *ran : graph.values[i];
+    const model::Value* ran = final_graph != nullptr ? final_graph->find_value(graph.values[i].name) : nullptr;
+    const model::Value& value = ran != nullptr && ran->dims ? *ran : graph.values[i];
     if (value.dims && value.source != Source::Constant)
       bytes[i] = static_cast<double>(byte_count(Element::Float32, element_count(*value.dims).value_or(0)));
   }
-  for (const Node& node : graph.nodes) {
+  for (const model::Node& node : graph.nodes) {
     double largest = 0;
-    for (const size_t input : node.inputs) largest = std::max(largest, input == kOmitted ? 0 : bytes[input]);
+    for (const size_t input : node.inputs) largest = std::max(largest, input == model::kOmitted ? 0 : bytes[input]);
     for (const size_t output : node.outputs) {
-      if (output != kOmitted && bytes[output] == 0) bytes[output] = largest;
+      if (output != model::kOmitted && bytes[output] == 0) bytes[output] = largest;
     }
   }
   return bytes;
@@ -61,44 +60,44 @@ std::vector<double> sizes_of(const Graph& graph, const Graph* final_graph) {
 
 std::optional<WrongNode> locate_divergence(const TestedModel& tested, const TestedModel& reference,
                                            const OutputDifference& wrong, const std::string& reference_name,
-                                           const std::function<Criterion(const Tensor&)>& criterion_of,
-                                           const Graph* final_graph) {
-  const Graph& graph = tested.graph();
-  if (tested.format() != ModelFormat::Onnx || reference.format() != ModelFormat::Onnx ||
+                                           const std::function<measure::Criterion(const model::Tensor&)>& criterion_of,
+                                           const model::Graph* final_graph) {
+  const model::Graph& graph = tested.graph();
+  if (tested.format() != model::ModelFormat::Onnx || reference.format() != model::ModelFormat::Onnx ||
       !graph.value_by_name.contains(wrong.name))
     return std::nullopt;
-  DivergenceSearch search{graph, graph.value_by_name.at(wrong.name), wrong.not_finite > 0,
-                          sizes_of(graph, final_graph)};
+  measure::DivergenceSearch search{graph, graph.value_by_name.at(wrong.name), wrong.not_finite > 0,
+                                   sizes_of(graph, final_graph)};
   search.budget_bytes = kBudgetBytes;
-  for (const Value& value : graph.values) {
-    const Value* other = reference.graph().find_value(value.name);
-    search.is_shared.push_back(other != nullptr && other->producer != kOmitted &&
+  for (const model::Value& value : graph.values) {
+    const model::Value* other = reference.graph().find_value(value.name);
+    search.is_shared.push_back(other != nullptr && other->producer != model::kOmitted &&
                                reference.graph().nodes[other->producer].subgraph.empty());
     search.survives.push_back(final_graph == nullptr || final_graph->find_value(value.name) != nullptr);
   }
-  search.expose = [&](const std::vector<size_t>& values) -> std::optional<std::vector<Look>> {
+  search.expose = [&](const std::vector<size_t>& values) -> std::optional<std::vector<measure::Look>> {
     Strings names;
     for (const size_t value : values) names.push_back(graph.values[value].name);
     auto actual = read_by_name(tested, names, Side::Providers);
     auto expected = actual ? read_by_name(reference, names, Side::Cpu) : std::nullopt;
     if (!expected) return std::nullopt;
     if (auto renamed = expected->extract(reference_name)) (*expected)[wrong.name] = std::move(renamed.mapped());
-    std::vector<Look> looks;
+    std::vector<measure::Look> looks;
     for (const auto& name : names) {
-      Look& look = looks.emplace_back();
+      measure::Look& look = looks.emplace_back();
       if (!actual->contains(name) || !expected->contains(name)) continue;
-      Criterion criterion = criterion_of(actual->at(name));
+      measure::Criterion criterion = criterion_of(actual->at(name));
       if (wrong.is_widened) criterion.tolerance = std::max(criterion.tolerance, wrong.tolerance);
       look = look_at(std::move(actual->at(name)), std::move(expected->at(name)), criterion);
     }
     return looks;
   };
-  const Divergence found = find_divergence(search);
+  const measure::Divergence found = measure::find_divergence(search);
   if (!found.node) return WrongNode{};
-  const Node& node = graph.nodes[*found.node];
+  const model::Node& node = graph.nodes[*found.node];
   return WrongNode{tested.names().original_name(node.name), node.op,
                    found.changed_fusion || std::ranges::any_of(tested.accelerators(), compiles, &ProviderChoice::id),
                    found.hid_fault};
 }
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline outputs

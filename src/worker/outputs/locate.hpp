@@ -5,7 +5,7 @@
 #include "measure/outputs/criteria.hpp"
 #include "worker/tested_model.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline outputs {
 
 /// An inner tensor that should be 0 is rounding noise, which has no size to be relative to.
 constexpr double kLeastInnerSize = 1e-3;
@@ -23,7 +23,7 @@ struct WrongNode {
 /// empty if the search failed, and there is nothing if the models allow none.
 std::optional<WrongNode> locate_divergence(const TestedModel& tested, const TestedModel& reference,
                                            const OutputDifference& wrong, const std::string& reference_name,
-                                           const std::function<Criterion(const Tensor&)>& criterion_of,
-                                           const Graph* final_graph);
+                                           const std::function<measure::Criterion(const model::Tensor&)>& criterion_of,
+                                           const model::Graph* final_graph);
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline outputs

@@ -3,20 +3,19 @@
 #include <deque>
 #include <set>
 
-#include "catalog/operators.hpp"
 #include "host/machine.hpp"
 #include "measure/outputs/outputs.hpp"
 #include "measure/outputs/sensitivity.hpp"
 #include "os/file.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline outputs {
 namespace {
 
 /// Fewer random values than this can be far apart, or all agree, by chance.
 constexpr uint64_t kLeastRandomSample = 64;
 constexpr size_t kMostFeeders = 12;
 
-const Tensor& baseline_of(const OutputPair& pair) { return pair.on_cpu ? *pair.on_cpu : pair.expected; }
+const model::Tensor& baseline_of(const OutputPair& pair) { return pair.on_cpu ? *pair.on_cpu : pair.expected; }
 
 bool could_be_rounding(const OutputDifference& difference, const OutputPair& pair) {
   const bool is_exact = pair.criterion.tolerance == 0 && !pair.is_random;
@@ -27,7 +26,7 @@ bool could_be_rounding(const OutputDifference& difference, const OutputPair& pai
 /// Judges again the pairs at `open`, which share the arithmetic that is imposed on them.
 void measure_rounding(const TestedModel& reference, const Tensors& inputs, const std::vector<OutputPair>& pairs,
                       const std::vector<size_t>& open, std::vector<OutputDifference>& results) {
-  std::vector<Sensitivity> sensitivities;
+  std::vector<measure::Sensitivity> sensitivities;
   Strings names;
   for (const size_t index : open) {
     sensitivities.emplace_back(baseline_of(pairs[index]), pairs[index].criterion);
@@ -38,9 +37,9 @@ void measure_rounding(const TestedModel& reference, const Tensors& inputs, const
     bool wants_more = false;
     for (size_t i = 0; i < open.size(); ++i) {
       const OutputPair& pair = pairs[open[i]];
-      const Tensor* moved = find_tensor(outputs, names[i]);
+      const model::Tensor* moved = find_tensor(outputs, names[i]);
       if (moved == nullptr || results[open[i]].matches()) continue;
-      sensitivities[i].add(is_numeric(moved->type) ? converted(*moved, baseline_of(pair).type) : *moved);
+      sensitivities[i].add(model::is_numeric(moved->type) ? model::converted(*moved, baseline_of(pair).type) : *moved);
       results[open[i]] = sensitivities[i].judge(unmeasured[open[i]], pair.actual, pair.expected);
       wants_more |= !results[open[i]].matches();
     }
@@ -50,7 +49,7 @@ void measure_rounding(const TestedModel& reference, const Tensors& inputs, const
 
 void allow_for_the_unknown(const OutputPair& pair, OutputDifference& result) {
   if (result.matches()) return;
-  const Lineage& lineage = pair.criterion.lineage;
+  const model::Lineage& lineage = pair.criterion.lineage;
   const bool is_small = result.elements < kLeastRandomSample;
   const bool is_unmeasured = result.noisy_runs == 0;
   if (pair.is_random ? is_small || is_unmeasured || !result.differs()
@@ -64,7 +63,8 @@ void allow_for_the_unknown(const OutputPair& pair, OutputDifference& result) {
 /// Walks back from blank outputs through the tensors that follow real ones.
 class FeederWalk {
  public:
-  FeederWalk(const Graph& graph, const std::vector<Lineage>& lineage) : graph_(graph), lineage_(lineage) {}
+  FeederWalk(const model::Graph& graph, const std::vector<model::Lineage>& lineage)
+      : graph_(graph), lineage_(lineage) {}
 
   /// Calls `goes_behind` for each real tensor that is reached, nearest first. False if a node with a body was met.
   bool from(const std::string& output, const std::function<bool(const std::string&)>& goes_behind) const {
@@ -73,12 +73,12 @@ class FeederWalk {
     bool is_whole = true;
     for (; !pending.empty(); pending.pop_front()) {
       const size_t producer = graph_.values[pending.front()].producer;
-      if (producer == kOmitted || op::reads_only_shape(graph_.nodes[producer].op)) continue;
+      if (producer == model::kOmitted || op::reads_only_shape(graph_.nodes[producer].op)) continue;
       is_whole &= !graph_.nodes[producer].has_body;
       for (const size_t input : graph_.nodes[producer].inputs) {
-        if (input == kOmitted || !lineage_[input].follows_real || !seen.insert(input).second) continue;
-        const Value& value = graph_.values[input];
-        if (value.producer == kOmitted) continue;
+        if (input == model::kOmitted || !lineage_[input].follows_real || !seen.insert(input).second) continue;
+        const model::Value& value = graph_.values[input];
+        if (value.producer == model::kOmitted) continue;
         const bool is_computed = lineage_[input].is_real && !op::moves_data(graph_.nodes[value.producer].op);
         if (!is_computed || goes_behind(value.name)) pending.push_back(input);
       }
@@ -87,23 +87,23 @@ class FeederWalk {
   }
 
  private:
-  const Graph& graph_;
-  const std::vector<Lineage>& lineage_;
+  const model::Graph& graph_;
+  const std::vector<model::Lineage>& lineage_;
 };
 
 }  // namespace
 
-Criteria criteria_for(const TestedModel& tested, const Graph* final_graph) {
-  return {tested.source_graph(), final_graph, tested.accelerators(), relevant_variables(own_environment()),
+measure::Criteria criteria_for(const TestedModel& tested, const model::Graph* final_graph) {
+  return {tested.source_graph(), final_graph, tested.accelerators(), host::relevant_variables(os::own_environment()),
           tested.spec().tolerance};
 }
 
 std::vector<OutputDifference> judge_pairs(const TestedModel& reference, const Tensors& inputs,
                                           const std::vector<OutputPair>& pairs) {
   std::vector<OutputDifference> results;
-  std::map<Arithmetic, std::vector<size_t>> open;
+  std::map<model::Arithmetic, std::vector<size_t>> open;
   for (const OutputPair& pair : pairs) {
-    results.push_back(compare_tensors(pair.actual, pair.expected, pair.criterion));
+    results.push_back(measure::compare_tensors(pair.actual, pair.expected, pair.criterion));
     if (could_be_rounding(results.back(), pair)) open[pair.criterion.imposed].push_back(results.size() - 1);
   }
   for (const auto& [imposed, indices] : open) {
@@ -114,24 +114,24 @@ std::vector<OutputDifference> judge_pairs(const TestedModel& reference, const Te
 }
 
 std::vector<OutputDifference> judge_inner(const TestedModel& tested, const TestedModel& reference, const Strings& names,
-                                          const std::function<Criterion(const Tensor&)>& criterion_of) {
+                                          const std::function<measure::Criterion(const model::Tensor&)>& criterion_of) {
   const auto actual = read_out(tested, Side::Providers, tested.inputs().tensors, names, Step::RunningReference);
   const auto expected =
       actual ? read_out(reference, Side::Cpu, reference.inputs().tensors, names, Step::RunningReference) : std::nullopt;
   std::vector<OutputPair> pairs;
   for (const auto& name : expected ? names : Strings{}) {
-    const Tensor* got = find_tensor(*actual, name);
-    const Tensor* wanted = find_tensor(*expected, name);
-    if (got == nullptr || wanted == nullptr || !is_comparable(*wanted)) continue;
+    const model::Tensor* got = find_tensor(*actual, name);
+    const model::Tensor* wanted = find_tensor(*expected, name);
+    if (got == nullptr || wanted == nullptr || !measure::is_comparable(*wanted)) continue;
     OutputPair& pair = pairs.emplace_back(*got, *wanted, criterion_of(*got));
-    widen_to_one_type(pair.actual, pair.expected);
+    measure::widen_to_one_type(pair.actual, pair.expected);
   }
   return judge_pairs(reference, reference.inputs().tensors, pairs);
 }
 
-void judge_blank_by_feeders(const TestedModel& tested, const Criteria& criteria,
+void judge_blank_by_feeders(const TestedModel& tested, const measure::Criteria& criteria,
                             std::vector<OutputDifference>& outputs) {
-  if (tested.format() != ModelFormat::Onnx || tested.has_source()) return;
+  if (tested.format() != model::ModelFormat::Onnx || tested.has_source()) return;
   const FeederWalk walk(tested.graph(), criteria.lineage());
   Strings names;
   for (const OutputDifference& output : outputs) {
@@ -142,9 +142,9 @@ void judge_blank_by_feeders(const TestedModel& tested, const Criteria& criteria,
       return taken < kMostFeeders;
     });
   }
-  const auto feeders =
-      names.empty() ? std::vector<OutputDifference>{}
-                    : judge_inner(tested, tested, names, [&](const Tensor& tensor) { return criteria.of(tensor); });
+  const auto feeders = names.empty() ? std::vector<OutputDifference>{}
+                                     : judge_inner(tested, tested, names,
+                                                   [&](const model::Tensor& tensor) { return criteria.of(tensor); });
   for (OutputDifference& output : outputs) {
     if (output.doubt != Doubt::Blank) continue;
     const OutputDifference* decisive = nullptr;
@@ -166,4 +166,4 @@ void judge_blank_by_feeders(const TestedModel& tested, const Criteria& criteria,
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline outputs

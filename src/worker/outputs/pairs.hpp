@@ -4,21 +4,21 @@
 #include "worker/outputs/side_runs.hpp"
 
 /// Holds tensors to their references, with more runs where the two alone do not decide.
-namespace whereran {
+namespace whereran::worker::inline outputs {
 
 struct OutputPair {
   /// These have one type. The first has the name that the model under test gives it.
-  Tensor actual;
-  Tensor expected;
-  Criterion criterion;
+  model::Tensor actual;
+  model::Tensor expected;
+  measure::Criterion criterion;
   /// What the reference model gives on the CPU, under its own name, if that is not `expected`.
-  std::optional<Tensor> on_cpu;
+  std::optional<model::Tensor> on_cpu;
   /// Two runs on the CPU differed.
   bool is_random = false;
 };
 
 /// `final_graph` may be null, and must outlive the result.
-Criteria criteria_for(const TestedModel& tested, const Graph* final_graph);
+measure::Criteria criteria_for(const TestedModel& tested, const model::Graph* final_graph);
 
 /// One for each pair. Where two tensors differ, `reference`'s model is run with rounding errors, to see if that is why.
 std::vector<OutputDifference> judge_pairs(const TestedModel& reference, const Tensors& inputs,
@@ -26,11 +26,11 @@ std::vector<OutputDifference> judge_pairs(const TestedModel& reference, const Te
 
 /// The same for the tensors of these names, outputs or not, that both models give.
 std::vector<OutputDifference> judge_inner(const TestedModel& tested, const TestedModel& reference, const Strings& names,
-                                          const std::function<Criterion(const Tensor&)>& criterion_of);
+                                          const std::function<measure::Criterion(const model::Tensor&)>& criterion_of);
 
 /// Judges each blank output of `tested`'s model by the nearest tensors that feed it and are not blank, beside the
 /// CPU's. One for which those cannot be had keeps its doubt.
-void judge_blank_by_feeders(const TestedModel& tested, const Criteria& criteria,
+void judge_blank_by_feeders(const TestedModel& tested, const measure::Criteria& criteria,
                             std::vector<OutputDifference>& outputs);
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline outputs

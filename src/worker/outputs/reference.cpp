@@ -1,7 +1,5 @@
 #include "worker/outputs/reference.hpp"
 
-#include "catalog/messages.hpp"
-#include "catalog/operators.hpp"
 #include "measure/media/media.hpp"
 #include "measure/media/pictures.hpp"
 #include "measure/outputs/metrics.hpp"
@@ -17,14 +15,14 @@
 #include "worker/outputs/quantizer_cuts.hpp"
 #include "worker/steps/timed_runs.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline outputs {
 namespace {
 
 /// The second run also shows whether the model is random by design.
 constexpr RunBudget kReferenceRuns{.least = 1, .most = 5, .milliseconds = 200};
 
 OrtResult<Session> open_on_cpu(const TestedModel& tested, EarlyReference early = {}) {
-  channel::send_step(Step::RunningReference);
+  protocol::channel::send_step(Step::RunningReference);
   SessionPlan plan = tested.as_reference();
   auto session = early.valid() ? early.get() : tested.create(plan).session;
   if (session) return session;
@@ -48,7 +46,7 @@ std::vector<std::optional<size_t>> pair_up(const Strings& wanted, const Strings&
 
 Strings names_in(const Tensors& tensors) {
   Strings names;
-  for (const Tensor& tensor : tensors) names.push_back(tensor.name);
+  for (const model::Tensor& tensor : tensors) names.push_back(tensor.name);
   return names;
 }
 
@@ -62,7 +60,7 @@ class Comparer {
         criteria_(criteria_for(tested, plan_.final_graph)),
         is_another_export_(!request_.other.empty()) {
     const auto& nodes = tested.source_graph().nodes;
-    const auto jump = std::ranges::find_if(nodes, op::is_discontinuous, &Node::op);
+    const auto jump = std::ranges::find_if(nodes, op::is_discontinuous, &model::Node::op);
     if (jump != nodes.end()) comparison_.discontinuous_op = jump->op;
   }
 
@@ -76,7 +74,7 @@ class Comparer {
     }
     if (plan_.request) add_metrics();
     if (!request_.save_folder.empty() && !expected_.empty()) {
-      write_data_set(request_.save_folder, inputs_to_save(), expected_);
+      model::write_data_set(request_.save_folder, inputs_to_save(), expected_);
       comparison_.saved_to = request_.save_folder;
     }
     result_.comparison = comparison_;
@@ -93,32 +91,34 @@ class Comparer {
 
   [[nodiscard]] const TestedModel& reference() const { return other_ ? *other_ : tested_; }
 
-  [[nodiscard]] Criterion criterion_of(const Tensor& tensor, const std::string& reference_name) const {
+  [[nodiscard]] measure::Criterion criterion_of(const model::Tensor& tensor, const std::string& reference_name) const {
     if (!is_another_export_) return criteria_.of(tensor);
-    const Value* value = other_ ? other_->graph().find_value(reference_name) : nullptr;
-    return criteria_.of(
-        tensor, value != nullptr ? other_lineage_.at(other_->graph().value_by_name.at(reference_name)) : Lineage{});
+    const model::Value* value = other_ ? other_->graph().find_value(reference_name) : nullptr;
+    return criteria_.of(tensor, value != nullptr ? other_lineage_.at(other_->graph().value_by_name.at(reference_name))
+                                                 : model::Lineage{});
   }
 
   /// The same values, under the other model's names and in its types.
-  void feed_other(const Graph& signature) {
+  void feed_other(const model::Graph& signature) {
     Strings names;
     for (const size_t index : signature.inputs) names.push_back(signature.values[index].name);
     const auto places = pair_up(names, names_in(tested_.inputs().tensors));
-    Inputs inputs;
+    model::Inputs inputs;
     for (size_t i = 0; i < names.size(); ++i) {
-      const Value& input = signature.values[signature.inputs[i]];
+      const model::Value& input = signature.values[signature.inputs[i]];
       if (!places[i]) {
         throw InputError(fmt("{} has the input {}, and {} does not", request_.other, input.name, tested_.spec().model),
                          "compare two exports of one model");
       }
       // The model under test may have been given them rounded to its own type, and that loss is part of its error.
-      const Tensor& own = tested_.inputs().tensors[*places[i]];
-      Tensor tensor = tested_.inputs().as_given.contains(own.name) ? tested_.inputs().as_given.at(own.name) : own;
-      if (is_numeric(tensor.type) && is_numeric(input.type)) tensor = converted(tensor, input.type);
+      const model::Tensor& own = tested_.inputs().tensors[*places[i]];
+      model::Tensor tensor =
+          tested_.inputs().as_given.contains(own.name) ? tested_.inputs().as_given.at(own.name) : own;
+      if (model::is_numeric(tensor.type) && model::is_numeric(input.type))
+        tensor = model::converted(tensor, input.type);
       tensor.name = input.name;
       // ORT shows an input of unknown rank as one with no dimensions.
-      if (input.dims && !input.dims->empty()) require_fitting_shape(input, tensor.dims, tested_.spec().model);
+      if (input.dims && !input.dims->empty()) model::require_fitting_shape(input, tensor.dims, tested_.spec().model);
       inputs.tensors.push_back(std::move(tensor));
     }
     other_ = other_->with_inputs(std::move(inputs));
@@ -131,7 +131,7 @@ class Comparer {
       request.model = request_.other;
       request.inputs = {};
       other_.emplace(std::move(request), tested_.scratch());
-      other_lineage_ = trace_lineage(other_->graph());
+      other_lineage_ = model::trace_lineage(other_->graph());
     }
     const auto session = open_on_cpu(reference(), std::move(plan_.early));
     if (!session) return std::unexpected(session.error());
@@ -141,15 +141,16 @@ class Comparer {
     if (!first) return std::unexpected(first.error());
     auto warm = run_timed(*session, feed, kReferenceRuns, Step::RunningReference);
     if (!warm) return std::unexpected(warm.error());
-    if (!other_) result_.cpu_p50_ms = percentile(warm->milliseconds, 50);
+    if (!other_) result_.cpu_p50_ms = measure::percentile(warm->milliseconds, 50);
     return CpuRuns{std::move(first->outputs), std::move(warm->outputs)};
   }
 
   /// Nothing if they came from that very folder, where they stay as they are.
   const Tensors* inputs_to_save() {
     const auto is_there = [&](const InputUsed& input) {
-      return !input.file.empty() && real_path(parent_folder(input.file)) == real_path(request_.save_folder) &&
-             base_name(input.file).starts_with("input_") && input.file.ends_with(".pb");
+      return !input.file.empty() &&
+             os::real_path(os::parent_folder(input.file)) == os::real_path(request_.save_folder) &&
+             os::base_name(input.file).starts_with("input_") && input.file.ends_with(".pb");
     };
     return std::ranges::any_of(tested_.inputs().used, is_there) ? nullptr : &reference().inputs().tensors;
   }
@@ -161,27 +162,29 @@ class Comparer {
     pairs_.clear();
     comparison_.skipped.clear();
     for (size_t i = 0; i < outputs_.size(); ++i) {
-      if (!places[i] || !is_comparable(expected_[*places[i]])) {
+      if (!places[i] || !measure::is_comparable(expected_[*places[i]])) {
         comparison_.skipped.push_back(outputs_[i].name);
         continue;
       }
-      const Tensor& expected = expected_[*places[i]];
+      const model::Tensor& expected = expected_[*places[i]];
       OutputPair& pair = pairs_.emplace_back(outputs_[i], expected, criterion_of(outputs_[i], expected.name));
-      widen_to_one_type(pair.actual, pair.expected);
-      if (!cpu_places[i] || !is_comparable(runs->first[*cpu_places[i]])) continue;
-      const Tensor& first = runs->first[*cpu_places[i]];
-      const Tensor& last = runs->last[*cpu_places[i]];
-      if (!request_.golden.empty()) pair.on_cpu = is_numeric(first.type) ? converted(first, pair.actual.type) : first;
-      pair.is_random = compare_tensors(last, first, pair.criterion).differs();
-      if (pair.is_random) own_cosines_[pair.actual.name] = measure_output(last, first, pair.criterion, 1).cosine;
+      measure::widen_to_one_type(pair.actual, pair.expected);
+      if (!cpu_places[i] || !measure::is_comparable(runs->first[*cpu_places[i]])) continue;
+      const model::Tensor& first = runs->first[*cpu_places[i]];
+      const model::Tensor& last = runs->last[*cpu_places[i]];
+      if (!request_.golden.empty())
+        pair.on_cpu = model::is_numeric(first.type) ? model::converted(first, pair.actual.type) : first;
+      pair.is_random = measure::compare_tensors(last, first, pair.criterion).differs();
+      if (pair.is_random)
+        own_cosines_[pair.actual.name] = measure::measure_output(last, first, pair.criterion, 1).cosine;
     }
   }
 
   /// As the caches that a merged decoder's other branch would have filled.
   [[nodiscard]] bool is_left_empty_by_a_branch(const OutputDifference& output) const {
-    const Graph& graph = tested_.source_graph();
-    const Value* value = graph.find_value(output.name);
-    const Node* last = value != nullptr ? last_computation(graph, *value) : nullptr;
+    const model::Graph& graph = tested_.source_graph();
+    const model::Value* value = graph.find_value(output.name);
+    const model::Node* last = value != nullptr ? model::last_computation(graph, *value) : nullptr;
     return output.elements == 0 && last != nullptr && last->op == "If";
   }
 
@@ -213,7 +216,7 @@ class Comparer {
     const std::string reference_name = other_ ? pair->expected.name : wrong.name;
     const auto node = locate_divergence(
         cut_ ? cut_->tested : tested_, cut_ ? cut_->reference : reference(), wrong, cut_ ? wrong.name : reference_name,
-        [&](const Tensor& tensor) { return criterion_of(tensor, tensor.name); }, plan_.final_graph);
+        [&](const model::Tensor& tensor) { return criterion_of(tensor, tensor.name); }, plan_.final_graph);
     if (!node) return;
     if (node->op.empty())
       result_.gaps = {
@@ -236,8 +239,9 @@ class Comparer {
     if (!cut) return;
     Strings names = cut->tensors;
     for (const OutputPair& pair : pairs_) add_unique(names, pair.actual.name);
-    for (const OutputDifference& stretch : judge_inner(cut->tested, cut->reference, names, [&](const Tensor& tensor) {
-           Criterion criterion = criterion_of(tensor, tensor.name);
+    for (const OutputDifference& stretch :
+         judge_inner(cut->tested, cut->reference, names, [&](const model::Tensor& tensor) {
+           measure::Criterion criterion = criterion_of(tensor, tensor.name);
            criterion.least_size = std::max(criterion.least_size, kLeastInnerSize);
            return criterion;
          })) {
@@ -277,8 +281,8 @@ class Comparer {
 
   /// Golden outputs have no inner tensors, so a divergence is looked for against the CPU, if that agrees with them.
   bool against_golden() {
-    channel::send_step(Step::RunningReference);
-    expected_ = read_golden(request_.golden);
+    protocol::channel::send_step(Step::RunningReference);
+    expected_ = model::read_golden(request_.golden);
     const auto places = pair_up(names_in(expected_), names_in(outputs_));
     for (size_t i = 0; i < places.size(); ++i) {
       if (places[i]) continue;
@@ -287,12 +291,13 @@ class Comparer {
     }
     pair_outputs(nullptr);
     for (const OutputPair& pair : pairs_)
-      comparison_.outputs.push_back(compare_tensors(pair.actual, pair.expected, pair.criterion));
+      comparison_.outputs.push_back(measure::compare_tensors(pair.actual, pair.expected, pair.criterion));
     if (std::ranges::none_of(comparison_.outputs, &OutputDifference::differs)) return true;
     const auto runs = run_on_cpu();
     pair_outputs(runs ? &*runs : nullptr);
     const auto differs_on_cpu = [](const OutputPair& pair) {
-      return pair.on_cpu && !pair.is_random && compare_tensors(*pair.on_cpu, pair.expected, pair.criterion).differs();
+      return pair.on_cpu && !pair.is_random &&
+             measure::compare_tensors(*pair.on_cpu, pair.expected, pair.criterion).differs();
     };
     comparison_.cpu_differs_too = std::ranges::any_of(pairs_, differs_on_cpu);
     can_locate_ = runs && !comparison_.cpu_differs_too;
@@ -309,18 +314,20 @@ class Comparer {
     bool has_media = request_.media == Media::None || request_.media_is_optional || expected_.empty();
     Strings shapes;
     for (size_t i = 0; i < pairs_.size(); ++i) {
-      channel::send_step(Step::RunningReference);
+      protocol::channel::send_step(Step::RunningReference);
       const auto& [got, wanted, criterion, on_cpu, is_random] = pairs_[i];
       const OutputDifference& difference = comparison_.outputs[i];
-      OutputMetrics& metrics = comparison_.metrics.emplace_back(measure_output(got, wanted, criterion, request_.top_k));
+      OutputMetrics& metrics =
+          comparison_.metrics.emplace_back(measure::measure_output(got, wanted, criterion, request_.top_k));
       metrics.name = got.name;
       if (difference.doubt == Doubt::None) metrics.matches = difference.matches();
       if (difference.doubt != Doubt::None) metrics.unjudged = difference.doubt;
       if (!difference.are_labels) metrics.tolerance = difference.tolerance;
       if (is_random) metrics.reference_cosine = own_cosines_.at(got.name);
-      has_media |= is_media(wanted, request_);
+      has_media |= measure::is_media(wanted, request_);
       shapes.push_back(fmt("{} ({})", got.name, shape_text(wanted.dims)));
-      add_media(got, wanted, request_, static_cast<size_t>(find_tensor(outputs_, got.name) - outputs_.data()), metrics);
+      measure::add_media(got, wanted, request_, static_cast<size_t>(find_tensor(outputs_, got.name) - outputs_.data()),
+                         metrics);
     }
     if (!has_media) {
       throw InputError(fmt("<<media>> {0}: no output has the shape of {1}: they are {2}", name_of(request_.media),
@@ -333,14 +340,14 @@ class Comparer {
   const Tensors& outputs_;
   ComparePlan plan_;
   CompareRequest request_;
-  Criteria criteria_;
+  measure::Criteria criteria_;
   bool is_another_export_;
   Compared result_;
   Comparison comparison_;
   /// Set if the mismatch showed only there.
   std::optional<CutModels> cut_;
   std::optional<TestedModel> other_;
-  std::vector<Lineage> other_lineage_;
+  std::vector<model::Lineage> other_lineage_;
   Tensors expected_;
   /// The first of Comparison::outputs are those of these, in this order.
   std::vector<OutputPair> pairs_;
@@ -353,9 +360,9 @@ class Comparer {
 
 EarlyReference prepare_reference(const TestedModel& tested) {
   constexpr uint64_t kLargestModel = 500'000'000;
-  uint64_t size = file_size(tested.spec().model);
+  uint64_t size = os::file_size(tested.spec().model);
   for (const auto& [file, bytes] : tested.names().external_files)
-    size += file_size(parent_folder(tested.spec().model) + "/" + file);
+    size += os::file_size(os::parent_folder(tested.spec().model) + "/" + file);
   // Custom-op libraries are not all written to be registered from two threads.
   if (size > kLargestModel || tested.has_source() || !tested.spec().custom_op_libraries.empty()) return {};
   return std::async(std::launch::async, [tested, plan = tested.as_reference()] {
@@ -363,7 +370,8 @@ EarlyReference prepare_reference(const TestedModel& tested) {
   });
 }
 
-Compared compare_with_reference(const TestedModel& tested, const std::vector<Tensor>& outputs, ComparePlan plan) {
+Compared compare_with_reference(const TestedModel& tested, const std::vector<model::Tensor>& outputs,
+                                ComparePlan plan) {
   return Comparer(tested, outputs, std::move(plan)).run();
 }
 
@@ -373,4 +381,4 @@ std::optional<bool> fails_on_cpu(const TestedModel& tested) {
   return !session->run(Feed(tested.ort(), tested.inputs().tensors)).has_value();
 }
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline outputs

@@ -5,7 +5,7 @@
 
 #include "worker/tested_model.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline outputs {
 
 /// The model on the CPU, as it is being loaded on another thread. It may be empty.
 using EarlyReference = std::future<OrtResult<Session>>;
@@ -25,15 +25,15 @@ struct Compared {
 struct ComparePlan {
   /// Without it, the reference is the model on the CPU, and no metrics are taken.
   std::optional<CompareRequest> request;
-  const Graph* final_graph = nullptr;
+  const model::Graph* final_graph = nullptr;
   EarlyReference early;
   /// Gets the result before the first wrong node is looked for, which may crash.
   std::function<void(const Compared&)> on_judged;
 };
 
-Compared compare_with_reference(const TestedModel& tested, const std::vector<Tensor>& outputs, ComparePlan plan);
+Compared compare_with_reference(const TestedModel& tested, const std::vector<model::Tensor>& outputs, ComparePlan plan);
 
 /// Whether the CPU alone also fails on these inputs. Nothing if it cannot load the model.
 std::optional<bool> fails_on_cpu(const TestedModel& tested);
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline outputs

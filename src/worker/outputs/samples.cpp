@@ -6,7 +6,7 @@
 #include "measure/outputs/sensitivity.hpp"
 #include "worker/outputs/pairs.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline outputs {
 namespace {
 
 /// Locks hold values from these places, so they never change.
@@ -20,7 +20,7 @@ std::vector<size_t> sampled_places(size_t size) {
 }
 
 /// Masks stand for minus infinity with -10,000 or less, and are left out where they dwarf the rest.
-double root_mean_square(const Tensor& tensor) {
+double root_mean_square(const model::Tensor& tensor) {
   constexpr double kLargestMask = -5000;
   constexpr double kLargestValue = 1e30;
   constexpr double kDwarfs = 20;
@@ -39,9 +39,9 @@ double root_mean_square(const Tensor& tensor) {
   return are_masks ? rest : std::sqrt((sums[0] + sums[1]) / std::max(counts[0] + counts[1], 1.0));
 }
 
-OutputSample sample_of(const Tensor& tensor, const Criterion& criterion) {
+OutputSample sample_of(const model::Tensor& tensor, const measure::Criterion& criterion) {
   OutputSample sample{tensor.name, tensor.dims,
-                      criterion.purpose == Purpose::Labels ? 0 : std::max(criterion.tolerance, 1e-9),
+                      criterion.purpose == measure::Purpose::Labels ? 0 : std::max(criterion.tolerance, 1e-9),
                       root_mean_square(tensor)};
   const size_t size = tensor.size();
   for (size_t i = 0; i < size; ++i) sample.not_finite += std::isfinite(tensor.get(i)) ? 0 : 1;
@@ -55,10 +55,10 @@ void widen_for_rounding(const TestedModel& tested, const std::vector<OutputPair>
                         std::vector<OutputSample>& samples) {
   const auto on_cpu = read_out(tested, Side::Cpu, tested.inputs().tensors, {}, Step::RunningReference);
   if (!on_cpu) return;
-  std::map<std::string, Sensitivity> sensitivities;
-  Arithmetic imposed = Arithmetic::Float32;
+  std::map<std::string, measure::Sensitivity> sensitivities;
+  model::Arithmetic imposed = model::Arithmetic::Float32;
   for (const OutputPair& output : outputs) {
-    const Tensor* baseline = find_tensor(*on_cpu, output.actual.name);
+    const model::Tensor* baseline = find_tensor(*on_cpu, output.actual.name);
     if (baseline == nullptr) continue;
     sensitivities.try_emplace(baseline->name, *baseline, output.criterion);
     imposed = std::max(imposed, output.criterion.imposed);
@@ -83,25 +83,25 @@ void widen_for_rounding(const TestedModel& tested, const std::vector<OutputPair>
 }  // namespace
 
 std::vector<OutputSample> sample_outputs(const TestedModel& tested, const Tensors& first, const Tensors& last,
-                                         const Graph* final_graph, const CheckPlan& plan) {
-  const Criteria criteria = criteria_for(tested, final_graph);
+                                         const model::Graph* final_graph, const CheckPlan& plan) {
+  const measure::Criteria criteria = criteria_for(tested, final_graph);
   const bool is_for_lock = plan.is_for_lock;
   const bool is_private = !tested.spec().inputs.files.empty();
   std::vector<OutputSample> samples;
   std::vector<OutputPair> sensitive;
   for (size_t index = 0; index < std::min(first.size(), last.size()); ++index) {
-    const Tensor& tensor = last[index];
-    if (!is_numeric(tensor.type)) continue;
-    const Criterion criterion = criteria.of(tensor);
-    const OutputDifference between_runs = compare_tensors(first[index], tensor, criterion);
+    const model::Tensor& tensor = last[index];
+    if (!model::is_numeric(tensor.type)) continue;
+    const measure::Criterion criterion = criteria.of(tensor);
+    const OutputDifference between_runs = measure::compare_tensors(first[index], tensor, criterion);
     if (is_for_lock && between_runs.differs()) continue;
     OutputSample& sample = samples.emplace_back(sample_of(tensor, criterion));
     if (is_for_lock && (is_private || !between_runs.matches())) sample = sample.shape_alone();
-    if (is_for_lock && (criterion.lineage.has_jump || criterion.arithmetic != Arithmetic::Float32))
+    if (is_for_lock && (criterion.lineage.has_jump || criterion.arithmetic != model::Arithmetic::Float32))
       sensitive.push_back({.actual = {.name = tensor.name}, .criterion = criterion});
   }
   if (!sensitive.empty()) widen_for_rounding(tested, sensitive, samples);
   return samples;
 }
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline outputs

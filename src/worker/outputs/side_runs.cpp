@@ -1,29 +1,27 @@
 #include "worker/outputs/side_runs.hpp"
 
-#include "catalog/operators.hpp"
 #include "measure/outputs/criteria.hpp"
 #include "model/edit/noisy_model.hpp"
-#include "os/clock.hpp"
 #include "protocol/channel.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline outputs {
 namespace {
 
 constexpr int kMostRunsOfASign = 4;
 constexpr int kLeastRunsOfASign = 2;
 constexpr double kMillisecondsOfASign = 20'000;
 
-Strings inner_tensors(const Graph& graph, const Strings& wanted) {
+Strings inner_tensors(const model::Graph& graph, const Strings& wanted) {
   Strings names;
   for (const auto& name : wanted) {
-    const Value* value = graph.find_value(name);
+    const model::Value* value = graph.find_value(name);
     if (value != nullptr && !value->is_model_output) names.push_back(name);
   }
   return names;
 }
 
 std::optional<Tensors> run_once(const TestedModel& tested, const Session& session, const Tensors& inputs, Step step) {
-  channel::send_step(step);
+  protocol::channel::send_step(step);
   const auto outputs = session.run(Feed(tested.ort(), inputs));
   return outputs ? std::optional(session.read(*outputs)) : std::nullopt;
 }
@@ -32,31 +30,33 @@ std::optional<Tensors> run_once(const TestedModel& tested, const Session& sessio
 
 std::optional<Tensors> read_out(const TestedModel& tested, Side side, const Tensors& inputs, const Strings& inner,
                                 Step step) {
-  channel::send_step(step);
-  const Graph& graph = side == Side::Cpu ? tested.source_graph() : tested.graph();
-  const std::string model = graph.bytes ? with_outputs(*graph.bytes, inner_tensors(graph, inner)) : "";
+  protocol::channel::send_step(step);
+  const model::Graph& graph = side == Side::Cpu ? tested.source_graph() : tested.graph();
+  const std::string model = graph.bytes ? model::with_outputs(*graph.bytes, inner_tensors(graph, inner)) : "";
   const SessionPlan plan = tested.skeleton(tested.active(), model);
   const auto session = tested.create(side == Side::Cpu ? TestedModel::on_cpu(plan) : plan).session;
   return session ? run_once(tested, *session, inputs, step) : std::nullopt;
 }
 
 void run_with_rounding_errors(const TestedModel& tested, const Tensors& inputs, const Strings& inner,
-                              Arithmetic imposed, const std::function<bool(const Tensors&)>& wants_more) {
-  if (tested.format() != ModelFormat::Onnx) return;
-  const Graph& graph = tested.source_graph();
-  const auto level = [&](const Node& node, Arithmetic own) {
-    const bool is_for_products = imposed == Arithmetic::Tf32 || imposed == Arithmetic::Int8;
-    return std::max(rounding_error(own), is_for_products && !op::is_product(node.op) ? 0 : rounding_error(imposed));
+                              model::Arithmetic imposed, const std::function<bool(const Tensors&)>& wants_more) {
+  if (tested.format() != model::ModelFormat::Onnx) return;
+  const model::Graph& graph = tested.source_graph();
+  const auto level = [&](const model::Node& node, model::Arithmetic own) {
+    const bool is_for_products = imposed == model::Arithmetic::Tf32 || imposed == model::Arithmetic::Int8;
+    return std::max(measure::rounding_error(own),
+                    is_for_products && !op::is_product(node.op) ? 0 : measure::rounding_error(imposed));
   };
   // A value that lies at a threshold crosses it with one of the two signs.
-  for (const NoiseSign sign : {NoiseSign::Plus, NoiseSign::Minus}) {
-    channel::send_step(Step::RunningReference);
-    const std::string model = with_outputs(with_rounding_noise(graph, level, sign), inner_tensors(graph, inner));
+  for (const model::NoiseSign sign : {model::NoiseSign::Plus, model::NoiseSign::Minus}) {
+    protocol::channel::send_step(Step::RunningReference);
+    const std::string model =
+        model::with_outputs(model::with_rounding_noise(graph, level, sign), inner_tensors(graph, inner));
     SessionPlan plan = TestedModel::on_cpu(tested.skeleton({}, model));
     // What the CPU's own fusions change is rounding too, and a provider need not share it.
     plan.optimisation = ORT_DISABLE_ALL;
     const auto session = tested.create(plan).session;
-    const Stopwatch time;
+    const os::Stopwatch time;
     for (int run = 0; session && run < kMostRunsOfASign; ++run) {
       if (run >= kLeastRunsOfASign && time.milliseconds() > kMillisecondsOfASign) break;
       const auto outputs = run_once(tested, *session, inputs, Step::RunningReference);
@@ -65,9 +65,9 @@ void run_with_rounding_errors(const TestedModel& tested, const Tensors& inputs, 
   }
 }
 
-const Tensor* find_tensor(const Tensors& tensors, const std::string& name) {
-  const auto found = std::ranges::find(tensors, name, &Tensor::name);
+const model::Tensor* find_tensor(const Tensors& tensors, const std::string& name) {
+  const auto found = std::ranges::find(tensors, name, &model::Tensor::name);
   return found == tensors.end() ? nullptr : &*found;
 }
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline outputs

@@ -7,7 +7,7 @@
 #include "protocol/channel.hpp"
 #include "worker/outputs/pairs.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline outputs {
 namespace {
 
 constexpr size_t kValueSets = 3;
@@ -16,13 +16,13 @@ constexpr size_t kValueSets = 3;
 /// a setting or a shape, and stays.
 Tensors inputs_of_set(const TestedModel& tested, const std::vector<InputRequest>& more_shapes, size_t set) {
   constexpr uint64_t kFewValues = 4;
-  if (set >= kValueSets) return make_inputs(tested.source_graph(), more_shapes.at(set - kValueSets)).tensors;
+  if (set >= kValueSets) return model::make_inputs(tested.source_graph(), more_shapes.at(set - kValueSets)).tensors;
   InputRequest request = tested.spec().inputs;
   request.seed += set;
-  Inputs inputs = make_inputs(tested.source_graph(), request);
+  model::Inputs inputs = model::make_inputs(tested.source_graph(), request);
   for (size_t i = 0; i < inputs.tensors.size(); ++i) {
-    Tensor& tensor = inputs.tensors[i];
-    if (inputs.used[i].file.empty() || !is_numeric(tensor.type) || tensor.size() <= kFewValues ||
+    model::Tensor& tensor = inputs.tensors[i];
+    if (inputs.used[i].file.empty() || !model::is_numeric(tensor.type) || tensor.size() <= kFewValues ||
         (!is_floating(tensor.type) && tensor.dims.size() < 2))
       continue;
     const uint64_t steps = set == 0 ? 0 : (set * tensor.size() / 7) + set;
@@ -33,7 +33,7 @@ Tensors inputs_of_set(const TestedModel& tested, const std::vector<InputRequest>
 
 OrtResult<Tensors> run_set(const TestedModel& tested, const Session& session,
                            const std::vector<InputRequest>& more_shapes, size_t set) {
-  channel::send_step(Step::Running);
+  protocol::channel::send_step(Step::Running);
   const Tensors inputs = inputs_of_set(tested, more_shapes, set);
   return session.run(Feed(tested.ort(), inputs)).transform([&](const auto& outputs) { return session.read(outputs); });
 }
@@ -44,32 +44,35 @@ std::string folder_of_set(const std::string& folder, size_t set) { return fmt("{
 
 std::optional<OutputDifference> first_changed_output(const TestedModel& tested, const Tensors& inputs,
                                                      const Tensors& outputs, const Tensors& earlier,
-                                                     const Criteria& criteria) {
+                                                     const measure::Criteria& criteria) {
   std::vector<OutputPair> pairs;
-  for (const Tensor& wanted : earlier) {
-    const Tensor* got = find_tensor(outputs, wanted.name);
-    OutputPair pair{got != nullptr ? *got : Tensor{.name = wanted.name}, wanted, criteria.of(wanted)};
-    if (compare_tensors(pair.actual, pair.expected, pair.criterion).differs()) pairs.push_back(std::move(pair));
+  for (const model::Tensor& wanted : earlier) {
+    const model::Tensor* got = find_tensor(outputs, wanted.name);
+    OutputPair pair{got != nullptr ? *got : model::Tensor{.name = wanted.name}, wanted, criteria.of(wanted)};
+    if (measure::compare_tensors(pair.actual, pair.expected, pair.criterion).differs())
+      pairs.push_back(std::move(pair));
   }
   if (pairs.empty()) return std::nullopt;
   const Tensors on_cpu = read_out(tested, Side::Cpu, inputs, {}, Step::RunningReference).value_or(Tensors{});
   for (OutputPair& pair : pairs) {
-    if (const Tensor* own = find_tensor(on_cpu, pair.actual.name)) pair.on_cpu = *own;
+    if (const model::Tensor* own = find_tensor(on_cpu, pair.actual.name)) pair.on_cpu = *own;
   }
   const auto differences = judge_pairs(tested, inputs, pairs);
   const auto changed = std::ranges::find_if_not(differences, &OutputDifference::matches);
   return changed != differences.end() ? std::optional(*changed) : std::nullopt;
 }
 
-OrtResult<SavedOutputs> save_outputs(const TestedModel& tested, const Session& session,
-                                     const std::vector<InputRequest>& more_shapes, const std::string& folder) {
-  const Criteria criteria = criteria_for(tested, nullptr);
+OrtResult<protocol::SavedOutputs> save_outputs(const TestedModel& tested, const Session& session,
+                                               const std::vector<InputRequest>& more_shapes,
+                                               const std::string& folder) {
+  const measure::Criteria criteria = criteria_for(tested, nullptr);
   const auto first = run_set(tested, session, more_shapes, 0);
   const auto again = first.and_then([&](const auto&) { return run_set(tested, session, more_shapes, 0); });
   if (!again) return std::unexpected(again.error());
-  SavedOutputs saved{.folder = folder, .providers = tested.accelerators()};
+  protocol::SavedOutputs saved{.folder = folder, .providers = tested.accelerators()};
   const auto agrees = [&](const Tensors& outputs, size_t i) {
-    return !is_comparable((*first)[i]) || !compare_tensors(outputs[i], (*first)[i], criteria.of(outputs[i])).differs();
+    return !measure::is_comparable((*first)[i]) ||
+           !measure::compare_tensors(outputs[i], (*first)[i], criteria.of(outputs[i])).differs();
   };
   bool is_random = false;
   for (size_t i = 0; i < first->size(); ++i) is_random |= !agrees(*again, i);
@@ -80,27 +83,29 @@ OrtResult<SavedOutputs> save_outputs(const TestedModel& tested, const Session& s
     Tensors kept;
     for (size_t i = 0; i < outputs->size(); ++i) {
       // In a random model, integers can agree by chance.
-      if (!is_comparable((*first)[i]) || !agrees(*again, i) || (is_random && !is_floating((*first)[i].type))) continue;
+      if (!measure::is_comparable((*first)[i]) || !agrees(*again, i) || (is_random && !is_floating((*first)[i].type)))
+        continue;
       saved.follow_inputs |= set < kValueSets && !agrees(*outputs, i);
       kept.push_back(std::move((*outputs)[i]));
     }
     if (kept.empty()) break;
-    write_data_set(folder_of_set(folder, set), nullptr, kept);
+    model::write_data_set(folder_of_set(folder, set), nullptr, kept);
     saved.sets.push_back(set);
   }
   return saved;
 }
 
 OrtResult<std::string> check_outputs(const TestedModel& tested, const Session& session,
-                                     const std::vector<InputRequest>& more_shapes, const SavedOutputs& saved) {
-  const Criteria criteria(tested.source_graph(), nullptr, saved.providers, relevant_variables(own_environment()),
-                          tested.spec().tolerance);
+                                     const std::vector<InputRequest>& more_shapes,
+                                     const protocol::SavedOutputs& saved) {
+  const measure::Criteria criteria(tested.source_graph(), nullptr, saved.providers,
+                                   host::relevant_variables(os::own_environment()), tested.spec().tolerance);
   for (size_t run = 0; !saved.sets.empty() && run <= saved.sets.size(); ++run) {
     const size_t set = saved.sets[run % saved.sets.size()];
     const auto outputs = run_set(tested, session, more_shapes, set);
     if (!outputs) return std::unexpected(outputs.error());
     const auto changed = first_changed_output(tested, inputs_of_set(tested, more_shapes, set), *outputs,
-                                              read_golden(folder_of_set(saved.folder, set)), criteria);
+                                              model::read_golden(folder_of_set(saved.folder, set)), criteria);
     if (!changed) continue;
     return fmt("it changes the output {} in run {} of {}{}", changed->name, run + 1, saved.sets.size() + 1,
                changed->largest_error > 0 && !changed->are_labels
@@ -110,4 +115,4 @@ OrtResult<std::string> check_outputs(const TestedModel& tested, const Session& s
   return "";
 }
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline outputs

@@ -1,9 +1,6 @@
 #include "worker/standin/functions.hpp"
 
-#include <algorithm>
-#include <array>
 #include <atomic>
-#include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <map>
@@ -11,7 +8,7 @@
 
 #include "model/graph.hpp"
 
-namespace whereran::standin {
+namespace whereran::worker::standin {
 namespace {
 
 Device device;
@@ -251,4 +248,4 @@ Strings refused_calls() {
   return names;
 }
 
-}  // namespace whereran::standin
+}  // namespace whereran::worker::standin

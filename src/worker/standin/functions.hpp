@@ -4,7 +4,7 @@
 
 /// What answers the CUDA provider's calls while it makes a session with no GPU. Device memory is host memory, and no
 /// kernel runs.
-namespace whereran::standin {
+namespace whereran::worker::standin {
 
 struct Device {
   /// 86 for compute capability 8.6.
@@ -24,4 +24,4 @@ Strings known_functions();
 /// The functions that were called and returned an error, because nothing is known of their out-parameters.
 Strings refused_calls();
 
-}  // namespace whereran::standin
+}  // namespace whereran::worker::standin

@@ -5,7 +5,7 @@
 
 #include "util/names.hpp"
 
-namespace whereran::standin {
+namespace whereran::worker::standin {
 
 struct Export {
   std::string name;
@@ -18,4 +18,4 @@ struct Export {
 /// it is of no use to any other. glibc resolves such symbols from 2.28.
 std::string library_bytes(const std::string& soname, const std::vector<Export>& exports);
 
-}  // namespace whereran::standin
+}  // namespace whereran::worker::standin

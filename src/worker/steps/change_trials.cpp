@@ -1,21 +1,18 @@
 #include "worker/steps/change_trials.hpp"
 
-#include "catalog/operators.hpp"
-#include "catalog/providers.hpp"
 #include "model/edit/node_variants.hpp"
-#include "os/clock.hpp"
 #include "protocol/channel.hpp"
 #include "worker/outputs/pairs.hpp"
 #include "worker/outputs/trials.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline steps {
 namespace {
 
 constexpr double kTrialMilliseconds = 60'000;
 /// Past this many elements, even work on shapes and masks is worth moving.
 constexpr uint64_t kLargestBookkeeping = 4096;
 
-CpuTally tally_of(const PlacementLog& log) {
+CpuTally tally_of(const placement::PlacementLog& log) {
   CpuTally tally;
   for (const auto& [op, name, provider] : log.nodes) {
     if (op::is_copy(op)) {
@@ -46,10 +43,10 @@ bool needs_a_cure(const PlacedGraph& graph) {
 }
 
 /// ORT takes a value of a text attribute at any opset, and an exporter refuses one that is newer than the opset.
-int64_t least_opset_for_attributes(const Graph& graph) {
+int64_t least_opset_for_attributes(const model::Graph& graph) {
   int64_t least = 0;
-  for (const Node& node : graph.nodes) {
-    for (const Attribute& attribute : node.attributes)
+  for (const model::Node& node : graph.nodes) {
+    for (const model::Attribute& attribute : node.attributes)
       least = std::max(least, op::first_opset_with(node.op, attribute.name, attribute.text));
   }
   return least;
@@ -67,7 +64,7 @@ class ChangeTrials {
   /// These share one change.
   void try_together(const std::vector<const Cure*>& cures) {
     std::vector<ProviderChoice> providers = tested_.active();
-    std::map<std::string, NodeChange> nodes;
+    std::map<std::string, model::NodeChange> nodes;
     std::optional<int64_t> opset;
     const auto* option = probes_[cures[0]->probe].change->as<WithOption>();
     for (const Cure* cure : cures) {
@@ -80,7 +77,7 @@ class ChangeTrials {
     } else if (nodes.empty()) {
       return;
     }
-    const auto trial = try_model(providers, with_changes(tested_.graph(), nodes, opset));
+    const auto trial = try_model(providers, model::with_changes(tested_.graph(), nodes, opset));
     for (const Cure* cure : cures) probes_[cure->probe].trial = trial;
   }
 
@@ -89,20 +86,20 @@ class ChangeTrials {
       const CpuTally& tally = trial.after;
       return std::tuple(trial.changes_outputs, tally.has_all, tally.computing, tally.copies, tally.nodes);
     };
-    LoneNode any = cures[0]->taken;
+    model::LoneNode any = cures[0]->taken;
     any.opset = probes_[cures[0]->probe].opset;
     std::optional<ChangeTrial> best;
-    for (const NodeVariant& variant : at_other_opsets(any)) {
+    for (const model::NodeVariant& variant : model::at_other_opsets(any)) {
       if (time_.milliseconds() > kTrialMilliseconds) return;
       std::vector<const Cure*> taken;
       for (const Cure* cure : cures) {
-        LoneNode node = cure->taken;
+        model::LoneNode node = cure->taken;
         node.opset = variant.node.opset;
         if (is_taken(node)) taken.push_back(cure);
       }
       if (taken.empty()) continue;
       if (variant.node.opset < least_opset_for_attributes(tested_.graph())) continue;
-      const auto trial = try_model(tested_.active(), with_changes(tested_.graph(), {}, variant.node.opset));
+      const auto trial = try_model(tested_.active(), model::with_changes(tested_.graph(), {}, variant.node.opset));
       if (!trial || (best && rank(*trial) >= rank(*best))) continue;
       best = trial;
       for (const Cure* cure : cures) {
@@ -119,11 +116,11 @@ class ChangeTrials {
   /// Nothing if the model does not load so, or the time is up.
   std::optional<ChangeTrial> try_model(std::vector<ProviderChoice> providers, const std::string& model) {
     if (time_.milliseconds() > kTrialMilliseconds) return std::nullopt;
-    channel::send_step(Step::Probing);
+    protocol::channel::send_step(Step::Probing);
     SessionPlan plan = tested_.skeleton(std::move(providers), model);
     plan.verbose = true;
     const Created created = tested_.create(plan);
-    const PlacementLog log = read_placement_log(created.log);
+    const placement::PlacementLog log = read_placement_log(created.log);
     if (!created.session || !log.complete) return std::nullopt;
     ChangeTrial trial{before_, tally_of(log)};
     trial.changes_outputs = trial.places_better() && !outputs_.empty() && !keeps_outputs(*created.session);
@@ -140,8 +137,8 @@ class ChangeTrials {
   std::vector<Probe>& probes_;
   CpuTally before_;
   const Tensors& outputs_;
-  Criteria criteria_;
-  Stopwatch time_;
+  measure::Criteria criteria_;
+  os::Stopwatch time_;
 };
 
 }  // namespace
@@ -150,7 +147,7 @@ void try_on_whole_model(const TestedModel& tested, Survey& survey, const std::ve
                         const Tensors& outputs, const AskAlone& is_taken) {
   const PlacedGraph& graph = survey.joined.placed;
   // A compiling provider would build the whole model again for each trial.
-  if (tested.format() != ModelFormat::Onnx || !survey.log.complete || !needs_a_cure(graph) ||
+  if (tested.format() != model::ModelFormat::Onnx || !survey.log.complete || !needs_a_cure(graph) ||
       std::ranges::any_of(tested.active(), compiles, &ProviderChoice::id))
     return;
   std::vector<const Cure*> opsets;
@@ -168,10 +165,10 @@ void try_on_whole_model(const TestedModel& tested, Survey& survey, const std::ve
   ChangeTrials trials(tested, survey, outputs);
   if (!opsets.empty()) trials.find_best_opset(opsets, is_taken);
   for (const auto& group : alike) {
-    channel::send(graph.probes);
+    protocol::channel::send(graph.probes);
     trials.try_together(group);
   }
-  channel::send(graph.probes);
+  protocol::channel::send(graph.probes);
 }
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline steps

@@ -1,22 +1,21 @@
 #include "worker/steps/device_use.hpp"
 
-#include "catalog/messages.hpp"
 #include "host/devices.hpp"
 #include "host/gpu_drivers.hpp"
 #include "os/file.hpp"
 #include "protocol/channel.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline steps {
 
-DeviceUse observe_devices(const TestedModel& tested, const std::vector<LogLine>& log, const GpuTimes& before) {
+DeviceUse observe_devices(const TestedModel& tested, const std::vector<LogLine>& log, const host::GpuTimes& before) {
   // These come first, because asking Vulkan for its adapters opens every device.
-  DeviceUse use{.open_nodes = open_device_nodes(),
-                .contexts = active_contexts(),
-                .gpu_times = gpu_times_between(before, read_gpu_times()),
-                .vulkan_selected = vulkan_adapters_selected(tested.printed()),
-                .software_threads = software_renderer_threads()};
+  DeviceUse use{.open_nodes = host::open_device_nodes(),
+                .contexts = host::active_contexts(),
+                .gpu_times = host::gpu_times_between(before, host::read_gpu_times()),
+                .vulkan_selected = host::vulkan_adapters_selected(tested.printed()),
+                .software_threads = host::software_renderer_threads()};
   if (use.vulkan_selected.empty() || !std::ranges::all_of(use.vulkan_selected, is_software_adapter_name)) {
-    use.vulkan_adapters = vulkan_adapters();
+    use.vulkan_adapters = host::vulkan_adapters();
   }
   use.openvino_device = named_device_of(tested.accelerators());
   for (const LogLine& line : log) {
@@ -28,22 +27,22 @@ DeviceUse observe_devices(const TestedModel& tested, const std::vector<LogLine>&
 }
 
 void ask_devices(const Strings& libraries) {
-  channel::send_step(Step::Diagnosing);
-  DeviceFacts facts{.nodes = try_device_nodes()};
-  channel::send(facts);
+  protocol::channel::send_step(Step::Diagnosing);
+  DeviceFacts facts{.nodes = host::try_device_nodes()};
+  protocol::channel::send(facts);
   // cuDNN ends the process if one of its parts is missing, so it comes after the driver.
   for (const auto& library : libraries) {
-    if (is_driver_library(base_name(library))) {
+    if (is_driver_library(os::base_name(library))) {
       facts.cuda = {.library = library};
-      channel::send(facts);
-      facts.cuda = ask_cuda(library);
-      channel::send(facts);
-      if (facts.cuda->status != 0) facts.nvml_status = ask_nvml();
+      protocol::channel::send(facts);
+      facts.cuda = host::ask_cuda(library);
+      protocol::channel::send(facts);
+      if (facts.cuda->status != 0) facts.nvml_status = host::ask_nvml();
     } else {
-      facts.cudnn = ask_cudnn(library);
+      facts.cudnn = host::ask_cudnn(library);
     }
-    channel::send(facts);
+    protocol::channel::send(facts);
   }
 }
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline steps

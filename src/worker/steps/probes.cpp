@@ -1,22 +1,18 @@
 #include "worker/steps/probes.hpp"
 
-#include "catalog/messages.hpp"
-#include "catalog/operators.hpp"
-#include "catalog/providers.hpp"
 #include "model/edit/node_variants.hpp"
-#include "os/clock.hpp"
 #include "placement/origins.hpp"
 #include "protocol/channel.hpp"
 #include "worker/steps/change_trials.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline steps {
 namespace {
 
 constexpr double kBudgetMilliseconds = 20'000;
 /// Nothing if the node is not valid as it stands.
 std::optional<bool> is_taken(const TestedModel& tested, const std::vector<ProviderChoice>& providers,
-                             const LoneNode& node) {
-  channel::send_step(Step::Probing);
+                             const model::LoneNode& node) {
+  protocol::channel::send_step(Step::Probing);
   const std::string model = node.model();
   const Created created = tested.create({.bytes = model,
                                          .providers = providers,
@@ -27,8 +23,8 @@ std::optional<bool> is_taken(const TestedModel& tested, const std::vector<Provid
   if (!created.session) {
     return classify_message(created.session.error().message) == Fault::NoKernel ? std::optional(false) : std::nullopt;
   }
-  const PlacementLog log = read_placement_log(created.log);
-  const auto own = std::ranges::find(log.nodes, kLoneNodeName, &PlacementLog::Entry::name);
+  const placement::PlacementLog log = read_placement_log(created.log);
+  const auto own = std::ranges::find(log.nodes, model::kLoneNodeName, &placement::PlacementLog::Entry::name);
   if (own != log.nodes.end()) return own->provider != kCpu;
   // It was expanded from a function, compiled or renamed. Shape work may then stay behind.
   const auto is_work_on_cpu = [](const auto& entry) { return entry.provider == kCpu && !op::is_bookkeeping(entry.op); };
@@ -56,7 +52,7 @@ std::vector<ProviderChoice> providers_to_ask(const TestedModel& tested) {
 
 /// The option that, set to 1, has the node taken unchanged, if there is one.
 std::optional<std::string> curing_option(const TestedModel& tested, std::vector<ProviderChoice> providers,
-                                         const LoneNode& node) {
+                                         const model::LoneNode& node) {
   const std::string key(providers[0].descriptor().keys.int64);
   const bool may_use_int64 = node.op == "Cast" || std::ranges::any_of(node.inputs, [](const auto& input) {
                                return input && input->type == Element::Int64;
@@ -66,15 +62,16 @@ std::optional<std::string> curing_option(const TestedModel& tested, std::vector<
 }
 
 /// Returns the change with which the node was taken, if there is one.
-std::optional<Cure> ask(const TestedModel& tested, const std::vector<ProviderChoice>& providers, const LoneNode& node,
-                        const Stopwatch& time, Probe& probe) {
+std::optional<Cure> ask(const TestedModel& tested, const std::vector<ProviderChoice>& providers,
+                        const model::LoneNode& node, const os::Stopwatch& time, Probe& probe) {
   const auto as_it_is = is_taken(tested, providers, node);
   std::optional<Cure> cure;
   if (const auto option = as_it_is == false ? curing_option(tested, providers, node) : std::nullopt) {
     probe.change = {Reason::Dtype, {WithOption{*option, "1"}}};
     cure.emplace();
   }
-  for (const NodeVariant& variant : as_it_is == false && !cure ? variants_of(node) : std::vector<NodeVariant>{}) {
+  for (const model::NodeVariant& variant :
+       as_it_is == false && !cure ? model::variants_of(node) : std::vector<model::NodeVariant>{}) {
     if (time.milliseconds() > kBudgetMilliseconds) return std::nullopt;
     const auto taken = is_taken(tested, providers, variant.node);
     if (taken) ++probe.variants_tried;
@@ -88,10 +85,10 @@ std::optional<Cure> ask(const TestedModel& tested, const std::vector<ProviderCho
 }
 
 /// Gives each node of the kind the change that the first was taken with.
-void change_alike(const OriginFinder& origins, const std::vector<LoneNode>& nodes, Cure& cure) {
+void change_alike(const placement::OriginFinder& origins, const std::vector<model::LoneNode>& nodes, Cure& cure) {
   const std::string kind = cure.taken.kind();
-  for (const LoneNode& node : nodes) {
-    for (NodeVariant& variant : variants_of(node)) {
+  for (const model::LoneNode& node : nodes) {
+    for (model::NodeVariant& variant : model::variants_of(node)) {
       if (variant.node.opset != cure.taken.opset || variant.node.kind() != kind) continue;
       cure.nodes[node.name] = {node, std::move(variant.node), origins.result_type(node.name)};
       break;
@@ -101,17 +98,17 @@ void change_alike(const OriginFinder& origins, const std::vector<LoneNode>& node
 
 }  // namespace
 
-Survey probe_cpu_nodes(const TestedModel& tested, Survey survey, const std::vector<Tensor>& outputs) {
+Survey probe_cpu_nodes(const TestedModel& tested, Survey survey, const std::vector<model::Tensor>& outputs) {
   const auto providers = providers_to_ask(tested);
   if (providers.empty() || tested.active()[0].id == kCpu) return survey;
   Strings ids;
   for (const ProviderChoice& provider : providers) ids.push_back(provider.id);
 
-  Joined& joined = survey.joined;
-  const OriginFinder origins(tested.graph(), joined.graph, survey.log);
+  placement::Joined& joined = survey.joined;
+  const placement::OriginFinder origins(tested.graph(), joined.graph, survey.log);
   const std::string cpu_nodes_key(providers[0].descriptor().keys.cpu_nodes);
   // By kind.
-  std::vector<std::vector<LoneNode>> subjects;
+  std::vector<std::vector<model::LoneNode>> subjects;
   std::vector<bool> are_listed;
   std::unordered_map<std::string, size_t> kinds;
   for (size_t i = 0; i < joined.placed.nodes.size(); ++i) {
@@ -133,7 +130,7 @@ Survey probe_cpu_nodes(const TestedModel& tested, Survey survey, const std::vect
   if (subjects.empty()) return survey;
   publish(tested, joined.placed);
 
-  const Stopwatch time;
+  const os::Stopwatch time;
   std::vector<Cure> cures;
   // Bookkeeping is mostly harmless, so it gets what is left of the time.
   for (const bool bookkeeping : {false, true}) {
@@ -145,7 +142,7 @@ Survey probe_cpu_nodes(const TestedModel& tested, Survey survey, const std::vect
         probe.change = {Reason::Attribute, {WithOption{cpu_nodes_key, ""}}};
         cure.emplace();
       }
-      channel::send(joined.placed.probes);
+      protocol::channel::send(joined.placed.probes);
       if (!cure) continue;
       cure->probe = i;
       if (probe.change->as<WithOption>() == nullptr && probe.change->reason != Reason::Opset)
@@ -159,8 +156,8 @@ Survey probe_cpu_nodes(const TestedModel& tested, Survey survey, const std::vect
                               kBudgetMilliseconds / 1000));
   }
   try_on_whole_model(tested, survey, cures, outputs,
-                     [&](const LoneNode& node) { return is_taken(tested, providers, node) == true; });
+                     [&](const model::LoneNode& node) { return is_taken(tested, providers, node) == true; });
   return survey;
 }
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline steps

@@ -3,11 +3,11 @@
 #include "worker/steps/survey.hpp"
 #include "worker/tested_model.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline steps {
 
 /// Asks the providers about each kind of node that was left on the CPU: alone, and then in variants, until one is
 /// taken. Each such change is then tried on the whole model. Each answer is sent as it comes. `outputs` are those that
 /// a change must keep. Without them, nothing is run.
-Survey probe_cpu_nodes(const TestedModel& tested, Survey survey, const std::vector<Tensor>& outputs = {});
+Survey probe_cpu_nodes(const TestedModel& tested, Survey survey, const std::vector<model::Tensor>& outputs = {});
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline steps

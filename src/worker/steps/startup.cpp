@@ -2,15 +2,12 @@
 
 #include <deque>
 
-#include "catalog/messages.hpp"
-#include "catalog/providers.hpp"
 #include "host/gpu_drivers.hpp"
 #include "model/edit/lone_node.hpp"
-#include "os/clock.hpp"
 #include "os/file.hpp"
 #include "protocol/channel.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline steps {
 namespace {
 
 constexpr size_t kMostMessages = 4;
@@ -25,7 +22,7 @@ Strings failure_messages(const OrtError& error, const std::vector<LogLine>& log,
                            [&](const auto& logged) { return logged.contains(plain_message(error.message)); })) {
     messages.push_back(plain_message(error.message));
   }
-  for (const auto& line : without_loader_lines(printed)) {
+  for (const auto& line : host::without_loader_lines(printed)) {
     const std::string text = plain_message(line);
     const auto repeats = [&](const std::string& known) { return known.contains(text); };
     if (!line.starts_with("at ") && std::ranges::none_of(messages, repeats)) messages.push_back(text);
@@ -70,7 +67,7 @@ class Starter {
 
   /// Returns the ids that the library stands for, whether it works or not.
   Strings load_plugin(const std::string& library) {
-    channel::send_step(Step::LoadingProvider);
+    protocol::channel::send_step(Step::LoadingProvider);
     const size_t printed = tested_.printed().size();
     tested_.ort().begin_capture();
     auto ids = tested_.appender().register_plugin(library);
@@ -78,8 +75,9 @@ class Starter {
     if (ids && ids->empty())
       ids = std::unexpected(OrtError{.message = "its library loads, but finds no device that it can use"});
     if (!ids) {
-      plugins_[plugin_id(base_name(library))] = {library, failure_messages(ids.error(), log, tested_.printed(printed))};
-      return {plugin_id(base_name(library))};
+      plugins_[plugin_id(os::base_name(library))] = {library,
+                                                     failure_messages(ids.error(), log, tested_.printed(printed))};
+      return {plugin_id(os::base_name(library))};
     }
     for (const auto& id : *ids) plugins_[id] = {.library = library};
     return *ids;
@@ -109,8 +107,8 @@ class Starter {
   void load(const ProviderChoice& choice) {
     result_.attempts.push_back({.choice = choice});
     plan_.on_attempts(result_.attempts);
-    channel::send_step(Step::LoadingProvider);
-    const Stopwatch time;
+    protocol::channel::send_step(Step::LoadingProvider);
+    const os::Stopwatch time;
     ProviderAttempt& attempt = result_.attempts.back();
     attempt.outcome = try_to_load(attempt);
     if (attempt.outcome == Load::Loaded) provider_ms_ += time.milliseconds();
@@ -163,14 +161,14 @@ class Starter {
 
   std::optional<Created> create_session() {
     while (true) {
-      channel::send_step(Step::LoadingModel);
+      protocol::channel::send_step(Step::LoadingModel);
       SessionPlan plan = with_loaded().as_application();
       plan.save_graph_to = plan_.save_optimised_to;
       // Compiling can take minutes, so a compiling provider's placement is read from this session, and no second one.
       plan.verbose = tested_.use() != Use::Timed &&
                      std::ranges::any_of(plan.providers, [](const auto& provider) { return compiles(provider.id); });
       const size_t printed = tested_.printed().size();
-      const Stopwatch time;
+      const os::Stopwatch time;
       Created created = tested_.create(plan);
       if (created.session) {
         result_.load_ms = provider_ms_ + time.milliseconds();
@@ -199,11 +197,11 @@ class Starter {
 
   /// Some providers load, and fail only when a session first needs their device.
   bool drop_broken_providers() {
-    const std::string model = trivial_model();
+    const std::string model = model::trivial_model();
     bool dropped = false;
     for (ProviderAttempt& attempt : result_.attempts) {
       if (attempt.outcome != Load::Loaded || attempt.choice.id == kCpu) continue;
-      channel::send_step(Step::LoadingProvider);
+      protocol::channel::send_step(Step::LoadingProvider);
       const size_t printed = tested_.printed().size();
       const Created created = tested_.create({.bytes = model, .providers = {attempt.choice}});
       if (created.session) continue;
@@ -266,4 +264,4 @@ std::vector<ProviderAttempt> load_providers(const TestedModel& tested, const Sta
 
 Startup start_as_application(const TestedModel& tested, const StartupPlan& plan) { return Starter(tested, plan).run(); }
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline steps

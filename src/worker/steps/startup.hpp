@@ -4,7 +4,7 @@
 
 #include "worker/tested_model.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline steps {
 
 /// How far an application would have got.
 struct Startup {
@@ -29,4 +29,4 @@ std::vector<ProviderAttempt> load_providers(const TestedModel& tested, const Sta
 /// that fails, and in the end on the CPU alone. Throws InputError if the model or an option is invalid.
 Startup start_as_application(const TestedModel& tested, const StartupPlan& plan);
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline steps

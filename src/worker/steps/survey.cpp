@@ -1,27 +1,23 @@
 #include "worker/steps/survey.hpp"
 
-#include <array>
 #include <fstream>
 
-#include "catalog/messages.hpp"
-#include "catalog/operators.hpp"
-#include "catalog/providers.hpp"
 #include "os/file.hpp"
 #include "placement/assigned.hpp"
 #include "protocol/channel.hpp"
 #include "worker/graph_pipe.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline steps {
 namespace {
 
 struct Opened {
   OrtResult<Session> session;
-  PlacementLog log;
-  std::optional<Graph> graph;
+  placement::PlacementLog log;
+  std::optional<model::Graph> graph;
 };
 
 Opened open_and_save(const TestedModel& tested, SessionPlan plan, int profiled_runs) {
-  channel::send_step(Step::ReadingPlacement);
+  protocol::channel::send_step(Step::ReadingPlacement);
   GraphPipe pipe(tested.fresh_path(".onnx"));
   plan.verbose = true;
   plan.save_graph_to = pipe.path();
@@ -30,15 +26,16 @@ Opened open_and_save(const TestedModel& tested, SessionPlan plan, int profiled_r
   return {std::move(created.session), read_placement_log(created.log), pipe.finish()};
 }
 
-std::optional<std::vector<ProfiledNode>> profile_runs(const TestedModel& tested, const Session& session, int runs) {
+std::optional<std::vector<placement::ProfiledNode>> profile_runs(const TestedModel& tested, const Session& session,
+                                                                 int runs) {
   const Feed feed(tested.ort(), tested.inputs().tensors);
   bool ran = true;
   for (int run = 0; run < runs && ran; ++run) {
-    channel::send_step(Step::Profiling);
+    protocol::channel::send_step(Step::Profiling);
     ran = session.run(feed).has_value();
   }
   std::ifstream file(session.end_profiling());
-  return ran ? read_profile(file) : std::nullopt;
+  return ran ? placement::read_profile(file) : std::nullopt;
 }
 
 /// A first run gives every shape. A second gives warm times, which matter only for arithmetic on the CPU.
@@ -51,34 +48,34 @@ bool needs_warm_times(const PlacedGraph& graph) {
 
 Survey with_costs(const TestedModel& tested, Survey survey, const OrtResult<Session>& session,
                   const SurveyPlan& asked) {
-  Joined& joined = survey.joined;
-  add_costs(joined, tested.inputs().used, std::nullopt);
+  placement::Joined& joined = survey.joined;
+  placement::add_costs(joined, tested.inputs().used, std::nullopt);
   publish(tested, joined.placed);
   if (!session || asked.profiled_runs == 0) return survey;
   const bool is_timed = needs_warm_times(joined.placed);
   if (is_timed) asked.wait_for_quiet();
   const auto profile = profile_runs(tested, *session, is_timed ? asked.profiled_runs : 1);
   if (!profile) survey.gaps.emplace_back("no profile of a whole run could be had, so nodes have no times");
-  if (profile) add_costs(joined, tested.inputs().used, profile);
+  if (profile) placement::add_costs(joined, tested.inputs().used, profile);
   if (profile) publish(tested, joined.placed);
   return survey;
 }
 
 /// The graph that ORT saves from an .ort model has no types. Where the provider cannot run it, the CPU may.
-void take_types_from_cpu_run(const TestedModel& tested, Graph& graph) {
+void take_types_from_cpu_run(const TestedModel& tested, model::Graph& graph) {
   Opened base = open_and_save(tested, TestedModel::on_cpu(tested.own_file({})), 1);
   if (!base.session || !base.graph) return;
-  Joined on_cpu = join_final(std::move(*base.graph), base.log);
-  add_costs(on_cpu, tested.inputs().used, profile_runs(tested, *base.session, 1));
-  for (Value& value : graph.values) {
-    const Value* known = on_cpu.graph.find_value(value.name);
+  placement::Joined on_cpu = placement::join_final(std::move(*base.graph), base.log);
+  placement::add_costs(on_cpu, tested.inputs().used, profile_runs(tested, *base.session, 1));
+  for (model::Value& value : graph.values) {
+    const model::Value* known = on_cpu.graph.find_value(value.name);
     if (known == nullptr || value.type != Element::Unknown) continue;
     value.type = known->type;
     value.dims = known->dims;
   }
 }
 
-Strings compiling_providers_in(const PlacementLog& log) {
+Strings compiling_providers_in(const placement::PlacementLog& log) {
   Strings ids;
   for (const auto& [id, count] : log.counts) {
     if (compiles(id)) ids.push_back(id);
@@ -94,25 +91,26 @@ SessionPlan before_partitioning(const TestedModel& tested) {
 }
 
 /// The shapes and CPU times come from a CPU session.
-Survey survey_from_log(const TestedModel& tested, PlacementLog log, const std::vector<Assignment>& assignments,
-                       const Strings& compiled, const SurveyPlan& asked) {
+Survey survey_from_log(const TestedModel& tested, placement::PlacementLog log,
+                       const std::vector<Assignment>& assignments, const Strings& compiled, const SurveyPlan& asked) {
   Opened base = open_and_save(tested, before_partitioning(tested), asked.profiled_runs);
   const bool is_usable = base.session && base.graph;
-  Survey survey{join_earlier(is_usable ? std::move(*base.graph) : tested.graph(), log, assignments, compiled),
-                std::move(log), assignments};
+  Survey survey{
+      placement::join_earlier(is_usable ? std::move(*base.graph) : tested.graph(), log, assignments, compiled),
+      std::move(log), assignments};
   return with_costs(tested, std::move(survey), base.session, is_usable ? asked : SurveyPlan{});
 }
 
 }  // namespace
 
-PlacementLog read_placement_log(const std::vector<LogLine>& lines) {
-  PlacementLog log;
+placement::PlacementLog read_placement_log(const std::vector<LogLine>& lines) {
+  placement::PlacementLog log;
   for (const LogLine& line : lines) log.read(line.message);
   return log;
 }
 
 std::expected<Survey, std::string> survey_placement(const TestedModel& tested, const SurveyPlan& asked) {
-  PlacementLog log = read_placement_log(asked.log);
+  placement::PlacementLog log = read_placement_log(asked.log);
   Strings compiled = compiling_providers_in(log);
   const bool names_serve = tested.names().names_were_unique;
   if (!compiled.empty() && (names_serve || log.counts.size() == 1)) {
@@ -125,8 +123,9 @@ std::expected<Survey, std::string> survey_placement(const TestedModel& tested, c
   if (compiled.empty()) {
     Opened opened = open_and_save(tested, tested.skeleton(tested.active()), asked.profiled_runs);
     if (opened.session && opened.graph && opened.log.complete) {
-      if (tested.format() == ModelFormat::Ort && asked.has_failed_a_run) take_types_from_cpu_run(tested, *opened.graph);
-      Survey survey{join_final(std::move(*opened.graph), opened.log), std::move(opened.log),
+      if (tested.format() == model::ModelFormat::Ort && asked.has_failed_a_run)
+        take_types_from_cpu_run(tested, *opened.graph);
+      Survey survey{placement::join_final(std::move(*opened.graph), opened.log), std::move(opened.log),
                     opened.session->assignments()};
       return with_costs(tested, std::move(survey), opened.session, asked);
     }
@@ -141,10 +140,10 @@ std::expected<Survey, std::string> survey_placement(const TestedModel& tested, c
 
   std::vector<Assignment> assignments;
   for (SessionPlan plan : {tested.skeleton(tested.active()), tested.own_file(tested.active())}) {
-    channel::send_step(Step::ReadingPlacement);
+    protocol::channel::send_step(Step::ReadingPlacement);
     plan.verbose = true;
     const Created created = tested.create(plan);
-    log = created.session ? read_placement_log(created.log) : PlacementLog{};
+    log = created.session ? read_placement_log(created.log) : placement::PlacementLog{};
     // TensorRT's parser refuses some of a skeleton's paths to its weights, and then takes other nodes.
     if (!own_counts.empty() && log.counts != own_counts) log = {};
     if (!log.complete) continue;
@@ -160,21 +159,21 @@ std::expected<Survey, std::string> survey_placement(const TestedModel& tested, c
 }
 
 std::optional<Survey> survey_without_a_run(const TestedModel& tested) {
-  if (tested.format() == ModelFormat::Ort) return std::nullopt;
+  if (tested.format() == model::ModelFormat::Ort) return std::nullopt;
   SessionPlan plan = tested.skeleton(tested.active());
   // Weights that ORT has folded are copied twice less on their way to a file of their own.
-  const NamedPipe weights(tested.fresh_path(".weights"), discard_all);
-  plan.config["session.optimized_model_external_initializers_file_name"] = base_name(weights.path());
+  const os::NamedPipe weights(tested.fresh_path(".weights"), os::discard_all);
+  plan.config["session.optimized_model_external_initializers_file_name"] = os::base_name(weights.path());
   plan.config["session.optimized_model_external_initializers_min_size_in_bytes"] =
-      std::to_string(kLargestKeptTensor + 1);
+      std::to_string(model::kLargestKeptTensor + 1);
   Opened opened = open_and_save(tested, plan, 0);
   if (!opened.session || !opened.graph || !opened.log.complete) return std::nullopt;
-  Survey survey{join_final(std::move(*opened.graph), opened.log), std::move(opened.log)};
+  Survey survey{placement::join_final(std::move(*opened.graph), opened.log), std::move(opened.log)};
   return with_costs(tested, std::move(survey), opened.session, {});
 }
 
 Survey with_shapes_from_cpu_run(const TestedModel& tested, Survey survey) {
-  Joined& joined = survey.joined;
+  placement::Joined& joined = survey.joined;
   const auto lacks_shape = [](const Edge& edge) { return !edge.dims; };
   const bool is_static = std::ranges::none_of(joined.placed.edges, lacks_shape) &&
                          std::ranges::none_of(joined.placed.nodes, &PlacedNode::has_body);
@@ -197,9 +196,9 @@ Survey with_shapes_from_cpu_run(const TestedModel& tested, Survey survey) {
     survey.gaps.emplace_back("the model does not run on the CPU with these inputs, so some sizes are unknown");
   if (!profile) return survey;
   joined.placed.detail = Detail::Whole;
-  Joined on_cpu = join_final(std::move(*base.graph), base.log);
-  add_costs(on_cpu, tested.inputs().used, profile);
-  take_run_of(on_cpu, joined);
+  placement::Joined on_cpu = placement::join_final(std::move(*base.graph), base.log);
+  placement::add_costs(on_cpu, tested.inputs().used, profile);
+  placement::take_run_of(on_cpu, joined);
   publish(tested, joined.placed);
   return survey;
 }
@@ -207,7 +206,7 @@ Survey with_shapes_from_cpu_run(const TestedModel& tested, Survey survey) {
 Survey survey_assigned(const TestedModel& tested, const AssignmentRecord& record) {
   // The application may be serving, and a larger model would take much of its memory and its cores.
   constexpr uint64_t kLargestRun = 500'000'000;
-  uint64_t size = file_size(tested.spec().model);
+  uint64_t size = os::file_size(tested.spec().model);
   for (const auto& [file, bytes] : tested.names().external_files) size += bytes;
   SessionPlan plan = before_partitioning(tested);
   plan.config["session.disable_prepacking"] = "1";
@@ -215,10 +214,11 @@ Survey survey_assigned(const TestedModel& tested, const AssignmentRecord& record
   const int runs = size <= kLargestRun ? 1 : 0;
   Opened base = open_and_save(tested, plan, runs);
   const bool is_usable = base.session && base.graph;
-  Survey survey{join_assigned(is_usable ? std::move(*base.graph) : tested.graph(),
-                              is_usable ? EdgesFrom::CpuSession : EdgesFrom::File, tested.onnx(), record)};
+  Survey survey{placement::join_assigned(is_usable ? std::move(*base.graph) : tested.graph(),
+                                         is_usable ? placement::EdgesFrom::CpuSession : placement::EdgesFrom::File,
+                                         tested.onnx(), record)};
   const auto profile = is_usable && runs > 0 ? profile_runs(tested, *base.session, runs) : std::nullopt;
-  add_costs(survey.joined, tested.inputs().used, profile);
+  placement::add_costs(survey.joined, tested.inputs().used, profile);
   // One cold run on one thread gives shapes, and no times worth telling.
   for (PlacedNode& node : survey.joined.placed.nodes) node.cpu_ms.reset();
   if (!profile) survey.joined.placed.detail = std::max(survey.joined.placed.detail, Detail::Rough);
@@ -228,7 +228,7 @@ Survey survey_assigned(const TestedModel& tested, const AssignmentRecord& record
 
 void publish(const TestedModel& tested, PlacedGraph graph) {
   for (PlacedNode& node : graph.nodes) node.name = tested.names().original_name(node.name);
-  channel::send(graph);
+  protocol::channel::send(graph);
 }
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline steps

@@ -6,11 +6,11 @@
 #include "placement/join.hpp"
 #include "worker/tested_model.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline steps {
 
 struct Survey {
-  Joined joined;
-  PlacementLog log;
+  placement::Joined joined;
+  placement::PlacementLog log;
   /// Empty if the runtime does not record them.
   std::vector<Assignment> assignments;
   /// Why it has less detail than usual.
@@ -28,7 +28,7 @@ struct SurveyPlan {
   std::function<void()> wait_for_quiet = [] {};
 };
 
-PlacementLog read_placement_log(const std::vector<LogLine>& lines);
+placement::PlacementLog read_placement_log(const std::vector<LogLine>& lines);
 
 /// Finds every node's provider, and then its cost. The graph is sent after each of the two. The error says why ORT does
 /// not tell.
@@ -46,4 +46,4 @@ Survey survey_assigned(const TestedModel& tested, const AssignmentRecord& record
 /// Sends the graph with the model's own names for its nodes.
 void publish(const TestedModel& tested, PlacedGraph graph);
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline steps

@@ -1,19 +1,18 @@
 #include "worker/steps/timed_runs.hpp"
 
 #include "measure/statistics/statistics.hpp"
-#include "os/clock.hpp"
 #include "protocol/channel.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline steps {
 
 OrtResult<TimedRuns> run_timed(const Session& session, const Feed& feed, RunBudget budget, Step step) {
   constexpr double kHeartbeatMilliseconds = 10;
   TimedRuns runs;
-  const Stopwatch total;
-  Stopwatch silence;
-  channel::send_step(step);
+  const os::Stopwatch total;
+  os::Stopwatch silence;
+  protocol::channel::send_step(step);
   for (int count = 1;; ++count) {
-    const Stopwatch time;
+    const os::Stopwatch time;
     const auto outputs = session.run(feed);
     runs.milliseconds.push_back(time.milliseconds());
     if (!outputs) return std::unexpected(outputs.error());
@@ -22,7 +21,7 @@ OrtResult<TimedRuns> run_timed(const Session& session, const Feed& feed, RunBudg
       return runs;
     }
     if (silence.milliseconds() < kHeartbeatMilliseconds) continue;
-    channel::send_step(step);
+    protocol::channel::send_step(step);
     silence = {};
   }
 }
@@ -44,10 +43,10 @@ ApplicationRuns run_as_application(const TestedModel& tested, const Session& ses
   }
   if (!runs) return {.timing = result.timing, .last_outputs = std::unexpected(tested.describe_failure(runs.error()))};
   result.timing.runs = std::ssize(runs->milliseconds);
-  result.timing.p50_ms = percentile(runs->milliseconds, 50);
-  result.timing.p95_ms = percentile(runs->milliseconds, 95);
+  result.timing.p50_ms = measure::percentile(runs->milliseconds, 50);
+  result.timing.p95_ms = measure::percentile(runs->milliseconds, 95);
   result.last_outputs = std::move(runs->outputs);
   return result;
 }
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline steps

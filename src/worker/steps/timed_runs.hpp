@@ -7,7 +7,7 @@
 #include "worker/ort/session.hpp"
 #include "worker/tested_model.hpp"
 
-namespace whereran {
+namespace whereran::worker::inline steps {
 
 struct RunBudget {
   int least = 1;
@@ -19,7 +19,7 @@ struct RunBudget {
 struct TimedRuns {
   std::vector<double> milliseconds;
   /// Of the last run: a fault such as a replayed graph shows only from the second on.
-  std::vector<Tensor> outputs;
+  std::vector<model::Tensor> outputs;
 };
 
 /// Each time covers the copies in and out, so the device has finished when the clock stops.
@@ -28,8 +28,8 @@ OrtResult<TimedRuns> run_timed(const Session& session, const Feed& feed, RunBudg
 struct ApplicationRuns {
   /// Without the time of loading.
   Timing timing;
-  std::vector<Tensor> first_outputs;
-  std::expected<std::vector<Tensor>, RunFailure> last_outputs;
+  std::vector<model::Tensor> first_outputs;
+  std::expected<std::vector<model::Tensor>, RunFailure> last_outputs;
 };
 
 /// Above this, a model gets one warm run and one profiled run.
@@ -40,4 +40,4 @@ constexpr double kSlowRunMilliseconds = 2000;
 ApplicationRuns run_as_application(const TestedModel& tested, const Session& session, const CheckPlan& plan,
                                    const std::function<void(double)>& on_first);
 
-}  // namespace whereran
+}  // namespace whereran::worker::inline steps

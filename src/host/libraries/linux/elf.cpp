@@ -2,14 +2,12 @@
 
 #include <elf.h>
 
-#include <algorithm>
 #include <set>
 #include <utility>
-#include <vector>
 
 #include "util/bytes.hpp"
 
-namespace whereran {
+namespace whereran::host::inline libraries {
 namespace {
 
 constexpr size_t kMostEntries = 4096;
@@ -220,4 +218,4 @@ GpuCode read_gpu_code(std::string_view elf) {
   return code;
 }
 
-}  // namespace whereran
+}  // namespace whereran::host::inline libraries

@@ -2,13 +2,11 @@
 
 #include <elf.h>
 
-#include <algorithm>
-
 #include "evidence/gate.hpp"
 #include "os/file.hpp"
 #include "util/error.hpp"
 
-namespace whereran {
+namespace whereran::host::inline libraries {
 namespace {
 
 /// No process comes near this. It bounds the work on a hostile tree.
@@ -63,7 +61,7 @@ const Loader::Object* Loader::ask_for(const Strings& names, const Object* asker,
     use.name = name;
     if (object != nullptr || !use.path.empty()) break;
   }
-  use.needed_by = asker != nullptr ? base_name(asker->path) : "";
+  use.needed_by = asker != nullptr ? os::base_name(asker->path) : "";
   if (object == nullptr && !use.path.empty()) object = loaded(files_.real(use.path).value_or(""));
 
   const auto add = [&](const std::string& path) -> const Object* {
@@ -111,7 +109,7 @@ LibraryUse Loader::search(const std::string& name, const Object* asker) const {
 }
 
 std::vector<Loader::Candidate> Loader::candidates(const std::string& name, const Object* asker) const {
-  const std::string origin = asker != nullptr ? parent_folder(asker->path) : "";
+  const std::string origin = asker != nullptr ? os::parent_folder(asker->path) : "";
   std::vector<Candidate> list;
   if (name.contains('/')) {
     for (const auto& path : expanded({name}, origin)) list.push_back({path, "its path"});
@@ -127,11 +125,11 @@ std::vector<Loader::Candidate> Loader::candidates(const std::string& name, const
   const bool has_runpath = asker != nullptr && !asker->elf.runpath.empty();
   for (const Object* object = asker; object != nullptr && !has_runpath; object = object->parent) {
     if (!object->elf.runpath.empty()) continue;
-    add(expanded(object->elf.rpath, parent_folder(object->path)), "the RPATH of " + base_name(object->path));
+    add(expanded(object->elf.rpath, os::parent_folder(object->path)), "the RPATH of " + os::base_name(object->path));
   }
   if (!has_runpath) add(settings_.program_rpath, "the interpreter's RPATH");
   add(library_path_, "LD_LIBRARY_PATH");
-  if (has_runpath) add(expanded(asker->elf.runpath, origin), "the RUNPATH of " + base_name(asker->path));
+  if (has_runpath) add(expanded(asker->elf.runpath, origin), "the RUNPATH of " + os::base_name(asker->path));
 
   const Strings system = system_folders(objects_.empty() ? EM_X86_64 : objects_[0].elf.machine);
   const bool shuns_defaults = asker != nullptr && asker->elf.shuns_defaults;
@@ -173,7 +171,7 @@ bool Loader::fits(const ElfFacts& elf) const {
 Strings Loader::common_folders() const {
   Strings folders = settings_.program_rpath;
   for (const auto& folder : library_path_) add_unique(folders, folder);
-  for (const CacheEntry& entry : cache_) add_unique(folders, parent_folder(entry.path));
+  for (const CacheEntry& entry : cache_) add_unique(folders, os::parent_folder(entry.path));
   for (const auto& folder : system_folders(objects_.empty() ? EM_X86_64 : objects_[0].elf.machine))
     add_unique(folders, folder);
   return folders;
@@ -184,4 +182,4 @@ bool Loader::would_do(const std::string& path, const Strings& versions) const {
   return elf && *elf && fits(**elf) && lacking(**elf, versions).empty();
 }
 
-}  // namespace whereran
+}  // namespace whereran::host::inline libraries

@@ -6,7 +6,6 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
-#include <array>
 #include <cerrno>
 #include <memory>
 
@@ -16,7 +15,7 @@
 #include "util/error.hpp"
 #include "watch/metrics/request.hpp"
 
-namespace whereran {
+namespace whereran::watch::inline metrics {
 namespace {
 
 constexpr size_t kMostScrapers = 32;
@@ -26,7 +25,7 @@ constexpr double kScrapeMilliseconds = 10'000;
 /// One connection, which gets one response.
 class Scraper {
  public:
-  explicit Scraper(Descriptor socket) : socket_(std::move(socket)) {}
+  explicit Scraper(os::Descriptor socket) : socket_(std::move(socket)) {}
 
   [[nodiscard]] pollfd awaited() const { return {socket_.get(), response_ ? short{POLLOUT} : short{POLLIN}, 0}; }
   [[nodiscard]] bool is_done() const { return !socket_ || age_.milliseconds() > kScrapeMilliseconds; }
@@ -49,16 +48,16 @@ class Scraper {
  private:
   static bool must_wait() { return errno == EAGAIN || errno == EINTR; }
 
-  Descriptor socket_;
-  Stopwatch age_;
+  os::Descriptor socket_;
+  os::Stopwatch age_;
   std::string request_;
   /// What is still to be sent, once the request is whole.
   std::optional<std::string> response_;
 };
 
 /// Not open if that fails, and errno then says why.
-Descriptor listen_on(const addrinfo& address) {
-  Descriptor listener(socket(address.ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+os::Descriptor listen_on(const addrinfo& address) {
+  os::Descriptor listener(socket(address.ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   const int yes = 1;
   const int no = 0;
   setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes));
@@ -68,7 +67,7 @@ Descriptor listen_on(const addrinfo& address) {
   return listener;
 }
 
-int port_of(const Descriptor& listener) {
+int port_of(const os::Descriptor& listener) {
   // The port is at the same place for IPv4.
   sockaddr_in6 address{};
   socklen_t size = sizeof(address);
@@ -93,7 +92,7 @@ MetricsServer::MetricsServer(const std::string& address, std::function<std::stri
   const auto refuse = [&](const std::string& cause) {
     throw InputError(fmt("<<metrics>>: cannot listen on {}: {}", address, cause));
   };
-  if (!stopped_) refuse(system_error_text());
+  if (!stopped_) refuse(os::system_error_text());
   const auto [named, port] = parse_address(address);
   const std::string host(between(named, "[", "]").value_or(named));
   const addrinfo wanted{.ai_socktype = SOCK_STREAM};
@@ -105,7 +104,7 @@ MetricsServer::MetricsServer(const std::string& address, std::function<std::stri
     // On the host's next address, two watchers would share a port in silence.
     if (!listener_ && errno == EADDRINUSE) break;
   }
-  if (!listener_) refuse(system_error_text());
+  if (!listener_) refuse(os::system_error_text());
   url_ = fmt("http://{}:{}/metrics", named, port_of(listener_));
 }
 
@@ -125,7 +124,7 @@ void MetricsServer::run() {
     if (awaited[1].revents == 0) continue;
     // One a round, so that each is read many times before later ones can push it out.
     if (scrapers.size() == kMostScrapers) scrapers.erase(scrapers.begin());
-    Descriptor socket(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    os::Descriptor socket(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (socket) {
       scrapers.emplace_back(std::move(socket));
     } else if (errno == EMFILE || errno == ENFILE) {
@@ -136,4 +135,4 @@ void MetricsServer::run() {
 
 void MetricsServer::stop() const { eventfd_write(stopped_.get(), 1); }
 
-}  // namespace whereran
+}  // namespace whereran::watch::inline metrics

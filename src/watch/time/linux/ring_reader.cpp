@@ -7,7 +7,7 @@
 
 #include "os/file.hpp"
 
-namespace whereran {
+namespace whereran::watch::inline time {
 
 using hook::Ring;
 
@@ -15,7 +15,7 @@ RingReader::RingReader() : memory_(memfd_create("whereran", MFD_CLOEXEC | MFD_AL
   void* address = ftruncate(memory_.get(), sizeof(Ring)) == 0
                       ? mmap(nullptr, sizeof(Ring), PROT_READ | PROT_WRITE, MAP_SHARED, memory_.get(), 0)
                       : MAP_FAILED;
-  if (address == MAP_FAILED) throw std::runtime_error("cannot make shared memory: " + system_error_text());
+  if (address == MAP_FAILED) throw std::runtime_error("cannot make shared memory: " + os::system_error_text());
   fcntl(memory_.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW);
   ring_ = static_cast<Ring*>(address);
 }
@@ -44,4 +44,4 @@ uint64_t RingReader::drain(Timeline& timeline) {
   return tail_ - first;
 }
 
-}  // namespace whereran
+}  // namespace whereran::watch::inline time

@@ -2,12 +2,11 @@
 
 #include <elf.h>
 
-#include <array>
 #include <utility>
 
 #include "util/text.hpp"
 
-namespace whereran::standin {
+namespace whereran::worker::standin {
 namespace {
 
 /// As the System V ABI defines it.
@@ -115,4 +114,4 @@ std::string library_bytes(const std::string& soname, const std::vector<Export>& 
   return image;
 }
 
-}  // namespace whereran::standin
+}  // namespace whereran::worker::standin

@@ -11,7 +11,7 @@
 #include "worker/standin/functions.hpp"
 #include "worker/standin/library_bytes.hpp"
 
-namespace whereran::standin {
+namespace whereran::worker::standin {
 namespace {
 
 using Libraries = std::map<std::string, std::vector<Export>>;
@@ -37,11 +37,11 @@ int cuda_major_of(const Strings& needed) {
 Libraries plan(std::string_view elf, const std::string& file_name, const Strings& needed) {
   Libraries libraries;
   for (const auto& name : needed) {
-    if (is_gpu_library(name) || is_driver_library(name)) libraries[name];
+    if (host::is_gpu_library(name) || is_driver_library(name)) libraries[name];
   }
   // The loader takes a symbol that has no version from any library that is linked.
   const std::string any = libraries.begin()->first;
-  for (const auto& [name, version, library] : read_imports(elf)) {
+  for (const auto& [name, version, library] : host::read_imports(elf)) {
     const bool is_nvidias =
         name.starts_with("cu") || name.starts_with("__cu") || name.starts_with("nv") || name.starts_with("nccl");
     if (libraries.contains(library)) add(libraries[library], name, version);
@@ -55,7 +55,7 @@ Libraries plan(std::string_view elf, const std::string& file_name, const Strings
     if (lazy.need != Need::ToRun) continue;
     const std::string prefix = lazy.usual_name == kDriver ? "cu" : library_stem(lazy.usual_name).substr(3);
     std::vector<Export>& exports = libraries[lazy.usual_name];
-    for (const auto& name : read_names(elf, prefix)) add(exports, name);
+    for (const auto& name : host::read_names(elf, prefix)) add(exports, name);
   }
   return libraries;
 }
@@ -68,8 +68,8 @@ void load(const std::string& soname, const std::vector<Export>& exports) {
   }
   // It stays open, because the loader would take a later file with the same number for this one.
   const int file = memfd_create(("stand-in for " + soname).c_str(), MFD_CLOEXEC);
-  if (file < 0 || !write_all(file, library_bytes(soname, exports)))
-    throw std::runtime_error("cannot make a stand-in: " + system_error_text());
+  if (file < 0 || !os::write_all(file, library_bytes(soname, exports)))
+    throw std::runtime_error("cannot make a stand-in: " + os::system_error_text());
   if (dlopen(fmt("/proc/self/fd/{}", file).c_str(), RTLD_NOW | RTLD_LOCAL) == nullptr)
     throw std::runtime_error(fmt("cannot load the stand-in for {}: {}", soname, dlerror()));
 }
@@ -77,18 +77,18 @@ void load(const std::string& soname, const std::vector<Export>& exports) {
 }  // namespace
 
 void load_for(const std::string& path, int sm) {
-  const MappedFile provider(path);
+  const os::MappedFile provider(path);
   try {
-    const Strings needed = read_elf(provider.bytes()).needed;
+    const Strings needed = host::read_elf(provider.bytes()).needed;
     if (cuda_major_of(needed) == 0) {
       throw InputError(fmt("<<predict>>: {} has CUDA's runtime linked in, so no stand-in can take its place", path),
                        "use a build that links libcudart, such as pip's onnxruntime-gpu");
     }
     set_device({sm, cuda_major_of(needed)});
-    for (const auto& [soname, exports] : plan(provider.bytes(), base_name(path), needed)) load(soname, exports);
+    for (const auto& [soname, exports] : plan(provider.bytes(), os::base_name(path), needed)) load(soname, exports);
   } catch (const FormatError& error) {
     throw InputError(fmt("{} is damaged: {}", path, error.what()), "install this runtime again");
   }
 }
 
-}  // namespace whereran::standin
+}  // namespace whereran::worker::standin
