@@ -117,7 +117,7 @@ def large_model(folder: Path) -> list[Row]:
     written = megabytes_written(check(model, WEBGPU_LIBRARY, "--provider", "cpu", "--runs", "1"))
     return [
         Row("Memory to read a 1 GB graph / `onnx.load`", f"{memory:.0f} MB", f"{peer:,.0f} MB", memory / peer, 0.05),
-        Row("The same / 50 MB", f"{memory:.0f} MB", "50 MB", memory / 50, 1),
+        Row("Memory to read a 1 GB graph / 50 MB", f"{memory:.0f} MB", "50 MB", memory / 50, 1),
         Row("Scratch files of its check / the model", f"{written:.2f} MB", f"{size:,.0f} MB", written / size, 0.01),
     ]
 

@@ -43,7 +43,7 @@ def growth(what: str, commands: list[Command], rounds: int) -> list[Row]:
             large / small / 10,
             1.5,
         ),
-        Row("Its memory, likewise", f"{most:.0f} MB", f"{10 * least:.0f} MB", most / least / 10, 1.5),
+        Row("Memory for the row above", f"{most:.0f} MB", f"{10 * least:.0f} MB", most / least / 10, 1.5),
     ]
 
 

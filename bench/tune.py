@@ -99,7 +99,7 @@ def minilm(folder: Path, rounds: int) -> list[Row]:
     what = "The time that `tune` took, with its default budget / Olive's session tuning"
     return [
         Row("MiniLM's p95 with `tune`'s answer / with the defaults", medians[0], medians[1], ratios[1], 1.1),
-        Row("The same / with Olive's answer", medians[0], medians[2], ratios[2], 1.1),
+        Row("That p95 / with Olive's answer", medians[0], medians[2], ratios[2], 1.1),
         Row(what, f"{tuning['seconds']:.0f} s", f"{seconds:.0f} s", tuning["seconds"] / seconds, None),
     ]
 

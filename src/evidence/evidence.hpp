@@ -229,7 +229,7 @@ struct SessionEvidence {
   std::optional<Setup> setup;
   /// If an application made the session.
   std::optional<Watched> watched;
-  /// Only for bench, and only if its runner loaded the model.
+  /// Only for bench, and only if its session process loaded the model.
   std::optional<Bench> bench;
   std::optional<EngineEvidence> engine;
   CheckPlan plan;

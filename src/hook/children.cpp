@@ -197,9 +197,9 @@ int whereran_execve(const char* path, Words arguments, Words environment) asm("e
 int whereran_execv(const char* path, Words arguments) asm("execv");
 int whereran_execvpe(const char* name, Words arguments, Words environment) asm("execvpe");
 int whereran_execvp(const char* name, Words arguments) asm("execvp");
-int whereran_execl(const char* path, const char* first, ...) asm("execl");
-int whereran_execle(const char* path, const char* first, ...) asm("execle");
-int whereran_execlp(const char* name, const char* first, ...) asm("execlp");
+int whereran_execl(const char* program, const char* first, ...) asm("execl");
+int whereran_execle(const char* program, const char* first, ...) asm("execle");
+int whereran_execlp(const char* program, const char* first, ...) asm("execlp");
 int whereran_fexecve(int file, Words arguments, Words environment) asm("fexecve");
 int whereran_execveat(int folder, const char* path, Words arguments, Words environment, int flags) asm("execveat");
 Spawn whereran_posix_spawn asm("posix_spawn");

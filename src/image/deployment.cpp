@@ -205,7 +205,8 @@ class DeploymentReader {
 
 DeploymentEvidence read_deployment(const std::string& path) {
   const os::MappedFile file(path);
-  if (file.bytes().size() > kLargestFile) throw InputError(fmt("{} is over 4 MiB, which no manifest is", path));
+  if (file.bytes().size() > kLargestFile)
+    throw InputError(fmt("{} is over 4 MiB, which no Compose or Kubernetes file is", path));
   const std::string text = decode_text(file.bytes());
   const std::string help = text.contains("{{") ? "if it is a Helm template, give what helm template prints" : "";
   DeploymentReader reader;

@@ -25,7 +25,7 @@ void require_known_changes(tuning::SearchPlan& plan) {
       throw InputError(fmt("<<tries>>: {}", between(error.error().message, ": ", "").value_or("")), error.error().help);
     }
   }
-  const Strings known = tuning::knob_keys();
+  const Strings known = tuning::tunable_keys();
   for (const auto& key : plan.skip) {
     if (!has(known, key) && key != "all")
       throw InputError(fmt("<<skips>>: tune has no setting \"{}\"", key),

@@ -168,7 +168,7 @@ class PrivacyFilter {
     for (const auto& [key, value] : withheld_ | std::views::reverse) {
       for (const char* separator : {"=", " = \"", "\" = \"", "\": \"", "\", \""}) {
         const std::string opening = as_in_code(key) + separator;
-        code = replace_all(std::move(code), opening + as_in_code(value), opening + std::string(kWithheld));
+        code = replace_all(std::move(code), fmt("{}{}", opening, as_in_code(value)), fmt("{}{}", opening, kWithheld));
       }
     }
   }

@@ -35,7 +35,7 @@ bool is_one_of(E value, std::initializer_list<E> choices) {
 }  // namespace whereran::inline util
 
 template <whereran::NamedEnum E>
-struct std::formatter<E> : std::formatter<std::string_view> {
+struct std::formatter<E> : std::formatter<std::string_view> {  // NOLINT(*-std-namespace-modification): E is ours.
   auto format(E value, std::format_context& context) const {
     return formatter<string_view>::format(whereran::name_of(value), context);
   }

@@ -1,7 +1,9 @@
 """Published models, with no flag but --runtime."""
 
+import numpy as np
 import pytest
 
+from bench import outputs
 from scripts import models
 from tests.cli.harness import check, judged
 
@@ -50,3 +52,10 @@ def test_quantized_minilm_beside_its_float32_export():
     result = judged("compare", models.minilm(), models.minilm("model_quantized.onnx"), "--provider", "cpu")
     assert result.session["model"].endswith("model_quantized.onnx")
     assert 0.9 < result.session["outputs"]["metrics"][0]["cosine"] < 0.9999
+
+
+def test_the_noise_of_quantizers_hides_no_fault_in_minilm(tmp_path):
+    minilm = next(outputs.subjects())
+    np.savez(inputs := tmp_path / "inputs.npz", **minilm.inputs)
+    quantized = models.minilm("model_quantized.onnx")
+    assert list(outputs.planted_faults(minilm, quantized, inputs, tmp_path)) == 13 * ["mismatch"]

@@ -80,10 +80,10 @@ def wait_until(condition, seconds=60):
 class Running:
     """Its stdout and stderr go to files, so that they can be read at any time."""
 
-    def __init__(self, folder, command, flags, env, **options):
+    def __init__(self, folder, command, flags, env, watcher=WHERERAN, **options):
         self.folder, self.scratch = folder, folder / "scratch"
         self.scratch.mkdir()
-        line = [WHERERAN, "watch", "--output", folder / "report.json", *flags, "--", *command]
+        line = [watcher, "watch", "--output", folder / "report.json", *flags, "--", *command]
         with (folder / "out").open("w") as out, (folder / "err").open("w") as err:
             options = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err, "start_new_session": True} | options
             self.process = subprocess.Popen(

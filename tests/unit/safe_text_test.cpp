@@ -21,8 +21,8 @@ TEST(SafeMessage, KeepsTheNodeAndTheKindOfErrorAndNoValue) {
 
 TEST(SafeMessage, LeavesWhatLoadersAndDriversSay) {
   for (const char* message : {
-           "Failed to load library /opt/v/libonnxruntime_providers_cuda.so with error: libcublasLt.so.12: cannot open "
-           "shared object file: No such file or directory",
+           ("Failed to load library /opt/v/libonnxruntime_providers_cuda.so with error: libcublasLt.so.12: cannot open "
+            "shared object file: No such file or directory"),
            "/lib/libstdc++.so.6: version `GLIBCXX_3.4.30' not found (required by /opt/libonnxruntime.so.1.23.0)",
            "/lib/libcudnn_ops.so.9: undefined symbol: cudnnGetLibConfig",
            "CUDA failure 35: CUDA driver version is insufficient for CUDA runtime version",

@@ -65,9 +65,9 @@ TEST(Judgement, MemoryIsNotSavedAtAnyPrice) {
 
 Strings listed(const std::vector<ProviderChoice>& providers, Goal goal = Goal::P95) {
   Strings texts;
-  for (const tuning::Alternative& knob :
-       tuning::knobs_for({{.providers = providers}, goal, 6, true, true, Arena{"Cuda", 100U << 20U}}))
-    texts.push_back(knob.tweak.text());
+  for (const tuning::Alternative& choice :
+       tuning::alternatives_for({{.providers = providers}, goal, 6, true, true, Arena{"Cuda", 100U << 20U}}))
+    texts.push_back(choice.tweak.text());
   return texts;
 }
 

@@ -27,7 +27,7 @@ Subject subject_of(const GateEvidence& gate, Wanted is_wanted) {
   return subject;
 }
 
-/// The places of a candidate's parts in the runner. Empty unless all that run are there.
+/// The places of a candidate's parts in the session process. Empty unless all that run are there.
 std::vector<size_t> places_of(const Candidate& candidate, const TimedSubject& subject) {
   std::vector<size_t> places;
   for (const Candidate::Part& part : candidate.parts) {

@@ -60,7 +60,7 @@ std::string trial_text(const ChangeTrial& trial) {
 std::string cure_for(const SessionReport& session, const Cost& cost) {
   if (cost.operators.empty()) return "the model does nothing but work out shapes, so it has nothing to accelerate";
   const OperatorGroup& costliest = cost.operators[0];
-  const std::string cure = cure_for_group(session, cost, costliest);
+  std::string cure = cure_for_group(session, cost, costliest);
   const auto is_cured = [](const OperatorGroup& group) { return group.taken_when && group.whole_model; };
   const auto other = std::ranges::find_if(cost.operators, is_cured);
   if (other == cost.operators.end() || &*other == &costliest) return cure;

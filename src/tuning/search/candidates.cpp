@@ -25,8 +25,8 @@ std::vector<Row> all_rows() {
   return rows;
 }
 
-bool is_about_memory(const Alternative& knob) {
-  return contains_any(knob.tweak.key, {"arena", "mem_limit", "memory", "CacheMode", "workspace"});
+bool is_about_memory(const Alternative& choice) {
+  return contains_any(choice.tweak.key, {"arena", "mem_limit", "memory", "CacheMode", "workspace"});
 }
 
 bool applies(const Row& row, const TuningInput& situation) {
@@ -60,7 +60,7 @@ std::vector<Tweak> thread_counts(const TuningInput& situation) {
 
 }  // namespace
 
-Strings knob_keys() {
+Strings tunable_keys() {
   Strings keys{"threads"};
   for (const Provider& provider : providers()) {
     for (const std::string_view key : {provider.keys.threads, provider.keys.memory_limit}) {
@@ -71,27 +71,27 @@ Strings knob_keys() {
   return keys;
 }
 
-Alternative knob_of(const Tweak& tweak) {
+Alternative alternative_of(const Tweak& tweak) {
   const bool binds = tweak.key == "io_binding" ? tweak.value != "none" : captures_graph({}, {{tweak.key, tweak.value}});
-  Alternative knob{tweak, true, binds, binds || (tweak.key == "fixed_dims" && tweak.value == "true")};
-  knob.changes_work = !is_about_memory(knob) && !contains_any(tweak.key, {"threads", "spinning"});
-  return knob;
+  Alternative choice{tweak, true, binds, binds || (tweak.key == "fixed_dims" && tweak.value == "true")};
+  choice.changes_work = !is_about_memory(choice) && !contains_any(tweak.key, {"threads", "spinning"});
+  return choice;
 }
 
-std::vector<Alternative> knobs_for(const TuningInput& situation) {
+std::vector<Alternative> alternatives_for(const TuningInput& situation) {
   const Options given = tweaks_in(situation.request);
-  std::vector<Alternative> knobs;
+  std::vector<Alternative> choices;
   const auto add = [&](const Tweak& tweak, const std::string& usual) {
     std::string now = lower(given.contains(tweak.name()) ? given.at(tweak.name()) : usual);
     if (is_one_of(usual, {"0", "1"})) now = replace_all(replace_all(now, "true", "1"), "false", "0");
-    if (now != lower(tweak.value)) knobs.push_back(knob_of(tweak));
+    if (now != lower(tweak.value)) choices.push_back(alternative_of(tweak));
   };
   for (const Tweak& tweak : thread_counts(situation)) add(tweak, "0");
   for (const Row& row : all_rows()) {
     const Strings values = split(row.values, ' ');
     for (const auto& value : applies(row, situation) ? values : Strings{}) {
       const Tweak tweak{std::string(row.provider), std::string(row.key), value};
-      if (std::ranges::none_of(knobs, [&](const Alternative& knob) { return knob.tweak.text() == tweak.text(); }))
+      if (std::ranges::none_of(choices, [&](const Alternative& choice) { return choice.tweak.text() == tweak.text(); }))
         add(tweak, values[0]);
     }
   }
@@ -100,10 +100,10 @@ std::vector<Alternative> knobs_for(const TuningInput& situation) {
   const std::string limit(first.descriptor().keys.memory_limit);
   if (situation.arena && situation.arena->device != "Cpu" && !limit.empty())
     add({first.id, limit, std::to_string((((situation.arena->peak_bytes / 4 * 5) >> 20U) + 1) << 20U)}, "");
-  if (situation.goal == Goal::Memory) std::ranges::stable_partition(knobs, is_about_memory);
+  if (situation.goal == Goal::Memory) std::ranges::stable_partition(choices, is_about_memory);
   // Such a limit fits only the shapes that it was measured on.
-  for (Alternative& knob : knobs) knob.fixes_shapes |= knob.tweak.key == limit;
-  return knobs;
+  for (Alternative& choice : choices) choice.fixes_shapes |= choice.tweak.key == limit;
+  return choices;
 }
 
 }  // namespace whereran::tuning::inline search

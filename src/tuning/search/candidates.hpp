@@ -27,12 +27,12 @@ struct TuningInput {
 };
 
 /// Those that apply to the providers and differ from what the request has, the likeliest to matter for the goal first.
-std::vector<Alternative> knobs_for(const TuningInput& situation);
+std::vector<Alternative> alternatives_for(const TuningInput& situation);
 
 /// Of any provider.
-Strings knob_keys();
+Strings tunable_keys();
 
 /// For a change that the user asks for.
-Alternative knob_of(const Tweak& tweak);
+Alternative alternative_of(const Tweak& tweak);
 
 }  // namespace whereran::tuning::inline search

@@ -83,30 +83,30 @@ class Search {
     const bool has_convolutions = !checked_.graph || std::ranges::any_of(checked_.graph->nodes, [](const auto& node) {
       return node.op.contains("Conv");
     });
-    for (const Tweak& tweak : plan_.extra) knobs_.push_back(knob_of(tweak));
-    for (Alternative& knob : knobs_) knob.changes_work = true;
-    for (const Alternative& knob :
-         knobs_for({request_, plan_.goal, cores, has_convolutions,
-                    !model::named_sizes(graph, checked_.seen.inputs).empty(), given_->arena})) {
-      if (!std::ranges::contains(plan_.extra, knob.tweak.text(), &Tweak::text)) knobs_.push_back(knob);
+    for (const Tweak& tweak : plan_.extra) alternatives_.push_back(alternative_of(tweak));
+    for (Alternative& choice : alternatives_) choice.changes_work = true;
+    for (const Alternative& choice :
+         alternatives_for({request_, plan_.goal, cores, has_convolutions,
+                           !model::named_sizes(graph, checked_.seen.inputs).empty(), given_->arena})) {
+      if (!std::ranges::contains(plan_.extra, choice.tweak.text(), &Tweak::text)) alternatives_.push_back(choice);
     }
-    for (size_t i = 0; i < knobs_.size(); ++i)
-      tuning_.trials.push_back({knobs_[i].tweak.text(), Outcome::Skipped, why_not_try(i)});
+    for (size_t i = 0; i < alternatives_.size(); ++i)
+      tuning_.trials.push_back({alternatives_[i].tweak.text(), Outcome::Skipped, why_not_try(i)});
   }
 
   [[nodiscard]] std::string why_not_try(size_t index) const {
-    const Alternative& knob = knobs_[index];
-    const Tweak& tweak = knob.tweak;
+    const Alternative& choice = alternatives_[index];
+    const Tweak& tweak = choice.tweak;
     const bool is_own = index < plan_.extra.size();
-    if (!is_own &&
-        (has(plan_.skip, tweak.key) || has(plan_.skip, "all") || (knob.binds_tensors && has(plan_.skip, "io_binding"))))
+    if (!is_own && (has(plan_.skip, tweak.key) || has(plan_.skip, "all") ||
+                    (choice.binds_tensors && has(plan_.skip, "io_binding"))))
       return "--skip";
     if (!tweak.provider.empty() && !std::ranges::contains(request_.providers, tweak.provider, &ProviderChoice::id))
       return "that provider is not in use";
-    if (knob.binds_tensors && plan_.concurrency > 1) return "bound tensors serve one run at a time";
-    if (knob.changes_work && !tuning_.outputs_are_checked)
+    if (choice.binds_tensors && plan_.concurrency > 1) return "bound tensors serve one run at a time";
+    if (choice.changes_work && !tuning_.outputs_are_checked)
       return "no output is the same in each run, so a change would not show";
-    if (knob.binds_tensors && !saved_.follow_inputs)
+    if (choice.binds_tensors && !saved_.follow_inputs)
       return "other inputs give the same outputs, so stale ones would not show";
     return "";
   }
@@ -116,17 +116,17 @@ class Search {
     return !given_->process.is_alive();
   }
 
-  [[nodiscard]] SessionSpec request_with(const std::vector<size_t>& knobs) const {
+  [[nodiscard]] SessionSpec request_with(const std::vector<size_t>& choices) const {
     std::vector<Tweak> tweaks;
-    for (const size_t knob : knobs) tweaks.push_back(knobs_[knob].tweak);
+    for (const size_t choice : choices) tweaks.push_back(alternatives_[choice].tweak);
     return tweaks.empty() ? request_ : tweaked(request_, tweaks);
   }
 
   /// Loaded, held to the saved outputs, and warm.
-  std::unique_ptr<TimedSetup> enter(const std::vector<size_t>& knobs) {
-    SessionSpec request = request_with(knobs);
+  std::unique_ptr<TimedSetup> enter(const std::vector<size_t>& choices) {
+    SessionSpec request = request_with(choices);
     // One that hangs is not to take the whole budget.
-    if (!knobs.empty()) request.timeout_seconds = std::min(request.timeout_seconds, std::max(10.0, start_ms_ / 100));
+    if (!choices.empty()) request.timeout_seconds = std::min(request.timeout_seconds, std::max(10.0, start_ms_ / 100));
     auto lane = std::make_unique<TimedSetup>(request, context_, show_);
     lane->process.ask({.action = protocol::Action::CheckOutputs, .saved = saved_});
     lane->warm_up(plan_.concurrency);
@@ -143,7 +143,7 @@ class Search {
 
   void screen() {
     std::deque<size_t> waiting;
-    for (size_t i = 0; i < knobs_.size(); ++i) {
+    for (size_t i = 0; i < alternatives_.size(); ++i) {
       if (tuning_.trials[i].reason.empty()) waiting.push_back(i);
     }
     // Its peak of memory must come from the same work as the candidates'.
@@ -159,15 +159,15 @@ class Search {
       std::map<size_t, std::unique_ptr<TimedSetup>> batch;
       std::vector<TimedSetup*> lanes;
       for (; !waiting.empty() && batch.size() < batch_size(); waiting.pop_front()) {
-        status_ =
-            fmt("trying {} of {}: {}", all - waiting.size() + 1, all, printable(knobs_[waiting.front()].tweak.text()));
+        status_ = fmt("trying {} of {}: {}", all - waiting.size() + 1, all,
+                      printable(alternatives_[waiting.front()].tweak.text()));
         lanes.push_back((batch[waiting.front()] = enter({waiting.front()})).get());
       }
       time_side_by_side(*given_, lanes, pace_, kFewestRounds, deadline, std::bind_front(is_decided, plan_.goal));
       if (has_lost_given()) return;
-      for (auto& [knob, lane] : batch) note_trial(*lane, tuning_.trials[knob]);
+      for (auto& [choice, lane] : batch) note_trial(*lane, tuning_.trials[choice]);
     }
-    for (const size_t knob : waiting) tuning_.trials[knob].reason = "the budget ran out";
+    for (const size_t choice : waiting) tuning_.trials[choice].reason = "the budget ran out";
     tuning_.is_conclusive = waiting.empty();
   }
 
@@ -181,16 +181,16 @@ class Search {
   }
 
   /// Whether a setting that is better may be used.
-  bool is_usable(size_t knob) {
-    Trial& trial = tuning_.trials[knob];
-    if (knobs_[knob].fixes_shapes && shapes_are_guessed_) {
+  bool is_usable(size_t choice) {
+    Trial& trial = tuning_.trials[choice];
+    if (alternatives_[choice].fixes_shapes && shapes_are_guessed_) {
       trial.reason = "it holds for one set of shapes, so give yours with --dim, --shape or --inputs";
-    } else if (knobs_[knob].changes_work && request_.providers[0].id != kCpu) {
+    } else if (alternatives_[choice].changes_work && request_.providers[0].id != kCpu) {
       status_ = "reading the placement with " + printable(trial.setting);
       trial.reason =
           how_worse(evidence_.machine, checked_,
-                    client::run_job({request_with({knob}), protocol::InspectTask{.runs = checked_.plan.runs}}, context_,
-                                    [&](Step) { show_(); })
+                    client::run_job({request_with({choice}), protocol::InspectTask{.runs = checked_.plan.runs}},
+                                    context_, [&](Step) { show_(); })
                         .session);
       context_.throw_if_cancelled();
       if (!trial.reason.empty()) trial.outcome = Outcome::Rejected;
@@ -201,29 +201,29 @@ class Search {
   /// The best setting, with each other good one that adds to it.
   std::vector<size_t> combine() {
     std::vector<size_t> good;
-    for (size_t i = 0; i < knobs_.size(); ++i) {
+    for (size_t i = 0; i < alternatives_.size(); ++i) {
       if (tuning_.trials[i].outcome == Outcome::Better) good.push_back(i);
     }
-    std::ranges::sort(good, {}, [&](size_t knob) {
-      const SideBySide& duel = *tuning_.trials[knob].duel;
+    std::ranges::sort(good, {}, [&](size_t choice) {
+      const SideBySide& duel = *tuning_.trials[choice].duel;
       return plan_.goal == Goal::Memory ? *duel.memory_ratio : duel.time_ratio.value;
     });
     given_.reset();
     std::vector<size_t> best;
     std::unique_ptr<TimedSetup> leader;
-    for (const size_t knob : good) {
+    for (const size_t choice : good) {
       const auto overlaps = [&](size_t other) {
-        return knobs_[other].tweak.name() == knobs_[knob].tweak.name() ||
-               (knobs_[other].binds_tensors && knobs_[knob].binds_tensors);
+        return alternatives_[other].tweak.name() == alternatives_[choice].tweak.name() ||
+               (alternatives_[other].binds_tensors && alternatives_[choice].binds_tensors);
       };
-      std::string& reason = tuning_.trials[knob].reason;
+      std::string& reason = tuning_.trials[choice].reason;
       if (std::ranges::any_of(best, overlaps)) continue;
       if (!best.empty() && os::monotonic_ms() > time_at(kCombined))
         reason = "the budget ran out before it was tried with the best";
-      if (!reason.empty() || !is_usable(knob)) continue;
-      best.push_back(knob);
+      if (!reason.empty() || !is_usable(choice)) continue;
+      best.push_back(choice);
       if (best.size() == 1) continue;
-      status_ = "combining with " + printable(knobs_[knob].tweak.text());
+      status_ = "combining with " + printable(alternatives_[choice].tweak.text());
       if (!leader) leader = enter({best.begin(), best.end() - 1});
       auto rival = enter(best);
       const double deadline = (os::monotonic_ms() + time_at(kCombined)) / 2;
@@ -252,7 +252,7 @@ class Search {
   void confirm(const std::vector<size_t>& best) {
     constexpr size_t kRoundsOfAPair = 12;
     Confirmation& confirmation = tuning_.confirmation.emplace();
-    for (const size_t knob : best) confirmation.settings.push_back(knobs_[knob].tweak.text());
+    for (const size_t choice : best) confirmation.settings.push_back(alternatives_[choice].tweak.text());
     std::vector<SideBySide> pairs;
     Tally all_given;
     Tally all_tried;
@@ -287,8 +287,9 @@ class Search {
     confirmation.doubt = how_worse(evidence_.machine, checked_, tuned);
     if (!confirmation.doubt.empty()) return;
     tuning_.chosen = confirmation.settings;
-    tuning_.holds_for_one_shape =
-        has_other_shapes_ && std::ranges::any_of(best, [&](size_t knob) { return knobs_[knob].fixes_shapes; });
+    tuning_.holds_for_one_shape = has_other_shapes_ && std::ranges::any_of(best, [&](size_t choice) {
+                                    return alternatives_[choice].fixes_shapes;
+                                  });
     tuned.request.prebuilt.clear();
     tuning_.snippets = make_snippets(tuned, outputs_, tuned.request);
     evidence_.sessions[0] = std::move(tuned);
@@ -313,7 +314,7 @@ class Search {
   bool has_other_shapes_ = false;
   bool shapes_are_guessed_ = false;
   /// One for each trial.
-  std::vector<Alternative> knobs_;
+  std::vector<Alternative> alternatives_;
 };
 
 }  // namespace

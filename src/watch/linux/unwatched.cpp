@@ -29,7 +29,8 @@ Strings find_unwatched(pid_t application, const std::set<pid_t>& watched) {
     if (watched.contains(pid)) continue;
     if (is_one_of(host::process_name(proc), {"whereran", host::process_name(host::kOwnProcess)})) own.push_back(pid);
     // Twice, because a process that ends while its files are listed shows only some of them.
-    if (has_runtime_without_hook(proc) && has_runtime_without_hook(proc)) suspects.push_back(pid);
+    const bool seemed_so = has_runtime_without_hook(proc);
+    if (seemed_so && has_runtime_without_hook(proc)) suspects.push_back(pid);
   }
   // An application may run whereran, whose workers leave the hook behind.
   if (!suspects.empty() && !own.empty()) own = os::family_of(own);

@@ -25,11 +25,13 @@ std::optional<hook::Reply> WatchState::take(HookMessage& message) {
   auto& [socket, pid, records, session, model_copy] = message;
   const std::string_view kind = records[0].tag;
   hook::Reply reply{.process = static_cast<uint32_t>(pid)};
-  if (kind == "session")
+  if (kind == "session") {
     reply.subject = sessions_.add_session(std::move(session).value(), model_copy).value_or(hook::kNoSubject);
-  if (kind == "session" && reply.subject == hook::kNoSubject)
-    note_loss(fmt("it made more than {} kinds of session", SessionTable::kMostGroups));
-  if (kind == "failure") sessions_.add_failure(std::move(session).value());
+    if (reply.subject == hook::kNoSubject)
+      note_loss(fmt("it made more than {} kinds of session", SessionTable::kMostGroups));
+  } else if (kind == "failure") {
+    sessions_.add_failure(std::move(session).value());
+  }
   if (kind == "hello") watched_.insert(pid);
   if (kind == "hello" && trace_) trace_->name_process(pid, host::process_name(host::process_folder(pid)));
   if (const auto noted = note_records(records, pid)) reply.subject = *noted;

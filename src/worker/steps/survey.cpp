@@ -95,9 +95,9 @@ Survey survey_from_log(const TestedModel& tested, placement::PlacementLog log,
                        const std::vector<Assignment>& assignments, const Strings& compiled, const SurveyPlan& asked) {
   Opened base = open_and_save(tested, before_partitioning(tested), asked.profiled_runs);
   const bool is_usable = base.session && base.graph;
-  Survey survey{
-      placement::join_earlier(is_usable ? std::move(*base.graph) : tested.graph(), log, assignments, compiled),
-      std::move(log), assignments};
+  Survey survey{placement::join_earlier(is_usable ? std::move(*base.graph) : model::Graph(tested.graph()), log,
+                                        assignments, compiled),
+                std::move(log), assignments};
   return with_costs(tested, std::move(survey), base.session, is_usable ? asked : SurveyPlan{});
 }
 
@@ -214,7 +214,7 @@ Survey survey_assigned(const TestedModel& tested, const AssignmentRecord& record
   const int runs = size <= kLargestRun ? 1 : 0;
   Opened base = open_and_save(tested, plan, runs);
   const bool is_usable = base.session && base.graph;
-  Survey survey{placement::join_assigned(is_usable ? std::move(*base.graph) : tested.graph(),
+  Survey survey{placement::join_assigned(is_usable ? std::move(*base.graph) : model::Graph(tested.graph()),
                                          is_usable ? placement::EdgesFrom::CpuSession : placement::EdgesFrom::File,
                                          tested.onnx(), record)};
   const auto profile = is_usable && runs > 0 ? profile_runs(tested, *base.session, runs) : std::nullopt;
