@@ -21,7 +21,7 @@ void Output::require_writable_files(const Strings& inputs) const {
     const std::string real = os::real_path(path).value_or("");
     if (lower(real).ends_with(".onnx") || lower(real).ends_with(".ort") ||
         std::ranges::contains(inputs, real, [](const auto& input) { return os::real_path(input); }))
-      throw InputError(fmt("--output: {} is the file that is being looked at", path));
+      throw InputError(fmt("--output: {} is also an input file of this command", path));
   }
 }
 

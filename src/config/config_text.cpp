@@ -45,7 +45,7 @@ std::string model_text(const std::string& config, const SessionOptions& session,
     }
   }
   if (!files.empty() && !named.empty())
-    throw InputError("<<inputs>>: a config takes files with names or without, and not both");
+    throw InputError("<<inputs>>: a config cannot mix named files (NAME=FILE) with unnamed files");
   if (!session.inputs.empty()) text += fmt("inputs = {}\n", named.empty() ? toml_list(files) : toml_inline(named));
   if (session.prebuilt) text += fmt("prebuilt = {}\n", toml_text(from_config(config, *session.prebuilt)));
   if (session.seed) text += fmt("seed = {}\n", *session.seed);

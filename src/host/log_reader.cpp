@@ -214,7 +214,7 @@ LogEvidence read_log(const std::string& path) {
     if (log.lines == 0) throw InputError(fmt("{} is empty", name), "ORT logs to stderr: save it with 2>&1");
     return log;
   } catch (const FormatError& error) {
-    throw InputError(fmt("{} is not a log as it stands: {}", name, error.what()),
+    throw InputError(fmt("{} cannot be read as a log: {}", name, error.what()),
                      "unpack it into a pipe, as in zcat FILE | whereran doctor --log -");
   }
 }

@@ -46,7 +46,7 @@ std::string save_named(const AuditRequest& request, const std::string& scratch, 
                            ? command[0] + " took longer than <<timeout>>"
                            : fmt("{} says: {}", command[0], lines.empty() ? "nothing" : lines.back().substr(0, 300)));
   }
-  throw InputError(fmt("{} is no file here, and no image that can be had: {}", name, join(failures, "; ")),
+  throw InputError(fmt("{} is not a local file, and could not be fetched as an image: {}", name, join(failures, "; ")),
                    "give an archive from docker save, or docker://NAME for skopeo to fetch");
 }
 

@@ -36,7 +36,7 @@ Result<rules::Report> check(const CheckOptions& options, const os::Context& cont
   return perform(context, [&] {
     SessionSpec spec = config::spec_of(options.session);
     if (options.sm && !options.predict)
-      throw InputError("<<sm>> is for a GPU that is not at hand, so it needs <<predict>>");
+      throw InputError("<<sm>> describes a GPU that is not in this machine, so it needs <<predict>>");
     if (options.predict && spec.providers.empty()) spec.providers = {{std::string(kPredictable)}};
     if (options.predict) require_predictable(options, spec.providers);
     const Target target = read_target(spec, {.runs = options.runs, .predicts = options.predict, .sm = options.sm});

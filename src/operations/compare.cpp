@@ -33,8 +33,9 @@ model::Arithmetic coarseness(const std::string& path) {
 
 CompareRequest comparison_of(const CompareOptions& options) {
   if (options.session.runtimes.size() > 1)
-    throw InputError("<<runtime>>: compare takes one",
-                     "save the outputs with one, with <<save>>, and give that folder to the other");
+    throw InputError(
+        "<<runtime>>: compare takes one runtime",
+        "save the first runtime's outputs with <<save>>, then compare the second runtime with that folder");
   if (options.sample_rate && options.media != Media::Audio) throw InputError("<<sample_rate>> needs <<media>> audio");
   if (options.save || options.media != Media::None) os::require_writable_folder(options.save.value_or(kMediaFolder));
   if (options.golden && !os::exists(*options.golden))

@@ -155,10 +155,12 @@ void require_nothing_new(const LockOptions& options, const std::vector<Target>& 
 void require_lock_writable(const std::string& lock, const std::string& path) {
   if (os::base_name(lock) == os::base_name(path) &&
       os::real_path(os::parent_folder(lock)) == os::real_path(os::parent_folder(path)))
-    throw InputError(fmt("{} would be both the config and the lock", path), "name the config with .toml at its end");
+    throw InputError(fmt("{} would be both the config and the lock", path),
+                     "give the config a name that ends in .toml");
   os::require_writable(lock);
   if (os::file_size(lock) > 0 && !decode_text(os::read_text(lock, 4096).value_or("")).contains("format ="))
-    throw InputError(fmt("{} is not a lock, and is left as it is", lock), "give the key lock another name");
+    throw InputError(fmt("{} is not a lock, and is left as it is", lock),
+                     "set the config's key `lock` to another file name");
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ Evidence collect_container(const ImageOptions& options, const os::Context& conte
       (name.ends_with(".yaml") || name.ends_with(".yml") || name.ends_with(".json"))) {
     if (options.driver || options.sm || !options.tag.empty() || !options.platform.empty() || !options.env.empty() ||
         !runtime.providers.empty() || runtime.preload || runtime.timeout_seconds) {
-      throw InputError("these flags are for an image, and not for a file that runs one",
+      throw InputError("these flags are for an image, and not for a Compose or Kubernetes file",
                        "give the file alone, and audit each of its images by itself");
     }
     return {.deployment = image::read_deployment(options.target)};

@@ -42,7 +42,7 @@ Result<rules::Report> load_report(const ReportOptions& options) {
       throw InputError("<<max_cpu_nodes>> changes the judgement, so it needs <<rejudge>>");
     rules::Report report = read_report(path);
     if (report.admission && (!options.allowances.allow.empty() || options.allowances.max_cpu_nodes)) {
-      throw InputError(fmt("{} records what {} did, which no flag can change", path, report.command),
+      throw InputError(fmt("{} records what {} did, and no flag can change that record", path, report.command),
                        fmt("change the config, and run `whereran {}` again", report.command));
     }
     report.policy = policy_of(options.allowances, report.policy);

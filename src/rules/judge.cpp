@@ -233,6 +233,15 @@ void add_effects_of_allowed(Report& report) {
   }
 }
 
+/// Advice to allow a finding is always the last sentence of its help.
+void drop_advice_to_allow(Finding& finding) {
+  std::string& help = finding.help;
+  if (!help.ends_with(fmt("`--allow {}`", finding.code)) && !help.ends_with(fmt("`allow = [\"{}\"]`", finding.code)))
+    return;
+  const size_t last = help.rfind(". ");
+  help = last == std::string::npos ? "nothing to do: you have allowed this finding" : help.substr(0, last);
+}
+
 }  // namespace
 
 Report judge(Evidence evidence, Policy policy) {
@@ -311,7 +320,10 @@ Status status_of(const std::vector<Finding>& findings, const Policy& policy) {
 
 void apply_allowances(Report& report) {
   if (!report.admission && !report.application) add_effects_of_allowed(report);
-  for (Finding& finding : report.findings) finding.allowed = has(report.policy.allow, finding.code);
+  for (Finding& finding : report.findings) {
+    finding.allowed = has(report.policy.allow, finding.code);
+    if (finding.allowed) drop_advice_to_allow(finding);
+  }
   report.status = status_of(report.findings, report.policy);
   if (report.application && report.application->was_stopped) report.status = Status::Failed;
 }

@@ -117,7 +117,7 @@ std::string summary_text(const SessionReport& session, const Strings& working) {
       if (session.made_by && session.made_by->was_replaced) return "was loaded on the CPU, and replaced before it ran";
       if (session.made_by && session.made_by->named_no_provider)
         return ran + " on the CPU, because no provider was asked for";
-      if (session.made_by) return ran + " on the CPU, which is its only provider";
+      if (session.made_by) return ran + " on the CPU: the application asked for nothing else";
       return fmt("{} on the CPU, {}", ran, session.automatic ? "because this runtime has no GPU provider" : "as asked");
     case Verdict::Fallback:
       return fmt("{} {}, and {}", session.automatic ? "tried" : "asked for", provider, all_on_cpu(session));
@@ -137,7 +137,8 @@ std::string summary_text(const SessionReport& session, const Strings& working) {
     return fmt("was placed on {}, and has completed no run", provider);
   if (session.placement == Placement::Full)
     return fmt("{} on {}, but nothing proves that its device is real", ran, provider);
-  return session.active.empty() ? "never got as far as a session" : "was loaded, but where its nodes went is unknown";
+  return session.active.empty() ? "did not get as far as creating a session"
+                                : "was loaded, but where its nodes went is unknown";
 }
 
 }  // namespace whereran::rules

@@ -190,7 +190,7 @@ def test_a_fault_that_only_the_fused_kernel_has(save):
 
     result = compare(model(()), model((4,)), *CPU)
     assert (result.session["first_divergence"], result.session["outputs"]["hid_fault"]) == ("product", True)
-    assert "hid the fault" in result.finding("output-mismatch")
+    assert "disappears when this node is not fused" in result.finding("output-mismatch")
 
 
 def peak_of(*arguments):

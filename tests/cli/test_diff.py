@@ -111,7 +111,7 @@ def test_any_two_kinds_of_report_and_every_format(diff, recorded, tmp_path):
         assert whereran("report", tmp_path / "d.json").stdout == screen
     assert "itself a diff" in whereran("diff", "a.json", "d.json", cwd=tmp_path).refusal()
     assert "not a report" in whereran("diff", "a.json", "app.log", cwd=tmp_path).refusal()
-    assert "is being looked at" in whereran("diff", "a.json", "b.json", "--output", "a.json", cwd=tmp_path).refusal()
+    assert "is also an input file" in whereran("diff", "a.json", "b.json", "--output", "a.json", cwd=tmp_path).refusal()
 
 
 def test_leaving_the_cpu_in_part_is_no_regression(diff, save):

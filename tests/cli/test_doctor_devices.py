@@ -51,7 +51,7 @@ NVIDIA_FAULTS = [
     ("driver-missing", "has no NVIDIA GPU", lambda m: m),
     ("driver-missing", "`sudo ubuntu-drivers install`", lambda m: m.with_card("nvidia")),
     ("driver-missing", "kernel module is not loaded", lambda m: m.with_card("nvidia").with_libcuda()),
-    ("driver-missing", "devices alone are not enough", lambda m: m.with_kernel_driver().in_docker()),
+    ("driver-missing", "device files alone are not enough", lambda m: m.with_kernel_driver().in_docker()),
     ("driver-too-old", "to 580 or later", lambda m: m.with_nvidia(OLD_DRIVER)),
     ("driver-too-old", "'onnxruntime-gpu[cuda,cudnn]>=1.19,<1.27'", lambda m: m.with_nvidia(OLD_DRIVER)),
     ("driver-mismatch", "`sudo reboot`", lambda m: m.with_kernel_driver(OLD_DRIVER).with_libcuda()),

@@ -217,8 +217,8 @@ def test_dead_weight_is_counted_once_each(service):
     result = service(devel, {"opt/conda/.wh.pkgs": b"", "app/model.onnx": 10})
     assert result.status == 0
     assert savings(result) == {
-        "GPU libraries that are there twice": 7 * MB,
-        "what only a build needs": 6 * MB,
+        "duplicate GPU libraries": 7 * MB,
+        "files needed only for compiling": 6 * MB,
         "files that later layers hide": 2 * MB,
         "package managers' caches": 4 * MB,
     }

@@ -153,7 +153,7 @@ def test_nan_on_both_sides_is_no_match(save):
 def test_a_blank_output_is_judged_by_what_feeds_it(save):
     result = check(save(network("(float[64] x) => (y)", "a = Exp(x) b = Neg(a) y = Relu(b)")), *SOFTWARE)
     assert result.status == 0
-    assert "y is blank, so what feeds it was compared" in result.session["outputs"]["detail"]
+    assert "y is blank, so the tensor that feeds it was compared" in result.session["outputs"]["detail"]
 
 
 def test_a_blank_output_hides_no_fault_behind_it(save):

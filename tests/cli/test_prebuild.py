@@ -321,7 +321,7 @@ def test_a_build_whose_outputs_cannot_be_checked_is_no_pass(site, save):
         (["--out", "o"], "needs a model and --provider"),
         (["--out", "o", "--provider", "webgpu", "--kind", "cache"], "choose from optimised, portable"),
         (["--out", "o", "--provider", "tensorrt:trt_engine_cache_path=x"], "sets trt_engine_cache_path itself"),
-        (["--out", "o", "--provider", "webgpu", "--min-dim", "rows=4"], "do not rise"),
+        (["--out", "o", "--provider", "webgpu", "--min-dim", "rows=4"], "are not in the order minimum, usual, maximum"),
         (["--out", "o", "--provider", "webgpu", "--max-dim", "rows"], "--max-dim"),
         (["--out", "o", "--verify"], "nothing is prebuilt in o"),
     ],

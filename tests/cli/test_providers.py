@@ -83,6 +83,7 @@ def test_a_plugin_provider_by_its_package_or_its_library(save):
 def test_custom_operators(save):
     path = save(custom("Twice"))
     assert "--custom-ops PATH" in check(path).refusal()
+    assert "--custom-ops" not in check(save(custom("Absent"), "absent.onnx"), "--custom-ops", CUSTOM_OPS).refusal()
     assert "custom-op library" in check(path, "--custom-ops", path).refusal()
     result = check(path, "--custom-ops", CUSTOM_OPS)
     assert result.on_cpu == [("Twice", "no-kernel")]

@@ -144,7 +144,7 @@ def test_outputs_that_cannot_be_written_are_refused_before_any_work(save, tmp_pa
     before = path.read_bytes()
     assert "does not say which format" in check(path, "--output", tmp_path / "r.txt").refusal()
     assert "cannot write" in check(path, "--output", tmp_path / "absent/r.json").refusal()
-    assert "is the file that is being looked at" in check(path, "--output", path).refusal()
+    assert "is also an input file of this command" in check(path, "--output", path).refusal()
     assert path.read_bytes() == before
 
 

@@ -307,5 +307,56 @@ TEST_F(Rules, BreakingAnyLinksNeverLeavesAccelerated) {
   }
 }
 
+class Advice : public Rules {
+ protected:
+  [[nodiscard]] std::string help(Code code, const rules::Policy& policy = {}) const {
+    const rules::Report report = rules::judge(evidence, policy);
+    const auto finding = std::ranges::find(report.findings, code, &rules::Finding::code);
+    if (finding != report.findings.end()) return finding->help;
+    ADD_FAILURE() << "no finding " << name_of(code);
+    return "";
+  }
+};
+
+TEST_F(Advice, DoesNotOfferToAllowWhatIsAllowed) {
+  seen().devices.reset();
+  EXPECT_TRUE(help(Code::HardwareUnproven).contains("--allow"));
+  EXPECT_FALSE(help(Code::HardwareUnproven, {.allow = {Code::HardwareUnproven}}).contains("--allow"));
+}
+
+TEST_F(Advice, AsksForInputsOnlyWhileOneIsGenerated) {
+  seen().inputs = {{.name = "x"}};
+  seen().comparison = Comparison{.outputs = {{.name = "y", .doubt = Doubt::Blank}}};
+  EXPECT_TRUE(help(Code::BlankOutput).contains("--inputs"));
+  seen().inputs[0].file = "x.npy";
+  EXPECT_FALSE(help(Code::BlankOutput).contains("--inputs"));
+}
+
+TEST_F(Advice, SuggestsTheCpuAfterACrashOnlyIfAnotherProviderRan) {
+  session().ending = {End::Crashed, Step::Running};
+  EXPECT_TRUE(help(Code::RuntimeCrashed).contains("--provider cpu"));
+  session().request.providers = {{"cpu"}};
+  EXPECT_FALSE(help(Code::RuntimeCrashed).contains("--provider cpu"));
+}
+
+TEST_F(Advice, AsksForCustomOperatorsOnlyIfNoneWereGiven) {
+  seen().load_error = "Fatal error: test:Absent(-1) is not a registered function/op";
+  EXPECT_TRUE(help(Code::ModelNotLoaded).contains("--custom-ops"));
+  session().request.custom_op_libraries = {"libops.so"};
+  EXPECT_FALSE(help(Code::ModelNotLoaded).contains("--custom-ops"));
+}
+
+TEST_F(Advice, AsksForMoreConcurrencyIfSomeWasGiven) {
+  Level level{.concurrency = 4, .runs_per_second = 100};
+  level.gpus.emplace_back().duty_cycle = 0.1;
+  evidence.sessions[0].bench = Bench{.levels = {level}};
+  EXPECT_TRUE(help(Code::GpuIdle).contains("a higher --concurrency"));
+}
+
+TEST_F(Advice, ForCpuNodesHoldsWithAndWithoutVerboseOutput) {
+  given({"cuda", "cpu", "cuda"});
+  EXPECT_FALSE(help(Code::CpuNodes).contains("-v "));
+}
+
 }  // namespace
 }  // namespace whereran

@@ -16,8 +16,8 @@ Status run_doctor(Given<DoctorFlags>& given) {
   if (!options.log) return output.deliver(unwrap(operations::doctor(options, cancellable_context())));
   const auto& [runtimes, preload, providers, libraries, timeout] = options.runtime;
   if (!runtimes.empty() || preload || !providers.empty() || !libraries.empty() || timeout)
-    throw InputError("--log excludes --runtime, --provider, --provider-library, --preload and --timeout",
-                     "a log is explained by its text alone");
+    throw InputError("--log cannot be combined with --runtime, --provider, --provider-library, --preload and --timeout",
+                     "doctor --log reads only the text of the log");
   return output.deliver(unwrap(operations::diagnose_log(*options.log, options.allowances)));
 }
 

@@ -82,9 +82,8 @@ Strings preloaded_libraries(const RuntimeLocation& runtime, Preload preload, dou
   const std::string_view action =
       preload == Preload::Torch ? "import torch" : "import onnxruntime; onnxruntime.preload_dlls()";
   if (runtime.interpreter.empty()) {
-    throw InputError(
-        fmt("<<preload>> {} is something that Python does, and this runtime has no interpreter", name_of(preload)),
-        "give <<runtime>> the application's venv, conda prefix or interpreter");
+    throw InputError(fmt("<<preload>> {} needs Python, and this runtime has no interpreter", name_of(preload)),
+                     "give <<runtime>> the application's venv, conda prefix or interpreter");
   }
   Strings libraries;
   const std::string error = run_python(runtime, action, timeout_seconds, context, [&](std::string_view line) {

@@ -11,7 +11,7 @@ ConfigFile::ConfigFile(const std::string& path) {
   constexpr int64_t kLargestSize = 1 << 20;
   if (!os::is_file(path)) return;
   if (os::file_size(path) > kLargestFile)
-    throw InputError(fmt("{} is over 16 MiB, which no model's settings are", path));
+    throw InputError(fmt("{} is over 16 MiB, which is too large for a model's settings file", path));
   const auto is_shallow = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) { return depth <= 2; };
   // Python writes -Infinity and NaN, which are not JSON.
   std::string text = decode_text(os::MappedFile(path).bytes());

@@ -80,7 +80,7 @@ std::map<std::string, std::string> list_models(const std::string& folder) {
     }
   }
   if (paths.empty())
-    throw InputError(fmt("{} is a folder with no model in it, or directly below it", folder),
+    throw InputError(fmt("{} is a folder with no model in it or in its direct subfolders", folder),
                      "give an .onnx or .ort file, or a folder of them");
   if (paths.size() > kMostParts) {
     throw InputError(fmt("{} holds {} models, and a pipeline may have {}", folder, paths.size(), kMostParts),
@@ -107,7 +107,7 @@ ModelFolder read_folder(const std::string& folder, const std::vector<InputReques
   const bool is_diffusion = recognise_diffusion(result, steps);
   if (steps && !is_diffusion)
     throw InputError(fmt("<<steps>>: {} is not a Stable Diffusion pipeline", folder),
-                     "one has unet/model.onnx and vae_decoder/model.onnx");
+                     "such a pipeline has unet/model.onnx and vae_decoder/model.onnx");
   for (InputRequest request : shapes) {
     for (FolderPart& part : parts)
       part.inputs.push_back({.seed = request.seed, .converts_floats = request.converts_floats});

@@ -72,7 +72,7 @@ void add_gpu_cells(const Level& level, std::vector<rules::Fact>& cells) {
 
 std::vector<rules::Fact> level_cells(const Level& level) {
   const Latency& latency = level.latency;
-  std::vector<rules::Fact> cells{{"over the first", level.ratio ? ratio_text(*level.ratio) : ""},
+  std::vector<rules::Fact> cells{{"time relative to the first column", level.ratio ? ratio_text(*level.ratio) : ""},
                                  {"p50", percentile_text(latency.p50_ms, 8)},
                                  {"p90", percentile_text(latency.p90_ms, 44)},
                                  {"p95", percentile_text(latency.p95_ms, 90)},
@@ -84,15 +84,16 @@ std::vector<rules::Fact> level_cells(const Level& level) {
   }
   const bool is_batched = std::abs(level.items_per_second - level.runs_per_second) > 1e-6 * level.runs_per_second;
   cells.push_back({"runs", count_text(latency.runs)});
-  cells.push_back({"warm-up", level.warm_up_runs ? counted(*level.warm_up_runs, "run")
-                                                 : fmt("{}, and no end seen", counted(level.discarded_runs, "run"))});
-  cells.push_back({"runs a second", figure_text(level.runs_per_second)});
-  cells.push_back({"items a second", is_batched ? figure_text(level.items_per_second) : ""});
+  cells.push_back({"warm-up", level.warm_up_runs
+                                  ? counted(*level.warm_up_runs, "run")
+                                  : fmt("{}, and still not steady", counted(level.discarded_runs, "run"))});
+  cells.push_back({"runs per second", figure_text(level.runs_per_second)});
+  cells.push_back({"items per second", is_batched ? figure_text(level.items_per_second) : ""});
   cells.push_back({"CPU", fmt("{:.1f} cores", level.cpu_cores)});
   add_gpu_cells(level, cells);
   const Price price = level.price.value_or(Price{});
-  cells.push_back({"1,000 runs cost", level.price ? figure_text(price.per_1000_runs) : ""});
-  cells.push_back({"for an idle GPU", price.idle_per_1000_runs.transform(figure_text).value_or("")});
+  cells.push_back({"cost of 1,000 runs", level.price ? figure_text(price.per_1000_runs) : ""});
+  cells.push_back({"of which idle GPU", price.idle_per_1000_runs.transform(figure_text).value_or("")});
   return cells;
 }
 
@@ -107,7 +108,7 @@ std::string memory_text(const Bench& bench) {
 }
 
 std::string copies_cell(const Split& split) {
-  if (split.copies_ms == 0) return "too short to tell";
+  if (split.copies_ms == 0) return "too short to measure";
   return fmt("{} ({})", fine_time_text(split.copies_ms), share_text(split.copies_ms / split.host_to_host_ms));
 }
 
@@ -122,7 +123,7 @@ std::vector<rules::Fact> lone_rows(const Bench& bench) {
                                   size_text(split->copied_bytes), fine_time_text(split->compute_ms))});
   }
   if (bench.unavailable.contains("copies"))
-    rows.push_back({"copies", "not timed apart: " + bench.unavailable.at("copies")});
+    rows.push_back({"copies", "not timed separately: " + bench.unavailable.at("copies")});
   rows.push_back({"memory", memory_text(bench)});
   if (bench.unavailable.contains("gpu")) rows.push_back({"GPU", "no figures: " + bench.unavailable.at("gpu")});
   return rows;
@@ -133,8 +134,8 @@ std::vector<rules::Fact> session_cells(const Bench& bench) {
   return {{"runtime load", cold.runtime_ms > 0 ? time_text(cold.runtime_ms) : ""},
           {"session", time_text(cold.session_ms)},
           {"first run", time_text(cold.first_run_ms)},
-          {"copies",
-           bench.split ? copies_cell(*bench.split) : (bench.unavailable.contains("copies") ? "not timed apart" : "")},
+          {"copies", bench.split ? copies_cell(*bench.split)
+                                 : (bench.unavailable.contains("copies") ? "not timed separately" : "")},
           {"arena peak", bench.arena ? size_text(bench.arena->peak_bytes) : ""},
           {"peak RSS", bench.peak_rss_bytes ? size_text(*bench.peak_rss_bytes) : ""}};
 }
@@ -198,10 +199,12 @@ Answer pass_answer(const rules::PipelineReport& pipeline, const std::vector<Time
       fmt("{} in {} ({}), once it is loaded", pipeline.family ? counted(images, "image") : "one run of each part",
           fine_time_text(pass.total_ms), name_of(pipeline.verdict));
   std::vector<rules::Fact> rows{
-      {"made of", join(terms, " + ")},
-      {"switching", fine_time_text(pass.switching_ms) + " more, with every part kept loaded"},
+      {"sum of", join(terms, " + ")},
+      {"part switching", fine_time_text(pass.switching_ms) + " more, with every part kept loaded"},
       {"loading", time_text(pass.loading_ms) + " in a fresh process, with each part's first run"}};
-  if (pass.ratio) rows.push_back({"over the first", ratio_text(*pass.ratio) + ", without the switching"});
+  if (pass.ratio)
+    rows.push_back(
+        {"relative time", ratio_text(*pass.ratio) + " the first pipeline's time, not counting part switching"});
   answer.rows.insert(answer.rows.begin(), rows.begin(), rows.end());
   return answer;
 }

@@ -17,9 +17,9 @@ rules::Fact row_of(const rules::Change& change) {
 }
 
 std::string fallen_text(const rules::SessionReport& session, bool is_first) {
-  if (session.lacks_code_for_sm) return "it would not run";
-  if (session.active.empty()) return "it does not load";
-  if (session.placement == rules::Placement::Unknown) return "it is unknown";
+  if (session.lacks_code_for_sm) return "the model would not run";
+  if (session.active.empty()) return "the model does not load";
+  if (session.placement == rules::Placement::Unknown) return "the placement is unknown";
   if (session.placement == rules::Placement::None) return is_first ? "everything falls back" : "everything";
   const uint64_t nodes = session.cost ? session.cost->cpu_nodes : 0;
   if (!is_first) return nodes == 0 ? "none" : count_text(nodes);

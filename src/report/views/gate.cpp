@@ -28,9 +28,9 @@ Answer admission_answer(const rules::Report& report) {
   }
   Answer answer{is_lock ? "NOT PINNED" : "REFUSED", Tone::Bad, "", "for " + join(refusing)};
   if (report.status == Status::Passed) {
-    answer = {
-        is_lock ? "PINNED" : "ADMITTED", Tone::Good, "",
-        is_lock ? fmt("{} in {}", models, lock) : models + (lock.empty() ? ", with no lock" : ", held to " + lock)};
+    answer = {is_lock ? "PINNED" : "ADMITTED", Tone::Good, "",
+              is_lock ? fmt("{} in {}", models, lock)
+                      : models + (lock.empty() ? ", with no lock" : ", checked against " + lock)};
   }
   for (const rules::SessionReport& session : report.sessions) {
     const rules::Fact row{session.label.value_or(rules::shortened(session.model)),

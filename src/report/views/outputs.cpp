@@ -47,7 +47,7 @@ std::string audio_text(const AudioMetrics& audio) {
   Strings parts;
   if (audio.snr_db) parts.push_back(fmt("SNR {:.1f} dB", *audio.snr_db));
   if (!audio.snr_db)
-    parts.emplace_back(audio.reference_is_silent ? "the reference is silent" : "no sample that both have differs");
+    parts.emplace_back(audio.reference_is_silent ? "the reference is silent" : "all shared samples are equal");
   if (audio.log_spectral_distance_db)
     parts.push_back(fmt("log-spectral distance {:.2f} dB", *audio.log_spectral_distance_db));
   parts.push_back(
@@ -75,7 +75,7 @@ void add_rows(const std::string& name, const OutputMetrics& output, std::vector<
 std::optional<Answer> outputs_answer(const std::vector<const rules::SessionReport*>& sessions) {
   Answer answer{"MATCH", Tone::Good};
   Table table{.header = {"output", "result", "max error", "relative", "cosine", "NaN, Inf", "top-1, top-k", "tolerance",
-                         "passes at"}};
+                         "tolerance needed"}};
   bool is_whole = true;
   Strings references;
   for (const rules::SessionReport* session : sessions) {
@@ -96,11 +96,11 @@ std::optional<Answer> outputs_answer(const std::vector<const rules::SessionRepor
   if (table.rows.empty()) return std::nullopt;
   if (!is_whole && answer.tone == Tone::Good)
     std::tie(answer.word, answer.tone) = std::pair("UNDECIDED", Tone::Doubtful);
-  answer.sentence = fmt("{} beside {}", counted(table.rows.size(), "output"), join_some(references, 1));
+  answer.sentence = fmt("{} compared with {}", counted(table.rows.size(), "output"), join_some(references, 1));
   if (answer.tone == Tone::Good &&
       std::ranges::contains(sessions, rules::Verdict::Fallback, &rules::SessionReport::verdict)) {
     answer.tone = Tone::Plain;
-    answer.sentence += ". It ran on the CPU, so this says nothing of the provider";
+    answer.sentence += ". The model ran on the CPU, so this result says nothing about the provider";
   }
   std::ranges::stable_partition(table.rows, [](const Strings& row) { return row[1] == "differs"; });
   if (table.rows.size() > kMostOutputs) {

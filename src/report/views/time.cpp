@@ -47,8 +47,8 @@ std::vector<TimePart> shown_parts(const Application& application) {
 }
 
 rules::Fact row_of(const TimePart& part, double wall_ms) {
-  constexpr std::array kLabels{"start-up", "model loading",    "inference",
-                               "stage",    "held by whereran", "everything else"};
+  constexpr std::array kLabels{"start-up", "model loading",        "inference",
+                               "stage",    "waiting for whereran", "everything else"};
   std::string text = fmt("{:>7} {:>6}", time_text(part.ms), share_text(wall_ms > 0 ? part.ms / wall_ms : 0));
   const std::string name = rules::shortened(part.name.value_or(""));
   if (part.on == Spent::Inference)

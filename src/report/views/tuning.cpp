@@ -31,7 +31,7 @@ const char* timed_text(Goal goal) {
 }
 
 std::string figures_text(const Figures& figures) {
-  std::string text = fmt("p50 {}, p95 {}, {} runs a second", fine_time_text(figures.p50_ms),
+  std::string text = fmt("p50 {}, p95 {}, {} runs per second", fine_time_text(figures.p50_ms),
                          fine_time_text(figures.p95_ms), figure_text(figures.runs_per_second));
   if (figures.device_bytes) text += fmt(", {} on the device", bytes_text(static_cast<double>(*figures.device_bytes)));
   if (figures.host_bytes) text += fmt(", {} RSS", bytes_text(static_cast<double>(*figures.host_bytes)));
@@ -47,7 +47,7 @@ Table trials_table(const Tuning& tuning, std::vector<rules::Fact>& rows) {
   std::ranges::stable_sort(trials, {}, rank);
   const auto is_on_device = [](const Trial& trial) { return trial.duel && trial.duel->given.device_bytes; };
   Table table{"",
-              {"each setting alone", "result", fmt("{} (99% interval)", timed_text(tuning.goal)),
+              {"setting (tested alone)", "result", fmt("{} (99% interval)", timed_text(tuning.goal)),
                std::ranges::any_of(trials, is_on_device) ? "device memory" : "RSS"}};
   std::map<std::string, Strings> skipped;
   for (const Trial& trial : trials) {
@@ -90,7 +90,7 @@ Answer tuning_answer(const Tuning& tuning, const rules::SessionReport& session) 
   if (!tuning.is_conclusive)
     answer = {"INCONCLUSIVE", Tone::Doubtful, session.model,
               fmt("no gain was confirmed, and none is ruled out: {}",
-                  session.verdict == rules::Verdict::Fallback ? "end the fallback first" : "raise --budget")};
+                  session.verdict == rules::Verdict::Fallback ? "fix the CPU fallback first" : "raise --budget")};
   const Confirmation confirmation = tuning.confirmation.value_or(Confirmation{});
   if (!tuning.chosen.empty() && confirmation.duel) {
     const SideBySide& duel = *confirmation.duel;
@@ -104,7 +104,7 @@ Answer tuning_answer(const Tuning& tuning, const rules::SessionReport& session) 
                    {"after", figures_text(duel.tried)},
                    {"confirmed", fmt("in {} pairs of fresh processes{}", confirmation.pairs,
                                      tuning.outputs_are_checked ? ", with the same outputs on different inputs" : "")}};
-    if (tuning.holds_for_one_shape) answer.rows.push_back({"holds for", "these shapes alone"});
+    if (tuning.holds_for_one_shape) answer.rows.push_back({"valid for", "these shapes only"});
   } else if (!confirmation.settings.empty()) {
     answer.rows.push_back({"unconfirmed", fmt("{}: {}", join(confirmation.settings), confirmation.doubt)});
   }
@@ -124,7 +124,7 @@ Answer tuning_answer(const Tuning& tuning, const rules::SessionReport& session) 
 Answer prebuild_answer(const rules::Report& report) {
   const Prebuild& prebuild = *report.prebuild;
   const std::string folder = rules::shortened(prebuild.folder);
-  Answer answer{"NOT BUILT", Tone::Bad, prebuild.folder, folder + " is left as it was"};
+  Answer answer{"NOT BUILT", Tone::Bad, prebuild.folder, folder + " was not changed"};
   // A provider that runs node by node may still compile kernels as it starts.
   const bool is_compiled = std::ranges::all_of(report.sessions, [](const rules::SessionReport& session) {
     return session.engine && session.engine->kind <= Artifact::Context;
@@ -141,7 +141,7 @@ Answer prebuild_answer(const rules::Report& report) {
     if (raises(Code::EngineStale) || raises(Code::EngineRebuilt))
       answer = {"STALE", Tone::Bad, prebuild.folder, folder + " has to be built again"};
   }
-  Table table{"", {"built", "size", "cold start before", "after", "outputs"}};
+  Table table{"", {"built", "size", "cold start, original", "cold start, prebuilt", "outputs"}};
   for (const BuiltPart& part : prebuild.is_installed ? prebuild.parts : std::vector<BuiltPart>{}) {
     if (!part.kind || !part.before || !part.after) continue;
     const std::string prefix = part.name.empty() ? "" : part.name + ": ";
@@ -170,7 +170,7 @@ std::string engine_text(const rules::EngineResult& engine) {
       fmt("{} in {}", rules::artifact_text(engine.kind.value_or(Artifact::Cache)), rules::shortened(engine.folder))};
   if (engine.is_current) parts.emplace_back(*engine.is_current ? "current" : "stale");
   if (!engine.is_current)
-    parts.emplace_back(engine.kind ? "its source model is not at hand to compare" : "no manifest");
+    parts.emplace_back(engine.kind ? "its source model is not available to compare" : "no manifest");
   if (engine.was_rebuilt == true) parts.emplace_back("compiled again");
   return join(parts, "; ");
 }

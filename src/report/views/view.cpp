@@ -157,7 +157,7 @@ Table nodes_table(const rules::SessionReport& session) {
 }
 
 Table libraries_table(const std::vector<rules::LibraryResult>& libraries) {
-  Table table{"Libraries", {"name", "version", "needed by", "the copy that wins, and why"}};
+  Table table{"Libraries", {"name", "version", "needed by", "the copy that the loader picks, and why"}};
   for (const rules::LibraryResult& library : libraries) {
     std::string copy = library.path ? fmt("{}, by {}", *library.path, library.found_by.value_or("")) : "none is found";
     if (!library.shadows.empty()) copy += "; before " + join(library.shadows);
@@ -252,7 +252,7 @@ Answer log_answer(const rules::LogSummary& log, bool has_errors, bool has_findin
   if (has_findings) return {"WARNINGS", Tone::Doubtful, log.name, read + " shows no error, but something to look at"};
   // When every node falls back, ORT prints nothing.
   return {"NO KNOWN FAULT", Tone::Plain, log.name,
-          read + " has none. That does not prove that a GPU was used: `whereran check MODEL` does"};
+          read + " shows no known fault. That does not prove that a GPU was used: `whereran check MODEL` does"};
 }
 
 }  // namespace

@@ -36,11 +36,12 @@ void add_doubts(const Level& level, Findings& findings) {
     note(findings,
          {.code = Code::NoisyMachine,
           .severity = Severity::Warning,
-          .message = level.others_cpu_share > kNoisyShareOfCores
-                         ? "other work took over a quarter of the cores' time, so another run may give other times"
-                         : "the median moved by over a quarter between stretches of the runs, so another run may give "
-                           "other times",
-          .help = "stop other work, or compare side by side: ratios hold up under noise"},
+          .message =
+              level.others_cpu_share > kNoisyShareOfCores
+                  ? "other work took over a quarter of the cores' time, so another run may give other times"
+                  : "the median changed by over a quarter between parts of the benchmark, so another run may give "
+                    "other times",
+          .help = "stop other work, or compare side by side: ratios stay reliable under noise"},
          level, "");
   }
   if (drifts) {
@@ -48,15 +49,15 @@ void add_doubts(const Level& level, Findings& findings) {
          {.code = Code::Drifting,
           .severity = Severity::Warning,
           .message = "the times drifted as the runs went on",
-          .help = "run it for longer with --duration, to see where they end up"},
+          .help = "set a longer --duration, to see where the times settle"},
          level,
          fmt("the last third was {:.0f}% {} than the first", 100 * std::abs(*level.drift),
              *level.drift > 0 ? "slower" : "faster"));
   }
   const Finding throttled{.code = Code::Throttled,
                           .severity = Severity::Warning,
-                          .message = "the runs were held back by a limit",
-                          .help = "the times are those under that limit: raise it, or expect the same in service"};
+                          .message = "a limit slowed the runs down",
+                          .help = "raise the limit, or expect the same times in production"};
   if (level.cpu_throttled_share > kOftenOutOfQuota)
     note(findings, throttled, level,
          fmt("the cgroup's CPU quota ran out in {} of its periods", share_text(*level.cpu_throttled_share)));
@@ -70,10 +71,10 @@ void add_doubts(const Level& level, Findings& findings) {
     note(findings,
          {.code = Code::Overloaded,
           .severity = Severity::Warning,
-          .message = "the runs did not keep up with the arrivals, so their times grow for as long as the test goes on",
+          .message = "requests arrived faster than they were served, so their times keep growing until the test ends",
           .help = "lower --rate, or raise --concurrency"},
          level,
-         fmt("{} were served a second{}", figure_text(level.runs_per_second),
+         fmt("{} were served per second{}", figure_text(level.runs_per_second),
              level.unserved > 0 ? fmt(", and {} never were", count_text(level.unserved)) : ""));
   }
   if (level.is_stable == false) {
@@ -81,7 +82,7 @@ void add_doubts(const Level& level, Findings& findings) {
          {.code = Code::Unsettled,
           .severity = Severity::Note,
           .message = "the time ran out before the p50 was known within 2% and the p95 within 10%",
-          .help = "go by the intervals, or run it for longer with --duration"},
+          .help = "rely on the confidence intervals, or set a longer --duration"},
          level, "");
   }
 }
@@ -96,7 +97,8 @@ void add_readings(const SessionReport& session, const Bench& bench, Findings& fi
          .severity = Severity::Note,
          .message = fmt("copying {} in and out takes {} of a run", bytes_text(static_cast<double>(split->copied_bytes)),
                         share_text(split->copies_ms / split->host_to_host_ms)),
-         .help = "keep tensors on the device with IO binding, or move the steps before and after into the model"});
+         .help =
+             "keep tensors on the device with IO binding, or move preprocessing and postprocessing into the model"});
   }
   const auto level =
       std::ranges::find_if(bench.levels, [](const Level& one) { return !one.rate && !one.gpus.empty(); });
@@ -111,9 +113,10 @@ void add_readings(const SessionReport& session, const Bench& bench, Findings& fi
                   .message = fmt("the GPU was idle {} of the time{}", share_text(1 - *level->gpus[0].duty_cycle),
                                  level->cpu_cores >= kBusyCores ? ", while the CPU was busy" : ""),
                   .evidence = {{load_text(*level), fmt("the process used {:.1f} cores", level->cpu_cores)}},
-                  .help = "give it more at once: a larger batch, or --concurrency"};
-  if (has_cpu_work) finding.help = "it waits for the nodes that are on the CPU: see cpu-nodes";
-  if (is_copy_bound) finding.help = "it waits for the copies: see copy-bound";
+                  .help = fmt("give the GPU more work at once: a larger batch, or {}--concurrency",
+                              level->concurrency > 1 ? "a higher " : "")};
+  if (has_cpu_work) finding.help = "the GPU waits for the nodes that are on the CPU: see cpu-nodes";
+  if (is_copy_bound) finding.help = "the GPU waits for the copies: see copy-bound";
   findings.push_back(std::move(finding));
   const bool is_compiled =
       std::ranges::any_of(session.nodes, [](const NodeResult& node) { return compiles(node.provider); });
@@ -123,8 +126,8 @@ void add_readings(const SessionReport& session, const Bench& bench, Findings& fi
   findings.push_back(
       {.code = Code::LaunchBound,
        .severity = Severity::Note,
-       .message = fmt("its {} take {} each, which is about what it costs to launch one", counted(nodes, "GPU node"),
-                      fine_time_text(compute_ms / static_cast<double>(nodes))),
+       .message = fmt("the model's {} take {} each, which is about the time needed to launch a kernel",
+                      counted(nodes, "GPU node"), fine_time_text(compute_ms / static_cast<double>(nodes))),
        .help = "use a larger batch, a model with fused operators, or graph capture",
        .caused_by = Code::GpuIdle});
 }

@@ -29,8 +29,8 @@ Finding denied(const Circumstances& facts, const DeviceNode& node) {
   } else if (tool == ContainerTool::Podman) {
     finding.help = "join that group on the host, and start the container with `podman run --group-add keep-groups`";
   } else if (tool == ContainerTool::Docker || tool == ContainerTool::Other) {
-    finding.help =
-        fmt("start the container with `docker run --group-add {}`. The number counts, and not the name", node.group_id);
+    finding.help = fmt("start the container with `docker run --group-add {}`. Use the group's number, not its name",
+                       node.group_id);
   } else {
     finding.help = fmt("`sudo usermod -aG {} \"$USER\"`, then log in again",
                        node.group.empty() ? std::to_string(node.group_id) : shell_quote(node.group));
@@ -62,8 +62,9 @@ Finding revoked(const Circumstances& facts, const DeviceNode& node) {
   if (facts.setup.devices.nvml_status == 999) finding.evidence.push_back({"NVML", "Unknown Error"});
   finding.help =
       container.tool == ContainerTool::Kubernetes
-          ? "delete the pod, so that it is made again. To prevent it, switch the device plugin to CDI"
-          : "make the container again. To prevent it, use CDI: `--device nvidia.com/gpu=all` in place of `--gpus all`";
+          ? "delete the pod, so that it is recreated. To prevent this problem, switch the device plugin to CDI"
+          : "recreate the container. To prevent this problem, use CDI: `--device nvidia.com/gpu=all` in place of "
+            "`--gpus all`";
   return finding;
 }
 
@@ -113,7 +114,7 @@ std::optional<Finding> hidden_by_variable(const Circumstances& facts, const Stri
       continue;
     return Finding{.code = Code::DevicesHidden,
                    .message = fmt("{}=\"{}\" hides every GPU", name, *value),
-                   .help = fmt("`unset {}`. If a scheduler set it, ask that for a GPU", name)};
+                   .help = fmt("`unset {}`. If a scheduler set it, ask the scheduler for a GPU", name)};
   }
   return std::nullopt;
 }

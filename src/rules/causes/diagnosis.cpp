@@ -72,7 +72,7 @@ std::optional<Finding> cpu_quota(const Container& container) {
 }
 
 std::string Circumstances::to_accept_the_cpu() const {
-  return is_watched ? "" : ". If the CPU is what you want, say `--provider cpu`";
+  return is_watched ? "" : ". If you want the CPU, pass `--provider cpu`";
 }
 
 std::optional<std::string> Circumstances::variable(const std::string& name) const {

@@ -50,7 +50,7 @@ std::optional<Finding> driver_fault(const Circumstances& facts, const std::strin
     return absent;
   }
   Finding finding{.code = Code::DevicesHidden,
-                  .message = "a variable hides the GPU's driver",
+                  .message = "an environment variable hides the GPU's driver",
                   .evidence = {{"hidden", candidate->registration}}};
   Strings names;
   for (const auto& [name, value] : facts.machine.variables) {

@@ -17,7 +17,7 @@ struct Meaning {
 
 constexpr std::array kMeanings{
     Meaning{Fault::LibraryVersion, Code::LibraryVersionMismatch, "a library is older than the provider needs",
-            "upgrade the library that the loader names, or remove the old copy that wins over a newer one"},
+            "upgrade the library that the loader names, or remove the old copy that is loaded instead of a newer one"},
     Meaning{
         Fault::DriverMissing, Code::DriverMissing, "the GPU's driver was not found",
         "install the GPU's driver on the host. In a container, start it with a GPU, as with `docker run --gpus all`"},

@@ -113,9 +113,10 @@ class Writer {
     finding.severity = is_certain ? Severity::Error : Severity::Warning;
     finding.message = fmt("cuDNN's libraries come from {}",
                           is_certain ? "different releases" : "different folders, and may be of different releases");
-    finding.help = is_verified() && has(facts_.setup.trial->folders, folder_of(cudnn.path))
-                       ? search_path_fix()
-                       : fmt("remove the cuDNN in {}, and install one whole", folder_of(group_.libraries[0]->path));
+    finding.help =
+        is_verified() && has(facts_.setup.trial->folders, folder_of(cudnn.path))
+            ? search_path_fix()
+            : fmt("remove the cuDNN in {}, and install one complete cuDNN", folder_of(group_.libraries[0]->path));
     return finding;
   }
 
@@ -165,12 +166,12 @@ class Writer {
     std::string hint;
     if (packages.has_preload_dlls && declared != Preload::Ort && is_from({"-packages/nvidia/"})) {
       hint += ". Or have the application call onnxruntime.preload_dlls() first";
-      if (!facts_.is_watched) hint += ", and say `--preload ort`";
+      if (!facts_.is_watched) hint += ", and pass `--preload ort` to whereran";
     }
     // Which of them torch brings along differs by release.
     if (packages.torch_cuda.starts_with(fmt("{}.", group_.cuda_major)) && declared == Preload::None &&
         !facts_.is_watched && is_from({"-packages/nvidia/", "/torch/lib/"})) {
-      hint += ". If it imports torch first, it may have them already: say `--preload torch`";
+      hint += ". If the application imports torch first, torch may load these libraries: pass `--preload torch`";
     }
     return hint;
   }

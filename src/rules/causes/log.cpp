@@ -35,7 +35,8 @@ constexpr std::array kSuspects{
     Suspect{Fault::NoCudaDevice, Code::DevicesHidden, "if CUDA_VISIBLE_DEVICES is empty, -1 or too high: unset it"},
     Suspect{Fault::NoCudaDevice, Code::ContainerNoGpu,
             "if it is a container with no /dev/nvidia0: start it with `--gpus all`"},
-    Suspect{Fault::NoCudaDevice, Code::ContainerLostGpu, "if the same container worked earlier: make it again"},
+    Suspect{Fault::NoCudaDevice, Code::ContainerLostGpu,
+            "if the same container worked earlier: recreate the container"},
     Suspect{Fault::NoCudaDevice, Code::DriverMissing, "if `nvidia-smi` fails on the host: load or install the driver"},
     Suspect{Fault::NoAmdDevice, Code::DevicePermission,
             "if /dev/kfd is there, and `id` does not list its group: join that group, or use `--group-add` with its "
@@ -43,7 +44,7 @@ constexpr std::array kSuspects{
     Suspect{Fault::NoAmdDevice, Code::ContainerNoGpu,
             "if /dev/kfd is not there: start the container with `--device /dev/kfd --device /dev/dri`"},
     Suspect{Fault::NvmlUnknown, Code::ContainerLostGpu,
-            "if it worked earlier, the host ran `systemctl daemon-reload`: make the container again, and use CDI to "
+            "if it worked earlier, the host ran `systemctl daemon-reload`: recreate the container, and use CDI to "
             "prevent it"},
     Suspect{Fault::NvmlUnknown, Code::ContainerNoGpu,
             "if it never worked: set `no-cgroups = false` in /etc/nvidia-container-runtime/config.toml on the host"},
@@ -51,7 +52,7 @@ constexpr std::array kSuspects{
             "if the machine was suspended: `sudo rmmod nvidia_uvm && sudo modprobe nvidia_uvm`"},
     Suspect{Fault::CudaUnknown, Code::DriverMissing, "if /dev/nvidia-uvm is not there: `sudo nvidia-modprobe -u -c 0`"},
     Suspect{Fault::CudaNotInitialised, Code::ForkedAfterInit,
-            "if workers are forked, as by gunicorn's --preload or multiprocessing: make the session after the fork"},
+            "if workers are forked, as by gunicorn's --preload or multiprocessing: create the session after the fork"},
     Suspect{Fault::CudaNotInitialised, Code::ProviderLoadFailed,
             "if one process alone fails too: look for NVRM in the host's `dmesg`"},
 };
@@ -65,7 +66,7 @@ std::optional<Finding> ranked_causes(Fault fault, const LogEvidence& log) {
   Finding finding{.code = suspects[0].code,
                   .message = fmt("the GPU could not be reached. The message fits {} causes, and {} is the likeliest",
                                  suspects.size(), suspects[0].code),
-                  .help = "`whereran doctor` tells them apart, where the application runs"};
+                  .help = "to find the cause, run `whereran doctor` where the application runs"};
   for (const Suspect& suspect : suspects)
     finding.evidence.push_back({fmt("{}", suspect.code), std::string(suspect.sign)});
   return finding;

@@ -61,7 +61,7 @@ Finding without_libcuda(const Circumstances& facts) {
   if (lacks_capability(facts, "compute")) return missing_capability(facts, "compute");
   return {.code = Code::DriverMissing,
           .message = "the container has NVIDIA's devices, but not the driver's libcuda.so.1",
-          .help = "devices alone are not enough: " + pass_gpu(facts.setup.container.tool, "nvidia")};
+          .help = "device files alone are not enough: " + pass_gpu(facts.setup.container.tool, "nvidia")};
 }
 
 /// How to let the next libcuda on the path win.
@@ -83,7 +83,7 @@ std::string get_out_of_the_way(const Circumstances& facts, const LibraryUse& lib
 
 Finding stub(const Circumstances& facts, const LibraryUse& libcuda) {
   Finding finding{.code = Code::DriverStub,
-                  .message = "the libcuda that wins is the toolkit's stub, which is only for linking",
+                  .message = "the libcuda that the loader picks is the toolkit's stub, which is only for linking",
                   .evidence = {{"wins", fmt("{}, by {}", libcuda.path, libcuda.route)}},
                   .help = get_out_of_the_way(facts, libcuda)};
   if (!facts.setup.next_cuda) {
@@ -96,7 +96,7 @@ Finding stub(const Circumstances& facts, const LibraryUse& libcuda) {
 
 Finding mismatch(const Circumstances& facts, const LibraryUse& libcuda, int status) {
   Finding finding{.code = Code::DriverMismatch,
-                  .message = "the libcuda that wins does not belong to the kernel's driver",
+                  .message = "the libcuda that the loader picks does not match the kernel driver",
                   .evidence = {{"wins", fmt("{} ({}), by {}", libcuda.path, libcuda.version, libcuda.route)}}};
   if (!kernel_driver(facts.machine).empty()) finding.evidence.push_back({"kernel", kernel_driver(facts.machine)});
   if (status == kCompatRefused)
@@ -117,7 +117,7 @@ std::optional<Finding> too_old(const Circumstances& facts, const SuspectProvider
   const CudaRelease* release = cuda_release(needed);
   Finding finding{
       .code = Code::DriverTooOld,
-      .message = fmt("this build needs CUDA {}, and the driver runs CUDA up to {}", needed,
+      .message = fmt("this build needs CUDA {}, and the driver supports CUDA up to {}", needed,
                      cuda_version_text(cuda.cuda_version)),
       .help = fmt("upgrade NVIDIA's driver{} to {}",
                   facts.has_device(DeviceKind::Wsl) ? " in Windows" : (facts.is_in_container() ? " on the host" : ""),
@@ -156,7 +156,7 @@ std::optional<Finding> failed_to_start(const Circumstances& facts, const Library
     return Finding{
         .code = Code::DevicesHidden,
         .message = fmt("CUDA_VISIBLE_DEVICES={} selects none of the GPUs here", *visible),
-        .help = "`unset CUDA_VISIBLE_DEVICES`, or count from 0: a container's or a job's GPUs are numbered anew"};
+        .help = "`unset CUDA_VISIBLE_DEVICES`, or count from 0: a container's or a job's GPUs are renumbered"};
   }
   Finding finding{.code = Code::ProviderLoadFailed,
                   .message = status ? fmt("NVIDIA's driver does not start: cuInit gives error {}", *status)
@@ -170,7 +170,7 @@ std::optional<Finding> failed_to_start(const Circumstances& facts, const Library
   if (status != kNotReady && !facts.has_device(DeviceKind::NvidiaMemory) && !facts.has_device(DeviceKind::Wsl)) {
     finding.evidence.push_back({"missing", "/dev/nvidia-uvm"});
     finding.help = fmt("on the host, `sudo nvidia-modprobe -u -c 0`{}",
-                       facts.is_in_container() ? ", then make the container again" : "");
+                       facts.is_in_container() ? ", then recreate the container" : "");
   }
   return finding;
 }

@@ -100,7 +100,7 @@ std::optional<Finding> predicted_architecture_fault(const SessionEvidence& evide
   return Finding{.code = Code::GpuArchUnsupported,
                  .message = fmt("this build has no code for SM {}, so its runs are predicted to fail there", sm),
                  .evidence = {{"it has", gpu_code_text(code)}},
-                 .help = "a new card needs a newer build of ONNX Runtime, and an old card an older one"};
+                 .help = "a new GPU needs a newer build of ONNX Runtime, and an old GPU needs an older build"};
 }
 
 std::optional<Finding> architecture_fault(const Circumstances& facts, const SuspectProvider& suspect) {

@@ -185,12 +185,12 @@ class Comparer {
   }
 
   void add_regression(const std::string& message, std::vector<Fact> evidence) {
-    report_.findings.push_back(
-        {.code = Code::Regression,
-         .severity = policy_.fails ? Severity::Error : Severity::Warning,
-         .message = about(message),
-         .evidence = std::move(evidence),
-         .help = "`whereran report -v` on the later report says more. If it is meant, make that the baseline"});
+    report_.findings.push_back({.code = Code::Regression,
+                                .severity = policy_.fails ? Severity::Error : Severity::Warning,
+                                .message = about(message),
+                                .evidence = std::move(evidence),
+                                .help = "`whereran report -v` on the later report says more. If the change is "
+                                        "intended, make that report the baseline"});
   }
 
   void doubt(const std::string& message) {

@@ -45,7 +45,7 @@ class BudgetJudge {
       finding.severity = Severity::Warning;
       finding.message =
           fmt("it is not known whether {} meets {} = {:g}: {}", shortened(candidate_.path), key, limit, detail);
-      finding.help = "take that budget out of the config, or leave more room in it";
+      finding.help = "remove that budget from the config, or make it less strict";
     }
     report_.findings.push_back(std::move(finding));
   }
@@ -56,7 +56,7 @@ class BudgetJudge {
     const std::string counts = fmt("{} of {} took longer, and their p95 was {}", count_text(trial.slow_runs),
                                    counted(trial.runs, "run"), fine_time_text(trial.p95_ms));
     if (trial.decision == Decision::Open)
-      return add("p95_ms", limit, std::nullopt, false, counts + ", which is too near to tell");
+      return add("p95_ms", limit, std::nullopt, false, counts + ", which is too close to the budget to decide");
     const bool is_met = trial.decision == Decision::Within;
     add("p95_ms", limit, trial.p95_ms, is_met, fmt("{} ({} confidence)", counts, is_met ? "99%" : "99.99%"));
   }
@@ -64,7 +64,7 @@ class BudgetJudge {
   /// A pipeline has the lowest duty cycle of its parts.
   void gpu(const Budget& budget) {
     std::vector<GpuUse> uses;
-    std::string why = "the GPU's driver does not tell";
+    std::string why = "the GPU's driver does not report this figure";
     for (const size_t session : sessions_) {
       const auto& bench = report_.sessions[session].bench;
       uses.push_back(bench && !bench->levels[0].gpus.empty() ? bench->levels[0].gpus[0] : GpuUse{});
@@ -102,7 +102,7 @@ void add_drift(const GateEvidence& gate, const std::vector<Pin>& current, Report
     report.findings.push_back({.code = Code::LockDrift,
                                .message = message,
                                .evidence = std::move(facts),
-                               .help = "put back what changed; or if the change is meant, run `whereran lock`",
+                               .help = "undo the change; or if the change is intended, run `whereran lock`",
                                .sessions = std::move(sessions)});
   };
   const std::string lock = shortened(gate.lock_file);
@@ -140,7 +140,7 @@ void require_proof(size_t index, Report& report) {
   report.findings.push_back({.code = Code::HardwareUnproven,
                              .severity = Severity::Warning,
                              .message = fmt("nothing proves that {} runs on real hardware", shortened(session.model)),
-                             .help = "fix what keeps it from running",
+                             .help = "fix the error that keeps the model from running",
                              .sessions = {index}});
 }
 
@@ -160,7 +160,7 @@ void require_compared_outputs(const SessionEvidence& evidence, size_t index, Rep
       {.code = Code::OutputsUnchecked,
        .severity = Severity::Warning,
        .message = fmt("the check of {} ended before its outputs were compared", shortened(session.model)),
-       .help = "fix what ended it",
+       .help = "fix the error that ended the check",
        .sessions = {index}});
 }
 

@@ -168,7 +168,7 @@ Finding rebuilt(const SessionEvidence& evidence, const Strings& written, bool is
   } else if (!engine.manifest) {
     finding.severity = Severity::Note;
     finding.message = fmt("the provider compiled into {} as the application started", folder);
-    finding.help = "`whereran prebuild` does that ahead, and notices when the model changes";
+    finding.help = "`whereran prebuild` compiles in advance, and notices when the model changes";
   }
   if (is_stale) finding.caused_by = Code::EngineStale;
   return finding;
@@ -181,7 +181,7 @@ Finding unverified(std::string_view because, const char* help) {
           .help = help};
 }
 
-constexpr std::string_view kSourceIsGone = "the model that it was built from is not there";
+constexpr std::string_view kSourceIsGone = "its source model is missing";
 
 }  // namespace
 
@@ -225,9 +225,9 @@ void judge_engine(const Machine& machine, const SessionEvidence& evidence, Sessi
   Findings own;
   if (!result.changes.empty()) {
     own.push_back({.code = Code::EngineStale,
-                   .message = "what is prebuilt is not for this set-up",
+                   .message = "the prebuilt files do not match this set-up",
                    .evidence = result.changes,
-                   .help = "run `whereran prebuild` again, or put back what changed"});
+                   .help = "run `whereran prebuild` again, or undo the change"});
     // The build answers for a model that it is not of.
     for (Finding& finding : findings) {
       if (finding.code != Code::OutputMismatch || finding.caused_by) continue;
@@ -238,8 +238,8 @@ void judge_engine(const Machine& machine, const SessionEvidence& evidence, Sessi
   }
   if (evidence.plan.is_for_gate && engine.manifest && !result.is_current) {
     own.push_back(unverified(kSourceIsGone,
-                             "ship that model too. If you ship only the build, run `whereran prebuild --verify` where "
-                             "both are, and add engine-unverified to the config's `allow`"));
+                             "ship the source model too. If you ship only the build, run `whereran prebuild --verify` "
+                             "on a machine that has both, and add engine-unverified to the config's `allow`"));
     own.back().evidence = {{"built from", engine.manifest->source}};
   }
   if (!written.empty()) own.push_back(rebuilt(evidence, written, !result.changes.empty()));
@@ -252,8 +252,9 @@ void add_prebuild(const Prebuild& prebuild, Report& report) {
     const EngineResult engine = report.sessions[index].engine.value_or(EngineResult{});
     const bool has_run = engine.was_rebuilt && report.sessions[index].verdict != Verdict::Fallback;
     if (engine.is_current == false || (engine.is_current && has_run)) continue;
-    report.findings.push_back(has_run ? unverified(kSourceIsGone, "give that model as MODEL")
-                                      : unverified("its provider did not run it", "fix what keeps it from running"));
+    report.findings.push_back(
+        has_run ? unverified(kSourceIsGone, "give that model as MODEL")
+                : unverified("its provider did not run it", "fix the error that keeps the model from running"));
     report.findings.back().sessions = {index};
   }
   for (const BuiltPart& part : prebuild.parts) {
@@ -263,7 +264,7 @@ void add_prebuild(const Prebuild& prebuild, Report& report) {
       report.findings.push_back(
           {.code = Code::OutputsUnchecked,
            .severity = Severity::Warning,
-           .message = "the build's outputs were not checked, because none is the same in each run",
+           .message = "the build's outputs were not checked, because every output changes from run to run",
            .help = "check them in your own tests, and then accept this with `--allow outputs-unchecked`",
            .sessions = {part.session}});
     }
@@ -271,7 +272,7 @@ void add_prebuild(const Prebuild& prebuild, Report& report) {
     Finding finding{.code = Code::PrebuildFailed,
                     .message = fmt("nothing that was built from {} starts without compiling and gives its outputs",
                                    shortened(session.model)),
-                    .help = "fix what keeps it from running as it is, which `whereran check` shows",
+                    .help = "fix the error that keeps the original model from running: `whereran check` shows it",
                     .sessions = {part.session}};
     for (const FailedBuild& failure : part.failures) {
       const std::string name = artifact_text(failure.kind);

@@ -126,7 +126,7 @@ std::vector<Item> wasted_layers(const std::vector<ImageLayer>& layers) {
         {layer.wasted_bytes,
          fmt("layer {}{}, such as {}, which layer {} removes or replaces", i + 1,
              layer.made_by.empty() ? "" : " (" + layer.made_by + ")", layer.largest_wasted, layer.wasted_by + 1),
-         "delete or change files in the RUN that makes them, or make them in another stage"});
+         "delete or change files in the same RUN instruction that creates them, or create them in another stage"});
   }
   return items;
 }
@@ -137,8 +137,8 @@ void add_dead_weight(const ImageEvidence& image, Report& report) {
   std::vector<Item> tools;
   std::vector<Item> caches;
   for (const ClutterFiles& pile : image.piles) (pile.kind == Clutter::Cache ? caches : tools).push_back(item_of(pile));
-  add_saving(Code::ImageDuplicateLibraries, "GPU libraries that are there twice", duplicates(image), report);
-  add_saving(Code::ImageBuildTools, "what only a build needs", tools, report);
+  add_saving(Code::ImageDuplicateLibraries, "duplicate GPU libraries", duplicates(image), report);
+  add_saving(Code::ImageBuildTools, "files needed only for compiling", tools, report);
   add_saving(Code::ImageWastedLayers, "files that later layers hide", wasted_layers(image.layers), report);
   add_saving(Code::ImageWastedLayers, "package managers' caches", caches, report);
 }

@@ -149,7 +149,7 @@ std::optional<Finding> index_beyond_its_gpus(const Workload& workload) {
   return Finding{.code = Code::DevicesHidden,
                  .message = fmt("CUDA_VISIBLE_DEVICES={} hides every GPU: it gets {}, numbered from 0", chosen->second,
                                 counted(static_cast<uint64_t>(*granted), "GPU")),
-                 .help = "leave the variable out"};
+                 .help = "remove the environment variable"};
 }
 
 Findings findings_for(const Workload& workload, Want want) {

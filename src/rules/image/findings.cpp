@@ -33,14 +33,15 @@ void add_host_findings(const ImageEvidence& image, int needed, int cuda_major, F
   if (driver[0] >= required_driver(image.variables)) return;
   const bool has_exception = variable(image.variables, "NVIDIA_REQUIRE_CUDA").contains(fmt("driver>={},", driver[0]));
   // An image does not show the toolkit's mode on its host. CDI is the default from release 1.18.
-  findings.push_back({.code = Code::DriverTooOld,
-                      .severity = Severity::Warning,
-                      .message = fmt("NVIDIA_REQUIRE_CUDA asks for a newer driver than {}{}", *image.driver,
-                                     has_exception ? ", except on the brands of GPU that it lists" : ""),
-                      .evidence = {{"legacy mode", "NVIDIA's container toolkit refuses to start the container"},
-                                   {"CDI mode", "the toolkit does not check the variable, and the container starts"}},
-                      .help = fmt("upgrade the host's driver to {}, or use a base image of an earlier CUDA",
-                                  required_driver(image.variables))});
+  findings.push_back(
+      {.code = Code::DriverTooOld,
+       .severity = Severity::Warning,
+       .message = fmt("NVIDIA_REQUIRE_CUDA asks for a newer driver than {}{}", *image.driver,
+                      has_exception ? ", except on the brands of GPU that it lists" : ""),
+       .evidence = {{"legacy mode", "NVIDIA's container toolkit refuses to start the container"},
+                    {"CDI mode", "the toolkit does not check the environment variable, and the container starts"}},
+       .help = fmt("upgrade the host's driver to {}, or use a base image of an earlier CUDA",
+                   required_driver(image.variables))});
 }
 
 /// The host's driver is mounted into a system folder, so a copy that comes before those wins over it.
@@ -69,7 +70,7 @@ void add_driver_findings(const ImageEvidence& image, Findings& findings) {
   }
   Finding baked{.code = Code::ImageDriverBaked,
                 .severity = Severity::Warning,
-                .message = "it holds NVIDIA's driver libraries, which must come from the host",
+                .message = "the image contains NVIDIA's driver libraries, which must come from the host",
                 .help =
                     "install no nvidia-driver, libnvidia-* or cuda meta-package in the Dockerfile: use "
                     "`--no-install-recommends`, and cuda-libraries"};
@@ -100,7 +101,7 @@ void add_absent_providers(const ImageEvidence& image, const ImageRuntime& runtim
     return findings.push_back(
         {.code = Code::PackageBroken,
          .message = fmt("its ONNX Runtime {} cannot work: {}", runtime.version, runtime.damage),
-         .help = "install it with its package manager, for this platform, or copy the whole of it"});
+         .help = "install it with its package manager, for this platform, or copy all of its files"});
   }
   for (const auto& id : runtime.wanted) {
     if (!has(runtime.built_in, id))
@@ -160,8 +161,8 @@ ImageRuntimeResult judge_runtime(const ImageEvidence& image, const ImageRuntime&
   const bool is_nvidias =
       std::ranges::any_of(setup.providers, [](const ProviderSetup& provider) { return uses_cuda_memory(provider.id); });
   if (std::ranges::none_of(setup.providers, &ProviderSetup::cuda_major) && (is_nvidias || image.sm || image.driver))
-    unchecked(is_nvidias ? "what its CUDA provider needs could not be read"
-                         : "--driver and --sm say nothing of a runtime with no CUDA provider");
+    unchecked(is_nvidias ? "whereran could not read what the image's CUDA provider needs"
+                         : "--driver and --sm do not apply to a runtime with no CUDA provider");
   for (const SuspectProvider& suspect : facts.suspects) {
     const CudaRelease* release = cuda_release(suspect.setup.cuda_major);
     if (suspect.setup.cuda_major == 0 || result.cuda) continue;
@@ -171,7 +172,7 @@ ImageRuntimeResult judge_runtime(const ImageEvidence& image, const ImageRuntime&
     add_host_findings(image, release != nullptr ? release->driver : 0, suspect.setup.cuda_major, findings);
     if (const auto fault = architecture_fault(facts, suspect)) findings.push_back(*fault);
     if ((image.sm && result.architectures->empty()) || (image.driver && release == nullptr))
-      unchecked("what its CUDA provider needs of the host could not be read");
+      unchecked("whereran could not read what the image's CUDA provider needs from the host");
   }
   return result;
 }
@@ -230,11 +231,11 @@ void judge_image(const ImageEvidence& image, Report& report) {
   }
   if (image.runtimes.empty()) {
     add_host_findings(image, 0, 0, report.findings);
-    report.findings.push_back(
-        {.code = Code::ImageUnchecked,
-         .severity = Severity::Warning,
-         .message = "no ONNX Runtime was found in it",
-         .help = "one in a jar, or linked statically, cannot be seen: run `whereran watch` in the container"});
+    report.findings.push_back({.code = Code::ImageUnchecked,
+                               .severity = Severity::Warning,
+                               .message = "no ONNX Runtime was found in the image",
+                               .help = "whereran cannot find a runtime that is in a jar or linked statically: run "
+                                       "`whereran watch` in the container"});
   }
   add_driver_findings(image, report.findings);
   for (Finding& finding : variable_findings(image.variables, "`ENV {0}={1}`"))

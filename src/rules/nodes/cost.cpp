@@ -104,7 +104,7 @@ class Coster {
   }
 
   [[nodiscard]] std::string detail_of(const PlacedNode& node, Reason reason) const {
-    if (reason == Reason::ProviderInactive) return "no accelerator was offered it";
+    if (reason == Reason::ProviderInactive) return "not offered to any accelerator";
     if (node.serves_cpu_nodes) return "ORT added it to serve other CPU nodes";
     if (node.forced_to_cpu) return "ORT kept it where its inputs are";
     if (graph_.probes.empty() && !graph_.edges_are_final) return "the provider was not asked about it";
@@ -117,7 +117,7 @@ class Coster {
                  trial_text(*probe.trial));
     if (probe.change) return fmt("{} {} is taken", probe.change->text(), it);
     if (reason == Reason::Downstream) return fmt("away from other CPU nodes {} is taken", it);
-    if (reason == Reason::Unknown) return fmt("alone {} is taken, so the cause is in its surroundings", it);
+    if (reason == Reason::Unknown) return fmt("alone {} is taken, so the cause is in the nodes around it", it);
     return fmt("{} is refused{}", it, probe.variants_tried > 0 ? " in every variant tried" : "");
   }
 

@@ -40,8 +40,8 @@ std::string cure_for_group(const SessionReport& session, const Cost& cost, const
   if (group.reason == Reason::NoKernel || group.whole_model)
     return fmt("replace {} in the model, or try a newer runtime or another provider", operators_like(cost, group));
   if (group.reason == Reason::Unknown && session.made_by)
-    return "-v lists each CPU node, and `whereran check MODEL` asks the provider about them";
-  return "-v lists each CPU node. Try a newer runtime or another provider";
+    return "`whereran check MODEL` asks the provider why it refused these nodes";
+  return "try a newer runtime or another provider";
 }
 
 }  // namespace
@@ -58,7 +58,7 @@ std::string trial_text(const ChangeTrial& trial) {
 }
 
 std::string cure_for(const SessionReport& session, const Cost& cost) {
-  if (cost.operators.empty()) return "the model does nothing but work out shapes, so it has nothing to accelerate";
+  if (cost.operators.empty()) return "the model only computes shapes, so it has nothing to accelerate";
   const OperatorGroup& costliest = cost.operators[0];
   std::string cure = cure_for_group(session, cost, costliest);
   const auto is_cured = [](const OperatorGroup& group) { return group.taken_when && group.whole_model; };

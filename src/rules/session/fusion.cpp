@@ -149,7 +149,8 @@ std::string step_for(Kernel kind, const SessionEvidence& evidence, const std::st
     case Kernel::GroupNorm:
       return descriptor_of(provider).has_group_norm
                  ? fmt("try {}. The result no longer loads on the CPU", offline_step(evidence, type))
-                 : fmt("{} has no such kernel: CUDA has, and compiling providers fuse it", provider);
+                 : fmt("{} has no such kernel: CUDA has one, and providers that compile the model fuse this pattern",
+                       provider);
     case Kernel::ConvActivation: break;
   }
   return descriptor_of(provider).has_group_norm

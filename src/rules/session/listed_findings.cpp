@@ -14,7 +14,8 @@ std::vector<Fact> service_drift(const SessionCase& session, const ListedModel& l
       drift.push_back({what, fmt("{} -> {}", before, now)});
   };
   if (session.evidence.watched->differs_from_listed)
-    drift.push_back({"model", fmt("{} has other contents than {} had at the gate", session.report.model, listed.name)});
+    drift.push_back(
+        {"model", fmt("the contents of {} differ from {} as the gate checked it", session.report.model, listed.name)});
   compare("ONNX Runtime", locked.runtime, session.report.runtime.version.value_or(""), locked.runtime_hold);
   if (!std::ranges::all_of(session.working, [&](const std::string& id) { return has(listed.providers, id); }))
     compare("providers", join(listed.providers), join(session.report.active), Hold::Exact);
@@ -52,7 +53,7 @@ void add_listed_findings(const SessionCase& session, Findings& findings) {
                         .message = fmt("this model must be accelerated, and the application gave it {}, which runs on "
                                        "the CPU",
                                        join(session.working, " and ")),
-                        .help = "see how it chooses its providers"});
+                        .help = "check how the application chooses its providers"});
   }
   const auto unproven = std::ranges::find(findings, Code::HardwareUnproven, &Finding::code);
   if (unproven != findings.end() && is_required(session) && could_have_been_proved(session)) {
@@ -61,14 +62,13 @@ void add_listed_findings(const SessionCase& session, Findings& findings) {
       unproven->help = "give OpenVINO one GPU: with `device_type=GPU`, or for its plugin by adding only that device";
   }
   if (session.evidence.watched->has_unverified_weights && !listed.providers.empty()) {
-    findings.push_back(
-        {.code = Code::OutputsUnchecked,
-         .severity = Severity::Warning,
-         .message = fmt("this session has the graph of {}, and weights that whereran cannot read, so the "
-                        "gate's check of the outputs may not hold for it",
-                        listed.name),
-         .help = "let ONNX Runtime read the weights from the model's files. If you know that they are "
-                 "the same: `--allow outputs-unchecked`"});
+    findings.push_back({.code = Code::OutputsUnchecked,
+                        .severity = Severity::Warning,
+                        .message = fmt("this session has the graph of {}, but whereran cannot read its weights, so the "
+                                       "gate's check of the outputs may not apply to this session",
+                                       listed.name),
+                        .help = "let ONNX Runtime read the weights from the model's files. If you know that the "
+                                "weights are the same: `--allow outputs-unchecked`"});
   }
   if (!listed.locked) return;
   std::vector<Fact> drift = service_drift(session, listed, *listed.locked);
@@ -77,7 +77,7 @@ void add_listed_findings(const SessionCase& session, Findings& findings) {
                       .message = fmt("the service's session has drifted from {}", listed.locked->file),
                       .evidence = std::move(drift),
                       .help = "give the service the model, runtime and providers that the config names; or if the "
-                              "change is meant, put it in the config and run `whereran lock`"});
+                              "change is intended, put it in the config and run `whereran lock`"});
 }
 
 }  // namespace whereran::rules::inline session

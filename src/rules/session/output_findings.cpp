@@ -6,8 +6,18 @@ namespace whereran::rules::inline session {
 namespace {
 
 constexpr size_t kMostOutputs = 3;
-constexpr const char* kGiveRealInputs =
-    "their agreement proves nothing: give inputs that have an answer, with --inputs";
+
+bool has_generated_inputs(const SessionCase& session) {
+  return std::ranges::contains(session.report.inputs, "", &InputUsed::file);
+}
+
+std::string better_inputs(const SessionCase& session) {
+  return has_generated_inputs(session) ? "real inputs with --inputs" : "other inputs";
+}
+
+std::string both_blank_help(const SessionCase& session) {
+  return "a match between blank outputs proves nothing: give " + better_inputs(session);
+}
 
 std::string subject_text(const OutputDifference& output) {
   return output.judged_by.empty() ? output.name : fmt("{}, which feeds {}", output.judged_by, output.name);
@@ -40,8 +50,9 @@ std::string doubt_text(const OutputDifference& output) {
     case Doubt::Random: return fmt("the model is random: {} differs between two runs on the CPU", output.name);
     case Doubt::ShapeMoves: return fmt("rounding alone changes the shape of {}", output.name);
     case Doubt::Unmeasured:
-      return fmt("{} differs behind a step that ranks or rounds, and what rounding does to it could not be measured",
-                 output.name);
+      return fmt(
+          "{} differs after a node that ranks or rounds values, and the effect of rounding could not be measured",
+          output.name);
     default:
       return fmt("{} differs by {} of its answer, and rounding alone changes it by {}", output.name,
                  share_text(output.loss), share_text(output.rounding_loss));
@@ -60,10 +71,9 @@ std::string reference_text(const std::optional<CompareRequest>& compare) {
 void add_divergence(const Comparison& comparison, Finding& finding) {
   if (comparison.hid_fault) {
     finding.evidence.push_back(
-        {"fusion", "reading out that node's tensor undid a fusion and hid the fault, so the fused kernel is at fault"});
+        {"fusion", "the mismatch disappears when this node is not fused, so the fused kernel is at fault"});
   } else if (comparison.changed_fusion) {
-    finding.evidence.push_back(
-        {"fusion", "tensors that ORT had fused away were read out, which changes the fusion; the fault stayed"});
+    finding.evidence.push_back({"fusion", "the mismatch remains when these nodes are not fused"});
   }
   if (comparison.cpu_differs_too) {
     finding.evidence.push_back({"on the CPU", "they differ too, and golden outputs have no inner tensors to trace"});
@@ -71,7 +81,8 @@ void add_divergence(const Comparison& comparison, Finding& finding) {
   }
 }
 
-void add_blank_outputs(const Comparison& comparison, const std::vector<OutputMetrics>& metrics, Findings& findings) {
+void add_blank_outputs(const SessionCase& session, const Comparison& comparison,
+                       const std::vector<OutputMetrics>& metrics, Findings& findings) {
   Strings blank;
   for (const OutputMetrics& output : metrics) {
     if (!(output.picture && output.picture->is_black) && !(output.audio && output.audio->is_silent)) continue;
@@ -82,7 +93,8 @@ void add_blank_outputs(const Comparison& comparison, const std::vector<OutputMet
          .severity = are_both ? Severity::Warning : Severity::Error,
          .message = fmt("{} is {}, and the reference {}", output.name, output.picture ? "all black" : "silent",
                         are_both ? "is too" : "is not"),
-         .help = are_both ? kGiveRealInputs : "NaNs come out so: look for an overflow in float16",
+         .help = are_both ? both_blank_help(session)
+                          : "NaN values appear as black pixels or silence: look for an overflow in float16",
          .caused_by = output.matches == false && !are_both ? std::optional(Code::OutputMismatch) : std::nullopt});
   }
   Strings doubts;
@@ -90,10 +102,11 @@ void add_blank_outputs(const Comparison& comparison, const std::vector<OutputMet
     if (is_blank(output) && !has(blank, output.name)) doubts.push_back(doubt_text(output));
   }
   if (doubts.empty()) return;
-  findings.push_back({.code = Code::BlankOutput,
-                      .severity = Severity::Warning,
-                      .message = doubts[0] + (doubts.size() > 1 ? fmt(", as are {} more", doubts.size() - 1) : ""),
-                      .help = kGiveRealInputs});
+  findings.push_back(
+      {.code = Code::BlankOutput,
+       .severity = Severity::Warning,
+       .message = doubts[0] + (doubts.size() > 1 ? fmt(", and the same is true of {} more", doubts.size() - 1) : ""),
+       .help = both_blank_help(session)});
 }
 
 Finding mismatch(const SessionCase& session, const Comparison& comparison) {
@@ -124,11 +137,13 @@ Finding mismatch(const SessionCase& session, const Comparison& comparison) {
                                                 share_text(first.rounding_loss), share_text(first.loss))});
   }
 
-  const bool is_generated = std::ranges::contains(session.report.inputs, "", &InputUsed::file);
-  finding.help = is_generated ? "confirm it on real inputs with --inputs, then try a newer runtime or change that node"
-                              : "try a newer runtime, or change the first wrong node";
+  const bool is_generated = has_generated_inputs(session);
+  finding.help = is_generated
+                     ? "confirm the mismatch on real inputs with --inputs, then try a newer runtime or change that node"
+                     : "try a newer runtime, or change the first wrong node";
   if (captures_graph(request.providers, request.session_config)) {
-    finding.help = "graph capture gives stale outputs unless every tensor is bound on the device: check without it";
+    finding.help =
+        "graph capture gives stale outputs unless every tensor is bound on the device: check without graph capture";
   } else if (is_not_finite && precision == "float16") {
     finding.help =
         "float16 overflows above 65,504, which the CPU hides by computing in float32: keep that part of the "
@@ -136,7 +151,7 @@ Finding mismatch(const SessionCase& session, const Comparison& comparison) {
   }
   if (session.evidence.plan.compare && !session.evidence.plan.compare->other.empty() && !is_not_finite)
     finding.help = is_generated
-                       ? "judge it on real inputs, with --inputs. If the error is acceptable, raise --tolerance"
+                       ? "compare on real inputs, with --inputs. If the error is acceptable, raise --tolerance"
                        : "keep that node in higher precision, or if the error is acceptable, raise --tolerance";
   add_divergence(comparison, finding);
   return finding;
@@ -151,11 +166,12 @@ std::string match_text(const Comparison& comparison) {
                                  precision_text(has_own ? worst.precision : comparison.precision, worst.is_widened));
   std::string text = worst.are_labels ? "equal" : fmt("largest error {:.2g}, {}", worst.largest_error, within);
   if (worst.excused > 0) {
-    text = fmt("{}, but for {} of {} that rounding moves as far on the CPU", worst.are_labels ? "equal" : within,
-               counted(worst.excused, "value"), worst.name);
+    text = fmt("{}, except for {} of {} that rounding changes just as much on the CPU",
+               worst.are_labels ? "equal" : within, counted(worst.excused, "value"), worst.name);
   }
   for (const OutputDifference& output : comparison.outputs) {
-    if (!output.judged_by.empty()) return fmt("{}; {} is blank, so what feeds it was compared", text, output.name);
+    if (!output.judged_by.empty())
+      return fmt("{}; {} is blank, so the tensor that feeds it was compared", text, output.name);
   }
   return text;
 }
@@ -198,23 +214,23 @@ OutputCheck judge_comparison(const Observations& seen) {
 }
 
 std::string help_for_unjudged(const SessionCase& session, const Comparison* comparison) {
-  if (comparison == nullptr) return "fix what kept it from running";
+  if (comparison == nullptr) return "fix the error that kept the model from running";
   const auto has_doubt = [&](Doubt doubt) {
     return std::ranges::contains(comparison->outputs, doubt, &OutputDifference::doubt);
   };
   if (comparison->reference == Reference::Random || has_doubt(Doubt::Random))
-    return "switch its noise off through its inputs, if it has one for that";
+    return "turn off the model's random noise, if the model has an input that controls the noise";
   if (comparison->reference == Reference::NoReference || comparison->outputs.empty()) {
     return session.evidence.plan.is_for_gate
                ? "give the model `golden` outputs, saved by `whereran compare --save` from an export that the CPU can "
                  "run"
                : "give `whereran compare` an export that the CPU can run as OTHER, or outputs with --golden";
   }
-  if (has_doubt(Doubt::Unmeasured)) return "check the .onnx file that it was made from";
-  const bool is_generated = std::ranges::contains(session.report.inputs, "", &InputUsed::file);
+  if (has_doubt(Doubt::Unmeasured)) return "check the .onnx file that this model was made from";
   const std::string& jump = comparison->discontinuous_op;
-  return fmt("give {}{}", is_generated ? "real inputs with --inputs" : "other inputs",
-             jump.empty() ? "" : fmt(", because these may have near-ties in the model's {}", jump));
+  return fmt(
+      "give {}{}", better_inputs(session),
+      jump.empty() ? "" : fmt(", because the current inputs may produce nearly equal values in the model's {}", jump));
 }
 
 std::optional<Finding> unjudged(const SessionCase& session) {
@@ -258,7 +274,7 @@ void add_output_findings(const SessionCase& session, Findings& findings) {
   const std::optional<Comparison>& comparison = session.evidence.seen.comparison;
   const OutputCheck& outputs = session.report.outputs;
   if (outputs.result == OutputResult::Mismatch) findings.push_back(mismatch(session, *comparison));
-  if (comparison) add_blank_outputs(*comparison, outputs.metrics, findings);
+  if (comparison) add_blank_outputs(session, *comparison, outputs.metrics, findings);
   if (comparison && !comparison->outputs.empty() && !comparison->skipped.empty()) {
     findings.push_back({.code = Code::OutputsUnchecked,
                         .severity = Severity::Warning,

@@ -76,8 +76,10 @@ Finding cpu_nodes(const SessionCase& session, const Cost& cost) {
   auto matters = why_it_matters(session.report, cost);
   finding.message += fmt(": {}", join(costs));
   if (cost.copies == 0 && lower(session.report.model).ends_with(".ort")) {
-    matters = "yes, ORT inserts no copies into an .ort model, so one that is split fails or gives wrong outputs";
-    finding.help = "use the .onnx file that it was made from, or " + finding.help;
+    matters =
+        "yes, ORT inserts no copies into an .ort model, so an .ort model that is split between devices fails or gives "
+        "wrong outputs";
+    finding.help = "use the .onnx file that this model was made from, or " + finding.help;
   }
   finding.evidence.push_back({"matters", matters.value_or("little, at these input shapes")});
   add_operators(cost, finding);
@@ -134,7 +136,7 @@ Finding software_adapter(const SessionCase& session) {
         finding.evidence.push_back({"steered by", fmt("{}={}", name, value)});
     }
   }
-  finding.help += ". To accept it: `--allow software-adapter`";
+  finding.help += ". To accept this device: `--allow software-adapter`";
   return finding;
 }
 
@@ -167,7 +169,7 @@ void add_gaps(const SessionCase& session, Findings& findings) {
     if (evidence.graph && !evidence.graph->conflict.empty()) causes.insert(causes.begin(), evidence.graph->conflict);
     if (causes.empty()) causes = {"ORT's record does not show whether any real work is on the CPU"};
     if (evidence.plan.predicts) causes = evidence.seen.gaps.empty() ? causes : evidence.seen.gaps;
-    const char* help = evidence.plan.predicts ? "check it on a GPU, or give other inputs or another runtime"
+    const char* help = evidence.plan.predicts ? "check the model on a GPU, or give other inputs or another runtime"
                        : evidence.watched     ? "`whereran check MODEL`, with the same providers, can tell"
                                               : "check with a full build of ONNX Runtime, or with another version";
     return findings.push_back(

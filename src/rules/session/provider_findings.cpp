@@ -42,7 +42,9 @@ Finding not_in_build(const SessionCase& session, const ProviderAttempt& attempt)
   }
   finding.message = fmt("ONNX Runtime {} lists {}, but that provider's library is not installed with it", version, id);
   if (runtime.library.contains("onnxruntime-node")) {
-    finding.help = "onnxruntime-node downloads it in its install script: install it again, without --ignore-scripts";
+    finding.help =
+        "onnxruntime-node downloads that library in its install script: reinstall the package, without "
+        "--ignore-scripts";
   }
   return finding;
 }
@@ -54,8 +56,8 @@ Finding failure(const ProviderAttempt& attempt) {
       finding_for_fault(subject, attempt.messages)
           .value_or(Finding{.code = Code::ProviderLoadFailed,
                             .message = attempt.messages.empty() ? subject : subject + ": " + attempt.messages[0],
-                            .help = refused ? "change what its message names, or try a newer runtime"
-                                            : "check that its GPU and driver are there, and that this "
+                            .help = refused ? "change what the provider's error message names, or try a newer runtime"
+                                            : "check that the provider's GPU and driver are present, and that this "
                                               "process may use them"});
   if (!attempt.plugin.empty()) finding.evidence.push_back({"plugin", attempt.plugin});
   return finding;
@@ -121,8 +123,8 @@ Finding no_accelerator(const SessionCase& session) {
   });
   finding.help = has_gpu(machine) ? how_to_install(session.evidence, fitting)
                                   : "on a machine with a GPU, install a GPU build such as onnxruntime-gpu";
-  finding.help += is_watched ? ". If the CPU is what you want: `--allow no-accelerator`"
-                             : ". If the CPU is what you want, say --provider cpu";
+  finding.help +=
+      is_watched ? ". If you want the CPU: `--allow no-accelerator`" : ". If you want the CPU, pass --provider cpu";
   return finding;
 }
 
@@ -150,7 +152,7 @@ void add_provider_findings(const SessionCase& session, Findings& findings) {
     }
     if (was_only_a_guess(session.machine, session.report, attempt)) {
       finding.severity = Severity::Note;
-      finding.help = watched ? fmt("nothing to do: {} serves in its place", join(provider_order.accelerators, " and "))
+      finding.help = watched ? fmt("nothing to do: {} is used instead", join(provider_order.accelerators, " and "))
                              : fmt("nothing to do: this machine has no GPU for {}", attempt.choice.id);
     }
     findings.push_back(std::move(finding));
@@ -171,7 +173,7 @@ void add_provider_findings(const SessionCase& session, Findings& findings) {
         {.code = Code::OptionIgnored,
          .severity = Severity::Warning,
          .message = fmt("{} applies only to a program that gives TensorRT no options, and not to this check", name),
-         .help = fmt("give it as an option: `--provider {}`",
+         .help = fmt("set a provider option instead: `--provider {}`",
                      shell_quote(fmt("tensorrt:trt_{}={}", lower(name.substr(13)), value)))});
   }
 }

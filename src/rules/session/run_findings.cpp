@@ -18,10 +18,13 @@ Finding not_loaded(const SessionCase& session, const Findings& earlier) {
                .help = "if the application expects that, nothing needs fixing"};
   }
   if (!finding && classify_message(message) == Fault::UnknownOperator) {
-    finding = {
-        .code = Code::ModelNotLoaded,
-        .message = subject + ": it does not know one of its operators",
-        .help = "use a runtime that has it; or if it is a custom operator, give its library with --custom-ops PATH"};
+    finding = {.code = Code::ModelNotLoaded,
+               .message = subject + ": it does not know one of its operators",
+               .help = session.evidence.request.custom_op_libraries.empty()
+                           ? "use a runtime that has the operator. If it is a custom operator, give its library with "
+                             "--custom-ops PATH"
+                           : "use a runtime that has the operator: the custom operator libraries that were given do "
+                             "not define it"};
   }
   if (!finding) {
     const bool lacks_kernel = classify_message(message) == Fault::NoKernel;
@@ -42,7 +45,7 @@ Finding inputs_needed(const SessionCase& session, const RunFailure& failure) {
   if (!failure.attempted) {
     finding.message =
         fmt("the model was not run: its input {} is not a tensor", join_some(failure.suspects, kMostSuspects));
-    finding.help = "whereran feeds only tensors. The placement holds without a run";
+    finding.help = "whereran feeds only tensors. The placement is valid without a run";
     return finding;
   }
   finding.message = fmt("the model does not run on generated inputs; the likeliest cause is {}", failure.suspects[0]);
@@ -93,12 +96,11 @@ Finding some_runs_failed(const SessionCase& session, const RunFailure& failure) 
   const std::string subject =
       fmt("{} of {} failed on {}", count_text(alike.failed_runs), counted(alike.failed_runs + alike.runs, "run"),
           join(session.provider_order.accelerators));
-  Finding finding =
-      finding_for_fault(subject, {failure.message})
-          .value_or(Finding{.code = Code::RunFailed,
-                            .message = subject,
-                            .help = "the session stays on its provider. Refuse the inputs that fail, such as ones that "
-                                    "are too large, before they reach it"});
+  Finding finding = finding_for_fault(subject, {failure.message})
+                        .value_or(Finding{.code = Code::RunFailed,
+                                          .message = subject,
+                                          .help = "the session stays on its provider. Reject the inputs that fail, "
+                                                  "such as inputs that are too large, before they reach the session"});
   finding.severity = Severity::Warning;
   finding.evidence.push_back({"ORT said", failure.message});
   return finding;
@@ -119,15 +121,19 @@ Finding early_end(const SessionEvidence& evidence) {
     return {.code = Code::Interrupted,
             .severity = Severity::Warning,
             .message = fmt("the check was stopped by {} while {}", ending.cause, step),
-            .help = "run it again for the whole answer"};
+            .help = "run the command again to get a complete report"};
   }
+  const auto& providers = evidence.request.providers;
+  const bool is_cpu_only =
+      !providers.empty() && std::ranges::all_of(providers, [](const ProviderChoice& one) { return one.id == "cpu"; });
   Finding finding{.code = Code::RuntimeCrashed,
                   .message = fmt("ONNX Runtime crashed while {}: {}", step, ending.cause)};
   finding.help = ending.step == Step::LoadingProvider
                      ? "check that the provider's driver is installed: some builds crash without it"
-                     : "try a newer runtime, or --provider cpu to see whether the provider is the cause";
+                 : is_cpu_only ? "try a newer runtime"
+                               : "try a newer runtime, or --provider cpu to see whether the provider is the cause";
   if (ending.cause.starts_with("SIGKILL"))
-    finding.help = "the kernel sends SIGKILL when memory runs out: check the limit";
+    finding.help = "the kernel sends SIGKILL when memory runs out: check the memory limit";
   if (ending.end == End::Hung) {
     finding = {.code = Code::RuntimeHung,
                .message = fmt("ONNX Runtime did not answer for {} s while {}", evidence.request.timeout_seconds, step),
@@ -138,16 +144,17 @@ Finding early_end(const SessionEvidence& evidence) {
     finding = {.code = Code::AnalysisIncomplete,
                .severity = Severity::Warning,
                .message = finding.message,
-               .help = "the model itself had run by then, so the verdict holds"};
+               .help = "the model itself had already run, so the verdict is valid"};
   }
   // On a GPU the application may well load the model.
   if (evidence.plan.predicts && finding.code != Code::AnalysisIncomplete) {
     finding = {.code = Code::PlacementUnknown,
                .severity = Severity::Warning,
                .message = "the prediction did not finish: " + finding.message,
-               .help = "the stand-ins may be the cause: check it on a GPU, or predict with another runtime"};
+               .help = "the stand-ins may be the cause: check the model on a GPU, or predict with another runtime"};
     if (ending.step == Step::Profiling)
-      finding.help = "that was a run on the CPU, for the shapes: raise --timeout, or give smaller inputs";
+      finding.help =
+          "that step runs the model on the CPU to find the tensor shapes: raise --timeout, or give smaller inputs";
   }
   for (const auto& line : ending.last_output) finding.evidence.push_back({"printed", line});
   return finding;

@@ -8,7 +8,7 @@ namespace {
 std::string build_text(const ProviderSetup& provider) {
   const std::string code = gpu_code_text(provider.code);
   return fmt("CUDA {}{}{}", provider.cuda_major,
-             cuda_release(provider.cuda_major) == nullptr ? ", of which whereran knows nothing" : "",
+             cuda_release(provider.cuda_major) == nullptr ? ", which whereran does not know" : "",
              code.empty() ? "" : "; " + code);
 }
 

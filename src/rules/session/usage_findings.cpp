@@ -41,23 +41,25 @@ Finding not_requested(const SessionCase& session, const Watched& watched, const 
                        ? fmt("pass `providers=[\"{}\"]` to InferenceSession", provider->ort_name)
                        : fmt("{}add {} to the session's options", is_plugin ? "register its plugin, and " : "", id);
   }
-  finding.help += ". If the CPU is what you want: `--allow provider-not-requested`";
+  finding.help += ". If you want the CPU: `--allow provider-not-requested`";
   return finding;
 }
 
 Finding switched(const SessionCase& session, const Watched& watched, const Findings& earlier) {
   Strings lost = session.provider_order.wanted;
   std::erase_if(lost, [&](const std::string& id) { return has(session.provider_order.active, id); });
-  Finding finding{.code = Code::ProviderSwitched,
-                  .severity = lost.empty() ? Severity::Warning : Severity::Error,
-                  .message = fmt("after an error {}, {} made the session again {}",
-                                 watched.switched == Switch::InRun ? "in a run" : "as it was made",
-                                 is_python(session) ? "Python" : "the application",
-                                 lost.empty() ? "on the CPU" : "without " + join(lost)),
-                  .evidence = {{"the error", watched.switched_by}},
-                  .help = is_python(session)
-                              ? "fix that error. To have it raised, pass enable_fallback=0 to InferenceSession"
-                              : "fix that error"};
+  Finding finding{
+      .code = Code::ProviderSwitched,
+      .severity = lost.empty() ? Severity::Warning : Severity::Error,
+      .message =
+          fmt("after an error {}, {} made the session again {}",
+              watched.switched == Switch::InRun ? "in a run" : "as it was made",
+              is_python(session) ? "Python" : "the application", lost.empty() ? "on the CPU" : "without " + join(lost)),
+      .evidence = {{"the error", watched.switched_by}},
+      .help =
+          is_python(session)
+              ? "fix that error. To get an exception instead of a fallback, pass enable_fallback=0 to InferenceSession"
+              : "fix that error"};
   if (!lost.empty()) finding.caused_by = first_root_error(earlier);
   const auto is_quoted = [&](const Finding& other) {
     return other.message.contains(watched.switched_by) ||
@@ -75,7 +77,7 @@ std::optional<Finding> used_after_fork(const SessionCase& session, const Watched
                  .severity = has_gpu_provider ? Severity::Error : Severity::Warning,
                  .message = fmt("a session that was made before a fork was run after it, and {} not survive a fork",
                                 has_gpu_provider ? "a GPU's driver does" : "ORT's threads do"),
-                 .help = "make the session in each worker, after the fork, or start workers with spawn"};
+                 .help = "create the session in each worker, after the fork, or start workers with spawn"};
 }
 
 std::optional<Finding> churn(const Alike& alike) {
@@ -86,7 +88,7 @@ std::optional<Finding> churn(const Alike& alike) {
                  .message = fmt("the same session was made {} times, for {}", count_text(alike.sessions),
                                 counted(alike.runs, "run")),
                  .evidence = {{"loading", time_text(alike.loading_ms)}, {"running", time_text(alike.running_ms)}},
-                 .help = "make it once, and keep it: threads can share one session"};
+                 .help = "create the session once, and reuse it: threads can share one session"};
 }
 
 std::optional<Finding> changing_shapes(const SessionCase& session, const Alike& alike) {
@@ -98,9 +100,10 @@ std::optional<Finding> changing_shapes(const SessionCase& session, const Alike& 
   Finding finding{
       .code = Code::ShapesChanging,
       .severity = is_costly ? Severity::Warning : Severity::Note,
-      .message = fmt("its inputs came in at least {} different shapes, and for each new one {}", alike.shapes,
-                     is_costly ? "the provider may search for kernels, or compile" : "ORT plans its memory again"),
-      .help = is_costly ? "pad or resize the inputs to a few sizes, and run each once at start-up"
+      .message =
+          fmt("the session's inputs came in at least {} different shapes, and for each new shape {}", alike.shapes,
+              is_costly ? "the provider may search for kernels, or compile" : "ORT plans its memory again"),
+      .help = is_costly ? "pad or resize the inputs to a few sizes, and run each size once at start-up"
                         : "if latency is uneven, pad the inputs to a few sizes"};
   for (const auto& example : alike.shape_examples) finding.evidence.push_back({"such as", example});
   return finding;
@@ -127,7 +130,7 @@ std::optional<Finding> forked_before_loading(const SessionCase& session, const P
   return Finding{
       .code = Code::ForkedAfterInit,
       .message = fmt("{} cannot start in a process that was forked after CUDA had started", attempt.choice.id),
-      .help = "leave CUDA alone until after the fork, in torch too, or start workers with spawn"};
+      .help = "do not use CUDA before the fork, not even through torch, or start workers with spawn"};
 }
 
 void add_request_findings(const SessionCase& session, Findings& findings) {
@@ -146,8 +149,8 @@ void add_request_findings(const SessionCase& session, Findings& findings) {
     findings.push_back({.code = Code::ProviderNotRequested,
                         .message = "this model must be accelerated, and the application gave it only the CPU",
                         .evidence = {{"built in", join(session.report.built_in)}},
-                        .help = "see how it chooses its providers, and which runtime it loads. If the CPU is what you "
-                                "want: `--allow provider-not-requested`"});
+                        .help = "check how the application chooses its providers, and which runtime it loads. If you "
+                                "want the CPU: `--allow provider-not-requested`"});
   } else if (!offered.empty() && asked_for_none)
     findings.push_back(not_requested(session, watched, offered));
   // Many programs ask for the CPU only because the build lists nothing else.

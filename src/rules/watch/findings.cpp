@@ -19,7 +19,7 @@ Finding crash_finding(const WatchEvidence& watch) {
           .message = fmt("{} died of {} while one of its threads was in ONNX Runtime, {}", watch.application.command,
                          watch.application.signal.value_or("a fault"),
                          watch.crashed_in == Spent::Loading ? "loading a provider or a model" : "running a model"),
-          .help = "`whereran check MODEL` tries the same with none of the application's own code"};
+          .help = "`whereran check MODEL` tries the same step without the application's own code"};
 }
 
 Finding unobserved(const WatchEvidence& watch, const Report& report) {
@@ -34,12 +34,12 @@ Finding unobserved(const WatchEvidence& watch, const Report& report) {
     for (const auto& cause : *causes) finding.evidence.push_back({"because", cause});
   }
   if (watch.left_processes)
-    finding.evidence.push_back({"because", "it left processes running: watch a service in the foreground"});
+    finding.evidence.push_back({"because", "the command left processes running: watch a service in the foreground"});
   for (const auto& runtime : has_session ? Strings{} : watch.runtimes)
     finding.evidence.push_back({"it loaded", "ONNX Runtime " + runtime});
   if (finding.evidence.empty()) {
     finding.evidence.push_back(
-        {"possibly", "it has ONNX Runtime linked in statically, or runs it in a container or under sudo"});
+        {"possibly", "the application has ONNX Runtime linked in statically, or runs it in a container or under sudo"});
   }
   return finding;
 }
@@ -59,7 +59,7 @@ std::optional<Finding> models_not_seen(const WatchEvidence& watch, const Report&
                   .message = fmt("{} must be accelerated, and {} not been seen to run on an accelerator",
                                  join_some(missing, kMostModelsNamed), missing.size() == 1 ? "has" : "have"),
                   .help = is_accounted_for ? "nothing to do, if the application loads models only as it needs them"
-                                           : "see which file the application loads. If it needs other models too, "
+                                           : "check which file the application loads. If it needs other models too, "
                                              "list them in the gate's config or with --require"};
   if (!watch.unlisted.empty()) finding.evidence.push_back({"ran instead", join_some(watch.unlisted, kMostModelsNamed)});
   return finding;
@@ -93,7 +93,7 @@ std::optional<Finding> only_ran_on_the_cpu(const WatchEvidence& watch, const Rep
                  .message = "every run was on the CPU: no session that has an accelerator has completed one",
                  .evidence = {{"ran on the CPU", join_some(busy, kMostModelsNamed)},
                               {"never ran", join_some(idle, kMostModelsNamed)}},
-                 .help = "see which session the application runs"};
+                 .help = "check which session the application runs"};
 }
 
 /// Each session that names the CPU is harmless alone.
@@ -118,7 +118,7 @@ std::optional<Finding> only_the_cpu(const WatchEvidence& watch, const Machine& m
                   .severity = has_gpu(machine) || report.policy.is_strict ? Severity::Warning : Severity::Note,
                   .message = fmt("no session used an accelerator, although this ONNX Runtime has {}", join(offered)),
                   .evidence = {{"built in", join(built_in)}},
-                  .help = "see how the application chooses its providers"};
+                  .help = "check how the application chooses its providers"};
   if (offered.empty()) {
     finding.code = Code::NoAccelerator;
     finding.message = "no session used an accelerator, and this build of ONNX Runtime ships no GPU provider";
@@ -126,7 +126,7 @@ std::optional<Finding> only_the_cpu(const WatchEvidence& watch, const Machine& m
         "many applications ask for the CPU when the build has nothing else: install a GPU build, such as "
         "onnxruntime-gpu";
   }
-  finding.help += fmt(". If the CPU is what you want: `--allow {}`", finding.code);
+  finding.help += fmt(". If you want the CPU: `--allow {}`", finding.code);
   return finding;
 }
 

@@ -62,9 +62,9 @@ std::vector<ShapeRange> ranges_of(const BuildOrder& order) {
     const ShapeRange& range = ranges.emplace_back(name, least[name], dims, most[name]);
     if (!std::ranges::equal(range.min, dims, std::less_equal()) ||
         !std::ranges::equal(dims, range.max, std::less_equal())) {
-      throw InputError(fmt("the shapes of {} do not rise from least to usual to greatest: {}, {}, {}", name,
+      throw InputError(fmt("the shapes of {} are not in the order minimum, usual, maximum: {}, {}, {}", name,
                            shape_text(range.min), shape_text(dims), shape_text(range.max)),
-                       "give the usual one with <<shapes>> or <<dims>>");
+                       "give the usual shape with <<shapes>> or <<dims>>");
     }
     if (range.min != range.max && read_settings(order.request.settings).fixed_dims)
       throw InputError("fixed_dims is for one set of shapes, and a range is given");

@@ -45,7 +45,8 @@ HookFolder::HookFolder(bool is_strict) {
   if (statvfs(path.c_str(), &mount) == 0 && (mount.f_flag & ST_NOEXEC) != 0)
     throw InputError(fmt("{} is mounted noexec, so the hook cannot be loaded from it", os::parent_folder(path)), help);
   if (contains_any(path, {":", ";", "$"}))
-    throw InputError(fmt("the loader cannot be given a path with :, ; or $, as {} is", os::parent_folder(path)), help);
+    throw InputError(
+        fmt("the dynamic loader cannot use the path {}, because it contains :, ; or $", os::parent_folder(path)), help);
   os::write_new_file(hook(), hook_library());
   if (mkdir(private_folder().c_str(), 0700) != 0 || chmod(hook().c_str(), 0555) != 0 || chmod(path.c_str(), 0711) != 0)
     throw InputError(fmt("cannot write in {}: {}", path, os::system_error_text()), help);

@@ -238,7 +238,9 @@ class Starter {
     if (fault == Fault::UnknownOperator && !plan_.has_other_runtimes) {
       throw InputError(fmt("{} uses an operator that ONNX Runtime {} does not know: {}", tested_.spec().model,
                            tested_.ort().info().version, message),
-                       "if it is a custom operator, give its library with <<custom_ops>> PATH");
+                       tested_.spec().custom_op_libraries.empty()
+                           ? "if it is a custom operator, give its library with <<custom_ops>> PATH"
+                           : "the custom operator libraries that were given do not define that operator");
     }
     if (error.code == ORT_INVALID_PROTOBUF || (fault == Fault::Other && !is_models_fault(error))) {
       throw InputError(
