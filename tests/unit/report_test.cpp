@@ -19,6 +19,12 @@ TEST(ReportJson, ADamagedReportIsRefusedOrCanBeJudgedAndShown) {
   });
 }
 
+TEST(ReportJson, AnEnumIsStoredAsItsName) {
+  const std::string text = report::render_json(rules::judge(made_up_evidence({"cuda"}), {}));
+  EXPECT_TRUE(text.contains(R"("command": "check")"));
+  EXPECT_TRUE(text.contains(R"("basis": "measured")"));
+}
+
 TEST(ReportJson, EvidenceThatPointsOutsideItsGraphIsRefused) {
   rules::Report report = rules::judge(made_up_evidence({"cuda"}), {});
   report.evidence.sessions[0].graph->nodes[0].inputs = {99};

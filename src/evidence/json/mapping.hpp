@@ -2,6 +2,9 @@
 
 // Slow to compile: include it only from the few files that map types to JSON.
 
+// An enum with no mapping must not compile. The library would store its number, and read any number back.
+#define JSON_DISABLE_ENUM_SERIALIZATION 1  // NOLINT(*-macro-to-enum)
+
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <span>
@@ -11,22 +14,22 @@
 #include "util/error.hpp"
 #include "util/names.hpp"
 
+/// An enum is stored as its name, whichever namespace it is in.
+template <whereran::NamedEnum E>
+struct nlohmann::adl_serializer<E> {
+  static void to_json(ordered_json& json, E value) { json = whereran::name_of(value); }
+
+  static void from_json(const ordered_json& json, E& value) {
+    const auto& name = json.get_ref<const std::string&>();
+    const auto known = whereran::from_name<E>(name);
+    if (!known) throw whereran::FormatError("it holds the unknown value \"" + name + "\"");
+    value = *known;
+  }
+};
+
 namespace whereran::inline evidence::inline json {
 
 using Json = nlohmann::ordered_json;
-
-template <NamedEnum E>
-void to_json(Json& json, E value) {
-  json = name_of(value);
-}
-
-template <NamedEnum E>
-void from_json(const Json& json, E& value) {
-  const auto& name = json.get_ref<const std::string&>();
-  const auto known = from_name<E>(name);
-  if (!known) throw FormatError("it holds the unknown value \"" + name + "\"");
-  value = *known;
-}
 
 template <typename T>
 void put_field(Json& json, const char* key, const T& value) {
