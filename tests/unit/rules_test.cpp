@@ -348,7 +348,7 @@ TEST_F(Advice, AsksForCustomOperatorsOnlyIfNoneWereGiven) {
 
 TEST_F(Advice, AsksForMoreConcurrencyIfSomeWasGiven) {
   Level level{.concurrency = 4, .runs_per_second = 100};
-  level.gpus.emplace_back().duty_cycle = 0.1;
+  level.gpus = {{.has_process = true, .duty_cycle = 0.1}};
   evidence.sessions[0].bench = Bench{.levels = {level}};
   EXPECT_TRUE(help(Code::GpuIdle).contains("a higher --concurrency"));
 }
