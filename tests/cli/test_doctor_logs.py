@@ -217,4 +217,6 @@ def test_what_is_not_a_log(tmp_path):
     assert "is empty" in explain("").refusal()
     assert "No such file" in whereran("doctor", "--log", tmp_path / "absent").refusal()
     assert "Is a directory" in whereran("doctor", "--log", tmp_path).refusal()
-    assert "also an input file" in whereran("doctor", "--log", tmp_path / "a.md", "--output", tmp_path / "a.md").refusal()
+    assert (
+        "also an input file" in whereran("doctor", "--log", tmp_path / "a.md", "--output", tmp_path / "a.md").refusal()
+    )

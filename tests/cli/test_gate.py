@@ -85,7 +85,7 @@ def test_lock_writes_a_config_and_a_lock_that_move_with_their_folder(service, tm
     assert "/" not in first
     assert service.pin().lock.read_text() == first
     moved = shutil.copytree(service.folder, tmp_path_factory.mktemp("elsewhere") / "é d")
-    assert whereran("gate", "--config", moved / "whereran.toml").stderr.startswith("ADMITTED  1 model, held to")
+    assert whereran("gate", "--config", moved / "whereran.toml").stderr.startswith("ADMITTED  1 model, checked against")
 
 
 def test_lock_replaces_only_its_own_lock(service):
