@@ -18,9 +18,11 @@ TSAN = ROOT / "build/tsan"
 def test_the_hook_has_no_race(tmp_path):
     onnx.save(perceptron(), model := tmp_path / "m.onnx")
     steps = ["cpu", f"load={model}", "threads=300", "async=1", "bound=1", f"crowd={model}", "stage=rest", "fork"]
-    # In place of the hook that whereran holds. ORT is not instrumented, so its own accesses say nothing.
-    own = [f"LD_PRELOAD={TSAN / 'libhook.so'}", "TSAN_OPTIONS=ignore_noninstrumented_modules=1:die_after_fork=0"]
-    result = watch("env", *own, TSAN / "bin/application", *steps)
+    # The hook that whereran holds puts its own path back into LD_PRELOAD, so the file at that path is replaced.
+    script = 'hook=${LD_PRELOAD%%:*} && cp "$0" "$hook.new" && mv -f "$hook.new" "$hook" && exec "$@"'
+    # ORT is not instrumented, so its own accesses say nothing.
+    options = "ignore_noninstrumented_modules=1:die_after_fork=0"
+    result = watch("sh", "-c", script, TSAN / "libhook.so", TSAN / "bin/application", *steps, TSAN_OPTIONS=options)
     assert (result.status, "ThreadSanitizer" in result.stderr) == (0, False), result.stderr
     assert result.time("inference")["count"] == 4 * 300 + 2 + 4 * 10 * 20 + 1
 
