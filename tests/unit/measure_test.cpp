@@ -108,6 +108,12 @@ TEST(Sensitivity, TwiceTheSpreadOfRoundingIsNoMatch) {
   EXPECT_TRUE(measured(shaken(2.5), {shaken(-1)}).differs());
 }
 
+TEST(Sensitivity, TheToleranceIsWidenedToAHalfAtMost) {
+  Values moved = ramp(200);
+  for (double& value : moved) value += 10;
+  EXPECT_EQ(measured(moved, {moved}).tolerance, 0.5);
+}
+
 TEST(Sensitivity, WhatRoundingScramblesIsNeitherRightNorWrong) {
   Values scrambled = ramp(200);
   std::ranges::reverse(scrambled);

@@ -52,7 +52,7 @@ double Sensitivity::tolerance() const {
   for (size_t i = 0; i < movement_.size(); ++i) {
     if (!jumps_at(i)) largest = std::max<double>(largest, movement_[i]);
   }
-  return std::max(criterion_.tolerance, rounded_up(kMargin * largest));
+  return std::max(criterion_.tolerance, std::min(rounded_up(kMargin * largest), kMargin * kLargestSteadyMove));
 }
 
 std::optional<double> Sensitivity::steady_tolerance() const {
