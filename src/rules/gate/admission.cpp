@@ -123,7 +123,7 @@ void add_drift(const GateEvidence& gate, const std::vector<Pin>& current, Report
     same != report.findings.end() ? same->sessions.push_back(session)
                                   : add(fmt("the set-up has drifted from {}", lock), drift, {session});
   }
-  for (const Pin& pin : left) add(fmt("{} has {}, and the config does not", lock, pin.path), {}, {});
+  for (const Pin& pin : left) add(fmt("{} lists {}, which is not in the config", lock, pin.path), {}, {});
 }
 
 /// Allowing a crash, or a model that does not run, must not let it through unproved.

@@ -60,7 +60,7 @@ class DeviceJudge {
     if (use_.openvino_fell_back)
       return verdict(Hardware::Software, "OpenVINO CPU", "OpenVINO fell back from " + device);
     if (device.starts_with("CPU"))
-      return verdict(Hardware::Software, "OpenVINO CPU", "that is the device it was given");
+      return verdict(Hardware::Software, "OpenVINO CPU", "OpenVINO was told to use its CPU device");
     const std::string name = device.empty() ? "OpenVINO" : "OpenVINO " + device;
     // OpenVINO says only in its log that it has fallen back from an NPU, and an application's log is its own.
     const auto is_npu = [](const GpuTime& time) { return time.driver.contains("vpu"); };

@@ -133,7 +133,7 @@ Finding mismatch(const SessionCase& session, const Comparison& comparison) {
                                                  precision_text(precision, first.is_widened))});
   }
   if (first.noisy_runs > 0 && first.dims == first.reference_dims) {
-    finding.evidence.push_back({"rounding", fmt("changes {} of this answer on the CPU, and this run changes {}",
+    finding.evidence.push_back({"rounding", fmt("alone changes this output by {}; the tested run differs by {}",
                                                 share_text(first.rounding_loss), share_text(first.loss))});
   }
 

@@ -43,7 +43,7 @@ void add_operators(const Cost& cost, Finding& finding) {
 std::optional<std::string> why_it_matters(const SessionReport& session, const Cost& cost) {
   if (cost.cpu_arithmetic_share >= kLargeShare) return "yes, the CPU does a large part of the arithmetic";
   if (cost.cpu_ms && session.timing.p50_ms && *cost.cpu_ms >= kLargeShare * *session.timing.p50_ms) {
-    return fmt("yes, that is much of a run of {}", time_text(*session.timing.p50_ms));
+    return fmt("yes, that is a large part of a run, which takes {}", time_text(*session.timing.p50_ms));
   }
   if (cost.all_copies() >= kManyCopies || cost.copied_bytes >= kManyBytes)
     return "probably: the device waits for each of those copies";
