@@ -74,8 +74,10 @@ def seeds() -> dict[str, list[bytes]]:
         '{"cat" : "Session","pid" :1,"tid" :1,"dur" :9,"ts" :8,"ph" : "X","name" :"model_run","args" : {}}\n]\n'
     )
     placements = "Node placements\n Node(s) placed on [CPUExecutionProvider]. Number of nodes: 1\n  Relu (act)\n"
+    models = small(sorted(ONNX_TEST_DATA.glob("*/*/model.onnx")))
     return {
-        "onnx": small(sorted(ONNX_TEST_DATA.glob("*/*/model.onnx"))[::4]),
+        "onnx": models[::4],
+        "editable": models,
         "npy": [saved("save", array) for array in arrays()],
         "npz": [saved(save, array) for array in arrays() for save in ("savez", "savez_compressed")],
         "tensor": small(sorted(ONNX_TEST_DATA.glob("node/*/*/input_0.pb"))[::8]),

@@ -26,6 +26,13 @@ Strings written_between(const Listing& before, const Listing& after);
 /// Throws InputError.
 void copy_file(const std::string& from, const std::string& to);
 
+/// Does nothing if there is none.
+void remove_file(const std::string& path);
+
+/// Moves `fresh` to `target`, with no permission that one of `sources`, or the file that was there, lacks. Throws
+/// InputError.
+void replace_file(const std::string& fresh, const std::string& target, Strings sources);
+
 /// Puts `fresh`, once it is on the disk, in the place of `target`, and leaves what was there at `fresh`. Each folder
 /// keeps the permissions and the owner of the one that it replaces. The files get no permission that one of `sources`,
 /// or one of the files that were there, lacks. Throws InputError, and `target` is then as it was.

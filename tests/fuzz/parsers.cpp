@@ -13,6 +13,8 @@
 #include "host/libraries/loader_cache.hpp"
 #include "host/log_reader.hpp"
 #include "model/arithmetic.hpp"
+#include "model/editable/reading.hpp"
+#include "model/editable/writing.hpp"
 #include "model/graph.hpp"
 #include "model/inputs/shapes.hpp"
 #include "model/onnx/skeleton.hpp"
@@ -20,6 +22,7 @@
 #include "os/file.hpp"
 #include "placement/placement_log.hpp"
 #include "placement/profile.hpp"
+#include "rewrite/advice.hpp"
 #include "util/error.hpp"
 
 namespace whereran {
@@ -50,6 +53,15 @@ void onnx(std::string_view bytes) {
   may_refuse([&] { model::Graph::parse(model::with_outputs(model::read_without_weights(file.get()), {"x"})); });
   lseek(file.get(), 0, SEEK_SET);
   use(model::Graph::parse(model::make_skeleton(file.get(), "/dev/zero", "").bytes));
+}
+
+/// What is written again must read as the same.
+void editable(std::string_view bytes) {
+  using namespace model::editable;
+  const std::string written = with_weights_in_place(parse_model(bytes));
+  if (with_weights_in_place(parse_model(written)) != written) std::abort();
+  may_refuse([&] { rewrite::cure_of(bytes, [](const std::string&) { return Taken::No; }); });
+  rewrite::moved_to_opset(bytes, 13, {});
 }
 
 void elf(std::string_view bytes) {
@@ -90,6 +102,7 @@ void ort_records(std::string_view bytes) {
 auto parser_named(const std::string& name) {
   const std::map<std::string, void (*)(std::string_view)> parsers{
       {"onnx", onnx},
+      {"editable", editable},
       {"npy", [](std::string_view bytes) { use(model::read_npy(bytes)); }},
       {"npz",
        [](std::string_view bytes) {

@@ -2,6 +2,8 @@
 #include "model/arithmetic.hpp"
 #include "model/edit/lone_node.hpp"
 #include "model/edit/node_variants.hpp"
+#include "model/editable/reading.hpp"
+#include "model/editable/writing.hpp"
 #include "model/graph.hpp"
 #include "model/inputs/inputs.hpp"
 #include "model/lineage.hpp"
@@ -132,6 +134,17 @@ TEST(Graph, ADamagedModelIsReadOrRefusedByAllThatUsesIt) {
     } catch (const InputError& error) {
       EXPECT_TRUE(std::string_view(error.what()).contains("cannot generate"));
     }
+  });
+}
+
+TEST(Editable, ADamagedModelIsRefusedOrWrittenAsItWasRead) {
+  using namespace model::editable;
+  const std::string model = lone("Gather", {{5, -1}, {-1}}, Element::Int64).model() +
+                            model_of(weight("w", "abcd") + branch_around(in_graph(node("Conv", "c", "w", "d"))));
+  EXPECT_EQ(parse_model(model).graph.nodes.at(1).attributes.at(0).graphs.at(0).nodes.at(0).op, "Conv");
+  expect_reads_or_refuses(model, [](const std::string& bytes) {
+    const std::string written = with_weights_in_place(parse_model(bytes));
+    EXPECT_EQ(with_weights_in_place(parse_model(written)), written);
   });
 }
 

@@ -33,31 +33,16 @@ void write_changed(const Graph& graph, const Node& node, const NodeChange& chang
   if (casts_back) add_cast(out, own_result, name_of_value(node.outputs[0]), result);
 }
 
-std::string at_opset(std::string_view model, const Graph& graph, int64_t opset) {
-  wire::Writer out;
-  for (wire::Reader reader(model); const auto field = reader.next();) {
-    if (!field->is_bytes(onnx::model::kOpset)) out.raw(field->whole);
-  }
-  for (const auto& [domain, version] : graph.opsets) {
-    wire::Writer entry;
-    entry.bytes(onnx::opset::kDomain, domain).integer(onnx::opset::kVersion, domain.empty() ? opset : version);
-    out.bytes(onnx::model::kOpset, entry.str());
-  }
-  return out.take();
-}
-
 }  // namespace
 
-std::string with_changes(const Graph& graph, const std::map<std::string, NodeChange>& nodes,
-                         std::optional<int64_t> opset) {
-  const std::string model = edit_nodes(graph, [&](const Node& node, std::string_view proto, wire::Writer& out) {
+std::string with_changes(const Graph& graph, const std::map<std::string, NodeChange>& nodes) {
+  return edit_nodes(graph, [&](const Node& node, std::string_view proto, wire::Writer& out) {
     if (nodes.contains(node.name) && !node.has_body) {
       write_changed(graph, node, nodes.at(node.name), out);
     } else {
       out.bytes(onnx::graph::kNode, proto);
     }
   });
-  return opset ? at_opset(model, graph, *opset) : model;
 }
 
 }  // namespace whereran::model::inline edit

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <string>
 
 #include "model/edit/lone_node.hpp"
@@ -15,9 +14,8 @@ struct NodeChange {
   Element result = Element::Unknown;
 };
 
-/// The model of a skeleton's graph as it would be exported with these nodes changed, which are given by name, and at
-/// this opset. Casts convert to and from each type that changes. It is for asking a provider, and may not be valid.
-std::string with_changes(const Graph& graph, const std::map<std::string, NodeChange>& nodes,
-                         std::optional<int64_t> opset);
+/// The model of a skeleton's graph as it would be exported with these nodes changed, which are given by name.
+/// Casts convert to and from each type that changes. It is for asking a provider, and may not be valid.
+std::string with_changes(const Graph& graph, const std::map<std::string, NodeChange>& nodes);
 
 }  // namespace whereran::model::inline edit

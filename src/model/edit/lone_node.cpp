@@ -120,7 +120,7 @@ std::string LoneNode::model() const {
 
   Writer model;
   model.integer(onnx::model::kIrVersion, ir_version).bytes(onnx::model::kGraph, graph.str());
-  model.bytes(onnx::model::kOpset, opset_entry(domain, opset));
+  model.bytes(onnx::model::kOpset, opset_entry(domain, written_for.value_or(opset)));
   if (!domain.empty()) model.bytes(onnx::model::kOpset, opset_entry("", onnx_opset));
   return model.take();
 }

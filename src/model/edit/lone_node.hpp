@@ -24,6 +24,8 @@ struct LoneNode {
   std::string op;
   std::string domain;
   int64_t opset = 0;
+  /// The opset of the model that it was cut from, if `opset` is another. It has then to be converted.
+  std::optional<int64_t> written_for;
   int64_t onnx_opset = 0;
   int64_t ir_version = 0;
   /// Nothing where an optional input is left out.
@@ -34,7 +36,7 @@ struct LoneNode {
   /// In the graph that it was cut from.
   std::string name;
 
-  /// A model of this node alone. Weights become inputs; small integer constants, such as axes, stay.
+  /// A model of this node alone, as it was written. Weights become inputs; small integer constants, such as axes, stay.
   [[nodiscard]] std::string model() const;
   /// Equal for nodes to which a provider will give the same answer.
   [[nodiscard]] std::string kind() const;

@@ -111,6 +111,7 @@ std::vector<NodeVariant> at_other_opsets(const LoneNode& node) {
       if (opset < kOldestOpset || opset > std::max(kNewestOpset, node.opset)) continue;
       variants.push_back({{Reason::Opset, {AtOpset{opset}}}, node});
       variants.back().node.opset = opset;
+      variants.back().node.written_for = node.written_for.value_or(node.opset);
     }
   }
   return variants;

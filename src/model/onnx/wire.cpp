@@ -133,11 +133,13 @@ Writer& Writer::real(uint32_t number, float value) {
   return *this;
 }
 
-Writer& Writer::bytes(uint32_t number, std::string_view payload) {
+Writer& Writer::head(uint32_t number, uint64_t length) {
   tag(number, Type::Bytes);
-  varint(payload.size());
-  return raw(payload);
+  varint(length);
+  return *this;
 }
+
+Writer& Writer::bytes(uint32_t number, std::string_view payload) { return head(number, payload.size()).raw(payload); }
 
 Writer& Writer::raw(std::string_view fields) {
   bytes_.append(fields);

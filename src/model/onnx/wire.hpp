@@ -71,6 +71,8 @@ class Writer {
   Writer& integer(uint32_t number, uint64_t value);
   Writer& real(uint32_t number, float value);
   Writer& bytes(uint32_t number, std::string_view payload);
+  /// What comes before a payload of this length.
+  Writer& head(uint32_t number, uint64_t length);
   /// Fields that are already encoded.
   Writer& raw(std::string_view fields);
   /// Copies a field whose head has just been read from `stream`.

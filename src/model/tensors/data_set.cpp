@@ -5,6 +5,7 @@
 #include "model/inputs/files.hpp"
 #include "model/tensors/formats.hpp"
 #include "os/file.hpp"
+#include "os/folder.hpp"
 #include "util/error.hpp"
 
 namespace whereran::model::inline tensors {
@@ -25,7 +26,7 @@ void write_data_set(const std::string& folder, const std::vector<Tensor>* inputs
     if (inputs == nullptr && pattern[0] == 'i') continue;
     for (const auto& path : os::find_paths(folder, pattern)) {
       const bool is_numbered = parse_integer(between(os::base_name(path), "_", ".pb").value_or("")).has_value();
-      if (is_numbered && !has(names, os::base_name(path))) unlink(path.c_str());
+      if (is_numbered && !has(names, os::base_name(path))) os::remove_file(path);
     }
   }
 }

@@ -84,6 +84,15 @@ void copy_file(const std::string& from, const std::string& to) {
   if (error) throw InputError(fmt("cannot copy {} to {}: {}", from, parent_folder(to), error.message()));
 }
 
+void remove_file(const std::string& path) { unlink(path.c_str()); }
+
+void replace_file(const std::string& fresh, const std::string& target, Strings sources) {
+  sources.push_back(target);
+  const Descriptor file(open(fresh.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file || !narrowest_permissions(sources).apply_to(file) || std::rename(fresh.c_str(), target.c_str()) != 0)
+    throw InputError(fmt("cannot write {}: {}", target, system_error_text()));
+}
+
 void replace_folder(const std::string& fresh, const std::string& target, const Strings& sources) {
   const auto fail = [&] { throw InputError(fmt("cannot write {}: {}", target, system_error_text())); };
   Strings limits = sources;

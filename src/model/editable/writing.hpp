@@ -1,0 +1,15 @@
+#pragma once
+
+#include "model/editable/editable.hpp"
+
+namespace whereran::model::editable {
+
+/// The model with no weight copied: each is external data at `prefix` plus its file.
+std::string with_weights_in_place(const Model& model, const std::string& prefix = "");
+
+/// Writes a model that needs no other file than data_file_of(path), and that one only if it had external data or is too
+/// large for protobuf. Weights are streamed. Throws InputError.
+void write_model(const Model& model, const std::string& path);
+std::string data_file_of(const std::string& path);
+
+}  // namespace whereran::model::editable
