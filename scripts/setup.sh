@@ -101,10 +101,17 @@ export_pipelines() {
   HF_HUB_OFFLINE=1 ORT_DISABLE_TELEMETRY=1 "$dev/optimum/bin/python" -W ignore "$root/scripts/export_pipelines.py" "$1"
 }
 
+export_architectures() {
+  once vision from_conda python=3.12 'pytorch=2.*=cpu_generic*' 'torchvision=*=cpu*' timm onnxscript
+  "$dev/vision/bin/python" -W ignore "$root/scripts/export_architectures.py" "$1"
+}
+
 setup_tools() {
   local specs
   mapfile -t specs < <(sed -n '/^dependencies:/,$s/^  - //p' "$root/environment.yml")
   once tools from_conda "${specs[@]}"
+  # conda-forge's onnx needs another protobuf than its ORT does.
+  once onnx from_pip 'onnx==1.22.*'
 }
 
 setup_demo() {
@@ -169,6 +176,7 @@ setup_full() {
   once pip-gpu-1.23 from_wheels onnxruntime-gpu==1.23.2
   setup_rapidocr
   once pipelines export_pipelines
+  once architectures export_architectures
   once cluster from_conda kubernetes-server=1.34 kubernetes-client=1.34 etcd=3.4 docker-compose=5
 }
 
@@ -189,6 +197,7 @@ setup_bench() {
   setup_rapidocr
   once polygraphy from_pip polygraphy 'onnxruntime==1.32.*'
   once olive with_torch 'olive-ai==0.13.*' 'onnxruntime==1.32.*' psutil requests 'opentelemetry-sdk==1.39.*'
+  once fix-peers from_pip onnxslim onnxsim onnxscript 'onnx==1.22.*' 'onnxruntime==1.32.*'
   once dive from_conda dive
   once env-doctor from_pip env-doctor
 }

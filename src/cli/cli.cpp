@@ -14,6 +14,7 @@ namespace {
 constexpr const char* kExamples = R"(Examples:
   whereran check model.onnx
   whereran check model.onnx --runtime .venv --provider cuda --output report.json
+  whereran fix model.onnx --out fixed.onnx
   whereran doctor --provider cuda
   whereran watch -- python app.py
   whereran bench model.onnx --against cpu
@@ -115,7 +116,7 @@ Status parse_and_run(int argc, char** argv) {
     print(completion_script(lower(shell), words_of(app)));
     return Status::Passed;
   };
-  const std::vector<Subcommand> commands{check_subcommand(),
+  const std::vector<Subcommand> commands{check_subcommand(), fix_subcommand(),
                                          doctor_subcommand(),
                                          watch_subcommand(),
                                          lock_subcommand(),

@@ -21,7 +21,8 @@ Options worker_variables(const protocol::Job& job) {
   if (const auto own = os::environment_variable("LD_LIBRARY_PATH")) folders.push_back(*own);
   if (!runtime.search_path.empty()) variables["LD_LIBRARY_PATH"] = join(folders, ":");
   const auto* check = std::get_if<protocol::CheckTask>(&job.task);
-  if (check == nullptr || !check->plan.predicts) return variables;
+  const auto* serve = std::get_if<protocol::ServeTask>(&job.task);
+  if ((check == nullptr || !check->plan.predicts) && (serve == nullptr || !serve->predicts)) return variables;
   // Nothing is timed, and with huge pages a session is made a quarter sooner.
   variables["GLIBC_TUNABLES"] = os::environment_variable("GLIBC_TUNABLES").value_or("glibc.malloc.hugetlb=1");
   // A preloaded library could stand in the stand-ins' place. These two may be needed to load the runtime at all.

@@ -9,6 +9,7 @@
 #include "catalog/device_files.hpp"
 #include "evidence/comparison.hpp"
 #include "evidence/engine.hpp"
+#include "evidence/fix.hpp"
 #include "evidence/gate.hpp"
 #include "evidence/image.hpp"
 #include "evidence/pipeline.hpp"
@@ -239,10 +240,10 @@ struct SessionEvidence {
 /// Raised when a stored field changes its meaning. Added fields need no new version: they default when absent.
 constexpr int kEvidenceVersion = 1;
 
-enum class Command : uint8_t { Check, Doctor, Bench, Compare, Tune, Prebuild, Lock, Gate, Watch, Inspect, Image, Diff };
+enum class Command : uint8_t { Check, Doctor, Bench, Compare, Tune, Prebuild, Lock, Gate, Watch, Inspect, Image, Diff, Fix };
 constexpr auto names_of(Command /*tag*/) {
   return std::array{"check", "doctor", "bench", "compare", "tune",  "prebuild",
-                    "lock",  "gate",   "watch", "inspect", "image", "diff"};
+                    "lock",  "gate",   "watch", "inspect", "image", "diff", "fix"};
 }
 
 struct Evidence {
@@ -263,6 +264,9 @@ struct Evidence {
   /// With either of these, too, there is nothing of the machine.
   std::optional<ImageEvidence> image;
   std::optional<DeploymentEvidence> deployment;
+  std::optional<Fix> fix;
+  /// For fix: the checks of the models as they were, one for each session.
+  std::vector<SessionEvidence> unfixed;
 };
 
 }  // namespace whereran::inline evidence

@@ -56,6 +56,10 @@ struct ChangeTrial {
   [[nodiscard]] bool is_improvement() const { return places_better() && !changes_outputs; }
 };
 
+/// The best rewrite of a node that the provider takes.
+enum class KnownCure : uint8_t { None, Inexact, Exact };
+constexpr auto names_of(KnownCure /*tag*/) { return std::array{"none", "inexact", "exact"}; }
+
 /// What a provider answered when it was given one node alone, as it is and changed in one way at a time.
 struct Probe {
   std::string provider;
@@ -70,6 +74,7 @@ struct Probe {
   int variants_tried = 0;
   /// Nothing if the whole model was not tried with that change, or did not load.
   std::optional<ChangeTrial> trial;
+  KnownCure rewrite = KnownCure::None;
 };
 
 struct PlacedNode {

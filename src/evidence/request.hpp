@@ -139,6 +139,10 @@ struct CheckPlan {
   bool is_for_lock = false;
   /// The model is tried on others too, so an operator that this runtime lacks is a result, and no bad input.
   bool has_other_runtimes = false;
+  /// fix is at work, so it is not to be advised.
+  bool is_for_fix = false;
+  /// The folder of models that was given, if this is one of its parts.
+  std::string folder;
 };
 
 /// Where the nodes of an application's session went, if ORT recorded that.

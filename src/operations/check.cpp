@@ -1,7 +1,5 @@
 #include "operations/check.hpp"
 
-#include "operations/targets.hpp"
-
 namespace whereran::operations {
 namespace {
 
@@ -32,15 +30,18 @@ void require_predictable(const CheckOptions& options, const std::vector<Provider
 
 }  // namespace
 
-Result<rules::Report> check(const CheckOptions& options, const os::Context& context) {
-  return perform(context, [&] {
+Target target_of(const CheckOptions& options) {
     SessionSpec spec = config::spec_of(options.session);
     if (options.sm && !options.predict)
       throw InputError("<<sm>> describes a GPU that is not in this machine, so it needs <<predict>>");
     if (options.predict && spec.providers.empty()) spec.providers = {{std::string(kPredictable)}};
     if (options.predict) require_predictable(options, spec.providers);
-    const Target target = read_target(spec, {.runs = options.runs, .predicts = options.predict, .sm = options.sm});
-    return conclude(Command::Check, check_targets({target}, options.session, context).evidence,
+    return read_target(spec, {.runs = options.runs, .predicts = options.predict, .sm = options.sm});
+}
+
+Result<rules::Report> check(const CheckOptions& options, const os::Context& context) {
+  return perform(context, [&] {
+    return conclude(Command::Check, check_targets({target_of(options)}, options.session, context).evidence,
                     policy_of(options.allowances, {.notes_fusion = options.notes_fusion}));
   });
 }

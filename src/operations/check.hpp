@@ -1,6 +1,7 @@
 #pragma once
 
 #include "operations/operation.hpp"
+#include "operations/targets.hpp"
 
 namespace whereran::operations {
 
@@ -15,6 +16,9 @@ struct CheckOptions {
   /// Also notes patterns that ORT could have fused.
   bool notes_fusion = false;
 };
+
+/// What those options ask to be checked. Throws InputError.
+Target target_of(const CheckOptions& options);
 
 /// Where does a model run, why, and at what cost?
 Result<rules::Report> check(const CheckOptions& options, const os::Context& context);

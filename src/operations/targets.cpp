@@ -93,6 +93,7 @@ Target read_target(const SessionSpec& spec, const CheckPlan& plan, std::vector<I
   for (const model::FolderPart& part : folder.parts) {
     const client::TimedModel model{0, part.name, {part.inputs.begin() + 1, part.inputs.end()}, part.runs};
     SessionSpec& own = target.parts.emplace_back(spec, plan, model).spec;
+    target.parts.back().plan.folder = spec.model;
     own.model = part.path;
     own.inputs = part.inputs.at(0);
     if (!own.prebuilt.empty()) own.prebuilt += "/" + part.name;

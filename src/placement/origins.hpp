@@ -31,6 +31,7 @@ class OriginFinder {
   const model::Graph& final_;
   const PlacementLog& log_;
   std::vector<model::Lineage> lineage_;
+  std::vector<model::Lineage> final_lineage_;
   std::unordered_map<std::string, const model::Node*> by_name_;
 };
 

@@ -28,7 +28,10 @@ struct DevicesTask {
   Strings libraries;
 };
 /// Keeps sessions, and does the orders that come on stdin.
-struct ServeTask {};
+struct ServeTask {
+  /// Its provider is over stand-ins.
+  bool predicts = false;
+};
 /// The rest are for an application's session. This gives its record edges, and loads no provider.
 struct EdgesTask {
   AssignmentRecord record;

@@ -8,14 +8,18 @@ namespace whereran::measure {
 WHERERAN_JSON(Burst, concurrency, runs, milliseconds, lead_in, rate, seed)
 WHERERAN_JSON(BurstResult, nanoseconds, wall_ms, cpu_ms, span_ms, runs_in_span, serving_ms, unserved)
 WHERERAN_JSON(ShapeSet, shapes, items)
+WHERERAN_JSON(Leeway, is_exact, magnifies, rounds_to_steps, hides_nan)
 }  // namespace whereran::measure
 
 namespace whereran::protocol {
 
+WHERERAN_JSON(TestInput, name, type, dims, is_varied, least, most)
+WHERERAN_JSON(Question, topic, model, other, plan, tensors, inputs, is_thorough, leeway)
+WHERERAN_JSON(Answer, taken, graph, fault, comparisons)
 WHERERAN_JSON(SavedOutputs, folder, providers, sets, follow_inputs)
-WHERERAN_JSON(Order, action, save_optimised_to, part, burst, request, more_shapes, saved)
+WHERERAN_JSON(Order, action, save_optimised_to, part, burst, request, more_shapes, saved, question)
 WHERERAN_JSON(Reply, is_done, refusal, runs, cold_start, shape_sets, copied_bytes, outputs, saved, arena,
-              peak_rss_bytes, cache_written)
+              peak_rss_bytes, cache_written, answer)
 
 WHERERAN_JSON(CheckTask, plan)
 WHERERAN_JSON(LoadTask, libraries)
@@ -25,7 +29,7 @@ WHERERAN_JSON(ReplayTask, record)
 WHERERAN_JSON(InspectTask, record, runs)
 WHERERAN_JSON_EMPTY(DoctorTask)
 WHERERAN_JSON_EMPTY(PlacementTask)
-WHERERAN_JSON_EMPTY(ServeTask)
+WHERERAN_JSON(ServeTask, predicts)
 WHERERAN_JSON_VARIANT(Task, "check", "doctor", "placement", "load", "devices", "serve", "edges", "replay", "inspect")
 WHERERAN_JSON(Job, session, task)
 WHERERAN_JSON(Review, session, depth, model_file, runtime_file)

@@ -3,6 +3,7 @@
 #include "evidence/bench.hpp"
 #include "evidence/evidence.hpp"
 #include "measure/statistics/series.hpp"
+#include "protocol/questions.hpp"
 
 /// What passes to and from a worker that keeps its sessions, and runs them when it is told to.
 namespace whereran::protocol {
@@ -18,10 +19,12 @@ enum class Action : uint8_t {
   Describe,
   /// See worker/outputs/trials.hpp.
   SaveOutputs,
-  CheckOutputs
+  CheckOutputs,
+  /// See protocol/questions.hpp.
+  Answer
 };
 constexpr auto names_of(Action /*tag*/) {
-  return std::array{"load", "run", "run-first-shapes", "run-on-device", "describe", "save-outputs", "check-outputs"};
+  return std::array{"load", "run", "run-first-shapes", "run-on-device", "describe", "save-outputs", "check-outputs", "answer"};
 }
 
 struct SavedOutputs {
@@ -46,6 +49,7 @@ struct Order {
   std::string save_optimised_to;
   /// For CheckOutputs; and for SaveOutputs, its folder.
   std::optional<SavedOutputs> saved;
+  std::optional<Question> question;
 };
 
 struct Reply {
@@ -63,6 +67,7 @@ struct Reply {
   std::optional<Arena> arena;
   std::optional<uint64_t> peak_rss_bytes;
   Strings cache_written;
+  std::optional<Answer> answer;
 };
 
 }  // namespace whereran::protocol

@@ -259,6 +259,11 @@ Report judge(Evidence evidence, Policy policy) {
         judge_session(machine, session, policy_for(evidence, report.sessions.size(), report.policy), findings));
     merge_into(report.findings, std::move(findings), report.sessions.size() - 1);
   }
+  report.fix = evidence.fix;
+  for (const SessionEvidence& session : evidence.unfixed) {
+    Findings cured;
+    report.unfixed.push_back(judge_session(evidence.machine, session, report.policy, cured));
+  }
   add_subjects(evidence, report);
   if (evidence.gate) add_admission(evidence, report);
   if (evidence.tuning) add_tuning(*evidence.tuning, report);

@@ -32,6 +32,13 @@ std::string is_text(const SessionReport& session, uint64_t nodes) {
   return fmt("{}{}", nodes == 1 ? "is" : "are", session.basis == Basis::Predicted ? " predicted to be" : "");
 }
 
+std::string runtime_home(const std::string& path) {
+  for (const char* inner : {"/lib/python3", "/lib64/python3", "/onnxruntime/capi/", "/bin/napi-v"}) {
+    if (path.contains(inner)) return path.substr(0, path.rfind(inner));
+  }
+  return path;
+}
+
 std::string shortened(const std::string& path) {
   constexpr size_t kLongestPath = 40;
   if (path.size() <= kLongestPath || !path.contains('/')) return path;

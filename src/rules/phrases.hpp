@@ -14,6 +14,9 @@ std::string ran_text(const SessionReport& session, uint64_t nodes);
 /// "is", "are", or "is predicted to be".
 std::string is_text(const SessionReport& session, uint64_t nodes);
 
+/// "node_modules/onnxruntime-node" or ".venv", which says more than the long way down from there to the library.
+std::string runtime_home(const std::string& path);
+
 /// A long path by its file's name alone.
 std::string shortened(const std::string& path);
 

@@ -2,6 +2,7 @@
 
 #include <ranges>
 #include <set>
+#include <span>
 
 #include "catalog/safe/text.hpp"
 #include "evidence/settings.hpp"
@@ -41,10 +42,11 @@ class PrivacyFilter {
       for (const Trial& trial : evidence.tuning->trials) tried_.push_back(trial.setting);
     }
     forget_private_samples(evidence);
-    for (SessionEvidence& session : evidence.sessions) clean_options(session);
+    const std::array lists{std::span(evidence.sessions), std::span(evidence.unfixed)};
+    for (SessionEvidence& session : lists | std::views::join) clean_options(session);
     // Otherwise ORT saw only the model and inputs that whereran made up, and all that it says is of use.
     withholds_ |= std::ranges::any_of(evidence.sessions, may_quote_private_data);
-    for (SessionEvidence& session : evidence.sessions) {
+    for (SessionEvidence& session : lists | std::views::join) {
       if (withholds_) clean_messages(session);
     }
     clean(evidence.tuning);

@@ -88,6 +88,8 @@ struct OperatorGroup {
   std::optional<std::string> whole_model;
   /// That change leaves the model as it is. Only the rules read this, so it is not stored.
   bool needs_an_option = false;
+  /// What fix can do about it. It is not stored either.
+  KnownCure cure = KnownCure::None;
 };
 
 /// CPU nodes that pass data to each other.
@@ -387,6 +389,9 @@ struct Report {
   std::optional<ImageReport> image;
   std::optional<Tuning> tuning;
   std::optional<Prebuild> prebuild;
+  /// Only for fix: what it did, and for each session the check of the model as it was.
+  std::optional<Fix> fix;
+  std::vector<SessionReport> unfixed;
   Policy policy;
   Evidence evidence;
   /// For HTML, and not in the JSON: the bytes of the images and clips that compare has just written, by path.

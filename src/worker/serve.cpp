@@ -11,6 +11,7 @@
 #include "os/clock.hpp"
 #include "protocol/channel.hpp"
 #include "util/units.hpp"
+#include "worker/questions/answers.hpp"
 #include "worker/observer.hpp"
 #include "worker/ort/resident.hpp"
 #include "worker/outputs/trials.hpp"
@@ -71,6 +72,9 @@ class Server {
       case protocol::Action::RunOnDevice: return run_on_device(parts_.at(order.part), order.burst);
       case protocol::Action::SaveOutputs:
       case protocol::Action::CheckOutputs: return try_outputs(parts_.at(order.part), order);
+      case protocol::Action::Answer:
+        if (order.request) answerer_.emplace(*order.request, order.question.value().plan, scratch_);
+        return {.is_done = true, .answer = answerer_.value().answer(order.question.value())};
       case protocol::Action::Describe: break;
     }
     Part& part = parts_.at(order.part);
@@ -173,6 +177,7 @@ class Server {
 
   std::string scratch_;
   std::deque<Part> parts_;
+  std::optional<Answerer> answerer_;
   measure::LoadGenerator generator_;
   std::vector<LogLine> log_;
   host::GpuTimes gpu_times_before_;

@@ -64,6 +64,12 @@ TestedModel TestedModel::with_inputs(model::Inputs inputs) const {
   return copy;
 }
 
+TestedModel TestedModel::with_model(const std::string& path) const {
+  TestedModel copy = *this;
+  copy.model_ = read_model(path, model::ModelFormat::Onnx, ort_->at_least(kApiWithWeightsFolder) ? "" : way_to_root(scratch_));
+  return copy;
+}
+
 TestedModel TestedModel::with_graph(model::Graph graph) const {
   TestedModel copy = *this;
   copy.model_ = std::make_shared<model::OnnxModel>(names(), std::move(graph));

@@ -25,6 +25,8 @@ class TestedModel {
 
   [[nodiscard]] TestedModel with_providers(const std::vector<ProviderAttempt>& attempts) const;
   [[nodiscard]] TestedModel with_inputs(model::Inputs inputs) const;
+  /// Another model in its place, with the same inputs. Only its skeleton may be loaded. Throws InputError.
+  [[nodiscard]] TestedModel with_model(const std::string& path) const;
   /// With a changed copy of its skeleton.
   [[nodiscard]] TestedModel with_graph(model::Graph graph) const;
   /// An .ort model gets the inputs that its session says it has.

@@ -208,12 +208,8 @@ class Worker {
   void predict(const CheckPlan& plan) {
     open(Use::Predicted, plan.has_other_runtimes);
     protocol::channel::send_step(Step::LoadingProvider);
-    const LoadedRuntime& runtime = tested().ort().info();
-    const std::string provider = fmt("{}/{}", os::parent_folder(runtime.path), descriptor_of(kPredictable).library);
-    if (has(runtime.built_in, kPredictable) && os::is_file(provider)) {
-      standin::load_for(provider, plan.sm.value_or(standin::Device{}.sm));
-      if (plan.sm) observer_->note([&](Observations& own) { own.gpu_code = host::live_files().gpu_code(provider); });
-    }
+    const std::string provider = standin::load_beside(tested().ort().info(), plan.sm);
+    if (plan.sm && !provider.empty()) observer_->note([&](Observations& own) { own.gpu_code = host::live_files().gpu_code(provider); });
     observer_->load_providers();
     std::optional<Survey> survey = survey_without_a_run(tested());
     if (survey) observer_->note([](Observations& own) { own.timing.load_ms = 0; });

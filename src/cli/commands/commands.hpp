@@ -7,6 +7,7 @@
 namespace whereran::cli::inline commands {
 
 Subcommand check_subcommand();
+Subcommand fix_subcommand();
 Subcommand doctor_subcommand();
 Subcommand watch_subcommand();
 Subcommand lock_subcommand();

@@ -17,7 +17,7 @@ WHERERAN_JSON(Assignment, provider, nodes, ops, has_the_rest)
 WHERERAN_JSON(CompareRequest, other, golden, top_k, media, media_is_optional, sample_rate, media_folder, save_folder)
 WHERERAN_JSON(SessionSpec, model, runtime, providers, provider_libraries, custom_op_libraries, session_config, inputs,
               timeout_seconds, optimisation, fixed_dims, tolerance, settings, prebuilt, source)
-WHERERAN_JSON(CheckPlan, runs, predicts, sm, compare, has_other_runtimes, is_for_gate, is_for_lock)
+WHERERAN_JSON(CheckPlan, runs, predicts, sm, compare, has_other_runtimes, is_for_gate, is_for_lock, is_for_fix, folder)
 WHERERAN_JSON(AssignmentRecord, assigned, omits_cast_nodes)
 
 WHERERAN_JSON(LibraryCopy, path, version, place)
@@ -92,7 +92,7 @@ void from_json(const Json& json, SessionEvidence& value) {
 
 WHERERAN_STORED_AS(Evidence, deployment, "manifest")
 #define WHERERAN_EVIDENCE \
-  version, machine, sessions, log, watch, pipelines, gate, image, deployment, tuning, prebuild, lacks_runtime
+  version, machine, sessions, log, watch, pipelines, gate, image, deployment, tuning, prebuild, lacks_runtime, fix, unfixed
 
 void to_json(Json& json, const Evidence& value) {
   WHERERAN_PUT(Evidence, WHERERAN_EVIDENCE)
@@ -121,6 +121,8 @@ void require_sound(const Prebuild& prebuild, size_t sessions) {
 
 void require_sound(const Evidence& value) {
   if (value.prebuild) require_sound(*value.prebuild, value.sessions.size());
+  if (value.fix) require_sound(*value.fix, std::min(value.sessions.size(), value.unfixed.size()));
+  if (!value.unfixed.empty()) require_sound(Evidence{.sessions = value.unfixed});
   if (value.tuning && value.sessions.empty()) throw FormatError("it has no session that was tuned");
   if (value.deployment && value.deployment->workloads.empty()) throw FormatError("its manifest has no containers");
   size_t next = 0;

@@ -29,6 +29,7 @@ WHERERAN_DECLARE_JSON(Evidence)
 void require_sound(const Evidence& value);
 void require_sound(const Pipeline& pipeline, size_t sessions);
 void require_sound(const Prebuild& prebuild, size_t sessions);
+void require_sound(const Fix& fix, size_t sessions);
 
 WHERERAN_DECLARE_JSON(Machine)
 WHERERAN_DECLARE_JSON(PlacedGraph)
@@ -61,5 +62,8 @@ WHERERAN_DECLARE_JSON(ColdStart)
 WHERERAN_DECLARE_JSON(Tuning)
 WHERERAN_DECLARE_JSON(EngineEvidence)
 WHERERAN_DECLARE_JSON(Prebuild)
+WHERERAN_DECLARE_JSON(SideBySide)
+WHERERAN_DECLARE_JSON(ShapeComparison)
+WHERERAN_DECLARE_JSON(Fix)
 
 }  // namespace whereran::inline evidence::inline json

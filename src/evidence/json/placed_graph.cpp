@@ -19,14 +19,14 @@ WHERERAN_JSON_VARIANT(Edit, "opset", "type", "result-type", "attribute", "no-att
                       "option", "described")
 
 void to_json(Json& json, const Probe& value) {
-  WHERERAN_PUT(Probe, provider, op, opset, taken_as_it_is, nodes, variants_tried, trial)
+  WHERERAN_PUT(Probe, provider, op, opset, taken_as_it_is, nodes, variants_tried, trial, rewrite)
   put_field(json, "change", value.change.transform([](const ProbeChange& change) { return change.reason; }));
   json["change_text"] = value.change.value_or(ProbeChange{}).text();
   json["edits"] = value.change.value_or(ProbeChange{}).edits;
 }
 
 void from_json(const Json& json, Probe& value) {
-  WHERERAN_GET(Probe, provider, op, opset, taken_as_it_is, nodes, variants_tried, trial)
+  WHERERAN_GET(Probe, provider, op, opset, taken_as_it_is, nodes, variants_tried, trial, rewrite)
   if (json.value("change", Json()).is_null()) return;
   ProbeChange& change = value.change.emplace(json["change"].get<Reason>());
   get_field(json, "edits", change.edits);

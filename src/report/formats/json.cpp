@@ -63,7 +63,7 @@ WHERERAN_JSON(Saving, code, what, bytes, change)
 WHERERAN_JSON(WorkloadResult, name, gpu)
 WHERERAN_JSON(ImageReport, target, format, tag, platform, others, os, layers, bytes, runtimes, savings, workloads)
 WHERERAN_JSON(Report, schema, command, version, status, sessions, pipelines, findings, environment, log, application,
-              difference, admission, image, tuning, prebuild, policy, evidence)
+              difference, admission, image, tuning, prebuild, fix, unfixed, policy, evidence)
 
 }  // namespace whereran::rules
 
@@ -132,6 +132,7 @@ rules::Report parse_report(std::string_view bytes) {
     report.evidence.command = report.command;
     require_sound(report.evidence);
     if (report.prebuild) require_sound(*report.prebuild, report.sessions.size());
+    if (report.fix) require_sound(*report.fix, std::min(report.sessions.size(), report.unfixed.size()));
     if (report.tuning && report.sessions.empty()) throw FormatError("it has no session that was tuned");
     for (const Pipeline& pipeline : report.pipelines) require_sound(pipeline, report.sessions.size());
     for (const rules::SessionReport& session : report.sessions) {

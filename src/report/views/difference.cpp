@@ -74,9 +74,9 @@ std::string runtime_label(const std::vector<rules::SessionReport>& sessions, con
   const auto is_same = [&](const rules::SessionReport& other) {
     return other.runtime.version == session.runtime.version;
   };
-  if (!session.runtime.version) return runtime_home(session.runtime.path);
+  if (!session.runtime.version) return rules::runtime_home(session.runtime.path);
   if (std::ranges::count_if(sessions, is_same) == 1) return *session.runtime.version;
-  return fmt("{} in {}", *session.runtime.version, runtime_home(session.runtime.path));
+  return fmt("{} in {}", *session.runtime.version, rules::runtime_home(session.runtime.path));
 }
 
 Answer versions_answer(const std::vector<rules::SessionReport>& sessions) {

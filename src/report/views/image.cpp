@@ -7,7 +7,7 @@ namespace whereran::report::inline views {
 namespace {
 
 void add_runtime(const rules::ImageRuntimeResult& runtime, std::vector<rules::Fact>& rows) {
-  const std::string home = runtime_home(runtime.path);
+  const std::string home = rules::runtime_home(runtime.path);
   rows.push_back({"runtime", fmt("ONNX Runtime {} in {}, with {}", runtime.version, home.empty() ? runtime.path : home,
                                  join(runtime.built_in))});
   Strings releases;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "report/views/difference.hpp"
+#include "report/views/fix.hpp"
 #include "report/views/gate.hpp"
 #include "report/views/image.hpp"
 #include "report/views/subject.hpp"
@@ -24,7 +25,7 @@ std::string time_or_blank(const std::optional<double>& milliseconds) {
 std::string loaded_text(const rules::SessionReport& session) {
   const std::string version = session.runtime.version ? "ONNX Runtime " + *session.runtime.version : "the runtime";
   return fmt("{}  ({} in {})", session.active.empty() ? "nothing" : join(session.active), version,
-             runtime_home(session.runtime.path));
+             rules::runtime_home(session.runtime.path));
 }
 
 std::string assigned_text(const rules::SessionReport& session) {
@@ -257,13 +258,6 @@ Answer log_answer(const rules::LogSummary& log, bool has_errors, bool has_findin
 
 }  // namespace
 
-std::string runtime_home(const std::string& path) {
-  for (const char* inner : {"/lib/python3", "/lib64/python3", "/onnxruntime/capi/", "/bin/napi-v"}) {
-    if (path.contains(inner)) return path.substr(0, path.rfind(inner));
-  }
-  return path;
-}
-
 Strings printable_lines(std::string_view text) {
   Strings lines;
   for (size_t end = 0; !text.empty(); text.remove_prefix(std::min(end + 1, text.size()))) {
@@ -302,6 +296,11 @@ std::vector<Answer> answers_of(const rules::Report& report) {
   }
   if (report.admission) return {admission_answer(report)};
   if (report.difference) return difference_answers(*report.difference);
+  if (report.fix) {
+    std::vector<Answer> answers = fix_answers(report);
+    std::ranges::move(!report.pipelines.empty() ? subject_answers(report) : std::vector{is_by_version(report) ? versions_answer(report.sessions) : verdict_answer(report.sessions.at(0))}, back_inserter(answers));
+    return answers;
+  }
   if (report.tuning) return {verdict_answer(report.sessions[0]), tuning_answer(*report.tuning, report.sessions[0])};
   if (report.prebuild && !report.sessions.empty()) {
     std::vector<Answer> answers =
@@ -360,6 +359,7 @@ std::vector<Table> detail_tables(const rules::Report& report) {
     tables.insert(tables.end(), {inputs_table(session), fusions_table(session), operators_table(cost),
                                  islands_table(cost), copies_table(cost), nodes_table(session)});
   }
+  if (report.fix) std::ranges::move(fix_tables(*report.fix), back_inserter(tables));
   if (report.image) {
     for (const rules::ImageRuntimeResult& runtime : report.image->runtimes)
       tables.push_back(libraries_table(runtime.libraries));

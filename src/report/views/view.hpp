@@ -41,12 +41,9 @@ struct Answer {
   std::vector<Snippet> listings;
 };
 
-/// "node_modules/onnxruntime-node" or ".venv", which says more than the long way down from there to the library.
-std::string runtime_home(const std::string& path);
-
 /// Whether it is a check of one model on several runtimes.
 inline bool is_by_version(const rules::Report& report) {
-  return report.command == Command::Check && report.sessions.size() > 1 && report.pipelines.empty();
+  return is_one_of(report.command, {Command::Check, Command::Fix}) && report.sessions.size() > 1 && report.pipelines.empty();
 }
 
 /// Each without its end, and safe to show.

@@ -55,6 +55,8 @@ class Coster {
       add_own(group.cpu_ms, node, node.cpu_ms);
       if (!node.probe) continue;
       const Probe& probe = graph_.probes[*node.probe];
+      const bool is_cured_by_opset = reason == Reason::Opset && (!probe.trial || probe.trial->is_improvement());
+      group.cure = is_cured_by_opset ? KnownCure::Exact : probe.rewrite;
       if (!probe.change || probe.change->reason != reason) continue;
       group.needs_an_option = probe.change->as<WithOption>() != nullptr;
       if (!probe.trial || probe.trial->is_improvement()) group.taken_when = probe.change->text();

@@ -1,5 +1,6 @@
 #include "rules/nodes/cures.hpp"
 
+#include "catalog/safe/text.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
 
@@ -44,6 +45,45 @@ std::string cure_for_group(const SessionReport& session, const Cost& cost, const
   return "try a newer runtime or another provider";
 }
 
+bool is_cured(const OperatorGroup& group) { return group.taken_when && group.whole_model; }
+
+std::string cure_by_hand(const SessionReport& session, const Cost& cost) {
+  const OperatorGroup& costliest = cost.operators[0];
+  std::string cure = cure_for_group(session, cost, costliest);
+  const auto other = std::ranges::find_if(cost.operators, is_cured);
+  if (other == cost.operators.end() || &*other == &costliest) return cure;
+  return fmt("{}. To move {}, {}", cure, operators_like(cost, *other), tested_cure(cost, *other));
+}
+
+/// With the flags that decide the placement, and those without which the model may not run.
+std::string fix_command(const SessionEvidence& evidence, bool is_inexact) {
+  const SessionSpec& request = evidence.request;
+  const std::string& folder = evidence.plan.folder;
+  const std::string model = evidence.watched && !request.model.ends_with(".onnx") ? "MODEL" : request.model;
+  Strings words{"whereran", "fix", folder.empty() ? model : folder, "--out", folder.empty() ? "fixed.onnx" : "fixed"};
+  // A part's inputs are derived from those of its folder.
+  const InputRequest inputs = folder.empty() ? request.inputs : InputRequest{};
+  const auto add = [&](const char* flag, const std::string& value) { words.insert(words.end(), {flag, value}); };
+  if (is_inexact) words.emplace_back("--inexact");
+  if (evidence.plan.predicts) words.emplace_back("--predict");
+  if (request.runtime.found_by == "--runtime") add("--runtime", runtime_home(request.runtime.library));
+  if (request.runtime.preload != Preload::None) add("--preload", std::string(name_of(request.runtime.preload)));
+  for (const ProviderChoice& choice : request.providers) {
+    const bool is_implied = choice.id == kCpu || (evidence.plan.predicts && choice.options.empty());
+    const bool is_whole = !choice_text(choice).contains(kWithheld) && !evidence.watched;
+    if (!is_implied) add("--provider", is_whole ? choice_text(choice) : choice.id);
+  }
+  for (const auto& library : request.provider_libraries) add("--provider-library", library);
+  for (const auto& library : request.custom_op_libraries) add("--custom-ops", library);
+  for (const auto& [name, size] : inputs.dims) add("--dim", fmt("{}={}", name, size));
+  for (const auto& [name, dims] : inputs.shapes) {
+    if (!dims.empty() && !evidence.watched) add("--shape", fmt("{}={}", name, shape_text(dims)));
+  }
+  for (const auto& file : inputs.files) add("--inputs", file);
+  std::ranges::transform(words, words.begin(), shell_quote);
+  return join(words, " ");
+}
+
 }  // namespace
 
 std::string trial_text(const ChangeTrial& trial) {
@@ -57,14 +97,19 @@ std::string trial_text(const ChangeTrial& trial) {
              after.operators.empty() ? "" : fmt(" ({})", join_some(after.operators, kMostOperatorsNamed)), copies);
 }
 
-std::string cure_for(const SessionReport& session, const Cost& cost) {
+std::string cure_for(const SessionEvidence& evidence, const SessionReport& session, const Cost& cost) {
   if (cost.operators.empty()) return "the model only computes shapes, so it has nothing to accelerate";
-  const OperatorGroup& costliest = cost.operators[0];
-  std::string cure = cure_for_group(session, cost, costliest);
-  const auto is_cured = [](const OperatorGroup& group) { return group.taken_when && group.whole_model; };
-  const auto other = std::ranges::find_if(cost.operators, is_cured);
-  if (other == cost.operators.end() || &*other == &costliest) return cure;
-  return fmt("{}. To move {}, {}", cure, operators_like(cost, *other), tested_cure(cost, *other));
+  Strings rewritable;
+  bool is_inexact = false;
+  for (const OperatorGroup& group : cost.operators) {
+    if (group.cure == KnownCure::None || evidence.plan.is_for_fix || evidence.engine) continue;
+    add_unique(rewritable, group.op);
+    is_inexact |= group.cure == KnownCure::Inexact;
+  }
+  if (rewritable.empty()) return cure_by_hand(session, cost);
+  const std::string cure = fmt("`{}` rewrites {} for this provider, and tests the result", fix_command(evidence, is_inexact), join_some(rewritable, kMostOperatorsNamed));
+  const auto tested = std::ranges::find_if(cost.operators, is_cured);
+  return tested == cost.operators.end() ? cure : fmt("{}. Or {}", cure, tested_cure(cost, *tested));
 }
 
 }  // namespace whereran::rules::inline nodes

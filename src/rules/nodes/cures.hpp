@@ -10,6 +10,6 @@ namespace whereran::rules::inline nodes {
 std::string trial_text(const ChangeTrial& trial);
 
 /// What to do about a session's CPU nodes. A change is advised only if the whole model was better with it.
-std::string cure_for(const SessionReport& session, const Cost& cost);
+std::string cure_for(const SessionEvidence& evidence, const SessionReport& session, const Cost& cost);
 
 }  // namespace whereran::rules::inline nodes

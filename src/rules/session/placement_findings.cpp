@@ -68,7 +68,7 @@ Finding cpu_nodes(const SessionCase& session, const Cost& cost) {
                   .message = fmt("{} of {} nodes {} on the CPU, not on {}", count_text(cost.cpu_nodes),
                                  count_text(node_count(cost)), is_text(session.report, cost.cpu_nodes),
                                  join(session.working, " or ")),
-                  .help = cure_for(session.report, cost)};
+                  .help = cure_for(session.evidence, session.report, cost)};
   Strings costs;
   if (cost.cpu_ms) costs.push_back(time_text(*cost.cpu_ms) + " of CPU time");
   costs.push_back(all_copies_text(cost));
@@ -102,7 +102,7 @@ Finding cpu_only(const SessionCase& session) {
       fmt("{} loaded but took no node, so {}", join(session.provider_order.accelerators, " and "), finding.message);
   if (const auto& cost = session.report.cost) {
     add_operators(*cost, finding);
-    finding.help = cure_for(session.report, *cost);
+    finding.help = cure_for(session.evidence, session.report, *cost);
   }
   return finding;
 }

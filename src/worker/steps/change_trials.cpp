@@ -2,6 +2,7 @@
 
 #include "model/edit/node_variants.hpp"
 #include "protocol/channel.hpp"
+#include "rewrite/advice.hpp"
 #include "worker/outputs/pairs.hpp"
 #include "worker/outputs/trials.hpp"
 
@@ -42,16 +43,6 @@ bool needs_a_cure(const PlacedGraph& graph) {
   });
 }
 
-/// ORT takes a value of a text attribute at any opset, and an exporter refuses one that is newer than the opset.
-int64_t least_opset_for_attributes(const model::Graph& graph) {
-  int64_t least = 0;
-  for (const model::Node& node : graph.nodes) {
-    for (const model::Attribute& attribute : node.attributes)
-      least = std::max(least, op::first_opset_with(node.op, attribute.name, attribute.text));
-  }
-  return least;
-}
-
 class ChangeTrials {
  public:
   ChangeTrials(const TestedModel& tested, Survey& survey, const Tensors& outputs)
@@ -59,7 +50,9 @@ class ChangeTrials {
         probes_(survey.joined.placed.probes),
         before_(tally_of(survey.log)),
         outputs_(outputs),
-        criteria_(criteria_for(tested, &survey.joined.graph)) {}
+        criteria_(criteria_for(tested, &survey.joined.graph)) {
+    for (const model::Value& value : survey.joined.graph.values) inferred_.try_emplace(value.name, value.name, value.type, value.dims);
+  }
 
   /// These share one change.
   void try_together(const std::vector<const Cure*>& cures) {
@@ -77,7 +70,7 @@ class ChangeTrials {
     } else if (nodes.empty()) {
       return;
     }
-    const auto trial = try_model(providers, model::with_changes(tested_.graph(), nodes, opset));
+    const auto trial = try_model(providers, model::with_changes(tested_.graph(), nodes), opset);
     for (const Cure* cure : cures) probes_[cure->probe].trial = trial;
   }
 
@@ -98,8 +91,7 @@ class ChangeTrials {
         if (is_taken(node)) taken.push_back(cure);
       }
       if (taken.empty()) continue;
-      if (variant.node.opset < least_opset_for_attributes(tested_.graph())) continue;
-      const auto trial = try_model(tested_.active(), model::with_changes(tested_.graph(), {}, variant.node.opset));
+      const auto trial = try_model(tested_.active(), *tested_.graph().bytes, variant.node.opset);
       if (!trial || (best && rank(*trial) >= rank(*best))) continue;
       best = trial;
       for (const Cure* cure : cures) {
@@ -114,10 +106,12 @@ class ChangeTrials {
 
  private:
   /// Nothing if the model does not load so, or the time is up.
-  std::optional<ChangeTrial> try_model(std::vector<ProviderChoice> providers, const std::string& model) {
+  std::optional<ChangeTrial> try_model(std::vector<ProviderChoice> providers, const std::string& as_it_is, std::optional<int64_t> opset) {
     if (time_.milliseconds() > kTrialMilliseconds) return std::nullopt;
+    const auto model = opset ? rewrite::moved_to_opset(as_it_is, *opset, inferred_) : as_it_is;
+    if (!model) return std::nullopt;
     protocol::channel::send_step(Step::Probing);
-    SessionPlan plan = tested_.skeleton(std::move(providers), model);
+    SessionPlan plan = tested_.skeleton(std::move(providers), *model);
     plan.verbose = true;
     const Created created = tested_.create(plan);
     const placement::PlacementLog log = read_placement_log(created.log);
@@ -138,6 +132,7 @@ class ChangeTrials {
   CpuTally before_;
   const Tensors& outputs_;
   measure::Criteria criteria_;
+  rewrite::Inferred inferred_;
   os::Stopwatch time_;
 };
 

@@ -3,34 +3,39 @@
 #include "model/edit/node_variants.hpp"
 #include "placement/origins.hpp"
 #include "protocol/channel.hpp"
+#include "rewrite/advice.hpp"
 #include "worker/steps/change_trials.hpp"
 
 namespace whereran::worker::inline steps {
 namespace {
 
 constexpr double kBudgetMilliseconds = 20'000;
-/// Nothing if the node is not valid as it stands.
-std::optional<bool> is_taken(const TestedModel& tested, const std::vector<ProviderChoice>& providers,
-                             const model::LoneNode& node) {
+
+Taken offer_to(const TestedModel& tested, const std::vector<ProviderChoice>& providers, const std::string& model) {
   protocol::channel::send_step(Step::Probing);
-  const std::string model = node.model();
   const Created created = tested.create({.bytes = model,
                                          .providers = providers,
                                          .custom_op_libraries = tested.spec().custom_op_libraries,
                                          .optimisation = ORT_DISABLE_ALL,
                                          .threads = 1,
                                          .verbose = true});
-  if (!created.session) {
-    return classify_message(created.session.error().message) == Fault::NoKernel ? std::optional(false) : std::nullopt;
-  }
+  if (!created.session) return classify_message(created.session.error().message) == Fault::NoKernel ? Taken::No : Taken::Invalid;
   const placement::PlacementLog log = read_placement_log(created.log);
   const auto own = std::ranges::find(log.nodes, model::kLoneNodeName, &placement::PlacementLog::Entry::name);
-  if (own != log.nodes.end()) return own->provider != kCpu;
+  if (own != log.nodes.end()) return own->provider != kCpu ? Taken::Yes : Taken::No;
   // It was expanded from a function, compiled or renamed. Shape work may then stay behind.
   const auto is_work_on_cpu = [](const auto& entry) { return entry.provider == kCpu && !op::is_bookkeeping(entry.op); };
-  if (log.counts.empty()) return std::nullopt;
-  return (log.counts.size() > 1 || !log.counts.contains(std::string(kCpu))) &&
-         std::ranges::none_of(log.nodes, is_work_on_cpu);
+  if (log.counts.empty()) return Taken::Invalid;
+  if (!log.counts.contains(std::string(kCpu))) return Taken::Yes;
+  return log.counts.size() > 1 && std::ranges::none_of(log.nodes, is_work_on_cpu) ? Taken::Mostly : Taken::No;
+}
+
+/// Nothing if the node is not valid as it stands.
+std::optional<bool> is_taken(const TestedModel& tested, const std::vector<ProviderChoice>& providers,
+                             const model::LoneNode& node) {
+  const auto model = node.written_for ? rewrite::moved_to_opset(node.model(), node.opset) : node.model();
+  const Taken taken = model ? offer_to(tested, providers, *model) : Taken::Invalid;
+  return taken == Taken::Invalid ? std::nullopt : std::optional(taken != Taken::No);
 }
 
 /// A compiling provider builds an engine for each question, so it is asked only if there is no other, and without
@@ -81,6 +86,11 @@ std::optional<Cure> ask(const TestedModel& tested, const std::vector<ProviderCho
     break;
   }
   probe.taken_as_it_is = as_it_is;
+  const bool needs_rewrite = as_it_is == false && (!probe.change || probe.change->reason != Reason::Opset) && !compiles(providers[0].id);
+  // Small bookkeeping is harmless, and a change of type costs it more copies than it saves.
+  const bool is_on_indices = op::is_bookkeeping(node.op) && !node.inputs.empty() && node.inputs[0] && node.inputs[0]->type == Element::Int64 && node.op != "ConstantOfShape";
+  if (needs_rewrite && !is_on_indices && tested.format() == model::ModelFormat::Onnx)
+    probe.rewrite = rewrite::cure_of(node.model(), std::bind_front(offer_to, tested, providers));
   return cure;
 }
 
@@ -97,6 +107,8 @@ void change_alike(const placement::OriginFinder& origins, const std::vector<mode
 }
 
 }  // namespace
+
+Taken offer(const TestedModel& tested, const std::string& model) { return offer_to(tested, providers_to_ask(tested), model); }
 
 Survey probe_cpu_nodes(const TestedModel& tested, Survey survey, const std::vector<model::Tensor>& outputs) {
   const auto providers = providers_to_ask(tested);

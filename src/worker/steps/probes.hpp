@@ -5,6 +5,9 @@
 
 namespace whereran::worker::inline steps {
 
+/// Do the providers take the one node of this model?
+Taken offer(const TestedModel& tested, const std::string& model);
+
 /// Asks the providers about each kind of node that was left on the CPU: alone, and then in variants, until one is
 /// taken. Each such change is then tried on the whole model. Each answer is sent as it comes. `outputs` are those that
 /// a change must keep. Without them, nothing is run.

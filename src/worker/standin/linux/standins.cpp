@@ -91,4 +91,11 @@ void load_for(const std::string& path, int sm) {
   }
 }
 
+std::string load_beside(const LoadedRuntime& runtime, std::optional<int> sm) {
+  std::string provider = fmt("{}/{}", os::parent_folder(runtime.path), descriptor_of(kPredictable).library);
+  if (!has(runtime.built_in, kPredictable) || !os::is_file(provider)) return "";
+  load_for(provider, sm.value_or(Device{}.sm));
+  return provider;
+}
+
 }  // namespace whereran::worker::standin

@@ -1,0 +1,33 @@
+#include "fixing/runtime_worker.hpp"
+
+#include "model/editable/writing.hpp"
+
+namespace whereran::fixing {
+
+std::string ModelFiles::add(const model::editable::Model& model) {
+  // The location of external data is relative to the model's folder.
+  Strings way_to_root = split(os::real_path(folder_.path()).value_or(folder_.path()), '/');
+  std::erase(way_to_root, "");
+  std::ranges::fill(way_to_root, "..");
+  return add(model::editable::with_weights_in_place(model, join(way_to_root, "/")));
+}
+
+std::string ModelFiles::add(std::string_view bytes) {
+  std::string path = fresh_path();
+  os::write_new_file(path, bytes);
+  return path;
+}
+
+std::optional<protocol::Answer> RuntimeWorker::ask(const protocol::Question& question) {
+  context_.throw_if_cancelled();
+  if (!process_ || !process_->is_alive()) {
+    SessionSpec spec = checked_.request;
+    spec.providers = loaded_providers(checked_.seen.attempts);
+    process_.emplace(spec, client::Loaded::AsTrial, context_, on_life_, protocol::ServeTask{checked_.plan.predicts});
+    process_->ask({.action = protocol::Action::Answer, .request = spec, .question = protocol::Question{.plan = checked_.plan}});
+  }
+  auto reply = process_->ask({.action = protocol::Action::Answer, .question = question});
+  return reply ? std::move(reply->answer) : std::nullopt;
+}
+
+}  // namespace whereran::fixing

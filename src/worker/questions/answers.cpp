@@ -1,0 +1,74 @@
+#include "worker/questions/answers.hpp"
+
+#include "os/file.hpp"
+#include "protocol/channel.hpp"
+#include "worker/questions/rewrite_tests.hpp"
+#include "worker/questions/whole_models.hpp"
+#include "worker/graph_pipe.hpp"
+#include "worker/standin/standins.hpp"
+#include "worker/steps/probes.hpp"
+
+namespace whereran::worker::inline questions {
+namespace {
+
+/// With no fusion, so that the model's own tensors are still there.
+SessionPlan unoptimised(const TestedModel& tested, std::string_view bytes = {}) {
+  SessionPlan plan = TestedModel::on_cpu(tested.skeleton({}, bytes));
+  plan.optimisation = ORT_DISABLE_ALL;
+  plan.config["session.disable_prepacking"] = "1";
+  return plan;
+}
+
+void save_inferred(const TestedModel& tested, const std::string& path) {
+  GraphPipe pipe(tested.fresh_path(".onnx"));
+  SessionPlan plan = unoptimised(tested);
+  plan.save_graph_to = pipe.path();
+  std::ignore = tested.create(plan);
+  if (const auto graph = pipe.finish()) os::write_new_file(path, *graph->bytes);
+}
+
+std::optional<PlacedGraph> placement_of(const TestedModel& tested) {
+  if (auto survey = std::ranges::any_of(tested.active(), compiles, &ProviderChoice::id) ? std::nullopt : survey_without_a_run(tested))
+    return with_shapes_from_cpu_run(tested, std::move(*survey)).joined.placed;
+  SessionPlan plan = tested.skeleton(tested.active());
+  plan.verbose = true;
+  Created created = tested.create(plan);
+  if (!created.session) return std::nullopt;
+  auto survey = survey_placement(tested, {std::move(created.log), created.session->assignments(), 1});
+  return survey ? std::optional(std::move(survey->joined.placed)) : std::nullopt;
+}
+
+}  // namespace
+
+Answerer::Answerer(const SessionSpec& spec, const CheckPlan& plan, const std::string& scratch)
+    : observer_(TestedModel(spec, scratch, plan.predicts ? Use::Predicted : Use::Checked)) {
+  if (plan.predicts) standin::load_beside(observer_.tested().ort().info(), plan.sm);
+  observer_.load_providers();
+}
+
+protocol::Answer Answerer::answer(const protocol::Question& question) {
+  const TestedModel& tested = observer_.tested();
+  protocol::channel::send_step(Step::Probing);
+  switch (question.topic) {
+    case protocol::Topic::Start: break;
+    case protocol::Topic::Offer: return {.taken = offer(tested, os::read_text(question.model).value_or(""))};
+    case protocol::Topic::Infer: save_inferred(tested.with_model(question.model), question.other); break;
+    case protocol::Topic::Place: return {.graph = placement_of(tested.with_model(question.model))};
+    case protocol::Topic::Capture: {
+      const TestedModel whole = tested.with_model(question.model);
+      const std::string bytes = model::with_outputs(*whole.graph().bytes, question.tensors);
+      captured_ = tested.inputs().tensors;
+      const auto session = question.tensors.empty() ? std::unexpected(OrtError{}) : whole.create(unoptimised(whole, bytes)).session;
+      if (const auto outputs = session.and_then([&](const Session& own) { return own.run(Feed(tested.ort(), tested.inputs().tensors)); }))
+        std::ranges::move(session->read(*outputs), back_inserter(captured_));
+      break;
+    }
+    case protocol::Topic::Test: return {.fault = test_rewrite(tested, question, captured_)};
+    case protocol::Topic::Compare:
+      captured_.clear();
+      return {.comparisons = compare_whole(tested.with_model(question.model), tested.with_model(question.other), question.leeway.is_exact)};
+  }
+  return {};
+}
+
+}  // namespace whereran::worker::inline questions

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "protocol/orders.hpp"
+#include "worker/observer.hpp"
+
+namespace whereran::worker::inline questions {
+
+/// Answers the questions of fix, about one runtime.
+class Answerer {
+ public:
+  Answerer(const SessionSpec& spec, const CheckPlan& plan, const std::string& scratch);
+
+  protocol::Answer answer(const protocol::Question& question);
+
+ private:
+  Observer observer_;
+  std::vector<model::Tensor> captured_;
+};
+
+}  // namespace whereran::worker::inline questions
