@@ -40,6 +40,10 @@ def piper() -> Path:
     return download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
 
 
+def kokoro(file: str = "model.onnx") -> Path:
+    return download("onnx-community/Kokoro-82M-v1.0-ONNX", f"onnx/{file}")
+
+
 def whisper(file: str) -> Path:
     return download("Xenova/whisper-tiny", f"onnx/{file}")
 
@@ -65,17 +69,21 @@ def rapidocr(part: str) -> Path:
     return path
 
 
+def linked(name: str, model: Path) -> Path:
+    """A short path to it."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    (CACHE / name).unlink(missing_ok=True)
+    (CACHE / name).symlink_to(model)
+    return CACHE / name
+
+
 def demo() -> Path:
-    """A short path to quantized MiniLM, which shows a real fallback; with no hub in reach, to onnx's ResNet-50."""
+    """Quantized MiniLM, which shows a real fallback; with no hub in reach, onnx's ResNet-50."""
     try:
-        link, model = CACHE / "minilm_quantized.onnx", minilm("model_quantized.onnx")
+        return linked("minilm_quantized.onnx", minilm("model_quantized.onnx"))
     except Exception as error:
         print(f"cannot download MiniLM ({type(error).__name__}), so the demo uses ResNet-50", file=sys.stderr)
-        link, model = CACHE / "resnet50.onnx", ONNX_TEST_DATA / "light/light_resnet50.onnx"
-    CACHE.mkdir(parents=True, exist_ok=True)
-    link.unlink(missing_ok=True)
-    link.symlink_to(model)
-    return link
+        return linked("resnet50.onnx", ONNX_TEST_DATA / "light/light_resnet50.onnx")
 
 
 if __name__ == "__main__":

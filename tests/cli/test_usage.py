@@ -10,7 +10,7 @@ from tests.cli.harness import CUSTOM_OPS, check, whereran
 from tests.cli.networks import perceptron
 
 
-@pytest.mark.parametrize("command", [[], ["check"], ["doctor"], ["report"], ["explain"]])
+@pytest.mark.parametrize("command", [[], ["check"], ["fix"], ["doctor"], ["report"], ["explain"]])
 def test_help_has_examples_that_are_valid_calls(tmp_path, command):
     result = whereran(*command, "--help")
     examples = re.findall(r"^  whereran (.*)", result.stdout.partition("Examples:")[2], re.MULTILINE)
