@@ -17,7 +17,7 @@ import onnx
 import onnx.parser
 from onnx import numpy_helper
 
-from bench import accuracy, gate, image, outputs, scaling, tune, watch
+from bench import accuracy, fix, gate, image, outputs, scaling, tune, watch
 from bench.measuring import MB, OFFLINE, Command, Row, peak_megabytes, race, run
 from scripts import models
 from scripts.places import BIN, DEV, WEBGPU_LIBRARY, WHERERAN, with_lavapipe
@@ -176,7 +176,7 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument(
         "--only",
-        choices=["check", "outputs", "predict", "doctor", "watch", "bench", "gate", "image", "tune", "scaling"],
+        choices=["check", "fix", "outputs", "predict", "doctor", "watch", "bench", "gate", "image", "tune", "scaling"],
     )
     options = parser.parse_args()
     rounds, rows = options.rounds, []
@@ -185,6 +185,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         if options.only in (None, "check"):
             rows += [*against_polygraphy(Path(name), rounds), against_bare_program(rounds), *large_model(Path(name))]
+        if options.only in (None, "fix"):
+            rows += fix.rows(Path(name), rounds)
         if options.only in (None, "outputs"):
             rows += outputs.rows(Path(name))
         if options.only in (None, "predict"):

@@ -104,18 +104,22 @@ def findings_pages() -> dict[str, str]:
     return pages | {"README.md": index}
 
 
-def show_in(page: Path, screen: str) -> None:
+def show_in(page: Path, *screens: str) -> None:
     block = re.compile(r"(?<=<!-- output -->\n```text\n).*?(?=^```)", re.DOTALL | re.MULTILINE)
-    page.write_text(block.sub(lambda _: screen, page.read_text(), count=1))
+    each = iter(screens)
+    page.write_text(block.sub(lambda _: next(each), page.read_text(), count=len(screens)))
 
 
 def main() -> None:
-    show_in(ROOT / "README.md", screen_of("check", models.demo(), "--runtime", DEV / "webgpu"))
+    demo: list[str | Path] = [models.demo(), "--runtime", DEV / "webgpu"]
+    fixed = in_own_folder("fix", *demo, "--out", "@/fixed.onnx", "--inexact")
+    show_in(ROOT / "README.md", screen_of("check", *demo), fixed[: fixed.index("\nEMULATED")])
+    kokoro = models.linked("kokoro.onnx", models.kokoro())
+    fixed = in_own_folder("fix", kokoro, "--out", "@/fixed.onnx", "--predict", "--runtime", DEV / "pip-gpu")
+    show_in(ROOT / "docs/fix.md", fixed[: fixed.index("\nPREDICTED")])
     show_in(ROOT / "docs/doctor.md", screen_of("doctor", "--runtime", DEV / "pip-cuda13"))
     show_in(ROOT / "docs/predict.md", screen_of("check", models.demo(), "--predict", "--runtime", DEV / "pip-gpu"))
-    full = models.demo().with_name("minilm.onnx")
-    full.unlink(missing_ok=True)
-    full.symlink_to(models.minilm())
+    full = models.linked("minilm.onnx", models.minilm())
     webgpu: list[str | Path] = ["--runtime", DEV / "webgpu", "--allow", "software-adapter"]
     show_in(ROOT / "docs/bench.md", screen_of("bench", full, *webgpu, "--against", "cpu", "--runs", "100"))
     show_in(ROOT / "docs/compare.md", screen_of("compare", models.demo(), full, "--runtime", DEV / "python"))
