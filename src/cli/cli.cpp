@@ -116,7 +116,8 @@ Status parse_and_run(int argc, char** argv) {
     print(completion_script(lower(shell), words_of(app)));
     return Status::Passed;
   };
-  const std::vector<Subcommand> commands{check_subcommand(), fix_subcommand(),
+  const std::vector<Subcommand> commands{check_subcommand(),
+                                         fix_subcommand(),
                                          doctor_subcommand(),
                                          watch_subcommand(),
                                          lock_subcommand(),

@@ -21,11 +21,11 @@ std::string Failure::text() const {
 SessionProcess::SessionProcess(const SessionSpec& spec, Loaded how, const os::Context& context,
                                std::function<void()> on_life, protocol::ServeTask task)
     : how_(how), context_(context) {
-  process_.emplace(worker_child({spec, task}, scratch_.path(), context,
-                                [this, on_life = std::move(on_life)](std::string_view line) {
-                                  inbox_.receive(line);
-                                  on_life();
-                                }));
+  process_.emplace(
+      worker_child({spec, task}, scratch_.path(), context, [this, on_life = std::move(on_life)](std::string_view line) {
+        inbox_.receive(line);
+        on_life();
+      }));
 }
 
 std::optional<protocol::Reply> SessionProcess::fail(Failure failure) {

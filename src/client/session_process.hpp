@@ -26,7 +26,8 @@ enum class Loaded : uint8_t { AsApplication, AsTrial };
 class SessionProcess {
  public:
   /// `spec` gives the runtime and the time-out. `on_life` is called with each of the worker's messages.
-  SessionProcess(const SessionSpec& spec, Loaded how, const os::Context& context, std::function<void()> on_life, protocol::ServeTask task = {});
+  SessionProcess(const SessionSpec& spec, Loaded how, const os::Context& context, std::function<void()> on_life,
+                 protocol::ServeTask task = {});
 
   /// Nothing if it has failed, now or before. RunOnDevice alone may be refused with no failure.
   std::optional<protocol::Reply> ask(const protocol::Order& order);

@@ -240,10 +240,24 @@ struct SessionEvidence {
 /// Raised when a stored field changes its meaning. Added fields need no new version: they default when absent.
 constexpr int kEvidenceVersion = 1;
 
-enum class Command : uint8_t { Check, Doctor, Bench, Compare, Tune, Prebuild, Lock, Gate, Watch, Inspect, Image, Diff, Fix };
+enum class Command : uint8_t {
+  Check,
+  Doctor,
+  Bench,
+  Compare,
+  Tune,
+  Prebuild,
+  Lock,
+  Gate,
+  Watch,
+  Inspect,
+  Image,
+  Diff,
+  Fix
+};
 constexpr auto names_of(Command /*tag*/) {
-  return std::array{"check", "doctor", "bench", "compare", "tune",  "prebuild",
-                    "lock",  "gate",   "watch", "inspect", "image", "diff", "fix"};
+  return std::array{"check", "doctor", "bench",   "compare", "tune", "prebuild", "lock",
+                    "gate",  "watch",  "inspect", "image",   "diff", "fix"};
 }
 
 struct Evidence {

@@ -34,7 +34,9 @@ struct LeftNode {
 /// Sensitive: the outputs differ, and rounding errors move the original's as far. Approximate: they differ as inexact
 /// rewrites must. Unjudged: the outputs are random, or cannot be read.
 enum class Agreement : uint8_t { Match, Unjudged, Approximate, Sensitive, Wrong };
-constexpr auto names_of(Agreement /*tag*/) { return std::array{"match", "unjudged", "approximate", "sensitive", "wrong"}; }
+constexpr auto names_of(Agreement /*tag*/) {
+  return std::array{"match", "unjudged", "approximate", "sensitive", "wrong"};
+}
 
 /// The whole model beside the original, both on the CPU, with one set of input shapes.
 struct ShapeComparison {

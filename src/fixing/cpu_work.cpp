@@ -14,8 +14,10 @@ std::string own_name(const Edge& edge) { return replace_all(edge.name, op::kCast
 
 bool CpuScore::is_better_than(const CpuScore& other) const {
   if (fallbacks > other.fallbacks) return false;
-  if (nodes == 0 || products < other.products) return other.nodes > 0 && (nodes <= other.nodes || copies <= other.copies || other.fallbacks > 0);
-  return products == other.products && nodes <= other.nodes && copies <= other.copies && nodes + copies < other.nodes + other.copies;
+  if (nodes == 0 || products < other.products)
+    return other.nodes > 0 && (nodes <= other.nodes || copies <= other.copies || other.fallbacks > 0);
+  return products == other.products && nodes <= other.nodes && copies <= other.copies &&
+         nodes + copies < other.nodes + other.copies;
 }
 
 std::optional<PlacedModel> judge_placement(PlacedGraph graph, const SessionEvidence& checked) {
@@ -48,7 +50,8 @@ bool is_better(const Placements& one, const Placements& other) {
   return score_of(one).is_better_than(score_of(other));
 }
 
-Origins::Origins(const rewrite::Analysis& analysis, const PlacedGraph& graph) : analysis_(analysis), graph_(graph), readers_(graph.edges.size()) {
+Origins::Origins(const rewrite::Analysis& analysis, const PlacedGraph& graph)
+    : analysis_(analysis), graph_(graph), readers_(graph.edges.size()) {
   for (const auto& [node, scope] : analysis.places()) {
     for (const auto& name : node->outputs) producers_.emplace(name, node);
     if (!node->name.empty()) by_name_.try_emplace(node->name, node);

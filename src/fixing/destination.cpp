@@ -17,11 +17,14 @@ constexpr std::string_view kRecordKey = "whereran.fix";
 /// In a folder: one line for each file that fix put there.
 constexpr std::string_view kFileList = "whereran-fix.txt";
 
-std::string without_end_slash(const std::string& path) { return path.substr(0, std::max<size_t>(path.find_last_not_of('/') + 1, 1)); }
+std::string without_end_slash(const std::string& path) {
+  return path.substr(0, std::max<size_t>(path.find_last_not_of('/') + 1, 1));
+}
 
 Strings files_of(const std::string& model) {
   Strings files{model};
-  for (const auto& [location, bytes] : model::read_onnx_model(model, "").skeleton.external_files) files.push_back(os::parent_folder(model) + "/" + location);
+  for (const auto& [location, bytes] : model::read_onnx_model(model, "").skeleton.external_files)
+    files.push_back(os::parent_folder(model) + "/" + location);
   return files;
 }
 
@@ -39,7 +42,9 @@ std::string resolved(const std::string& path) {
   return std::filesystem::weakly_canonical(os::absolute_path(path), error);
 }
 
-std::string list_line(const std::string& name, const os::FileStamp& stamp) { return fmt("{} {}", stamp.size, printable(name)); }
+std::string list_line(const std::string& name, const os::FileStamp& stamp) {
+  return fmt("{} {}", stamp.size, printable(name));
+}
 
 }  // namespace
 
@@ -50,11 +55,13 @@ uint64_t size_with_weights(const std::string& model) {
 }
 
 void write_result(model::editable::Model model, const std::vector<NodeRewrite>& rewrites, const std::string& path) {
-  auto record = std::ranges::find(model.metadata, kRecordKey, [](const auto& entry) { return std::string_view(entry.first); });
+  auto record =
+      std::ranges::find(model.metadata, kRecordKey, [](const auto& entry) { return std::string_view(entry.first); });
   if (record == model.metadata.end()) record = model.metadata.insert(record, {std::string(kRecordKey), ""});
   record->second += fmt("opset {}\n", model.opset());
   for (const NodeRewrite& each : rewrites)
-    record->second += fmt("{} {} {} {}\n", each.rule, each.exact ? "exact" : "inexact", printable(each.op), printable(each.node));
+    record->second +=
+        fmt("{} {} {} {}\n", each.rule, each.exact ? "exact" : "inexact", printable(each.op), printable(each.node));
   os::make_folders(os::parent_folder(path));
   remove_result(path);
   model::editable::write_model(model, path);
@@ -68,10 +75,12 @@ Destination::Destination(std::string source, Strings models, std::string out)
     : source_(without_end_slash(source)), models_(std::move(models)), out_(without_end_slash(out)) {
   const bool is_folder = os::is_folder(source_);
   if (!is_folder && (os::is_folder(out) || out.ends_with('/')))
-    throw InputError(fmt("<<out>>: {} is a folder, and {} is one model", out, source), "give the path of the new .onnx file");
+    throw InputError(fmt("<<out>>: {} is a folder, and {} is one model", out, source),
+                     "give the path of the new .onnx file");
   for (const auto& model : models_) {
     if (model::identify_model(model) == model::ModelFormat::Ort)
-      throw InputError(fmt("{} is in ORT's own format, which cannot be rewritten", model), "give the .onnx file that it was made from");
+      throw InputError(fmt("{} is in ORT's own format, which cannot be rewritten", model),
+                       "give the .onnx file that it was made from");
     std::ranges::copy(files_of(model), back_inserter(read_files_));
   }
   is_folder ? os::require_writable_folder(out_) : os::require_writable(out_);
@@ -88,9 +97,11 @@ void Destination::require_replaceable() const {
     return own.starts_with(target + "/") || (target + "/").starts_with(own) || own == resolved(data) + "/";
   };
   if (overlaps(source_) || std::ranges::any_of(read_files_, overlaps))
-    throw InputError(fmt("<<out>>: writing {} would change {}, and fix never changes your model", out_, source_), "give another path");
+    throw InputError(fmt("<<out>>: writing {} would change {}, and fix never changes your model", out_, source_),
+                     "give another path");
   const auto refuse = [](const std::string& path) {
-    throw InputError(fmt("<<out>>: {} exists, and fix did not write it", path), "give another path, or remove that file");
+    throw InputError(fmt("<<out>>: {} exists, and fix did not write it", path),
+                     "give another path, or remove that file");
   };
   if (os::is_folder(source_)) {
     const Strings listed = split(os::read_text(fmt("{}/{}", out_, kFileList)).value_or(""), '\n');
@@ -107,12 +118,14 @@ void Destination::complete_folder() const {
   // The weights of a model that was rewritten are in its new files, unless another model needs them too.
   std::map<std::string, bool> is_needed;
   for (const auto& model : models_) {
-    for (const auto& file : files_of(model)) is_needed[std::filesystem::path(file).lexically_normal()] |= !os::exists(fresh_path(model));
+    for (const auto& file : files_of(model))
+      is_needed[std::filesystem::path(file).lexically_normal()] |= !os::exists(fresh_path(model));
   }
   for (const auto& [name, stamp] : os::list_files(source_)) {
     const std::string file = std::filesystem::path(fmt("{}/{}", source_, name)).lexically_normal();
     const bool is_hidden = name.starts_with('.') || name.contains("/.");
-    if (is_hidden || name == kFileList || !os::is_file(file) || (is_needed.contains(file) && !is_needed.at(file))) continue;
+    if (is_hidden || name == kFileList || !os::is_file(file) || (is_needed.contains(file) && !is_needed.at(file)))
+      continue;
     os::copy_file(file, fmt("{}/{}", fresh_, name));
   }
   std::string list;

@@ -31,7 +31,10 @@ bool is_slower(const SideBySide& duel) {
 class Fixer {
  public:
   Fixer(const FixOrder& order, const Machine& machine, const os::Context& context)
-      : order_(order), machine_(machine), context_(context), outcome_{.model = {order.name, order.checked.at(0).request.model}, .checked = order.checked} {}
+      : order_(order),
+        machine_(machine),
+        context_(context),
+        outcome_{.model = {order.name, order.checked.at(0).request.model}, .checked = order.checked} {}
 
   FixOutcome run() {
     FixedModel& model = outcome_.model;
@@ -39,8 +42,10 @@ class Fixer {
     Placements before = placements_of(order_.checked);
     model.obstacle = why_not_start(before);
     if (!model.obstacle.empty()) return std::move(outcome_);
-    for (const SessionEvidence& checked : order_.checked) workers_.emplace_back(checked, context_, [this] { show(status_); });
-    RewriteSearch& search = search_.emplace(model.original, std::move(before), workers_, files_, std::bind_front(&Fixer::show, this));
+    for (const SessionEvidence& checked : order_.checked)
+      workers_.emplace_back(checked, context_, [this] { show(status_); });
+    RewriteSearch& search =
+        search_.emplace(model.original, std::move(before), workers_, files_, std::bind_front(&Fixer::show, this));
     model.opset_before = search.original().opset();
     model.obstacle = "no rewrite places the model better";
     std::optional<Candidate> result;
@@ -51,7 +56,8 @@ class Fixer {
     if (model.path.empty()) result.reset();
     const std::optional<Candidate> inexact = better_if_inexact(result);
     if (inexact) model.inexact = offer_of(*inexact);
-    outcome_.left = list_left(search, result ? placements_of(outcome_.checked) : search.before(), inexact ? &*inexact : nullptr);
+    outcome_.left =
+        list_left(search, result ? placements_of(outcome_.checked) : search.before(), inexact ? &*inexact : nullptr);
     return std::move(outcome_);
   }
 
@@ -65,14 +71,16 @@ class Fixer {
   static Placements placements_of(const std::vector<SessionEvidence>& checks) {
     Placements placements;
     for (const SessionEvidence& checked : checks) {
-      if (auto placed = checked.graph ? judge_placement(*checked.graph, checked) : std::nullopt) placements.push_back(std::move(*placed));
+      if (auto placed = checked.graph ? judge_placement(*checked.graph, checked) : std::nullopt)
+        placements.push_back(std::move(*placed));
     }
     return placements;
   }
 
   [[nodiscard]] std::string why_not_start(const Placements& before) const {
     for (const SessionEvidence& checked : order_.checked) {
-      if (rules::ProviderOrder(checked).cpu_comes_first()) return "no accelerator has the first choice of nodes, and no rewrite can change that";
+      if (rules::ProviderOrder(checked).cpu_comes_first())
+        return "no accelerator has the first choice of nodes, and no rewrite can change that";
     }
     if (before.size() < order_.checked.size()) return "the model's placement is unknown";
     return score_of(before).nodes == 0 ? "all of the model's work is on the provider already" : "";
@@ -84,7 +92,8 @@ class Fixer {
   }
 
   /// Rules out the first rule without which the fault is gone. If there is none, it rules out all of the candidate.
-  void blame(const Candidate& candidate, const std::string& why, const std::function<bool(const Candidate&)>& has_fault) {
+  void blame(const Candidate& candidate, const std::string& why,
+             const std::function<bool(const Candidate&)>& has_fault) {
     const auto groups = candidate.by_rule();
     for (const auto& [rule, ids] : groups) {
       const auto fewer = groups.size() > 1 ? search_->without(candidate, ids) : std::nullopt;
@@ -98,8 +107,9 @@ class Fixer {
     outcome_.model.comparisons = compare(candidate);
     if (!is_wrong(outcome_.model.comparisons)) return true;
     const bool has_reference = !outcome_.model.comparisons.empty();
-    outcome_.model.obstacle = has_reference ? "the rewritten model gives other outputs, and rounding does not explain them"
-                                            : "the model does not run on the CPU with these inputs, so nothing can prove a rewrite right";
+    outcome_.model.obstacle =
+        has_reference ? "the rewritten model gives other outputs, and rounding does not explain them"
+                      : "the model does not run on the CPU with these inputs, so nothing can prove a rewrite right";
     blame(candidate, has_reference ? "changes the model's outputs" : "could not be compared on the whole model",
           [&](const Candidate& fewer) { return !has_reference || is_wrong(compare(fewer)); });
     return false;
@@ -116,7 +126,8 @@ class Fixer {
     for (const SessionEvidence& before : order_.checked) {
       SessionSpec spec = before.request;
       spec.model = path;
-      checks.push_back(client::collect_check(spec, before.plan, machine_, context_, [&](Step step) { show(fmt("checking the result: {}", step)); }));
+      checks.push_back(client::collect_check(spec, before.plan, machine_, context_,
+                                             [&](Step step) { show(fmt("checking the result: {}", step)); }));
       context_.throw_if_cancelled();
     }
     return checks;
@@ -127,18 +138,24 @@ class Fixer {
     for (size_t i = 0; i < checks.size(); ++i) {
       const SessionEvidence& before = order_.checked[i];
       const rules::Report report = rules::judge({.machine = machine_, .sessions = {before, checks[i]}}, {});
-      const auto is_mismatch = [&](size_t which) { return report.sessions[which].outputs.result == rules::OutputResult::Mismatch; };
-      if (checks[i].ending.end != End::Finished || checks[i].seen.run_failure || report.sessions[1].active != report.sessions[0].active)
+      const auto is_mismatch = [&](size_t which) {
+        return report.sessions[which].outputs.result == rules::OutputResult::Mismatch;
+      };
+      if (checks[i].ending.end != End::Finished || checks[i].seen.run_failure ||
+          report.sessions[1].active != report.sessions[0].active)
         return "fails on the provider";
       if (is_mismatch(1) && !is_mismatch(0)) return "gives wrong outputs on the provider";
     }
     const Placements after = placements_of(checks);
-    return after.size() == checks.size() && is_better(after, search_->before()) ? "" : "is placed no better in its own check";
+    return after.size() == checks.size() && is_better(after, search_->before())
+               ? ""
+               : "is placed no better in its own check";
   }
 
   /// Nothing unless the result has run on real hardware.
   std::optional<SideBySide> time(const std::string& path, const SessionEvidence& checked) {
-    if (rules::judge({.machine = machine_, .sessions = {checked}}, {}).sessions[0].hardware != rules::Hardware::Real) return std::nullopt;
+    if (rules::judge({.machine = machine_, .sessions = {checked}}, {}).sessions[0].hardware != rules::Hardware::Real)
+      return std::nullopt;
     show("timing both models");
     SessionSpec spec = order_.checked[0].request;
     tuning::TimedSetup before(spec, context_, [this] { show(status_); });
@@ -146,8 +163,10 @@ class Fixer {
     tuning::TimedSetup after(spec, context_, [this] { show(status_); });
     const double typical_ms = std::max(before.warm_up(1), after.warm_up(1));
     const tuning::Pace pace{Goal::Throughput, 1, std::clamp(20 * typical_ms, 20.0, 100.0), typical_ms < 50};
-    tuning::time_side_by_side(before, {&after}, pace, kFewestRounds, os::monotonic_ms() + kTimingMilliseconds, std::bind_front(tuning::is_decided, pace.goal));
-    return before.process.is_alive() && after.process.is_alive() ? std::optional(after.tally.beside(before.tally)) : std::nullopt;
+    tuning::time_side_by_side(before, {&after}, pace, kFewestRounds, os::monotonic_ms() + kTimingMilliseconds,
+                              std::bind_front(tuning::is_decided, pace.goal));
+    return before.process.is_alive() && after.process.is_alive() ? std::optional(after.tally.beside(before.tally))
+                                                                 : std::nullopt;
   }
 
   void try_out(const Candidate& candidate) {
@@ -158,7 +177,8 @@ class Fixer {
     model.speed = fault.empty() ? time(order_.path, checks[0]) : std::nullopt;
     const bool is_slow = model.speed && is_slower(*model.speed);
     if (fault.empty() && !is_slow) {
-      std::tie(model.path, model.opset_after, model.bytes_after) = std::tuple(order_.path, candidate.plan.opset, size_with_weights(order_.path));
+      std::tie(model.path, model.opset_after, model.bytes_after) =
+          std::tuple(order_.path, candidate.plan.opset, size_with_weights(order_.path));
       model.obstacle.clear();
       outcome_.checked = std::move(checks);
       outcome_.rewrites = list_rewrites(*search_, candidate);
@@ -176,7 +196,8 @@ class Fixer {
   std::optional<Candidate> better_if_inexact(const std::optional<Candidate>& exact) {
     const auto is_quantized = [&](size_t id) { return op::is_quantized(search_->analysis().place_of(id).node->op); };
     const Placements& known = exact ? exact->placements : search_->before();
-    if (order_.allows_inexact || (score_of(known).nodes == 0 && std::ranges::none_of(search_->targets(), is_quantized))) return std::nullopt;
+    if (order_.allows_inexact || (score_of(known).nodes == 0 && std::ranges::none_of(search_->targets(), is_quantized)))
+      return std::nullopt;
     auto found = search_->preview_inexact();
     return found && !found->is_exact() && !is_better(known, found->placements) ? found : std::nullopt;
   }

@@ -11,24 +11,30 @@ constexpr uint64_t kMostCapturedBytes = 48'000'000;
 /// The inputs that have the type of an operator's data, unless their values set sizes or say where to read.
 bool is_data(const rewrite::Node& node, int64_t opset, const std::string& tensor) {
   const auto slot = static_cast<size_t>(std::ranges::find(node.inputs, tensor) - node.inputs.begin());
-  if (node.op.ends_with("Window") || is_one_of(node.op, {"ConstantOfShape", "MelWeightMatrix", "NonMaxSuppression", "Range"})) return false;
+  if (node.op.ends_with("Window") ||
+      is_one_of(node.op, {"ConstantOfShape", "MelWeightMatrix", "NonMaxSuppression", "Range"}))
+    return false;
   if (slot == 0 || slot == node.inputs.size()) return true;
   const rewrite::Schema* schema = rewrite::schema_at(node, opset);
-  if (schema == nullptr || schema->input(slot) == nullptr || op::is_quantized(node.op) || node.op.contains("Roi")) return false;
-  return schema->input(slot)->variable == schema->input(node.op == "Where" ? 1 : 0)->variable || (node.op == "Attention" && slot == 2);
+  if (schema == nullptr || schema->input(slot) == nullptr || op::is_quantized(node.op) || node.op.contains("Roi"))
+    return false;
+  return schema->input(slot)->variable == schema->input(node.op == "Where" ? 1 : 0)->variable ||
+         (node.op == "Attention" && slot == 2);
 }
 
 std::string form_of(const rewrite::Plan& plan, size_t id) {
   const rewrite::NodePlan& own = plan.nodes.at(id);
   std::string form;
-  for (const rewrite::Node& node : own.rewritten ? own.rewritten->nodes : own.converted.value()) form += rewrite::version_ban(node, plan.opset) + " ";
+  for (const rewrite::Node& node : own.rewritten ? own.rewritten->nodes : own.converted.value())
+    form += rewrite::version_ban(node, plan.opset) + " ";
   return form;
 }
 
 /// Random operators then give the same values in both models.
 void fix_seeds(rewrite::Model& model) {
   rewrite::for_each_node(model.graph.nodes, [](rewrite::Node& node) {
-    if (node.domain.empty() && op::is_random(node.op) && node.attribute("seed") == nullptr) node.set({"seed", static_cast<double>(node.id)});
+    if (node.domain.empty() && op::is_random(node.op) && node.attribute("seed") == nullptr)
+      node.set({"seed", static_cast<double>(node.id)});
   });
 }
 
@@ -39,17 +45,22 @@ RewriteProver::Test RewriteProver::prepare(const rewrite::Plan& plan, size_t id)
   const std::optional<rewrite::Replacement>& rewritten = plan.nodes.at(id).rewritten;
   const rewrite::Excerpt excerpt = rewrite::excerpt_of(analysis_, plan, id);
   const int64_t opset = analysis_.model().opset();
-  Test test{id, form_of(plan, id), rewrite::kind_of(*node, *scope, opset) + form_of(plan, id),
+  Test test{id,
+            form_of(plan, id),
+            rewrite::kind_of(*node, *scope, opset) + form_of(plan, id),
             {.topic = protocol::Topic::Test, .model = files_.add(excerpt.after), .other = files_.add(excerpt.before)}};
   test.question.leeway = {.is_exact = !rewritten || rewritten->inexact == nullptr,
-                          .magnifies = op::magnifies_errors(node->op) || contains_any(node->op, {"Softmax", "Sum", "Mean", "Pool", "Grid", "Rotary"}),
-                          .rounds_to_steps = op::is_quantized(node->op) && node->op != "QuantizeLinear", .hides_nan = is_one_of(node->op, {"GRU", "LSTM", "RNN"})};
+                          .magnifies = op::magnifies_errors(node->op) ||
+                                       contains_any(node->op, {"Softmax", "Sum", "Mean", "Pool", "Grid", "Rotary"}),
+                          .rounds_to_steps = op::is_quantized(node->op) && node->op != "QuantizeLinear",
+                          .hides_nan = is_one_of(node->op, {"GRU", "LSTM", "RNN"})};
   for (const rewrite::Declaration& input : excerpt.before.graph.inputs) {
     Dims dims = seen_.contains(input.name) ? seen_.at(input.name) : input.dims.value_or(Dims{-1});
     std::ranges::replace(dims, -1, 3);
     const rewrite::Range range = scope->fact(input.name).whole.value_or(rewrite::Range{});
     test.bytes += byte_count(input.type, element_count(dims).value_or(0));
-    test.question.inputs.push_back({input.name, input.type, dims, is_data(*node, opset, input.name), range.least, range.most});
+    test.question.inputs.push_back(
+        {input.name, input.type, dims, is_data(*node, opset, input.name), range.least, range.most});
   }
   return test;
 }
@@ -90,7 +101,9 @@ std::map<size_t, std::string> RewriteProver::faults(const rewrite::Plan& plan, c
   }
   std::map<size_t, std::string> found;
   for (size_t first = 0, end = 0; first < tests.size(); first = end) {
-    for (uint64_t bytes = 0; end < tests.size() && (end == first || bytes + tests[end].bytes <= kMostCapturedBytes); ++end) bytes += tests[end].bytes;
+    for (uint64_t bytes = 0; end < tests.size() && (end == first || bytes + tests[end].bytes <= kMostCapturedBytes);
+         ++end)
+      bytes += tests[end].bytes;
     run(std::span(tests).subspan(first, end - first), found);
   }
   for (const Test& test : tests) {
@@ -99,10 +112,14 @@ std::map<size_t, std::string> RewriteProver::faults(const rewrite::Plan& plan, c
   return found;
 }
 
-std::vector<ShapeComparison> compare_models(rewrite::Model fixed, rewrite::Model original, bool is_exact, RuntimeWorker& worker, ModelFiles& files) {
+std::vector<ShapeComparison> compare_models(rewrite::Model fixed, rewrite::Model original, bool is_exact,
+                                            RuntimeWorker& worker, ModelFiles& files) {
   fix_seeds(fixed);
   fix_seeds(original);
-  const auto answer = worker.ask({.topic = protocol::Topic::Compare, .model = files.add(fixed), .other = files.add(original), .leeway = {is_exact}});
+  const auto answer = worker.ask({.topic = protocol::Topic::Compare,
+                                  .model = files.add(fixed),
+                                  .other = files.add(original),
+                                  .leeway = {is_exact}});
   return answer ? answer->comparisons : std::vector<ShapeComparison>{};
 }
 

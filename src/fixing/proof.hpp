@@ -11,7 +11,8 @@ namespace whereran::fixing {
 class RewriteProver {
  public:
   /// `seen` has the shapes that tensors had in a run. All of these must outlive this.
-  RewriteProver(const rewrite::Analysis& analysis, const std::unordered_map<std::string, Dims>& seen, std::list<RuntimeWorker>& workers, ModelFiles& files)
+  RewriteProver(const rewrite::Analysis& analysis, const std::unordered_map<std::string, Dims>& seen,
+                std::list<RuntimeWorker>& workers, ModelFiles& files)
       : analysis_(analysis), seen_(seen), workers_(workers), files_(files) {}
 
   /// For each of these nodes whose test fails: how. Nothing that has passed is tested again.
@@ -41,6 +42,7 @@ class RewriteProver {
 };
 
 /// The whole of `fixed` beside `original`. Empty if the CPU cannot run the original.
-std::vector<ShapeComparison> compare_models(rewrite::Model fixed, rewrite::Model original, bool is_exact, RuntimeWorker& worker, ModelFiles& files);
+std::vector<ShapeComparison> compare_models(rewrite::Model fixed, rewrite::Model original, bool is_exact,
+                                            RuntimeWorker& worker, ModelFiles& files);
 
 }  // namespace whereran::fixing

@@ -24,7 +24,8 @@ std::optional<protocol::Answer> RuntimeWorker::ask(const protocol::Question& que
     SessionSpec spec = checked_.request;
     spec.providers = loaded_providers(checked_.seen.attempts);
     process_.emplace(spec, client::Loaded::AsTrial, context_, on_life_, protocol::ServeTask{checked_.plan.predicts});
-    process_->ask({.action = protocol::Action::Answer, .request = spec, .question = protocol::Question{.plan = checked_.plan}});
+    process_->ask(
+        {.action = protocol::Action::Answer, .request = spec, .question = protocol::Question{.plan = checked_.plan}});
   }
   auto reply = process_->ask({.action = protocol::Action::Answer, .question = question});
   return reply ? std::move(reply->answer) : std::nullopt;

@@ -34,7 +34,8 @@ std::map<std::string, std::set<size_t>> doubtful_rewrites(const Candidate& candi
       const auto is_listed = [&](const std::string& name) { return copied.contains(name); };
       return std::ranges::any_of(node.inputs, is_listed) || std::ranges::any_of(node.outputs, is_listed);
     };
-    const bool has_leftovers = std::ranges::any_of(own.rewritten->leftovers, [&](const auto& name) { return casts.contains(name); });
+    const bool has_leftovers =
+        std::ranges::any_of(own.rewritten->leftovers, [&](const auto& name) { return casts.contains(name); });
     if (own.converted && (has_leftovers || std::ranges::any_of(own.rewritten->nodes, is_copied)))
       groups[fmt("{}{}", has_leftovers ? "" : "~", own.rewritten->rule->name)].insert(id);
   }
@@ -53,8 +54,8 @@ std::map<std::string, std::set<size_t>> Candidate::by_rule() const {
   return groups;
 }
 
-RewriteSearch::RewriteSearch(const std::string& path, Placements before, std::list<RuntimeWorker>& workers, ModelFiles& files,
-                             std::function<void(const std::string&)> on_status)
+RewriteSearch::RewriteSearch(const std::string& path, Placements before, std::list<RuntimeWorker>& workers,
+                             ModelFiles& files, std::function<void(const std::string&)> on_status)
     : workers_(workers),
       files_(files),
       on_status_(std::move(on_status)),
@@ -71,7 +72,8 @@ RewriteSearch::RewriteSearch(const std::string& path, Placements before, std::li
 Taken RewriteSearch::offer(const std::string& model) {
   const protocol::Question question{.topic = protocol::Topic::Offer, .model = files_.add(model)};
   Taken least = Taken::Yes;
-  for (RuntimeWorker& worker : workers_) least = std::min(least, worker.ask(question).value_or(protocol::Answer{}).taken);
+  for (RuntimeWorker& worker : workers_)
+    least = std::min(least, worker.ask(question).value_or(protocol::Answer{}).taken);
   return least;
 }
 
@@ -121,8 +123,10 @@ bool RewriteSearch::add_targets(const Placements& placements) {
       if (!placed.domain.empty() || std::ranges::contains(nodes, placed.op, &rewrite::Node::op)) continue;
       rewrite::AddedNode added{{.op = placed.op, .outputs = {"result"}}};
       for (const size_t edge : placed.inputs)
-        added.scope.own(added.node.inputs.emplace_back(std::to_string(added.node.inputs.size()))).fact.type = graph.edges[edge].type;
-      if (added_kinds_.insert(rewrite::kind_of(added.node, added.scope, inlined_.opset())).second) wishes_.added.push_back(std::move(added));
+        added.scope.own(added.node.inputs.emplace_back(std::to_string(added.node.inputs.size()))).fact.type =
+            graph.edges[edge].type;
+      if (added_kinds_.insert(rewrite::kind_of(added.node, added.scope, inlined_.opset())).second)
+        wishes_.added.push_back(std::move(added));
     }
   }
   return wishes_.targets.size() + wishes_.added.size() > known;
@@ -132,20 +136,25 @@ std::optional<Candidate> RewriteSearch::place(const rewrite::Plan& plan, std::se
   std::set<size_t> changed_calls;
   for (const auto& [id, own] : plan.nodes) {
     if (own.rewritten && !own.converted) chosen.insert(id);
-    if (calls_.contains(id) && rewrite::is_changed(plan, chosen, *analysis_->place_of(id).node)) changed_calls.insert(calls_.at(id));
+    if (calls_.contains(id) && rewrite::is_changed(plan, chosen, *analysis_->place_of(id).node))
+      changed_calls.insert(calls_.at(id));
   }
   std::map<size_t, size_t> calls;
-  rewrite::Model model = rewrite::apply_plan(
-      rewrite::with_calls_inlined(original_, [&](size_t call) { return changed_calls.contains(call); }, calls), plan, chosen);
+  rewrite::Model model =
+      rewrite::apply_plan(rewrite::with_calls_inlined(
+                              original_, [&](size_t call) { return changed_calls.contains(call); }, calls),
+                          plan, chosen);
   if (chosen.empty() && plan.opset == original_.opset()) return Candidate{plan, {}, std::move(model), before_};
-  const auto [known, added] = placed_.try_emplace(std::hash<std::string>()(model::editable::with_weights_in_place(model)));
+  const auto [known, added] =
+      placed_.try_emplace(std::hash<std::string>()(model::editable::with_weights_in_place(model)));
   if (added) {
     on_status_(fmt("placing candidate {}", placed_.size()));
     const protocol::Question question{.topic = protocol::Topic::Place, .model = files_.add(model)};
     Placements placements;
     for (RuntimeWorker& worker : workers_) {
       auto answer = worker.ask(question);
-      auto placed = answer && answer->graph ? judge_placement(std::move(*answer->graph), worker.checked()) : std::nullopt;
+      auto placed =
+          answer && answer->graph ? judge_placement(std::move(*answer->graph), worker.checked()) : std::nullopt;
       if (placed) placements.push_back(std::move(*placed));
     }
     if (placements.size() == workers_.size()) known->second = std::move(placements);
@@ -177,7 +186,8 @@ std::optional<Candidate> RewriteSearch::choose(const rewrite::Plan& plan) {
     }
   }
   for (const size_t id : less(all, best ? best->chosen : std::set<size_t>{}))
-    setbacks_.try_emplace(id, fmt("{} leaves the model no better, once the copies are counted", plan.nodes.at(id).rewritten->rule->name));
+    setbacks_.try_emplace(
+        id, fmt("{} leaves the model no better, once the copies are counted", plan.nodes.at(id).rewritten->rule->name));
   return best;
 }
 
@@ -194,7 +204,8 @@ bool RewriteSearch::passes_tests(const rewrite::Plan& plan) {
   const auto faults = prover_->faults(plan, ids);
   for (const auto& [id, fault] : faults) {
     const auto& rewritten = plan.nodes.at(id).rewritten;
-    const std::string rule = rewritten ? std::string(rewritten->rule->name) : rewrite::version_ban(*analysis_->place_of(id).node, plan.opset);
+    const std::string rule = rewritten ? std::string(rewritten->rule->name)
+                                       : rewrite::version_ban(*analysis_->place_of(id).node, plan.opset);
     wishes_.banned.emplace(id, rule);
     setbacks_.try_emplace(id, fmt("{} failed its test: {}", rewritten ? rule : fmt("at opset {}", plan.opset), fault));
   }
@@ -210,7 +221,8 @@ std::optional<Candidate> RewriteSearch::improve_on(const Placements& known) {
     const uint64_t at_own_opset = own != plans.end() ? own->refused : UINT64_MAX;
     // Another opset is only worth a session if it promises more, or the model's own has failed to deliver.
     std::erase_if(plans, [&](const rewrite::Plan& plan) {
-      return tried.contains(plan.opset) || plan.refused > at_own_opset || (plan.refused == at_own_opset && plan.added == 0 && plan.opset != inlined_.opset() && at_own_opset > 0);
+      return tried.contains(plan.opset) || plan.refused > at_own_opset ||
+             (plan.refused == at_own_opset && plan.added == 0 && plan.opset != inlined_.opset() && at_own_opset > 0);
     });
     if (plans.empty()) break;
     if (!passes_tests(plans[0])) {

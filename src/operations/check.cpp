@@ -31,12 +31,12 @@ void require_predictable(const CheckOptions& options, const std::vector<Provider
 }  // namespace
 
 Target target_of(const CheckOptions& options) {
-    SessionSpec spec = config::spec_of(options.session);
-    if (options.sm && !options.predict)
-      throw InputError("<<sm>> describes a GPU that is not in this machine, so it needs <<predict>>");
-    if (options.predict && spec.providers.empty()) spec.providers = {{std::string(kPredictable)}};
-    if (options.predict) require_predictable(options, spec.providers);
-    return read_target(spec, {.runs = options.runs, .predicts = options.predict, .sm = options.sm});
+  SessionSpec spec = config::spec_of(options.session);
+  if (options.sm && !options.predict)
+    throw InputError("<<sm>> describes a GPU that is not in this machine, so it needs <<predict>>");
+  if (options.predict && spec.providers.empty()) spec.providers = {{std::string(kPredictable)}};
+  if (options.predict) require_predictable(options, spec.providers);
+  return read_target(spec, {.runs = options.runs, .predicts = options.predict, .sm = options.sm});
 }
 
 Result<rules::Report> check(const CheckOptions& options, const os::Context& context) {

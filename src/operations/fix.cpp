@@ -9,7 +9,9 @@ namespace {
 Evidence fix_all(const FixOptions& options, const os::Context& context) {
   const config::SessionOptions& session = options.check.session;
   if (options.out.empty()) throw InputError("fix needs <<out>> PATH, the place for the rewritten model");
-  if (session.prebuilt) throw InputError("<<prebuilt>>: fix rewrites the model, and not what was built from it", "fix the model first, and then prebuild the result");
+  if (session.prebuilt)
+    throw InputError("<<prebuilt>>: fix rewrites the model, and not what was built from it",
+                     "fix the model first, and then prebuild the result");
   Target target = target_of(options.check);
   for (Target::Part& part : target.parts) part.plan.is_for_fix = true;
   Strings models;
@@ -21,10 +23,12 @@ Evidence fix_all(const FixOptions& options, const os::Context& context) {
   evidence.unfixed = evidence.sessions;
   Fix& fix = evidence.fix.emplace(options.out);
   for (size_t index = 0; index < models.size(); ++index) {
-    fixing::FixOrder order{target.parts[index].model.name, {}, destination.fresh_path(models[index]), options.is_inexact};
+    fixing::FixOrder order{
+        target.parts[index].model.name, {}, destination.fresh_path(models[index]), options.is_inexact};
     // The checks come runtime by runtime.
     std::vector<size_t> sessions;
-    for (size_t at = index; at < evidence.sessions.size(); at += models.size()) order.checked.push_back(evidence.sessions[sessions.emplace_back(at)]);
+    for (size_t at = index; at < evidence.sessions.size(); at += models.size())
+      order.checked.push_back(evidence.sessions[sessions.emplace_back(at)]);
     fixing::FixOutcome outcome = fixing::fix_model(order, evidence.machine, context);
     FixedModel& model = fix.models.emplace_back(std::move(outcome.model));
     model.sessions = sessions;
@@ -38,7 +42,8 @@ Evidence fix_all(const FixOptions& options, const os::Context& context) {
   context.on_progress("moving the result into place...");
   destination.install();
   for (const FixedModel& model : fix.models) {
-    for (const size_t index : model.sessions) evidence.sessions[index].request.model = destination.final_path(model.original);
+    for (const size_t index : model.sessions)
+      evidence.sessions[index].request.model = destination.final_path(model.original);
   }
   for (Pipeline& pipeline : evidence.pipelines) pipeline.folder = options.out;
   return evidence;
@@ -48,7 +53,8 @@ Evidence fix_all(const FixOptions& options, const os::Context& context) {
 
 Result<rules::Report> fix(const FixOptions& options, const os::Context& context) {
   return perform(context, [&] {
-    return conclude(Command::Fix, fix_all(options, context), policy_of(options.check.allowances, {.notes_fusion = options.check.notes_fusion}));
+    return conclude(Command::Fix, fix_all(options, context),
+                    policy_of(options.check.allowances, {.notes_fusion = options.check.notes_fusion}));
   });
 }
 

@@ -13,7 +13,11 @@ void retype(model::Value& value, Element type) {
 }  // namespace
 
 OriginFinder::OriginFinder(const model::Graph& model, const model::Graph& final_graph, const PlacementLog& log)
-    : model_(model), final_(final_graph), log_(log), lineage_(model::trace_lineage(model)), final_lineage_(model::trace_lineage(final_graph)) {
+    : model_(model),
+      final_(final_graph),
+      log_(log),
+      lineage_(model::trace_lineage(model)),
+      final_lineage_(model::trace_lineage(final_graph)) {
   for (const model::Node& node : model.nodes) by_name_.try_emplace(node.name, &node);
 }
 
@@ -46,7 +50,8 @@ std::optional<model::LoneNode> OriginFinder::find(PlacedNode& placed, const mode
   model::LoneNode lone = model::cut_out(final_, *node);
   for (auto& input : lone.inputs) {
     // ORT saves no type for a tensor that its optimiser has made.
-    if (input && input->type == Element::Unknown && input->other_type.empty()) input->type = final_lineage_[final_.value_by_name.at(input->name)].type;
+    if (input && input->type == Element::Unknown && input->other_type.empty())
+      input->type = final_lineage_[final_.value_by_name.at(input->name)].type;
     if (input && input->name.starts_with(op::kCastPrefix)) retype(*input, Element::Float16);
   }
   return lone;

@@ -24,7 +24,8 @@ enum class Action : uint8_t {
   Answer
 };
 constexpr auto names_of(Action /*tag*/) {
-  return std::array{"load", "run", "run-first-shapes", "run-on-device", "describe", "save-outputs", "check-outputs", "answer"};
+  return std::array{"load",     "run",          "run-first-shapes", "run-on-device",
+                    "describe", "save-outputs", "check-outputs",    "answer"};
 }
 
 struct SavedOutputs {

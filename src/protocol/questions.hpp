@@ -20,7 +20,9 @@ enum class Topic : uint8_t {
   /// Runs two whole models on the CPU, at more than one shape.
   Compare
 };
-constexpr auto names_of(Topic /*tag*/) { return std::array{"start", "offer", "infer", "place", "capture", "test", "compare"}; }
+constexpr auto names_of(Topic /*tag*/) {
+  return std::array{"start", "offer", "infer", "place", "capture", "test", "compare"};
+}
 
 struct TestInput {
   std::string name;

@@ -54,7 +54,8 @@ void Analysis::study(const Graph& graph, const Scope* outer) {
     scope.own(name).is_in_body = outer != nullptr;
     return scope.own(name);
   };
-  for (const Weight& weight : graph.weights) std::tie(declare(weight.name).fact, scope.own(weight.name).weight) = std::pair(fact_of(weight), &weight);
+  for (const Weight& weight : graph.weights)
+    std::tie(declare(weight.name).fact, scope.own(weight.name).weight) = std::pair(fact_of(weight), &weight);
   for (const Declaration& input : graph.inputs) {
     Fact& fact = declare(input.name).fact;
     // From version 4 on, a caller may give another value for a weight that is also an input.

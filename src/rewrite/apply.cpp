@@ -21,7 +21,8 @@ void replace_nodes(Graph& graph, const std::map<size_t, const Nodes*>& replaceme
     for_each_body(node, [&](Graph& body) { replace_nodes(body, replacements); });
     const auto found = replacements.find(node.id);
     if (found == replacements.end()) graph.nodes.push_back(std::move(node));
-    if (found != replacements.end()) graph.nodes.insert(graph.nodes.end(), found->second->begin(), found->second->end());
+    if (found != replacements.end())
+      graph.nodes.insert(graph.nodes.end(), found->second->begin(), found->second->end());
   }
 }
 
@@ -53,7 +54,9 @@ void drop_unneeded(Graph& graph, const std::set<size_t>& kept, Names& needed) {
   for (const Declaration& output : graph.outputs) own.insert(output.name);
   Nodes nodes = std::exchange(graph.nodes, {});
   for (Node& node : nodes | std::views::reverse) {
-    if (!kept.contains(node.id) && std::ranges::none_of(node.outputs, [&](const auto& name) { return !name.empty() && own.contains(name); })) continue;
+    if (!kept.contains(node.id) &&
+        std::ranges::none_of(node.outputs, [&](const auto& name) { return !name.empty() && own.contains(name); }))
+      continue;
     for_each_body(node, [&](Graph& body) { drop_unneeded(body, kept, own); });
     own.insert(node.inputs.begin(), node.inputs.end());
     graph.nodes.push_back(std::move(node));
@@ -64,7 +67,8 @@ void drop_unneeded(Graph& graph, const std::set<size_t>& kept, Names& needed) {
 
 void drop_unread(Graph& graph, const Names& was_read, const Names& needed) {
   const auto has_gone = [&](const auto& each) {
-    return was_read.contains(each.name) && !needed.contains(each.name) && !std::ranges::contains(graph.inputs, each.name, &Declaration::name);
+    return was_read.contains(each.name) && !needed.contains(each.name) &&
+           !std::ranges::contains(graph.inputs, each.name, &Declaration::name);
   };
   std::erase_if(graph.weights, has_gone);
   std::erase_if(graph.declared, has_gone);
@@ -91,7 +95,8 @@ Model apply_plan(Model model, const Plan& plan, const std::set<size_t>& chosen) 
   std::map<size_t, const Nodes*> replacements;
   for (const auto& [id, own] : plan.nodes) {
     if (own.converted) replacements.try_emplace(id, &*own.converted);
-    if (const Replacement* rewritten = replacement_for(own, chosen.contains(id))) replacements[rewritten->gives] = &rewritten->nodes;
+    if (const Replacement* rewritten = replacement_for(own, chosen.contains(id)))
+      replacements[rewritten->gives] = &rewritten->nodes;
   }
   replace_nodes(model.graph, replacements);
   skip_round_trips(model.graph);

@@ -50,7 +50,8 @@ std::optional<Dims> with_axes(const Dims& dims, const std::optional<Dims>& axes)
 
 std::optional<Dims> reshaped(const Node& node, const Dims& dims, std::optional<Dims> wanted) {
   for (size_t axis = 0; wanted && axis < wanted->size(); ++axis) {
-    if (wanted->at(axis) == 0 && node.integer("allowzero", 0) == 0) wanted->at(axis) = axis < dims.size() ? dims[axis] : -1;
+    if (wanted->at(axis) == 0 && node.integer("allowzero", 0) == 0)
+      wanted->at(axis) = axis < dims.size() ? dims[axis] : -1;
   }
   return wanted;
 }
@@ -92,9 +93,9 @@ std::optional<Dims> transposed(const Node& node, const Dims& dims) {
 
 bool is_elementwise(std::string_view op) {
   return op::gives_truth(op) ||
-         is_one_of(op, {"Abs",  "Add", "Ceil", "Clip",       "Cos",  "Div",   "Erf",     "Exp",  "Floor", "Log",
-                        "Max",  "Min", "Mod",  "Mul",        "Neg",  "Pow",   "Relu",    "Round", "Sign", "Sigmoid",
-                        "Sin",  "Sqrt", "Sub", "Reciprocal", "Tanh", "Where", "Softplus"});
+         is_one_of(op, {"Abs",  "Add",     "Ceil", "Clip", "Cos", "Div",        "Erf",  "Exp",   "Floor",
+                        "Log",  "Max",     "Min",  "Mod",  "Mul", "Neg",        "Pow",  "Relu",  "Round",
+                        "Sign", "Sigmoid", "Sin",  "Sqrt", "Sub", "Reciprocal", "Tanh", "Where", "Softplus"});
 }
 
 }  // namespace
@@ -110,9 +111,11 @@ std::optional<Dims> infer_dims(const Node& node, const std::vector<Fact>& inputs
   if (op == "GatherElements" && inputs.size() == 2) return inputs[1].dims;
   if (op == "Shape") return Dims{inputs[0].dims && node.attributes.empty() ? std::ssize(dims) : -1};
   if (!inputs[0].dims) return std::nullopt;
-  if (is_one_of(op, {"Cast", "CastLike", "CumSum", "Hardmax", "LogSoftmax", "ScatterElements", "ScatterND", "Softmax", "Trilu"}))
+  if (is_one_of(op, {"Cast", "CastLike", "CumSum", "Hardmax", "LogSoftmax", "ScatterElements", "ScatterND", "Softmax",
+                     "Trilu"}))
     return dims;
-  if (is_one_of(op, {"AveragePool", "Conv", "ConvTranspose", "MaxPool", "Pad", "Resize", "Tile"})) return Dims(dims.size(), -1);
+  if (is_one_of(op, {"AveragePool", "Conv", "ConvTranspose", "MaxPool", "Pad", "Resize", "Tile"}))
+    return Dims(dims.size(), -1);
   if (is_one_of(op, {"ArgMax", "ArgMin", "Concat", "Gather", "Split", "TopK"})) return along_axis(node, inputs, dims);
   if (op == "Slice") return sliced(node, inputs, dims);
   if (op == "Transpose") return transposed(node, dims);

@@ -2,7 +2,8 @@
 
 namespace whereran::rewrite {
 
-Draft::Draft(const Analysis& analysis, const Analysis::Place& place) : analysis_(analysis), home_(place.scope), scope_(place.scope) {
+Draft::Draft(const Analysis& analysis, const Analysis::Place& place)
+    : analysis_(analysis), home_(place.scope), scope_(place.scope) {
   const Node& node = *place.node;
   // ORT wants the names of nodes to differ even between bodies, whose tensors may share one.
   prefix_ = fmt("{}/fix{}", node.name.empty() ? node.op : node.name, node.id);

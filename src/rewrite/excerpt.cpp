@@ -32,7 +32,10 @@ class Ancestors {
     result.graph.weights = weights_;
     for (const auto& [position, node] : nodes_) {
       const NodePlan* own = plan != nullptr && plan->nodes.contains(node->id) ? &plan->nodes.at(node->id) : nullptr;
-      std::ranges::copy(own == nullptr ? Nodes{*node} : own->converted ? *own->converted : own->rewritten->nodes, back_inserter(result.graph.nodes));
+      std::ranges::copy(own == nullptr   ? Nodes{*node}
+                        : own->converted ? *own->converted
+                                         : own->rewritten->nodes,
+                        back_inserter(result.graph.nodes));
     }
     std::ranges::copy(then, back_inserter(result.graph.nodes));
     return result;
@@ -66,7 +69,8 @@ Excerpt excerpt_of(const Analysis& analysis, const Plan& plan, size_t id) {
   Strings inputs = of_old.inputs;
   for (const auto& name : of_fresh.inputs) add_unique(inputs, name);
   for (Model* model : {&excerpt.before, &excerpt.after}) {
-    for (const auto& name : inputs) model->graph.inputs.emplace_back(name, scope->fact(name).type, scope->fact(name).dims);
+    for (const auto& name : inputs)
+      model->graph.inputs.emplace_back(name, scope->fact(name).type, scope->fact(name).dims);
     for (const auto& name : last->outputs) {
       if (!name.empty()) model->graph.outputs.emplace_back(name);
     }

@@ -24,7 +24,8 @@ std::optional<Weight> constant_of(const Node& node) {
                          .bytes = {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(Number)}});
   };
   if (value.name.starts_with("value_int")) return of(Element::Int64, is_list ? value.integers : Dims{value.integer});
-  if (value.name.starts_with("value_float")) return of(Element::Float32, is_list ? value.reals : std::vector{value.real});
+  if (value.name.starts_with("value_float"))
+    return of(Element::Float32, is_list ? value.reals : std::vector{value.real});
   return std::nullopt;
 }
 
@@ -36,7 +37,8 @@ Element output_type(const Node& node, const Schema& schema, size_t slot, const s
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Parameter* input = schema.input(i);
-    if (input != nullptr && input->variable == output->variable && inputs[i].type != Element::Unknown) return inputs[i].type;
+    if (input != nullptr && input->variable == output->variable && inputs[i].type != Element::Unknown)
+      return inputs[i].type;
   }
   if (node.op == "ConstantOfShape") {
     const Attribute* value = node.attribute("value");
@@ -76,12 +78,14 @@ std::optional<Range> range_of(const Node& node, size_t slot, const std::vector<F
   if (is_one_of(op, {"Concat", "Max", "Min"})) return span_of(all);
   if (op == "Where" && inputs.size() == 3) return span_of(all.subspan(1));
   if (op == "Range" && inputs.size() == 3) return span_of(all.first(2));
-  if (op == "Clip" && inputs.size() == 3 && (inputs[0].whole || !is_floating(inputs[0].type)) && span_of(all.subspan(1)))
+  if (op == "Clip" && inputs.size() == 3 && (inputs[0].whole || !is_floating(inputs[0].type)) &&
+      span_of(all.subspan(1)))
     return span_of(all.subspan(1));
-  if (op::is_view(op) || is_one_of(op, {"Cast", "Expand", "Gather", "GatherElements", "GatherND", "ReduceMax", "ReduceMin",
-                                        "Slice", "Split", "Tile", "Transpose"}))
+  if (op::is_view(op) || is_one_of(op, {"Cast", "Expand", "Gather", "GatherElements", "GatherND", "ReduceMax",
+                                        "ReduceMin", "Slice", "Split", "Tile", "Transpose"}))
     return inputs[0].whole;
-  return inputs.size() == 2 && span_of(all) ? range_of_arithmetic(op, *inputs[0].whole, *inputs[1].whole) : std::nullopt;
+  return inputs.size() == 2 && span_of(all) ? range_of_arithmetic(op, *inputs[0].whole, *inputs[1].whole)
+                                            : std::nullopt;
 }
 
 }  // namespace
@@ -132,7 +136,9 @@ bool needs_no_device(const Node& node, const std::vector<Fact>& inputs) {
   // ORT never folds DequantizeLinear, because it looks for that in patterns.
   if (!node.domain.empty() || node.has_body() || op::is_random(node.op) || node.op == "DequantizeLinear") return false;
   return all([](const Fact& input) { return input.is_constant; }) ||
-         (op::is_bookkeeping(node.op) && all([](const Fact& input) { return input.is_size || input.value || (input.is_constant && is_index_type(input.type)); }));
+         (op::is_bookkeeping(node.op) && all([](const Fact& input) {
+            return input.is_size || input.value || (input.is_constant && is_index_type(input.type));
+          }));
 }
 
 std::vector<Fact> infer(const Node& node, int64_t opset, const std::vector<Fact>& inputs) {
@@ -156,7 +162,8 @@ std::vector<Fact> infer(const Node& node, int64_t opset, const std::vector<Fact>
     fact.is_size = (is_free && !fact.is_constant && !is_grown) || (op::reads_only_shape(node.op) && !fact.is_constant);
     const auto limits = whole_numbers_of(fact.type);
     fact.whole = range_of(node, slot, inputs);
-    if (!limits || !fact.whole || !limits->holds(*fact.whole)) fact.whole = is_floating(fact.type) ? std::nullopt : limits;
+    if (!limits || !fact.whole || !limits->holds(*fact.whole))
+      fact.whole = is_floating(fact.type) ? std::nullopt : limits;
   }
   return outputs;
 }

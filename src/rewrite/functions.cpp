@@ -30,10 +30,12 @@ std::set<const Function*> called_functions(const Model& model) {
 
 class Inliner {
  public:
-  Inliner(Model& model, const std::function<bool(size_t)>& is_chosen, std::map<size_t, size_t>& calls) : model_(model), is_chosen_(is_chosen), calls_(calls) {}
+  Inliner(Model& model, const std::function<bool(size_t)>& is_chosen, std::map<size_t, size_t>& calls)
+      : model_(model), is_chosen_(is_chosen), calls_(calls) {}
 
   void run(std::vector<Node>& nodes, int depth) {
-    if (depth > model::kMostNesting) throw InputError(fmt("the model's functions nest more than {} deep", model::kMostNesting));
+    if (depth > model::kMostNesting)
+      throw InputError(fmt("the model's functions nest more than {} deep", model::kMostNesting));
     for (Node& node : std::exchange(nodes, {})) {
       const Function* function = function_of(model_, node);
       if (function != nullptr) {
@@ -55,9 +57,11 @@ class Inliner {
   std::vector<Node> body_of(const Node& call, const Function& function) {
     model_.opsets.insert(function.opsets.begin(), function.opsets.end());
     const auto first_output = std::ranges::find_if_not(call.outputs, &std::string::empty);
-    const std::string prefix = fmt("{}/{}/", !call.name.empty() || first_output == call.outputs.end() ? call.name : *first_output, call.op);
+    const std::string prefix =
+        fmt("{}/{}/", !call.name.empty() || first_output == call.outputs.end() ? call.name : *first_output, call.op);
     Options names{{"", ""}};
-    for (size_t slot = 0; slot < function.inputs.size(); ++slot) names[function.inputs[slot]] = call.has_input(slot) ? call.inputs[slot] : "";
+    for (size_t slot = 0; slot < function.inputs.size(); ++slot)
+      names[function.inputs[slot]] = call.has_input(slot) ? call.inputs[slot] : "";
     for (size_t slot = 0; slot < function.outputs.size(); ++slot) {
       if (call.has_output(slot)) names.try_emplace(function.outputs[slot], call.outputs[slot]);
     }
@@ -65,7 +69,8 @@ class Inliner {
     std::vector<Node> body = function.nodes;
     for_each_node(body, [&](Node& node) {
       if ((node.id = ++model_.last_id) > model::kMostNodes)
-        throw InputError(fmt("with its functions expanded, the model has more than {} nodes", count_text(model::kMostNodes)));
+        throw InputError(
+            fmt("with its functions expanded, the model has more than {} nodes", count_text(model::kMostNodes)));
       if (!node.name.empty()) node.name = prefix + node.name;
       std::ranges::for_each(node.inputs, rename);
       std::ranges::for_each(node.outputs, rename);
@@ -85,7 +90,10 @@ class Inliner {
     // A function may return one of its inputs.
     for (size_t slot = 0; slot < function.outputs.size(); ++slot) {
       if (call.has_output(slot) && names.at(function.outputs[slot]) != call.outputs[slot])
-        body.push_back({.op = "Identity", .inputs = {names.at(function.outputs[slot])}, .outputs = {call.outputs[slot]}, .id = ++model_.last_id});
+        body.push_back({.op = "Identity",
+                        .inputs = {names.at(function.outputs[slot])},
+                        .outputs = {call.outputs[slot]},
+                        .id = ++model_.last_id});
     }
     return body;
   }

@@ -11,6 +11,7 @@ void resolve_references(Node& node, const std::function<const Attribute*(std::st
 /// With the calls that `is_chosen` replaced by their bodies, and the calls in those too. A function that has then lost
 /// its last call is left out. The nodes and tensors of a call get the same names and ids whichever others are chosen.
 /// `calls` gets, by the id of each new node, that of its call.
-Model with_calls_inlined(Model model, const std::function<bool(size_t call)>& is_chosen, std::map<size_t, size_t>& calls);
+Model with_calls_inlined(Model model, const std::function<bool(size_t call)>& is_chosen,
+                         std::map<size_t, size_t>& calls);
 
 }  // namespace whereran::rewrite

@@ -8,15 +8,19 @@ namespace whereran::rewrite {
 std::string kind_of(const Node& node, const Scope& scope, int64_t opset) {
   const Schema* schema = schema_at(node, opset);
   // Kernels are registered by an operator's version, and a function is expanded at the model's opset.
-  std::string kind = fmt("{}:{}@{}>{}", node.domain, node.op, schema == nullptr ? 0 : schema->is_function ? opset : schema->since,
+  std::string kind = fmt("{}:{}@{}>{}", node.domain, node.op,
+                         schema == nullptr     ? 0
+                         : schema->is_function ? opset
+                                               : schema->since,
                          std::ranges::count_if(node.outputs, std::not_fn(&std::string::empty)));
   if (node.has_body()) return kind;
   for (const Fact& input : scope.facts(node.inputs))
-    kind += fmt("|{}{}{}", element_name(input.type), input.dims ? std::ssize(*input.dims) : -1, input.is_constant ? "c" : "");
+    kind += fmt("|{}{}{}", element_name(input.type), input.dims ? std::ssize(*input.dims) : -1,
+                input.is_constant ? "c" : "");
   for (const Attribute& attribute : node.attributes) {
     if (is_one_of(attribute.name, {"axis", "axes", "perm"})) continue;
-    kind += fmt(" {}={},{},{},{},{}", attribute.name, attribute.integer, attribute.real, attribute.text, join(attribute.texts),
-                attribute.tensor ? element_name(attribute.tensor->type) : "");
+    kind += fmt(" {}={},{},{},{},{}", attribute.name, attribute.integer, attribute.real, attribute.text,
+                join(attribute.texts), attribute.tensor ? element_name(attribute.tensor->type) : "");
     for (const int64_t number : attribute.integers) kind += fmt(",{}", number);
   }
   return kind;
@@ -24,10 +28,12 @@ std::string kind_of(const Node& node, const Scope& scope, int64_t opset) {
 
 std::string Offers::model_of(const Node& node, const Scope& scope, int64_t opset) const {
   const int64_t ir_version = std::max<int64_t>(ir_version_, 4);
-  if (node.has_body()) return model::cut_out({.ir_version = ir_version, .opsets = {{"", opset}}}, {.op = node.op}).model();
+  if (node.has_body())
+    return model::cut_out({.ir_version = ir_version, .opsets = {{"", opset}}}, {.op = node.op}).model();
   Model lone{.ir_version = ir_version, .opsets = {{"", opset}}};
   if (!node.domain.empty() && opsets_.contains(node.domain)) lone.opsets[node.domain] = opsets_.at(node.domain);
-  Node& own = lone.graph.nodes.emplace_back(node.op, node.inputs, node.outputs, node.attributes, std::string(model::kLoneNodeName), node.domain);
+  Node& own = lone.graph.nodes.emplace_back(node.op, node.inputs, node.outputs, node.attributes,
+                                            std::string(model::kLoneNodeName), node.domain);
   for (size_t slot = 0; slot < own.inputs.size(); ++slot) {
     if (!own.has_input(slot)) continue;
     const Fact& fact = scope.fact(std::exchange(own.inputs[slot], fmt("in{}", slot)));
@@ -41,7 +47,9 @@ std::string Offers::model_of(const Node& node, const Scope& scope, int64_t opset
 }
 
 Taken Offers::of(const Node& node, const Scope& scope, int64_t opset) {
-  const auto is_untyped = [&](const std::string& name) { return !name.empty() && scope.fact(name).type == Element::Unknown; };
+  const auto is_untyped = [&](const std::string& name) {
+    return !name.empty() && scope.fact(name).type == Element::Unknown;
+  };
   if (!node.has_body() && std::ranges::any_of(node.inputs, is_untyped)) return Taken::Invalid;
   const std::string kind = kind_of(node, scope, opset);
   const auto known = answers_.find(kind);

@@ -14,7 +14,8 @@ std::string kind_of(const Node& node, const Scope& scope, int64_t opset);
 /// Offers nodes to a provider, one at a time, and remembers its answers.
 class Offers {
  public:
-  Offers(AskProvider ask, const Model& model) : ask_(std::move(ask)), ir_version_(model.ir_version), opsets_(model.opsets) {}
+  Offers(AskProvider ask, const Model& model)
+      : ask_(std::move(ask)), ir_version_(model.ir_version), opsets_(model.opsets) {}
 
   /// The node is as `opset` has it. Invalid if the type of an input is unknown.
   Taken of(const Node& node, const Scope& scope, int64_t opset);

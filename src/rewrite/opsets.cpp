@@ -30,7 +30,8 @@ constexpr std::array<Moved, 14> kMoved{{{"Clip", "min", 1, AttributeType::Float}
 
 class Conversion {
  public:
-  Conversion(Node node, int64_t from, int64_t to, Draft& draft) : node_(std::move(node)), from_(from), to_(to), draft_(draft) {}
+  Conversion(Node node, int64_t from, int64_t to, Draft& draft)
+      : node_(std::move(node)), from_(from), to_(to), draft_(draft) {}
 
   std::optional<Nodes> run() {
     source_ = schema_at(node_, from_);
@@ -65,7 +66,8 @@ class Conversion {
     if (node_.op == "Scatter" && rises_to(11)) node_.op = "ScatterElements";
     if (node_.op != "Upsample" || !rises_to(10)) return;
     if (const Attribute* scales = node_.attribute("scales"))
-      set_input(1, tensor_of(Element::Float32, {std::ssize(scales->reals)}, {scales->reals.begin(), scales->reals.end()}));
+      set_input(1,
+                tensor_of(Element::Float32, {std::ssize(scales->reals)}, {scales->reals.begin(), scales->reals.end()}));
     node_.unset("scales");
     node_.op = "Resize";
   }
@@ -86,8 +88,10 @@ class Conversion {
       if (mode == nullptr || mode->text != "output_half_pixel") return false;
       node_.unset("coordinate_transformation_mode");
     }
-    if (op == "Reshape" && falls_from(14) && input(1).integers() && !has(*input(1).integers(), 0)) node_.unset("allowzero");
-    if (op.starts_with("Reduce") && input(1).integers() && !input(1).integers()->empty()) node_.unset("noop_with_empty_axes");
+    if (op == "Reshape" && falls_from(14) && input(1).integers() && !has(*input(1).integers(), 0))
+      node_.unset("allowzero");
+    if (op.starts_with("Reduce") && input(1).integers() && !input(1).integers()->empty())
+      node_.unset("noop_with_empty_axes");
     if (op == "DFT" && falls_from(20) && !node_.has_input(2)) node_.set({"axis", -2});
     if (op == "BatchNormalization") return node_.outputs.size() == 1 || !(rises_to(14) || falls_from(14));
     if (op == "Dropout" && node_.has_output(1)) return !(rises_to(10) || falls_from(10));
@@ -105,7 +109,8 @@ class Conversion {
     node_.set({"axis", 1});
     const std::string rows = draft_.fresh_name(node_.op);
     draft_.fact_of_new(rows) = {.type = input(0).type, .dims = input(0).dims};
-    after_.push_back({"Reshape", {rows, shape}, std::exchange(node_.outputs, {rows}), {}, draft_.fresh_name("Reshape")});
+    after_.push_back(
+        {"Reshape", {rows, shape}, std::exchange(node_.outputs, {rows}), {}, draft_.fresh_name("Reshape")});
     return true;
   }
 
@@ -123,7 +128,8 @@ class Conversion {
       const int64_t after = setting("pads", axes + i, 0);
       const int64_t length = std::cmp_greater(rank(), i + 2) ? input(0).dims->at(i + 2) : -1;
       const int64_t inside = length + setting("pads", i, 0);
-      if (length < 0 ? after + stride > reach : (inside + after - reach + stride - 1) / stride * stride >= inside) return true;
+      if (length < 0 ? after + stride > reach : (inside + after - reach + stride - 1) / stride * stride >= inside)
+        return true;
     }
     return false;
   }
@@ -140,9 +146,9 @@ class Conversion {
     if (node_.has_input(1) || node_.attribute("split") != nullptr) return true;
     const int64_t parts = std::ssize(node_.outputs);
     if (to_ >= 18) {
- node_.set({"num_outputs", parts});
- return true;
-}
+      node_.set({"num_outputs", parts});
+      return true;
+    }
     // The last part may be shorter.
     const int64_t axis = node_.integer("axis", 0);
     if (axis < -rank() || axis >= rank()) return false;
@@ -211,8 +217,10 @@ class Conversion {
     const Attribute* given = node_.attribute(moved.attribute);
     if (given == nullptr && node_.op == "DFT") given = &*setting.usual;
     if (given == nullptr) return true;
-    if (moved.type == AttributeType::Ints) set_input(moved.slot, tensor_of({std::ssize(given->integers)}, given->integers));
-    if (moved.type == AttributeType::Int) set_input(moved.slot, tensor_of(node_.op == "TopK" ? Dims{1} : Dims{}, {given->integer}));
+    if (moved.type == AttributeType::Ints)
+      set_input(moved.slot, tensor_of({std::ssize(given->integers)}, given->integers));
+    if (moved.type == AttributeType::Int)
+      set_input(moved.slot, tensor_of(node_.op == "TopK" ? Dims{1} : Dims{}, {given->integer}));
     if (moved.type == AttributeType::Float) {
       const Element type = node_.op == "Dropout" ? Element::Float32 : input(0).type;
       if (!model::is_numeric(type)) return false;
@@ -228,7 +236,8 @@ class Conversion {
     if (moved.type == AttributeType::Float) {
       node_.set({moved.attribute, given.value->get(0)});
     } else if (const auto numbers = given.integers(); numbers && !numbers->empty()) {
-      node_.set(moved.type == AttributeType::Int ? Attribute(moved.attribute, numbers->at(0)) : Attribute(moved.attribute, *numbers));
+      node_.set(moved.type == AttributeType::Int ? Attribute(moved.attribute, numbers->at(0))
+                                                 : Attribute(moved.attribute, *numbers));
     }
     set_input(moved.slot, "");
     return true;
@@ -239,15 +248,20 @@ class Conversion {
     for (const auto& [name, is_required, usual] : source_->attributes) {
       const Attribute* given = node_.attribute(name);
       const Schema::Setting* other = target_->attribute(name);
-      const bool is_ones = given != nullptr && name == "dilations" && std::ranges::count(given->integers, 1) == std::ssize(given->integers);
-      if (other == nullptr && given != nullptr && (is_ones || (usual && given->has_value_of(*usual)))) node_.unset(name);
-      if (other != nullptr && given == nullptr && usual && other->usual && !usual->has_value_of(*other->usual)) node_.set(*usual);
+      const bool is_ones = given != nullptr && name == "dilations" &&
+                           std::ranges::count(given->integers, 1) == std::ssize(given->integers);
+      if (other == nullptr && given != nullptr && (is_ones || (usual && given->has_value_of(*usual))))
+        node_.unset(name);
+      if (other != nullptr && given == nullptr && usual && other->usual && !usual->has_value_of(*other->usual))
+        node_.set(*usual);
     }
   }
 
   [[nodiscard]] bool fits(const Schema& schema) const {
     for (const Attribute& attribute : node_.attributes) {
-      if (schema.attribute(attribute.name) == nullptr || op::first_opset_with(node_.op, attribute.name, attribute.text) > to_) return false;
+      if (schema.attribute(attribute.name) == nullptr ||
+          op::first_opset_with(node_.op, attribute.name, attribute.text) > to_)
+        return false;
     }
     for (const auto& [name, is_required, usual] : schema.attributes) {
       if (is_required && node_.attribute(name) == nullptr) return false;
@@ -263,7 +277,8 @@ class Conversion {
       }
       return true;
     };
-    return all_fit(node_.inputs, schema.inputs.size(), &Schema::input) && all_fit(node_.outputs, schema.outputs.size(), &Schema::output);
+    return all_fit(node_.inputs, schema.inputs.size(), &Schema::input) &&
+           all_fit(node_.outputs, schema.outputs.size(), &Schema::output);
   }
 
   Node node_;
@@ -280,7 +295,8 @@ class Conversion {
 
 std::optional<Nodes> at_opset(Node node, int64_t from, int64_t to, Draft& draft) {
   // Every opset has some form of Constant, and ORT reads them all.
-  if (!node.domain.empty() || (node.op == "Constant" && node.attribute("value") != nullptr && to >= 9)) return Nodes{std::move(node)};
+  if (!node.domain.empty() || (node.op == "Constant" && node.attribute("value") != nullptr && to >= 9))
+    return Nodes{std::move(node)};
   return Conversion(std::move(node), from, to, draft).run();
 }
 

@@ -13,16 +13,25 @@ constexpr uint64_t kWholeNode = 10;
 /// Finds the form in which the provider takes one node of the model.
 class FormFinder {
  public:
-  FormFinder(int64_t opset, const Analysis& analysis, const Analysis::Place& place, const Wishes& wishes, Offers& offers)
-      : opset_(opset), own_opset_(analysis.model().opset()), node_(*place.node), draft_(analysis, place), wishes_(wishes), offers_(offers) {}
+  FormFinder(int64_t opset, const Analysis& analysis, const Analysis::Place& place, const Wishes& wishes,
+             Offers& offers)
+      : opset_(opset),
+        own_opset_(analysis.model().opset()),
+        node_(*place.node),
+        draft_(analysis, place),
+        wishes_(wishes),
+        offers_(offers) {}
 
-  std::optional<Nodes> converted() { return opset_ == own_opset_ ? Nodes{node_} : at_opset(node_, own_opset_, opset_, draft_); }
+  std::optional<Nodes> converted() {
+    return opset_ == own_opset_ ? Nodes{node_} : at_opset(node_, own_opset_, opset_, draft_);
+  }
 
   Taken taken(const Nodes& nodes) {
     Taken least = Taken::Yes;
     for (const Node& node : nodes) {
       // ORT removes an Identity.
-      const bool is_free = node.id != node_.id && (node.is("Identity") || needs_no_device(node, draft_.scope().facts(node.inputs)));
+      const bool is_free =
+          node.id != node_.id && (node.is("Identity") || needs_no_device(node, draft_.scope().facts(node.inputs)));
       if (!is_free) least = std::min(least, offers_.of(node, draft_.scope(), opset_));
     }
     return least;
@@ -34,7 +43,9 @@ class FormFinder {
     // Axes, pads and shapes that the caller gives are at home on the CPU too.
     for (const auto& name : node_.inputs | std::views::drop(1)) {
       const Scope::Entry* entry = draft_.scope().find(name);
-      if (entry == nullptr || entry->producer != nullptr || entry->fact.is_constant || entry->fact.type != Element::Int64) continue;
+      if (entry == nullptr || entry->producer != nullptr || entry->fact.is_constant ||
+          entry->fact.type != Element::Int64)
+        continue;
       Fact setting = entry->fact;
       setting.is_size = true;
       draft_.fact_of_new(name) = setting;
@@ -84,8 +95,12 @@ class FormFinder {
       in_use_.emplace_back(rule, node.op);
       auto tried = apply(*rule, node);
       in_use_.pop_back();
-      if (tried && (!best || (tried->inexact == nullptr && best->inexact != nullptr) || tried->leftovers.size() < best->leftovers.size())) best = std::move(tried);
-      if (best && best->leftovers.empty() && (best->inexact == nullptr || best->rule->fidelity == Fidelity::InexactAndCheaper)) break;
+      if (tried && (!best || (tried->inexact == nullptr && best->inexact != nullptr) ||
+                    tried->leftovers.size() < best->leftovers.size()))
+        best = std::move(tried);
+      if (best && best->leftovers.empty() &&
+          (best->inexact == nullptr || best->rule->fidelity == Fidelity::InexactAndCheaper))
+        break;
     }
     return best;
   }
@@ -133,23 +148,34 @@ std::optional<Plan> plan_at(int64_t opset, const Analysis& analysis, const Wishe
     const Node& node = *place.node;
     const bool is_target = wishes.targets.contains(node.id);
     const Schema* schema = schema_at(node, own_opset);
-    const bool changes = opset != own_opset && node.domain.empty() && (schema == nullptr || schema != schema_at(node, opset) || schema->is_function);
+    const bool changes = opset != own_opset && node.domain.empty() &&
+                         (schema == nullptr || schema != schema_at(node, opset) || schema->is_function);
     if (!is_target && !changes) continue;
     FormFinder finder(opset, analysis, place, wishes, offers);
     NodePlan own{finder.converted()};
     const bool is_free = !is_target && (node.is("Identity") || needs_no_device(node, place.scope->facts(node.inputs)));
-    if (own.converted && !is_free) own.taken = wishes.banned.contains({node.id, version_ban(node, opset)}) ? Taken::No : finder.taken(*own.converted);
-    const bool is_refused = own.taken && (is_target ? own.taken != Taken::Yes : own.taken < Taken::Mostly && offers.of(node, *place.scope, own_opset) >= Taken::Mostly);
+    if (own.converted && !is_free)
+      own.taken =
+          wishes.banned.contains({node.id, version_ban(node, opset)}) ? Taken::No : finder.taken(*own.converted);
+    const bool is_refused = own.taken && (is_target ? own.taken != Taken::Yes
+                                                    : own.taken < Taken::Mostly &&
+                                                          offers.of(node, *place.scope, own_opset) >= Taken::Mostly);
     if (is_refused || !own.converted) own.rewritten = finder.rewritten();
     if (!own.converted && !own.rewritten) return std::nullopt;
     if (own.rewritten) plan.added += own.rewritten->nodes.size();
-    plan.refused += own.rewritten ? own.rewritten->leftovers.size() : !is_refused ? 0 : op::is_product(node.op) ? 10 * kWholeNode : kWholeNode;
+    plan.refused += own.rewritten             ? own.rewritten->leftovers.size()
+                    : !is_refused             ? 0
+                    : op::is_product(node.op) ? 10 * kWholeNode
+                                              : kWholeNode;
     // Of two plans that cure as much, the exact one is better.
-    if (own.rewritten && own.rewritten->inexact != nullptr && own.rewritten->inexact->fidelity == Fidelity::Inexact) ++plan.refused;
+    if (own.rewritten && own.rewritten->inexact != nullptr && own.rewritten->inexact->fidelity == Fidelity::Inexact)
+      ++plan.refused;
     if (own.converted && own.converted->at(0).has_body()) own.converted.reset();
-    if (is_target || own.rewritten || (own.converted && !is_unchanged(node, *own.converted))) plan.nodes[node.id] = std::move(own);
+    if (is_target || own.rewritten || (own.converted && !is_unchanged(node, *own.converted)))
+      plan.nodes[node.id] = std::move(own);
   }
-  for (const auto& [node, scope] : wishes.added) plan.refused += offers.of(node, scope, opset) == Taken::No ? kWholeNode : 0;
+  for (const auto& [node, scope] : wishes.added)
+    plan.refused += offers.of(node, scope, opset) == Taken::No ? kWholeNode : 0;
   return plan;
 }
 
@@ -168,8 +194,10 @@ std::vector<Plan> make_plans(const Analysis& analysis, const Wishes& wishes, Off
   // Leaving the opset as it is, is worth a few more nodes.
   constexpr uint64_t kCostOfMoving = 2;
   std::ranges::stable_sort(plans, {}, [&](const Plan& plan) {
-    const auto rewrites = static_cast<uint64_t>(std::ranges::count_if(plan.nodes, [](const auto& entry) { return entry.second.rewritten.has_value(); }));
-    return std::tuple(plan.refused, rewrites, plan.added + (plan.opset == own ? 0 : (kCostOfMoving + (plan.added / 4))));
+    const auto rewrites = static_cast<uint64_t>(
+        std::ranges::count_if(plan.nodes, [](const auto& entry) { return entry.second.rewritten.has_value(); }));
+    return std::tuple(plan.refused, rewrites,
+                      plan.added + (plan.opset == own ? 0 : (kCostOfMoving + (plan.added / 4))));
   });
   return plans;
 }

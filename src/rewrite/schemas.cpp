@@ -10,7 +10,8 @@ namespace whereran::rewrite {
 namespace {
 
 // The fields that scripts/write_schemas.py writes. The first of each message is a name.
-constexpr uint32_t kName = 1, kSince = 2, kDeprecated = 3, kInput = 4, kOutput = 5, kAttribute = 6, kBody = 7, kFunction = 8;
+constexpr uint32_t kName = 1, kSince = 2, kDeprecated = 3, kInput = 4, kOutput = 5, kAttribute = 6, kBody = 7,
+                   kFunction = 8;
 constexpr uint32_t kUse = 2, kTypes = 3;
 constexpr uint32_t kRequired = 2, kUsual = 3;
 
@@ -79,7 +80,8 @@ const Parameter* Schema::input(size_t slot) const { return parameter_at(inputs, 
 const Parameter* Schema::output(size_t slot) const { return parameter_at(outputs, slot); }
 
 std::span<const Schema> versions_of(std::string_view op) {
-  return std::ranges::equal_range(all_schemas(), op, {}, [](const Schema& schema) { return std::string_view(schema.op); });
+  return std::ranges::equal_range(all_schemas(), op, {},
+                                  [](const Schema& schema) { return std::string_view(schema.op); });
 }
 
 const Schema* schema_at(std::string_view op, int64_t opset) {

@@ -40,7 +40,8 @@ Dims Site::integers(std::string_view name, Dims otherwise) const {
 }
 
 Value Site::constant(const Tensor& tensor) {
-  const auto [known, added] = constants_.try_emplace(fmt("{}{}:{}", element_name(tensor.type), shape_text(tensor.dims), tensor.bytes));
+  const auto [known, added] =
+      constants_.try_emplace(fmt("{}{}:{}", element_name(tensor.type), shape_text(tensor.dims), tensor.bytes));
   if (added) known->second = draft_.add_constant(nodes_, tensor);
   return {*this, known->second};
 }
@@ -55,7 +56,8 @@ Values Site::add(std::string op, const Values& inputs, Attributes attributes, si
     if (room && inputs[0].fact().whole && room->holds(*inputs[0].fact().whole)) node.lossless_from = inputs[0].type();
   }
   Values results;
-  for (auto& name : draft_.add(nodes_, std::move(node), newest_opset(), outputs)) results.emplace_back(*this, std::move(name));
+  for (auto& name : draft_.add(nodes_, std::move(node), newest_opset(), outputs))
+    results.emplace_back(*this, std::move(name));
   return results;
 }
 
@@ -96,7 +98,9 @@ const Node& Site::maker(const Value& value, std::string_view op) const {
 
 const Node* Site::only_reader(const std::string& tensor) const {
   const Scope::Entry* entry = draft_.scope().find(tensor);
-  return entry != nullptr && !entry->is_output && entry->readers.size() == 1 && draft_.is_beside(*entry->readers[0]) ? entry->readers[0] : nullptr;
+  return entry != nullptr && !entry->is_output && entry->readers.size() == 1 && draft_.is_beside(*entry->readers[0])
+             ? entry->readers[0]
+             : nullptr;
 }
 
 void Site::replace_instead(const Node& later) { std::tie(outputs_, later_) = std::tie(later.outputs, later.id); }
@@ -106,7 +110,9 @@ Nodes Site::finish(const Values& results) {
   for (size_t slot = 0; slot < outputs_.size(); ++slot) {
     if (outputs_[slot].empty()) continue;
     require(slot < results.size() && results[slot]);
-    Value own = result(slot).type == Element::Unknown || results[slot].type() == Element::Unknown ? results[slot] : results[slot].cast(result(slot).type);
+    Value own = result(slot).type == Element::Unknown || results[slot].type() == Element::Unknown
+                    ? results[slot]
+                    : results[slot].cast(result(slot).type);
     const bool is_new = std::ranges::any_of(nodes_, [&](const Node& node) { return has(node.outputs, own.name()); });
     if (!is_new || renamed.contains(own.name())) own = own.then("Identity");
     renamed[own.name()] = outputs_[slot];

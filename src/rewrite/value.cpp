@@ -81,7 +81,9 @@ Value Value::whole(Range range) const {
   return *this;
 }
 
-Value Value::shape() const { return fact().dims && element_count(*fact().dims) ? site().list(*fact().dims) : then("Shape"); }
+Value Value::shape() const {
+  return fact().dims && element_count(*fact().dims) ? site().list(*fact().dims) : then("Shape");
+}
 
 Value Value::length(int64_t axis) const {
   if (dim(axis) >= 0) return site().list({dim(axis)});
@@ -91,7 +93,8 @@ Value Value::length(int64_t axis) const {
 Value Value::lengths(int64_t first, int64_t end) const {
   require(0 <= first && first <= end && end <= rank());
   const Dims part(fact().dims->begin() + first, fact().dims->begin() + end);
-  return element_count(part) && !has(part, -1) ? site().list(part) : shape().then("Gather", {site().list(axes_between(first, end))});
+  return element_count(part) && !has(part, -1) ? site().list(part)
+                                               : shape().then("Gather", {site().list(axes_between(first, end))});
 }
 
 Value Value::reshape(const Values& lists) const { return then("Reshape", {concat(lists, 0)}); }
@@ -117,7 +120,9 @@ Value Value::along(const Value& other, int64_t axis) const {
   return reshape(dims);
 }
 
-Value Value::count_up() const { return like(0).then("Range", {reshape(Dims{}), like(1)}).whole({0, fact().whole.value_or(Range{0, INT32_MAX}).most}); }
+Value Value::count_up() const {
+  return like(0).then("Range", {reshape(Dims{}), like(1)}).whole({0, fact().whole.value_or(Range{0, INT32_MAX}).most});
+}
 
 Value operator+(const Operand& a, const Operand& b) { return binary("Add", a, b); }
 Value operator-(const Operand& a, const Operand& b) { return binary("Sub", a, b); }
@@ -134,7 +139,9 @@ Value where(const Value& condition, const Operand& yes, const Operand& no) {
 Value concat(const Values& parts, int64_t axis) {
   require(!parts.empty());
   if (parts.size() == 1) return parts[0];
-  const auto is_known_list = [](const Value& part) { return part.type() == Element::Int64 && part.fact().value && part.rank() == 1; };
+  const auto is_known_list = [](const Value& part) {
+    return part.type() == Element::Int64 && part.fact().value && part.rank() == 1;
+  };
   if (!std::ranges::all_of(parts, is_known_list)) return parts[0].site().add("Concat", parts, {{"axis", axis}})[0];
   Dims all;
   for (const Value& part : parts) std::ranges::copy(part.integers(), back_inserter(all));

@@ -11,10 +11,10 @@
 #include "os/clock.hpp"
 #include "protocol/channel.hpp"
 #include "util/units.hpp"
-#include "worker/questions/answers.hpp"
 #include "worker/observer.hpp"
 #include "worker/ort/resident.hpp"
 #include "worker/outputs/trials.hpp"
+#include "worker/questions/answers.hpp"
 #include "worker/steps/device_use.hpp"
 
 namespace whereran::worker {

@@ -66,7 +66,8 @@ TestedModel TestedModel::with_inputs(model::Inputs inputs) const {
 
 TestedModel TestedModel::with_model(const std::string& path) const {
   TestedModel copy = *this;
-  copy.model_ = read_model(path, model::ModelFormat::Onnx, ort_->at_least(kApiWithWeightsFolder) ? "" : way_to_root(scratch_));
+  copy.model_ =
+      read_model(path, model::ModelFormat::Onnx, ort_->at_least(kApiWithWeightsFolder) ? "" : way_to_root(scratch_));
   return copy;
 }
 

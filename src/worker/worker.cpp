@@ -209,7 +209,8 @@ class Worker {
     open(Use::Predicted, plan.has_other_runtimes);
     protocol::channel::send_step(Step::LoadingProvider);
     const std::string provider = standin::load_beside(tested().ort().info(), plan.sm);
-    if (plan.sm && !provider.empty()) observer_->note([&](Observations& own) { own.gpu_code = host::live_files().gpu_code(provider); });
+    if (plan.sm && !provider.empty())
+      observer_->note([&](Observations& own) { own.gpu_code = host::live_files().gpu_code(provider); });
     observer_->load_providers();
     std::optional<Survey> survey = survey_without_a_run(tested());
     if (survey) observer_->note([](Observations& own) { own.timing.load_ms = 0; });

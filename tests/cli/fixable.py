@@ -18,7 +18,9 @@ def atan():
 
 def stft():
     window = np.hanning(401)[:-1].astype(np.float32)
-    return between("[spectrum] b = STFT(a, step, window)", "batch, samples, 1", "batch, frames, 201, 2", step=160, window=window)
+    return between(
+        "[spectrum] b = STFT(a, step, window)", "batch, samples, 1", "batch, frames, 201, 2", step=160, window=window
+    )
 
 
 def pool_and_pad():
@@ -40,7 +42,9 @@ def qlinear_conv():
         [conv] c = QLinearConv<pads = [1, 1, 1, 1]>(q, s, z, w, fine, z, s, z)
         b = DequantizeLinear(c, s, z)"""
     kernels = np.random.default_rng(0).integers(0, 255, (4, 4, 3, 3), np.uint8)
-    return between(filling, "batch, 4, 16, 16", opset=13, s=np.float32(0.02), z=np.uint8(128), fine=np.float32(0.001), w=kernels)
+    return between(
+        filling, "batch, 4, 16, 16", opset=13, s=np.float32(0.02), z=np.uint8(128), fine=np.float32(0.001), w=kernels
+    )
 
 
 def dynamic_quant():
@@ -63,7 +67,9 @@ def unique():
 def in_branch():
     then = "then_branch = t () => (float[batch, 32] u) { [inner] u = Atan(a) }"
     otherwise = "else_branch = e () => (float[batch, 32] v) { v = Exp(a) }"
-    return between(f"m = ReduceMax<keepdims = 0>(a) c = Less(m, zero) b = If<{then}, {otherwise}>(c)", zero=np.float32(0))
+    return between(
+        f"m = ReduceMax<keepdims = 0>(a) c = Less(m, zero) b = If<{then}, {otherwise}>(c)", zero=np.float32(0)
+    )
 
 
 def in_loop():

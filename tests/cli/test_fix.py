@@ -172,7 +172,9 @@ def test_speed_is_measured_only_on_real_hardware(save, tmp_path, two_adapters):
 
 def test_a_result_that_is_slower_on_the_hardware_is_dropped(save, tmp_path, two_adapters):
     """Unrolled, this is over a thousand small kernels."""
-    model = between("b = LSTM<hidden_size = 8, clip = 0.1>(a, w, r)", "64, 1, 8", "64, 1, 1, 8", w=(1, 32, 8), r=(1, 32, 8))
+    model = between(
+        "b = LSTM<hidden_size = 8, clip = 0.1>(a, w, r)", "64, 1, 8", "64, 1, 1, 8", w=(1, 32, 8), r=(1, 32, 8)
+    )
     model.graph.node[1].op_type = "RNN"
     for weight in model.graph.initializer:
         weight.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(weight)[:, :8], weight.name))
@@ -197,7 +199,10 @@ def test_the_screen_and_the_saved_reports(save, tmp_path):
     screen = whereran("fix", "m.onnx", "--out", "f.onnx", *CUDA, *outputs, cwd=tmp_path).stdout
     lines = [line.split() for line in screen.splitlines()]
     assert screen.startswith("FIXED  m.onnx was rewritten as f.onnx")
-    assert [line[:4] for line in lines if line[:1] in (["before"], ["after"])] == [["before", "partial", "1", "2"], ["after", "full", "0", "0"]]
+    assert [line[:4] for line in lines if line[:1] in (["before"], ["after"])] == [
+        ["before", "partial", "1", "2"],
+        ["after", "full", "0", "0"],
+    ]
     assert ["rewritten", "Atan", "(angle):", "atan-by-series,", "exact"] in lines
     assert (tmp_path / "r.html").read_text().count("<svg") >= 2
     assert whereran("report", "r.json", cwd=tmp_path).stdout == screen

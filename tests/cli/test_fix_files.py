@@ -31,7 +31,10 @@ def test_all_that_is_not_rewritten_is_kept(save, tmp_path):
     result = onnx.load(fixed)
     assert (result.doc_string, result.producer_name, result.model_version) == ("Größe", "a maker", 7)
     assert (result.graph.input, result.graph.output) == (model.graph.input, model.graph.output)
-    ends = [[onnx.printer.to_text(node) + node.doc_string for node in (each.graph.node[0], each.graph.node[-1])] for each in (result, model)]
+    ends = [
+        [onnx.printer.to_text(node) + node.doc_string for node in (each.graph.node[0], each.graph.node[-1])]
+        for each in (result, model)
+    ]
     assert ends[0] == ends[1]
     assert {node.domain for node in result.graph.node} == {""}
     properties = {entry.key: entry.value for entry in result.metadata_props}
@@ -84,7 +87,9 @@ def test_a_private_model_gives_a_private_result(save, tmp_path):
     assert [stat.S_IMODE(path.stat().st_mode) for path in out.iterdir()] == [0o600, 0o600]
 
 
-@pytest.mark.parametrize("out", ["m.onnx", "symlink.onnx", "hardlink.onnx", "weights.bin", "theirs.onnx", "notes.txt", "free.onnx"])
+@pytest.mark.parametrize(
+    "out", ["m.onnx", "symlink.onnx", "hardlink.onnx", "weights.bin", "theirs.onnx", "notes.txt", "free.onnx"]
+)
 def test_no_file_of_the_user_is_overwritten(save, tmp_path, out):
     original = save(perceptron("Atan"), "m.onnx", save_as_external_data=True, location="weights.bin")
     (tmp_path / "symlink.onnx").symlink_to(original)
@@ -104,7 +109,12 @@ def test_a_result_is_not_fixed_in_place(save, tmp_path):
 
 @pytest.mark.parametrize(
     ("flags", "message"),
-    [((), "--out"), (("--out", "."), "is a folder"), (("--out", "no/where.onnx"), "no/where.onnx"), (("--out", "r.json", "--output", "r.json"), "--output")],
+    [
+        ((), "--out"),
+        (("--out", "."), "is a folder"),
+        (("--out", "no/where.onnx"), "no/where.onnx"),
+        (("--out", "r.json", "--output", "r.json"), "--output"),
+    ],
 )
 def test_bad_calls(save, tmp_path, flags, message):
     assert message in whereran("fix", save(fixable.atan()), *CUDA, *flags, cwd=tmp_path).refusal()
@@ -124,7 +134,11 @@ def test_a_folder_gives_a_whole_folder(folder, tmp_path):
         result = fix(folder, out := tmp_path / "out", *CUDA)
         assert [session["placement"] for session in result.report["sessions"]] == ["full", "full"]
     source, written = contents(folder), contents(out)
-    assert sorted(str(name) for name in source if written.get(name) == source[name]) == ["decoder.bin", "decoder.onnx", "tokenizer.json"]
+    assert sorted(str(name) for name in source if written.get(name) == source[name]) == [
+        "decoder.bin",
+        "decoder.onnx",
+        "tokenizer.json",
+    ]
     assert whereran("check", out, *CUDA).status == 0
     (out / "notes.txt").write_text("mine")
     assert "notes.txt" in fix(folder, out, *CUDA).refusal()

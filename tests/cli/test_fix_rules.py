@@ -27,7 +27,11 @@ RULES = {name: (kind == "exact", ops) for name, kind, *ops in map(str.split, LIS
 MODELS_IN_CI = 6
 
 BYTES = {"s": np.float32(0.02), "z": np.uint8(120), "w": np.random.default_rng(0).integers(0, 255, (8, 4), np.uint8)}
-GATES = {"k": np.random.default_rng(1).integers(-99, 99, (1, 8, 32), np.int8), "s": np.float32([0.004]), "z": np.int8([0])}
+GATES = {
+    "k": np.random.default_rng(1).integers(-99, 99, (1, 8, 32), np.int8),
+    "s": np.float32([0.004]),
+    "z": np.int8([0]),
+}
 
 
 def lone(inputs, output, node, opset=18, **weights):
@@ -72,7 +76,9 @@ EXAMPLES = {
     "in-int32": [lone("uint8[9] x", "uint8[9]", "Max(x, z)", z=BYTES["z"])],
     "in-float32": [lone("uint8[9] x", "uint8[9]", "Min(x, z)", z=BYTES["z"])],
     "float16-in-float32": [lone("float16[9] x", "float16[9]", "Atan(x)")],
-    "bfloat16-in-float32": [network("(float[9] x) => (float[9] y)", "a = Cast<to = 16>(x) b = Transpose(a) y = Cast<to = 1>(b)")],
+    "bfloat16-in-float32": [
+        network("(float[9] x) => (float[9] y)", "a = Cast<to = 16>(x) b = Transpose(a) y = Cast<to = 1>(b)")
+    ],
     "float64-in-float32": [lone("double[9] x", "double[9]", "Sqrt(x)")],
     "float32-in-float16": [lone("float[9] x", "float[9]", "Tanh(x)")],
 }
@@ -106,7 +112,11 @@ def made_up(declared):
 def cases_of(rule):
     """Each is a name, a model, and values for its inputs."""
     for index, model in enumerate(EXAMPLES.get(rule, [])):
-        yield f"example {index}", onnx.shape_inference.infer_shapes(model), [made_up(each) for each in model.graph.input]
+        yield (
+            f"example {index}",
+            onnx.shape_inference.infer_shapes(model),
+            [made_up(each) for each in model.graph.input],
+        )
     known = models_by_operator()
     operators = RULES[rule][1] if rule in RULES else ["*"]
     if operators == ["*"]:
@@ -136,7 +146,9 @@ def runner(path):
     options.log_severity_level, options.intra_op_num_threads = 4, 1
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(path, options)
-    return lambda values: session.run(None, {each.name: value for each, value in zip(session.get_inputs(), values, strict=True)})
+    return lambda values: session.run(
+        None, {each.name: value for each, value in zip(session.get_inputs(), values, strict=True)}
+    )
 
 
 def agrees(got, wanted, is_exact):
@@ -144,7 +156,11 @@ def agrees(got, wanted, is_exact):
         return False
     if wanted.dtype.kind != "f":
         # A quantizer may round a tie the other way.
-        return np.array_equal(got, wanted) or (wanted.dtype.kind in "iu" and wanted.itemsize == 1 and np.abs(got.astype(int) - wanted).sum() <= 1 + wanted.size / 20)
+        return np.array_equal(got, wanted) or (
+            wanted.dtype.kind in "iu"
+            and wanted.itemsize == 1
+            and np.abs(got.astype(int) - wanted).sum() <= 1 + wanted.size / 20
+        )
     finite = np.abs(wanted.astype(float)) < 1e38
     if (np.abs(got.astype(float)) < 1e38)[~finite].any():
         return False

@@ -36,7 +36,8 @@ void write_forms(std::string_view name, const std::string& path, const std::stri
   Offers offers([](const std::string&) { return Taken::Yes; }, model);
   const auto rule = std::ranges::find(all_rules(), name, &Rule::name);
   const bool only_moves = rule == all_rules().end();
-  for (const int64_t opset : only_moves ? std::set<int64_t>{11, 13, 18, 22} : std::set<int64_t>{11, 18, model.opset()}) {
+  for (const int64_t opset :
+       only_moves ? std::set<int64_t>{11, 13, 18, 22} : std::set<int64_t>{11, 18, model.opset()}) {
     const Wishes wishes = only_moves ? Wishes{} : wishes_for(*rule, model, opset);
     const auto plan = plan_at(opset, analysis, wishes, offers);
     const auto is_rewritten = [&](size_t id) { return plan->nodes.at(id).rewritten.has_value(); };

@@ -7,17 +7,19 @@ namespace whereran::cli::inline commands {
 namespace {
 
 Flags check_flags(operations::CheckOptions& options, std::optional<std::string>& config) {
-  return {flag("MODEL", " ", options.session.model, kModelHelp),
-          toggle("--predict", options.predict,
-                 "Predict where CUDA would run each node, with no GPU, driver or CUDA libraries"),
-          flag("--sm", "N", options.sm, "With --predict: the compute capability of the GPU. Default: 86", config::parse_sm),
-          flag("--runs", "N", options.runs, "How many warm runs to time. Default: up to 20, or about a second",
-               whole_number(1, 1'000'000)),
-          config_flag(config),
-          tolerance_flag(options.session)};
+  return {
+      flag("MODEL", " ", options.session.model, kModelHelp),
+      toggle("--predict", options.predict,
+             "Predict where CUDA would run each node, with no GPU, driver or CUDA libraries"),
+      flag("--sm", "N", options.sm, "With --predict: the compute capability of the GPU. Default: 86", config::parse_sm),
+      flag("--runs", "N", options.runs, "How many warm runs to time. Default: up to 20, or about a second",
+           whole_number(1, 1'000'000)),
+      config_flag(config),
+      tolerance_flag(options.session)};
 }
 
-void complete(operations::CheckOptions& options, const Output& output, const std::optional<std::string>& config, const char* command) {
+void complete(operations::CheckOptions& options, const Output& output, const std::optional<std::string>& config,
+              const char* command) {
   config::SessionOptions& session = options.session;
   if (config) config::fill_from_config(*config, session, options.allowances);
   // A prediction has no use for these, and the config is for the real thing too.
@@ -39,7 +41,9 @@ Status run_fix(Given<operations::FixOptions>& given) {
   complete(options.check, output, config, "fix");
   // What a config has built ahead is of the model as it was.
   options.check.session.prebuilt.reset();
-  if (has(output.files, options.out)) throw InputError(fmt("--out and --output are both {}", options.out), "--out is for the model, and --output for the report");
+  if (has(output.files, options.out))
+    throw InputError(fmt("--out and --output are both {}", options.out),
+                     "--out is for the model, and --output for the report");
   return output.deliver(unwrap(operations::fix(options, cancellable_context())));
 }
 
@@ -59,8 +63,12 @@ Subcommand check_subcommand() {
   whereran check stable-diffusion/ --dim height=768 --dim width=512
   whereran check model.onnx --predict --sm 86 --runtime venv-old --runtime venv-new)") +
               kExitStatuses,
-          {check_flags(options, given->config), {prebuilt_flag(options.session)}, runtime_flags(options.session), session_flags(options.session, options.allowances),
-           shape_flags(options.session), given->output.flags(options.allowances)},
+          {check_flags(options, given->config),
+           {prebuilt_flag(options.session)},
+           runtime_flags(options.session),
+           session_flags(options.session, options.allowances),
+           shape_flags(options.session),
+           given->output.flags(options.allowances)},
           [given] { return run_check(*given); }};
 }
 
@@ -68,7 +76,8 @@ Subcommand fix_subcommand() {
   const auto given = std::make_shared<Given<operations::FixOptions>>();
   operations::CheckOptions& options = given->options.check;
   const Flags own{flag("--out", "PATH", given->options.out, "Where to write the rewritten model, or folder of models"),
-                  toggle("--inexact", given->options.is_inexact, "Also allow rewrites that change the results by more than rounding")};
+                  toggle("--inexact", given->options.is_inexact,
+                         "Also allow rewrites that change the results by more than rounding")};
   return {"fix",
           "Rewrite a model so that it stays on the GPU, and prove that it is still right",
           std::string(R"(Examples:
@@ -77,8 +86,9 @@ Subcommand fix_subcommand() {
   whereran fix model_quantized.onnx --out fixed.onnx --inexact --inputs sample.npz
   whereran fix stable-diffusion/ --out stable-diffusion-fixed/)") +
               kExitStatuses,
-          {own, check_flags(options, given->config), runtime_flags(options.session), session_flags(options.session, options.allowances),
-           shape_flags(options.session), given->output.flags(options.allowances)},
+          {own, check_flags(options, given->config), runtime_flags(options.session),
+           session_flags(options.session, options.allowances), shape_flags(options.session),
+           given->output.flags(options.allowances)},
           [given] { return run_fix(*given); }};
 }
 

@@ -91,8 +91,9 @@ void from_json(const Json& json, SessionEvidence& value) {
 }
 
 WHERERAN_STORED_AS(Evidence, deployment, "manifest")
-#define WHERERAN_EVIDENCE \
-  version, machine, sessions, log, watch, pipelines, gate, image, deployment, tuning, prebuild, lacks_runtime, fix, unfixed
+#define WHERERAN_EVIDENCE                                                                                           \
+  version, machine, sessions, log, watch, pipelines, gate, image, deployment, tuning, prebuild, lacks_runtime, fix, \
+      unfixed
 
 void to_json(Json& json, const Evidence& value) {
   WHERERAN_PUT(Evidence, WHERERAN_EVIDENCE)

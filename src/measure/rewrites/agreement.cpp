@@ -8,7 +8,9 @@ namespace whereran::measure {
 namespace {
 
 /// A float of 16 bits is itself rounded by up to this share.
-double coarseness_of(Element type) { return type == Element::Float16 ? 0x1p-9 : type == Element::BFloat16 ? 0x1p-6 : 0; }
+double coarseness_of(Element type) {
+  return type == Element::Float16 ? 0x1p-9 : type == Element::BFloat16 ? 0x1p-6 : 0;
+}
 
 /// Attention masks and the like stand for minus infinity.
 double unmasked(double value) { return value < -1e38 ? -INFINITY : value; }
@@ -25,7 +27,8 @@ bool integers_agree(const model::Tensor& actual, const model::Tensor& expected, 
   return off <= 1 + (expected.size() / 100);
 }
 
-bool floats_agree(const model::Tensor& actual, const model::Tensor& expected, const model::Tensor* moved, const Allowance& allowance) {
+bool floats_agree(const model::Tensor& actual, const model::Tensor& expected, const model::Tensor* moved,
+                  const Allowance& allowance) {
   double squares = 0;
   double movement = 0;
   uint64_t finite = 0;
@@ -36,7 +39,8 @@ bool floats_agree(const model::Tensor& actual, const model::Tensor& expected, co
     if (!std::isfinite(wanted)) continue;
     squares += wanted * wanted;
     ++finite;
-    if (moved != nullptr && std::isfinite(moved->get(i))) movement = std::max(movement, std::abs(moved->get(i) - wanted));
+    if (moved != nullptr && std::isfinite(moved->get(i)))
+      movement = std::max(movement, std::abs(moved->get(i) - wanted));
   }
   const double rms = finite == 0 ? 0 : std::sqrt(squares / static_cast<double>(finite));
   const double tolerance = std::max(allowance.tolerance, 4 * coarseness_of(expected.type));
@@ -66,7 +70,9 @@ bool agree(std::span<const model::Tensor> actual, std::span<const model::Tensor>
   for (size_t i = 0; i < expected.size(); ++i) {
     const model::Tensor& got = actual[i];
     const model::Tensor& wanted = expected[i];
-    if (got.type != wanted.type || got.dims != wanted.dims || got.strings != wanted.strings || wanted.type == Element::Unknown) return false;
+    if (got.type != wanted.type || got.dims != wanted.dims || got.strings != wanted.strings ||
+        wanted.type == Element::Unknown)
+      return false;
     if (got.bytes == wanted.bytes) continue;
     if (!model::is_numeric(wanted.type)) return false;
     const bool has_moved = i < allowance.moved.size() && allowance.moved[i].dims == wanted.dims;

@@ -31,7 +31,8 @@ double edge_integer(Edges edges, const model::Tensor& tensor, double least, doub
   const double share = signed_share(random);
   // The first is past the integers that float32 holds, and the second past int32.
   const double size = edges == Edges::Huge ? 0x1p25 : edges == Edges::Vast ? 0x1p40 : edges == Edges::Large ? 255 : 4;
-  const double value = std::clamp(std::round(least < 0 ? share * size : std::abs(share) * size), least == 0 ? 0 : least + 1, most);
+  const double value =
+      std::clamp(std::round(least < 0 ? share * size : std::abs(share) * size), least == 0 ? 0 : least + 1, most);
   if (tensor.type == Element::Bool) return share > 0 ? 1 : 0;
   return value == 0 && element_bits(tensor.type) > 8 ? std::min(1.0, most) : value;
 }
@@ -44,14 +45,16 @@ void fill_with(Edges edges, model::Tensor& tensor, double least, double most, ui
   tensor.bytes.resize(byte_count(tensor.type, size));
   const bool is_float = is_floating(tensor.type);
   for (size_t i = 0; i < size; ++i)
-    tensor.set(i, is_float ? edge_float(edges, tensor.type == Element::Float16, i, random) : edge_integer(edges, tensor, std::min(least, most - 1), most, random));
+    tensor.set(i, is_float ? edge_float(edges, tensor.type == Element::Float16, i, random)
+                           : edge_integer(edges, tensor, std::min(least, most - 1), most, random));
 }
 
 model::Tensor moved_by_rounding(model::Tensor tensor) {
   if (!model::is_numeric(tensor.type) || !is_floating(tensor.type)) return tensor;
   std::mt19937_64 random(0);
   const double step = element_bits(tensor.type) == 16 ? 0x1p-10 : 0x1p-21;
-  for (size_t i = 0, size = tensor.size(); i < size; ++i) tensor.set(i, tensor.get(i) * (1 + (step * signed_share(random))));
+  for (size_t i = 0, size = tensor.size(); i < size; ++i)
+    tensor.set(i, tensor.get(i) * (1 + (step * signed_share(random))));
   return tensor;
 }
 

@@ -10,8 +10,15 @@ namespace whereran::measure {
 /// The last is for an operator that tests for NaN.
 enum class Edges : uint8_t { Ordinary, TiesAndHalves, Large, Huge, Vast, Small, Tiny, Infinite, NotANumber };
 constexpr auto names_of(Edges /*tag*/) {
-  return std::array{"ordinary values", "zeros, ties, halves and negatives", "large values", "huge values", "huge values",
-                    "small values",    "tiny values",                       "infinite values", "NaN"};
+  return std::array{"ordinary values",
+                    "zeros, ties, halves and negatives",
+                    "large values",
+                    "huge values",
+                    "huge values",
+                    "small values",
+                    "tiny values",
+                    "infinite values",
+                    "NaN"};
 }
 
 /// Overwrites a numeric tensor, always in the same way for one seed. Integers stay from `least` to `most`, and only

@@ -64,7 +64,9 @@ Declaration::Declaration(std::string tensor, Element element, std::optional<Dims
       sizes.bytes(onnx::type::kDim, dim < 0 ? "" : wire::Writer().integer(onnx::type::kDimValue, dim).str());
     fields.bytes(onnx::type::kShape, sizes.str());
   }
-  rest = wire::Writer().bytes(onnx::value_info::kType, wire::Writer().bytes(onnx::type::kTensor, fields.str()).str()).take();
+  rest = wire::Writer()
+             .bytes(onnx::value_info::kType, wire::Writer().bytes(onnx::type::kTensor, fields.str()).str())
+             .take();
 }
 
 }  // namespace whereran::model::editable

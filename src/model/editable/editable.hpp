@@ -48,8 +48,10 @@ struct Attribute {
   Attribute(std::string key, int value) : Attribute(std::move(key), int64_t{value}) {}
   Attribute(std::string key, double value)
       : name(std::move(key)), type(AttributeType::Float), real(static_cast<float>(value)) {}
-  Attribute(std::string key, std::string value) : name(std::move(key)), type(AttributeType::Text), text(std::move(value)) {}
-  Attribute(std::string key, Dims values) : name(std::move(key)), type(AttributeType::Ints), integers(std::move(values)) {}
+  Attribute(std::string key, std::string value)
+      : name(std::move(key)), type(AttributeType::Text), text(std::move(value)) {}
+  Attribute(std::string key, Dims values)
+      : name(std::move(key)), type(AttributeType::Ints), integers(std::move(values)) {}
   Attribute(std::string key, const Tensor& value) : name(std::move(key)), type(AttributeType::Tensor), tensor(value) {}
 
   std::string name;

@@ -52,7 +52,8 @@ Declaration read_declaration(std::string_view bytes) {
   for (wire::Reader reader(bytes); const auto field = reader.next();) {
     field->is_bytes(onnx::value_info::kName) ? result.name = field->bytes : result.rest += field->whole;
     if (!field->is_bytes(onnx::value_info::kType)) continue;
-    for_each_part(field->bytes, onnx::type::kTensor, [&](std::string_view tensor) { read_tensor_type(tensor, result); });
+    for_each_part(field->bytes, onnx::type::kTensor,
+                  [&](std::string_view tensor) { read_tensor_type(tensor, result); });
   }
   return result;
 }
@@ -193,7 +194,8 @@ class ModelReader {
     }
     if (result.is_external) {
       const auto size = static_cast<int64_t>(byte_count(result.type, element_count(result.dims).value_or(0)));
-      result.extent = {external_file(place["location"]), static_cast<uint64_t>(parse_integer(place["offset"]).value_or(0)),
+      result.extent = {external_file(place["location"]),
+                       static_cast<uint64_t>(parse_integer(place["offset"]).value_or(0)),
                        static_cast<uint64_t>(parse_integer(place["length"]).value_or(size))};
     }
     result.rest = std::make_shared<const std::string>(std::move(rest));

@@ -116,7 +116,8 @@ class ModelWriter {
     for (const Weight& each : own.weights) out.inner(g::kInitializer, weight(each));
     for (const auto& [number, list] :
          {std::pair{g::kInput, &own.inputs}, {g::kOutput, &own.outputs}, {g::kValueInfo, &own.declared}}) {
-      for (const Declaration& each : *list) out.inner(number, Message().text(onnx::value_info::kName, each.name).raw(each.rest));
+      for (const Declaration& each : *list)
+        out.inner(number, Message().text(onnx::value_info::kName, each.name).raw(each.rest));
     }
     return out;
   }
@@ -141,7 +142,8 @@ class ModelWriter {
     if (holds(AttributeType::Int)) out.integer(a::kInt, own.integer);
     if (holds(AttributeType::Text)) out.text(a::kText, own.text);
     if (own.tensor) out.inner(a::kTensor, weight(*own.tensor));
-    for (const Graph& body : own.graphs) out.inner(own.type == AttributeType::Graphs ? a::kGraphs : a::kGraph, graph(body));
+    for (const Graph& body : own.graphs)
+      out.inner(own.type == AttributeType::Graphs ? a::kGraphs : a::kGraph, graph(body));
     for (const float value : own.reals) out.real(a::kFloats, value);
     for (const int64_t value : own.integers) out.integer(a::kInts, value);
     for (const auto& value : own.texts) out.text(a::kTexts, value);

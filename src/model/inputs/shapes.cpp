@@ -34,15 +34,20 @@ std::optional<int64_t> size_from_weights(const Graph& graph, const Value& input,
 /// Through a few nodes at most, none of which could have made the signal from something else.
 bool feeds_stft(const Graph& graph, const Value& value, int depth = 0) {
   constexpr int kMostSteps = 6;
-  return depth < kMostSteps && std::ranges::any_of(value.consumers, [&](size_t index) {
-    const Node& node = graph.nodes[index];
-    if (node.op == "STFT") return true;
-    return !op::is_product(node.op) && !op::reads_only_shape(node.op) && node.outputs.size() == 1 && node.outputs[0] != kOmitted &&
-           graph.input_of(node, 0) == &value && feeds_stft(graph, graph.values[node.outputs[0]], depth + 1);
-  });
+  return depth < kMostSteps && std::ranges::any_of(
+                                   value.consumers,
+                                   [&](size_t index) {
+                                     const Node& node = graph.nodes[index];
+                                     if (node.op == "STFT") return true;
+                                     return !op::is_product(node.op) && !op::reads_only_shape(node.op) &&
+                                            node.outputs.size() == 1 && node.outputs[0] != kOmitted &&
+                                            graph.input_of(node, 0) == &value &&
+                                            feeds_stft(graph, graph.values[node.outputs[0]], depth + 1);
+                                   });
 }
 
-/// `so_far` holds the sizes of the axes before this one. `has_stft`: the input is a signal that an STFT cuts into frames.
+/// `so_far` holds the sizes of the axes before this one. `has_stft`: the input is a signal that an STFT cuts into
+/// frames.
 int64_t default_size(const Value& value, const std::string& dim_name, const Dims& so_far, size_t rank, bool has_stft) {
   const std::string input = lower(value.name);
   const std::string dim = lower(dim_name);
@@ -136,7 +141,9 @@ class Chooser {
           (contains_any(lower(name), {"past", "total"}) || (name.empty() && !input.name.contains("encoder")))) {
         size = cached_tokens_ + new_tokens_;
       }
-      if (size < 0) size = size_from_weights(graph_, input, axis, rank).value_or(default_size(input, name, dims, rank, feeds_stft(graph_, input)));
+      if (size < 0)
+        size = size_from_weights(graph_, input, axis, rank)
+                   .value_or(default_size(input, name, dims, rank, feeds_stft(graph_, input)));
       if (!name.empty()) sizes_[name] = size;
       dims.push_back(size);
     }

@@ -14,16 +14,19 @@ namespace opset {
 constexpr uint32_t kDomain = 1, kVersion = 2;
 }
 namespace function {
-constexpr uint32_t kName = 1, kInput = 4, kOutput = 5, kNode = 7, kOpset = 9, kDomain = 10, kDefault = 11, kOverload = 13;
+constexpr uint32_t kName = 1, kInput = 4, kOutput = 5, kNode = 7, kOpset = 9, kDomain = 10, kDefault = 11,
+                   kOverload = 13;
 }
 namespace graph {
 constexpr uint32_t kNode = 1, kName = 2, kInitializer = 5, kInput = 11, kOutput = 12, kValueInfo = 13, kSparse = 15;
 }
 namespace node {
-constexpr uint32_t kInput = 1, kOutput = 2, kName = 3, kOp = 4, kAttribute = 5, kDoc = 6, kDomain = 7, kOverload = 8, kMetadata = 9;
+constexpr uint32_t kInput = 1, kOutput = 2, kName = 3, kOp = 4, kAttribute = 5, kDoc = 6, kDomain = 7, kOverload = 8,
+                   kMetadata = 9;
 }
 namespace attribute {
-constexpr uint32_t kName = 1, kFloat = 2, kInt = 3, kText = 4, kTensor = 5, kGraph = 6, kFloats = 7, kInts = 8, kTexts = 9, kGraphs = 11, kType = 20, kReference = 21;
+constexpr uint32_t kName = 1, kFloat = 2, kInt = 3, kText = 4, kTensor = 5, kGraph = 6, kFloats = 7, kInts = 8,
+                   kTexts = 9, kGraphs = 11, kType = 20, kReference = 21;
 constexpr uint64_t kTypeFloat = 1, kTypeInt = 2, kTypeGraph = 5;
 }  // namespace attribute
 namespace tensor {

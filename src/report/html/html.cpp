@@ -65,9 +65,11 @@ std::string session_html(const rules::Report& report, size_t index) {
   // The last load's history holds those before it.
   for (const GpuUse& gpu : session.bench ? session.bench->levels.back().gpus : std::vector<GpuUse>{})
     body += html::gpu_charts(gpu.name, gpu.duty_cycle_is_device_wide, gpu.over_time);
-  const bool was_rewritten = index < std::min(report.unfixed.size(), report.evidence.unfixed.size()) && report.fix && report.fix->is_written;
+  const bool was_rewritten =
+      index < std::min(report.unfixed.size(), report.evidence.unfixed.size()) && report.fix && report.fix->is_written;
   if (was_rewritten && report.evidence.unfixed[index].graph)
-    body += fmt("<h3>Before</h3>\n{}<h3>After</h3>\n", html::islands(*report.evidence.unfixed[index].graph, report.unfixed[index]));
+    body += fmt("<h3>Before</h3>\n{}<h3>After</h3>\n",
+                html::islands(*report.evidence.unfixed[index].graph, report.unfixed[index]));
   if (index < report.evidence.sessions.size() && report.evidence.sessions[index].graph)
     body += html::islands(*report.evidence.sessions[index].graph, session);
   body += html::node_table(session);

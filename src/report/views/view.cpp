@@ -298,7 +298,11 @@ std::vector<Answer> answers_of(const rules::Report& report) {
   if (report.difference) return difference_answers(*report.difference);
   if (report.fix) {
     std::vector<Answer> answers = fix_answers(report);
-    std::ranges::move(!report.pipelines.empty() ? subject_answers(report) : std::vector{is_by_version(report) ? versions_answer(report.sessions) : verdict_answer(report.sessions.at(0))}, back_inserter(answers));
+    std::ranges::move(!report.pipelines.empty()
+                          ? subject_answers(report)
+                          : std::vector{is_by_version(report) ? versions_answer(report.sessions)
+                                                              : verdict_answer(report.sessions.at(0))},
+                      back_inserter(answers));
     return answers;
   }
   if (report.tuning) return {verdict_answer(report.sessions[0]), tuning_answer(*report.tuning, report.sessions[0])};

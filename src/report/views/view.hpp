@@ -43,7 +43,8 @@ struct Answer {
 
 /// Whether it is a check of one model on several runtimes.
 inline bool is_by_version(const rules::Report& report) {
-  return is_one_of(report.command, {Command::Check, Command::Fix}) && report.sessions.size() > 1 && report.pipelines.empty();
+  return is_one_of(report.command, {Command::Check, Command::Fix}) && report.sessions.size() > 1 &&
+         report.pipelines.empty();
 }
 
 /// Each without its end, and safe to show.

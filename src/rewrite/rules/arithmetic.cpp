@@ -79,7 +79,9 @@ Values clip_by_bounds(Site& s) {
 }
 
 Values gemm_by_product(Site& s) {
-  const auto side = [&](size_t slot, const char* flag) { return s.integer(flag) != 0 ? s.in(slot).transpose({1, 0}) : s.in(slot); };
+  const auto side = [&](size_t slot, const char* flag) {
+    return s.integer(flag) != 0 ? s.in(slot).transpose({1, 0}) : s.in(slot);
+  };
   const auto scaled = [&](const Value& value, const char* factor) {
     require(s.real(factor) == 1 || is_floating(value.type()));
     return s.real(factor) == 1 ? value : value * s.real(factor);
@@ -94,11 +96,15 @@ Values determinant_by_minors(Site& s) {
   const int64_t size = x.fixed_dim(-1);
   require(size >= 1 && size <= 3);
   Values cells;
-  for (int64_t at = 0; at < size * size; ++at) cells.push_back(x.slice(-2, at / size, (at / size) + 1).slice(-1, at % size, (at % size) + 1));
-  const auto cross = [&](size_t a, size_t b, size_t c, size_t d) { return (cells[a] * cells[b]) - (cells[c] * cells[d]); };
-  const Value result = size == 1   ? x
-                       : size == 2 ? cross(0, 3, 1, 2)
-                                   : (cells[0] * cross(4, 8, 5, 7)) - (cells[1] * cross(3, 8, 5, 6)) + (cells[2] * cross(3, 7, 4, 6));
+  for (int64_t at = 0; at < size * size; ++at)
+    cells.push_back(x.slice(-2, at / size, (at / size) + 1).slice(-1, at % size, (at % size) + 1));
+  const auto cross = [&](size_t a, size_t b, size_t c, size_t d) {
+    return (cells[a] * cells[b]) - (cells[c] * cells[d]);
+  };
+  const Value result =
+      size == 1   ? x
+      : size == 2 ? cross(0, 3, 1, 2)
+                  : (cells[0] * cross(4, 8, 5, 7)) - (cells[1] * cross(3, 8, 5, 6)) + (cells[2] * cross(3, 7, 4, 6));
   return {result.squeeze({-2, -1})};
 }
 
@@ -107,7 +113,8 @@ Values determinant_by_minors(Site& s) {
 Rules arithmetic_rules() {
   return {
       {"sum-by-adds", "Sum", [](Site& s) -> Values { return {in_pairs(s, "Add")}; }},
-      {"mean-by-adds", "Mean", [](Site& s) -> Values { return {in_pairs(s, "Add") / static_cast<double>(s.node().inputs.size())}; }},
+      {"mean-by-adds", "Mean",
+       [](Site& s) -> Values { return {in_pairs(s, "Add") / static_cast<double>(s.node().inputs.size())}; }},
       {"extreme-in-pairs", "Max Min",
        [](Site& s) -> Values {
          require(s.node().inputs.size() != 2);
@@ -122,7 +129,8 @@ Rules arithmetic_rules() {
       {"clip-by-bounds", "Clip", clip_by_bounds},
       {"abs-by-choice", "Abs", [](Site& s) -> Values { return {where(s.in() < 0, 0.0 - s.in(), s.in())}; }},
       {"neg-by-sub", "Neg", [](Site& s) -> Values { return {0.0 - s.in()}; }},
-      {"sign-by-choice", "Sign", [](Site& s) -> Values { return {where(s.in() > 0, 1, where(s.in() < 0, -1, s.in()))}; }},
+      {"sign-by-choice", "Sign",
+       [](Site& s) -> Values { return {where(s.in() > 0, 1, where(s.in() < 0, -1, s.in()))}; }},
       {"reciprocal-by-div", "Reciprocal", [](Site& s) -> Values { return {1 / s.in()}; }},
       {"ceil-by-floor", "Ceil", [](Site& s) -> Values { return {s.in().then("Neg").then("Floor").then("Neg")}; }},
       {"round-by-floor", "Round", round_to_even},
@@ -135,7 +143,8 @@ Rules arithmetic_rules() {
        }},
       {"remainder-by-div", "Mod", integer_remainder},
       {"remainder-by-floor", "Mod", remainder_of_power_of_two},
-      {"remainder-by-rounded-div", "Mod", float_remainder, Fidelity::Inexact, "loses digits of a remainder where the quotient is large"},
+      {"remainder-by-rounded-div", "Mod", float_remainder, Fidelity::Inexact,
+       "loses digits of a remainder where the quotient is large"},
       {"logic-by-sums", "And Not Or Xor", logic_by_sums},
       {"bitwise-not-by-sub", "BitwiseNot", [](Site& s) -> Values { return {-1 - s.in()}; }},
       {"is-inf-by-compare", "IsInf", is_infinite},

@@ -55,7 +55,8 @@ Values attention(Site& s) {
   const Value keys = with_past(1);
   const Value values = with_past(2);
   const Value size = s.in().length(-1) / static_cast<double>(is_flat ? heads : 1);
-  const Value scale = s.attribute("scale") != nullptr ? queries.like(s.real("scale")) : 1 / size.cast(queries.type()).then("Sqrt");
+  const Value scale =
+      s.attribute("scale") != nullptr ? queries.like(s.real("scale")) : 1 / size.cast(queries.type()).then("Sqrt");
   const Value plain = (queries * scale).then("MatMul", {repeated(keys.wide(), heads / shared).transpose({0, 1, 3, 2})});
   const double cap = s.real("softcap");
   const Value capped = cap > 0 ? (plain / cap).then("Tanh") * cap : plain;
@@ -71,7 +72,9 @@ Values attention(Site& s) {
 Values rotary_embedding(Site& s) {
   const bool is_flat = s.in().rank() == 3;
   const Value x = is_flat ? s.in().wide().reshape(Dims{0, 0, s.integer("num_heads"), -1}) : s.in().wide();
-  const auto table = [&](size_t slot) { return (s.in(3) ? s.in(slot).then("Gather", {s.in(3)}) : s.in(slot)).wide().unsqueeze({is_flat ? 2 : 1}); };
+  const auto table = [&](size_t slot) {
+    return (s.in(3) ? s.in(slot).then("Gather", {s.in(3)}) : s.in(slot)).wide().unsqueeze({is_flat ? 2 : 1});
+  };
   const int64_t half = s.in(1).fixed_dim(-1);
   const bool is_interleaved = s.integer("interleaved") != 0;
   const Value first = is_interleaved ? x.slice(3, 0, 2 * half, 2) : x.slice(3, 0, half);
@@ -80,7 +83,8 @@ Values rotary_embedding(Site& s) {
   const Value sines = table(2);
   const Value real = (cosines * first) - (sines * second);
   const Value imaginary = (sines * first) + (cosines * second);
-  Value turned = is_interleaved ? concat({real.unsqueeze({4}), imaginary.unsqueeze({4})}, 4).reshape(Dims{0, 0, 0, -1}) : concat({real, imaginary}, 3);
+  Value turned = is_interleaved ? concat({real.unsqueeze({4}), imaginary.unsqueeze({4})}, 4).reshape(Dims{0, 0, 0, -1})
+                                : concat({real, imaginary}, 3);
   if (s.integer("rotary_embedding_dim") != 0) turned = concat({turned, x.slice(3, 2 * half, INT32_MAX)}, 3);
   return {is_flat ? turned.reshape(Dims{0, 0, -1}) : turned};
 }

@@ -18,15 +18,18 @@ Values depth_to_space(Site& s) {
   const int64_t block = s.integer("blocksize");
   const Value side = s.list({block});
   const Value depth = x.length(1) / s.list({block * block});
-  const Value blocks = s.text("mode") == "CRD" ? x.reshape({x.length(0), depth, side, side, x.lengths(2, 4)}).transpose({0, 1, 4, 2, 5, 3})
-                                               : x.reshape({x.length(0), side, side, depth, x.lengths(2, 4)}).transpose({0, 3, 4, 1, 5, 2});
+  const Value blocks = s.text("mode") == "CRD"
+                           ? x.reshape({x.length(0), depth, side, side, x.lengths(2, 4)}).transpose({0, 1, 4, 2, 5, 3})
+                           : x.reshape({x.length(0), side, side, depth, x.lengths(2, 4)}).transpose({0, 3, 4, 1, 5, 2});
   return {blocks.reshape({x.length(0), depth, x.lengths(2, 4) * side})};
 }
 
 Values flatten_by_reshape(Site& s) {
   const Value x = s.in();
   const int64_t axis = s.integer("axis") + (s.integer("axis") < 0 ? x.rank() : 0);
-  const auto product = [&](int64_t first, int64_t end) { return first == end ? s.list({1}) : x.lengths(first, end).then("ReduceProd"); };
+  const auto product = [&](int64_t first, int64_t end) {
+    return first == end ? s.list({1}) : x.lengths(first, end).then("ReduceProd");
+  };
   return {x.then("Reshape", {concat({product(0, axis), product(axis, x.rank())}, 0)}, {{"allowzero", 1}})};
 }
 
@@ -67,7 +70,8 @@ Values pad_by_gather(Site& s) {
     Value places = (pad(i) + length + pad(i + std::ssize(axes))).count_up() - pad(i);
     if (mode == "edge") places = places.then("Max", {s.list({0})}).then("Min", {last});
     if (mode == "wrap") places = places.then("Mod", {length});
-    if (mode == "reflect") places = ((places + last).then("Mod", {(last * 2).then("Max", {s.list({1})})}) - last).then("Abs");
+    if (mode == "reflect")
+      places = ((places + last).then("Mod", {(last * 2).then("Max", {s.list({1})})}) - last).then("Abs");
     x = x.then("Gather", {places}, {{"axis", axes[i]}});
   }
   return {x};
@@ -100,7 +104,8 @@ Values gather_by_offsets(Site& s) {
   const int64_t depth = s.in(1).fixed_dim(-1);
   const int64_t batch = s.integer("batch_dims");
   require(batch <= 1);
-  Value offsets = batch == 0 ? s.scalar(Element::Int64, 0) : x.length(0).count_up().unsqueeze(axes_between(1, s.in(1).rank()));
+  Value offsets =
+      batch == 0 ? s.scalar(Element::Int64, 0) : x.length(0).count_up().unsqueeze(axes_between(1, s.in(1).rank()));
   for (int64_t i = 0; i < depth; ++i) {
     const Value length = x.length(batch + i);
     const Value place = s.in(1).slice(-1, i, i + 1);
@@ -113,13 +118,16 @@ Values gather_by_offsets(Site& s) {
 Values affine_grid(Site& s) {
   const Value theta = s.in().wide();
   const int64_t axes = theta.fixed_dim(1);
-  const auto column = [&](int64_t index) { return theta.slice(2, index, index + 1).squeeze({2}).unsqueeze(axes_between(1, axes + 1)); };
+  const auto column = [&](int64_t index) {
+    return theta.slice(2, index, index + 1).squeeze({2}).unsqueeze(axes_between(1, axes + 1));
+  };
   Value grid = column(axes);
   // The first coordinate runs along the last axis.
   for (int64_t i = 0; i < axes; ++i) {
     const Value length = s.in(1).then("Gather", {s.list({axes + 1 - i})}).cast(theta.type());
     const Value twice = length.count_up() * 2;
-    const Value span = s.integer("align_corners") != 0 ? twice / (length - 1).then("Max", {length.like(1)}) : (twice + 1) / length;
+    const Value span =
+        s.integer("align_corners") != 0 ? twice / (length - 1).then("Max", {length.like(1)}) : (twice + 1) / length;
     grid = grid + ((span - 1).along(grid, -2 - i) * column(i));
   }
   return {grid};
@@ -158,19 +166,24 @@ Rules layout_rules() {
       {"split-by-slices", "Split", split_by_slices},
       {"pad-by-gather", "Pad", pad_by_gather},
       {"trilu-by-choice", "Trilu", triangle_by_choice},
-      {"eye-by-compare", "EyeLike", [](Site& s) -> Values { return {equal(diagonals_of(s.in()), static_cast<double>(s.integer("k")))}; }},
+      {"eye-by-compare", "EyeLike",
+       [](Site& s) -> Values { return {equal(diagonals_of(s.in()), static_cast<double>(s.integer("k")))}; }},
       {"reverse-by-gather", "ReverseSequence", reverse_sequences},
       {"gather-nd-by-offsets", "GatherND", gather_by_offsets},
       {"affine-grid-by-sums", "AffineGrid", affine_grid},
       {"cache-by-scatter", "TensorScatter", cache_by_scatter},
-      {"optional-by-identity", "OptionalGetElement", [](Site& s) -> Values {
+      {"optional-by-identity", "OptionalGetElement",
+       [](Site& s) -> Values {
          require(s.in().type() != Element::Unknown);
          return {s.in()};
        }},
       {"dropout-by-identity", "Dropout", drop_nothing},
       {"fill-by-expand", "ConstantOfShape", fill_by_expand},
       {"cast-like-by-cast", "CastLike",
-       [](Site& s) -> Values { return {s.in().then("Cast", {}, {{"to", static_cast<int>(s.in(1).type())}, {"saturate", s.integer("saturate")}})}; }},
+       [](Site& s) -> Values {
+         return {
+             s.in().then("Cast", {}, {{"to", static_cast<int>(s.in(1).type())}, {"saturate", s.integer("saturate")}})};
+       }},
       {"shape-by-slice", "Shape",
        [](Site& s) -> Values {
          require(!s.node().attributes.empty());

@@ -41,7 +41,8 @@ Values instance_normalisation(Site& s) {
 Values group_normalisation(Site& s) {
   const Value x = s.in().wide();
   const Value groups = x.reshape(Dims{0, s.integer("num_groups"), -1});
-  return {(standardise(groups, {2}, s.real("epsilon")).values.reshape({x.shape()}) * by_channel(s, 1)) + by_channel(s, 2)};
+  return {(standardise(groups, {2}, s.real("epsilon")).values.reshape({x.shape()}) * by_channel(s, 1)) +
+          by_channel(s, 2)};
 }
 
 Values batch_normalisation(Site& s) {
@@ -53,7 +54,8 @@ Values batch_normalisation(Site& s) {
 Values lp_normalisation(Site& s) {
   const Value x = s.in().wide();
   const Dims axis{s.integer("axis")};
-  const Value norm = s.integer("p") == 1 ? x.then("Abs").reduce("ReduceSum", axis) : (x * x).reduce("ReduceSum", axis).then("Sqrt");
+  const Value norm =
+      s.integer("p") == 1 ? x.then("Abs").reduce("ReduceSum", axis) : (x * x).reduce("ReduceSum", axis).then("Sqrt");
   return {where(equal(norm, 0), 0, x / norm)};
 }
 

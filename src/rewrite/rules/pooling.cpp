@@ -40,7 +40,8 @@ struct Window {
   [[nodiscard]] Value padded(Value x, double padding, double beyond) const {
     Dims own(2 * (axes + 2));
     Dims more(own.size());
-    for (size_t i = 0; i < axes; ++i) std::tie(own[2 + i], own[axes + 4 + i], more[axes + 4 + i]) = std::tie(pads[i], pads[axes + i], overhang[i]);
+    for (size_t i = 0; i < axes; ++i)
+      std::tie(own[2 + i], own[axes + 4 + i], more[axes + 4 + i]) = std::tie(pads[i], pads[axes + i], overhang[i]);
     for (const auto& [widths, value] : {std::pair(own, padding), {more, beyond}}) {
       if (std::ranges::count(widths, 0) < std::ssize(widths)) x = x.then("Pad", {x.site().list(widths), x.like(value)});
     }
@@ -55,7 +56,8 @@ struct Window {
       Value all;
       for (int64_t first = 0; first < reach(i); first += dilations[i]) {
         const int64_t left_out = reach(i) - 1 - first;
-        const Value part = x.slice(static_cast<int64_t>(i) + 2, first, left_out == 0 ? INT32_MAX : -left_out, strides[i]);
+        const Value part =
+            x.slice(static_cast<int64_t>(i) + 2, first, left_out == 0 ? INT32_MAX : -left_out, strides[i]);
         all = all ? all.then(op, {part}) : part;
       }
       x = all;
@@ -104,7 +106,8 @@ Values average_pool(Site& s) {
 Values global_pool(Site& s) {
   const Dims axes = axes_between(2, s.in().rank());
   require(!axes.empty());
-  if (s.node().op == "GlobalLpPool") return {root_of(power_of(s.in().wide(), s.integer("p")).reduce("ReduceSum", axes), s.integer("p"))};
+  if (s.node().op == "GlobalLpPool")
+    return {root_of(power_of(s.in().wide(), s.integer("p")).reduce("ReduceSum", axes), s.integer("p"))};
   return {s.in().reduce(s.node().op == "GlobalMaxPool" ? "ReduceMax" : "ReduceMean", axes)};
 }
 
@@ -142,7 +145,8 @@ Values transposed_then_cut(Site& s) {
   Dims ends;
   for (int64_t i = 0; i < axes; ++i) ends.push_back(pads[axes + i] == 0 ? INT32_MAX : -pads[axes + i]);
   pads.resize(axes);
-  return {s.add("ConvTranspose", s.inputs(), whole.attributes)[0].then("Slice", {s.list(pads), s.list(ends), s.list(axes_between(2, axes + 2))})};
+  return {s.add("ConvTranspose", s.inputs(), whole.attributes)[0].then(
+      "Slice", {s.list(pads), s.list(ends), s.list(axes_between(2, axes + 2))})};
 }
 
 /// Each value is added to its place in the padded image.
@@ -159,14 +163,18 @@ Values columns_to_image(Site& s) {
   Value places = s.scalar(Element::Int32, 0);
   for (int64_t i = 0; i < axes; ++i) {
     const auto own = [&](const Value& lengths) { return lengths.then("Gather", {s.list({i})}).cast(Element::Int32); };
-    const auto steps = [&](const Value& lengths, int64_t step, int64_t axis) { return (own(lengths).count_up() * static_cast<double>(step)).along(x, axis); };
-    places = (places * own(padded)) + steps(s.in(2), dilations[i], i - (2 * axes)) + steps(blocks, strides[i], i - axes);
+    const auto steps = [&](const Value& lengths, int64_t step, int64_t axis) {
+      return (own(lengths).count_up() * static_cast<double>(step)).along(x, axis);
+    };
+    places =
+        (places * own(padded)) + steps(s.in(2), dilations[i], i - (2 * axes)) + steps(blocks, strides[i], i - axes);
   }
   const Value rows = x.reshape({s.list({-1}), s.in(2).then("ReduceProd") * x.length(2)});
   const Value zeros = x.like(0).then("Expand", {concat({rows.length(0), padded.then("ReduceProd")}, 0)});
   const Value each = places.reshape(Dims{1, -1}).then("Expand", {rows.shape()});
   const Value sums = zeros.then("ScatterElements", {each, rows}, {{"axis", 1}, {"reduction", "add"}});
-  return {sums.reshape({x.length(0), s.list({-1}), padded}).then("Slice", {before, before + s.in(1), s.list(axes_between(2, axes + 2))})};
+  return {sums.reshape({x.length(0), s.list({-1}), padded})
+              .then("Slice", {before, before + s.in(1), s.list(axes_between(2, axes + 2))})};
 }
 
 }  // namespace

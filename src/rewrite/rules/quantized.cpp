@@ -47,13 +47,17 @@ Value rounded_sums(const Value& sums) { return (sums + 0.5).then("Floor"); }
 
 Values quantize(Site& s) {
   require(s.integer("block_size") == 0 && s.in().type() == Element::Float32 && s.in(1).type() == Element::Float32);
-  const auto shaped = [&](size_t slot) { return s.in(slot) ? per_channel(s.in(slot), s.in(), s.integer("axis")) : Value(); };
+  const auto shaped = [&](size_t slot) {
+    return s.in(slot) ? per_channel(s.in(slot), s.in(), s.integer("axis")) : Value();
+  };
   return {saturated(s.in() / shaped(1), shaped(2), s.result().type)};
 }
 
 Values quantize_dynamically(Site& s) {
   const Value x = s.in();
-  const auto extreme = [&](const char* reduce, const char* op) { return x.then(reduce, {}, {{"keepdims", 0}}).then(op, {x.like(0)}); };
+  const auto extreme = [&](const char* reduce, const char* op) {
+    return x.then(reduce, {}, {{"keepdims", 0}}).then(op, {x.like(0)});
+  };
   const Value least = extreme("ReduceMin", "Min");
   const Value span = extreme("ReduceMax", "Max") - least;
   const Value scale = where(span > 0, span / 255, 1);
@@ -64,16 +68,19 @@ Values quantize_dynamically(Site& s) {
 Values integer_product(Site& s) {
   const bool is_conv = s.node().op == "ConvInteger";
   const Value x = centred(s.in(0), s.in(2), is_conv ? 1 : -2);
-  return {sums_of(x.then(is_conv ? "Conv" : "MatMul", {centred(s.in(1), s.in(3), is_conv ? 0 : -1)}, s.node().attributes))};
+  return {
+      sums_of(x.then(is_conv ? "Conv" : "MatMul", {centred(s.in(1), s.in(3), is_conv ? 0 : -1)}, s.node().attributes))};
 }
 
 Values linear_product(Site& s) {
   const bool is_conv = s.node().op == "QLinearConv";
   const Value x = centred(s.in(0), s.in(2), -2);
   const Value bias = s.in(8) ? s.in(8).cast(Element::Float32) : Value();
-  const Value sums = x.then(is_conv ? "Conv" : "MatMul", {centred(s.in(3), s.in(5), is_conv ? 0 : -1), bias}, s.node().attributes);
+  const Value sums =
+      x.then(is_conv ? "Conv" : "MatMul", {centred(s.in(3), s.in(5), is_conv ? 0 : -1), bias}, s.node().attributes);
   const Value own = per_channel(s.in(1), s.in(0), -2) * per_channel(s.in(4), s.in(3), is_conv ? 1 : -1);
-  return {saturated(rounded_sums(sums) * (own / per_channel(s.in(6), sums, -2)), per_channel(s.in(7), sums, -2), s.in(7).type())};
+  return {saturated(rounded_sums(sums) * (own / per_channel(s.in(6), sums, -2)), per_channel(s.in(7), sums, -2),
+                    s.in(7).type())};
 }
 
 /// The other input of a node that has two.
@@ -94,7 +101,8 @@ Value unquantized_bias(Site& s, const Value& steps, const Value& scale) {
 /// DynamicQuantizeLinear, the product, perhaps a bias, a Cast, and a Mul by the two scales.
 Values product_without_quantizer(Site& s) {
   const Node& quantizer = s.maker(s.in(), "DynamicQuantizeLinear");
-  require(quantizer.outputs.size() == 3 && s.in(0).name() == quantizer.outputs[0] && s.in(2).name() == quantizer.outputs[2]);
+  require(quantizer.outputs.size() == 3 && s.in(0).name() == quantizer.outputs[0] &&
+          s.in(2).name() == quantizer.outputs[2]);
   const auto next = [&](const Node& node) -> const Node& {
     require(s.only_reader(node.outputs.at(0)) != nullptr);
     return *s.only_reader(node.outputs[0]);
@@ -107,8 +115,10 @@ Values product_without_quantizer(Site& s) {
   const bool is_conv = s.node().op == "ConvInteger";
   require(is_one_number(scale) || (!is_conv && scale.rank() == 1));
   const Value weights = dequantized(s.in(1), scale, s.in(3), is_conv ? 0 : -1);
-  const Value product = Value(s, quantizer.inputs.at(0)).then(is_conv ? "Conv" : "MatMul", {weights}, s.node().attributes);
-  const Value bias = addition != nullptr ? unquantized_bias(s, beside(s, *addition, s.node().outputs[0]), scales) : Value();
+  const Value product =
+      Value(s, quantizer.inputs.at(0)).then(is_conv ? "Conv" : "MatMul", {weights}, s.node().attributes);
+  const Value bias =
+      addition != nullptr ? unquantized_bias(s, beside(s, *addition, s.node().outputs[0]), scales) : Value();
   s.replace_instead(next(cast));
   return {bias ? product + bias : product};
 }
@@ -116,7 +126,8 @@ Values product_without_quantizer(Site& s) {
 Values fused_product(Site& s) {
   const bool is_dynamic = s.node().op == "DynamicQuantizeMatMul";
   const Value x = is_dynamic ? s.in() : dequantized(s.in(0), s.in(2), s.in(4), -2);
-  const Value product = x.then("MatMul", {dequantized(s.in(1), s.in(is_dynamic ? 2 : 3), s.in(is_dynamic ? 3 : 5), -1)});
+  const Value product =
+      x.then("MatMul", {dequantized(s.in(1), s.in(is_dynamic ? 2 : 3), s.in(is_dynamic ? 3 : 5), -1)});
   const Value bias = s.in(is_dynamic ? 4 : 6);
   return {bias ? product + bias.cast(Element::Float32) : product};
 }
@@ -125,7 +136,8 @@ Values gemm_in_floats(Site& s) {
   const Value x = centred(s.in(0), s.in(2), 1);
   const Value weights = centred(s.in(3), s.in(5), s.integer("transB") != 0 ? 0 : 1);
   const Value bias = s.in(6) ? s.in(6).cast(Element::Float32) : Value();
-  const Value sums = x.then("Gemm", {weights, bias}, {{"transA", s.integer("transA")}, {"transB", s.integer("transB")}});
+  const Value sums =
+      x.then("Gemm", {weights, bias}, {{"transA", s.integer("transA")}, {"transB", s.integer("transB")}});
   const Value real = (s.in(7) ? rounded_sums(sums) : sums) * (s.in(1) * s.in(4) * s.real("alpha", 1));
   return {s.in(7) ? requantized(s, real, 7) : real};
 }
@@ -148,13 +160,15 @@ Values linear_operator(Site& s) {
   plain.unset("channels_last");
   const size_t count = is_one_of(op, {"Add", "Mul"}) ? 2 : 1;
   Values inputs;
-  for (size_t slot = 0; slot < 3 * count; slot += 3) inputs.push_back(dequantized(s.in(slot), s.in(slot + 1), s.in(slot + 2)));
+  for (size_t slot = 0; slot < 3 * count; slot += 3)
+    inputs.push_back(dequantized(s.in(slot), s.in(slot + 1), s.in(slot + 2)));
   return {requantized(s, s.add(op, inputs, plain.attributes)[0], 3 * count)};
 }
 
 Values linear_concat(Site& s) {
   Values parts;
-  for (size_t slot = 2; slot < s.node().inputs.size(); slot += 3) parts.push_back(dequantized(s.in(slot), s.in(slot + 1), s.in(slot + 2)));
+  for (size_t slot = 2; slot < s.node().inputs.size(); slot += 3)
+    parts.push_back(dequantized(s.in(slot), s.in(slot + 1), s.in(slot + 2)));
   return {requantized(s, concat(parts, s.integer("axis")), 0)};
 }
 
@@ -162,7 +176,8 @@ Values linear_concat(Site& s) {
 
 Rules quantized_rules() {
   return {
-      {"product-without-quantizer", "ConvInteger MatMulInteger", product_without_quantizer, Fidelity::InexactAndCheaper, kUnrounded},
+      {"product-without-quantizer", "ConvInteger MatMulInteger", product_without_quantizer, Fidelity::InexactAndCheaper,
+       kUnrounded},
       {"quantize-by-rounding", "QuantizeLinear", quantize},
       {"dequantize-by-scaling", "DequantizeLinear",
        [](Site& s) -> Values {

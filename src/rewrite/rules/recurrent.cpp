@@ -10,8 +10,16 @@ constexpr int64_t kMostSteps = 128;
 class Direction {
  public:
   Direction(Site& s, int64_t index)
-      : s_(s), op_(s.node().op), index_(index), size_(s.integer("hidden_size")), gates_(op_ == "LSTM" ? 4 : op_ == "GRU" ? 3 : 1) {
-    activations_ = op_ == "RNN" ? Strings{"Tanh"} : op_ == "GRU" ? Strings{"Sigmoid", "Tanh"} : Strings{"Sigmoid", "Tanh", "Tanh"};
+      : s_(s),
+        op_(s.node().op),
+        index_(index),
+        size_(s.integer("hidden_size")),
+        gates_(op_ == "LSTM"  ? 4
+               : op_ == "GRU" ? 3
+                              : 1) {
+    activations_ = op_ == "RNN"   ? Strings{"Tanh"}
+                   : op_ == "GRU" ? Strings{"Sigmoid", "Tanh"}
+                                  : Strings{"Sigmoid", "Tanh", "Tanh"};
     if (const Attribute* given = s.node().attribute("activations")) {
       require(given->texts.size() >= activations_.size() * (index + 1));
       std::copy_n(given->texts.begin() + (index * std::ssize(activations_)), activations_.size(), activations_.begin());
@@ -50,7 +58,9 @@ class Direction {
 
  private:
   Value own(size_t slot) { return s_.in(slot).wide().slice(0, index_, index_ + 1).squeeze({0}); }
-  [[nodiscard]] Value gate(const Value& all, int64_t which) const { return all.slice(-1, which * size_, (which + 1) * size_); }
+  [[nodiscard]] Value gate(const Value& all, int64_t which) const {
+    return all.slice(-1, which * size_, (which + 1) * size_);
+  }
 
   [[nodiscard]] Value activate(size_t which, Value x) const {
     if (s_.attribute("clip") != nullptr) x = x.then("Clip", {x.like(-s_.real("clip")), x.like(s_.real("clip"))});

@@ -14,13 +14,17 @@ Values function_body(Site& s) {
 const Rules& all_rules() {
   static const Rules rules = [] {
     Rules all;
-    for (const Rules& part : {arithmetic_rules(), attention_rules(), fourier_rules(), layout_rules(), normalisation_rules(),
-                              pooling_rules(), quantized_rules(), recurrent_rules(), selection_rules(),
-                              transcendental_rules(), Rules{{"function-body", "*", function_body}}, type_rules()})
+    for (const Rules& part :
+         {arithmetic_rules(), attention_rules(), fourier_rules(), layout_rules(), normalisation_rules(),
+          pooling_rules(), quantized_rules(), recurrent_rules(), selection_rules(), transcendental_rules(),
+          Rules{{"function-body", "*", function_body}}, type_rules()})
       all.insert(all.end(), part.begin(), part.end());
     // Another type is a smaller change than other operators.
     std::ranges::stable_sort(all, {}, [](const Rule& rule) {
-      return rule.fidelity == Fidelity::InexactAndCheaper ? 0 : !rule.is_exact() ? 3 : rule.name.contains("in-") && !rule.name.contains("-by-") ? 1 : 2;
+      return rule.fidelity == Fidelity::InexactAndCheaper               ? 0
+             : !rule.is_exact()                                         ? 3
+             : rule.name.contains("in-") && !rule.name.contains("-by-") ? 1
+                                                                        : 2;
     });
     return all;
   }();

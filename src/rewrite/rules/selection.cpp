@@ -46,8 +46,10 @@ Values scan_by_doubling(Site& s) {
   const bool is_sum = s.node().op == "CumSum";
   const Value rest = x.like(is_sum ? 0 : 1);
   const auto shifted = [&](int64_t by) {
-    const Value fill = rest.then("Expand", {concat({s.in().lengths(0, axis), s.list({by}), s.in().lengths(axis + 1, x.rank())}, 0)});
-    return s.integer("reverse") != 0 ? concat({x.slice(axis, by, length), fill}, axis) : concat({fill, x.slice(axis, 0, length - by)}, axis);
+    const Value fill =
+        rest.then("Expand", {concat({s.in().lengths(0, axis), s.list({by}), s.in().lengths(axis + 1, x.rank())}, 0)});
+    return s.integer("reverse") != 0 ? concat({x.slice(axis, by, length), fill}, axis)
+                                     : concat({fill, x.slice(axis, 0, length - by)}, axis);
   };
   require(length > 0);
   if (s.integer("exclusive") != 0) x = shifted(1);

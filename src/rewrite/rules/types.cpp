@@ -7,7 +7,8 @@ namespace {
 /// The operator gives the same whole numbers in any type that holds its inputs and its results.
 constexpr std::string_view kSameInAnyType =
     "Abs Add ArgMax ArgMin Clip Concat DepthToSpace Equal Expand Flatten Gather GatherElements GatherND Greater "
-    "GreaterOrEqual Less LessOrEqual Max MaxPool Min Mul Pad ReduceMax ReduceMin Relu Reshape Sign Slice SpaceToDepth Split Squeeze "
+    "GreaterOrEqual Less LessOrEqual Max MaxPool Min Mul Pad ReduceMax ReduceMin Relu Reshape Sign Slice SpaceToDepth "
+    "Split Squeeze "
     "Sub Tile TopK Transpose Trilu Unsqueeze Where";
 
 /// The node again, with `to` in place of the type of its data. Indices, axes and sizes stay as they are.
@@ -32,19 +33,22 @@ Values with_whole_numbers_in(Site& s, Element to) {
     require(whole_numbers_of(to)->holds(exact) && (exact.least > limits.least || exact.most < limits.most));
   }
   for (size_t slot = 0; slot < results.size(); ++slot) {
-    if (results[slot].type() == to && is_held(s.result(slot))) results[slot] = results[slot].whole(*s.result(slot).whole);
+    if (results[slot].type() == to && is_held(s.result(slot)))
+      results[slot] = results[slot].whole(*s.result(slot).whole);
   }
   return results;
 }
 
 Values with_floats_in(Site& s, Element from, Element to) {
   const Node& node = s.node();
-  require(!node.has_body() && !op::is_random(node.op) && !is_one_of(node.op, {"BitCast", "Cast", "CastLike", "Identity", "Shape", "Size"}));
+  require(!node.has_body() && !op::is_random(node.op) &&
+          !is_one_of(node.op, {"BitCast", "Cast", "CastLike", "Identity", "Shape", "Size"}));
   const Schema* schema = schema_at(node, newest_opset());
   Values inputs = s.inputs();
   bool is_changed = false;
   for (size_t slot = 0; slot < inputs.size(); ++slot) {
-    if (!inputs[slot] || inputs[slot].type() != from || (schema != nullptr && !schema->input(slot)->takes(to))) continue;
+    if (!inputs[slot] || inputs[slot].type() != from || (schema != nullptr && !schema->input(slot)->takes(to)))
+      continue;
     inputs[slot] = inputs[slot].cast(to);
     is_changed = true;
   }
@@ -53,7 +57,8 @@ Values with_floats_in(Site& s, Element from, Element to) {
   for (size_t slot = 0; schema == nullptr && slot < results.size(); ++slot) {
     if (!node.has_output(slot)) continue;
     require(s.result(slot).type != Element::Unknown);
-    s.draft().fact_of_new(results[slot].name()) = {.type = s.result(slot).type == from ? to : s.result(slot).type, .dims = s.result(slot).dims};
+    s.draft().fact_of_new(results[slot].name()) = {.type = s.result(slot).type == from ? to : s.result(slot).type,
+                                                   .dims = s.result(slot).dims};
   }
   return results;
 }

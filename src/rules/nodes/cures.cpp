@@ -107,7 +107,8 @@ std::string cure_for(const SessionEvidence& evidence, const SessionReport& sessi
     is_inexact |= group.cure == KnownCure::Inexact;
   }
   if (rewritable.empty()) return cure_by_hand(session, cost);
-  const std::string cure = fmt("`{}` rewrites {} for this provider, and tests the result", fix_command(evidence, is_inexact), join_some(rewritable, kMostOperatorsNamed));
+  const std::string cure = fmt("`{}` rewrites {} for this provider, and tests the result",
+                               fix_command(evidence, is_inexact), join_some(rewritable, kMostOperatorsNamed));
   const auto tested = std::ranges::find_if(cost.operators, is_cured);
   return tested == cost.operators.end() ? cure : fmt("{}. Or {}", cure, tested_cure(cost, *tested));
 }

@@ -2,9 +2,9 @@
 
 #include "os/file.hpp"
 #include "protocol/channel.hpp"
+#include "worker/graph_pipe.hpp"
 #include "worker/questions/rewrite_tests.hpp"
 #include "worker/questions/whole_models.hpp"
-#include "worker/graph_pipe.hpp"
 #include "worker/standin/standins.hpp"
 #include "worker/steps/probes.hpp"
 
@@ -28,7 +28,8 @@ void save_inferred(const TestedModel& tested, const std::string& path) {
 }
 
 std::optional<PlacedGraph> placement_of(const TestedModel& tested) {
-  if (auto survey = std::ranges::any_of(tested.active(), compiles, &ProviderChoice::id) ? std::nullopt : survey_without_a_run(tested))
+  if (auto survey = std::ranges::any_of(tested.active(), compiles, &ProviderChoice::id) ? std::nullopt
+                                                                                        : survey_without_a_run(tested))
     return with_shapes_from_cpu_run(tested, std::move(*survey)).joined.placed;
   SessionPlan plan = tested.skeleton(tested.active());
   plan.verbose = true;
@@ -58,15 +59,18 @@ protocol::Answer Answerer::answer(const protocol::Question& question) {
       const TestedModel whole = tested.with_model(question.model);
       const std::string bytes = model::with_outputs(*whole.graph().bytes, question.tensors);
       captured_ = tested.inputs().tensors;
-      const auto session = question.tensors.empty() ? std::unexpected(OrtError{}) : whole.create(unoptimised(whole, bytes)).session;
-      if (const auto outputs = session.and_then([&](const Session& own) { return own.run(Feed(tested.ort(), tested.inputs().tensors)); }))
+      const auto session =
+          question.tensors.empty() ? std::unexpected(OrtError{}) : whole.create(unoptimised(whole, bytes)).session;
+      if (const auto outputs = session.and_then(
+              [&](const Session& own) { return own.run(Feed(tested.ort(), tested.inputs().tensors)); }))
         std::ranges::move(session->read(*outputs), back_inserter(captured_));
       break;
     }
     case protocol::Topic::Test: return {.fault = test_rewrite(tested, question, captured_)};
     case protocol::Topic::Compare:
       captured_.clear();
-      return {.comparisons = compare_whole(tested.with_model(question.model), tested.with_model(question.other), question.leeway.is_exact)};
+      return {.comparisons = compare_whole(tested.with_model(question.model), tested.with_model(question.other),
+                                           question.leeway.is_exact)};
   }
   return {};
 }

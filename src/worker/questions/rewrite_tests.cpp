@@ -19,12 +19,16 @@ constexpr uint64_t kValuesOfAKind = 64;
 class RewriteTest {
  public:
   RewriteTest(const TestedModel& tested, const protocol::Question& question)
-      : question_(question), after_(tested.with_model(question.model)), node_(open_on_cpu(tested.with_model(question.other))), rewrite_(open_on_cpu(after_)) {}
+      : question_(question),
+        after_(tested.with_model(question.model)),
+        node_(open_on_cpu(tested.with_model(question.other))),
+        rewrite_(open_on_cpu(after_)) {}
 
   std::string run(const Tensors& captured) {
     if (!node_) return "the CPU cannot run the node alone, so there is nothing to compare with";
     if (!rewrite_) return "ORT does not load it";
-    if (question_.is_thorough && after_.use() != Use::Predicted && !(on_provider_ = after_.create(after_.skeleton(after_.active())).session))
+    if (question_.is_thorough && after_.use() != Use::Predicted &&
+        !(on_provider_ = after_.create(after_.skeleton(after_.active())).session))
       return "the provider does not load it";
     Tensors real;
     for (const protocol::TestInput& input : question_.inputs) {
@@ -33,7 +37,8 @@ class RewriteTest {
       if (own == nullptr && !model::is_numeric(input.type)) return "no values could be made for its inputs";
       if (own == nullptr) measure::fill_with(measure::Edges::Ordinary, real.back(), 0, 1, real.size());
     }
-    if (const std::string fault = compare(real, std::nullopt); !fault.empty()) return fault + " on the model's own values";
+    if (const std::string fault = compare(real, std::nullopt); !fault.empty())
+      return fault + " on the model's own values";
     for (size_t kind = 0; question_.is_thorough && kind < names_of(measure::Edges{}).size(); ++kind) {
       const auto edges = static_cast<measure::Edges>(kind);
       if (const std::string fault = compare_on(edges, real); !fault.empty()) return fmt("{} on {}", fault, edges);
@@ -55,7 +60,9 @@ class RewriteTest {
   }
 
   std::string compare_on(measure::Edges edges, Tensors inputs) {
-    if (edges == measure::Edges::NotANumber ? !gives_truth_ : edges == measure::Edges::Infinite && question_.leeway.hides_nan) return "";
+    if (edges == measure::Edges::NotANumber ? !gives_truth_
+                                            : edges == measure::Edges::Infinite && question_.leeway.hides_nan)
+      return "";
     if (edges > measure::Edges::TiesAndHalves && !question_.leeway.is_exact) return "";
     for (uint64_t done = 0; done < kValuesOfAKind;) {
       uint64_t varied = 0;
@@ -77,7 +84,8 @@ class RewriteTest {
     has_compared_ = true;
     gives_truth_ = expected->at(0).type == Element::Bool;
     const measure::Leeway& leeway = question_.leeway;
-    measure::Allowance allowance{.tolerance = kOnCpu, .allows_steps = leeway.rounds_to_steps, .ignores_nan = edges.has_value()};
+    measure::Allowance allowance{
+        .tolerance = kOnCpu, .allows_steps = leeway.rounds_to_steps, .ignores_nan = edges.has_value()};
     if (!leeway.is_exact) allowance.share = edges ? kInexactOnOrdinaryValues : kInexactOnRealValues;
     std::optional<Tensors> moved;
     const auto agrees = [&](const Session& session) {

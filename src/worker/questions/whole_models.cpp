@@ -24,7 +24,8 @@ std::optional<InputRequest> other_shapes(const TestedModel& tested, Grow grow) {
     Dims& dims = request.shapes[input.name] = input.dims;
     for (size_t axis = 0; declared->dims && axis < std::min(dims.size(), declared->dims->size()); ++axis) {
       // An empty cache stays empty, so that the masks still fit.
-      if (declared->dims->at(axis) >= 0 || dims[axis] == 0 || grow == (axis == 0 ? Grow::AllButFirst : Grow::First)) continue;
+      if (declared->dims->at(axis) >= 0 || dims[axis] == 0 || grow == (axis == 0 ? Grow::AllButFirst : Grow::First))
+        continue;
       // The side of a picture often has to be a multiple of 32.
       dims[axis] += dims[axis] == 1 ? 1 : dims[axis] < 64 ? 8 : 32;
       is_other = true;
@@ -38,22 +39,27 @@ std::optional<double> relative_error(const model::Tensor& actual, const model::T
 }
 
 /// The furthest that rounding errors move the original's output. A shape that moves counts as all of it.
-double movement_by_rounding(const TestedModel& fixed, const TestedModel& original, const OutputPair& pair, double enough) {
+double movement_by_rounding(const TestedModel& fixed, const TestedModel& original, const OutputPair& pair,
+                            double enough) {
   double most = 0;
   const auto measure = [&](const TestedModel& tested, const model::Tensor& own) {
-    run_with_rounding_errors(tested, original.inputs().tensors, {}, pair.criterion.imposed, [&](const Tensors& outputs) {
-      if (const model::Tensor* moved = find_tensor(outputs, own.name)) most = std::max(most, relative_error(*moved, own).value_or(1));
-      return most < enough;
-    });
+    run_with_rounding_errors(tested, original.inputs().tensors, {}, pair.criterion.imposed,
+                             [&](const Tensors& outputs) {
+                               if (const model::Tensor* moved = find_tensor(outputs, own.name))
+                                 most = std::max(most, relative_error(*moved, own).value_or(1));
+                               return most < enough;
+                             });
   };
   measure(original, pair.expected);
   // No error can be put inside a quantized kernel, but the same arithmetic in floats takes them.
   const auto is_qlinear = [](const model::Node& node) { return node.op.starts_with("QLinear") || node.op == "QGemm"; };
-  if (most < kLeastExplained * enough && std::ranges::any_of(original.graph().nodes, is_qlinear)) measure(fixed, pair.actual);
+  if (most < kLeastExplained * enough && std::ranges::any_of(original.graph().nodes, is_qlinear))
+    measure(fixed, pair.actual);
   return most;
 }
 
-ShapeComparison compare_output(const TestedModel& fixed, const TestedModel& original, const OutputPair& pair, bool is_exact) {
+ShapeComparison compare_output(const TestedModel& fixed, const TestedModel& original, const OutputPair& pair,
+                               bool is_exact) {
   const OutputMetrics metrics = measure::measure_output(pair.actual, pair.expected, pair.criterion, 1);
   ShapeComparison result{"", Agreement::Wrong, pair.expected.name, metrics.relative_error, metrics.cosine};
   const OutputDifference difference = measure::compare_tensors(pair.actual, pair.expected, pair.criterion);
@@ -66,7 +72,8 @@ ShapeComparison compare_output(const TestedModel& fixed, const TestedModel& orig
     result.agreement = Agreement::Wrong;
   } else if (!is_exact && error <= kMostInexactError) {
     result.agreement = Agreement::Approximate;
-  } else if ((result.rounding_error = movement_by_rounding(fixed, original, pair, error)) >= kLeastExplained * error && error > 0) {
+  } else if ((result.rounding_error = movement_by_rounding(fixed, original, pair, error)) >= kLeastExplained * error &&
+             error > 0) {
     result.agreement = Agreement::Sensitive;
   }
   return result;
@@ -92,7 +99,9 @@ std::optional<ShapeComparison> compare_at(const TestedModel& fixed, const Tested
       pair.is_random = second != nullptr && second->bytes != wanted.bytes;
     }
     const ShapeComparison own = compare_output(fixed, original, pair, is_exact);
-    if (std::exchange(is_first, false) || std::pair(own.agreement, own.relative_error) > std::pair(worst.agreement, worst.relative_error)) worst = own;
+    if (std::exchange(is_first, false) ||
+        std::pair(own.agreement, own.relative_error) > std::pair(worst.agreement, worst.relative_error))
+      worst = own;
   }
   Strings shapes;
   for (const model::Tensor& input : inputs) shapes.push_back(fmt("{} {}", input.name, shape_text(input.dims)));
@@ -108,7 +117,8 @@ std::vector<ShapeComparison> compare_whole(const TestedModel& fixed, const Teste
   for (const Grow grow : {Grow::All, Grow::AllButFirst, Grow::First}) {
     const auto request = first->agreement == Agreement::Wrong ? std::nullopt : other_shapes(original, grow);
     if (!request) continue;
-    const auto second = compare_at(fixed, original.with_inputs(model::make_inputs(original.graph(), *request)), is_exact);
+    const auto second =
+        compare_at(fixed, original.with_inputs(model::make_inputs(original.graph(), *request)), is_exact);
     if (second) return {*first, *second};
   }
   return {*first};

@@ -51,7 +51,8 @@ class ChangeTrials {
         before_(tally_of(survey.log)),
         outputs_(outputs),
         criteria_(criteria_for(tested, &survey.joined.graph)) {
-    for (const model::Value& value : survey.joined.graph.values) inferred_.try_emplace(value.name, value.name, value.type, value.dims);
+    for (const model::Value& value : survey.joined.graph.values)
+      inferred_.try_emplace(value.name, value.name, value.type, value.dims);
   }
 
   /// These share one change.
@@ -106,7 +107,8 @@ class ChangeTrials {
 
  private:
   /// Nothing if the model does not load so, or the time is up.
-  std::optional<ChangeTrial> try_model(std::vector<ProviderChoice> providers, const std::string& as_it_is, std::optional<int64_t> opset) {
+  std::optional<ChangeTrial> try_model(std::vector<ProviderChoice> providers, const std::string& as_it_is,
+                                       std::optional<int64_t> opset) {
     if (time_.milliseconds() > kTrialMilliseconds) return std::nullopt;
     const auto model = opset ? rewrite::moved_to_opset(as_it_is, *opset, inferred_) : as_it_is;
     if (!model) return std::nullopt;

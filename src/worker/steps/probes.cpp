@@ -19,7 +19,8 @@ Taken offer_to(const TestedModel& tested, const std::vector<ProviderChoice>& pro
                                          .optimisation = ORT_DISABLE_ALL,
                                          .threads = 1,
                                          .verbose = true});
-  if (!created.session) return classify_message(created.session.error().message) == Fault::NoKernel ? Taken::No : Taken::Invalid;
+  if (!created.session)
+    return classify_message(created.session.error().message) == Fault::NoKernel ? Taken::No : Taken::Invalid;
   const placement::PlacementLog log = read_placement_log(created.log);
   const auto own = std::ranges::find(log.nodes, model::kLoneNodeName, &placement::PlacementLog::Entry::name);
   if (own != log.nodes.end()) return own->provider != kCpu ? Taken::Yes : Taken::No;
@@ -86,9 +87,11 @@ std::optional<Cure> ask(const TestedModel& tested, const std::vector<ProviderCho
     break;
   }
   probe.taken_as_it_is = as_it_is;
-  const bool needs_rewrite = as_it_is == false && (!probe.change || probe.change->reason != Reason::Opset) && !compiles(providers[0].id);
+  const bool needs_rewrite =
+      as_it_is == false && (!probe.change || probe.change->reason != Reason::Opset) && !compiles(providers[0].id);
   // Small bookkeeping is harmless, and a change of type costs it more copies than it saves.
-  const bool is_on_indices = op::is_bookkeeping(node.op) && !node.inputs.empty() && node.inputs[0] && node.inputs[0]->type == Element::Int64 && node.op != "ConstantOfShape";
+  const bool is_on_indices = op::is_bookkeeping(node.op) && !node.inputs.empty() && node.inputs[0] &&
+                             node.inputs[0]->type == Element::Int64 && node.op != "ConstantOfShape";
   if (needs_rewrite && !is_on_indices && tested.format() == model::ModelFormat::Onnx)
     probe.rewrite = rewrite::cure_of(node.model(), std::bind_front(offer_to, tested, providers));
   return cure;
@@ -108,7 +111,9 @@ void change_alike(const placement::OriginFinder& origins, const std::vector<mode
 
 }  // namespace
 
-Taken offer(const TestedModel& tested, const std::string& model) { return offer_to(tested, providers_to_ask(tested), model); }
+Taken offer(const TestedModel& tested, const std::string& model) {
+  return offer_to(tested, providers_to_ask(tested), model);
+}
 
 Survey probe_cpu_nodes(const TestedModel& tested, Survey survey, const std::vector<model::Tensor>& outputs) {
   const auto providers = providers_to_ask(tested);
