@@ -61,6 +61,23 @@ def test_the_spectrum_is_that_of_numpy(save, tmp_path):
     np.testing.assert_allclose(run_on_cpu(fixed, x=signal)[0] @ [1, 1j], wanted, atol=3e-5)
 
 
+def phase_of_spectrum():
+    """With atan2 as PyTorch exports it, which takes an imaginary part of 0 for a negative one."""
+    body = """n = Neg(x) s = STFT(n, step, window) re = Gather<axis = 3>(s, first) im = Gather<axis = 3>(s, second)
+        q = Div(im, re) t = Atan(q) up = Add(t, pi) down = Sub(t, pi) above = Greater(im, zero) left = Less(re, zero)
+        turned = Where(above, up, down) y = Where(left, turned, t)"""
+    numbers = {"step": 5, "first": 0, "second": 1, "pi": np.float32(np.pi), "zero": np.float32(0)}
+    return network("(float[1, 400, 1] x) => (float[1, 77, 11] y)", body, window=np.ones(20, np.float32), **numbers)
+
+
+def test_the_phase_of_a_real_bin_is_that_of_numpy_and_the_model_is_sensitive(save, tmp_path):
+    (model,) = fix(save(phase_of_spectrum()), fixed := tmp_path / "fixed.onnx", *CUDA).report["fix"]["models"]
+    assert model["comparisons"][0]["agreement"] == "sensitive"
+    signal = normal(1, 400, 1)
+    frames = np.lib.stride_tricks.sliding_window_view(-signal.ravel().astype(float), 20)[::5]
+    np.testing.assert_allclose(run_on_cpu(fixed, x=signal)[0], np.angle(np.fft.rfft(frames)), atol=1e-4)
+
+
 def test_tiny_angles_keep_their_digits(save, tmp_path):
     fix(save(fixable.atan()), fixed := tmp_path / "fixed.onnx", *CUDA)
     np.testing.assert_allclose(run_on_cpu(fixed, x=EDGES), np.arctan(EDGES), rtol=1e-6)

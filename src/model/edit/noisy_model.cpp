@@ -1,5 +1,6 @@
 #include "model/edit/noisy_model.hpp"
 
+#include "model/edit/lone_node.hpp"
 #include "model/edit/node_editing.hpp"
 #include "model/onnx/fields.hpp"
 
@@ -44,7 +45,25 @@ class NoiseAdder {
     if (operand) add_noise(graph_.values[node.inputs[0]].name, noisy_input, *operand, amount, out);
     const std::string changed = with_first_name(proto, onnx::node::kOutput, exact_output);
     out.bytes(onnx::graph::kNode, operand ? with_first_name(changed, onnx::node::kInput, noisy_input) : changed);
-    add_noise(exact_output, graph_.values[node.outputs[0]].name, *result, amount, out);
+    const std::string& output = graph_.values[node.outputs[0]].name;
+    is_one_of(node.op, {"DFT", "STFT"}) ? add_complex_noise(exact_output, output, *result, amount, out)
+                                        : add_noise(exact_output, output, *result, amount, out);
+  }
+
+  /// An imaginary part gets an error beside its real part too. Where it should be 0, a kernel leaves one of that size.
+  void add_complex_noise(const std::string& from, const std::string& to, Element type, double amount,
+                         wire::Writer& out) {
+    const std::string first = fresh_name();
+    const std::string real = fresh_name();
+    const std::string sum = fresh_name();
+    const std::string noisy_sum = fresh_name();
+    wire::Writer index;
+    index.bytes(onnx::attribute::kName, "value_ints").integer(onnx::attribute::kInts, 0);
+    add_node(out, "Constant", {}, first, {index.integer(onnx::attribute::kType, onnx::attribute::kTypeInts).take()});
+    add_node(out, "Gather", {from, first}, real, {integer_setting("axis", -1).proto});
+    add_node(out, "Add", {from, real}, sum);
+    add_noise(sum, noisy_sum, type, amount, out);
+    add_node(out, "Sub", {noisy_sum, real}, to);
   }
 
   /// The CPU draws random numbers only as float32 and float64.

@@ -27,7 +27,7 @@ constexpr uint32_t kInput = 1, kOutput = 2, kName = 3, kOp = 4, kAttribute = 5, 
 namespace attribute {
 constexpr uint32_t kName = 1, kFloat = 2, kInt = 3, kText = 4, kTensor = 5, kGraph = 6, kFloats = 7, kInts = 8,
                    kTexts = 9, kGraphs = 11, kType = 20, kReference = 21;
-constexpr uint64_t kTypeFloat = 1, kTypeInt = 2, kTypeGraph = 5;
+constexpr uint64_t kTypeFloat = 1, kTypeInt = 2, kTypeGraph = 5, kTypeInts = 7;
 }  // namespace attribute
 namespace tensor {
 constexpr uint32_t kDims = 1, kType = 2, kFloats = 4, kInt32s = 5, kStrings = 6, kInt64s = 7, kName = 8, kRaw = 9,

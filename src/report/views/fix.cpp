@@ -36,7 +36,9 @@ std::string rewrite_text(const NodeRewrite& rewrite, const FixedModel& model) {
 std::string comparison_text(const ShapeComparison& comparison) {
   const std::string error =
       comparison.relative_error ? fmt("a relative error of {:.2g}", *comparison.relative_error) : "a different shape";
-  const std::string rounding = fmt("{:.2g}", comparison.rounding_error.value_or(0));
+  const std::string rounding = comparison.rounding_error ? fmt("rounding alone gives the original an error of {:.3g}",
+                                                               *comparison.rounding_error)
+                                                         : "rounding alone changes the original's shape too";
   const std::string at = comparison.shapes.empty() ? "" : fmt(" (at {})", comparison.shapes);
   switch (comparison.agreement) {
     case Agreement::Match:
@@ -45,13 +47,12 @@ std::string comparison_text(const ShapeComparison& comparison) {
       return fmt("near the original's: {} has {}{}{}", comparison.output, error,
                  comparison.cosine ? fmt(" and a cosine of {:.4f}", *comparison.cosine) : "", at);
     case Agreement::Sensitive:
-      return fmt(
-          "{} has {}, because the model is sensitive: rounding alone gives the original an error of {}. Each rewrite "
-          "passed its own test{}",
-          comparison.output, error, rounding, at);
+      return fmt("{} has {}, because the model is sensitive: {}. Each rewrite passed its own test{}", comparison.output,
+                 error, rounding, at);
     case Agreement::Wrong:
-      return fmt("wrong: {} has {}, and rounding alone gives the original an error of {}{}", comparison.output, error,
-                 rounding, at);
+      if (!comparison.rounding_error)
+        return fmt("wrong: {} has {}, which rounding does not explain{}", comparison.output, error, at);
+      return fmt("wrong: {} has {}, and {}{}", comparison.output, error, rounding, at);
     case Agreement::Unjudged: break;
   }
   return fmt("cannot be compared, because they are random or unreadable. Each rewrite passed its own test{}", at);

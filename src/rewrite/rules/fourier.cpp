@@ -7,6 +7,9 @@ namespace {
 
 /// A matrix for a longer transform takes over 100 MB.
 constexpr int64_t kLongestTransform = 4096;
+/// In place of a sine of 0, and far below a rounding error. It gives a negative real bin a positive imaginary part, so
+/// that its phase is π, as in NumPy and PyTorch. PyTorch's export of atan2 gives -π for an imaginary part of 0.
+constexpr double kTilt = 0x1p-30;
 
 struct Waves {
   Value cosines;
@@ -22,7 +25,8 @@ Waves waves_of(const Value& rows, const Value& columns, const Value& period) {
   Fact& table = steps.site().draft().fact_of_new(steps.name());
   table.is_size = !table.is_constant;
   const Value angles = steps.cast(Element::Float32) * ((2 * std::numbers::pi) / period.cast(Element::Float32));
-  return {angles.then("Cos"), where(equal(steps * 2, period), 0, angles.then("Sin"))};
+  const Value cosines = angles.then("Cos");
+  return {cosines, where(equal((steps * 2).then("Mod", {period}), 0), cosines * kTilt, angles.then("Sin"))};
 }
 
 Value as_length(const Value& scalar) {

@@ -20,13 +20,13 @@ Strings inner_tensors(const model::Graph& graph, const Strings& wanted) {
   return names;
 }
 
+}  // namespace
+
 std::optional<Tensors> run_once(const TestedModel& tested, const Session& session, const Tensors& inputs, Step step) {
   protocol::channel::send_step(step);
   const auto outputs = session.run(Feed(tested.ort(), inputs));
   return outputs ? std::optional(session.read(*outputs)) : std::nullopt;
 }
-
-}  // namespace
 
 std::optional<Tensors> read_out(const TestedModel& tested, Side side, const Tensors& inputs, const Strings& inner,
                                 Step step) {
@@ -38,8 +38,8 @@ std::optional<Tensors> read_out(const TestedModel& tested, Side side, const Tens
   return session ? run_once(tested, *session, inputs, step) : std::nullopt;
 }
 
-void run_with_rounding_errors(const TestedModel& tested, const Tensors& inputs, const Strings& inner,
-                              model::Arithmetic imposed, const std::function<bool(const Tensors&)>& wants_more) {
+void with_rounding_errors(const TestedModel& tested, const Strings& inner, model::Arithmetic imposed,
+                          const std::function<bool(const Session&, bool is_fresh)>& wants_more) {
   if (tested.format() != model::ModelFormat::Onnx) return;
   const model::Graph& graph = tested.source_graph();
   const auto level = [&](const model::Node& node, model::Arithmetic own) {
@@ -59,10 +59,17 @@ void run_with_rounding_errors(const TestedModel& tested, const Tensors& inputs, 
     const os::Stopwatch time;
     for (int run = 0; session && run < kMostRunsOfASign; ++run) {
       if (run >= kLeastRunsOfASign && time.milliseconds() > kMillisecondsOfASign) break;
-      const auto outputs = run_once(tested, *session, inputs, Step::RunningReference);
-      if (outputs && !wants_more(*outputs)) return;
+      if (!wants_more(*session, run == 0)) return;
     }
   }
+}
+
+void run_with_rounding_errors(const TestedModel& tested, const Tensors& inputs, const Strings& inner,
+                              model::Arithmetic imposed, const std::function<bool(const Tensors&)>& wants_more) {
+  with_rounding_errors(tested, inner, imposed, [&](const Session& session, bool /*is_fresh*/) {
+    const auto outputs = run_once(tested, session, inputs, Step::RunningReference);
+    return !outputs || wants_more(*outputs);
+  });
 }
 
 const model::Tensor* find_tensor(const Tensors& tensors, const std::string& name) {

@@ -13,13 +13,20 @@ using Tensors = std::vector<model::Tensor>;
 
 enum class Side : uint8_t { Providers, Cpu };
 
+/// Nothing if the run fails.
+std::optional<Tensors> run_once(const TestedModel& tested, const Session& session, const Tensors& inputs, Step step);
+
 /// The outputs, and those of `inner` that the model has. On the CPU, a built model's source stands for it. Nothing if
 /// that does not load or run.
 std::optional<Tensors> read_out(const TestedModel& tested, Side side, const Tensors& inputs, const Strings& inner,
                                 Step step);
 
-/// The same on the CPU, up to 8 times, with the rounding errors of the model's own arithmetic or of `imposed` put in.
-/// It stops once `wants_more` says no, and gives it nothing if the model cannot be changed so.
+/// Calls `wants_more` up to 8 times, until it says no. It gets a session on the CPU that has the rounding errors of the
+/// model's own arithmetic or of `imposed` put in. It is never called if the model cannot be changed so.
+void with_rounding_errors(const TestedModel& tested, const Strings& inner, model::Arithmetic imposed,
+                          const std::function<bool(const Session&, bool is_fresh)>& wants_more);
+
+/// The same, with the outputs of one run in each call.
 void run_with_rounding_errors(const TestedModel& tested, const Tensors& inputs, const Strings& inner,
                               model::Arithmetic imposed, const std::function<bool(const Tensors&)>& wants_more);
 

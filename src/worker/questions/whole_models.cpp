@@ -2,6 +2,7 @@
 
 #include "measure/outputs/metrics.hpp"
 #include "measure/outputs/outputs.hpp"
+#include "protocol/channel.hpp"
 #include "util/units.hpp"
 #include "worker/outputs/pairs.hpp"
 
@@ -15,8 +16,8 @@ constexpr double kMostInexactError = 0.5;
 
 enum class Grow : uint8_t { All, AllButFirst, First };
 
-/// Nothing if no such dimension is dynamic.
-std::optional<InputRequest> other_shapes(const TestedModel& tested, Grow grow) {
+/// An input whose shape stays keeps its values, which may be the user's. Nothing if no such dimension is dynamic.
+std::optional<Tensors> at_other_shapes(const TestedModel& tested, Grow grow) {
   InputRequest request{.seed = tested.spec().inputs.seed + 1};
   bool is_other = false;
   for (const InputUsed& input : tested.inputs().used) {
@@ -31,97 +32,159 @@ std::optional<InputRequest> other_shapes(const TestedModel& tested, Grow grow) {
       is_other = true;
     }
   }
-  return is_other ? std::optional(request) : std::nullopt;
-}
-
-std::optional<double> relative_error(const model::Tensor& actual, const model::Tensor& expected) {
-  return measure::measure_output(actual, expected, {}, 1).relative_error;
-}
-
-/// The furthest that rounding errors move the original's output. A shape that moves counts as all of it.
-double movement_by_rounding(const TestedModel& fixed, const TestedModel& original, const OutputPair& pair,
-                            double enough) {
-  double most = 0;
-  const auto measure = [&](const TestedModel& tested, const model::Tensor& own) {
-    run_with_rounding_errors(tested, original.inputs().tensors, {}, pair.criterion.imposed,
-                             [&](const Tensors& outputs) {
-                               if (const model::Tensor* moved = find_tensor(outputs, own.name))
-                                 most = std::max(most, relative_error(*moved, own).value_or(1));
-                               return most < enough;
-                             });
-  };
-  measure(original, pair.expected);
-  // No error can be put inside a quantized kernel, but the same arithmetic in floats takes them.
-  const auto is_qlinear = [](const model::Node& node) { return node.op.starts_with("QLinear") || node.op == "QGemm"; };
-  if (most < kLeastExplained * enough && std::ranges::any_of(original.graph().nodes, is_qlinear))
-    measure(fixed, pair.actual);
-  return most;
-}
-
-ShapeComparison compare_output(const TestedModel& fixed, const TestedModel& original, const OutputPair& pair,
-                               bool is_exact) {
-  const OutputMetrics metrics = measure::measure_output(pair.actual, pair.expected, pair.criterion, 1);
-  ShapeComparison result{"", Agreement::Wrong, pair.expected.name, metrics.relative_error, metrics.cosine};
-  const OutputDifference difference = measure::compare_tensors(pair.actual, pair.expected, pair.criterion);
-  const double error = metrics.relative_error.value_or(1);
-  if (!difference.differs()) {
-    result.agreement = Agreement::Match;
-  } else if (pair.criterion.lineage.is_random && pair.is_random) {
-    result.agreement = Agreement::Unjudged;
-  } else if (difference.is_missing || difference.not_finite > 0) {
-    result.agreement = Agreement::Wrong;
-  } else if (!is_exact && error <= kMostInexactError) {
-    result.agreement = Agreement::Approximate;
-  } else if ((result.rounding_error = movement_by_rounding(fixed, original, pair, error)) >= kLeastExplained * error &&
-             error > 0) {
-    result.agreement = Agreement::Sensitive;
+  if (!is_other) return std::nullopt;
+  Tensors inputs = model::make_inputs(tested.graph(), request).tensors;
+  for (model::Tensor& input : inputs) {
+    const model::Tensor* own = find_tensor(tested.inputs().tensors, input.name);
+    if (own != nullptr && own->dims == input.dims) input = *own;
   }
-  return result;
+  return inputs;
 }
 
-std::optional<ShapeComparison> compare_at(const TestedModel& fixed, const TestedModel& original, bool is_exact) {
-  const Tensors& inputs = original.inputs().tensors;
-  const auto expected = read_out(original, Side::Cpu, inputs, {}, Step::RunningReference);
-  if (!expected) return std::nullopt;
-  const Tensors actual = read_out(fixed, Side::Cpu, inputs, {}, Step::RunningReference).value_or(Tensors{});
+/// One output at one set of inputs.
+struct ComparedOutput {
+  OutputPair pair;
+  ShapeComparison result;
+  /// Whether only rounding errors could still explain its difference.
+  bool is_open = false;
+};
+
+struct ComparedRun {
+  Tensors inputs;
+  std::vector<ComparedOutput> outputs;
+};
+
+OrtResult<Session> whole_on_cpu(const TestedModel& tested) {
+  protocol::channel::send_step(Step::RunningReference);
+  return tested.create(TestedModel::on_cpu(tested.skeleton({}))).session;
+}
+
+/// The original's outputs for the given inputs, and for the first other shapes at which it runs.
+std::vector<ComparedRun> run_original(const TestedModel& original) {
   // The provider's own precision has no part in two runs on the CPU.
   const measure::Criteria criteria(original.graph(), nullptr, {}, {}, original.spec().tolerance);
-  std::optional<Tensors> again;
-  ShapeComparison worst;
-  bool is_first = true;
-  for (const model::Tensor& wanted : *expected) {
-    if (!measure::is_comparable(wanted)) continue;
-    const model::Tensor* got = find_tensor(actual, wanted.name);
-    OutputPair pair{got != nullptr ? *got : model::Tensor{.name = wanted.name}, wanted, criteria.of(wanted)};
-    if (pair.criterion.lineage.is_random) {
-      if (!again) again = read_out(original, Side::Cpu, inputs, {}, Step::RunningReference).value_or(Tensors{});
-      const model::Tensor* second = find_tensor(*again, wanted.name);
-      pair.is_random = second != nullptr && second->bytes != wanted.bytes;
+  const auto session = whole_on_cpu(original);
+  std::vector<ComparedRun> runs;
+  const auto add_run = [&](const Tensors& inputs) {
+    const auto expected = run_once(original, *session, inputs, Step::RunningReference);
+    if (!expected) return false;
+    ComparedRun& run = runs.emplace_back(inputs);
+    for (const model::Tensor& wanted : *expected) {
+      if (measure::is_comparable(wanted)) run.outputs.push_back({{{.name = wanted.name}, wanted, criteria.of(wanted)}});
     }
-    const ShapeComparison own = compare_output(fixed, original, pair, is_exact);
-    if (std::exchange(is_first, false) ||
-        std::pair(own.agreement, own.relative_error) > std::pair(worst.agreement, worst.relative_error))
-      worst = own;
+    return true;
+  };
+  if (!session || !add_run(original.inputs().tensors)) return {};
+  for (const Grow grow : {Grow::All, Grow::AllButFirst, Grow::First}) {
+    if (const auto inputs = at_other_shapes(original, grow); inputs && add_run(*inputs)) break;
   }
+  return runs;
+}
+
+/// Its seeds are fixed, so an output is only random if a new session gives it otherwise.
+void find_random_outputs(const TestedModel& original, std::span<ComparedRun> runs) {
+  const ComparedRun& first = runs[0];
+  if (std::ranges::none_of(first.outputs, [](const auto& each) { return each.pair.criterion.lineage.is_random; }))
+    return;
+  const Tensors again = read_out(original, Side::Cpu, first.inputs, {}, Step::RunningReference).value_or(Tensors{});
+  for (size_t i = 0; i < first.outputs.size(); ++i) {
+    const OutputPair& pair = first.outputs[i].pair;
+    const model::Tensor* second = find_tensor(again, pair.expected.name);
+    const bool is_random =
+        pair.criterion.lineage.is_random && second != nullptr && second->bytes != pair.expected.bytes;
+    for (ComparedRun& run : runs) run.outputs.at(i).pair.is_random = is_random;
+  }
+}
+
+void compare_output(ComparedOutput& output, bool is_exact) {
+  const OutputPair& pair = output.pair;
+  const OutputMetrics metrics = measure::measure_output(pair.actual, pair.expected, pair.criterion, 1);
+  const OutputDifference difference = measure::compare_tensors(pair.actual, pair.expected, pair.criterion);
+  output.result = {"", Agreement::Wrong, pair.expected.name, metrics.relative_error, metrics.cosine};
+  if (!difference.differs()) {
+    output.result.agreement = Agreement::Match;
+  } else if (pair.actual.type != pair.expected.type || difference.not_finite > 0) {
+    output.result.agreement = Agreement::Wrong;
+  } else if (pair.is_random) {
+    output.result.agreement = Agreement::Unjudged;
+  } else if (!is_exact && metrics.relative_error.value_or(1) <= kMostInexactError) {
+    output.result.agreement = Agreement::Approximate;
+  } else {
+    output.is_open = true;
+  }
+}
+
+void run_fixed(const TestedModel& fixed, std::span<ComparedRun> runs, bool is_exact) {
+  const auto session = whole_on_cpu(fixed);
+  for (ComparedRun& run : runs) {
+    const auto actual = session ? run_once(fixed, *session, run.inputs, Step::RunningReference) : std::nullopt;
+    for (ComparedOutput& output : run.outputs) {
+      if (const model::Tensor* got = actual ? find_tensor(*actual, output.pair.expected.name) : nullptr)
+        output.pair.actual = *got;
+      compare_output(output, is_exact);
+    }
+  }
+}
+
+/// Only a shape that moves explains another shape, and only values that move explain other values.
+void note_movement(ComparedOutput& output, const model::Tensor& moved, const model::Tensor& own) {
+  ShapeComparison& result = output.result;
+  const auto movement = measure::measure_output(moved, own, {}, 1).relative_error;
+  if (movement && result.relative_error) result.rounding_error = std::max(result.rounding_error, movement);
+  const bool is_explained = output.pair.actual.dims != output.pair.expected.dims
+                                ? moved.dims != own.dims
+                                : result.relative_error > 0 && movement >= kLeastExplained * *result.relative_error;
+  if (!is_explained) return;
+  result.agreement = Agreement::Sensitive;
+  output.is_open = false;
+}
+
+/// `side` is the tensor that `tested` gives without rounding errors.
+void explain_by_rounding(const TestedModel& tested, std::span<ComparedRun> runs, model::Tensor OutputPair::* side) {
+  const auto is_open = [](const ComparedRun& run) {
+    return std::ranges::any_of(run.outputs, &ComparedOutput::is_open);
+  };
+  if (std::ranges::none_of(runs, is_open)) return;
+  with_rounding_errors(tested, {}, model::Arithmetic::Float32, [&](const Session& session, bool is_fresh) {
+    for (ComparedRun& run : runs) {
+      if (!is_fresh && !is_open(run)) continue;
+      const Tensors outputs = run_once(tested, session, run.inputs, Step::RunningReference).value_or(Tensors{});
+      for (ComparedOutput& output : run.outputs) {
+        const model::Tensor* moved = find_tensor(outputs, output.pair.expected.name);
+        // Only a fresh session draws the same random numbers as the original's did.
+        const bool counts = output.is_open && (is_fresh || !output.pair.criterion.lineage.is_random);
+        if (counts && moved != nullptr) note_movement(output, *moved, output.pair.*side);
+      }
+    }
+    return std::ranges::any_of(runs, is_open);
+  });
+}
+
+ShapeComparison worst_of(const ComparedRun& run) {
+  const auto worst = std::ranges::max_element(run.outputs, {}, [](const ComparedOutput& output) {
+    return std::pair(output.result.agreement, output.result.relative_error);
+  });
+  ShapeComparison result = worst != run.outputs.end() ? worst->result : ShapeComparison{};
   Strings shapes;
-  for (const model::Tensor& input : inputs) shapes.push_back(fmt("{} {}", input.name, shape_text(input.dims)));
-  worst.shapes = join_some(shapes, 3);
-  return worst;
+  for (const model::Tensor& input : run.inputs) shapes.push_back(fmt("{} {}", input.name, shape_text(input.dims)));
+  result.shapes = join_some(shapes, 3);
+  return result;
 }
 
 }  // namespace
 
 std::vector<ShapeComparison> compare_whole(const TestedModel& fixed, const TestedModel& original, bool is_exact) {
-  const auto first = compare_at(fixed, original, is_exact);
-  if (!first) return {};
-  for (const Grow grow : {Grow::All, Grow::AllButFirst, Grow::First}) {
-    const auto request = first->agreement == Agreement::Wrong ? std::nullopt : other_shapes(original, grow);
-    if (!request) continue;
-    const auto second =
-        compare_at(fixed, original.with_inputs(model::make_inputs(original.graph(), *request)), is_exact);
-    if (second) return {*first, *second};
-  }
-  return {*first};
+  std::vector<ComparedRun> runs = run_original(original);
+  if (runs.empty()) return {};
+  find_random_outputs(original, runs);
+  run_fixed(fixed, runs, is_exact);
+  explain_by_rounding(original, runs, &OutputPair::expected);
+  // No error can be put inside a quantized kernel, but the same arithmetic in floats takes them.
+  const auto is_qlinear = [](const model::Node& node) { return node.op.starts_with("QLinear") || node.op == "QGemm"; };
+  if (std::ranges::any_of(original.graph().nodes, is_qlinear)) explain_by_rounding(fixed, runs, &OutputPair::actual);
+  std::vector<ShapeComparison> comparisons;
+  std::ranges::transform(runs, back_inserter(comparisons), worst_of);
+  return comparisons;
 }
 
 }  // namespace whereran::worker::inline questions
