@@ -146,6 +146,8 @@ struct Comparison {
   bool hid_fault = false;
   /// The CPU's outputs differ from the golden ones too.
   bool cpu_differs_too = false;
+  /// The inputs that were changed for a further comparison, so that an If took its other branch: "flag = 0".
+  Strings also_with;
   /// The rest is only for compare.
   std::vector<OutputMetrics> metrics;
   std::string saved_to;

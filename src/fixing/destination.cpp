@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <set>
 
-#include "model/editable/reading.hpp"
+#include "model/digest.hpp"
 #include "model/editable/writing.hpp"
 #include "model/model_file.hpp"
 #include "os/folder.hpp"
@@ -28,12 +28,16 @@ Strings files_of(const std::string& model) {
   return files;
 }
 
-bool has_record(const std::string& path) {
-  try {
-    const auto metadata = model::editable::read_model(path).metadata;
-    return std::ranges::contains(metadata, kRecordKey, [](const auto& entry) { return std::string_view(entry.first); });
-  } catch (const InputError&) {
-    return false;
+/// By their paths from `folder`. Links to folders are followed, and hidden files are left out.
+void add_visible_files(const std::string& folder, const std::string& prefix, Strings ancestors, Strings& names) {
+  const std::string real = os::real_path(folder).value_or(folder);
+  if (std::ranges::any_of(ancestors, [&](const auto& above) { return (above + "/").starts_with(real + "/"); })) return;
+  ancestors.push_back(real);
+  for (const auto& [name, stamp] : os::list_files(folder)) {
+    const std::string path = fmt("{}/{}", folder, name);
+    if (name.starts_with('.') || name.contains("/.")) continue;
+    if (os::is_folder(path)) add_visible_files(path, fmt("{}{}/", prefix, name), ancestors, names);
+    if (os::is_file(path)) names.push_back(prefix + name);
   }
 }
 
@@ -42,8 +46,9 @@ std::string resolved(const std::string& path) {
   return std::filesystem::weakly_canonical(os::absolute_path(path), error);
 }
 
-std::string list_line(const std::string& name, const os::FileStamp& stamp) {
-  return fmt("{} {}", stamp.size, printable(name));
+std::string list_line(const std::string& folder, const std::string& name) {
+  const std::string path = fmt("{}/{}", folder, name);
+  return fmt("{}  {}", os::is_file(path) ? model::sha256_of({path}) : "", printable(name));
 }
 
 }  // namespace
@@ -100,17 +105,19 @@ void Destination::require_replaceable() const {
     throw InputError(fmt("<<out>>: writing {} would change {}, and fix never changes your model", out_, source_),
                      "give another path");
   const auto refuse = [](const std::string& path) {
-    throw InputError(fmt("<<out>>: {} exists, and fix did not write it", path),
+    throw InputError(fmt("<<out>>: {} exists, and is not as fix wrote it", path),
                      "give another path, or remove that file");
   };
   if (os::is_folder(source_)) {
     const Strings listed = split(os::read_text(fmt("{}/{}", out_, kFileList)).value_or(""), '\n');
     for (const auto& [name, stamp] : os::list_files(out_)) {
-      if (name != kFileList && !has(listed, list_line(name, stamp))) refuse(fmt("{}/{}", out_, name));
+      if (name != kFileList && !has(listed, list_line(out_, name))) refuse(fmt("{}/{}", out_, name));
     }
     return;
   }
-  if (os::exists(out_) && !has_record(out_)) refuse(out_);
+  // ORT looks for a model's weights beside the path that it is given, which for a link is another folder.
+  if (os::link_target(out_)) throw InputError(fmt("<<out>>: {} is a symbolic link", out_), "give the path of a file");
+  if (os::exists(out_) && !model::editable::is_as_written(out_)) refuse(out_);
   if (os::exists(data) && (!os::exists(out_) || files_of(out_).size() < 2)) refuse(data);
 }
 
@@ -121,15 +128,15 @@ void Destination::complete_folder() const {
     for (const auto& file : files_of(model))
       is_needed[std::filesystem::path(file).lexically_normal()] |= !os::exists(fresh_path(model));
   }
-  for (const auto& [name, stamp] : os::list_files(source_)) {
+  Strings names;
+  add_visible_files(source_, "", {}, names);
+  for (const auto& name : names) {
     const std::string file = std::filesystem::path(fmt("{}/{}", source_, name)).lexically_normal();
-    const bool is_hidden = name.starts_with('.') || name.contains("/.");
-    if (is_hidden || name == kFileList || !os::is_file(file) || (is_needed.contains(file) && !is_needed.at(file)))
-      continue;
+    if (name == kFileList || (is_needed.contains(file) && !is_needed.at(file))) continue;
     os::copy_file(file, fmt("{}/{}", fresh_, name));
   }
   std::string list;
-  for (const auto& [name, stamp] : os::list_files(fresh_)) list += list_line(name, stamp) + "\n";
+  for (const auto& [name, stamp] : os::list_files(fresh_)) list += list_line(fresh_, name) + "\n";
   os::write_new_file(fmt("{}/{}", fresh_, kFileList), list);
 }
 
@@ -140,11 +147,10 @@ void Destination::install() const {
     return os::replace_folder(fresh_, resolved(out_), read_files_);
   }
   const std::string data = model::editable::data_file_of(fresh_);
-  const std::string target = resolved(out_);
   // No model ever lies beside the weights of another.
   if (os::exists(model::editable::data_file_of(out_))) remove_result(out_);
   if (os::exists(data)) os::replace_file(data, model::editable::data_file_of(out_), read_files_);
-  os::replace_file(fresh_, target, read_files_);
+  os::replace_file(fresh_, out_, read_files_);
 }
 
 }  // namespace whereran::fixing

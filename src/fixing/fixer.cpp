@@ -17,6 +17,8 @@ namespace {
 constexpr int kMostAttempts = 4;
 constexpr double kTimingMilliseconds = 3000;
 constexpr size_t kFewestRounds = 5;
+constexpr const char* kDoesNotRun =
+    "the model does not run on the CPU with these inputs, so no rewrite can be tested. Give inputs on which it runs";
 
 bool is_wrong(const std::vector<ShapeComparison>& comparisons) {
   return comparisons.empty() || std::ranges::contains(comparisons, Agreement::Wrong, &ShapeComparison::agreement);
@@ -46,14 +48,23 @@ class Fixer {
       workers_.emplace_back(checked, context_, [this] { show(status_); });
     RewriteSearch& search =
         search_.emplace(model.original, std::move(before), workers_, files_, std::bind_front(&Fixer::show, this));
+    // A predicted check is little more than a placement, and the result needs one anyway.
+    if (order_.checked[0].plan.predicts)
+      search.place_favourite_with(
+          [this](const Candidate& candidate) { return placements_of(write_and_check(candidate)); });
     model.opset_before = search.original().opset();
-    model.obstacle = "no rewrite places the model better";
+    model.obstacle = "no rewrite both passes its test and places the model better";
     std::optional<Candidate> result;
     for (int attempt = 0; attempt < kMostAttempts && model.path.empty(); ++attempt) {
       if (!(result = search.best(order_.allows_inexact))) break;
       if (is_right(*result)) try_out(*result);
     }
     if (model.path.empty()) result.reset();
+    if (model.path.empty() && search.has_failed_tests() &&
+        compare_models(search.original(), search.original(), true, workers_.front(), files_).empty())
+      model.obstacle = kDoesNotRun;
+    search.place_favourite_with({});
+    if (model.path.empty()) remove_result(order_.path);
     const std::optional<Candidate> inexact = better_if_inexact(result);
     if (inexact) model.inexact = offer_of(*inexact);
     outcome_.left =
@@ -79,8 +90,9 @@ class Fixer {
 
   [[nodiscard]] std::string why_not_start(const Placements& before) const {
     for (const SessionEvidence& checked : order_.checked) {
+      if (!checked.seen.load_error.empty()) return "the model does not load";
       if (rules::ProviderOrder(checked).cpu_comes_first())
-        return "no accelerator has the first choice of nodes, and no rewrite can change that";
+        return "no accelerator is in use, or the CPU comes before it, and no rewrite can change that";
     }
     if (before.size() < order_.checked.size()) return "the model's placement is unknown";
     return score_of(before).nodes == 0 ? "all of the model's work is on the provider already" : "";
@@ -108,17 +120,26 @@ class Fixer {
     if (!is_wrong(outcome_.model.comparisons)) return true;
     const bool has_reference = !outcome_.model.comparisons.empty();
     outcome_.model.obstacle =
-        has_reference ? "the rewritten model gives other outputs, and rounding does not explain them"
-                      : "the model does not run on the CPU with these inputs, so nothing can prove a rewrite right";
+        has_reference ? "the rewritten model gives other outputs, and rounding does not explain them" : kDoesNotRun;
     blame(candidate, has_reference ? "changes the model's outputs" : "could not be compared on the whole model",
           [&](const Candidate& fewer) { return !has_reference || is_wrong(compare(fewer)); });
     return false;
   }
 
-  void write(const Candidate& candidate, const std::string& path) {
+  void write(const Candidate& candidate) {
     show("writing the model");
+    const std::vector<NodeRewrite> rewrites = list_rewrites(*search_, candidate);
     for (RuntimeWorker& worker : workers_) worker.stop();
-    write_result(candidate.model, list_rewrites(*search_, candidate), path);
+    written_.reset();
+    write_result(candidate.model, rewrites, order_.path);
+  }
+
+  std::vector<SessionEvidence> write_and_check(const Candidate& candidate) {
+    if (!written_ || written_->digest != candidate.digest) {
+      write(candidate);
+      written_ = {candidate.digest, check(order_.path)};
+    }
+    return written_->checks;
   }
 
   std::vector<SessionEvidence> check(const std::string& path) {
@@ -171,8 +192,7 @@ class Fixer {
 
   void try_out(const Candidate& candidate) {
     FixedModel& model = outcome_.model;
-    write(candidate, order_.path);
-    std::vector<SessionEvidence> checks = check(order_.path);
+    std::vector<SessionEvidence> checks = write_and_check(candidate);
     std::string fault = regression_in(checks);
     model.speed = fault.empty() ? time(order_.path, checks[0]) : std::nullopt;
     const bool is_slow = model.speed && is_slower(*model.speed);
@@ -186,11 +206,11 @@ class Fixer {
     }
     model.obstacle = "the rewritten model " + (is_slow ? "is slower" : fault);
     blame(candidate, is_slow ? "makes the model slower" : "gives a model that " + fault, [&](const Candidate& fewer) {
-      write(fewer, order_.path);
-      const auto duel = is_slow ? time(order_.path, checks[0]) : std::nullopt;
-      return is_slow ? !duel || is_slower(*duel) : !regression_in(check(order_.path)).empty();
+      if (!is_slow) return !regression_in(write_and_check(fewer)).empty();
+      write(fewer);
+      const auto duel = time(order_.path, checks[0]);
+      return !duel || is_slower(*duel);
     });
-    remove_result(order_.path);
   }
 
   std::optional<Candidate> better_if_inexact(const std::optional<Candidate>& exact) {
@@ -202,6 +222,12 @@ class Fixer {
     return found && !found->is_exact() && !is_better(known, found->placements) ? found : std::nullopt;
   }
 
+  /// The candidate that is at the order's path, if it has been checked.
+  struct Written {
+    size_t digest;
+    std::vector<SessionEvidence> checks;
+  };
+
   const FixOrder& order_;
   const Machine& machine_;
   const os::Context& context_;
@@ -210,6 +236,7 @@ class Fixer {
   ModelFiles files_;
   std::list<RuntimeWorker> workers_;
   std::optional<RewriteSearch> search_;
+  std::optional<Written> written_;
 };
 
 }  // namespace

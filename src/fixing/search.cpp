@@ -3,6 +3,7 @@
 #include "model/editable/reading.hpp"
 #include "model/editable/writing.hpp"
 #include "rewrite/apply.hpp"
+#include "rewrite/declared_shapes.hpp"
 #include "rewrite/functions.hpp"
 #include "rewrite/opsets.hpp"
 
@@ -83,12 +84,7 @@ Taken RewriteSearch::taken_alone(const rewrite::Node& node) {
 
 void RewriteSearch::learn_types() {
   on_status_("inferring types");
-  // A declared shape may be that of the exporter's example, so only what follows from the inputs is trusted.
-  rewrite::Model bare = inlined_;
-  bare.graph.declared.clear();
-  for (rewrite::Declaration& output : bare.graph.outputs) {
-    if (output.type != Element::Unknown) output = rewrite::Declaration(output.name, output.type);
-  }
+  const rewrite::Model bare = rewrite::without_declared_sizes(inlined_);
   const std::string saved = files_.fresh_path();
   workers_.front().ask({.topic = protocol::Topic::Infer, .model = files_.add(bare), .other = saved});
   const std::function<void(const rewrite::Graph&)> take = [&](const rewrite::Graph& graph) {
@@ -132,6 +128,17 @@ bool RewriteSearch::add_targets(const Placements& placements) {
   return wishes_.targets.size() + wishes_.added.size() > known;
 }
 
+Placements RewriteSearch::ask_for_placements(const rewrite::Model& model) {
+  const protocol::Question question{.topic = protocol::Topic::Place, .model = files_.add(model)};
+  Placements placements;
+  for (RuntimeWorker& worker : workers_) {
+    auto answer = worker.ask(question);
+    auto placed = answer && answer->graph ? judge_placement(std::move(*answer->graph), worker.checked()) : std::nullopt;
+    if (placed) placements.push_back(std::move(*placed));
+  }
+  return placements;
+}
+
 std::optional<Candidate> RewriteSearch::place(const rewrite::Plan& plan, std::set<size_t> chosen) {
   std::set<size_t> changed_calls;
   for (const auto& [id, own] : plan.nodes) {
@@ -144,23 +151,19 @@ std::optional<Candidate> RewriteSearch::place(const rewrite::Plan& plan, std::se
       rewrite::apply_plan(rewrite::with_calls_inlined(
                               original_, [&](size_t call) { return changed_calls.contains(call); }, calls),
                           plan, chosen);
+  rewrite::loosen_unproved_sizes(model.graph, *analysis_);
   if (chosen.empty() && plan.opset == original_.opset()) return Candidate{plan, {}, std::move(model), before_};
-  const auto [known, added] =
-      placed_.try_emplace(std::hash<std::string>()(model::editable::with_weights_in_place(model)));
+  const size_t digest = std::hash<std::string>()(model::editable::with_weights_in_place(model));
+  Candidate candidate{plan, std::move(chosen), std::move(model), {}, digest};
+  const auto [known, added] = placed_.try_emplace(digest);
   if (added) {
     on_status_(fmt("placing candidate {}", placed_.size()));
-    const protocol::Question question{.topic = protocol::Topic::Place, .model = files_.add(model)};
-    Placements placements;
-    for (RuntimeWorker& worker : workers_) {
-      auto answer = worker.ask(question);
-      auto placed =
-          answer && answer->graph ? judge_placement(std::move(*answer->graph), worker.checked()) : std::nullopt;
-      if (placed) placements.push_back(std::move(*placed));
-    }
-    if (placements.size() == workers_.size()) known->second = std::move(placements);
+    const bool is_favourite = place_favourite_ && placed_.size() == 1 && plan.refused == 0;
+    known->second = is_favourite ? place_favourite_(candidate) : ask_for_placements(candidate.model);
   }
-  if (!known->second) return std::nullopt;
-  return Candidate{plan, std::move(chosen), std::move(model), *known->second};
+  if (known->second.size() < workers_.size()) return std::nullopt;
+  candidate.placements = known->second;
+  return candidate;
 }
 
 std::optional<Candidate> RewriteSearch::choose(const rewrite::Plan& plan) {
@@ -207,7 +210,8 @@ bool RewriteSearch::passes_tests(const rewrite::Plan& plan) {
     const std::string rule = rewritten ? std::string(rewritten->rule->name)
                                        : rewrite::version_ban(*analysis_->place_of(id).node, plan.opset);
     wishes_.banned.emplace(id, rule);
-    setbacks_.try_emplace(id, fmt("{} failed its test: {}", rewritten ? rule : fmt("at opset {}", plan.opset), fault));
+    setbacks_.try_emplace(
+        id, fmt("{} did not pass its test: {}", rewritten ? rule : fmt("at opset {}", plan.opset), fault));
   }
   return faults.empty();
 }

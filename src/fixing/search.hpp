@@ -12,6 +12,8 @@ struct Candidate {
   std::set<size_t> chosen;
   rewrite::Model model;
   Placements placements;
+  /// Equal for equal models.
+  size_t digest = 0;
 
   [[nodiscard]] bool is_exact() const;
   /// `chosen`, by rule.
@@ -24,6 +26,10 @@ class RewriteSearch {
   /// `before` has the model's own placement for each of `workers`. Throws InputError.
   RewriteSearch(const std::string& path, Placements before, std::list<RuntimeWorker>& workers, ModelFiles& files,
                 std::function<void(const std::string&)> on_status);
+
+  using Placer = std::function<Placements(const Candidate&)>;
+  /// If the first candidate is expected to leave nothing on the CPU, this places it, and the workers do not.
+  void place_favourite_with(Placer placer) { place_favourite_ = std::move(placer); }
 
   /// Nothing if no form is placed better than the model itself. Each rewrite in it has passed its own test.
   std::optional<Candidate> best(bool allows_inexact);
@@ -42,6 +48,7 @@ class RewriteSearch {
   [[nodiscard]] const std::set<size_t>& targets() const { return wishes_.targets; }
   /// Why a node's rewrite is not used. Empty if it has none.
   [[nodiscard]] std::string setback_of(size_t id) const { return setbacks_.contains(id) ? setbacks_.at(id) : ""; }
+  [[nodiscard]] bool has_failed_tests() const { return !wishes_.banned.empty(); }
   /// As the model has it.
   Taken taken_alone(const rewrite::Node& node);
 
@@ -49,6 +56,7 @@ class RewriteSearch {
   Taken offer(const std::string& model);
   void learn_types();
   bool add_targets(const Placements& placements);
+  Placements ask_for_placements(const rewrite::Model& model);
   std::optional<Candidate> place(const rewrite::Plan& plan, std::set<size_t> chosen);
   std::optional<Candidate> choose(const rewrite::Plan& plan);
   bool passes_tests(const rewrite::Plan& plan);
@@ -57,6 +65,7 @@ class RewriteSearch {
   std::list<RuntimeWorker>& workers_;
   ModelFiles& files_;
   std::function<void(const std::string&)> on_status_;
+  Placer place_favourite_;
   Placements before_;
   rewrite::Model original_;
   rewrite::Model inlined_;
@@ -71,8 +80,8 @@ class RewriteSearch {
   std::set<std::string> added_kinds_;
   std::set<int64_t> bad_opsets_;
   std::map<size_t, std::string> setbacks_;
-  /// By a digest of the model.
-  std::map<size_t, std::optional<Placements>> placed_;
+  /// By Candidate::digest.
+  std::map<size_t, Placements> placed_;
 };
 
 }  // namespace whereran::fixing

@@ -61,7 +61,10 @@ void Analysis::study(const Graph& graph, const Scope* outer) {
     // From version 4 on, a caller may give another value for a weight that is also an input.
     if (model_.ir_version >= 4) fact = {};
     take_declared(input, fact);
-    if (outer != nullptr) learn(input.name, fact);
+    if (outer == nullptr) continue;
+    learn(input.name, fact);
+    // ORT checks the shapes of a model's inputs, but not those of a body's, which may grow in each turn of a loop.
+    if (fact.dims && !fact.value) std::ranges::fill(*fact.dims, -1);
   }
   std::unordered_map<std::string_view, Element> declared;
   for (const auto* list : {&graph.declared, &graph.outputs}) {

@@ -1,5 +1,6 @@
 #include "rewrite/apply.hpp"
 
+#include "rewrite/functions.hpp"
 #include "rewrite/opsets.hpp"
 
 namespace whereran::rewrite {
@@ -105,6 +106,8 @@ Model apply_plan(Model model, const Plan& plan, const std::set<size_t>& chosen) 
   drop_unread(model.graph, was_read, needed);
   if (plan.opset == model.opset()) return model;
   model.opsets[""] = plan.opset;
+  // Their bodies have not been converted, and would be invalid at the new opset.
+  drop_uncalled_functions(model);
   for (Function& function : model.functions) {
     if (function.opsets.contains("")) function.opsets[""] = plan.opset;
   }

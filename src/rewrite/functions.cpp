@@ -112,6 +112,14 @@ void resolve_references(Node& node, const std::function<const Attribute*(std::st
   }
 }
 
+void drop_uncalled_functions(Model& model) {
+  const std::set<const Function*> called = called_functions(model);
+  std::vector<Function> kept;
+  std::ranges::copy_if(model.functions, back_inserter(kept),
+                       [&](const Function& each) { return called.contains(&each); });
+  model.functions = std::move(kept);
+}
+
 Model with_calls_inlined(Model model, const std::function<bool(size_t)>& is_chosen, std::map<size_t, size_t>& calls) {
   if (model.functions.empty()) return model;
   const std::set<const Function*> before = called_functions(model);

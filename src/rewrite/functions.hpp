@@ -8,6 +8,8 @@ namespace whereran::rewrite {
 /// Gives each attribute that refers to one of the call's the value that `find` has for it, or else leaves it out.
 void resolve_references(Node& node, const std::function<const Attribute*(std::string_view)>& find);
 
+void drop_uncalled_functions(Model& model);
+
 /// With the calls that `is_chosen` replaced by their bodies, and the calls in those too. A function that has then lost
 /// its last call is left out. The nodes and tensors of a call get the same names and ids whichever others are chosen.
 /// `calls` gets, by the id of each new node, that of its call.

@@ -54,7 +54,9 @@ class Value {
   /// Parts of its shape, as lists.
   [[nodiscard]] Value length(int64_t axis) const;
   [[nodiscard]] Value lengths(int64_t first, int64_t end) const;
-  /// The lists are joined. A 0 keeps that dimension.
+  /// The product of its lengths from that axis on, as a list.
+  [[nodiscard]] Value size_from(int64_t axis) const;
+  /// The lists are joined. A 0 keeps that dimension. A -1 beside the batch's length fails if the batch is empty.
   [[nodiscard]] Value reshape(const Values& lists) const;
   [[nodiscard]] Value reshape(const Dims& dims) const;
   [[nodiscard]] Value unsqueeze(const Dims& axes) const;

@@ -97,6 +97,12 @@ Value Value::lengths(int64_t first, int64_t end) const {
                                                : shape().then("Gather", {site().list(axes_between(first, end))});
 }
 
+Value Value::size_from(int64_t axis) const {
+  const Value part = lengths(axis, rank());
+  const auto known = part.fact().integers();
+  return known ? site().list({static_cast<int64_t>(element_count(*known).value_or(0))}) : part.then("ReduceProd");
+}
+
 Value Value::reshape(const Values& lists) const { return then("Reshape", {concat(lists, 0)}); }
 Value Value::reshape(const Dims& dims) const { return then("Reshape", {site().list(dims)}); }
 Value Value::unsqueeze(const Dims& axes) const { return axes.empty() ? *this : then("Unsqueeze", {site().list(axes)}); }

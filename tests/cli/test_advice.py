@@ -105,7 +105,7 @@ def test_a_change_that_could_not_be_tried_is_not_called_a_cure(save):
     model = sandwich("p = MaxPool<kernel_shape = [3, 3]>(a) b = Swish(p)", "1, 2, 9, 9", opset=24)
     advice = check(save(model)).finding("cpu-nodes")
     assert "export the model at" not in advice
-    assert "MaxPool alone is taken at opset 21" in advice
+    assert "rewrites MaxPool" in advice
 
 
 @pytest.mark.parametrize("convolutions", [1, 3])

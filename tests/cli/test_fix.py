@@ -128,7 +128,7 @@ def test_inexact_rewrites_that_lose_the_answer_are_not_written(save, tmp_path):
     filling = "d = Cast<to = 11>(a) [sum] h = Add(d, k) [rest] m = Sub(h, k) b = Cast<to = 1>(m)"
     result = fix(original := save(between(filling, k=1e9)), fixed := tmp_path / "fixed.onnx", *WEBGPU, "--inexact")
     whys = {left["node"]: left["why"] for left in result.report["fix"]["left"]}
-    assert "failed its test: it differs from the node on the model's own values" in whys["rest"]
+    assert "did not pass its test: it differs from the node on the model's own values" in whys["rest"]
     assert ("sum" in whys, result.status) == (True, 1)
     if fixed.exists():
         np.testing.assert_allclose(run_on_cpu(fixed, x=normal(1, 32)), run_on_cpu(original, x=normal(1, 32)), atol=1e-6)
@@ -138,6 +138,12 @@ def test_nothing_is_written_for_a_model_that_does_not_run(save, tmp_path):
     model = between("t = Atan(a) b = Gather(t, far)", far=[1000])
     result = fix(save(model), fixed := tmp_path / "fixed.onnx", *CUDA)
     assert (result.status, fixed.exists()) == (1, False)
+    assert "Give inputs on which it runs" in result.report["fix"]["models"][0]["obstacle"]
+
+
+def test_a_model_that_does_not_load_is_said_not_to(save, tmp_path):
+    result = fix(save(between("b = Atan(a)", opset=99)), tmp_path / "fixed.onnx", *CUDA)
+    assert result.report["fix"]["models"][0]["obstacle"] == "the model does not load"
 
 
 def doubles():

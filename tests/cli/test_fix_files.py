@@ -38,6 +38,7 @@ def test_all_that_is_not_rewritten_is_kept(save, tmp_path):
     assert ends[0] == ends[1]
     assert {node.domain for node in result.graph.node} == {""}
     properties = {entry.key: entry.value for entry in result.metadata_props}
+    assert len(properties.pop("whereran.fix.sha256")) == 64
     assert properties == {"sample_rate": "24000", "whereran.fix": "opset 17\natan-by-series exact Atan act\n"}
 
 
@@ -102,6 +103,27 @@ def test_no_file_of_the_user_is_overwritten(save, tmp_path, out):
     assert contents(tmp_path) == before
 
 
+def test_a_result_that_the_user_has_edited_is_theirs(save, tmp_path):
+    fix(original := save(fixable.atan()), fixed := tmp_path / "fixed.onnx", *CUDA)
+    (edited := onnx.load(fixed)).doc_string = "a week of work"
+    onnx.save(edited, fixed)
+    assert "not as fix wrote it" in fix(original, fixed, *CUDA).refusal()
+
+
+def test_a_link_to_an_earlier_result_is_refused(save, tmp_path):
+    fix(original := save(fixable.atan()), fixed := tmp_path / "fixed.onnx", *CUDA)
+    (link := tmp_path / "current.onnx").symlink_to(fixed)
+    assert "symbolic link" in fix(original, link, *CUDA).refusal()
+
+
+def test_an_uncalled_function_does_not_spoil_a_move_to_another_opset(save, tmp_path):
+    model = fixable.pool_and_pad()
+    text = '<domain: "test", opset_import: ["": 22]> Idle (p) => (q) { q = GlobalLpPool(p) r = Gelu(p) }'
+    model.functions.append(onnx.parser.parse_function(text))
+    assert fix(save(model), fixed := tmp_path / "fixed.onnx", *CUDA).status == 0
+    assert not onnx.load(fixed).functions
+
+
 def test_a_result_is_not_fixed_in_place(save, tmp_path):
     fix(save(fixable.atan()), fixed := tmp_path / "fixed.onnx", *CUDA)
     assert "never changes your model" in fix(fixed, fixed, *CUDA).refusal()
@@ -140,9 +162,20 @@ def test_a_folder_gives_a_whole_folder(folder, tmp_path):
         "tokenizer.json",
     ]
     assert whereran("check", out, *CUDA).status == 0
+    (out / "tokenizer.json").write_text("[]")
+    assert "tokenizer.json" in fix(folder, out, *CUDA).refusal()
     (out / "notes.txt").write_text("mine")
     assert "notes.txt" in fix(folder, out, *CUDA).refusal()
     assert "never changes your model" in fix(folder, folder / "inside", *CUDA).refusal()
+
+
+def test_a_linked_subfolder_is_copied_and_a_loop_of_links_is_not(folder, tmp_path):
+    (shared := tmp_path / "shared").mkdir()
+    (shared / "vocabulary.txt").write_text("words")
+    (shared / "up").symlink_to(tmp_path)
+    (folder / "tokenizer").symlink_to(shared)
+    fix(folder, out := tmp_path / "out", *CUDA)
+    assert [(str(name), text) for name, text in contents(out / "tokenizer").items()] == [("vocabulary.txt", b"words")]
 
 
 def test_checks_help_for_a_folder_fixes_the_folder(folder, tmp_path):

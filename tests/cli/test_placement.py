@@ -41,7 +41,7 @@ def test_an_island_with_its_copies_and_its_share(save):
     assert (cost["cpu_nodes"], cost["copies"], cost["copied_bytes"]) == (1, 2, 2 * 3 * 32 * 4)
     assert cost["cpu_arithmetic_share"] == pytest.approx(1 / (1 + 2 * 2 * 32))
     assert sum(share["arithmetic_share"] for share in cost["providers"]) == pytest.approx(1)
-    assert "replace Hardmax" in result.finding("cpu-nodes")
+    assert "rewrites Hardmax" in result.finding("cpu-nodes")
 
 
 @pytest.mark.parametrize(("name", "reported"), [("", "Hardmax#1"), ('a "b" (c)\n', 'a "b" (c)\n')])

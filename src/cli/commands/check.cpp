@@ -79,7 +79,7 @@ Subcommand fix_subcommand() {
                   toggle("--inexact", given->options.is_inexact,
                          "Also allow rewrites that change the results by more than rounding")};
   return {"fix",
-          "Rewrite a model so that it stays on the GPU, and prove that it is still right",
+          "Rewrite a model so that it stays on the GPU, and test that it is still right",
           std::string(R"(Examples:
   whereran fix model.onnx --out fixed.onnx
   whereran fix model.onnx --out fixed.onnx --predict --runtime venv-old --runtime venv-new

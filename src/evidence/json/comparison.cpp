@@ -14,6 +14,7 @@ WHERERAN_JSON(OutputMetrics, name, shape, reference_shape, matches, unjudged, to
               mean_absolute_error, relative_error, cosine, reference_cosine, nans, infinities, reference_nans,
               reference_infinities, top_k, top_1_agreement, top_k_agreement, smallest_tolerance, picture, audio, files)
 WHERERAN_JSON(Comparison, reference, no_reference_message, tolerance, precision, outputs, skipped, discontinuous_op,
-              first_wrong_node, first_wrong_op, changed_fusion, hid_fault, cpu_differs_too, metrics, saved_to)
+              first_wrong_node, first_wrong_op, changed_fusion, hid_fault, cpu_differs_too, metrics, saved_to,
+              also_with)
 
 }  // namespace whereran::inline evidence::inline json

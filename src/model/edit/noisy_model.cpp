@@ -34,12 +34,13 @@ class NoiseAdder {
 
   void write(const Node& node, std::string_view proto, wire::Writer& out) {
     const auto result = first_float(node.outputs);
-    if (!result || !lineage_[node.outputs[0]].is_real || node.has_body || !op::rounds(node.op)) {
+    const bool rounds = result && lineage_[node.outputs[0]].is_real && !node.has_body && op::rounds(node.op);
+    const double amount = rounds ? level_(node, arithmetic_of(node, *result)) : 0;
+    if (amount == 0) {
       out.bytes(onnx::graph::kNode, proto);
       return;
     }
     const auto operand = op::magnifies_errors(node.op) ? first_float(node.inputs) : std::nullopt;
-    const double amount = level_(node, arithmetic_of(node, *result));
     const std::string noisy_input = fresh_name();
     const std::string exact_output = fresh_name();
     if (operand) add_noise(graph_.values[node.inputs[0]].name, noisy_input, *operand, amount, out);

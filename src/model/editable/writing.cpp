@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "model/digest.hpp"
 #include "model/onnx/fields.hpp"
 #include "model/onnx/skeleton.hpp"
 #include "model/onnx/wire.hpp"
@@ -11,6 +12,7 @@
 namespace whereran::model::editable {
 namespace {
 
+constexpr std::string_view kSealKey = "whereran.fix.sha256";
 constexpr uint64_t kLargestProtobuf = INT32_MAX;
 /// ORT maps external data that starts at a page. Windows needs this much.
 constexpr uint64_t kAlignment = uint64_t{64} * 1024;
@@ -44,12 +46,12 @@ class Message {
   /// For one that has no part on disk.
   [[nodiscard]] std::string take() { return std::get<std::string>(std::move(parts_.at(0))); }
 
-  void write_to(os::PendingFile& file) const {
+  void write_to(const std::function<void(std::string_view)>& write) const {
     std::vector<char> buffer(size_t{1} << 20U);
     std::map<std::string, os::Descriptor> sources;
     for (const auto& part : parts_) {
       if (const auto* bytes = std::get_if<std::string>(&part)) {
-        file.write(*bytes);
+        write(*bytes);
         continue;
       }
       const auto& [path, offset, length] = std::get<Extent>(part);
@@ -58,7 +60,7 @@ class Message {
         const std::span room(buffer.data(), std::min<uint64_t>(buffer.size(), length - done));
         const std::string_view piece = os::read_some(sources[path].get(), room, offset + done);
         if (piece.empty()) throw InputError(fmt("{} became shorter while it was being read", path));
-        file.write(piece);
+        write(piece);
         done += piece.size();
       }
     }
@@ -81,7 +83,9 @@ class ModelWriter {
     Message out;
     out.integer(m::kIrVersion, own.ir_version).raw(own.rest).inner(m::kGraph, graph(own.graph));
     add_opsets(out, m::kOpset, own.opsets);
-    for (const auto& [key, value] : own.metadata) out.inner(m::kMetadata, entry(key, value));
+    for (const auto& [key, value] : own.metadata) {
+      if (key != kSealKey) out.inner(m::kMetadata, entry(key, value));
+    }
     for (const Function& each : own.functions) out.inner(m::kFunction, function(each));
     return out;
   }
@@ -168,6 +172,12 @@ class ModelWriter {
   Placer place_;
 };
 
+/// The last field of a written model: a metadata entry with the digest of all that comes before it.
+std::string seal_of(const Sha256& digest) {
+  const Message entry = Message().text(onnx::entry::kKey, kSealKey).text(onnx::entry::kValue, digest.text());
+  return Message().inner(onnx::model::kMetadata, entry).take();
+}
+
 }  // namespace
 
 std::string with_weights_in_place(const Model& model, const std::string& prefix) {
@@ -197,12 +207,30 @@ void write_model(const Model& model, const std::string& path) {
   });
   Message whole = writer.model(model);
   if ((moves_all = whole.size() > kLargestProtobuf)) whole = writer.model(model);
-  for (const auto& [message, target] : {std::pair{&data, data_file_of(path)}, {&whole, path}}) {
-    if (message == &data && offsets.empty()) continue;
-    os::PendingFile file(target);
-    message->write_to(file);
+  if (!offsets.empty()) {
+    os::PendingFile file(data_file_of(path));
+    data.write_to([&](std::string_view bytes) { file.write(bytes); });
     file.finish();
   }
+  os::PendingFile file(path);
+  Sha256 digest;
+  whole.write_to([&](std::string_view bytes) {
+    file.write(bytes);
+    digest.add(bytes);
+  });
+  file.write(seal_of(digest));
+  file.finish();
+}
+
+bool is_as_written(const std::string& path) {
+  Sha256 digest;
+  const uint64_t seal_size = seal_of(digest).size();
+  if (!os::is_file(path) || os::file_size(path) < seal_size) return false;
+  const uint64_t sealed = os::file_size(path) - seal_size;
+  Message().raw(Extent{path, 0, sealed}).write_to([&](std::string_view bytes) { digest.add(bytes); });
+  std::string seal;
+  Message().raw(Extent{path, sealed, seal_size}).write_to([&](std::string_view bytes) { seal += bytes; });
+  return seal == seal_of(digest);
 }
 
 }  // namespace whereran::model::editable

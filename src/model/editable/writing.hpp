@@ -12,4 +12,7 @@ std::string with_weights_in_place(const Model& model, const std::string& prefix 
 void write_model(const Model& model, const std::string& path);
 std::string data_file_of(const std::string& path);
 
+/// Whether write_model wrote that file, and nothing has changed it since. The file's metadata has its digest.
+bool is_as_written(const std::string& path);
+
 }  // namespace whereran::model::editable

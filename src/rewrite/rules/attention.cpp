@@ -6,6 +6,8 @@
 namespace whereran::rewrite::inline catalogue {
 namespace {
 
+constexpr double kLargestHalf = 65504;
+
 /// [batch, heads, tokens, size]
 Value by_heads(const Value& x, int64_t heads) {
   if (x.rank() == 4) return x;
@@ -16,17 +18,18 @@ Value by_heads(const Value& x, int64_t heads) {
 Value repeated(const Value& x, int64_t times) {
   if (times == 1) return x;
   const Value copies = x.unsqueeze({2}).then("Expand", {x.site().list({1, 1, times, 1, 1})});
-  return copies.reshape({x.site().list({0, -1}), x.lengths(2, 4)});
+  return copies.reshape({x.site().list({0}), x.length(1) * static_cast<double>(times), x.lengths(2, 4)});
 }
 
 /// The scores with each mask applied.
 Value masked(Site& s, Value scores, const Value& queries, const Value& keys) {
-  // It is finite, so that a row in which everything is masked gives no NaN.
   const double hidden = -FLT_MAX;
   const Value places = keys.count_up().cast(Element::Float32);
   if (Value mask = s.in(3)) {
     const bool is_bool = mask.type() == Element::Bool;
+    const bool is_half = mask.type() == Element::Float16;
     mask = is_bool ? where(mask, scores.like(0), hidden) : mask.cast(scores.type());
+    if (is_half) mask = where(mask < 1 - kLargestHalf, hidden, mask);
     if (s.in(6)) {
       const Value widths = concat({s.list(Dims((2 * mask.rank()) - 1, 0)), keys - s.in(3).length(-1)}, 0);
       mask = mask.then("Pad", {widths, mask.like(hidden)});
@@ -40,6 +43,14 @@ Value masked(Site& s, Value scores, const Value& queries, const Value& keys) {
     scores = where(places > own.cast(Element::Float32).unsqueeze({1}), hidden, scores);
   }
   return s.in(6) ? where(places < s.in(6).cast(Element::Float32).reshape(Dims{-1, 1, 1, 1}), scores, hidden) : scores;
+}
+
+/// A row in which every key is masked gets no share of any value. ORT takes the lowest float for a mask too.
+Value shares_of(Site& s, const Value& scores) {
+  if (!s.in(3) && !s.in(6)) return scores.then("Softmax", {}, {{"axis", -1}});
+  const Value shares = scores.then("Max", {scores.like(-FLT_MAX)}).then("Softmax", {}, {{"axis", -1}});
+  const Value peaks = scores.reduce("ReduceMax", {-1});
+  return where(peaks < -0.99 * FLT_MAX, 0, shares);
 }
 
 Values attention(Site& s) {
@@ -61,17 +72,21 @@ Values attention(Site& s) {
   const double cap = s.real("softcap");
   const Value capped = cap > 0 ? (plain / cap).then("Tanh") * cap : plain;
   const Value scores = masked(s, capped, queries.length(2), keys.length(2));
-  const Value shares = scores.then("Softmax", {}, {{"axis", -1}});
+  const Value shares = shares_of(s, scores);
   const Value result = shares.then("MatMul", {repeated(values.wide(), heads / shared)});
   const int64_t mode = s.integer("qk_matmul_output_mode");
   require(mode >= 0 && mode < 4);
-  return {is_flat ? result.transpose({0, 2, 1, 3}).reshape(Dims{0, 0, -1}) : result, keys, values,
-          std::array{plain, capped, scores, shares}.at(mode)};
+  const auto flat = [&] {
+    const Value width = s.in(2).length(2) * static_cast<double>(heads / shared);
+    return result.transpose({0, 2, 1, 3}).reshape({s.list({0, 0}), width});
+  };
+  return {is_flat ? flat() : result, keys, values, std::array{plain, capped, scores, shares}.at(mode)};
 }
 
 Values rotary_embedding(Site& s) {
   const bool is_flat = s.in().rank() == 3;
-  const Value x = is_flat ? s.in().wide().reshape(Dims{0, 0, s.integer("num_heads"), -1}) : s.in().wide();
+  const Value heads = s.list({s.integer("num_heads")});
+  const Value x = is_flat ? s.in().wide().reshape({s.list({0, 0}), heads, s.in().length(2) / heads}) : s.in().wide();
   const auto table = [&](size_t slot) {
     return (s.in(3) ? s.in(slot).then("Gather", {s.in(3)}) : s.in(slot)).wide().unsqueeze({is_flat ? 2 : 1});
   };
@@ -83,10 +98,11 @@ Values rotary_embedding(Site& s) {
   const Value sines = table(2);
   const Value real = (cosines * first) - (sines * second);
   const Value imaginary = (sines * first) + (cosines * second);
-  Value turned = is_interleaved ? concat({real.unsqueeze({4}), imaginary.unsqueeze({4})}, 4).reshape(Dims{0, 0, 0, -1})
-                                : concat({real, imaginary}, 3);
+  Value turned = is_interleaved
+                     ? concat({real.unsqueeze({4}), imaginary.unsqueeze({4})}, 4).reshape(Dims{0, 0, 0, 2 * half})
+                     : concat({real, imaginary}, 3);
   if (s.integer("rotary_embedding_dim") != 0) turned = concat({turned, x.slice(3, 2 * half, INT32_MAX)}, 3);
-  return {is_flat ? turned.reshape(Dims{0, 0, -1}) : turned};
+  return {is_flat ? turned.reshape({s.list({0, 0}), s.in().length(2)}) : turned};
 }
 
 }  // namespace

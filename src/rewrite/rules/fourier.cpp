@@ -17,13 +17,12 @@ struct Waves {
 };
 
 /// exp(2πi · row · column / period), for lists of one length each. The model computes it, so the file stays small, and
-/// ORT folds it if the lengths are fixed.
+/// ORT folds it. The lengths must be fixed, because the matrix grows with their square.
 Waves waves_of(const Value& rows, const Value& columns, const Value& period) {
-  require(!period.fact().value || period.number() <= kLongestTransform);
+  require(period.fact().is_constant && rows.fact().is_constant);
+  for (const Value& length : {rows, period}) require(!length.fact().value || length.number() <= kLongestTransform);
   // Whole turns are taken off before any rounding.
   const Value steps = (rows.count_up().unsqueeze({1}) * columns.count_up()).then("Mod", {period});
-  Fact& table = steps.site().draft().fact_of_new(steps.name());
-  table.is_size = !table.is_constant;
   const Value angles = steps.cast(Element::Float32) * ((2 * std::numbers::pi) / period.cast(Element::Float32));
   const Value cosines = angles.then("Cos");
   return {cosines, where(equal((steps * 2).then("Mod", {period}), 0), cosines * kTilt, angles.then("Sin"))};
@@ -85,13 +84,15 @@ Values dft_by_products(Site& s) {
 struct Frames {
   explicit Frames(Site& s)
       : length(s.in(3) ? as_length(s.in(3)) : s.in(2).length(0)),
-        waves(waves_of(length, s.integer("onesided") != 0 ? (length / 2) + 1 : length, length)) {
+        bins(s.integer("onesided") != 0 ? (length / 2) + 1 : length),
+        waves(waves_of(length, bins, length)) {
     if (!s.in(2)) return;
     const Value window = s.in(2).wide().unsqueeze({1});
     waves = {waves.cosines * window, waves.sines * window};
   }
 
   Value length;
+  Value bins;
   Waves waves;
 };
 
@@ -107,8 +108,8 @@ Values stft_by_convolution(Site& s) {
   const Frames frames(s);
   const Value pairs = concat({frames.waves.cosines.unsqueeze({2}), frames.waves.sines.then("Neg").unsqueeze({2})}, 2);
   const Value kernels = pairs.reshape(Dims{0, 1, -1}).transpose({2, 1, 0});
-  const Value spectra = x.reshape(Dims{0, 1, -1}).then("Conv", {kernels}, {{"strides", s.in(1).integers()}});
-  return {spectra.transpose({0, 2, 1}).reshape(Dims{0, 0, -1, 2})};
+  const Value spectra = x.squeeze({2}).unsqueeze({1}).then("Conv", {kernels}, {{"strides", s.in(1).integers()}});
+  return {spectra.transpose({0, 2, 1}).reshape({s.list({0, 0}), frames.bins, s.list({2})})};
 }
 
 Values stft_by_products(Site& s) {

@@ -65,14 +65,17 @@ Values pad_by_gather(Site& s) {
   for (int64_t i = 0; i < std::ssize(axes); ++i) {
     if (known && known->at(i) == 0 && known->at(i + axes.size()) == 0) continue;
     const auto pad = [&](int64_t at) { return s.in(1).then("Gather", {s.list({at})}); };
-    const Value length = s.in().length(axes[i]);
+    // A negative pad cuts values off before any are repeated.
+    const auto cut = [&](int64_t at) { return pad(at).then("Min", {s.list({0})}); };
+    const Value whole = s.in().length(axes[i]);
+    const Value length = whole + cut(i) + cut(i + std::ssize(axes));
     const Value last = length - 1;
-    Value places = (pad(i) + length + pad(i + std::ssize(axes))).count_up() - pad(i);
+    Value places = (pad(i) + whole + pad(i + std::ssize(axes))).count_up() - (pad(i) - cut(i));
     if (mode == "edge") places = places.then("Max", {s.list({0})}).then("Min", {last});
     if (mode == "wrap") places = places.then("Mod", {length});
     if (mode == "reflect")
       places = ((places + last).then("Mod", {(last * 2).then("Max", {s.list({1})})}) - last).then("Abs");
-    x = x.then("Gather", {places}, {{"axis", axes[i]}});
+    x = x.then("Gather", {places - cut(i)}, {{"axis", axes[i]}});
   }
   return {x};
 }
@@ -126,8 +129,10 @@ Values affine_grid(Site& s) {
   for (int64_t i = 0; i < axes; ++i) {
     const Value length = s.in(1).then("Gather", {s.list({axes + 1 - i})}).cast(theta.type());
     const Value twice = length.count_up() * 2;
-    const Value span =
-        s.integer("align_corners") != 0 ? twice / (length - 1).then("Max", {length.like(1)}) : (twice + 1) / length;
+    // With aligned corners, ORT puts a single point at the far end.
+    const Value span = s.integer("align_corners") != 0
+                           ? 2 - ((((length - 1) * 2) - twice) / (length - 1).then("Max", {length.like(1)}))
+                           : (twice + 1) / length;
     grid = grid + ((span - 1).along(grid, -2 - i) * column(i));
   }
   return {grid};

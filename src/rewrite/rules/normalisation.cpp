@@ -40,7 +40,8 @@ Values instance_normalisation(Site& s) {
 
 Values group_normalisation(Site& s) {
   const Value x = s.in().wide();
-  const Value groups = x.reshape(Dims{0, s.integer("num_groups"), -1});
+  const Value count = s.list({s.integer("num_groups")});
+  const Value groups = x.reshape({s.list({0}), count, x.size_from(1) / count});
   return {(standardise(groups, {2}, s.real("epsilon")).values.reshape({x.shape()}) * by_channel(s, 1)) +
           by_channel(s, 2)};
 }
@@ -63,7 +64,7 @@ Values lp_normalisation(Site& s) {
 Values local_response(Site& s) {
   const Value x = s.in().wide();
   const int64_t size = s.integer("size");
-  const Value rows = (x * x).reshape({x.length(0), s.list({1}), x.length(1), s.list({-1})});
+  const Value rows = (x * x).reshape({x.length(0), s.list({1}), x.length(1), x.size_from(2)});
   const Value padded = rows.then("Pad", {s.list({0, 0, (size - 1) / 2, 0, 0, 0, size / 2, 0})});
   const Value mean = padded.then("AveragePool", {}, {{"kernel_shape", Dims{size, 1}}}).reshape({x.shape()});
   return {x * ((mean * s.real("alpha")) + s.real("bias")).then("Pow", {x.like(-s.real("beta"))})};

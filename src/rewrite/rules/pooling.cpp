@@ -173,7 +173,7 @@ Values columns_to_image(Site& s) {
   const Value zeros = x.like(0).then("Expand", {concat({rows.length(0), padded.then("ReduceProd")}, 0)});
   const Value each = places.reshape(Dims{1, -1}).then("Expand", {rows.shape()});
   const Value sums = zeros.then("ScatterElements", {each, rows}, {{"axis", 1}, {"reduction", "add"}});
-  return {sums.reshape({x.length(0), s.list({-1}), padded})
+  return {sums.reshape({x.length(0), x.length(1) / s.in(2).then("ReduceProd"), padded})
               .then("Slice", {before, before + s.in(1), s.list(axes_between(2, axes + 2))})};
 }
 

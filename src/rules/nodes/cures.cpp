@@ -8,6 +8,7 @@ namespace whereran::rules::inline nodes {
 namespace {
 
 constexpr size_t kMostOperatorsNamed = 4;
+constexpr std::string_view kUseFloats = "use the model's float16 or float32 export";
 
 std::string operators_like(const Cost& cost, const OperatorGroup& group) {
   Strings alike;
@@ -27,12 +28,15 @@ std::string tested_cure(const Cost& cost, const OperatorGroup& group) {
   return fmt("{}, which leaves {}", change_to_make(cost, group), group.whole_model.value());
 }
 
+bool lacks_quantized_operators(const Cost& cost) {
+  return std::ranges::any_of(cost.operators, [](const OperatorGroup& group) {
+    return op::is_quantized(group.op) && group.reason == Reason::NoKernel;
+  });
+}
+
 std::string cure_for_group(const SessionReport& session, const Cost& cost, const OperatorGroup& group) {
-  const auto lacks_quantized = [](const OperatorGroup& other) {
-    return op::is_quantized(other.op) && other.reason == Reason::NoKernel;
-  };
-  if (op::is_quantized(group.op) && std::ranges::any_of(cost.operators, lacks_quantized))
-    return "the provider lacks these quantized operators: use the model's float16 or float32 export";
+  if (op::is_quantized(group.op) && lacks_quantized_operators(cost))
+    return fmt("the provider lacks these quantized operators: {}", kUseFloats);
   if (group.taken_when && group.whole_model) return tested_cure(cost, group);
   if (group.taken_when) {
     return fmt("no cure could be tried on the whole model. {} alone is taken {}, so check an export with that change",
@@ -60,7 +64,10 @@ std::string fix_command(const SessionEvidence& evidence, bool is_inexact) {
   const SessionSpec& request = evidence.request;
   const std::string& folder = evidence.plan.folder;
   const std::string model = evidence.watched && !request.model.ends_with(".onnx") ? "MODEL" : request.model;
-  Strings words{"whereran", "fix", folder.empty() ? model : folder, "--out", folder.empty() ? "fixed.onnx" : "fixed"};
+  const std::string source = folder.empty() ? model : folder;
+  const std::string out =
+      fmt("{}{}", source.contains("fixed") ? "fixed-again" : "fixed", folder.empty() ? ".onnx" : "");
+  Strings words{"whereran", "fix", source, "--out", out};
   // A part's inputs are derived from those of its folder.
   const InputRequest inputs = folder.empty() ? request.inputs : InputRequest{};
   const auto add = [&](const char* flag, const std::string& value) { words.insert(words.end(), {flag, value}); };
@@ -109,8 +116,9 @@ std::string cure_for(const SessionEvidence& evidence, const SessionReport& sessi
   if (rewritable.empty()) return cure_by_hand(session, cost);
   const std::string cure = fmt("`{}` rewrites {} for this provider, and tests the result",
                                fix_command(evidence, is_inexact), join_some(rewritable, kMostOperatorsNamed));
-  const auto tested = std::ranges::find_if(cost.operators, is_cured);
-  return tested == cost.operators.end() ? cure : fmt("{}. Or {}", cure, tested_cure(cost, *tested));
+  if (const auto tested = std::ranges::find_if(cost.operators, is_cured); tested != cost.operators.end())
+    return fmt("{}. Or {}", cure, tested_cure(cost, *tested));
+  return lacks_quantized_operators(cost) ? fmt("{}. Or {}", cure, kUseFloats) : cure;
 }
 
 }  // namespace whereran::rules::inline nodes

@@ -213,6 +213,16 @@ OutputCheck judge_comparison(const Observations& seen) {
   return check;
 }
 
+std::string branches_text(const SessionEvidence& evidence) {
+  const Strings& changes = evidence.seen.comparison->also_with;
+  if (!changes.empty()) return "; also with " + join(changes, ", and with ");
+  const auto is_idle = [](const PlacedNode& node) {
+    return !node.subgraph.empty() && node.calls == 0U && !runs_on_cpu(node.provider);
+  };
+  const auto idle = evidence.graph ? std::ranges::count_if(evidence.graph->nodes, is_idle) : 0;
+  return idle == 0 ? "" : fmt("; this does not cover {} in branches that did not run", counted(idle, "node"));
+}
+
 std::string help_for_unjudged(const SessionCase& session, const Comparison* comparison) {
   if (comparison == nullptr) return "fix the error that kept the model from running";
   const auto has_doubt = [&](Doubt doubt) {
@@ -261,6 +271,7 @@ std::optional<Finding> unjudged(const SessionCase& session) {
 OutputCheck judge_outputs(const SessionEvidence& evidence) {
   OutputCheck check = judge_comparison(evidence.seen);
   check.reference = reference_text(evidence.plan.compare);
+  if (check.result == OutputResult::Match) check.detail += branches_text(evidence);
   if (const auto& comparison = evidence.seen.comparison) {
     check.changed_fusion = comparison->changed_fusion;
     check.hid_fault = comparison->hid_fault;

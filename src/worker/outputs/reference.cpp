@@ -10,6 +10,7 @@
 #include "os/file.hpp"
 #include "protocol/channel.hpp"
 #include "util/units.hpp"
+#include "worker/outputs/branches.hpp"
 #include "worker/outputs/locate.hpp"
 #include "worker/outputs/pairs.hpp"
 #include "worker/outputs/quantizer_cuts.hpp"
@@ -68,6 +69,7 @@ class Comparer {
     if (!(request_.golden.empty() ? against_cpu() : against_golden())) return result_;
     settle_blank_outputs();
     look_between_quantizers();
+    look_at_other_branches();
     for (const OutputDifference& output : comparison_.outputs) {
       if (output.tolerance >= comparison_.tolerance)
         std::tie(comparison_.tolerance, comparison_.precision) = std::tie(output.tolerance, output.precision);
@@ -255,6 +257,31 @@ class Comparer {
     }
   }
 
+  /// The other branch's inputs are a guess, so only a clear difference from a finite reference counts.
+  void look_at_other_branches() {
+    if (other_ || tested_.has_source() || tested_.format() != model::ModelFormat::Onnx || pairs_.empty() ||
+        tested_.accelerators().empty() || std::ranges::any_of(comparison_.outputs, &OutputDifference::differs))
+      return;
+    Strings names;
+    for (const OutputPair& pair : pairs_) {
+      if (!pair.criterion.lineage.is_random) names.push_back(pair.actual.name);
+    }
+    for (auto& [change, inputs] : other_branches(tested_)) {
+      const TestedModel switched = tested_.with_inputs(std::move(inputs));
+      const auto judged =
+          judge_inner(switched, switched, names, [&](const auto& tensor) { return criteria_.of(tensor); });
+      if (!judged.empty()) comparison_.also_with.push_back(change);
+      for (const OutputDifference& output : judged) {
+        if (!output.differs() || output.only_reference_not_finite > 0) continue;
+        OutputDifference& own = *std::ranges::find(comparison_.outputs, output.name, &OutputDifference::name);
+        own = output;
+        own.name = fmt("{} (with {})", output.name, change);
+        can_locate_ = false;
+      }
+      if (!can_locate_) return;
+    }
+  }
+
   /// False if the inputs are at fault.
   bool against_cpu() {
     auto runs = run_on_cpu();
@@ -359,13 +386,17 @@ class Comparer {
 }  // namespace
 
 EarlyReference prepare_reference(const TestedModel& tested) {
-  constexpr uint64_t kLargestModel = 500'000'000;
   uint64_t size = os::file_size(tested.spec().model);
   for (const auto& [file, bytes] : tested.names().external_files)
     size += os::file_size(os::parent_folder(tested.spec().model) + "/" + file);
+  return prepare_on_cpu(tested, tested.as_reference(), size);
+}
+
+EarlyReference prepare_on_cpu(const TestedModel& tested, SessionPlan plan, uint64_t size) {
+  constexpr uint64_t kLargestModel = 500'000'000;
   // Custom-op libraries are not all written to be registered from two threads.
   if (size > kLargestModel || tested.has_source() || !tested.spec().custom_op_libraries.empty()) return {};
-  return std::async(std::launch::async, [tested, plan = tested.as_reference()] {
+  return std::async(std::launch::async, [tested, plan = std::move(plan)] {
     return Session::create(tested.ort(), tested.appender(), plan);
   });
 }

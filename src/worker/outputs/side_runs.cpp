@@ -1,7 +1,6 @@
 #include "worker/outputs/side_runs.hpp"
 
 #include "measure/outputs/criteria.hpp"
-#include "model/edit/noisy_model.hpp"
 #include "protocol/channel.hpp"
 
 namespace whereran::worker::inline outputs {
@@ -38,15 +37,10 @@ std::optional<Tensors> read_out(const TestedModel& tested, Side side, const Tens
   return session ? run_once(tested, *session, inputs, step) : std::nullopt;
 }
 
-void with_rounding_errors(const TestedModel& tested, const Strings& inner, model::Arithmetic imposed,
+void with_rounding_errors(const TestedModel& tested, const Strings& inner, const model::NoiseLevel& level,
                           const std::function<bool(const Session&, bool is_fresh)>& wants_more) {
   if (tested.format() != model::ModelFormat::Onnx) return;
   const model::Graph& graph = tested.source_graph();
-  const auto level = [&](const model::Node& node, model::Arithmetic own) {
-    const bool is_for_products = imposed == model::Arithmetic::Tf32 || imposed == model::Arithmetic::Int8;
-    return std::max(measure::rounding_error(own),
-                    is_for_products && !op::is_product(node.op) ? 0 : measure::rounding_error(imposed));
-  };
   // A value that lies at a threshold crosses it with one of the two signs.
   for (const model::NoiseSign sign : {model::NoiseSign::Plus, model::NoiseSign::Minus}) {
     protocol::channel::send_step(Step::RunningReference);
@@ -66,7 +60,12 @@ void with_rounding_errors(const TestedModel& tested, const Strings& inner, model
 
 void run_with_rounding_errors(const TestedModel& tested, const Tensors& inputs, const Strings& inner,
                               model::Arithmetic imposed, const std::function<bool(const Tensors&)>& wants_more) {
-  with_rounding_errors(tested, inner, imposed, [&](const Session& session, bool /*is_fresh*/) {
+  const auto level = [&](const model::Node& node, model::Arithmetic own) {
+    const bool is_for_products = imposed == model::Arithmetic::Tf32 || imposed == model::Arithmetic::Int8;
+    return std::max(measure::rounding_error(own),
+                    is_for_products && !op::is_product(node.op) ? 0 : measure::rounding_error(imposed));
+  };
+  with_rounding_errors(tested, inner, level, [&](const Session& session, bool /*is_fresh*/) {
     const auto outputs = run_once(tested, session, inputs, Step::RunningReference);
     return !outputs || wants_more(*outputs);
   });

@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "model/lineage.hpp"
+#include "model/edit/noisy_model.hpp"
 #include "worker/tested_model.hpp"
 
 /// Runs of changed copies of a model, each in a session that is gone when the call returns.
@@ -21,12 +21,12 @@ std::optional<Tensors> run_once(const TestedModel& tested, const Session& sessio
 std::optional<Tensors> read_out(const TestedModel& tested, Side side, const Tensors& inputs, const Strings& inner,
                                 Step step);
 
-/// Calls `wants_more` up to 8 times, until it says no. It gets a session on the CPU that has the rounding errors of the
-/// model's own arithmetic or of `imposed` put in. It is never called if the model cannot be changed so.
-void with_rounding_errors(const TestedModel& tested, const Strings& inner, model::Arithmetic imposed,
+/// Calls `wants_more` up to 8 times, until it says no. It gets a session on the CPU that has errors of that level put
+/// in. It is never called if the model cannot be changed so.
+void with_rounding_errors(const TestedModel& tested, const Strings& inner, const model::NoiseLevel& level,
                           const std::function<bool(const Session&, bool is_fresh)>& wants_more);
 
-/// The same, with the outputs of one run in each call.
+/// The same with the rounding errors of the model's own arithmetic or of `imposed`, and one run for each call.
 void run_with_rounding_errors(const TestedModel& tested, const Tensors& inputs, const Strings& inner,
                               model::Arithmetic imposed, const std::function<bool(const Tensors&)>& wants_more);
 

@@ -1,10 +1,13 @@
 #include "worker/questions/whole_models.hpp"
 
+#include <unordered_set>
+
 #include "measure/outputs/metrics.hpp"
 #include "measure/outputs/outputs.hpp"
 #include "protocol/channel.hpp"
 #include "util/units.hpp"
 #include "worker/outputs/pairs.hpp"
+#include "worker/outputs/reference.hpp"
 
 namespace whereran::worker::inline questions {
 namespace {
@@ -114,8 +117,8 @@ void compare_output(ComparedOutput& output, bool is_exact) {
   }
 }
 
-void run_fixed(const TestedModel& fixed, std::span<ComparedRun> runs, bool is_exact) {
-  const auto session = whole_on_cpu(fixed);
+void run_fixed(const TestedModel& fixed, EarlyReference early, std::span<ComparedRun> runs, bool is_exact) {
+  const auto session = early.valid() ? early.get() : whole_on_cpu(fixed);
   for (ComparedRun& run : runs) {
     const auto actual = session ? run_once(fixed, *session, run.inputs, Step::RunningReference) : std::nullopt;
     for (ComparedOutput& output : run.outputs) {
@@ -139,13 +142,20 @@ void note_movement(ComparedOutput& output, const model::Tensor& moved, const mod
   output.is_open = false;
 }
 
-/// `side` is the tensor that `tested` gives without rounding errors.
-void explain_by_rounding(const TestedModel& tested, std::span<ComparedRun> runs, model::Tensor OutputPair::* side) {
+/// `side` is the tensor that `tested` gives without rounding errors. The nodes named in `spared` get none.
+void explain_by_rounding(const TestedModel& tested, std::span<ComparedRun> runs, model::Tensor OutputPair::* side,
+                         const std::unordered_set<std::string>& spared = {}) {
+  const std::vector<model::Lineage> lineage = model::trace_lineage(tested.graph());
+  const auto level = [&](const model::Node& node, model::Arithmetic own) {
+    // The errors of float32 would excuse the very loss that narrowing a float64 brings.
+    const bool is_double = lineage[node.outputs[0]].type == Element::Float64;
+    return is_double || spared.contains(node.name) ? 0 : measure::rounding_error(own);
+  };
   const auto is_open = [](const ComparedRun& run) {
     return std::ranges::any_of(run.outputs, &ComparedOutput::is_open);
   };
   if (std::ranges::none_of(runs, is_open)) return;
-  with_rounding_errors(tested, {}, model::Arithmetic::Float32, [&](const Session& session, bool is_fresh) {
+  with_rounding_errors(tested, {}, level, [&](const Session& session, bool is_fresh) {
     for (ComparedRun& run : runs) {
       if (!is_fresh && !is_open(run)) continue;
       const Tensors outputs = run_once(tested, session, run.inputs, Step::RunningReference).value_or(Tensors{});
@@ -174,10 +184,17 @@ ShapeComparison worst_of(const ComparedRun& run) {
 }  // namespace
 
 std::vector<ShapeComparison> compare_whole(const TestedModel& fixed, const TestedModel& original, bool is_exact) {
+  uint64_t size = 0;
+  for (const auto& [file, bytes] : fixed.names().external_files) size += bytes;
+  EarlyReference early = prepare_on_cpu(fixed, TestedModel::on_cpu(fixed.skeleton({})), size);
   std::vector<ComparedRun> runs = run_original(original);
   if (runs.empty()) return {};
   find_random_outputs(original, runs);
-  run_fixed(fixed, runs, is_exact);
+  run_fixed(fixed, std::move(early), runs, is_exact);
+  // Errors in the rewritten nodes alone are the likeliest cause, and cost far less to put in.
+  std::unordered_set<std::string> kept;
+  for (const model::Node& node : fixed.graph().nodes) kept.insert(node.name);
+  explain_by_rounding(original, runs, &OutputPair::expected, kept);
   explain_by_rounding(original, runs, &OutputPair::expected);
   // No error can be put inside a quantized kernel, but the same arithmetic in floats takes them.
   const auto is_qlinear = [](const model::Node& node) { return node.op.starts_with("QLinear") || node.op == "QGemm"; };

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "worker/tested_model.hpp"
+
+/// Inputs with which a model takes other branches, as a merged decoder does for every token after the first.
+namespace whereran::worker::inline outputs {
+
+struct OtherBranch {
+  /// As in "use_cache_branch = 1".
+  std::string change;
+  model::Inputs inputs;
+};
+
+/// One for each of the first few generated inputs that are a single boolean. None if the model has no If.
+std::vector<OtherBranch> other_branches(const TestedModel& tested);
+
+}  // namespace whereran::worker::inline outputs
