@@ -368,7 +368,8 @@ class Watcher:
 
     def look_at_shapes(self, inner: Any, followed: Followed, feeds: Any) -> None:
         shapes = tuple([getattr(value, "shape", None) for value in feeds.values()])
-        if shapes and callable(shapes[0]):
+        are_arrays = bool(shapes) and not callable(shapes[0])
+        if shapes and not are_arrays:
             shapes = tuple(tuple(value.shape()) if value.is_tensor() else None for value in feeds.values())
         shapes = tuple([shape if isinstance(shape, tuple) else None for shape in shapes])
         if shapes not in followed.shapes:
@@ -376,7 +377,8 @@ class Watcher:
             # A client may have chosen the other names.
             inputs = {known.name for known in inner.inputs_meta}
             named = [(name, dims) for name, dims in zip(feeds, shapes) if name in inputs]
-            data = encode([("input", name, "x".join(map(str, dims))) for name, dims in named if dims is not None])
+            records = [("input", name, "x".join(map(str, dims))) for name, dims in named if dims is not None]
+            data = encode([*records, ("host", "", "")] if are_arrays else records)
             self.hook.shapes(followed.handle, data, len(data))
 
     def follow_run(self, inner: Any, arguments: tuple[Any, ...]) -> Followed | None:

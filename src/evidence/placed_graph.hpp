@@ -125,6 +125,8 @@ struct PlacedGraph {
   /// ORT's log, graph and profile disagree in this way, so the placement is not trusted.
   std::string conflict;
   Detail detail = Detail::Whole;
+  /// Its session is an application's that has yet to run, so the sizes of its tensors prove nothing.
+  bool has_guessed_sizes = false;
 };
 
 }  // namespace whereran::inline evidence

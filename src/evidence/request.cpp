@@ -34,6 +34,27 @@ bool captures_graph(const std::vector<ProviderChoice>& providers, const Options&
          std::ranges::any_of(providers, [&](const auto& choice) { return std::ranges::any_of(choice.options, is_on); });
 }
 
+Strings narrowing_settings(const std::vector<ProviderChoice>& providers, const Options& session_config) {
+  Strings settings;
+  for (const ProviderChoice& choice : providers) {
+    const Provider& provider = choice.descriptor();
+    const auto value_of = [&](std::string_view key) {
+      const std::string entry = option_value(session_config, fmt("ep.{}.{}", lower(provider.ort_name), key));
+      return lower(entry.empty() ? option_value(choice.options, key) : entry);
+    };
+    Strings switches{std::string(provider.keys.int64)};
+    for (const char* type : {"fp16", "bf16", "fp8", "int8"})
+      switches.push_back(fmt("{}{}_enable", provider.precision.option_prefix, type));
+    for (const auto& key : switches) {
+      if (is_one_of(value_of(key), {"1", "true"})) settings.push_back(fmt("{} with {}", choice.id, key));
+    }
+    const Strings exact = split(provider.precision.exact_values, ' ');
+    if (!provider.precision.exact_option.empty() && !has(exact, value_of(provider.precision.exact_option)))
+      settings.push_back(fmt("{} without {}={}", choice.id, provider.precision.exact_option, exact.at(0)));
+  }
+  return settings;
+}
+
 std::string choice_text(const ProviderChoice& choice) {
   Strings settings;
   for (const auto& [key, value] : choice.options) settings.push_back(fmt("{}={}", key, value));

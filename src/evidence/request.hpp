@@ -39,6 +39,9 @@ std::string cache_folder_of(const std::vector<ProviderChoice>& providers);
 /// Whether a provider's option or a session entry switches graph capture on.
 bool captures_graph(const std::vector<ProviderChoice>& providers, const Options& session_config);
 
+/// The settings, as options or as session entries, with which a provider computes in a narrower type than it has to.
+Strings narrowing_settings(const std::vector<ProviderChoice>& providers, const Options& session_config);
+
 /// What the user said about a model's inputs.
 struct InputRequest {
   std::map<std::string, Dims> shapes;

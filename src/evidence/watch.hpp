@@ -31,6 +31,8 @@ struct Alike {
   uint64_t shapes = 0;
   Strings shape_examples;
   bool ran_after_fork = false;
+  /// A run was given inputs in the CPU's memory.
+  bool ran_from_host = false;
 };
 
 /// What a lock holds a service's session to.
@@ -53,6 +55,9 @@ struct ListedModel {
   std::optional<uint64_t> max_cpu_nodes;
   Strings providers;
   std::optional<Locked> locked;
+  /// With which it checked the outputs: the providers' narrowing settings, and the inputs' shapes.
+  std::optional<Strings> narrowing;
+  std::map<std::string, Dims> shapes;
 };
 
 /// A session that an application made.

@@ -185,6 +185,14 @@ bool is_input(const Runtime& runtime, const OrtSession* address, const char* nam
   return is_found;
 }
 
+bool is_in_host_memory(const Runtime& runtime, const OrtValue* tensor) {
+  const OrtMemoryInfo* memory = nullptr;
+  OrtMemoryInfoDeviceType device = OrtMemoryInfoDeviceType_GPU;
+  if (worked(runtime, runtime.api->GetTensorMemoryInfo(tensor, &memory)))
+    runtime.api->MemoryInfoGetDeviceType(memory, &device);
+  return device == OrtMemoryInfoDeviceType_CPU;
+}
+
 void look_at_shapes(const Runtime& runtime, const OrtSession* address, Session& session, Texts names, Values inputs,
                     size_t count) {
   if (names == nullptr || inputs == nullptr || !wants_shapes(session)) return;
@@ -199,6 +207,7 @@ void look_at_shapes(const Runtime& runtime, const OrtSession* address, Session& 
     std::string shape;
     for (const int64_t size : dims) shape += (shape.empty() ? "" : "x") + std::to_string(size);
     if (is_input(runtime, address, names[input])) records.add("input", names[input], shape);
+    if (is_in_host_memory(runtime, inputs[input])) records.add("host", "", "");
   });
   report_shapes(session, records);
 }

@@ -120,15 +120,17 @@ std::vector<watch::ListedFiles> admitted_models(const std::vector<Target>& targe
     for (size_t i = 0; i < candidate.parts.size(); ++i) {
       const Candidate::Part& part = candidate.parts[i];
       const rules::SessionReport& session = report.sessions[part.session];
+      const SessionEvidence& checked = report.evidence.sessions[part.session];
       listed.push_back(
           {{.name = part.path,
             .is_required = session.verdict != rules::Verdict::Cpu && session.verdict != rules::Verdict::Fallback,
             .max_cpu_nodes = candidate.budget.max_cpu_nodes.value_or(0),
             .providers = session.active,
-            .locked = locked_as(gate, part.path)},
+            .locked = locked_as(gate, part.path),
+            .narrowing = narrowing_settings(loaded_providers(checked.seen.attempts), checked.request.session_config)},
            {targets[model].parts[i].spec.model}});
-      const SessionSpec& checked = report.evidence.sessions[part.session].request;
-      for (const auto& path : {checked.model, checked.source}) {
+      for (const InputUsed& input : checked.seen.inputs) listed.back().model.shapes[input.name] = input.dims;
+      for (const auto& path : {checked.request.model, checked.request.source}) {
         if (os::is_file(path)) add_unique(listed.back().paths, path);
       }
     }

@@ -20,6 +20,10 @@ struct Exit {
 /// Keeps the numbers of stdin, stdout and stderr from passing to other files, if any of them is closed. Call it first.
 void reserve_standard_streams();
 
+/// A command's first word, for an error. Arguments or a variable's value that are part of it may be secrets, and are
+/// cut.
+std::string program_in(const std::string& word);
+
 /// A program that runs as though it had been started in this process's place: with the same streams, terminal, process
 /// group and dispositions of signals. It lives on if this process is killed.
 class LaunchedProgram {

@@ -94,10 +94,12 @@ class Watcher {
     for (const os::Stopwatch waited; hook_folder_.is_in_use() && waited.milliseconds() < kStragglerMilliseconds;)
       os::sleep_ms(2);
     const bool has_sessions = state_.ask(&WatchState::close);
-    // When a service is told to end, a helper that has no session, such as a log shipper, may be the last to go.
-    watch_.left_processes = hook_folder_.is_in_use() && (!is_hurried_ || has_sessions);
+    const bool was_in_use = hook_folder_.is_in_use();
     // After SIGTERM, the service that takes this one's place may be on the GPU already.
     judge.conclude(is_hurried_ || has_sessions ? protocol::Depth::Aside : protocol::Depth::Reasons);
+    // A child has no hook for a moment as it starts another program, so this looks twice. When a service is told to
+    // end, a helper that has no session, such as a log shipper, may be the last to go.
+    watch_.left_processes = (was_in_use || hook_folder_.is_in_use()) && (!is_hurried_ || has_sessions);
     watch_.application.command = command_;
     state_.ask(&WatchState::describe_coverage, listed_, watch_);
     result_.evidence.sessions = state_.ask(&WatchState::final_sessions);

@@ -72,7 +72,7 @@ def test_strict_passes_harmless_shape_work(save, two_adapters):
 
 def test_strict_fails_a_launcher_that_leaves_its_service_running(save):
     steps = [NATIVE, "provider=WebGPU", f"load={save(perceptron())}"]
-    result = watch("sh", "-c", '"$@"; sleep 5 &', "sh", *steps, flags=["--strict", *ON_SOFTWARE])
+    result = watch("sh", "-c", 'sleep 30 & "$@"', "sh", *steps, flags=["--strict", *ON_SOFTWARE])
     assert (result.status, result.codes) == (3, ["software-adapter", "unobserved"])
 
 

@@ -18,7 +18,8 @@ constexpr std::string_view kSafeOptionKeys =
 /// The same for session entries.
 constexpr std::string_view kSafeEntryKeys =
     "ep.context_file_path ep.context_model_external_initializers_file_name ep.context_node_name_prefix "
-    "memory.enable_memory_arena_shrinkage session.dynamic_block_base "
+    "memory.enable_memory_arena_shrinkage optimization.constant_folding_max_output_size_in_bytes "
+    "optimization.disable_specified_optimizers optimization.minimal_build_optimizations session.dynamic_block_base "
     "session.graph_optimization_level session.graph_optimizations_loop_level session.inter_op.spin_backoff_max "
     "session.inter_op.spin_duration_us session.inter_op_num_threads session.intra_op.spin_backoff_max "
     "session.intra_op.spin_duration_us session.intra_op_num_threads session.intra_op_thread_affinities "
@@ -38,8 +39,7 @@ bool is_safe_option(std::string_view provider, std::string_view key, std::string
   if (!provider.empty())
     return has(option_keys, key) || has(split(descriptor_of(provider).keys.all, ' '), key) ||
            affects_build(provider, key);
-  // A build is compared by every entry of this group.
-  if (has(entry_keys, key) || key.starts_with("optimization.")) return true;
+  if (has(entry_keys, key)) return true;
   // ORT also takes a provider's option as the entry ep.PROVIDER.KEY.
   const auto name = key.starts_with("ep.") ? between(key, "ep.", ".") : std::nullopt;
   return name && !name->empty() && is_safe_option(provider_id(*name), key.substr(name->size() + 4), value);

@@ -2,6 +2,7 @@
 
 #include "cli/commands/commands.hpp"
 #include "cli/console.hpp"
+#include "os/application.hpp"
 #include "os/own_process.hpp"
 #include "watch/metrics/server.hpp"
 
@@ -32,7 +33,7 @@ Status pass_gate(const GateFlags& flags, const Output& output) {
   if (!flags.metrics.empty()) watch::parse_address(flags.metrics);
   if (!flags.metrics.empty() && !flags.watches) throw InputError("--metrics needs --watch");
   if (!command.empty() && !os::find_program(command[0]))
-    throw InputError(fmt("cannot run {}: it is not a program, or not on PATH", command[0]),
+    throw InputError(fmt("cannot run {}: it is not a program, or not on PATH", os::program_in(command[0])),
                      "give the service's command. The models come from the config, which `whereran lock MODEL` writes");
   output.require_writable_files({flags.config});
   auto [report, request] = unwrap(operations::gate(flags, cancellable_context()));

@@ -38,6 +38,6 @@ void from_json(const Json& json, Probe& value) {
 
 WHERERAN_JSON(PlacedNode, name, op, domain, provider, subgraph, inputs, outputs, members, is_partition, has_body,
               forced_to_cpu, serves_cpu_nodes, inferred, probe, calls, cpu_ms, arithmetic, has_activation)
-WHERERAN_JSON(PlacedGraph, nodes, edges, probes, edges_are_final, conflict, detail)
+WHERERAN_JSON(PlacedGraph, nodes, edges, probes, edges_are_final, conflict, detail, has_guessed_sizes)
 
 }  // namespace whereran::inline evidence::inline json

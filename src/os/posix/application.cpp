@@ -126,6 +126,11 @@ void reserve_standard_streams() {
   close(number);
 }
 
+std::string program_in(const std::string& word) {
+  const size_t end = exists(word) ? std::string::npos : word.find_first_of(" =");
+  return end == std::string::npos ? word : word.substr(0, end + 1) + "...";
+}
+
 LaunchedProgram::LaunchedProgram(const Strings& command, const std::map<std::string, std::string>& variables,
                                  const std::function<void(pid_t)>& clean_up) {
   const sigset_t all = all_signals();
@@ -162,10 +167,7 @@ LaunchedProgram::LaunchedProgram(const Strings& command, const std::map<std::str
   if (pid_ > 0 && read(failure.get(), text.data(), text.size() - 1) > 0) cause = text.data();
   if (!cause.empty()) {
     dismiss_witness();
-    // A command that was given as one word holds its arguments, which may be secrets.
-    const size_t space = exists(command[0]) ? std::string::npos : command[0].find(' ');
-    const std::string program = space == std::string::npos ? command[0] : command[0].substr(0, space) + " ...";
-    throw InputError(fmt("cannot run {}: {}", program, cause),
+    throw InputError(fmt("cannot run {}: {}", program_in(command[0]), cause),
                      command[0].contains(' ') ? "give the program and each of its arguments as separate words"
                                               : "after --, give the command as you would type it without whereran");
   }

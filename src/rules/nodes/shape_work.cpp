@@ -61,7 +61,9 @@ class Tracer {
       harmless[index] = origin == Origin::Shapes || (origin == Origin::Inputs && only_prepares);
       if (harmless[index]) handled += handled_[index];
     }
-    if (handled <= std::max(kElementsAlwaysAllowed, device_operations / kDeviceOperationsAnElement)) return harmless;
+    if (graph_.has_guessed_sizes ||
+        handled <= std::max(kElementsAlwaysAllowed, device_operations / kDeviceOperationsAnElement))
+      return harmless;
     for (size_t i = 0; i < harmless.size(); ++i) harmless[i] = harmless[i] && handled_[i] == 0;
     return harmless;
   }
@@ -109,7 +111,7 @@ class Tracer {
   /// It grows a tensor, and did not run. A single row of indices is only as long as one dimension, or as a shape.
   [[nodiscard]] bool may_be_of_any_size(const PlacedNode& node) const {
     const Edge& output = graph_.edges[node.outputs[0]];
-    if (!op::can_grow(node.op) || output.dims) return false;
+    if (!op::can_grow(node.op) || output.dims || graph_.has_guessed_sizes) return false;
     const bool is_row = node.op == "Range" || (node.op == "ConstantOfShape" && !node.inputs.empty() &&
                                                is_within(graph_.edges[node.inputs[0]], 1));
     return !is_row || !is_index_type(output.type);

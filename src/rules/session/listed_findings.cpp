@@ -29,6 +29,21 @@ std::vector<Fact> service_drift(const SessionCase& session, const ListedModel& l
   return drift;
 }
 
+std::optional<Finding> unchecked_settings(const SessionCase& session, const ListedModel& listed) {
+  std::vector<ProviderChoice> providers = loaded_providers(session.evidence.seen.attempts);
+  std::erase_if(providers,
+                [&](const auto& own) { return !has(listed.providers, own.id) || !has(session.working, own.id); });
+  Strings settings = narrowing_settings(providers, session.evidence.request.session_config);
+  std::erase_if(settings, [&](const std::string& own) { return !listed.narrowing || has(*listed.narrowing, own); });
+  if (settings.empty()) return std::nullopt;
+  return Finding{
+      .code = Code::OutputsUnchecked,
+      .severity = Severity::Warning,
+      .message = fmt("the service uses {}, which can change the outputs, and the gate did not check {} that way",
+                     join(settings, " and "), listed.name),
+      .help = "give the model's `providers` in the config the same options as the service has"};
+}
+
 /// Engine time may be lacking on a healthy device, and another user's devices may be hidden. Other proofs never are.
 bool could_have_been_proved(const SessionCase& session) {
   const std::optional<DeviceUse>& use = session.evidence.seen.devices;
@@ -70,6 +85,7 @@ void add_listed_findings(const SessionCase& session, Findings& findings) {
                         .help = "let ONNX Runtime read the weights from the model's files. If you know that the "
                                 "weights are the same: `--allow outputs-unchecked`"});
   }
+  if (auto finding = unchecked_settings(session, listed)) findings.push_back(std::move(*finding));
   if (!listed.locked) return;
   std::vector<Fact> drift = service_drift(session, listed, *listed.locked);
   if (drift.empty()) return;

@@ -80,6 +80,21 @@ std::optional<Finding> used_after_fork(const SessionCase& session, const Watched
                  .help = "create the session in each worker, after the fork, or start workers with spawn"};
 }
 
+std::optional<Finding> captured_from_host(const SessionCase& session, const Alike& alike) {
+  const SessionSpec& request = session.evidence.request;
+  if (!alike.ran_from_host || alike.runs == 0 || session.provider_order.accelerators.empty() ||
+      !captures_graph(request.providers, request.session_config))
+    return std::nullopt;
+  return Finding{.code = Code::OutputsUnchecked,
+                 .severity = Severity::Warning,
+                 .message =
+                     "graph capture is on, and a run had inputs in the CPU's memory. A captured graph does not "
+                     "read those, so its outputs are wrong",
+                 .help =
+                     "bind every input and output on the device, or turn graph capture off. If those runs set "
+                     "gpu_graph_id to -1: `--allow outputs-unchecked`"};
+}
+
 std::optional<Finding> churn(const Alike& alike) {
   const bool is_often = alike.remade >= kManyRemade || alike.most_in_a_process >= kManyInAProcess;
   if (!is_often || alike.loading_ms < kLargeLoadingShare * alike.running_ms) return std::nullopt;
@@ -160,8 +175,9 @@ void add_request_findings(const SessionCase& session, Findings& findings) {
 void add_usage_findings(const SessionCase& session, Findings& findings) {
   if (!session.evidence.watched) return;
   const Watched& watched = *session.evidence.watched;
-  for (const auto& finding : {used_after_fork(session, watched), churn(watched.alike),
-                              changing_shapes(session, watched.alike), failed_runs(session, watched.alike)}) {
+  for (const auto& finding :
+       {used_after_fork(session, watched), captured_from_host(session, watched.alike), churn(watched.alike),
+        changing_shapes(session, watched.alike), failed_runs(session, watched.alike)}) {
     if (finding) findings.push_back(*finding);
   }
 }

@@ -50,7 +50,8 @@ bool may_have_missed(const WatchEvidence& watch) {
 
 /// A service may load a model late, or never need it. That is harmless only if nothing else can have taken its place.
 std::optional<Finding> models_not_seen(const WatchEvidence& watch, const Report& report) {
-  const bool is_accounted_for = has_any_session(report) && watch.unlisted.empty() && !may_have_missed(watch);
+  const bool is_accounted_for = has_any_session(report) && watch.unlisted.empty() && !may_have_missed(watch) &&
+                                std::ranges::none_of(report.sessions, &Strings::empty, &SessionReport::active);
   Strings missing = watch.never_loaded;
   if (!watch.unlisted.empty()) missing.insert(missing.end(), watch.never_run.begin(), watch.never_run.end());
   if (missing.empty()) return std::nullopt;
@@ -101,7 +102,9 @@ std::optional<Finding> only_the_cpu(const WatchEvidence& watch, const Machine& m
   const auto says_so = [](const Finding& finding) {
     return is_one_of(finding.code, {Code::ProviderNotRequested, Code::NoAccelerator});
   };
-  const auto is_on_cpu = [](const SessionReport& session) { return session.verdict == Verdict::Cpu; };
+  const auto is_on_cpu = [](const SessionReport& session) {
+    return session.verdict == Verdict::Cpu || session.active.empty();
+  };
   if (!has_any_session(report) || watch.asked_for_accelerator || watch.is_meant_for_cpu ||
       !std::ranges::all_of(report.sessions, is_on_cpu) || std::ranges::any_of(report.findings, says_so))
     return std::nullopt;

@@ -172,6 +172,11 @@ class Reader {
   }
 
   void read_model_file(const std::string& path) {
+    // ORT loads no URL, and one may hold a password or a signature.
+    if (path.contains("://")) {
+      request_.model = observed_.model_id = "(a URL)";
+      return;
+    }
     request_.model = path;
     observed_.model_id = observed_.model_file = from_root(path);
     watched_.model_file = os::real_path(observed_.model_file).value_or(observed_.model_file);

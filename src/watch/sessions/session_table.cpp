@@ -29,6 +29,12 @@ int pid_of(const ObservedSession& observed) { return observed.session.watched->p
 
 double milliseconds(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e6; }
 
+double elements_in(const std::map<std::string, Dims>& shapes) {
+  double count = 0;
+  for (const auto& [name, dims] : shapes) count += static_cast<double>(element_count(dims).value_or(0));
+  return count;
+}
+
 }  // namespace
 
 bool SessionTable::Entry::is_open() const {
@@ -143,7 +149,9 @@ std::optional<uint16_t> SessionTable::add_session(ObservedSession observed, cons
   const bool is_known = by_likeness_.contains(likeness);
   const size_t index = is_known ? by_likeness_.at(likeness) : free_group();
   if (index >= kMostGroups) return std::nullopt;
-  asked_for_accelerator |= !rules::ProviderOrder(observed.session).wanted.empty();
+  // A model that did not load has used nothing, and no finding about a provider says so.
+  asked_for_accelerator |=
+      !rules::ProviderOrder(observed.session).wanted.empty() && observed.session.seen.load_error.empty();
   const int pid = pid_of(observed);
   mark_replaced(observed, index);
   Entry entry{.group = index, .watched = *observed.session.watched, .load_ms = observed.session.seen.timing.load_ms};
@@ -229,8 +237,10 @@ void SessionTable::note_failed_run(uint16_t entry, const std::string& error) {
   mark(entries[entry].group, false);
 }
 
-void SessionTable::note_shapes(uint16_t entry, const std::map<std::string, Dims>& shapes) {
+void SessionTable::note_shapes(uint16_t entry, const std::map<std::string, Dims>& shapes, bool are_on_host) {
   Group& group = groups[entries[entry].group];
+  alike(entry).ran_from_host |= are_on_host;
+  if (elements_in(shapes) > elements_in(group.largest_shapes)) group.largest_shapes = shapes;
   Strings parts;
   for (const auto& [name, dims] : shapes) {
     parts.push_back(fmt("{} {}", name, shape_text(dims)));
@@ -300,6 +310,7 @@ SessionEvidence SessionTable::evidence(uint16_t number, const Timeline& timeline
     watched.alike.running_ms += runs.later.total_ms() + milliseconds(runs.first.value_or(0));
   }
   session.watched = watched;
+  if (session.graph) session.graph->has_guessed_sizes = !group.first_run_end && is_open(group);
   if (session.engine) session.engine->shapes_seen = group.ranges;
   session.seen.devices = entry.devices;
   session.seen.timing = {.load_ms = entry.load_ms,

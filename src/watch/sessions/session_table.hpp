@@ -37,6 +37,9 @@ class SessionTable {
     std::set<std::string> shapes;
     /// The least and the greatest of each input.
     std::vector<ShapeRange> ranges;
+    /// The inputs with the most elements, and those for which its graph was last worked out.
+    std::map<std::string, Dims> largest_shapes;
+    std::map<std::string, Dims> reviewed_shapes;
     /// By nanoseconds_now: when the last of its sessions ended its first run.
     std::optional<int64_t> first_run_end;
     bool has_looked_for_engine = false;
@@ -90,7 +93,7 @@ class SessionTable {
   /// Each takes an entry's number.
   void note_run(uint16_t number, int pid, const std::vector<Record>& records);
   void note_failed_run(uint16_t entry, const std::string& error);
-  void note_shapes(uint16_t entry, const std::map<std::string, Dims>& shapes);
+  void note_shapes(uint16_t entry, const std::map<std::string, Dims>& shapes, bool are_on_host);
   void note_fork(uint16_t entry);
   void note_release(uint16_t entry, int pid);
 

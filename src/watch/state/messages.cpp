@@ -67,7 +67,7 @@ std::optional<uint16_t> WatchState::note_records(const std::vector<Record>& reco
   if (sessions_.entries[entry].is_vacant) return std::nullopt;
   if (kind == "ran") sessions_.note_run(entry, pid, records);
   if (kind == "run-failed") sessions_.note_failed_run(entry, error);
-  if (kind == "shapes") sessions_.note_shapes(entry, read_shapes(records));
+  if (kind == "shapes") sessions_.note_shapes(entry, read_shapes(records), !find_record(records, "host").tag.empty());
   if (kind == "run-after-fork") sessions_.note_fork(entry);
   if (kind == "released") sessions_.note_release(entry, pid);
   return entry;

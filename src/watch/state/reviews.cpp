@@ -10,9 +10,18 @@ std::vector<size_t> WatchState::groups() const {
   return indices;
 }
 
+const std::map<std::string, Dims>& WatchState::shapes_that_count(size_t group) const {
+  const SessionTable::Group& own = sessions_.groups[group];
+  const auto has_failed = [&](uint16_t entry) { return timeline_.runs(entry).failed > 0; };
+  return has_ended_ && !own.largest_shapes.empty() && std::ranges::none_of(own.entries, has_failed)
+             ? own.largest_shapes
+             : own.observed.session.request.inputs.shapes;
+}
+
 WatchState::ReviewProgress WatchState::progress_of(size_t group) const {
   const SessionTable::Group& own = sessions_.groups[group];
-  return {own.is_identified, own.is_reviewed, own.depth};
+  return {own.is_identified, own.is_reviewed, own.depth,
+          own.is_placed && own.files.model && own.first_run_end && own.reviewed_shapes != shapes_that_count(group)};
 }
 
 WatchState::GroupFiles WatchState::files_of(size_t group) const {
@@ -29,6 +38,8 @@ void WatchState::note_identity(size_t index, const std::optional<ListedModels::M
   group.match = match;
   if (!match) return;
   group.observed.session.watched->listed = listed.at(match->index);
+  if (group.shapes.empty() && !match->differs)
+    group.observed.session.request.inputs.shapes = listed.at(match->index).shapes;
   group.observed.session.watched->differs_from_listed = match->differs;
   if (!match->unverified_as.empty()) {
     group.observed.session.watched->has_unverified_weights = true;
@@ -67,6 +78,7 @@ std::optional<WatchState::OpenReview> WatchState::begin_review(size_t index, pro
   OpenReview open{{evidence_of(index), depth},
                   files_of(index),
                   group.is_placed && (depth < protocol::Depth::Reasons || depth <= group.depth)};
+  if (!open.keeps_graph) open.review.session.request.inputs.shapes = group.reviewed_shapes = shapes_that_count(index);
   // The model need not be loaded for the causes.
   if (open.keeps_graph) open.group.files = {.runtime = group.files.runtime};
   group.is_reviewed = group.is_placed = true;
@@ -87,6 +99,12 @@ void WatchState::end_review(size_t index, SessionEvidence found, bool keeps_grap
   kept.seen.attempts = std::move(found.seen.attempts);
   kept.watched->usable = std::move(found.watched->usable);
   for (const uint16_t entry : group.entries) sessions_.entries[entry].is_stale = true;
+}
+
+void WatchState::reopen_review(size_t index) {
+  SessionTable::Group& group = sessions_.groups[index];
+  group.is_reviewed = group.is_placed = false;
+  group.depth = protocol::Depth::Aside;
 }
 
 void WatchState::release_model(size_t group) {

@@ -64,6 +64,8 @@ class WatchState {
     bool is_identified = false;
     bool is_reviewed = false;
     protocol::Depth depth = protocol::Depth::Aside;
+    /// Its graph was worked out for other shapes than those that count now.
+    bool has_other_shapes = false;
   };
   struct GroupFiles {
     ObservedSession observed;
@@ -95,6 +97,8 @@ class WatchState {
   /// Nothing if the group's files may not be opened.
   std::optional<OpenReview> begin_review(size_t index, protocol::Depth depth);
   void end_review(size_t index, SessionEvidence found, bool keeps_graph);
+  /// Its graph is to be worked out anew, for the shapes that count now.
+  void reopen_review(size_t index);
   void release_model(size_t group);
 
   // Judgements: judgements.cpp.
@@ -120,6 +124,8 @@ class WatchState {
   std::vector<int> stop_application();
 
  private:
+  /// Those of the first run. Once the application has ended, the largest, unless a run has failed.
+  [[nodiscard]] const std::map<std::string, Dims>& shapes_that_count(size_t group) const;
   /// Under --strict, a process waits for this until its session has been judged.
   struct Held {
     os::UnixSocket socket;
