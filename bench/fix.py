@@ -61,6 +61,7 @@ def rows(folder: Path, rounds: int) -> Iterator[Row]:
         ("A 2.4 GB model on predicted CUDA", large, PREDICTED, []),
     ):
         fix: Command = [WHERERAN, "fix", model, "--out", out, *target, *ALLOWED, *flags]
-        yield race(f"{what} / its `check`", fix, [WHERERAN, "check", model, *target, *ALLOWED], 4, rounds)
+        limit = 4 if target is MEASURED else None
+        yield race(f"{what} / its `check`", fix, [WHERERAN, "check", model, *target, *ALLOWED], limit, rounds)
     peak = peak_outside_ort([WHERERAN, "fix", large, "--out", out, *PREDICTED])
     yield Row("Memory outside ORT for the 2.4 GB model / 200 MB", f"{peak:.0f} MB", "200 MB", peak / 200, 1)

@@ -52,7 +52,7 @@ def take_turns(ours: Command, baseline: Command, rounds: int, **variables: str) 
     return times[1:]
 
 
-def race(what: str, ours: Command, baseline: Command, target: float, rounds: int, **variables: str) -> Row:
+def race(what: str, ours: Command, baseline: Command, target: float | None, rounds: int, **variables: str) -> Row:
     """The median of the rounds' ratios."""
     times = take_turns(ours, baseline, rounds, **variables)
     medians = [f"{statistics.median(pair[side] for pair in times) * 1000:,.0f} ms" for side in (0, 1)]

@@ -21,6 +21,7 @@ CLASSES = ".onnxruntime_inference_collection"
 # Among a provider's options, OpenVINO's names for the devices that it was given. No option's key is a tuple.
 CHOSEN_DEVICES = ("devices",)
 # As hook/sessions.cpp has them.
+ON_HOST = ("host", "", "")
 RUNS_ALWAYS_LOOKED_AT, LOOK_INTERVAL, MOST_SHAPES = 256, 61, 32
 
 
@@ -172,6 +173,8 @@ class Watcher:
         self.last_asked = ByIdentity(weakref.ref)
         # By a session that the application made with the extension module's own class: its path or its bytes.
         self.models = ByIdentity(weakref.ref)
+        # By an IO binding: the inputs that it has in the CPU's memory.
+        self.on_host = ByIdentity(weakref.ref)
         os.register_at_fork(after_in_child=self.after_fork)
         self.creating = threading.local()
         self.wrap_options(self.core.SessionOptions)
@@ -182,6 +185,8 @@ class Watcher:
         for name in ("run", "run_with_ort_values", "run_with_iobinding", "run_with_ortvaluevector"):
             self.wrap(self.core.InferenceSession, name, self.running)
         self.wrap(self.core.InferenceSession, "run_async", self.running_async)
+        for name in ("bind_input", "bind_ortvalue_input"):
+            self.wrap(self.core.SessionIOBinding, name, self.then(self.note_binding))
         self.send(self.hook.runtime, runtime_records(self.core))
 
     def after_fork(self) -> None:
@@ -378,7 +383,23 @@ class Watcher:
             inputs = {known.name for known in inner.inputs_meta}
             named = [(name, dims) for name, dims in zip(feeds, shapes) if name in inputs]
             records = [("input", name, "x".join(map(str, dims))) for name, dims in named if dims is not None]
-            data = encode([*records, ("host", "", "")] if are_arrays else records)
+            is_on_host = are_arrays or any(value.device_name().lower() == "cpu" for value in feeds.values())
+            data = encode([*records, ON_HOST] if is_on_host else records)
+            self.hook.shapes(followed.handle, data, len(data))
+
+    def note_binding(self, binding: Any, name: str, value: Any, *buffer: Any) -> None:
+        """`value` is an array or an OrtValue, or else the device of a buffer."""
+        if buffer:
+            is_on_host = value.device_type() == self.core.OrtDevice.cpu()
+        else:
+            is_on_host = not hasattr(value, "device_name") or value.device_name().lower() == "cpu"
+        names = self.on_host.get(binding, set())
+        names.add(name) if is_on_host else names.discard(name)
+
+    def look_at_binding(self, followed: Followed, binding: Any) -> None:
+        if ON_HOST not in followed.shapes and self.on_host.get(binding, set()):
+            followed.shapes.add(ON_HOST)
+            data = encode([ON_HOST])
             self.hook.shapes(followed.handle, data, len(data))
 
     def follow_run(self, inner: Any, arguments: tuple[Any, ...]) -> Followed | None:
@@ -388,9 +409,12 @@ class Watcher:
         calls = followed.calls = followed.calls + 1
         is_due = calls <= RUNS_ALWAYS_LOOKED_AT or calls % LOOK_INTERVAL == 0
         if is_due and len(followed.shapes) < MOST_SHAPES and len(arguments) > 1:
-            try:  # noqa: SIM105
-                self.look_at_shapes(inner, followed, arguments[0] if isinstance(arguments[0], dict) else arguments[1])
-            except Exception:  # The inputs are bound, or ORT will refuse them.
+            try:
+                if isinstance(arguments[0], self.core.SessionIOBinding):
+                    self.look_at_binding(followed, arguments[0])
+                else:
+                    self.look_at_shapes(inner, followed, arguments[0 if isinstance(arguments[0], dict) else 1])
+            except Exception:  # ORT will refuse these inputs.
                 pass
         return followed
 

@@ -148,6 +148,8 @@ struct Comparison {
   bool cpu_differs_too = false;
   /// The inputs that were changed for a further comparison, so that an If took its other branch: "flag = 0".
   Strings also_with;
+  /// The Ifs that are then known to have taken both.
+  Strings switched_ifs;
   /// The rest is only for compare.
   std::vector<OutputMetrics> metrics;
   std::string saved_to;

@@ -33,6 +33,8 @@ struct Alike {
   bool ran_after_fork = false;
   /// A run was given inputs in the CPU's memory.
   bool ran_from_host = false;
+  /// Some runs had bound inputs, or came after too many other shapes.
+  bool has_unseen_sizes = false;
 };
 
 /// What a lock holds a service's session to.
@@ -80,6 +82,8 @@ struct Watched {
   bool was_replaced = false;
   /// Its provider has failed a run, and no run has completed, or many in a row have failed.
   bool is_failing = false;
+  /// Many runs have failed since the last that completed, whatever the cause.
+  bool keeps_failing = false;
   /// It was handed over once it was made, so what it asked for is not known.
   bool request_is_unknown = false;
   /// If it asked for no provider: those that load in its environment. Nothing if they were not tried.

@@ -233,9 +233,33 @@ OrtStatus* run(Runtime& runtime, OrtSession* address, const OrtRunOptions* optio
   });
 }
 
+/// It holds the binding if that was given an input in the CPU's memory. A later binding may take the place.
+std::atomic<const OrtIoBinding*>& host_mark_of(const OrtIoBinding* binding) {
+  static std::array<std::atomic<const OrtIoBinding*>, 61> marks{};
+  return marks.at(reinterpret_cast<uintptr_t>(binding) % marks.size());
+}
+
+OrtStatus* bind_input(Runtime& runtime, OrtIoBinding* binding, const char* name, const OrtValue* value) {
+  OrtStatus* status = runtime.api->BindInput(binding, name, value);
+  int is_tensor = 0;
+  if (status == nullptr && worked(runtime, runtime.api->IsTensor(value, &is_tensor)) && is_tensor != 0 &&
+      is_in_host_memory(runtime, value))
+    host_mark_of(binding) = binding;
+  return status;
+}
+
+void release_binding(Runtime& runtime, OrtIoBinding* binding) {
+  const OrtIoBinding* marked = binding;
+  host_mark_of(binding).compare_exchange_strong(marked, nullptr);
+  runtime.api->ReleaseIoBinding(binding);
+}
+
 OrtStatus* run_bound(Runtime& runtime, OrtSession* address, const OrtRunOptions* options, const OrtIoBinding* binding) {
-  return running(runtime, find(runtime, address),
-                 [&] { return runtime.api->RunWithBinding(address, options, binding); });
+  Session* session = find(runtime, address);
+  if (session != nullptr && binding != nullptr && host_mark_of(binding) == binding &&
+      has_new_shapes(*session, kEmptyHash))
+    report_shapes(*session, Records().add("host", "", ""));
+  return running(runtime, session, [&] { return runtime.api->RunWithBinding(address, options, binding); });
 }
 
 struct AsyncRun {
@@ -285,6 +309,8 @@ void wrap_sessions(size_t slot) {
   api.CreateSessionFromArrayWithPrepackedWeightsContainer = bound<from_bytes_sharing>(slot);
   api.ReleaseSession = bound<release>(slot);
   api.Run = bound<run>(slot);
+  api.BindInput = bound<bind_input>(slot);
+  api.ReleaseIoBinding = bound<release_binding>(slot);
   api.RunWithBinding = bound<run_bound>(slot);
   api.RunAsync = bound<run_async>(slot);
 }

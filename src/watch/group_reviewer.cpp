@@ -13,15 +13,6 @@ bool lacks_reasons(const SessionEvidence& session, const rules::SessionReport& r
   return report.placement != rules::Placement::Full && !rules::ProviderOrder(session).cpu_comes_first();
 }
 
-/// A CPU node prepares more than a shape, as for a mask. Whether that is harmless depends on the inputs' sizes.
-bool depends_on_sizes(const SessionEvidence& session) {
-  if (!session.graph || rules::ProviderOrder(session).cpu_comes_first()) return false;
-  const auto may_be_large = [&](size_t edge) { return session.graph->edges[edge].dims.value_or(Dims(2)).size() > 1; };
-  return std::ranges::any_of(session.graph->nodes, [&](const PlacedNode& node) {
-    return runs_on_cpu(node.provider) && op::is_bookkeeping(node.op) && std::ranges::any_of(node.outputs, may_be_large);
-  });
-}
-
 }  // namespace
 
 void GroupReviewer::identify(size_t group) {
@@ -60,7 +51,7 @@ void GroupReviewer::settle(size_t group, protocol::Depth most) {
   if (progress.has_other_shapes) {
     // While it serves, only a graph that fails at guessed sizes is worth a second run on the CPU.
     const auto [session, report] = look();
-    if (depends_on_sizes(session) &&
+    if (rules::depends_on_sizes(session) &&
         (report.placement == rules::Placement::Partial || state_.ask(&WatchState::has_ended))) {
       state_.ask(&WatchState::reopen_review, group);
       progress = state_.ask(&WatchState::progress_of, group);
@@ -90,7 +81,7 @@ void GroupReviewer::settle(size_t group, protocol::Depth most) {
   const protocol::Depth enough = has_compiler ? protocol::Depth::Compilation : protocol::Depth::Reasons;
   if (must_know && progress.depth < enough) reviewed(enough);
   if ((progress.depth >= protocol::Depth::Reasons || !lacks_reasons(session, report)) &&
-      !depends_on_sizes(look().first))
+      !rules::depends_on_sizes(look().first))
     state_.ask(&WatchState::release_model, group);
 }
 

@@ -76,7 +76,7 @@ TEST(ObservedSession, DamagedMessagesAreJudgedOrRefused) {
     watch::SessionTable sessions;
     sessions.add_session(watch::read_session(read, getpid(), true), "");
     sessions.note_run(0, 0, read);
-    sessions.note_shapes(0, watch::read_shapes(read), true);
+    sessions.note_shapes(0, watch::read_shapes(read), watch::Timeline(0));
     EXPECT_NE(rules::judge({.sessions = {sessions.evidence(0, watch::Timeline(0))}}, {}).sessions[0].verdict,
               rules::Verdict::Accelerated);
   });

@@ -65,6 +65,14 @@ ProviderOrder::ProviderOrder(const SessionEvidence& session) {
   std::erase(wanted, kCpu);
 }
 
+bool depends_on_sizes(const SessionEvidence& session) {
+  if (!session.graph || ProviderOrder(session).cpu_comes_first()) return false;
+  const auto may_be_large = [&](size_t edge) { return session.graph->edges[edge].dims.value_or(Dims(2)).size() > 1; };
+  return std::ranges::any_of(session.graph->nodes, [&](const PlacedNode& node) {
+    return runs_on_cpu(node.provider) && op::is_bookkeeping(node.op) && std::ranges::any_of(node.outputs, may_be_large);
+  });
+}
+
 Roles assign_roles(const PlacedGraph& graph, const Flow& flow, const ProviderOrder& provider_order) {
   const std::vector<bool> on_cpu = find_cpu_nodes(graph);
   const std::vector<bool> harmless =

@@ -26,6 +26,9 @@ struct ProviderOrder {
   [[nodiscard]] bool cpu_comes_first() const { return behind_cpu.size() == accelerators.size(); }
 };
 
+/// A CPU node prepares more than a shape, as for a mask. Whether that is harmless depends on the inputs' sizes.
+bool depends_on_sizes(const SessionEvidence& session);
+
 enum class Role : uint8_t { Accelerated, Copy, ShapeWork, CpuWork };
 
 /// What each node of a graph is, and why.

@@ -213,14 +213,21 @@ OutputCheck judge_comparison(const Observations& seen) {
   return check;
 }
 
-std::string branches_text(const SessionEvidence& evidence) {
-  const Strings& changes = evidence.seen.comparison->also_with;
-  if (!changes.empty()) return "; also with " + join(changes, ", and with ");
-  const auto is_idle = [](const PlacedNode& node) {
-    return !node.subgraph.empty() && node.calls == 0U && !runs_on_cpu(node.provider);
+std::optional<Finding> uncovered_branches(const SessionEvidence& evidence) {
+  const auto is_uncovered = [&](const PlacedNode& node) {
+    const auto is_branch_of = [&](const std::string& name) {
+      return node.subgraph == name + "/then_branch" || node.subgraph == name + "/else_branch";
+    };
+    return !node.subgraph.empty() && node.calls == 0U && !runs_on_cpu(node.provider) && !op::is_copy(node.op) &&
+           std::ranges::none_of(evidence.seen.comparison->switched_ifs, is_branch_of);
   };
-  const auto idle = evidence.graph ? std::ranges::count_if(evidence.graph->nodes, is_idle) : 0;
-  return idle == 0 ? "" : fmt("; this does not cover {} in branches that did not run", counted(idle, "node"));
+  const auto count = evidence.graph ? std::ranges::count_if(evidence.graph->nodes, is_uncovered) : 0;
+  if (count == 0) return std::nullopt;
+  return Finding{
+      .code = Code::AnalysisIncomplete,
+      .severity = Severity::Note,
+      .message = fmt("the match of the outputs does not cover {} in branches that did not run", counted(count, "node")),
+      .help = "if your service takes those branches, also check the model with inputs that lead there"};
 }
 
 std::string help_for_unjudged(const SessionCase& session, const Comparison* comparison) {
@@ -271,7 +278,8 @@ std::optional<Finding> unjudged(const SessionCase& session) {
 OutputCheck judge_outputs(const SessionEvidence& evidence) {
   OutputCheck check = judge_comparison(evidence.seen);
   check.reference = reference_text(evidence.plan.compare);
-  if (check.result == OutputResult::Match) check.detail += branches_text(evidence);
+  if (check.result == OutputResult::Match && !evidence.seen.comparison->also_with.empty())
+    check.detail += "; also with " + join(evidence.seen.comparison->also_with, ", and with ");
   if (const auto& comparison = evidence.seen.comparison) {
     check.changed_fusion = comparison->changed_fusion;
     check.hid_fault = comparison->hid_fault;
@@ -293,6 +301,8 @@ void add_output_findings(const SessionCase& session, Findings& findings) {
                         .help = "give a reference that has every output. If your own tests cover the rest: "
                                 "`--allow outputs-unchecked`"});
   }
+  if (auto finding = outputs.result == OutputResult::Match ? uncovered_branches(session.evidence) : std::nullopt)
+    findings.push_back(std::move(*finding));
   if (auto finding = unjudged(session)) findings.push_back(std::move(*finding));
 }
 

@@ -89,10 +89,31 @@ std::optional<Finding> captured_from_host(const SessionCase& session, const Alik
                  .severity = Severity::Warning,
                  .message =
                      "graph capture is on, and a run had inputs in the CPU's memory. A captured graph does not "
-                     "read those, so its outputs are wrong",
+                     "read those, so its outputs may be wrong",
                  .help =
                      "bind every input and output on the device, or turn graph capture off. If those runs set "
                      "gpu_graph_id to -1: `--allow outputs-unchecked`"};
+}
+
+/// A client may be the cause, so this is no error.
+std::optional<Finding> serves_nothing(const SessionCase& session, const Watched& watched) {
+  if (!watched.keeps_failing || session.evidence.seen.run_failure || session.provider_order.accelerators.empty())
+    return std::nullopt;
+  return Finding{.code = Code::ModelNotSeen,
+                 .severity = Severity::Warning,
+                 .message = "the session's latest runs have all failed, so the accelerator is not serving the requests",
+                 .help = "check whether the application answers them in another way, such as with a model on the CPU"};
+}
+
+std::optional<Finding> unseen_sizes(const SessionCase& session, const Alike& alike) {
+  if (!alike.has_unseen_sizes || session.report.placement != Placement::Full || !depends_on_sizes(session.evidence))
+    return std::nullopt;
+  return Finding{.code = Code::AnalysisIncomplete,
+                 .severity = Severity::Note,
+                 .message =
+                     "the work on the CPU is harmless only while the inputs are small, and whereran did not see "
+                     "the sizes of every run",
+                 .help = "run `whereran check MODEL` with the largest sizes that you serve"};
 }
 
 std::optional<Finding> churn(const Alike& alike) {
@@ -177,7 +198,8 @@ void add_usage_findings(const SessionCase& session, Findings& findings) {
   const Watched& watched = *session.evidence.watched;
   for (const auto& finding :
        {used_after_fork(session, watched), captured_from_host(session, watched.alike), churn(watched.alike),
-        changing_shapes(session, watched.alike), failed_runs(session, watched.alike)}) {
+        changing_shapes(session, watched.alike), failed_runs(session, watched.alike), serves_nothing(session, watched),
+        unseen_sizes(session, watched.alike)}) {
     if (finding) findings.push_back(*finding);
   }
 }

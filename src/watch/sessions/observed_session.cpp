@@ -17,6 +17,7 @@ namespace whereran::watch::inline sessions {
 namespace {
 
 constexpr size_t kLongestMessage = 2000;
+constexpr const char* kNoPath = "(not a path)";
 
 int64_t number(std::string_view text) { return parse_integer(text).value_or(0); }
 
@@ -26,8 +27,11 @@ std::string message_in(std::string_view text) { return plain_message(text.substr
 
 /// OpenVINO's plugin also offers OpenVINOExecutionProvider.AUTO and the like.
 std::string id_of(const std::string& name) {
-  return provider_id(name.starts_with("OpenVINO") ? name.substr(0, name.find('.')) : name);
+  return provider_id(name.substr(0, name.find_first_of(name.starts_with("OpenVINO") ? ".:=" : ":=")));
 }
+
+/// What did not load may be a URL or some other text, with a password or a signature in it.
+bool is_plain_path(const std::string& text) { return text.find_first_of(":?=@{}<>\"\n") == std::string::npos; }
 
 bool takes_named_device(const std::string& id) { return !descriptor_of(id).keys.device.empty(); }
 
@@ -89,8 +93,8 @@ class Reader {
         openvino_devices_.clear();
       }
     } else if (tag == "failed-plugin") {
-      begin_attempt(plugin_id(os::base_name(key)), Load::Failed);
-      if (is_in_attempt_) attempts.back().plugin = from_root(key);
+      begin_attempt(is_plain_path(key) ? plugin_id(os::base_name(key)) : "plugin", Load::Failed);
+      if (is_in_attempt_) attempts.back().plugin = is_plain_path(key) ? from_root(key) : kNoPath;
       if (is_in_attempt_) attempts.back().messages = {message_in(value)};
     } else if (tag == "option") {
       if (is_in_attempt_) attempts.back().choice.options[key] = value;
@@ -172,9 +176,8 @@ class Reader {
   }
 
   void read_model_file(const std::string& path) {
-    // ORT loads no URL, and one may hold a password or a signature.
-    if (path.contains("://")) {
-      request_.model = observed_.model_id = "(a URL)";
+    if (!seen_.timing.load_ms && !is_plain_path(path)) {
+      request_.model = observed_.model_id = kNoPath;
       return;
     }
     request_.model = path;

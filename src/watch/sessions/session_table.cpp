@@ -14,6 +14,8 @@ namespace {
 
 constexpr size_t kMostFailures = 64;
 constexpr size_t kMostShapes = 256;
+/// The hook tells of no more.
+constexpr size_t kMostShapesOfAProcess = 32;
 constexpr size_t kShapeExamples = 3;
 constexpr size_t kLongestError = 2000;
 /// Fewer could be one client's bad requests.
@@ -28,6 +30,8 @@ constexpr uint64_t kLargestModel = uint64_t{2} << 30U;
 int pid_of(const ObservedSession& observed) { return observed.session.watched->pid; }
 
 double milliseconds(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e6; }
+
+uint64_t completed_of(const Timeline::Runs& runs) { return runs.later.count() + (runs.first ? 1 : 0); }
 
 double elements_in(const std::map<std::string, Dims>& shapes) {
   double count = 0;
@@ -216,6 +220,7 @@ void SessionTable::note_run(uint16_t number, int pid, const std::vector<Record>&
   if (std::exchange(entry.has_run, true)) return;
   entry.is_stale = true;
   entry.watched.was_replaced = false;
+  if (entry.begun) keep_begun_shapes(entry);
   groups[entry.group].first_run_end = os::nanoseconds_now();
   if (!entry.devices) return;
   entry.is_urgent = true;
@@ -237,10 +242,35 @@ void SessionTable::note_failed_run(uint16_t entry, const std::string& error) {
   mark(entries[entry].group, false);
 }
 
-void SessionTable::note_shapes(uint16_t entry, const std::map<std::string, Dims>& shapes, bool are_on_host) {
+void SessionTable::note_host_inputs(uint16_t entry) {
+  if (!std::exchange(alike(entry).ran_from_host, true)) mark(entries[entry].group, false);
+}
+
+void SessionTable::keep_begun_shapes(Entry& entry) {
+  Group& group = groups[entry.group];
+  const std::map<std::string, Dims> shapes = std::exchange(entry.begun, std::nullopt).value().shapes;
+  if (group.largest_shapes.empty()) group.observed.session.request.inputs.shapes = shapes;
+  if (group.largest_shapes.empty() || elements_in(shapes) > elements_in(group.largest_shapes))
+    group.largest_shapes = shapes;
+}
+
+void SessionTable::settle_begun_runs(const Timeline& timeline) {
+  for (size_t number = 0; number < entries.size(); ++number) {
+    Entry& entry = entries[number];
+    if (!entry.begun) continue;
+    const Timeline::Runs& runs = timeline.runs(static_cast<uint16_t>(number));
+    if (runs.failed > entry.begun->failed) {
+      entry.begun.reset();
+    } else if (completed_of(runs) > entry.begun->completed) {
+      keep_begun_shapes(entry);
+    }
+  }
+}
+
+void SessionTable::note_shapes(uint16_t entry, const std::map<std::string, Dims>& shapes, const Timeline& timeline) {
+  if (shapes.empty()) return;
   Group& group = groups[entries[entry].group];
-  alike(entry).ran_from_host |= are_on_host;
-  if (elements_in(shapes) > elements_in(group.largest_shapes)) group.largest_shapes = shapes;
+  entries[entry].begun = {shapes, completed_of(timeline.runs(entry)), timeline.runs(entry).failed};
   Strings parts;
   for (const auto& [name, dims] : shapes) {
     parts.push_back(fmt("{} {}", name, shape_text(dims)));
@@ -252,7 +282,6 @@ void SessionTable::note_shapes(uint16_t entry, const std::map<std::string, Dims>
     }
   }
   if (group.shapes.size() == kMostShapes || !group.shapes.insert(join(parts)).second) return;
-  if (group.shapes.size() == 1) group.observed.session.request.inputs.shapes = shapes;
   if (group.shapes.size() <= kShapeExamples) alike(entry).shape_examples.push_back(join_some(parts, 3));
   alike(entry).shapes = group.shapes.size();
   mark(entries[entry].group, false);
@@ -298,6 +327,7 @@ SessionEvidence SessionTable::evidence(uint16_t number, const Timeline& timeline
   watched.group = entry.group;
   const Timeline::Runs& own = timeline.runs(number);
   watched.is_failing = session.seen.run_failure && own.failed_in_a_row >= (own.first ? kManyFailuresInARow : 1);
+  watched.keeps_failing = own.failed_in_a_row >= kManyFailuresInARow;
   watched.listed = session.watched->listed;
   watched.differs_from_listed = session.watched->differs_from_listed;
   watched.has_unverified_weights = session.watched->has_unverified_weights;
@@ -305,17 +335,19 @@ SessionEvidence SessionTable::evidence(uint16_t number, const Timeline& timeline
   watched.alike = session.watched->alike;
   for (const uint16_t other : group.entries) {
     const Timeline::Runs& runs = timeline.runs(other);
-    watched.alike.runs += runs.later.count() + (runs.first ? 1 : 0);
+    watched.alike.runs += completed_of(runs);
     watched.alike.failed_runs += runs.failed;
     watched.alike.running_ms += runs.later.total_ms() + milliseconds(runs.first.value_or(0));
   }
+  if (session.graph) session.graph->has_guessed_sizes = !group.first_run_end;
+  watched.alike.has_unseen_sizes =
+      group.first_run_end && (group.largest_shapes.empty() || group.shapes.size() >= kMostShapesOfAProcess);
   session.watched = watched;
-  if (session.graph) session.graph->has_guessed_sizes = !group.first_run_end && is_open(group);
   if (session.engine) session.engine->shapes_seen = group.ranges;
   session.seen.devices = entry.devices;
   session.seen.timing = {.load_ms = entry.load_ms,
                          .first_run_ms = own.first.transform(milliseconds),
-                         .runs = static_cast<int64_t>(own.later.count()) + (own.first ? 1 : 0),
+                         .runs = static_cast<int64_t>(completed_of(own)),
                          .p50_ms = own.later.percentile_ms(50),
                          .p95_ms = own.later.percentile_ms(95)};
   return session;

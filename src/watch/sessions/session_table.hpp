@@ -37,7 +37,7 @@ class SessionTable {
     std::set<std::string> shapes;
     /// The least and the greatest of each input.
     std::vector<ShapeRange> ranges;
-    /// The inputs with the most elements, and those for which its graph was last worked out.
+    /// The inputs of the largest run that completed, and those for which its graph was last worked out.
     std::map<std::string, Dims> largest_shapes;
     std::map<std::string, Dims> reviewed_shapes;
     /// By nanoseconds_now: when the last of its sessions ended its first run.
@@ -60,6 +60,13 @@ class SessionTable {
     uint64_t open = 0;
   };
 
+  /// The shapes of a run that has begun, with the entry's counts of runs before it.
+  struct BegunRun {
+    std::map<std::string, Dims> shapes;
+    uint64_t completed = 0;
+    uint64_t failed = 0;
+  };
+
   /// A session of the report.
   struct Entry {
     size_t group = 0;
@@ -70,6 +77,7 @@ class SessionTable {
     bool has_run = false;
     bool is_vacant = false;
     std::map<int, InProcess> processes;
+    std::optional<BegunRun> begun;
     /// It has changed since it was judged, and has done so in a way that --strict must look at first.
     bool is_stale = true;
     bool is_urgent = true;
@@ -93,10 +101,13 @@ class SessionTable {
   /// Each takes an entry's number.
   void note_run(uint16_t number, int pid, const std::vector<Record>& records);
   void note_failed_run(uint16_t entry, const std::string& error);
-  void note_shapes(uint16_t entry, const std::map<std::string, Dims>& shapes, bool are_on_host);
+  void note_shapes(uint16_t entry, const std::map<std::string, Dims>& shapes, const Timeline& timeline);
+  void note_host_inputs(uint16_t entry);
   void note_fork(uint16_t entry);
   void note_release(uint16_t entry, int pid);
 
+  /// Keeps the shapes of the begun runs that have completed. A client may have chosen those of one that failed.
+  void settle_begun_runs(const Timeline& timeline);
   void forget_ended_processes();
 
   [[nodiscard]] bool is_open(const Group& group) const;
@@ -125,6 +136,7 @@ class SessionTable {
   uint16_t add_entry(Entry entry);
   Group& add_group(size_t index, ObservedSession observed, Files files);
   void release_old_models();
+  void keep_begun_shapes(Entry& entry);
   Alike& alike(uint16_t entry) { return groups[entries[entry].group].observed.session.watched->alike; }
   void mark_replaced(const ObservedSession& observed, size_t group);
   void mark(size_t group, bool is_urgent);

@@ -65,9 +65,11 @@ std::optional<uint16_t> WatchState::note_records(const std::vector<Record>& reco
   if (subject < 0 || subject >= std::ssize(sessions_.entries)) return std::nullopt;
   const auto entry = static_cast<uint16_t>(subject);
   if (sessions_.entries[entry].is_vacant) return std::nullopt;
+  if (kind == "shapes" || kind == "ran") read_ring();
   if (kind == "ran") sessions_.note_run(entry, pid, records);
   if (kind == "run-failed") sessions_.note_failed_run(entry, error);
-  if (kind == "shapes") sessions_.note_shapes(entry, read_shapes(records), !find_record(records, "host").tag.empty());
+  if (kind == "shapes") sessions_.note_shapes(entry, read_shapes(records), timeline_);
+  if (!find_record(records, "host").tag.empty()) sessions_.note_host_inputs(entry);
   if (kind == "run-after-fork") sessions_.note_fork(entry);
   if (kind == "released") sessions_.note_release(entry, pid);
   return entry;

@@ -12,10 +12,7 @@ std::vector<size_t> WatchState::groups() const {
 
 const std::map<std::string, Dims>& WatchState::shapes_that_count(size_t group) const {
   const SessionTable::Group& own = sessions_.groups[group];
-  const auto has_failed = [&](uint16_t entry) { return timeline_.runs(entry).failed > 0; };
-  return has_ended_ && !own.largest_shapes.empty() && std::ranges::none_of(own.entries, has_failed)
-             ? own.largest_shapes
-             : own.observed.session.request.inputs.shapes;
+  return has_ended_ && !own.largest_shapes.empty() ? own.largest_shapes : own.observed.session.request.inputs.shapes;
 }
 
 WatchState::ReviewProgress WatchState::progress_of(size_t group) const {
@@ -38,7 +35,7 @@ void WatchState::note_identity(size_t index, const std::optional<ListedModels::M
   group.match = match;
   if (!match) return;
   group.observed.session.watched->listed = listed.at(match->index);
-  if (group.shapes.empty() && !match->differs)
+  if (group.largest_shapes.empty() && !match->differs)
     group.observed.session.request.inputs.shapes = listed.at(match->index).shapes;
   group.observed.session.watched->differs_from_listed = match->differs;
   if (!match->unverified_as.empty()) {

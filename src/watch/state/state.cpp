@@ -25,6 +25,12 @@ std::chrono::milliseconds WatchState::keep_up() {
   return std::chrono::milliseconds(is_busy ? 5 : 20);
 }
 
+uint64_t WatchState::read_ring() {
+  const uint64_t events = ring_.drain(timeline_);
+  if (events > 0) sessions_.settle_begun_runs(timeline_);
+  return events;
+}
+
 std::string WatchState::name_of_stage(uint16_t subject) const {
   return subject < stage_names_.size() ? stage_names_[subject] : "(other stages)";
 }

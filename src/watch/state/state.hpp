@@ -124,7 +124,7 @@ class WatchState {
   std::vector<int> stop_application();
 
  private:
-  /// Those of the first run. Once the application has ended, the largest, unless a run has failed.
+  /// Those of the first run. Once the application has ended, those of the largest.
   [[nodiscard]] const std::map<std::string, Dims>& shapes_that_count(size_t group) const;
   /// Under --strict, a process waits for this until its session has been judged.
   struct Held {
@@ -132,7 +132,7 @@ class WatchState {
     hook::Reply reply;
   };
 
-  uint64_t read_ring() { return ring_.drain(timeline_); }
+  uint64_t read_ring();
   void end_spans_of_the_dead();
   void forget_ended_processes();
   void note_crash(WatchEvidence& watch) const;

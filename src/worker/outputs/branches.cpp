@@ -21,6 +21,18 @@ std::optional<model::Inputs> with_a_cache(const TestedModel& tested) {
   return model::make_inputs(tested.graph(), request);
 }
 
+void add_ifs_on(const model::Graph& graph, const model::Value& value, int depth, Strings& names) {
+  constexpr int kMostSteps = 4;
+  for (const size_t consumer : value.consumers) {
+    const model::Node& node = graph.nodes[consumer];
+    if (graph.input_of(node, 0) != &value) continue;
+    if (node.op == "If") names.push_back(node.name);
+    const bool passes_it_on = op::is_view(node.op) || is_one_of(node.op, {"Cast", "Not"});
+    if (passes_it_on && depth < kMostSteps && !node.outputs.empty() && node.outputs[0] != model::kOmitted)
+      add_ifs_on(graph, graph.values[node.outputs[0]], depth + 1, names);
+  }
+}
+
 }  // namespace
 
 std::vector<OtherBranch> other_branches(const TestedModel& tested) {
@@ -35,6 +47,7 @@ std::vector<OtherBranch> other_branches(const TestedModel& tested) {
     if (!inputs) continue;
     inputs->tensors[i].set(0, other);
     branches.push_back({fmt("{} = {}", used[i].name, other), std::move(*inputs)});
+    add_ifs_on(tested.graph(), *tested.graph().find_value(used[i].name), 0, branches.back().ifs);
   }
   return branches;
 }

@@ -9,6 +9,8 @@ struct OtherBranch {
   /// As in "use_cache_branch = 1".
   std::string change;
   model::Inputs inputs;
+  /// The names of the Ifs whose condition is that input alone.
+  Strings ifs;
 };
 
 /// One for each of the first few generated inputs that are a single boolean. None if the model has no If.

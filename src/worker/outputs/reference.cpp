@@ -266,11 +266,17 @@ class Comparer {
     for (const OutputPair& pair : pairs_) {
       if (!pair.criterion.lineage.is_random) names.push_back(pair.actual.name);
     }
-    for (auto& [change, inputs] : other_branches(tested_)) {
+    for (auto& [change, inputs, ifs] : other_branches(tested_)) {
       const TestedModel switched = tested_.with_inputs(std::move(inputs));
-      const auto judged =
-          judge_inner(switched, switched, names, [&](const auto& tensor) { return criteria_.of(tensor); });
-      if (!judged.empty()) comparison_.also_with.push_back(change);
+      auto judged = judge_inner(switched, switched, names, [&](const auto& tensor) { return criteria_.of(tensor); });
+      const auto runs_on = [&](Side side) {
+        return read_out(switched, side, switched.inputs().tensors, {}, Step::RunningReference).has_value();
+      };
+      if (judged.empty() && !names.empty() && runs_on(Side::Cpu) && !runs_on(Side::Providers))
+        judged = {{.name = names[0], .is_missing = true}};
+      if (judged.empty()) continue;
+      comparison_.also_with.push_back(change);
+      std::ranges::copy(ifs, back_inserter(comparison_.switched_ifs));
       for (const OutputDifference& output : judged) {
         if (!output.differs() || output.only_reference_not_finite > 0) continue;
         OutputDifference& own = *std::ranges::find(comparison_.outputs, output.name, &OutputDifference::name);
