@@ -47,7 +47,7 @@ def subjects() -> Iterator[Subject]:
     text = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
     yield Subject("MiniLM", models.minilm(), text, (models.minilm_fp16(), models.minilm("model_quantized.onnx")))
     heard = np.random.default_rng(0).normal(size=(1, 100, 384)).astype(np.float32)
-    prompt = {"input_ids": np.array([[50258, 50259, 50359, 50363]]), "encoder_hidden_states": heard}
+    prompt: Inputs = {"input_ids": np.array([[50258, 50259, 50359, 50363]]), "encoder_hidden_states": heard}
     yield Subject("Whisper's decoder", models.whisper_first_step(), prompt)
     mel = np.sin(np.arange(80)[:, None] / 5 + np.arange(3000) / 40, dtype=np.float32)[None] / 2
     yield Subject("Whisper's encoder", models.whisper("encoder_model.onnx"), {"input_features": mel})

@@ -28,7 +28,8 @@ def type_bits(names: Iterable[str]) -> int:
 
 
 def parameter(formal: defs.OpSchema.FormalParameter) -> bytes:
-    return field(1, formal.type_str) + field(2, int(formal.option)) + field(3, type_bits(formal.types))
+    option = int(formal.option)  # type: ignore[call-overload]
+    return field(1, formal.type_str) + field(2, option) + field(3, type_bits(formal.types))
 
 
 def attribute(own: defs.OpSchema.Attribute) -> bytes:
@@ -43,7 +44,7 @@ def schema(own: defs.OpSchema) -> bytes:
     parts += [field(6, attribute(own.attributes[name])) for name in sorted(own.attributes)]
     parts.append(field(8, own.has_function or own.has_context_dependent_function))  # type: ignore[attr-defined]
     if own.has_function:  # type: ignore[attr-defined]
-        body = own.function_body  # type: ignore[attr-defined]
+        body = own.function_body
         body.ClearField("doc_string")
         parts.append(field(7, body.SerializeToString()))
     return b"".join(parts)

@@ -76,7 +76,7 @@ void remove_result(const std::string& path) {
   for (const auto& file : {path, model::editable::data_file_of(path)}) os::remove_file(file);
 }
 
-Destination::Destination(std::string source, Strings models, std::string out)
+Destination::Destination(const std::string& source, Strings models, const std::string& out)
     : source_(without_end_slash(source)), models_(std::move(models)), out_(without_end_slash(out)) {
   const bool is_folder = os::is_folder(source_);
   if (!is_folder && (os::is_folder(out) || out.ends_with('/')))

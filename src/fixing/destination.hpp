@@ -19,7 +19,7 @@ class Destination {
  public:
   /// `models` are the files in `source`, or `source` itself. Throws InputError if `out` cannot be written, is a part of
   /// the source, or holds something that fix did not write.
-  Destination(std::string source, Strings models, std::string out);
+  Destination(const std::string& source, Strings models, const std::string& out);
 
   /// Where the result of one of the models is made, and where it ends up.
   [[nodiscard]] std::string fresh_path(const std::string& model) const { return fresh_ + below_source(model); }

@@ -56,7 +56,8 @@ class Fixer {
     model.obstacle = "no rewrite both passes its test and places the model better";
     std::optional<Candidate> result;
     for (int attempt = 0; attempt < kMostAttempts && model.path.empty(); ++attempt) {
-      if (!(result = search.best(order_.allows_inexact))) break;
+      result = search.best(order_.allows_inexact);
+      if (!result) break;
       if (is_right(*result)) try_out(*result);
     }
     if (model.path.empty()) result.reset();

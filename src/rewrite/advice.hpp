@@ -6,9 +6,9 @@
 namespace whereran::rewrite {
 
 /// With each node converted, and none rewritten. Nothing if some node has no form at that opset.
-std::optional<std::string> moved_to_opset(std::string_view model, int64_t opset, const Inferred& inferred = {});
+std::optional<std::string> moved_to_opset(std::string_view bytes, int64_t opset, const Inferred& inferred = {});
 
 /// Whether the provider takes some rewrite of the one node of this model.
-KnownCure cure_of(std::string_view model, const AskProvider& ask);
+KnownCure cure_of(std::string_view bytes, const AskProvider& ask);
 
 }  // namespace whereran::rewrite

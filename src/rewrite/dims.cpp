@@ -104,7 +104,7 @@ std::optional<Dims> infer_dims(const Node& node, const std::vector<Fact>& inputs
   const std::string& op = node.op;
   if (op == "Range") return Dims{-1};
   if (inputs.empty()) return std::nullopt;
-  const Dims dims = inputs[0].dims.value_or(Dims{});
+  Dims dims = inputs[0].dims.value_or(Dims{});
   if (op == "ConstantOfShape") return as_dims(inputs[0]);
   if (op == "Reshape" && inputs.size() == 2) return reshaped(node, dims, as_dims(inputs[1]));
   if (op == "Flatten") return Dims{-1, -1};

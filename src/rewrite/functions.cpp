@@ -68,7 +68,8 @@ class Inliner {
     const auto rename = [&](std::string& name) { name = names.contains(name) ? names.at(name) : prefix + name; };
     std::vector<Node> body = function.nodes;
     for_each_node(body, [&](Node& node) {
-      if ((node.id = ++model_.last_id) > model::kMostNodes)
+      node.id = ++model_.last_id;
+      if (node.id > model::kMostNodes)
         throw InputError(
             fmt("with its functions expanded, the model has more than {} nodes", count_text(model::kMostNodes)));
       if (!node.name.empty()) node.name = prefix + node.name;

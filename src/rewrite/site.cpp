@@ -33,10 +33,10 @@ std::string Site::text(std::string_view name, const std::string& otherwise) cons
   return attribute(name) != nullptr ? attribute(name)->text : otherwise;
 }
 
-Dims Site::integers(std::string_view name, Dims otherwise) const {
+Dims Site::integers(std::string_view name, const Dims& otherwise) const {
   const bool is_given = attribute(name) != nullptr && !attribute(name)->integers.empty();
   require(!is_given || otherwise.empty() || attribute(name)->integers.size() == otherwise.size());
-  return is_given ? attribute(name)->integers : std::move(otherwise);
+  return is_given ? attribute(name)->integers : otherwise;
 }
 
 Value Site::constant(const Tensor& tensor) {

@@ -63,7 +63,8 @@ def test_only_the_function_that_needs_it_is_inlined(save, tmp_path):
     for name, op in (("Angle", "Atan"), ("Grow", "Exp")):
         text = f'<domain: "test", opset_import: ["": 17]> {name} (p) => (q) {{ q = {op}(p) }}'
         model.functions.append(onnx.parser.parse_function(text))
-    assert fix(original := save(model), fixed := tmp_path / "fixed.onnx", *CUDA).session["placement"] == "full"
+    original, fixed = save(model), tmp_path / "fixed.onnx"
+    assert fix(original, fixed, *CUDA).session["placement"] == "full"
     onnx.checker.check_model(fixed, full_check=True)
     assert [node.op_type for node in onnx.load(fixed).graph.node if node.domain] == ["Grow"]
     np.testing.assert_allclose(run_on_cpu(fixed, x=X), run_on_cpu(original, x=X), rtol=1e-5)
@@ -73,8 +74,9 @@ def test_a_result_with_external_data_stands_on_its_own(save, tmp_path):
     (source := tmp_path / "source").mkdir()
     original = save(perceptron("Atan"), "source/m.onnx", save_as_external_data=True, location="weights.bin")
     before, wanted = contents(source), run_on_cpu(original, x=X)
+    fixed = tmp_path / "fixed.onnx"
     for _ in range(2):
-        assert fix(original, fixed := tmp_path / "fixed.onnx", *CUDA).status == 0
+        assert fix(original, fixed, *CUDA).status == 0
     assert contents(source) == before
     source.rename(tmp_path / "gone")
     onnx.checker.check_model(fixed, full_check=True)
@@ -120,7 +122,8 @@ def test_an_uncalled_function_does_not_spoil_a_move_to_another_opset(save, tmp_p
     model = fixable.pool_and_pad()
     text = '<domain: "test", opset_import: ["": 22]> Idle (p) => (q) { q = GlobalLpPool(p) r = Gelu(p) }'
     model.functions.append(onnx.parser.parse_function(text))
-    assert fix(save(model), fixed := tmp_path / "fixed.onnx", *CUDA).status == 0
+    result = fix(save(model), fixed := tmp_path / "fixed.onnx", *CUDA)
+    assert result.status == 0
     assert not onnx.load(fixed).functions
 
 

@@ -1,7 +1,7 @@
 """One property for every rule of fix: what it makes is valid ONNX, and computes what the node did.
 
-A rule is tried on the onnx package's test models of its operators. Only a rule that none of those fits needs an entry in
-EXAMPLES.
+A rule is tried on the onnx package's test models of its operators. Only a rule that none of those fits needs an entry
+in EXAMPLES.
 """
 
 import functools

@@ -25,6 +25,17 @@ std::optional<Tensor> Weight::values() const {
   }
 }
 
+Attribute::Attribute(std::string key, int64_t value) : name(std::move(key)), type(AttributeType::Int), integer(value) {}
+Attribute::Attribute(std::string key, int value) : Attribute(std::move(key), int64_t{value}) {}
+Attribute::Attribute(std::string key, double value)
+    : name(std::move(key)), type(AttributeType::Float), real(static_cast<float>(value)) {}
+Attribute::Attribute(std::string key, std::string value)
+    : name(std::move(key)), type(AttributeType::Text), text(std::move(value)) {}
+Attribute::Attribute(std::string key, Dims values)
+    : name(std::move(key)), type(AttributeType::Ints), integers(std::move(values)) {}
+Attribute::Attribute(std::string key, const Tensor& value)
+    : name(std::move(key)), type(AttributeType::Tensor), tensor(value) {}
+
 bool Attribute::has_value_of(const Attribute& other) const {
   return std::tie(integer, real, text, integers, reals, texts, reference) ==
          std::tie(other.integer, other.real, other.text, other.integers, other.reals, other.texts, other.reference);

@@ -44,15 +44,12 @@ enum class AttributeType : uint8_t { Undefined, Float, Int, Text, Tensor, Graph,
 
 struct Attribute {
   Attribute() = default;
-  Attribute(std::string key, int64_t value) : name(std::move(key)), type(AttributeType::Int), integer(value) {}
-  Attribute(std::string key, int value) : Attribute(std::move(key), int64_t{value}) {}
-  Attribute(std::string key, double value)
-      : name(std::move(key)), type(AttributeType::Float), real(static_cast<float>(value)) {}
-  Attribute(std::string key, std::string value)
-      : name(std::move(key)), type(AttributeType::Text), text(std::move(value)) {}
-  Attribute(std::string key, Dims values)
-      : name(std::move(key)), type(AttributeType::Ints), integers(std::move(values)) {}
-  Attribute(std::string key, const Tensor& value) : name(std::move(key)), type(AttributeType::Tensor), tensor(value) {}
+  Attribute(std::string key, int64_t value);
+  Attribute(std::string key, int value);
+  Attribute(std::string key, double value);
+  Attribute(std::string key, std::string value);
+  Attribute(std::string key, Dims values);
+  Attribute(std::string key, const Tensor& value);
 
   std::string name;
   AttributeType type = AttributeType::Undefined;

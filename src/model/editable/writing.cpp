@@ -206,7 +206,8 @@ void write_model(const Model& model, const std::string& path) {
     return Extent{os::base_name(data_file_of(path)), known->second, length};
   });
   Message whole = writer.model(model);
-  if ((moves_all = whole.size() > kLargestProtobuf)) whole = writer.model(model);
+  moves_all = whole.size() > kLargestProtobuf;
+  if (moves_all) whole = writer.model(model);
   if (!offsets.empty()) {
     os::PendingFile file(data_file_of(path));
     data.write_to([&](std::string_view bytes) { file.write(bytes); });

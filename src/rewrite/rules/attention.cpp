@@ -77,7 +77,7 @@ Values attention(Site& s) {
   const int64_t mode = s.integer("qk_matmul_output_mode");
   require(mode >= 0 && mode < 4);
   const auto flat = [&] {
-    const Value width = s.in(2).length(2) * static_cast<double>(heads / shared);
+    const Value width = s.in(2).length(2) * s.list({heads / shared});
     return result.transpose({0, 2, 1, 3}).reshape({s.list({0, 0}), width});
   };
   return {is_flat ? flat() : result, keys, values, std::array{plain, capped, scores, shares}.at(mode)};

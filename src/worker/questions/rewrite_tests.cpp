@@ -27,9 +27,10 @@ class RewriteTest {
   std::string run(const Tensors& captured) {
     if (!node_) return "the CPU cannot run the node alone, so there is nothing to compare with";
     if (!rewrite_) return "ORT does not load it";
-    if (question_.is_thorough && after_.use() != Use::Predicted &&
-        !(on_provider_ = after_.create(after_.skeleton(after_.active())).session))
-      return "the provider does not load it";
+    if (question_.is_thorough && after_.use() != Use::Predicted) {
+      on_provider_ = after_.create(after_.skeleton(after_.active())).session;
+      if (!on_provider_) return "the provider does not load it";
+    }
     Tensors real;
     for (const protocol::TestInput& input : question_.inputs) {
       const model::Tensor* own = find_tensor(captured, input.name);
