@@ -50,13 +50,17 @@ def rounded_to_3_bits(value: Array) -> Change:
     return Change("Add", [(np.round(value / step) * step - value).astype(value.dtype)])
 
 
+def wrong_bias(value: Array) -> Change:
+    """It varies along the last axis, because a layer normalisation cancels one that does not."""
+    bias = last_part(value, 2) * np.linspace(2, 0, value.shape[-1]) * value.astype(np.float32).std()
+    return Change("Add", [bias.astype(value.dtype)])
+
+
 # In the result of a product in the middle of the model.
 INNER_FAULTS: dict[str, Callable[[Array], Change]] = {
     "a kernel returns zeros": lambda value: times(value, np.array(True), 0),
     "a wrong scale": lambda value: times(value, np.array(True), 1.5),
-    "a wrong bias": lambda value: Change(
-        "Add", [(last_part(value, 2) * value.astype(np.float32).std()).astype(value.dtype)]
-    ),
+    "a wrong bias": wrong_bias,
     "an activation too many": lambda value: Change("Relu", []),
     "saturation": lambda value: Change("Min", [np.array(value.max() / 4, value.dtype)]),
     "an index off by one": lambda value: reordered(value, lambda indices: np.roll(indices, 1)),

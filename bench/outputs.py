@@ -88,11 +88,12 @@ def healthy_runs(subject: Subject, inputs: Path) -> Iterator[str]:
 
 def onnx_test_models() -> Row:
     reports = [result.report for result in conformance.compare_all(conformance.all_models()) if result.report]
-    compared = [report for report in reports if report["evidence"]["sessions"][0]["seen"]["comparison"]]
+    comparisons = [(report, report["evidence"]["sessions"][0]["seen"]["comparison"]) for report in reports]
+    compared = [report for report, comparison in comparisons if comparison and not comparison["no_reference_message"]]
     alarmed = [report for report in compared if ALARMS & {finding["code"] for finding in report["findings"]}]
     for report in alarmed:
         print(f"{report['sessions'][0]['model']}: {report['sessions'][0]['outputs']['detail']}", file=sys.stderr)
-    what = "ONNX's test models that do not match / those that ran on WebGPU"
+    what = "ONNX's test models that do not match / those that ran on WebGPU and on the CPU"
     return Row(what, str(len(alarmed)), f"{len(compared):,}", len(alarmed) / len(compared), 0)
 
 

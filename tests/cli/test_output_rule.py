@@ -156,6 +156,11 @@ def test_a_blank_output_is_judged_by_what_feeds_it(save):
     assert "y is blank, so the tensor that feeds it was compared" in result.session["outputs"]["detail"]
 
 
+def test_the_sum_of_nothing_is_rightly_blank(save):
+    model = network("(float[2, 0, 4] x) => (y)", "s = Mul(x, x) t = ReduceSum(s, axes) y = Sqrt(t)", axes=[1])
+    assert check(save(model), *SOFTWARE).session["outputs"]["result"] == "match"
+
+
 def test_a_blank_output_hides_no_fault_behind_it(save):
     body = "e = Exp(x) p = Mul(e, k) [grow] q = Mul(p, k) r = Div(q, k) s = Div(r, k) n = Neg(s) y = Relu(n)"
     result = check(save(network("(float16[64] x) => (y)", body, k=np.full(64, 900, np.float16))), *SOFTWARE)

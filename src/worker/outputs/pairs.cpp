@@ -91,6 +91,29 @@ class FeederWalk {
   const std::vector<model::Lineage>& lineage_;
 };
 
+/// Every real value behind it comes from inputs that have no elements, as in the sum of nothing.
+bool is_made_from_nothing(const TestedModel& tested, const std::vector<model::Lineage>& lineage,
+                          const std::string& name) {
+  const model::Graph& graph = tested.graph();
+  std::vector<size_t> behind{graph.value_by_name.at(name)};
+  std::set<size_t> seen;
+  bool has_source = false;
+  for (size_t at = 0; at < behind.size(); ++at) {
+    const model::Value& value = graph.values[behind[at]];
+    if (value.producer == model::kOmitted) {
+      const model::Tensor* input = find_tensor(tested.inputs().tensors, value.name);
+      if (input == nullptr || input->size() > 0) return false;
+      has_source = true;
+      continue;
+    }
+    if (graph.nodes[value.producer].has_body) return false;
+    for (const size_t input : graph.nodes[value.producer].inputs) {
+      if (input != model::kOmitted && lineage[input].follows_real && seen.insert(input).second) behind.push_back(input);
+    }
+  }
+  return has_source;
+}
+
 }  // namespace
 
 measure::Criteria criteria_for(const TestedModel& tested, const model::Graph* final_graph) {
@@ -159,7 +182,7 @@ void judge_blank_by_feeders(const TestedModel& tested, const measure::Criteria& 
     if (decisive != nullptr) {
       const std::string name = std::exchange(output, *decisive).name;
       output.judged_by = std::exchange(output.name, name);
-    } else if (is_whole && !has_feeders) {
+    } else if ((is_whole && !has_feeders) || is_made_from_nothing(tested, criteria.lineage(), output.name)) {
       // It comes straight from the inputs, so there is nothing else that could be wrong.
       output.doubt = Doubt::None;
     }
