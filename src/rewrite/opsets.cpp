@@ -297,6 +297,9 @@ std::optional<Nodes> at_opset(Node node, int64_t from, int64_t to, Draft& draft)
   // Every opset has some form of Constant, and ORT reads them all.
   if (!node.domain.empty() || (node.op == "Constant" && node.attribute("value") != nullptr && to >= 9))
     return Nodes{std::move(node)};
+  // Older opsets have other rules for broadcasting, and other types of attribute.
+  constexpr int64_t kOldestWritten = 7;
+  if (to < std::min(from, kOldestWritten)) return std::nullopt;
   return Conversion(std::move(node), from, to, draft).run();
 }
 

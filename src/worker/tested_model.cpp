@@ -1,5 +1,6 @@
 #include "worker/tested_model.hpp"
 
+#include "model/edit/unsigned_weights.hpp"
 #include "os/file.hpp"
 #include "protocol/channel.hpp"
 #include "protocol/jobs.hpp"
@@ -68,12 +69,22 @@ TestedModel TestedModel::with_model(const std::string& path) const {
   TestedModel copy = *this;
   copy.model_ =
       read_model(path, model::ModelFormat::Onnx, ort_->at_least(kApiWithWeightsFolder) ? "" : way_to_root(scratch_));
+  copy.unsigned_.reset();
   return copy;
 }
 
 TestedModel TestedModel::with_graph(model::Graph graph) const {
   TestedModel copy = *this;
   copy.model_ = std::make_shared<model::OnnxModel>(names(), std::move(graph));
+  copy.unsigned_.reset();
+  return unsigned_ ? copy.without_overflow().value_or(copy) : copy;
+}
+
+std::optional<TestedModel> TestedModel::without_overflow() const {
+  auto bytes = format_ == model::ModelFormat::Onnx ? model::with_unsigned_weights(source_graph()) : std::nullopt;
+  if (!bytes) return std::nullopt;
+  TestedModel copy = *this;
+  copy.unsigned_ = std::make_shared<model::Graph>(model::Graph::parse(std::move(*bytes)));
   return copy;
 }
 
@@ -143,6 +154,14 @@ SessionPlan TestedModel::skeleton(std::vector<ProviderChoice> providers, std::st
     plan.path = fresh_path(".onnx");
     os::write_new_file(plan.path, bytes);
   }
+  return plan;
+}
+
+SessionPlan TestedModel::cpu_skeleton(std::string_view bytes) const {
+  if (bytes.empty() && cpu_graph().bytes) bytes = *cpu_graph().bytes;
+  SessionPlan plan = on_cpu(skeleton({}, bytes));
+  // At higher levels, ORT fuses a product and the quantizers around it into an integer kernel.
+  if (unsigned_ && plan.optimisation != ORT_DISABLE_ALL) plan.optimisation = ORT_ENABLE_BASIC;
   return plan;
 }
 

@@ -29,6 +29,9 @@ class TestedModel {
   [[nodiscard]] TestedModel with_model(const std::string& path) const;
   /// With a changed copy of its skeleton.
   [[nodiscard]] TestedModel with_graph(model::Graph graph) const;
+  /// Its quantized products are computed as ONNX defines them, in the sessions that `cpu_skeleton` plans. Nothing if it
+  /// has none that ORT's CPU kernels could let overflow.
+  [[nodiscard]] std::optional<TestedModel> without_overflow() const;
   /// An .ort model gets the inputs that its session says it has.
   [[nodiscard]] TestedModel with_signature_of(const Session& session) const;
 
@@ -42,6 +45,8 @@ class TestedModel {
   /// Whether it was built from another model, whose graph the inputs are then made for.
   [[nodiscard]] bool has_source() const { return source_ != nullptr; }
   [[nodiscard]] const model::Graph& source_graph() const { return source_ ? source_->graph : graph(); }
+  /// What stands for it on the CPU.
+  [[nodiscard]] const model::Graph& cpu_graph() const { return unsigned_ ? *unsigned_ : source_graph(); }
   [[nodiscard]] const model::Inputs& inputs() const { return *inputs_; }
   /// These two are the process's, which may have several models.
   [[nodiscard]] Ort& ort() const { return *ort_; }
@@ -58,6 +63,8 @@ class TestedModel {
   [[nodiscard]] SessionPlan as_reference() const;
   /// A skeleton of it, whose `bytes` must outlive the plan. For an .ort model, the file again.
   [[nodiscard]] SessionPlan skeleton(std::vector<ProviderChoice> providers, std::string_view bytes = {}) const;
+  /// A skeleton of `cpu_graph` on the CPU, or a changed copy of that.
+  [[nodiscard]] SessionPlan cpu_skeleton(std::string_view bytes = {}) const;
   /// The plan without its providers, and without the setting that forbids the CPU.
   [[nodiscard]] static SessionPlan on_cpu(SessionPlan plan);
   [[nodiscard]] Created create(SessionPlan plan) const;
@@ -77,6 +84,7 @@ class TestedModel {
   model::ModelFormat format_;
   std::shared_ptr<const model::OnnxModel> model_;
   std::shared_ptr<const model::OnnxModel> source_;
+  std::shared_ptr<const model::Graph> unsigned_;
   std::shared_ptr<const model::Inputs> inputs_;
   Ort* ort_;
   std::vector<ProviderChoice> active_;

@@ -47,11 +47,11 @@ def qlinear_conv():
     )
 
 
-def dynamic_quant():
+def dynamic_quant(largest=127):
     filling = """[quantizer] q, s, z = DynamicQuantizeLinear(a)
         [product] p = MatMulInteger(q, w, z, zero)
         f = Cast<to = 1>(p) scales = Mul(s, fine) b = Mul(f, scales)"""
-    weights = np.random.default_rng(0).integers(-127, 127, (32, 32), np.int8)
+    weights = np.random.default_rng(0).integers(-largest, largest, (32, 32), np.int8)
     return between(filling, w=weights, zero=np.int8(0), fine=np.float32(0.004))
 
 
@@ -80,4 +80,6 @@ def in_loop():
 def run_on_cpu(path, **inputs):
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
+    # Without VNNI, products of uint8 and int8 would overflow.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     return onnxruntime.InferenceSession(path, options).run(None, inputs)[0]

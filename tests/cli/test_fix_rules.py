@@ -27,8 +27,10 @@ RULES = {name: (kind == "exact", ops) for name, kind, *ops in map(str.split, LIS
 MODELS_IN_CI = 6
 
 BYTES = {"s": np.float32(0.02), "z": np.uint8(120), "w": np.random.default_rng(0).integers(0, 255, (8, 4), np.uint8)}
+# Without VNNI, the CPU's own kernels overflow on larger int8 weights.
+SAFE_WEIGHT = 64
 GATES = {
-    "k": np.random.default_rng(1).integers(-99, 99, (1, 8, 32), np.int8),
+    "k": np.random.default_rng(1).integers(-SAFE_WEIGHT, SAFE_WEIGHT, (1, 8, 32), np.int8),
     "s": np.float32([0.004]),
     "z": np.int8([0]),
 }
@@ -47,7 +49,7 @@ EXAMPLES = {
     "remainder-by-floor": [lone("float[64] x", "float[64]", "Mod<fmod = 1>(x, m)", m=np.float32(2))],
     "global-pool-by-reduce": [lone("float[2, 3, 4, 5] x", "float[2, 3, 1, 1]", "GlobalLpPool<p = 3>(x)")],
     "stft-by-conv": [fixable.stft()],
-    "product-without-quantizer": [fixable.dynamic_quant()],
+    "product-without-quantizer": [fixable.dynamic_quant(SAFE_WEIGHT)],
     "qlinear-product-by-floats": [fixable.qlinear_conv()],
     "recurrence-unrolled": [fixable.lstm_clip()],
     "qlinear-by-floats": [

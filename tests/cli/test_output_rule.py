@@ -93,6 +93,27 @@ def test_quantization_that_both_sides_share_widens_nothing(save):
     assert (outputs["result"], outputs["tolerance"]) == ("match", 0.001)
 
 
+def convolution_in_bytes(body):
+    """Its int8 weights are large enough to overflow ORT's integer kernels on a CPU without VNNI."""
+    weights = np.random.default_rng(0).integers(-127, 128, (16, 16, 3, 3), np.int8)
+    steps = {"s": np.float32(1 / 255), "t": np.float32(0.004), "u": np.float32(0.06)}
+    zeros = {"z": np.uint8(0), "o": np.int8(0), "m": np.uint8(128)}
+    body = f"q = QuantizeLinear(x, s, z) {body} y = DequantizeLinear(r, u, m)"
+    return network("(float[1, 16, 12, 12] x) => (float[1, 16, 10, 10] y)", body, w=weights, **steps, **zeros)
+
+
+IN_FLOATS = "d = DequantizeLinear(q, s, z) k = DequantizeLinear(w, t, o) c = Conv(d, k) r = QuantizeLinear(c, u, m)"
+
+
+@pytest.mark.parametrize(
+    "body", [IN_FLOATS, "r = QLinearConv(q, s, z, w, t, o, u, m)"], ids=["on the provider", "left to the CPU"]
+)
+def test_an_overflow_in_the_cpu_kernels_is_no_alarm_and_is_not_taken_for_rounding(save, body):
+    outputs = check(save(convolution_in_bytes(body)), *SOFTWARE).session["outputs"]
+    assert outputs["result"] == "match"
+    assert outputs["tolerance"] < 0.2
+
+
 def test_scores_beside_boxes_are_judged_at_their_own_size(save):
     def detector(score):
         sizes = np.array([640, 640, 640, 640, score], np.float16).reshape(1, 5, 1)

@@ -114,4 +114,13 @@ OutputDifference Sensitivity::judge(OutputDifference difference, const model::Te
   return difference;
 }
 
+void excuse_unforeseen_jumps(OutputDifference& difference) {
+  // An output that has drifted keeps its own tolerance.
+  if (difference.doubt != Doubt::Sensitive || !difference.is_widened ||
+      difference.loss > std::min(kLargestLoss, difference.rounding_loss))
+    return;
+  difference.excused += std::exchange(difference.wrong, 0);
+  difference.doubt = Doubt::None;
+}
+
 }  // namespace whereran::measure::inline outputs

@@ -44,4 +44,8 @@ class Sensitivity {
   int reshaped_runs_ = 0;
 };
 
+/// Makes it a match if all that is in doubt is a few values that jumped elsewhere than in the runs with rounding
+/// errors.
+void excuse_unforeseen_jumps(OutputDifference& difference);
+
 }  // namespace whereran::measure::inline outputs

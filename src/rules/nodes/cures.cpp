@@ -116,9 +116,9 @@ std::string cure_for(const SessionEvidence& evidence, const SessionReport& sessi
   if (rewritable.empty()) return cure_by_hand(session, cost);
   const std::string cure = fmt("`{}` rewrites {} for this provider, and tests the result",
                                fix_command(evidence, is_inexact), join_some(rewritable, kMostOperatorsNamed));
-  if (const auto tested = std::ranges::find_if(cost.operators, is_cured); tested != cost.operators.end())
-    return fmt("{}. Or {}", cure, tested_cure(cost, *tested));
-  return lacks_quantized_operators(cost) ? fmt("{}. Or {}", cure, kUseFloats) : cure;
+  if (lacks_quantized_operators(cost)) return fmt("{}. Or {}", cure, kUseFloats);
+  const auto tested = std::ranges::find_if(cost.operators, is_cured);
+  return tested != cost.operators.end() ? fmt("{}. Or {}", cure, tested_cure(cost, *tested)) : cure;
 }
 
 }  // namespace whereran::rules::inline nodes

@@ -166,7 +166,7 @@ std::string match_text(const Comparison& comparison) {
                                  precision_text(has_own ? worst.precision : comparison.precision, worst.is_widened));
   std::string text = worst.are_labels ? "equal" : fmt("largest error {:.2g}, {}", worst.largest_error, within);
   if (worst.excused > 0) {
-    text = fmt("{}, except for {} of {} that rounding changes just as much on the CPU",
+    text = fmt("{}, except for {} of {}. Rounding causes jumps of that size on the CPU too",
                worst.are_labels ? "equal" : within, counted(worst.excused, "value"), worst.name);
   }
   for (const OutputDifference& output : comparison.outputs) {

@@ -4,6 +4,7 @@
 #include "measure/media/pictures.hpp"
 #include "measure/outputs/metrics.hpp"
 #include "measure/outputs/outputs.hpp"
+#include "measure/outputs/sensitivity.hpp"
 #include "measure/statistics/statistics.hpp"
 #include "model/inputs/files.hpp"
 #include "model/tensors/data_set.hpp"
@@ -91,7 +92,7 @@ class Comparer {
     Tensors last;
   };
 
-  [[nodiscard]] const TestedModel& reference() const { return other_ ? *other_ : tested_; }
+  [[nodiscard]] const TestedModel& reference() const { return exact_ ? *exact_ : other_ ? *other_ : tested_; }
 
   [[nodiscard]] measure::Criterion criterion_of(const model::Tensor& tensor, const std::string& reference_name) const {
     if (!is_another_export_) return criteria_.of(tensor);
@@ -128,6 +129,10 @@ class Comparer {
 
   /// Leaves no session behind, so that locating a mismatch has the memory.
   OrtResult<CpuRuns> run_on_cpu() {
+    return run_as_usual().transform(std::bind_front(&Comparer::nearer_reference, this));
+  }
+
+  OrtResult<CpuRuns> run_as_usual() {
     if (!request_.other.empty()) {
       SessionSpec request = tested_.spec();
       request.model = request_.other;
@@ -196,7 +201,7 @@ class Comparer {
     auto& outputs = comparison_.outputs;
     if (!std::ranges::contains(outputs, Doubt::Blank, &OutputDifference::doubt)) return;
     const bool is_same_model = !other_ && request_.golden.empty();
-    if (is_same_model) judge_blank_by_feeders(tested_, criteria_, outputs);
+    if (is_same_model) judge_blank_by_feeders(reference(), criteria_, outputs);
     const auto is_proof = [&](const OutputDifference& output) {
       const auto pair = std::ranges::find(pairs_, output.name, [](const OutputPair& own) { return own.actual.name; });
       return output.matches() && output.elements > 0 && pair->criterion.lineage.follows_real;
@@ -229,7 +234,7 @@ class Comparer {
   }
 
   /// An output that passed only at a widened tolerance, or could not be judged, is wrong if a stretch between two
-  /// quantizers is.
+  /// quantizers is. If every stretch is right, a few unforeseen jumps come from the quantizers.
   void look_between_quantizers() {
     const auto open = std::ranges::find_if(comparison_.outputs, [](const OutputDifference& output) {
       return output.doubt == Doubt::Sensitive || (output.matches() && (output.is_widened || output.excused > 0));
@@ -241,12 +246,14 @@ class Comparer {
     if (!cut) return;
     Strings names = cut->tensors;
     for (const OutputPair& pair : pairs_) add_unique(names, pair.actual.name);
-    for (const OutputDifference& stretch :
-         judge_inner(cut->tested, cut->reference, names, [&](const model::Tensor& tensor) {
-           measure::Criterion criterion = criterion_of(tensor, tensor.name);
-           criterion.least_size = std::max(criterion.least_size, kLeastInnerSize);
-           return criterion;
-         })) {
+    const auto stretches = judge_inner(cut->tested, cut->reference, names, [&](const model::Tensor& tensor) {
+      measure::Criterion criterion = criterion_of(tensor, tensor.name);
+      criterion.least_size = std::max(criterion.least_size, kLeastInnerSize);
+      return criterion;
+    });
+    if (stretches.size() == names.size() && std::ranges::all_of(stretches, &OutputDifference::matches))
+      std::ranges::for_each(comparison_.outputs, measure::excuse_unforeseen_jumps);
+    for (const OutputDifference& stretch : stretches) {
       if (!stretch.differs()) continue;
       const auto own = std::ranges::find(comparison_.outputs, stretch.name, &OutputDifference::name);
       OutputDifference& output = own != comparison_.outputs.end() ? *own : *open;
@@ -267,7 +274,7 @@ class Comparer {
       if (!pair.criterion.lineage.is_random) names.push_back(pair.actual.name);
     }
     for (auto& [change, inputs, ifs] : other_branches(tested_)) {
-      const TestedModel switched = tested_.with_inputs(std::move(inputs));
+      const TestedModel switched = reference().with_inputs(std::move(inputs));
       auto judged = judge_inner(switched, switched, names, [&](const auto& tensor) { return criteria_.of(tensor); });
       const auto runs_on = [&](Side side) {
         return read_out(switched, side, switched.inputs().tensors, {}, Step::RunningReference).has_value();
@@ -286,6 +293,36 @@ class Comparer {
       }
       if (!can_locate_) return;
     }
+  }
+
+  /// The sum of the relative errors of the outputs that are beyond their tolerance.
+  [[nodiscard]] double distance_to(const Tensors& expected) const {
+    const auto places = pair_up(names_in(outputs_), names_in(expected));
+    double distance = 0;
+    for (size_t i = 0; i < outputs_.size(); ++i) {
+      if (!places[i] || !measure::is_comparable(expected[*places[i]])) continue;
+      OutputPair pair{outputs_[i], expected[*places[i]], criterion_of(outputs_[i], expected[*places[i]].name)};
+      measure::widen_to_one_type(pair.actual, pair.expected);
+      if (measure::compare_tensors(pair.actual, pair.expected, pair.criterion).differs())
+        distance += measure::measure_output(pair.actual, pair.expected, pair.criterion, 1).relative_error.value_or(1);
+    }
+    return distance;
+  }
+
+  /// The CPU's integer kernels may overflow. A provider that computes those products itself does not share that error,
+  /// and one that leaves them to the CPU does. So the nearer of the two references counts.
+  CpuRuns nearer_reference(CpuRuns usual) {
+    auto exact = reference().without_overflow();
+    const double distance = exact ? distance_to(usual.first) : 0;
+    if (distance == 0) return usual;
+    protocol::channel::send_step(Step::RunningReference);
+    const auto session = exact->create(exact->cpu_skeleton()).session;
+    const auto run = [&] { return run_once(*exact, *session, exact->inputs().tensors, Step::RunningReference); };
+    auto first = session ? run() : std::nullopt;
+    auto last = first && distance_to(*first) < distance ? run() : std::nullopt;
+    if (!last) return usual;
+    exact_ = std::move(exact);
+    return {std::move(*first), std::move(*last)};
   }
 
   /// False if the inputs are at fault.
@@ -339,7 +376,7 @@ class Comparer {
       is_another_export_ = true;
       pair_outputs(runs ? &*runs : nullptr);
     }
-    comparison_.outputs = judge_pairs(tested_, tested_.inputs().tensors, pairs_);
+    comparison_.outputs = judge_pairs(reference(), tested_.inputs().tensors, pairs_);
     return true;
   }
 
@@ -380,6 +417,8 @@ class Comparer {
   /// Set if the mismatch showed only there.
   std::optional<CutModels> cut_;
   std::optional<TestedModel> other_;
+  /// The reference without overflow, if that is nearer to the outputs.
+  std::optional<TestedModel> exact_;
   std::vector<model::Lineage> other_lineage_;
   Tensors expected_;
   /// The first of Comparison::outputs are those of these, in this order.

@@ -30,23 +30,23 @@ std::optional<Tensors> run_once(const TestedModel& tested, const Session& sessio
 std::optional<Tensors> read_out(const TestedModel& tested, Side side, const Tensors& inputs, const Strings& inner,
                                 Step step) {
   protocol::channel::send_step(step);
-  const model::Graph& graph = side == Side::Cpu ? tested.source_graph() : tested.graph();
+  const model::Graph& graph = side == Side::Cpu ? tested.cpu_graph() : tested.graph();
   const std::string model = graph.bytes ? model::with_outputs(*graph.bytes, inner_tensors(graph, inner)) : "";
-  const SessionPlan plan = tested.skeleton(tested.active(), model);
-  const auto session = tested.create(side == Side::Cpu ? TestedModel::on_cpu(plan) : plan).session;
+  const auto session =
+      tested.create(side == Side::Cpu ? tested.cpu_skeleton(model) : tested.skeleton(tested.active(), model)).session;
   return session ? run_once(tested, *session, inputs, step) : std::nullopt;
 }
 
 void with_rounding_errors(const TestedModel& tested, const Strings& inner, const model::NoiseLevel& level,
                           const std::function<bool(const Session&, bool is_fresh)>& wants_more) {
   if (tested.format() != model::ModelFormat::Onnx) return;
-  const model::Graph& graph = tested.source_graph();
+  const model::Graph& graph = tested.cpu_graph();
   // A value that lies at a threshold crosses it with one of the two signs.
   for (const model::NoiseSign sign : {model::NoiseSign::Plus, model::NoiseSign::Minus}) {
     protocol::channel::send_step(Step::RunningReference);
     const std::string model =
         model::with_outputs(model::with_rounding_noise(graph, level, sign), inner_tensors(graph, inner));
-    SessionPlan plan = TestedModel::on_cpu(tested.skeleton({}, model));
+    SessionPlan plan = tested.cpu_skeleton(model);
     // What the CPU's own fusions change is rounding too, and a provider need not share it.
     plan.optimisation = ORT_DISABLE_ALL;
     const auto session = tested.create(plan).session;

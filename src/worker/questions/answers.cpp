@@ -67,10 +67,14 @@ protocol::Answer Answerer::answer(const protocol::Question& question) {
       break;
     }
     case protocol::Topic::Test: return {.fault = test_rewrite(tested, question, captured_)};
-    case protocol::Topic::Compare:
+    case protocol::Topic::Compare: {
       captured_.clear();
-      return {.comparisons = compare_whole(tested.with_model(question.model), tested.with_model(question.other),
-                                           question.leeway.is_exact)};
+      const auto open = [&](const std::string& path) {
+        const TestedModel own = tested.with_model(path);
+        return own.without_overflow().value_or(own);
+      };
+      return {.comparisons = compare_whole(open(question.model), open(question.other), question.leeway.is_exact)};
+    }
   }
   return {};
 }

@@ -49,7 +49,8 @@ class RewriteTest {
 
  private:
   static OrtResult<Session> open_on_cpu(const TestedModel& tested) {
-    SessionPlan plan = TestedModel::on_cpu(tested.skeleton({}));
+    const TestedModel exact = tested.without_overflow().value_or(tested);
+    SessionPlan plan = exact.cpu_skeleton();
     std::tie(plan.optimisation, plan.threads) = std::pair(ORT_DISABLE_ALL, 1);
     return tested.create(plan).session;
   }

@@ -59,7 +59,7 @@ struct ComparedRun {
 
 OrtResult<Session> whole_on_cpu(const TestedModel& tested) {
   protocol::channel::send_step(Step::RunningReference);
-  return tested.create(TestedModel::on_cpu(tested.skeleton({}))).session;
+  return tested.create(tested.cpu_skeleton()).session;
 }
 
 /// The original's outputs for the given inputs, and for the first other shapes at which it runs.
@@ -145,7 +145,7 @@ void note_movement(ComparedOutput& output, const model::Tensor& moved, const mod
 /// `side` is the tensor that `tested` gives without rounding errors. The nodes named in `spared` get none.
 void explain_by_rounding(const TestedModel& tested, std::span<ComparedRun> runs, model::Tensor OutputPair::* side,
                          const std::unordered_set<std::string>& spared = {}) {
-  const std::vector<model::Lineage> lineage = model::trace_lineage(tested.graph());
+  const std::vector<model::Lineage> lineage = model::trace_lineage(tested.cpu_graph());
   const auto level = [&](const model::Node& node, model::Arithmetic own) {
     // The errors of float32 would excuse the very loss that narrowing a float64 brings.
     const bool is_double = lineage[node.outputs[0]].type == Element::Float64;
@@ -186,7 +186,7 @@ ShapeComparison worst_of(const ComparedRun& run) {
 std::vector<ShapeComparison> compare_whole(const TestedModel& fixed, const TestedModel& original, bool is_exact) {
   uint64_t size = 0;
   for (const auto& [file, bytes] : fixed.names().external_files) size += bytes;
-  EarlyReference early = prepare_on_cpu(fixed, TestedModel::on_cpu(fixed.skeleton({})), size);
+  EarlyReference early = prepare_on_cpu(fixed, fixed.cpu_skeleton(), size);
   std::vector<ComparedRun> runs = run_original(original);
   if (runs.empty()) return {};
   find_random_outputs(original, runs);
