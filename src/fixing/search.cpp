@@ -106,13 +106,24 @@ void RewriteSearch::learn_types() {
   }
 }
 
+void RewriteSearch::target_dequantizers() {
+  for (const auto& [node, scope] : analysis_->places()) {
+    if (!node->is("DequantizeLinear") || node->inputs.empty() || scope->fact(node->inputs[0]).is_constant) continue;
+    wishes_.targets.insert(node->id);
+    wishes_.unwanted.insert(node->id);
+  }
+}
+
 bool RewriteSearch::add_targets(const Placements& placements) {
-  const size_t known = wishes_.targets.size() + wishes_.added.size();
+  const size_t known = wishes_.targets.size() + wishes_.added.size() + wishes_.unwanted.size();
   for (const auto& [graph, cpu_work, score] : placements) {
     const Origins origins(*analysis_, graph);
     for (const size_t index : cpu_work) {
       const PlacedNode& placed = graph.nodes[index];
       const auto nodes = origins.of(placed);
+      // ORT quantizes again after a Transpose or a Reshape that follows a dequantizer, as in a change of layout.
+      if (placed.op == "QuantizeLinear" && !placed.name.contains('#') && !analysis_->has_name(placed.name))
+        target_dequantizers();
       // What a rewrite has made is the concern of that rewrite.
       if (&placements != &before_ && !analysis_->has_name(placed.name) && placed.name.contains("/fix")) continue;
       for (const rewrite::Node* node : nodes) wishes_.targets.insert(node->id);
@@ -125,7 +136,7 @@ bool RewriteSearch::add_targets(const Placements& placements) {
         wishes_.added.push_back(std::move(added));
     }
   }
-  return wishes_.targets.size() + wishes_.added.size() > known;
+  return wishes_.targets.size() + wishes_.added.size() + wishes_.unwanted.size() > known;
 }
 
 Placements RewriteSearch::ask_for_placements(const rewrite::Model& model) {

@@ -55,6 +55,7 @@ class RewriteSearch {
  private:
   Taken offer(const std::string& model);
   void learn_types();
+  void target_dequantizers();
   bool add_targets(const Placements& placements);
   Placements ask_for_placements(const rewrite::Model& model);
   std::optional<Candidate> place(const rewrite::Plan& plan, std::set<size_t> chosen);

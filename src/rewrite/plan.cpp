@@ -157,7 +157,7 @@ std::optional<Plan> plan_at(int64_t opset, const Analysis& analysis, const Wishe
     if (own.converted && !is_free)
       own.taken =
           wishes.banned.contains({node.id, version_ban(node, opset)}) ? Taken::No : finder.taken(*own.converted);
-    const bool is_refused = own.taken && (is_target ? own.taken != Taken::Yes
+    const bool is_refused = own.taken && (is_target ? own.taken != Taken::Yes || wishes.unwanted.contains(node.id)
                                                     : own.taken < Taken::Mostly &&
                                                           offers.of(node, *place.scope, own_opset) >= Taken::Mostly);
     if (is_refused || !own.converted) own.rewritten = finder.rewritten();

@@ -49,6 +49,8 @@ struct Wishes {
   /// The ids of the nodes to get off the CPU.
   std::set<size_t> targets;
   std::vector<AddedNode> added;
+  /// Those of the targets that have to go even if the provider takes them.
+  std::set<size_t> unwanted;
   /// Rules that have failed for a node, by name. version_ban gives the name for the node itself at some opset.
   std::set<std::pair<size_t, std::string>> banned;
   bool allows_inexact = false;

@@ -40,5 +40,17 @@ def pooling(opset):
     return sandwich("[pool] b = MaxPool<kernel_shape = [3, 3]>(a)", "1, 2, 9, 9", opset=opset)
 
 
+IN_FLOATS = "d = DequantizeLinear(q, s, z) k = DequantizeLinear(w, t, o) c = Conv(d, k) r = QuantizeLinear(c, u, m)"
+
+
+def convolution_in_bytes(body=IN_FLOATS):
+    """Its int8 weights are large enough to overflow ORT's integer kernels on a CPU without VNNI."""
+    weights = np.random.default_rng(0).integers(-127, 128, (16, 16, 3, 3), np.int8)
+    steps = {"s": np.float32(1 / 255), "t": np.float32(0.004), "u": np.float32(0.06)}
+    zeros = {"z": np.uint8(0), "o": np.int8(0), "m": np.uint8(128)}
+    body = f"q = QuantizeLinear(x, s, z) {body} y = DequantizeLinear(r, u, m)"
+    return network("(float[1, 16, 12, 12] x) => (float[1, 16, 10, 10] y)", body, w=weights, **steps, **zeros)
+
+
 def custom(op):
     return sandwich(f"[special] b = test.{op}(a)")

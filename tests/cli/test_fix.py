@@ -14,7 +14,7 @@ from tests.cli import fixable
 from tests.cli.fixable import between, run_on_cpu
 from tests.cli.fixing import CUDA, OLD_CUDA, WEBGPU, fix, rules_of
 from tests.cli.harness import whereran
-from tests.cli.networks import island, network
+from tests.cli.networks import convolution_in_bytes, island, network
 
 EDGES = np.float32([0, -0.0, 0.5, -0.5, 1.5, 2.5, -2.5, 1, 1e-30, -1e-8, 1e8, -1e30, np.inf, -np.inf, 7, 7] * 2)[None]
 
@@ -33,6 +33,7 @@ CURES = {
     "halves of round": (fixable.sum_and_round, WEBGPU, [np.arange(-16, 16, dtype=np.float32)[None] / 2]),
     "qlinear on cuda": (fixable.qlinear_conv, CUDA, [normal(2, 4, 16, 16)]),
     "qlinear on webgpu": (fixable.qlinear_conv, WEBGPU, [normal(2, 4, 16, 16)]),
+    "quantizers around a float convolution": (convolution_in_bytes, WEBGPU, [np.abs(normal(1, 16, 12, 12)) / 4]),
     "hardmax": (island, WEBGPU, [normal(4, 32), np.zeros((1, 32), np.float32)]),
     "dynamic quantizer": (fixable.dynamic_quant, CUDA, [normal(4, 32)]),
     "clip of an lstm": (fixable.lstm_clip, CUDA, [5 * normal(4, 3, 8)]),

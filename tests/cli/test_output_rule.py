@@ -6,7 +6,7 @@ import onnxruntime
 import pytest
 
 from tests.cli.harness import WEBGPU, check, judged, whereran
-from tests.cli.networks import network, sandwich
+from tests.cli.networks import IN_FLOATS, convolution_in_bytes, network, sandwich
 
 CPU = ("--provider", "cpu")
 SOFTWARE = ("--allow", "software-adapter", "--allow", "cpu-nodes")
@@ -91,18 +91,6 @@ def test_quantization_widens_only_the_outputs_that_it_feeds(save):
 def test_quantization_that_both_sides_share_widens_nothing(save):
     outputs = check(save(sandwich(ROUNDED.format("a", "b"), **STEP)), *SOFTWARE).session["outputs"]
     assert (outputs["result"], outputs["tolerance"]) == ("match", 0.001)
-
-
-def convolution_in_bytes(body):
-    """Its int8 weights are large enough to overflow ORT's integer kernels on a CPU without VNNI."""
-    weights = np.random.default_rng(0).integers(-127, 128, (16, 16, 3, 3), np.int8)
-    steps = {"s": np.float32(1 / 255), "t": np.float32(0.004), "u": np.float32(0.06)}
-    zeros = {"z": np.uint8(0), "o": np.int8(0), "m": np.uint8(128)}
-    body = f"q = QuantizeLinear(x, s, z) {body} y = DequantizeLinear(r, u, m)"
-    return network("(float[1, 16, 12, 12] x) => (float[1, 16, 10, 10] y)", body, w=weights, **steps, **zeros)
-
-
-IN_FLOATS = "d = DequantizeLinear(q, s, z) k = DequantizeLinear(w, t, o) c = Conv(d, k) r = QuantizeLinear(c, u, m)"
 
 
 @pytest.mark.parametrize(

@@ -89,6 +89,24 @@ TEST(Sensitivity, AJumpExcusesThatValueAlone) {
   EXPECT_TRUE(measured(changed(ramp(200), 8, 1), runs).differs());
 }
 
+TEST(Sensitivity, UnforeseenJumpsAreExcusedOnlyIfRoundingChangesMoreInAll) {
+  const auto shaken = [](double by, std::initializer_list<size_t> jumps) {
+    Values values = ramp(200);
+    for (size_t i = 0; i < values.size(); ++i) values[i] += i % 2 == 0 ? by : -by;
+    for (const size_t at : jumps) values[at] += 100;
+    return values;
+  };
+  const auto is_excused = [&](const Values& actual) {
+    OutputDifference difference = measured(actual, {shaken(-1, {7, 9})});
+    EXPECT_EQ(difference.doubt, Doubt::Sensitive);
+    measure::excuse_unforeseen_jumps(difference);
+    return difference.matches();
+  };
+  EXPECT_TRUE(is_excused(shaken(1, {8})));
+  EXPECT_FALSE(is_excused(shaken(1, {8, 10, 12})));
+  EXPECT_FALSE(is_excused(shaken(1.8, {8})));
+}
+
 TEST(Sensitivity, OneSensitiveValueExcusesNoDriftOfTheRest) {
   const std::vector<Values> runs{changed(ramp(200), 100, 5)};
   Values drifted = ramp(200);
