@@ -64,7 +64,8 @@ std::vector<NodeRewrite> list_rewrites(RewriteSearch& search, const Candidate& c
   return rewrites;
 }
 
-std::vector<LeftNode> list_left(RewriteSearch& search, const Placements& placements, const Candidate* inexact) {
+std::vector<LeftNode> list_left(RewriteSearch& search, const Placements& placements, const std::set<size_t>& rewritten,
+                                const Candidate* inexact) {
   std::vector<LeftNode> left;
   std::set<std::string> listed;
   for (const auto& [graph, cpu_work, score] : placements) {
@@ -74,7 +75,7 @@ std::vector<LeftNode> list_left(RewriteSearch& search, const Placements& placeme
       const bool is_ours = !search.analysis().has_name(placed.name) && placed.name.contains("/fix");
       std::vector<LeftNode> own;
       for (const rewrite::Node* node : is_ours ? std::vector<const rewrite::Node*>{} : origins.of(placed)) {
-        if (search.taken_alone(*node) != Taken::Yes)
+        if (!rewritten.contains(node->id) && search.taken_alone(*node) != Taken::Yes)
           own.push_back({label_of(*node), node->op, why_refused(search, *node, inexact)});
       }
       if (own.empty()) {

@@ -68,8 +68,8 @@ class Fixer {
     if (model.path.empty()) remove_result(order_.path);
     const std::optional<Candidate> inexact = better_if_inexact(result);
     if (inexact) model.inexact = offer_of(*inexact);
-    outcome_.left =
-        list_left(search, result ? placements_of(outcome_.checked) : search.before(), inexact ? &*inexact : nullptr);
+    outcome_.left = list_left(search, result ? placements_of(outcome_.checked) : search.before(),
+                              result ? result->chosen : std::set<size_t>{}, inexact ? &*inexact : nullptr);
     return std::move(outcome_);
   }
 

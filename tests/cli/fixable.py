@@ -55,6 +55,19 @@ def dynamic_quant(largest=127):
     return between(filling, w=weights, zero=np.int8(0), fine=np.float32(0.004))
 
 
+def hard_swish_in_bytes():
+    """As ORT's static quantizer writes it. 0 + 3 lies on a tie, and ORT moves the whole chain to another layout."""
+    filling = """q = QuantizeLinear(a, s, z) c = QLinearConv(q, s, z, w, fine, zero, s, z)
+        t = com.microsoft.QLinearAdd(c, s, z, three, small, none, gate, none)
+        m = com.microsoft.QLinearMul(c, s, z, t, gate, none, s, z)
+        k = QLinearConv(m, s, z, w, fine, zero, s, z) b = DequantizeLinear(k, s, z)"""
+    weights = np.random.default_rng(0).integers(-127, 127, (4, 4, 1, 1), np.int8)
+    scales = {"s": 0.0474, "fine": 0.004, "small": 3 / 255, "gate": 6 / 255}
+    whole = {"z": np.uint8(120), "none": np.uint8(0), "three": np.uint8(255), "zero": np.int8(0)}
+    numbers = {name: np.float32(scale) for name, scale in scales.items()} | whole
+    return between(filling, "batch, 4, 16, 16", "batch, 4, 16, 16", w=weights, **numbers)
+
+
 def lstm_clip():
     filling = "[lstm] b = LSTM<hidden_size = 8, clip = 0.1>(a, w, r)"
     return between(filling, "4, batch, 8", "4, 1, batch, 8", w=(1, 32, 8), r=(1, 32, 8))

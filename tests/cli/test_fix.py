@@ -54,6 +54,13 @@ def test_a_model_is_cured_and_computes_the_same(save, tmp_path, make, target, sa
         np.testing.assert_allclose(run_on_cpu(fixed, x=x), wanted, rtol=1e-5, atol=1e-4 * np.abs(wanted).max())
 
 
+def test_a_chain_of_quantized_operators_is_cured_whole(save, tmp_path):
+    result = fix(original := save(fixable.hard_swish_in_bytes()), fixed := tmp_path / "fixed.onnx", *WEBGPU)
+    assert (result.session["placement"], result.report["fix"]["left"]) == ("full", [])
+    x = normal(2, 4, 16, 16)
+    np.testing.assert_allclose(run_on_cpu(fixed, x=x), run_on_cpu(original, x=x), atol=0.048)
+
+
 def test_the_spectrum_is_that_of_numpy(save, tmp_path):
     fix(save(fixable.stft()), fixed := tmp_path / "fixed.onnx", *CUDA)
     signal = normal(1, 1000, 1)

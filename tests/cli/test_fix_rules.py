@@ -56,6 +56,7 @@ EXAMPLES = {
         contrib("uint8[3, 8]", "QLinearAdd(x, s, z, x, s, z, s, z)"),
         contrib("uint8[3, 8]", "QLinearMul(x, s, z, x, s, z, s, z)"),
         contrib("uint8[3, 8]", "QLinearSigmoid(x, s, z, s, z)"),
+        contrib("uint8[3, 8]", "QLinearSoftmax<axis = -1, opset = 13>(x, s, z, s, z)"),
         contrib("uint8[3, 8]", "QLinearLeakyRelu<alpha = 0.3>(x, s, z, s, z)"),
         contrib("uint8[1, 2, 1, 1]", "QLinearGlobalAveragePool(x, s, z, s, z)", "uint8[1, 2, 3, 3] x"),
         contrib("uint8[1, 2, 1, 1]", "QLinearAveragePool<kernel_shape = [3, 3]>(x, s, z, s, z)", "uint8[1, 2, 3, 3] x"),

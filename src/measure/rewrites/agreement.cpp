@@ -1,6 +1,7 @@
 #include "measure/rewrites/agreement.hpp"
 
 #include <cmath>
+#include <set>
 
 #include "measure/outputs/outputs.hpp"
 
@@ -18,13 +19,17 @@ double unmasked(double value) { return value < -1e38 ? -INFINITY : value; }
 bool integers_agree(const model::Tensor& actual, const model::Tensor& expected, const Allowance& allowance) {
   if (actual.bytes == expected.bytes || !allowance.allows_steps) return actual.bytes == expected.bytes;
   uint64_t off = 0;
+  std::set<double> off_values;
   for (size_t i = 0; i < expected.size(); ++i) {
     const double error = std::abs(actual.get(i) - expected.get(i));
     // A long sum of products is past the integers that float32 holds.
     if (error > std::max(1.0, element_bits(expected.type) > 16 ? 1e-5 * std::abs(expected.get(i)) : 0)) return false;
-    off += error > 0 && element_bits(expected.type) <= 16 ? 1 : 0;
+    if (error == 0 || element_bits(expected.type) > 16) continue;
+    ++off;
+    off_values.insert(expected.get(i));
   }
-  return off <= 1 + (expected.size() / 100);
+  // One value that lies on a tie may be common, as 0 + 3 is in a hard swish.
+  return off <= 1 + (expected.size() / 100) || off_values.size() == 1;
 }
 
 bool floats_agree(const model::Tensor& actual, const model::Tensor& expected, const model::Tensor* moved,

@@ -24,7 +24,7 @@ void add_kinds(const char* label, const std::vector<std::array<std::string, 3>>&
   for (size_t i = 0; i < std::min(kinds.size(), kMostKinds); ++i)
     rows.push_back({label, fmt("{}: {}", subject_text(kinds[i].first.first, kinds[i].second), kinds[i].first.second)});
   if (kinds.size() > kMostKinds)
-    rows.push_back({label, fmt("{} more kinds of node (-v lists them)", kinds.size() - kMostKinds)});
+    rows.push_back({label, fmt("{} of node (-v lists them)", counted(kinds.size() - kMostKinds, "more kind"))});
 }
 
 std::string rewrite_text(const NodeRewrite& rewrite, const FixedModel& model) {

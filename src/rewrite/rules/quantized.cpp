@@ -157,7 +157,9 @@ Values linear_operator(Site& s) {
   const std::string op = s.node().op.substr(std::string_view("QLinear").size());
   Node plain = s.node();
   require(s.integer("channels_last") == 0);
-  plain.unset("channels_last");
+  // Before opset 13, a softmax covered every axis from its own on.
+  require(s.integer("opset", 13) >= 13 || s.integer("axis", -1) == -1 || s.integer("axis") == s.in().rank() - 1);
+  for (const char* own : {"channels_last", "opset"}) plain.unset(own);
   const size_t count = is_one_of(op, {"Add", "Mul"}) ? 2 : 1;
   Values inputs;
   for (size_t slot = 0; slot < 3 * count; slot += 3)
@@ -189,7 +191,8 @@ Rules quantized_rules() {
       {"qlinear-product-by-floats", "QLinearConv QLinearMatMul", linear_product},
       {"qlinear-by-floats",
        "com.microsoft:QLinearAdd com.microsoft:QLinearAveragePool com.microsoft:QLinearGlobalAveragePool "
-       "com.microsoft:QLinearLeakyRelu com.microsoft:QLinearMul com.microsoft:QLinearSigmoid",
+       "com.microsoft:QLinearLeakyRelu com.microsoft:QLinearMul com.microsoft:QLinearSigmoid "
+       "com.microsoft:QLinearSoftmax",
        linear_operator},
       {"qlinear-concat-by-floats", "com.microsoft:QLinearConcat", linear_concat},
       {"qgemm-by-floats", "com.microsoft:QGemm", gemm_in_floats},

@@ -30,8 +30,8 @@ void add_operators(const Cost& cost, Finding& finding) {
   for (size_t i = 0; i < cost.operators.size(); ++i) {
     const OperatorGroup& group = cost.operators[i];
     if (i == kMostOperators && cost.operators.size() > i + 1) {
-      return finding.evidence.push_back(
-          {"others", fmt("{} of {} more kinds (-v lists them)", counted(rest, "node"), cost.operators.size() - i)});
+      return finding.evidence.push_back({"others", fmt("{} of {} (-v lists them)", counted(rest, "node"),
+                                                       counted(cost.operators.size() - i, "more kind"))});
     }
     const std::string nodes = group.nodes == 1 && !group.example.empty() ? group.example : counted(group.nodes, "node");
     finding.evidence.push_back({std::string(name_of(group.reason)), fmt("{} ({}): {}", group.op, nodes, group.detail)});
