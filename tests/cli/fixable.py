@@ -61,8 +61,8 @@ def hard_swish_in_bytes():
         t = com.microsoft.QLinearAdd(c, s, z, three, small, none, gate, none)
         m = com.microsoft.QLinearMul(c, s, z, t, gate, none, s, z)
         k = QLinearConv(m, s, z, w, fine, zero, s, z) b = DequantizeLinear(k, s, z)"""
-    weights = np.random.default_rng(0).integers(-127, 127, (4, 4, 1, 1), np.int8)
-    scales = {"s": 0.0474, "fine": 0.004, "small": 3 / 255, "gate": 6 / 255}
+    weights = np.random.default_rng(0).integers(-64, 64, (4, 4, 1, 1), np.int8)
+    scales = {"s": 0.0474, "fine": 0.008, "small": 3 / 255, "gate": 6 / 255}
     whole = {"z": np.uint8(120), "none": np.uint8(0), "three": np.uint8(255), "zero": np.int8(0)}
     numbers = {name: np.float32(scale) for name, scale in scales.items()} | whole
     return between(filling, "batch, 4, 16, 16", "batch, 4, 16, 16", w=weights, **numbers)
