@@ -83,8 +83,10 @@ def test_each_signal_arrives_once():
 
 @pytest.mark.filterwarnings("ignore:.*forkpty")
 def test_the_terminal_and_job_control(tmp_path):
+    # Python's own handler misses a SIGINT that comes just before input() starts to read.
     (tmp_path / "app.py").write_text(
-        "import os\nprint('tty', os.isatty(0), os.isatty(1))\nwhile True: print('got', input())"
+        "import os, signal\nsignal.signal(signal.SIGINT, signal.SIG_DFL)\n"
+        "print('tty', os.isatty(0), os.isatty(1))\nwhile True: print('got', input())"
     )
     pid, terminal = pty.fork()
     if pid == 0:
