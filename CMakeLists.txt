@@ -103,7 +103,8 @@ endfunction()
 
 # The hook holds the Python side of watch, and the executable holds the hook.
 function(embed source macro file)
-  set_source_files_properties(${source} PROPERTIES COMPILE_DEFINITIONS ${macro}="${file}" OBJECT_DEPENDS ${file})
+  set_property(SOURCE ${source} APPEND PROPERTY COMPILE_DEFINITIONS ${macro}="${file}")
+  set_property(SOURCE ${source} APPEND PROPERTY OBJECT_DEPENDS ${file})
 endfunction()
 
 # The operators' versions and function bodies come from the onnx package, which ./dev puts beside the compiler's prefix.
@@ -127,6 +128,7 @@ make_standalone(hook)
 if(WHERERAN_VARIANT STREQUAL "tsan")
   set_source_files_properties(src/hook/symbols.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
 endif()
+embed(src/hook/python.cpp WHERERAN_RECORDS_SCRIPT ${PROJECT_SOURCE_DIR}/python/whereran/_records.py)
 embed(src/hook/python.cpp WHERERAN_WATCHING_SCRIPT ${PROJECT_SOURCE_DIR}/python/whereran/_watching.py)
 # A hook that needs ASan could not be loaded into other programs, so every variant holds the default build's.
 if(WHERERAN_VARIANT)

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Union
 
-from whereran import _model_file, _watching
+from whereran import _model_file, _records
 from whereran._report import Report, read_report
 
 PathLike = Union[str, "os.PathLike[str]"]
@@ -149,8 +149,8 @@ def _describe(session: Any, providers: Providers | None) -> list[tuple[Any, ...]
         raise TypeError(f"an onnxruntime.InferenceSession is needed, not {type(session).__name__}")
     core = sys.modules[type(inner).__module__]
     active = inner.get_providers()
-    asked = _watching.choices_in(providers, None)
-    records: list[tuple[Any, ...]] = [("session",), *_watching.runtime_records(core)]
+    asked = _records.choices_in(providers, None)
+    records: list[tuple[Any, ...]] = [("session",), *_records.runtime_records(core)]
     if providers is None:
         records.append(("request-unknown",))
         asked = [(name, {}) for name in active[:-1]]
@@ -159,11 +159,11 @@ def _describe(session: Any, providers: Providers | None) -> list[tuple[Any, ...]
         full = {name.lower().replace("executionprovider", ""): name for name in active}
         asked = [(full.get(name.lower(), name), options) for name, options in asked]
     known = inner.get_provider_options()
-    records += _watching.provider_records([(name, {**known.get(name, {}), **own}) for name, own in asked], active)
+    records += _records.provider_records([(name, {**known.get(name, {}), **own}) for name, own in asked], active)
     for device in getattr(core, "get_ep_devices", list)():
         if device.ep_name in active and "library_path" in device.ep_metadata:
             records.append(("plugin", device.ep_metadata["library_path"]))
-    records += _watching.session_records(inner)
+    records += _records.session_records(inner)
     records += [("variable", f"{name}={value}") for name, value in os.environ.items()]
     if session._model_bytes:
         return [*records, ("bytes", len(session._model_bytes), hash(session._model_bytes[:65536]))]
@@ -186,7 +186,7 @@ def inspect(
     """
     records = _describe(session, providers)
     with tempfile.TemporaryDirectory(prefix="whereran-", dir=os.environ.get("WHERERAN_TMPDIR") or None) as folder:
-        Path(folder, "session").write_bytes(_watching.encode(records))
+        Path(folder, "session").write_bytes(_records.encode(records))
         if session._model_bytes and len(session.get_providers()) > 1:
             Path(folder, "model").write_bytes(session._model_bytes)
         return _run("internal-inspect", folder, max_cpu_nodes=max_cpu_nodes, allow=_listed(allow), timeout=timeout)

@@ -10,7 +10,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
-from whereran._watching import CLASSES, drop_own_frame
+from whereran._records import CLASSES, drop_own_frame
 
 _NOTE = "_whereran_model_file"
 

@@ -4,7 +4,7 @@ import os
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from whereran._watching import to_bytes
+from whereran._records import to_bytes
 
 
 def _find_hook() -> tuple[Any, Any] | None:

@@ -6,6 +6,7 @@
 #include "hook/symbols.hpp"
 #include "os/embed.hpp"
 
+WHERERAN_EMBED(records_script, WHERERAN_RECORDS_SCRIPT)
 WHERERAN_EMBED(watching_script, WHERERAN_WATCHING_SCRIPT)
 
 namespace whereran::hook {
@@ -26,12 +27,14 @@ Result python(const char* name, Args... arguments) {
 /// In a namespace of its own: sys.path, sys.modules and sitecustomize stay as they are.
 bool run_script() {
   constexpr int kFileInput = 257;
-  const std::string source = std::string(watching_script()) + "\ninstall()\n";
-  auto* code = python<Object>("Py_CompileString", source.c_str(), "<whereran>", kFileInput);
   auto* names = python<Object>("PyDict_New");
-  if (code == nullptr || names == nullptr) return false;
+  if (names == nullptr) return false;
   python<int>("PyDict_SetItemString", names, "__builtins__", python<Object>("PyEval_GetBuiltins"));
-  return python<Object>("PyEval_EvalCode", code, names, names) != nullptr;
+  const auto run = [&](std::string_view source) {
+    auto* code = python<Object>("Py_CompileString", std::string(source).c_str(), "<whereran>", kFileInput);
+    return code != nullptr && python<Object>("PyEval_EvalCode", code, names, names) != nullptr;
+  };
+  return run(records_script()) && run(watching_script()) && run("install()");
 }
 
 Object initialise_module() {

@@ -88,20 +88,6 @@ std::optional<Range> range_of(const Node& node, size_t slot, const std::vector<F
                                             : std::nullopt;
 }
 
-/// ONNX has no schema for these. Nor does a placed graph show their results, where ORT has changed their layout.
-Fact result_of_ort_operator(const Node& node, const std::vector<Fact>& inputs) {
-  if (node.domain != "com.microsoft" || inputs.size() < 3 ||
-      !is_one_of(node.op, {"QLinearAdd", "QLinearAveragePool", "QLinearConcat", "QLinearGlobalAveragePool",
-                           "QLinearLeakyRelu", "QLinearMul", "QLinearSigmoid", "QLinearSoftmax"}))
-    return {};
-  const Fact& first = inputs[node.op == "QLinearConcat" ? 2 : 0];
-  const Fact& second = is_one_of(node.op, {"QLinearAdd", "QLinearMul"}) && inputs.size() > 3 ? inputs[3] : first;
-  Fact result{.type = first.type};
-  result.whole = whole_numbers_of(first.type);
-  if (first.dims && second.dims) result.dims = Dims(std::max(first.dims->size(), second.dims->size()), -1);
-  return result;
-}
-
 }  // namespace
 
 std::optional<Range> whole_numbers_of(Element type) {
@@ -158,7 +144,6 @@ bool needs_no_device(const Node& node, const std::vector<Fact>& inputs) {
 std::vector<Fact> infer(const Node& node, int64_t opset, const std::vector<Fact>& inputs) {
   std::vector<Fact> outputs(node.outputs.size());
   const Schema* schema = schema_at(node, opset);
-  if (schema == nullptr && outputs.size() == 1) return {result_of_ort_operator(node, inputs)};
   if (schema == nullptr || outputs.empty()) return outputs;
   if (node.op == "Constant") {
     const auto weight = constant_of(node);

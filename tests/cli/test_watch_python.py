@@ -276,7 +276,8 @@ def test_results_are_the_same_to_the_bit(save, tmp_path):
     assert np.array_equal(np.load(tmp_path / "a.npy"), np.load(tmp_path / "b.npy"))
 
 
-def test_the_python_side_is_valid_for_old_interpreters():
+@pytest.mark.parametrize("name", ["_records.py", "_watching.py"])
+def test_the_python_side_is_valid_for_old_interpreters(name):
     code = "import ast, sys; ast.parse(open(sys.argv[1]).read(), feature_version=(3, 7))"
-    source = ROOT / "python/whereran/_watching.py"
+    source = ROOT / "python/whereran" / name
     assert subprocess.run([sys.executable, "-c", code, source], check=False).returncode == 0
