@@ -146,6 +146,8 @@ struct Comparison {
   bool hid_fault = false;
   /// The CPU's outputs differ from the golden ones too.
   bool cpu_differs_too = false;
+  /// The CPU's usual integer kernels give wrong outputs for this model, and the tested run shares those.
+  bool cpu_overflows = false;
   /// The inputs that were changed for a further comparison, so that an If took its other branch: "flag = 0".
   Strings also_with;
   /// The Ifs that are then known to have taken both.

@@ -121,9 +121,8 @@ bool RewriteSearch::add_targets(const Placements& placements) {
     for (const size_t index : cpu_work) {
       const PlacedNode& placed = graph.nodes[index];
       const auto nodes = origins.of(placed);
-      // ORT quantizes again after a Transpose or a Reshape that follows a dequantizer, as in a change of layout.
-      if (placed.op == "QuantizeLinear" && !placed.name.contains('#') && !analysis_->has_name(placed.name))
-        target_dequantizers();
+      // While a dequantizer stays, ORT adds a quantizer after any Transpose or Reshape that follows it.
+      if (placed.op == "QuantizeLinear") target_dequantizers();
       // What a rewrite has made is the concern of that rewrite.
       if (&placements != &before_ && !analysis_->has_name(placed.name) && placed.name.contains("/fix")) continue;
       for (const rewrite::Node* node : nodes) wishes_.targets.insert(node->id);

@@ -5,8 +5,9 @@ import onnx
 import onnxruntime
 import pytest
 
+from tests.cli.fixable import run_on_cpu
 from tests.cli.harness import WEBGPU, check, judged, whereran
-from tests.cli.networks import IN_FLOATS, convolution_in_bytes, network, sandwich
+from tests.cli.networks import convolution_in_bytes, network, sandwich
 
 CPU = ("--provider", "cpu")
 SOFTWARE = ("--allow", "software-adapter", "--allow", "cpu-nodes")
@@ -93,13 +94,22 @@ def test_quantization_that_both_sides_share_widens_nothing(save):
     assert (outputs["result"], outputs["tolerance"]) == ("match", 0.001)
 
 
-@pytest.mark.parametrize(
-    "body", [IN_FLOATS, "r = QLinearConv(q, s, z, w, t, o, u, m)"], ids=["on the provider", "left to the CPU"]
-)
-def test_an_overflow_in_the_cpu_kernels_is_no_alarm_and_is_not_taken_for_rounding(save, body):
-    outputs = check(save(convolution_in_bytes(body)), *SOFTWARE).session["outputs"]
+def test_an_overflow_in_the_reference_is_no_alarm_and_is_not_taken_for_rounding(save):
+    outputs = check(save(convolution_in_bytes()), *SOFTWARE).session["outputs"]
     assert outputs["result"] == "match"
     assert outputs["tolerance"] < 0.2
+
+
+def test_an_overflow_in_nodes_that_fell_back_is_a_mismatch_whose_cure_works(save):
+    model = save(convolution_in_bytes("r = QLinearConv(q, s, z, w, t, o, u, m)"))
+    x = np.random.default_rng(0).random((1, 16, 12, 12), np.float32)
+    usual = onnxruntime.InferenceSession(model).run(None, {"x": x})[0]
+    this_cpu_overflows = np.abs(usual - run_on_cpu(model, x=x)).max() > 0.1
+    result = check(model, *SOFTWARE)
+    assert result.session["outputs"]["result"] == ("mismatch" if this_cpu_overflows else "match")
+    cure = "session.x64quantprecision=1"
+    assert not this_cpu_overflows or cure in result.finding("output-mismatch")
+    assert check(model, *SOFTWARE, "--session-config", cure).session["outputs"]["result"] == "match"
 
 
 def test_scores_beside_boxes_are_judged_at_their_own_size(save):

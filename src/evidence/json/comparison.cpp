@@ -15,6 +15,6 @@ WHERERAN_JSON(OutputMetrics, name, shape, reference_shape, matches, unjudged, to
               reference_infinities, top_k, top_1_agreement, top_k_agreement, smallest_tolerance, picture, audio, files)
 WHERERAN_JSON(Comparison, reference, no_reference_message, tolerance, precision, outputs, skipped, discontinuous_op,
               first_wrong_node, first_wrong_op, changed_fusion, hid_fault, cpu_differs_too, metrics, saved_to,
-              also_with, switched_ifs)
+              also_with, switched_ifs, cpu_overflows)
 
 }  // namespace whereran::inline evidence::inline json

@@ -221,6 +221,16 @@ Skeleton make_skeleton(int descriptor, const std::string& path, const std::strin
 
 std::string read_without_weights(int descriptor) { return Rewriter(descriptor, "", "").run().bytes; }
 
+std::string with_spare_input(std::string_view model, std::string_view name) {
+  const auto holding = [](uint32_t field, std::string_view bytes) { return Writer().bytes(field, bytes).take(); };
+  Writer tensor;
+  tensor.integer(onnx::type::kElement, static_cast<uint64_t>(Element::Float32))
+      .bytes(onnx::type::kShape, holding(onnx::type::kDim, holding(onnx::type::kDimName, name)));
+  const std::string input = holding(onnx::value_info::kName, name) +
+                            holding(onnx::value_info::kType, holding(onnx::type::kTensor, tensor.str()));
+  return std::string(model) + holding(onnx::model::kGraph, holding(onnx::graph::kInput, input));
+}
+
 std::string with_outputs(std::string_view model, const Strings& tensors) {
   Writer outputs;
   for (const auto& name : tensors) {

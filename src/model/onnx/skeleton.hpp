@@ -39,4 +39,7 @@ std::string read_without_weights(int descriptor);
 /// The same model, with these tensors of its main graph as further outputs.
 std::string with_outputs(std::string_view model, const Strings& tensors);
 
+/// With one more input, which nothing reads. It and its one dimension have this name.
+std::string with_spare_input(std::string_view model, std::string_view name);
+
 }  // namespace whereran::model::inline onnx

@@ -144,6 +144,11 @@ Finding mismatch(const SessionCase& session, const Comparison& comparison) {
   if (captures_graph(request.providers, request.session_config)) {
     finding.help =
         "graph capture gives stale outputs unless every tensor is bound on the device: check without graph capture";
+  } else if (comparison.cpu_overflows) {
+    finding.help =
+        "products of uint8 and int8 overflow on a CPU without VNNI instructions: quantize the model again, with uint8 "
+        "weights or with reduce_range. If ORT's CPU provider runs them, `--session-config session.x64quantprecision=1` "
+        "also cures it, and your application then needs that entry too";
   } else if (is_not_finite && precision == "float16") {
     finding.help =
         "float16 overflows above 65,504, which the CPU hides by computing in float32: keep that part of the "

@@ -52,6 +52,16 @@ Strings names_in(const Tensors& tensors) {
   return names;
 }
 
+/// The sum of the relative errors that are beyond their tolerance.
+double distance(const std::vector<OutputPair>& pairs) {
+  double sum = 0;
+  for (const OutputPair& pair : pairs) {
+    if (measure::compare_tensors(pair.actual, pair.expected, pair.criterion).differs())
+      sum += measure::measure_output(pair.actual, pair.expected, pair.criterion, 1).relative_error.value_or(1);
+  }
+  return sum;
+}
+
 class Comparer {
  public:
   Comparer(const TestedModel& tested, const Tensors& outputs, ComparePlan plan)
@@ -129,7 +139,7 @@ class Comparer {
 
   /// Leaves no session behind, so that locating a mismatch has the memory.
   OrtResult<CpuRuns> run_on_cpu() {
-    return run_as_usual().transform(std::bind_front(&Comparer::nearer_reference, this));
+    return run_as_usual().transform(std::bind_front(&Comparer::choose_reference, this));
   }
 
   OrtResult<CpuRuns> run_as_usual() {
@@ -295,34 +305,41 @@ class Comparer {
     }
   }
 
-  /// The sum of the relative errors of the outputs that are beyond their tolerance.
-  [[nodiscard]] double distance_to(const Tensors& expected) const {
-    const auto places = pair_up(names_in(outputs_), names_in(expected));
-    double distance = 0;
-    for (size_t i = 0; i < outputs_.size(); ++i) {
-      if (!places[i] || !measure::is_comparable(expected[*places[i]])) continue;
-      OutputPair pair{outputs_[i], expected[*places[i]], criterion_of(outputs_[i], expected[*places[i]].name)};
-      measure::widen_to_one_type(pair.actual, pair.expected);
-      if (measure::compare_tensors(pair.actual, pair.expected, pair.criterion).differs())
-        distance += measure::measure_output(pair.actual, pair.expected, pair.criterion, 1).relative_error.value_or(1);
+  /// The CPU's integer kernels may overflow, so a quantized model has a second reference that cannot. The usual one
+  /// stays only if it is nearer to the outputs, and differs from the other by no more than rounding.
+  CpuRuns choose_reference(CpuRuns usual) {
+    auto exact = reference().without_overflow();
+    if (!exact) return usual;
+    const auto run_twice = [&]() -> std::optional<CpuRuns> {
+      protocol::channel::send_step(Step::RunningReference);
+      const auto session = exact->create(exact->cpu_skeleton()).session;
+      const auto run = [&] { return run_once(*exact, *session, exact->inputs().tensors, Step::RunningReference); };
+      auto first = session ? run() : std::nullopt;
+      auto last = first ? run() : std::nullopt;
+      return last ? std::optional(CpuRuns{std::move(*first), std::move(*last)}) : std::nullopt;
+    };
+    auto runs = run_twice();
+    if (!runs) return usual;
+    if (distance(steady_pairs(outputs_, usual.first)) <= distance(steady_pairs(outputs_, runs->first))) {
+      const auto judged = judge_pairs(*exact, exact->inputs().tensors, steady_pairs(usual.first, runs->first));
+      if (std::ranges::none_of(judged, &OutputDifference::differs)) return usual;
+      comparison_.cpu_overflows = !other_;
     }
-    return distance;
+    exact_ = std::move(exact);
+    return std::move(*runs);
   }
 
-  /// The CPU's integer kernels may overflow. A provider that computes those products itself does not share that error,
-  /// and one that leaves them to the CPU does. So the nearer of the two references counts.
-  CpuRuns nearer_reference(CpuRuns usual) {
-    auto exact = reference().without_overflow();
-    const double distance = exact ? distance_to(usual.first) : 0;
-    if (distance == 0) return usual;
-    protocol::channel::send_step(Step::RunningReference);
-    const auto session = exact->create(exact->cpu_skeleton()).session;
-    const auto run = [&] { return run_once(*exact, *session, exact->inputs().tensors, Step::RunningReference); };
-    auto first = session ? run() : std::nullopt;
-    auto last = first && distance_to(*first) < distance ? run() : std::nullopt;
-    if (!last) return usual;
-    exact_ = std::move(exact);
-    return {std::move(*first), std::move(*last)};
+  /// Of the outputs that are not random.
+  [[nodiscard]] std::vector<OutputPair> steady_pairs(const Tensors& actual, const Tensors& expected) const {
+    const auto places = pair_up(names_in(actual), names_in(expected));
+    std::vector<OutputPair> pairs;
+    for (size_t i = 0; i < actual.size(); ++i) {
+      if (!places[i] || !measure::is_comparable(expected[*places[i]])) continue;
+      OutputPair pair{actual[i], expected[*places[i]], criterion_of(actual[i], expected[*places[i]].name)};
+      measure::widen_to_one_type(pair.actual, pair.expected);
+      if (!pair.criterion.lineage.is_random) pairs.push_back(std::move(pair));
+    }
+    return pairs;
   }
 
   /// False if the inputs are at fault.
@@ -417,7 +434,7 @@ class Comparer {
   /// Set if the mismatch showed only there.
   std::optional<CutModels> cut_;
   std::optional<TestedModel> other_;
-  /// The reference without overflow, if that is nearer to the outputs.
+  /// The reference without overflow, if that was chosen.
   std::optional<TestedModel> exact_;
   std::vector<model::Lineage> other_lineage_;
   Tensors expected_;

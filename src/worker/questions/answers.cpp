@@ -21,7 +21,11 @@ SessionPlan unoptimised(const TestedModel& tested, std::string_view bytes = {}) 
 
 void save_inferred(const TestedModel& tested, const std::string& path) {
   GraphPipe pipe(tested.fresh_path(".onnx"));
-  SessionPlan plan = unoptimised(tested);
+  // ORT saves a graph that it has not changed as it came, with no types. Fixing a spare dimension is a change.
+  constexpr const char* kSpare = "whereran/spare";
+  const std::string bytes = model::with_spare_input(*tested.graph().bytes, kSpare);
+  SessionPlan plan = unoptimised(tested, bytes);
+  plan.fixed_dims[kSpare] = 1;
   plan.save_graph_to = pipe.path();
   std::ignore = tested.create(plan);
   if (const auto graph = pipe.finish()) os::write_new_file(path, *graph->bytes);
