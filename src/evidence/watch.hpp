@@ -184,7 +184,7 @@ struct WatchEvidence {
   Strings plugins;
   /// Any session asked for one, also among those that the report leaves out.
   bool asked_for_accelerator = false;
-  /// The gate admitted every model on the CPU.
+  /// The gate admitted every model on the CPU, or no model but those in its config has run.
   bool is_meant_for_cpu = false;
   /// Sessions that passed and were released, and are left out to make room.
   uint64_t omitted_sessions = 0;

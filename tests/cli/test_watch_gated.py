@@ -12,7 +12,7 @@ import pytest
 from scripts.places import DEV, IN_NPM_PACKAGE, WHERERAN
 from tests.cli.harness import WEBGPU, whereran
 from tests.cli.networks import island, perceptron
-from tests.cli.watching import NATIVE, ON_SOFTWARE, PRELUDE, script, variables, wait_until, watch, watching
+from tests.cli.watching import NATIVE, ON_SOFTWARE, PLUGIN, PRELUDE, script, variables, wait_until, watch, watching
 
 ON_WEBGPU = (NATIVE, "provider=WebGPU")
 SERVES = ("run=1", "say=serving", "leave")
@@ -122,6 +122,49 @@ def test_other_weights_in_a_locked_models_place_are_drift(gated, before, load):
     gated.save(retrained(), "new/m.onnx")
     result = gated.lock().serve("sh", "-c", f'{before}; exec "$@"', "sh", *ON_WEBGPU, load, *SERVES)
     assert (result.status, result.stdout, "error[lock-drift]" in result.stderr) == (1, "", True)
+
+
+APART = {"save_as_external_data": True, "location": "w.bin", "size_threshold": 0}
+
+
+@pytest.mark.parametrize(
+    ("graph", "weights", "is_drift"), [("m.onnx", "new", True), ("m.onnx", ".", False), ("new/m.onnx", ".", False)]
+)
+def test_the_weights_are_those_of_the_folder_that_the_service_names(gated, graph, weights, is_drift):
+    (gated.folder / "new").mkdir()
+    gated.save(perceptron(), "m.onnx", **APART)
+    gated.save(retrained(), "new/m.onnx", **APART)
+    config = gated.folder / "whereran.toml"
+    config.write_text(config.read_text().replace(str(WEBGPU), str(PLUGIN)))
+    body = f"""
+        options = webgpu()
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", "{weights}")
+        ort.InferenceSession("{graph}", options).run(None, X)
+        print("serving")
+    """
+    assert whereran("lock", cwd=gated.folder, **variables()).status == 0
+    result = gated.serve(*gated.python(body))
+    assert (result.status, result.stdout) == ((1, "") if is_drift else (0, "serving\n"))
+    assert ("error[lock-drift]" in result.stderr) == is_drift
+
+
+def test_a_model_from_memory_finds_its_weights_in_the_working_folder(gated):
+    gated.save(perceptron(), "m.onnx", **APART)
+    body = """ort.InferenceSession(open(MODEL, "rb").read(), providers=["WebGpuExecutionProvider"]).run(None, X)"""
+    result = watch(
+        *gated.python(body),
+        flags=["--strict", *ON_SOFTWARE],
+        options={"cwd": gated.folder},
+        wheels=DEV / "wheel-webgpu-1.27",
+    )
+    assert result.judgement == ("emulated", "full", 0)
+
+
+def test_a_service_that_has_needed_only_its_cpu_model_so_far_passes(gated):
+    gated.save(island(), "small.onnx")
+    gated.configure('path = "m.onnx"', 'path = "small.onnx"\nproviders = ["cpu"]')
+    result = gated.serve(NATIVE, "load=small.onnx", *SERVES)
+    assert (result.status, "note[model-not-seen]" in result.stderr) == (0, True)
 
 
 def at_another_opset(model):

@@ -105,7 +105,9 @@ std::optional<Finding> only_the_cpu(const WatchEvidence& watch, const Machine& m
   const auto is_on_cpu = [](const SessionReport& session) {
     return session.verdict == Verdict::Cpu || session.active.empty();
   };
-  if (!has_any_session(report) || watch.asked_for_accelerator || watch.is_meant_for_cpu ||
+  const bool stands_in =
+      !watch.never_loaded.empty() && std::ranges::any_of(report.sessions, &Strings::empty, &SessionReport::active);
+  if (!has_any_session(report) || watch.asked_for_accelerator || (watch.is_meant_for_cpu && !stands_in) ||
       !std::ranges::all_of(report.sessions, is_on_cpu) || std::ranges::any_of(report.findings, says_so))
     return std::nullopt;
   Strings built_in;

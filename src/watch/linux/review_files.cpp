@@ -12,8 +12,8 @@ SessionEvidence review_in(const std::string& scratch, protocol::Review review, c
                           const ObservedSession& observed, const os::Context& context) {
   const os::ScratchFolder copies(scratch);
   if (files.model) review.model_file = files.model->path_or_copy(copies.path());
-  // A model in memory names the folder of its weights, and a review looks for them beside its copy.
-  if (!files.model_copy.empty() && review.session.request.session_config.contains(std::string(kWeightsFolderEntry))) {
+  // A review looks for the weights beside the model.
+  if (!review.model_file.empty() && !observed.has_weights_beside_it()) {
     for (const auto& path : os::find_paths(observed.weights_folder(), "*"))
       std::ignore = symlink(path.c_str(), (copies.path() + "/" + os::base_name(path)).c_str());
     const std::string link = copies.path() + "/.whereran-model";

@@ -87,7 +87,7 @@ std::optional<ListedModels::Match> ListedModels::identify(const ObservedSession&
   });
   const bool is_untouched = by_path != nullptr && by_path->first.stamp == by_path->latest.stamp;
   // Through a link in another folder, a model finds other files of weights.
-  const bool is_the_file = is_untouched && by_path->path == observed.model_file;
+  const bool is_the_file = is_untouched && by_path->path == observed.model_file && observed.has_weights_beside_it();
   const std::optional<model::ModelContent> content = is_the_file ? std::nullopt : content_of(observed, file);
   const auto is_taken_for = [&](const File& own) {
     const bool is_verified = !observed.has_given_weights && (is_the_file || (content && !content->weights.empty()));
@@ -129,7 +129,7 @@ void ListedModels::describe(WatchEvidence& watch) const {
   watch.is_meant_for_cpu = !empty();
   for (const Model& own : models_) {
     if (!own.model.is_required) continue;
-    watch.is_meant_for_cpu = false;
+    watch.is_meant_for_cpu = watch.is_gated && unlisted_.empty();
     if (!own.has_run) add_unique(own.was_loaded ? watch.never_run : watch.never_loaded, own.model.name);
   }
 }

@@ -1,5 +1,6 @@
 #include "watch/sessions/observed_session.hpp"
 
+#include "catalog/gpu_stack.hpp"
 #include "catalog/messages.hpp"
 #include "client/session_process.hpp"
 #include "host/libraries/libraries.hpp"
@@ -299,11 +300,17 @@ bool ObservedSession::needs_model() const {
 }
 
 std::string ObservedSession::weights_folder() const {
-  if (!model_file.empty()) return os::parent_folder(model_file);
-  const Options& config = session.request.session_config;
-  const auto given = config.find(std::string(kWeightsFolderEntry));
-  if (given == config.end()) return surroundings.folder;
-  return given->second.starts_with('/') ? given->second : surroundings.folder + "/" + given->second;
+  const std::string given =
+      option_value(session.request.session_config, "session.model_external_initializers_file_folder_path");
+  // Older releases obey that entry only for a model in memory.
+  const bool is_obeyed =
+      model_file.empty() || (session.seen.runtime && parse_version(session.seen.runtime->version) >= Version{1, 28});
+  if (given.empty() || !is_obeyed) return model_file.empty() ? surroundings.folder : os::parent_folder(model_file);
+  return given.starts_with('/') ? given : surroundings.folder + "/" + given;
+}
+
+bool ObservedSession::has_weights_beside_it() const {
+  return !model_file.empty() && weights_folder() == os::parent_folder(model_file);
 }
 
 uint64_t ObservedSession::likeness() const {

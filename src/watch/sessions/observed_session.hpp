@@ -8,7 +8,6 @@
 namespace whereran::watch::inline sessions {
 
 /// The session entry in which a model in memory names the folder of its weights.
-constexpr std::string_view kWeightsFolderEntry = "session.model_external_initializers_file_folder_path";
 
 struct Record {
   std::string_view tag;
@@ -46,6 +45,7 @@ struct ObservedSession {
   [[nodiscard]] bool needs_model() const;
   /// Where ORT looks for the model's files of weights.
   [[nodiscard]] std::string weights_folder() const;
+  [[nodiscard]] bool has_weights_beside_it() const;
   /// Equal for sessions that are alike.
   [[nodiscard]] uint64_t likeness() const;
 };
