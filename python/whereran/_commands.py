@@ -157,7 +157,7 @@ def _describe(session: Any, providers: Providers | None) -> list[tuple[Any, ...]
     else:
         # Names may be short ones, as check takes them.
         full = {name.lower().replace("executionprovider", ""): name for name in active}
-        asked = [(full.get(name.lower(), name), options) for name, options in asked]
+        asked = _records.as_obeyed(core, [(full.get(name.lower(), name), options) for name, options in asked])
     known = inner.get_provider_options()
     records += _records.provider_records([(name, {**known.get(name, {}), **own}) for name, own in asked], active)
     for device in getattr(core, "get_ep_devices", list)():

@@ -49,6 +49,14 @@ def choices_in(providers: Any, provider_options: Any) -> list[tuple[str, dict[An
     return list(choices.items())
 
 
+def as_obeyed(core: Any, asked: list[tuple[str, dict[Any, Any]]]) -> list[tuple[str, dict[Any, Any]]]:
+    """InferenceSession passes WebGPU's options on to its plugin, but not to the provider that is built in."""
+    webgpu = "WebGpuExecutionProvider"
+    devices: list[Any] = getattr(core, "get_ep_devices", list)() if dict(asked).get(webgpu) else []
+    has_plugin = any(device.ep_name == webgpu and "library_path" in device.ep_metadata for device in devices)
+    return [(name, options if name != webgpu or has_plugin else {}) for name, options in asked]
+
+
 def runtime_records(core: Any) -> list[Record]:
     """`core` is ORT's extension module."""
     version = getattr(sys.modules.get(core.__name__.rsplit(".", 2)[0]), "__version__", "")

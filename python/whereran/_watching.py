@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         CLASSES,
         RECORD_ASSIGNMENT,
         Record,
+        as_obeyed,
         choices_in,
         drop_own_frame,
         encode,
@@ -231,7 +232,7 @@ class Watcher:
         if session._sess_options is None:
             session._sess_options = self.core.get_default_session_options()
         own = session._sess_options
-        asked = choices_in(providers, options)
+        asked = as_obeyed(self.core, choices_in(providers, options))
         records = [*runtime_records(self.core), *self.plugins]
         if isinstance(own, self.core.SessionOptions):
             if hasattr(self.core.InferenceSession, "get_provider_graph_assignment_info"):
@@ -289,7 +290,7 @@ class Watcher:
 
         def note(inner: Any, providers: Any = None, options: Any = None, *_: Any) -> None:
             if not getattr(self.creating, "is_wrapped", False):
-                self.follow_unseen(inner, choices_in(providers, options))
+                self.follow_unseen(inner, as_obeyed(self.core, choices_in(providers, options)))
 
         return self.then(note)(real)
 

@@ -160,6 +160,13 @@ def test_a_model_from_memory_finds_its_weights_in_the_working_folder(gated):
     assert result.judgement == ("emulated", "full", 0)
 
 
+@pytest.mark.parametrize("option", ['"forceCpuNodeNames": "act"', '"enableGraphCapture": "1"'])
+def test_an_option_that_the_built_in_webgpu_never_gets_is_no_alarm(gated, option):
+    body = f"""ort.InferenceSession(MODEL, providers=[("WebGpuExecutionProvider", {{{option}}})]).run(None, X)"""
+    result = watch(*gated.python(body), flags=["--strict", *ON_SOFTWARE], wheels=DEV / "wheel-webgpu-1.27")
+    assert (result.judgement, result.codes) == (("emulated", "full", 0), ["software-adapter"])
+
+
 def test_a_service_that_has_needed_only_its_cpu_model_so_far_passes(gated):
     gated.save(island(), "small.onnx")
     gated.configure('path = "m.onnx"', 'path = "small.onnx"\nproviders = ["cpu"]')
