@@ -52,7 +52,7 @@ OutputSample read_sample(const TomlTable& table) {
                       .not_finite = static_cast<uint64_t>(table.whole_number("not_finite").value_or(0))};
   if (has(table.keys(), "tolerance") || has(table.keys(), "values")) sample.values = table.numbers("values");
   for (const double dim : table.numbers("shape"))
-    sample.dims.push_back(static_cast<int64_t>(std::clamp(dim, 0.0, 1e15)));
+    sample.dims.push_back(static_cast<int64_t>(std::clamp<double>(dim, OutputSample::kAnySize, 1e15)));
   return sample;
 }
 

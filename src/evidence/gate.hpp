@@ -8,6 +8,9 @@ namespace whereran::inline evidence {
 
 /// Values at even steps through an output, which is enough to see it change.
 struct OutputSample {
+  /// In `dims`, for a size that may follow from the values of private inputs.
+  static constexpr int64_t kAnySize = -1;
+
   std::string name;
   Dims dims;
   /// 0 for integers.

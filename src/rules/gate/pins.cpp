@@ -1,6 +1,8 @@
 #include "rules/gate/pins.hpp"
 
 #include <cmath>
+#include <ranges>
+#include <span>
 
 #include "util/units.hpp"
 
@@ -29,13 +31,18 @@ std::string nodes_text(const Pin& pin) {
   return join(parts);
 }
 
+bool may_be_equal(int64_t size, int64_t other) {
+  return size == other || size == OutputSample::kAnySize || other == OutputSample::kAnySize;
+}
+
 /// Empty if they agree.
 std::string sample_change(const OutputSample& pinned, const OutputSample& now) {
   /// Values under this are the rounding noise around 0.
   constexpr double kLeastScale = 1e-6;
   /// A lock keeps five figures.
   constexpr double kFinestTolerance = 1e-4;
-  if (pinned.dims != now.dims) return fmt("{} -> {}", shape_text(pinned.dims), shape_text(now.dims));
+  if (!std::ranges::equal(pinned.dims, now.dims, may_be_equal))
+    return fmt("{} -> {}", shape_text(pinned.dims), shape_text(now.dims));
   if (now.has_changed) return "its sampled values differ";
   if (pinned.values.empty()) return "";
   if (pinned.values.size() != now.values.size())
@@ -119,8 +126,12 @@ void forget_private_samples(Evidence& evidence) {
         continue;
       }
       for (OutputSample& sample : session.seen.samples) {
-        for (const OutputSample& pinned : pin != pins.end() ? pin->outputs : std::vector<OutputSample>{})
-          sample.has_changed |= pinned.name == printable(sample.name) && !sample_change(pinned, sample).empty();
+        for (OutputSample& pinned : pin != pins.end() ? pin->outputs : std::span<OutputSample>()) {
+          if (pinned.name != printable(sample.name)) continue;
+          sample.has_changed |= !sample_change(pinned, sample).empty();
+          for (auto [before, now] : std::views::zip(pinned.dims, sample.dims))
+            before = now == OutputSample::kAnySize ? now : before;
+        }
         sample = sample.shape_alone();
       }
     }

@@ -1,6 +1,7 @@
 #include "worker/outputs/samples.hpp"
 
 #include <cmath>
+#include <set>
 
 #include "measure/outputs/outputs.hpp"
 #include "measure/outputs/sensitivity.hpp"
@@ -80,6 +81,16 @@ void widen_for_rounding(const TestedModel& tested, const std::vector<OutputPair>
   });
 }
 
+/// A size can follow from an input's values, as that of a Range does. One that the model fixes or an input has cannot.
+void hide_private_sizes(const TestedModel& tested, OutputSample& sample) {
+  std::set<int64_t> known;
+  for (const model::Tensor& input : tested.inputs().tensors) known.insert(input.dims.begin(), input.dims.end());
+  for (const model::Value& value : tested.graph().values) {
+    if (value.name == sample.name && value.dims) known.insert(value.dims->begin(), value.dims->end());
+  }
+  std::ranges::replace_if(sample.dims, [&](int64_t size) { return !known.contains(size); }, OutputSample::kAnySize);
+}
+
 }  // namespace
 
 std::vector<OutputSample> sample_outputs(const TestedModel& tested, const Tensors& first, const Tensors& last,
@@ -101,6 +112,9 @@ std::vector<OutputSample> sample_outputs(const TestedModel& tested, const Tensor
       sensitive.push_back({.actual = {.name = tensor.name}, .criterion = criterion});
   }
   if (!sensitive.empty()) widen_for_rounding(tested, sensitive, samples);
+  for (OutputSample& sample : samples) {
+    if (is_private) hide_private_sizes(tested, sample);
+  }
   return samples;
 }
 
