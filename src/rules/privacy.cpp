@@ -156,6 +156,7 @@ class PrivacyFilter {
     if (session.bench && session.bench->unavailable.contains("copies"))
       clean_message(session.bench->unavailable.at("copies"));
     if (!session.watched) return;
+    session.watched->model_file = without_query(session.watched->model_file);
     clean_message(session.watched->switched_by);
     clean_message(session.watched->alike.last_error);
   }

@@ -8,7 +8,7 @@ import pytest
 
 from scripts.images import Layout
 from scripts.places import ROOT
-from tests.cli.harness import CUSTOM_OPS, judged, whereran
+from tests.cli.harness import CUSTOM_OPS, WEBGPU, judged, whereran
 from tests.cli.networks import custom, network, perceptron
 from tests.cli.watching import script, watch
 
@@ -61,6 +61,37 @@ def test_an_applications_inputs_and_entries(save, saved, model, call, kept):
     result = watch(*script(save(model), body), flags=saved.flags)
     saved.assert_clean(result)
     assert kept in result.report["evidence"]["sessions"][0]["watched"]["alike"]["last_error"]
+
+
+@pytest.mark.parametrize(
+    ("body", "kept"),
+    [
+        (f"ort.InferenceSession(MODEL, providers=['{WORD}', *CPU])", "unknown"),
+        ("ort.InferenceSession(MODEL, providers=['CUDAExecutionProvder', *CPU])", "cudaexecutionprovder"),
+        (f"ort.InferenceSession(MODEL, webgpu(preferredLayout='{WORD}'))", "preferredLayout"),
+        (f"os.link(MODEL, MODEL + '?sig={WORD}'); ort.InferenceSession(MODEL + '?sig={WORD}', webgpu())", ".onnx?["),
+    ],
+    ids=["a provider", "a misspelt provider", "a choice", "a download"],
+)
+def test_free_text_in_the_place_of_a_name(save, saved, body, kept):
+    quiet = "os.dup2(os.open(os.devnull, os.O_WRONLY), 1); os.dup2(1, 2)"
+    result = watch(*script(save(perceptron()), f"{quiet}\n{body}.run(None, X)"), flags=saved.flags)
+    saved.assert_clean(result)
+    assert kept in result.saved
+
+
+def test_a_size_that_follows_from_a_private_value_stays_out_of_the_lock(save, tmp_path):
+    body = "zero = Constant<value_int = 0>() one = Constant<value_int = 1>() y = Range(zero, x, one)"
+    save(network("(int64 x) => (int64[count] y)", body), "m.onnx")
+    np.save(tmp_path / "x.npy", np.array(41112))
+    flags = ["--runtime", WEBGPU, "--provider", "cpu", "--inputs", "x=x.npy"]
+    assert whereran("lock", "m.onnx", *flags, cwd=tmp_path).status == 0
+    lock = tmp_path / "whereran.lock"
+    assert "shape = [-1]" in lock.read_text()
+    assert whereran("gate", cwd=tmp_path).status == 0
+    lock.write_text(lock.read_text().replace("[-1]", "[41112]"))
+    admitted = whereran("gate", "--json", cwd=tmp_path)
+    assert (admitted.status, "41112" in json.dumps(admitted.report["evidence"]["gate"])) == (0, False)
 
 
 @pytest.mark.parametrize("command", ["check", "bench", "compare", "tune", "prebuild"])

@@ -82,6 +82,11 @@ TEST(SafeOption, OnlyASwitchOrAKnownKeysValue) {
   EXPECT_TRUE(is_safe_option("cuda", "device_id", "3"));
   EXPECT_TRUE(is_safe_option("", "ep.webgpuexecutionprovider.preferredLayout", "NCHW"));
   EXPECT_TRUE(is_safe_option("plugin", "anything", "True"));
+  EXPECT_TRUE(is_safe_option("openvino", "device_type", "HETERO:GPU.1,CPU"));
+  EXPECT_TRUE(is_safe_option("webgpu", "powerPreference", "high-performance"));
+  EXPECT_TRUE(is_safe_option("webgpu", "forceCpuNodeNames", "/encoder/MatMul"));
+  EXPECT_FALSE(is_safe_option("webgpu", "preferredLayout", "hunter2"));
+  EXPECT_FALSE(is_safe_option("", "session.load_model_format", "hunter2"));
   EXPECT_FALSE(is_safe_option("", "azure.auth_key", "abc"));
   EXPECT_FALSE(is_safe_option("", "session.pin", "4111"));
   EXPECT_FALSE(is_safe_option("openvino", "load_config", "{}"));

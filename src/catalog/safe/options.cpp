@@ -28,7 +28,32 @@ constexpr std::string_view kSafeEntryKeys =
     "session.optimized_model_external_initializers_min_size_in_bytes session.qdq_matmulnbits_accuracy_level "
     "session.qdq_matmulnbits_block_size session.save_model_format";
 
+/// The words of those keys' choices, in lower case.
+constexpr std::string_view kChoices =
+    "accuracy all apply auto basic bf16 bucket cpu d3d12 default disable disabled enable exhaustive extended fp16 fp32 "
+    "full gpu graph graphsimple hetero heuristic high knextpoweroftwo ksameasrequested layout lazyrelease low medium "
+    "metal multi nchw nhwc npu onnx ort performance power save simple vulkan wgpuonly";
+
+/// The value is a path, or has names from the model or from ORT.
+bool takes_names(std::string_view key) {
+  return key == "layout" || contains_any(lower(key), {"path", "_dir", "name", "shapes", "reshape_input", "optimizers"});
+}
+
+bool has_only_numbers_and_choices(std::string_view value) {
+  static const Strings choices = split(kChoices, ' ');
+  std::string words = lower(value);
+  std::ranges::replace_if(words, [](char c) { return std::string_view(",;:._-()").contains(c); }, ' ');
+  return std::ranges::all_of(split(words, ' '), [](const std::string& word) {
+    return word.find_first_not_of("0123456789") == std::string::npos || has(choices, word);
+  });
+}
+
 }  // namespace
+
+std::string without_query(const std::string& path) {
+  const size_t query = path.find('?');
+  return query == std::string::npos ? path : fmt("{}?{}", path.substr(0, query), kWithheld);
+}
 
 bool is_safe_option(std::string_view provider, std::string_view key, std::string_view value) {
   static const Strings option_keys = split(kSafeOptionKeys, ' ');
@@ -36,10 +61,11 @@ bool is_safe_option(std::string_view provider, std::string_view key, std::string
   // A switch holds no secret, whatever its key is.
   if (is_one_of(lower(value), {"", "0", "1", "true", "false"})) return true;
   if (value.contains("://") || value == kWithheld) return false;
-  if (!provider.empty())
-    return has(option_keys, key) || has(split(descriptor_of(provider).keys.all, ' '), key) ||
-           affects_build(provider, key);
-  if (has(entry_keys, key)) return true;
+  const bool is_known = provider.empty()
+                            ? has(entry_keys, key)
+                            : has(option_keys, key) || has(split(descriptor_of(provider).keys.all, ' '), key);
+  if (is_known) return takes_names(key) || has_only_numbers_and_choices(value);
+  if (!provider.empty()) return affects_build(provider, key);
   // ORT also takes a provider's option as the entry ep.PROVIDER.KEY.
   const auto name = key.starts_with("ep.") ? between(key, "ep.", ".") : std::nullopt;
   return name && !name->empty() && is_safe_option(provider_id(*name), key.substr(name->size() + 4), value);

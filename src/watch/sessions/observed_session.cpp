@@ -2,6 +2,7 @@
 
 #include "catalog/gpu_stack.hpp"
 #include "catalog/messages.hpp"
+#include "catalog/safe/text.hpp"
 #include "client/session_process.hpp"
 #include "host/libraries/libraries.hpp"
 #include "host/libraries/packages.hpp"
@@ -33,6 +34,16 @@ std::string id_of(const std::string& name) {
 
 /// What did not load may be a URL or some other text, with a password or a signature in it.
 bool is_plain_path(const std::string& text) { return text.find_first_of(":?=@{}<>\"\n") == std::string::npos; }
+
+/// Known or misspelt. An application may pass any text in the place of one.
+bool is_provider_name(const std::string& name) {
+  const std::string id = id_of(name);
+  const auto is_near = [&](const Provider& known) {
+    return nearest(id, {std::string(known.id), lower(known.ort_name)}).has_value();
+  };
+  return id.empty() || find_provider(id) != nullptr || std::ranges::any_of(providers(), is_near) ||
+         (name.ends_with("ExecutionProvider") && is_plain_path(name) && !name.contains(' '));
+}
 
 bool takes_named_device(const std::string& id) { return !descriptor_of(id).keys.device.empty(); }
 
@@ -88,7 +99,8 @@ class Reader {
   bool read_provider(std::string_view tag, const std::string& key, const std::string& value) {
     auto& attempts = seen_.attempts;
     if (tag == "provider") {
-      begin_attempt(id_of(key), value.empty() ? Load::Loaded : Load::Failed);
+      const bool is_real = (value.empty() && seen_.timing.load_ms) || is_provider_name(key);
+      begin_attempt(is_real ? id_of(key) : "unknown", value.empty() ? Load::Loaded : Load::Failed);
       if (is_in_attempt_ && takes_named_device(id_of(key))) {
         meta_device_ = between(key, ".", "").value_or("");
         openvino_devices_.clear();
@@ -181,7 +193,7 @@ class Reader {
       request_.model = observed_.model_id = kNoPath;
       return;
     }
-    request_.model = path;
+    request_.model = without_query(path);
     observed_.model_id = observed_.model_file = from_root(path);
     watched_.model_file = os::real_path(observed_.model_file).value_or(observed_.model_file);
     observed_.model_id += os::file_identity(observed_.model_file);
