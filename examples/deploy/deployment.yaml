@@ -6,6 +6,7 @@ metadata:
   name: my-service
 spec:
   progressDeadlineSeconds: 900
+  minReadySeconds: 10  # a session that asks only for the CPU is stopped a few seconds after it loads
   selector:
     matchLabels: {app: my-service}
   template:

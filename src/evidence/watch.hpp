@@ -46,6 +46,9 @@ struct Locked {
   std::string hardware;
   Hold runtime_hold = Hold::Exact;
   Hold libraries_hold = Hold::Exact;
+  /// The CPU's nodes of real work, and those of shape work that the gate saw beside them.
+  std::optional<uint64_t> cpu_nodes;
+  uint64_t shape_nodes = 0;
 };
 
 /// A model that --require or the gate's config names.
@@ -80,6 +83,9 @@ struct Watched {
   std::string switched_by;
   /// It never ran, and its process then loaded the model again with other providers.
   bool was_replaced = false;
+  /// It has never run, and may serve only to read the model's inputs: it is new, or was released, or the model has an
+  /// accelerated session too.
+  bool is_unused = false;
   /// Its provider has failed a run, and no run has completed, or many in a row have failed.
   bool is_failing = false;
   /// Many runs have failed since the last that completed, whatever the cause.

@@ -1,6 +1,7 @@
 #include "operations/gate.hpp"
 
 #include <filesystem>
+#include <ranges>
 
 #include "client/timing/budgets.hpp"
 #include "config/lock_file.hpp"
@@ -100,7 +101,8 @@ rules::Report admit(const GateSetup& setup, GateEvidence gate, const config::All
   return report;
 }
 
-std::optional<Locked> locked_as(const GateEvidence& gate, const std::string& path) {
+std::optional<Locked> locked_as(const GateEvidence& gate, const std::string& path,
+                                const rules::SessionReport& checked) {
   if (!gate.pins) return std::nullopt;
   const auto pin = std::ranges::find(*gate.pins, path, &Pin::path);
   if (pin == gate.pins->end()) return std::nullopt;
@@ -109,7 +111,9 @@ std::optional<Locked> locked_as(const GateEvidence& gate, const std::string& pat
                 .libraries = pin->libraries,
                 .hardware = pin->hardware,
                 .runtime_hold = gate.rules.runtime,
-                .libraries_hold = gate.rules.libraries};
+                .libraries_hold = gate.rules.libraries,
+                .cpu_nodes = std::ranges::fold_left(pin->cpu_nodes | std::views::values, uint64_t{0}, std::plus()),
+                .shape_nodes = checked.cost ? checked.cost->shape_nodes : 0};
 }
 
 std::vector<watch::ListedFiles> admitted_models(const std::vector<Target>& targets, const rules::Report& report) {
@@ -126,7 +130,7 @@ std::vector<watch::ListedFiles> admitted_models(const std::vector<Target>& targe
             .is_required = session.verdict != rules::Verdict::Cpu && session.verdict != rules::Verdict::Fallback,
             .max_cpu_nodes = candidate.budget.max_cpu_nodes.value_or(0),
             .providers = session.active,
-            .locked = locked_as(gate, part.path),
+            .locked = locked_as(gate, part.path, session),
             .narrowing = narrowing_settings(loaded_providers(checked.seen.attempts), checked.request.session_config)},
            {targets[model].parts[i].spec.model}});
       for (const InputUsed& input : checked.seen.inputs) listed.back().model.shapes[input.name] = input.dims;

@@ -78,7 +78,9 @@ def test_a_required_model_is_known_in_any_form(save, source):
 def test_a_required_model_is_known_in_the_extension_modules_own_class(gated, source):
     body = f"""
         core = ort.capi.onnxruntime_inference_collection.C
-        core.InferenceSession(ort.SessionOptions(), {source}, False).initialize_session(CPU, [{{}}], set())
+        session = core.InferenceSession(ort.SessionOptions(), {source}, False)
+        session.initialize_session(CPU, [{{}}], set())
+        session.run(["y"], X, None)
     """
     result = watch(*gated.python(body), flags=["--strict", "--require", gated.model])
     assert "this model must be accelerated" in result.finding("provider-not-requested")
@@ -102,6 +104,43 @@ def test_each_model_has_its_own_threshold_in_the_service_too(gated):
     """
     result = gated.serve(*gated.python(body))
     assert (result.status, result.stdout, "error[cpu-nodes]" in result.stderr) == (1, "a serves\n", True)
+
+
+@pytest.mark.parametrize(("network", "locked"), [(perceptron, 0), (island, 1)])
+def test_the_service_has_no_more_on_the_cpu_than_the_lock(gated, network, locked):
+    gated.save(network(), "m.onnx")
+    gated.configure('path = "m.onnx"\nmax_cpu_nodes = 5').lock()
+    assert gated.serve(*ON_WEBGPU, "load=m.onnx", *SERVES).status == 0
+    config = gated.folder / "whereran.toml"
+    config.write_text('drift = { runtime = "any" }\n' + config.read_text())
+    body = "ort.InferenceSession(MODEL, webgpu(forceCpuNodeNames='up')).run(None, X)\nprint('serving')"
+    result = gated.serve(*gated.python(body))
+    assert (result.status, result.stdout) == (1, "")
+    assert f"nodes on the CPU  {locked} -> {locked + 1}" in result.stderr
+
+
+BEFORE_SERVING = {
+    "released": "ort.InferenceSession(MODEL, providers=CPU).get_inputs(); time.sleep(5)",
+    "kept": "kept = ort.InferenceSession(MODEL, providers=CPU); kept.get_inputs()",
+    "with no provider": "kept = ort.InferenceSession(MODEL); kept.get_inputs()",
+}
+
+
+@pytest.mark.parametrize("before", BEFORE_SERVING.values(), ids=BEFORE_SERVING)
+def test_a_service_may_read_a_models_inputs_on_the_cpu(gated, before):
+    body = f"{before}\nsession = ort.InferenceSession(MODEL, webgpu())\nsession.run(None, X)\ntime.sleep(5)"
+    result = gated.serve(*gated.python(body + "\nprint('serving')"))
+    assert (result.status, result.stdout, "provider-not-requested" in result.stderr) == (0, "serving\n", False)
+
+
+@pytest.mark.parametrize(
+    "then",
+    ["time.sleep(60)", "kept.run(None, X)", "ort.InferenceSession(MODEL, webgpu()).run(None, X); kept.run(None, X)"],
+    ids=["waits", "runs", "runs beside an accelerated one"],
+)
+def test_a_required_model_never_serves_from_such_a_session(gated, then):
+    result = gated.serve(*gated.python(f"kept = ort.InferenceSession(MODEL, providers=CPU)\n{then}\nprint('serving')"))
+    assert (result.status, result.stdout, "this model must be accelerated" in result.stderr) == (1, "", True)
 
 
 def test_the_services_runtime_is_held_to_the_lock(gated):

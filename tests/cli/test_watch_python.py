@@ -196,13 +196,14 @@ def test_the_list_of_available_providers_is_no_request_for_azure(save):
     assert (result.judgement, result.codes) == (("cpu", "none", 0), ONLY_CPU)
 
 
-def test_set_providers_straight_after_loading_is_no_finding(save):
+@pytest.mark.parametrize("flags", [[], ["--strict", *ON_SOFTWARE]], ids=["plain", "strict"])
+def test_set_providers_straight_after_loading_is_no_finding(save, flags):
     body = """
         session = ort.InferenceSession(MODEL)
         session.set_providers([("OpenVINOExecutionProvider", {"device_type": "CPU"})])
         session.run(None, X)
     """
-    result = watch(*script(save(perceptron()), body), wheels=OPENVINO)
+    result = watch(*script(save(perceptron()), body), wheels=OPENVINO, flags=flags)
     assert [session["made_by"]["was_replaced"] for session in result.sessions] == [True, False]
     assert "provider-not-requested" not in result.codes
 

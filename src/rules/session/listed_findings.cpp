@@ -1,11 +1,22 @@
 // Holds an application's session to what --require, the gate and the lock ask of its model.
 
+#include <utility>
+
 #include "catalog/providers.hpp"
 #include "rules/gate/pins.hpp"
 #include "rules/session/findings.hpp"
 
 namespace whereran::rules::inline session {
 namespace {
+
+/// Larger inputs than the gate's can turn shape work into real work, which moves no node. A graph that is not ORT's
+/// final one has nodes that a fusion would have merged.
+bool has_more_on_cpu(const SessionCase& session, const Locked& locked) {
+  const std::optional<Cost>& cost = session.report.cost;
+  if (!cost || !locked.cpu_nodes || (locked.cpu_nodes > 0U && !session.evidence.graph->edges_are_final)) return false;
+  const auto all = std::ranges::count_if(session.report.nodes, [](const NodeResult& node) { return !!node.reason; });
+  return cost->cpu_nodes > locked.cpu_nodes && std::cmp_greater(all, *locked.cpu_nodes + locked.shape_nodes);
+}
 
 std::vector<Fact> service_drift(const SessionCase& session, const ListedModel& listed, const Locked& locked) {
   std::vector<Fact> drift;
@@ -19,6 +30,8 @@ std::vector<Fact> service_drift(const SessionCase& session, const ListedModel& l
   compare("ONNX Runtime", locked.runtime, session.report.runtime.version.value_or(""), locked.runtime_hold);
   if (!std::ranges::all_of(session.working, [&](const std::string& id) { return has(listed.providers, id); }))
     compare("providers", join(listed.providers), join(session.report.active), Hold::Exact);
+  if (has_more_on_cpu(session, locked))
+    drift.push_back({"nodes on the CPU", fmt("{} -> {}", *locked.cpu_nodes, session.report.cost->cpu_nodes)});
   if (locked.hardware == name_of(Hardware::Real) && session.report.verdict == Verdict::Emulated)
     compare("hardware", locked.hardware, std::string(name_of(session.report.hardware)), Hold::Exact);
   for (const LibraryCopy& library : session.evidence.seen.libraries_in_use) {

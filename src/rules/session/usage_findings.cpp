@@ -174,6 +174,7 @@ void add_request_findings(const SessionCase& session, Findings& findings) {
   if (watched.switched) findings.push_back(switched(session, watched, findings));
   if (session.report.verdict != Verdict::Cpu || session.report.active.empty()) return;
   if (watched.listed && !is_required(session)) return;
+  if (watched.is_unused && (session.policy.is_strict || is_required(session))) return;
   const bool asked_for_none = session.evidence.seen.attempts.empty();
   Strings offered = watched.usable.value_or(Strings{});
   for (const Provider& provider : providers()) {

@@ -208,6 +208,22 @@ void SessionTable::mark_replaced(const ObservedSession& observed, size_t group) 
   }
 }
 
+void SessionTable::note_loading_is_over() {
+  for (Entry& entry : entries) {
+    if (!entry.is_waiting && !entry.has_run && !entry.devices && entry.is_open())
+      entry.is_waiting = entry.is_stale = true;
+  }
+}
+
+bool SessionTable::is_unused(const Entry& entry) const {
+  const Group& own = groups[entry.group];
+  const auto is_accelerated_twin = [&](const Group& other) {
+    const bool is_same_listed = own.match && other.match && own.match->index == other.match->index;
+    return other.observed.has_accelerator() && (is_same_listed || other.observed.model_id == own.observed.model_id);
+  };
+  return !entry.has_run && !entry.devices && (!entry.is_waiting || std::ranges::any_of(groups, is_accelerated_twin));
+}
+
 void SessionTable::mark(size_t group, bool is_urgent) {
   for (const uint16_t entry : groups[group].entries) {
     entries[entry].is_stale = true;
@@ -218,12 +234,11 @@ void SessionTable::mark(size_t group, bool is_urgent) {
 void SessionTable::note_run(uint16_t number, int pid, const std::vector<Record>& records) {
   Entry& entry = entries[number];
   if (std::exchange(entry.has_run, true)) return;
-  entry.is_stale = true;
+  entry.is_stale = entry.is_urgent = true;
   entry.watched.was_replaced = false;
   if (entry.begun) keep_begun_shapes(entry);
   groups[entry.group].first_run_end = os::nanoseconds_now();
   if (!entry.devices) return;
-  entry.is_urgent = true;
   look_at_devices(pid, records, *entry.devices);
   if (pid == entry.watched.pid)
     entry.devices->gpu_times =
@@ -327,6 +342,7 @@ SessionEvidence SessionTable::evidence(uint16_t number, const Timeline& timeline
   watched.group = entry.group;
   const Timeline::Runs& own = timeline.runs(number);
   watched.is_failing = session.seen.run_failure && own.failed_in_a_row >= (own.first ? kManyFailuresInARow : 1);
+  watched.is_unused = completed_of(own) == 0 && is_unused(entry);
   watched.keeps_failing = own.failed_in_a_row >= kManyFailuresInARow;
   watched.listed = session.watched->listed;
   watched.differs_from_listed = session.watched->differs_from_listed;

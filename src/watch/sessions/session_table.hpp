@@ -75,6 +75,8 @@ class SessionTable {
     std::optional<DeviceUse> devices;
     host::GpuTimes gpu_times_at_start;
     bool has_run = false;
+    /// It was still open and had not run when the application had done loading.
+    bool is_waiting = false;
     bool is_vacant = false;
     std::map<int, InProcess> processes;
     std::optional<BegunRun> begun;
@@ -109,6 +111,8 @@ class SessionTable {
   /// Keeps the shapes of the begun runs that have completed. A client may have chosen those of one that failed.
   void settle_begun_runs(const Timeline& timeline);
   void forget_ended_processes();
+  /// The application has done loading, so the sessions that it still holds are those that it means to run.
+  void note_loading_is_over();
 
   [[nodiscard]] bool is_open(const Group& group) const;
 
@@ -139,6 +143,7 @@ class SessionTable {
   void keep_begun_shapes(Entry& entry);
   Alike& alike(uint16_t entry) { return groups[entries[entry].group].observed.session.watched->alike; }
   void mark_replaced(const ObservedSession& observed, size_t group);
+  [[nodiscard]] bool is_unused(const Entry& entry) const;
   void mark(size_t group, bool is_urgent);
 
   std::map<uint64_t, size_t> by_likeness_;

@@ -9,6 +9,8 @@ namespace {
 constexpr uint64_t kQuietAtFirst = 1'000'000'000;
 /// Between two judgements of an entry that is not urgent.
 constexpr uint64_t kPause = 2'000'000'000;
+/// How long a session on the CPU may wait unused for the accelerated one that takes its place.
+constexpr uint64_t kBetweenLoads = 2'000'000'000;
 constexpr uint64_t kStartUp = 10'000'000'000;
 constexpr uint64_t kLongestImport = 120'000'000'000;
 
@@ -18,6 +20,8 @@ std::optional<WatchState::Due> WatchState::next_due(ListedModels& listed) {
   release_held();
   make_room(listed);
   const uint64_t now = hook::now();
+  if (is_loading()) last_load_activity_ = now;
+  if (now - last_load_activity_ > kBetweenLoads) sessions_.note_loading_is_over();
   if (!policy_.is_strict && now - start_ < kQuietAtFirst) return std::nullopt;
   const auto& entries = sessions_.entries;
   auto number = static_cast<uint16_t>(std::ranges::find_if(entries, &SessionTable::Entry::is_urgent) - entries.begin());
@@ -84,7 +88,7 @@ bool WatchState::end_judgement(uint16_t number, rules::Report report, bool must_
 void WatchState::describe_coverage(ListedModels& listed, WatchEvidence& watch) const {
   for (const SessionTable::Group& group : sessions_.groups) {
     const SessionEvidence& session = group.observed.session;
-    if (group.is_identified && session.seen.timing.load_ms)
+    if (group.is_identified && session.seen.timing.load_ms && (group.first_run_end || group.observed.has_accelerator()))
       listed.note(group.match, session.request.model, group.first_run_end.has_value());
     for (const auto& [id, library] : session.request.runtime.plugins) add_unique(watch.plugins, id);
   }
@@ -101,10 +105,11 @@ void WatchState::describe_coverage(ListedModels& listed, WatchEvidence& watch) c
   watch.omitted_sessions = sessions_.omitted_sessions;
 }
 
-bool WatchState::has_started() const {
-  return hook::now() - last_load_ > kStartUp &&
-         !std::ranges::contains(timeline_.open(), hook::Activity::Load, &hook::Event::activity);
+bool WatchState::is_loading() const {
+  return std::ranges::contains(timeline_.open(), hook::Activity::Load, &hook::Event::activity);
 }
+
+bool WatchState::has_started() const { return hook::now() - last_load_ > kStartUp && !is_loading(); }
 
 rules::Report WatchState::present() {
   read_ring();

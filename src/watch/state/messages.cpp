@@ -26,6 +26,7 @@ std::optional<hook::Reply> WatchState::take(HookMessage& message) {
   const std::string_view kind = records[0].tag;
   hook::Reply reply{.process = static_cast<uint32_t>(pid)};
   if (kind == "session") {
+    last_load_activity_ = hook::now();
     reply.subject = sessions_.add_session(std::move(session).value(), model_copy).value_or(hook::kNoSubject);
     if (reply.subject == hook::kNoSubject)
       note_loss(fmt("it made more than {} kinds of session", SessionTable::kMostGroups));

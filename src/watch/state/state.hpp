@@ -135,6 +135,7 @@ class WatchState {
   uint64_t read_ring();
   void end_spans_of_the_dead();
   void forget_ended_processes();
+  [[nodiscard]] bool is_loading() const;
   void note_crash(WatchEvidence& watch) const;
   [[nodiscard]] std::vector<TimePart> time_parts() const;
   [[nodiscard]] std::string name_of_span(const hook::Event& event) const;
@@ -179,7 +180,9 @@ class WatchState {
   /// About the application as a whole, as they last stood.
   std::vector<rules::Finding> coverage_;
   /// When a new kind of session was last seen.
+  /// When the last new kind of session was made, and when any session was last being made.
   uint64_t last_load_ = start_;
+  uint64_t last_load_activity_ = start_;
 };
 
 }  // namespace whereran::watch::inline state
