@@ -4,7 +4,6 @@
 
 #include "cli/commands/commands.hpp"
 #include "cli/completions.hpp"
-#include "cli/console.hpp"
 #include "os/own_process.hpp"
 #include "watch/hook_folder.hpp"
 
@@ -116,26 +115,16 @@ Status parse_and_run(int argc, char** argv) {
     print(completion_script(lower(shell), words_of(app)));
     return Status::Passed;
   };
-  const std::vector<Subcommand> commands{check_subcommand(),
-                                         fix_subcommand(),
-                                         doctor_subcommand(),
-                                         watch_subcommand(),
-                                         lock_subcommand(),
-                                         gate_subcommand(),
-                                         bench_subcommand(),
-                                         compare_subcommand(),
-                                         tune_subcommand(),
-                                         prebuild_subcommand(),
-                                         image_subcommand(),
-                                         inspect_subcommand(),
-                                         report_subcommand(),
-                                         diff_subcommand(),
-                                         explain_subcommand(),
-                                         {"completions",
-                                          "Print the completions for a shell",
-                                          "Examples:\n  whereran completions bash",
-                                          {{required("SHELL", shell, "bash, zsh or fish")}},
-                                          print_completions}};
+  const Subcommand completions{"completions",
+                               "Print the completions for a shell",
+                               "Examples:\n  whereran completions bash",
+                               {{required("SHELL", shell, "bash, zsh or fish")}},
+                               print_completions};
+  const std::vector<Subcommand> commands{
+      check_subcommand(),  fix_subcommand(),      doctor_subcommand(),  watch_subcommand(),
+      lock_subcommand(),   gate_subcommand(),     bench_subcommand(),   compare_subcommand(),
+      tune_subcommand(),   prebuild_subcommand(), image_subcommand(),   inspect_subcommand(),
+      report_subcommand(), diff_subcommand(),     explain_subcommand(), completions};
   // `help check` is `check --help`.
   static std::array<char, 7> help_flag{"--help"};
   if (argc > 1 && std::string_view(argv[1]) == "help") {

@@ -99,9 +99,11 @@ Flags session_flags(config::SessionOptions& options, config::Allowances& allowan
                "A .npy or .npz file, or a test_data_set folder. Inputs that are not given are generated")};
 }
 
-Flags shape_flags(config::SessionOptions& options) {
-  return {shape_flag("--shape", options.shapes, "The shape of a generated input"),
-          dim_flag("--dim", options.dims, "The size of a named dimension")};
+std::vector<Flags> model_flags(const Flags& own, config::SessionOptions& options, config::Allowances& allowances,
+                               const Flags& last) {
+  const Flags shapes{shape_flag("--shape", options.shapes, "The shape of a generated input"),
+                     dim_flag("--dim", options.dims, "The size of a named dimension")};
+  return {own, runtime_flags(options), session_flags(options, allowances), shapes, last};
 }
 
 std::string flag_for_option(std::string_view option) {

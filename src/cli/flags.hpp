@@ -80,7 +80,9 @@ Flag tolerance_flag(config::SessionOptions& options);
 Flags runtime_flags(config::RuntimeOptions& options);
 /// The session's settings and inputs, but for their shapes.
 Flags session_flags(config::SessionOptions& options, config::Allowances& allowances);
-Flags shape_flags(config::SessionOptions& options);
+/// All of a command that runs a model at one set of shapes: `own`, the runtime's, the session's, and then `last`.
+std::vector<Flags> model_flags(const Flags& own, config::SessionOptions& options, config::Allowances& allowances,
+                               const Flags& last);
 
 /// How an Error's option is typed.
 std::string flag_for_option(std::string_view option);

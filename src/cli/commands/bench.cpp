@@ -1,7 +1,6 @@
 #include "operations/bench.hpp"
 
 #include "cli/commands/commands.hpp"
-#include "cli/console.hpp"
 #include "config/config.hpp"
 #include "measure/load.hpp"
 

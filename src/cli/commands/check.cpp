@@ -1,5 +1,4 @@
 #include "cli/commands/commands.hpp"
-#include "cli/console.hpp"
 #include "config/config.hpp"
 #include "operations/fix.hpp"
 
@@ -52,8 +51,9 @@ Status run_fix(Given<operations::FixOptions>& given) {
 Subcommand check_subcommand() {
   const auto given = std::make_shared<Given<operations::CheckOptions>>();
   operations::CheckOptions& options = given->options;
-  return {"check",
-          "Where did a model run, why, and at what cost?",
+  Flags own = check_flags(options, given->config);
+  own.push_back(prebuilt_flag(options.session));
+  return {"check", "Where did a model run, why, and at what cost?",
           std::string(R"(Examples:
   whereran check model.onnx
   whereran check model.onnx --runtime .venv --provider tensorrt --provider cuda
@@ -63,32 +63,24 @@ Subcommand check_subcommand() {
   whereran check stable-diffusion/ --dim height=768 --dim width=512
   whereran check model.onnx --predict --sm 86 --runtime venv-old --runtime venv-new)") +
               kExitStatuses,
-          {check_flags(options, given->config),
-           {prebuilt_flag(options.session)},
-           runtime_flags(options.session),
-           session_flags(options.session, options.allowances),
-           shape_flags(options.session),
-           given->output.flags(options.allowances)},
+          model_flags(own, options.session, options.allowances, given->output.flags(options.allowances)),
           [given] { return run_check(*given); }};
 }
 
 Subcommand fix_subcommand() {
   const auto given = std::make_shared<Given<operations::FixOptions>>();
   operations::CheckOptions& options = given->options.check;
-  const Flags own{flag("--out", "PATH", given->options.out, "Where to write the rewritten model, or folder of models"),
-                  toggle("--inexact", given->options.is_inexact,
-                         "Also allow rewrites that change the results by more than rounding")};
+  Flags own{flag("--out", "PATH", given->options.out, "Where to write the rewritten model, or folder of models"),
+            toggle("--inexact", given->options.is_inexact,
+                   "Also allow rewrites that change the results by more than rounding")};
+  std::ranges::move(check_flags(options, given->config), back_inserter(own));
   return {"fix",
-          "Rewrite a model so that it stays on the GPU, and test that it is still right",
-          std::string(R"(Examples:
+          "Rewrite a model so that it stays on the GPU, and test that it is still right", std::string(R"(Examples:
   whereran fix model.onnx --out fixed.onnx
   whereran fix model.onnx --out fixed.onnx --predict --runtime venv-old --runtime venv-new
   whereran fix model_quantized.onnx --out fixed.onnx --inexact --inputs sample.npz
-  whereran fix stable-diffusion/ --out stable-diffusion-fixed/)") +
-              kExitStatuses,
-          {own, check_flags(options, given->config), runtime_flags(options.session),
-           session_flags(options.session, options.allowances), shape_flags(options.session),
-           given->output.flags(options.allowances)},
+  whereran fix stable-diffusion/ --out stable-diffusion-fixed/)") + kExitStatuses,
+          model_flags(own, options.session, options.allowances, given->output.flags(options.allowances)),
           [given] { return run_fix(*given); }};
 }
 

@@ -1,7 +1,6 @@
 #include "operations/compare.hpp"
 
 #include "cli/commands/commands.hpp"
-#include "cli/console.hpp"
 
 namespace whereran::cli::inline commands {
 namespace {
@@ -34,16 +33,12 @@ Subcommand compare_subcommand() {
       tolerance_flag(options.session),
       flag("--top-k", "N", options.top_k, "How many of each row's largest elements should agree. Default: 5",
            whole_number(1, 1000))};
-  return {"compare",
-          "Are the outputs still good?",
-          std::string(R"(Examples:
+  return {"compare", "Are the outputs still good?", std::string(R"(Examples:
   whereran compare model.onnx --provider cuda --save sample
   whereran compare model_int8.onnx model.onnx --inputs sample
   whereran compare model.onnx --golden sample --tolerance 0.01
-  whereran compare voice.onnx --as audio)") +
-              kExitStatuses,
-          {own, runtime_flags(options.session), session_flags(options.session, options.allowances),
-           shape_flags(options.session), given->output.flags(options.allowances)},
+  whereran compare voice.onnx --as audio)") + kExitStatuses,
+          model_flags(own, options.session, options.allowances, given->output.flags(options.allowances)),
           [given] { return run_compare(*given); }};
 }
 

@@ -1,5 +1,4 @@
 #include "cli/commands/commands.hpp"
-#include "cli/console.hpp"
 
 namespace whereran::cli::inline commands {
 namespace {

@@ -1,7 +1,6 @@
 #include "operations/gate.hpp"
 
 #include "cli/commands/commands.hpp"
-#include "cli/console.hpp"
 #include "os/application.hpp"
 #include "os/own_process.hpp"
 #include "watch/metrics/server.hpp"
@@ -81,13 +80,11 @@ Subcommand lock_subcommand() {
   const Flags own{flag("MODEL", "...", options.models, "For a new config: .onnx or .ort files, or folders of them"),
                   flag("--config", "FILE", options.config, "Default: whereran.toml"), prebuilt_flag(options.session),
                   tolerance_flag(options.session)};
-  return {"lock",
-          "Pin a set-up that works",
+  return {"lock", "Pin a set-up that works",
           R"(Examples:
   whereran lock model.onnx --runtime .venv --provider cuda    (also writes whereran.toml, if there is none)
   whereran lock                                               (pins the config's models again))",
-          {own, runtime_flags(options.session), session_flags(options.session, options.allowances),
-           shape_flags(options.session), given->output.flags(options.allowances)},
+          model_flags(own, options.session, options.allowances, given->output.flags(options.allowances)),
           [given] { return run_lock(*given); }};
 }
 

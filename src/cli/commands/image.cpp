@@ -1,7 +1,6 @@
 #include "operations/image.hpp"
 
 #include "cli/commands/commands.hpp"
-#include "cli/console.hpp"
 
 namespace whereran::cli::inline commands {
 namespace {

@@ -1,7 +1,6 @@
 #include "operations/prebuild.hpp"
 
 #include "cli/commands/commands.hpp"
-#include "cli/console.hpp"
 #include "config/config.hpp"
 #include "config/manifest.hpp"
 
@@ -51,15 +50,11 @@ Subcommand prebuild_subcommand() {
       dim_flag("--max-dim", options.most.dims, "The largest size of a named dimension"),
       config_flag(given->config),
       tolerance_flag(options.session)};
-  return {"prebuild",
-          "Compile ahead, and prove that a start then compiles nothing",
-          std::string(R"(Examples:
+  return {"prebuild", "Compile ahead, and prove that a start then compiles nothing", std::string(R"(Examples:
   whereran prebuild model.onnx --provider tensorrt --provider cuda --out engines --dim batch=4 --min-dim batch=1 --max-dim batch=16
   whereran prebuild stable-diffusion/ --provider openvino:device_type=GPU --out built
-  whereran prebuild --verify engines)") +
-              kExitStatuses,
-          {own, runtime_flags(options.session), session_flags(options.session, options.allowances),
-           shape_flags(options.session), given->output.flags(options.allowances)},
+  whereran prebuild --verify engines)") + kExitStatuses,
+          model_flags(own, options.session, options.allowances, given->output.flags(options.allowances)),
           [given] { return run_prebuild(*given); }};
 }
 

@@ -1,7 +1,6 @@
 #include "operations/tune.hpp"
 
 #include "cli/commands/commands.hpp"
-#include "cli/console.hpp"
 #include "config/config.hpp"
 
 namespace whereran::cli::inline commands {
@@ -49,15 +48,13 @@ Subcommand tune_subcommand() {
        add_skips},
       config_flag(given->config),
       tolerance_flag(options.session)};
-  return {"tune",
-          "Which settings are best here?",
+  return {"tune", "Which settings are best here?",
           R"(Examples:
   whereran tune model.onnx
   whereran tune bert.onnx --dim sequence_length=128 --goal throughput --concurrency 4 --budget 5m
   whereran tune model.onnx --try cuda:fuse_conv_bias=1 --skip io_binding
 Exit status: 0 passed, with a gain or without; 1 an error finding; 2 a bad call or input; 3 could not find out.)",
-          {own, runtime_flags(options.session), session_flags(options.session, options.allowances),
-           shape_flags(options.session), given->output.flags(options.allowances)},
+          model_flags(own, options.session, options.allowances, given->output.flags(options.allowances)),
           [given] { return run_tune(*given); }};
 }
 

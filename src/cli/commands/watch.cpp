@@ -1,5 +1,4 @@
 #include "cli/commands/commands.hpp"
-#include "cli/console.hpp"
 #include "os/own_process.hpp"
 
 namespace whereran::cli::inline commands {
