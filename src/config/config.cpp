@@ -10,127 +10,75 @@ namespace {
 
 constexpr size_t kMostModels = 64;
 
-class ConfigReader {
- public:
-  explicit ConfigReader(const std::string& path)
-      : folder_(os::parent_folder(path)), usual_lock_(usual_lock_name(path)) {}
+std::string located(const std::string& folder, const std::string& path) {
+  return path.starts_with('/') || folder == "." ? path : folder + "/" + path;
+}
 
-  [[nodiscard]] Config read(const TomlTable& root) const {
-    root.allow_only(
-        {"runtime", "lock", "preload", "allow", "timeout", "provider_libraries", "custom_ops", "drift", "model"});
-    Config config{.lock = located(root.text("lock").value_or(usual_lock_)),
-                  .names_lock = root.text("lock").has_value()};
-    SessionOptions& common = config.common;
-    // An interpreter may be named for the PATH to find.
-    if (const auto runtime = root.text("runtime"))
-      common.runtimes = {runtime->starts_with("python") && !os::exists(located(*runtime)) && !runtime->contains('/')
-                             ? *runtime
-                             : located(*runtime)};
-    if (const auto text = root.text("preload"))
-      root.at("preload", [&] { common.preload = parse_name<Preload>("preload", *text); });
-    for (const auto& codes : root.texts("allow")) root.at("allow", [&] { add_codes(codes, config.allow); });
-    if (has(root.keys(), "timeout")) {
-      const std::string text = root.as_text("timeout");
-      root.at("timeout", [&] { common.timeout_seconds = parse_duration("timeout", text, kLongestTimeout); });
-    }
-    for (const auto& [key, paths] :
-         {std::pair{"provider_libraries", &common.provider_libraries}, {"custom_ops", &common.custom_ops}}) {
-      for (const auto& path : root.texts(key)) paths->push_back(located(path));
-      root.at(key, [&] { spec_of(common); });
-    }
-    if (const auto drift = root.table("drift")) {
-      drift->allow_only({"runtime", "libraries", "driver", "gpu"});
-      read_choice(*drift, "runtime", config.rules.runtime);
-      read_choice(*drift, "libraries", config.rules.libraries);
-      read_choice(*drift, "driver", config.rules.driver);
-      read_choice(*drift, "gpu", config.rules.gpu);
-    }
-    const std::vector<TomlTable> models = root.tables("model");
-    if (models.empty() || models.size() > kMostModels)
-      root.refuse("model", fmt("give from 1 to {} models", kMostModels), "each is a [[model]] with a path");
-    for (const TomlTable& model : models) {
-      model.allow_only({"path", "providers", "shapes", "dims", "inputs", "seed", "steps", "session_config", "settings",
-                        "prebuilt", "golden", "tolerance", "max_cpu_nodes", "p95_ms", "min_speedup_over_cpu",
-                        "min_duty_cycle", "max_device_memory_mb"});
-    }
-    for (const TomlTable& model : models) config.models.push_back(read_model(model, common));
-    return config;
+template <NamedEnum E>
+void read_choice(const TomlTable& table, const std::string& key, E& value) {
+  const std::string text = lower(table.text(key).value_or(std::string(name_of(value))));
+  const auto names = names_of(value);
+  if (!from_name<E>(text)) table.refuse(key, fmt("{} must be one of {}", key, join({names.begin(), names.end()})));
+  value = *from_name<E>(text);
+}
+
+/// Passes each entry of the model's table `key` to `take`, and then checks the session.
+void read_entries(const TomlTable& model, const std::string& key, const SessionOptions& session,
+                  const std::function<void(const std::string& name, const std::string& text)>& take) {
+  const auto table = model.table(key);
+  for (const auto& name : table ? table->keys() : Strings{}) {
+    const std::string text = table->as_text(name);
+    model.at(key, [&] { take(std::string(trim(name)), std::string(trim(text))); });
   }
+  model.at(key, [&] { spec_of(session); });
+}
 
- private:
-  [[nodiscard]] std::string located(const std::string& path) const {
-    return path.starts_with('/') || folder_ == "." ? path : folder_ + "/" + path;
+Strings inputs_of(const std::string& folder, const TomlTable& model) {
+  Strings files;
+  if (model.is_table("inputs")) {
+    const TomlTable named = *model.table("inputs");
+    for (const auto& name : named.keys()) files.push_back(fmt("{}={}", name, located(folder, *named.text(name))));
+  } else {
+    for (const auto& path : model.texts("inputs")) files.push_back(located(folder, path));
   }
+  return files;
+}
 
-  template <NamedEnum E>
-  static void read_choice(const TomlTable& table, const std::string& key, E& value) {
-    const std::string text = lower(table.text(key).value_or(std::string(name_of(value))));
-    const auto names = names_of(value);
-    if (!from_name<E>(text)) table.refuse(key, fmt("{} must be one of {}", key, join({names.begin(), names.end()})));
-    value = *from_name<E>(text);
+ConfiguredModel read_model(const std::string& folder, const TomlTable& model, const SessionOptions& common) {
+  const auto path_at = [&](const char* key) {
+    return model.text(key).transform([&](const auto& path) { return located(folder, path); });
+  };
+  ConfiguredModel result{model, model.text("path").value_or(""), common};
+  if (result.path.empty()) model.refuse("path", "this model has no path");
+  SessionOptions& session = result.session;
+  session.model = located(folder, result.path);
+  for (const auto& text : model.texts("providers")) {
+    model.at("providers", [&] { session.providers.push_back(parse_provider("providers", text)); });
+    if (session.providers.back().id.contains(','))
+      model.refuse("providers", "providers: one text names several", R"(give a list, as in providers = ["a", "b"])");
   }
-
-  /// Passes each entry of the model's table `key` to `take`, and then checks the session.
-  static void read_entries(const TomlTable& model, const std::string& key, const SessionOptions& session,
-                           const std::function<void(const std::string& name, const std::string& text)>& take) {
-    const auto table = model.table(key);
-    for (const auto& name : table ? table->keys() : Strings{}) {
-      const std::string text = table->as_text(name);
-      model.at(key, [&] { take(std::string(trim(name)), std::string(trim(text))); });
-    }
-    model.at(key, [&] { spec_of(session); });
-  }
-
-  [[nodiscard]] Strings inputs_of(const TomlTable& model) const {
-    Strings files;
-    if (model.is_table("inputs")) {
-      const TomlTable named = *model.table("inputs");
-      for (const auto& name : named.keys()) files.push_back(fmt("{}={}", name, located(*named.text(name))));
-    } else {
-      for (const auto& path : model.texts("inputs")) files.push_back(located(path));
-    }
-    return files;
-  }
-
-  [[nodiscard]] ConfiguredModel read_model(const TomlTable& model, const SessionOptions& common) const {
-    const auto path_at = [&](const char* key) {
-      return model.text(key).transform([&](const auto& path) { return located(path); });
-    };
-    ConfiguredModel result{model, model.text("path").value_or(""), common};
-    if (result.path.empty()) model.refuse("path", "this model has no path");
-    SessionOptions& session = result.session;
-    session.model = located(result.path);
-    for (const auto& text : model.texts("providers")) {
-      model.at("providers", [&] { session.providers.push_back(parse_provider("providers", text)); });
-      if (session.providers.back().id.contains(','))
-        model.refuse("providers", "providers: one text names several", R"(give a list, as in providers = ["a", "b"])");
-    }
-    model.at("providers", [&] { spec_of(session); });
-    read_entries(model, "shapes", session,
-                 [&](const auto& name, const auto& text) { session.shapes[name] = parse_dims("shapes", text); });
-    read_entries(model, "dims", session,
-                 [&](const auto& name, const auto& text) { session.dims[name] = parse_whole_number("dims", text, 0); });
-    read_entries(model, "session_config", session,
-                 [&](const auto& key, const auto& text) { session.session_config[key] = text; });
-    read_entries(model, "settings", session,
-                 [&](const auto& key, const auto& text) { add_setting("settings", key, text, session.settings); });
-    session.inputs = inputs_of(model);
-    session.seed = model.whole_number("seed");
-    session.tolerance = model.number("tolerance", 0, kLargestTolerance);
-    session.prebuilt = path_at("prebuilt");
-    model.at("prebuilt", [&] { spec_of(session); });
-    result.golden = path_at("golden").value_or("");
-    use_golden_inputs(result.golden, session);
-    result.steps = model.number("steps", 1, kMostSteps).transform([](double count) { return static_cast<int>(count); });
-    result.budget = {model.whole_number("max_cpu_nodes"), model.number("p95_ms", 1e-6, 1e9),
-                     model.number("min_speedup_over_cpu", 0, 1e9), model.number("min_duty_cycle", 0, 1),
-                     model.number("max_device_memory_mb", 0, 1e9)};
-    return result;
-  }
-
-  std::string folder_;
-  std::string usual_lock_;
-};
+  model.at("providers", [&] { spec_of(session); });
+  read_entries(model, "shapes", session,
+               [&](const auto& name, const auto& text) { session.shapes[name] = parse_dims("shapes", text); });
+  read_entries(model, "dims", session,
+               [&](const auto& name, const auto& text) { session.dims[name] = parse_whole_number("dims", text, 0); });
+  read_entries(model, "session_config", session,
+               [&](const auto& key, const auto& text) { session.session_config[key] = text; });
+  read_entries(model, "settings", session,
+               [&](const auto& key, const auto& text) { add_setting("settings", key, text, session.settings); });
+  session.inputs = inputs_of(folder, model);
+  session.seed = model.whole_number("seed");
+  session.tolerance = model.number("tolerance", 0, kLargestTolerance);
+  session.prebuilt = path_at("prebuilt");
+  model.at("prebuilt", [&] { spec_of(session); });
+  result.golden = path_at("golden").value_or("");
+  use_golden_inputs(result.golden, session);
+  result.steps = model.number("steps", 1, kMostSteps).transform([](double count) { return static_cast<int>(count); });
+  result.budget = {model.whole_number("max_cpu_nodes"), model.number("p95_ms", 1e-6, 1e9),
+                   model.number("min_speedup_over_cpu", 0, 1e9), model.number("min_duty_cycle", 0, 1),
+                   model.number("max_device_memory_mb", 0, 1e9)};
+  return result;
+}
 
 const ConfiguredModel& section_for(const Config& config, const std::string& path, const SessionOptions& session) {
   Strings paths;
@@ -160,27 +108,66 @@ std::string usual_lock_name(const std::string& config) {
   return std::filesystem::path(config).stem().string() + ".lock";
 }
 
-Config parse_config(const TomlTable& root, const std::string& path) { return ConfigReader(path).read(root); }
+Config parse_config(const TomlTable& root, const std::string& path) {
+  const std::string folder = os::parent_folder(path);
+  root.allow_only(
+      {"runtime", "lock", "preload", "allow", "timeout", "provider_libraries", "custom_ops", "drift", "model"});
+  Config config{.lock = located(folder, root.text("lock").value_or(usual_lock_name(path))),
+                .names_lock = root.text("lock").has_value()};
+  SessionOptions& common = config.common;
+  // An interpreter may be named for the PATH to find.
+  if (const auto runtime = root.text("runtime"))
+    common.runtimes = {runtime->starts_with("python") && !os::exists(located(folder, *runtime)) &&
+                               !runtime->contains('/')
+                           ? *runtime
+                           : located(folder, *runtime)};
+  if (const auto text = root.text("preload"))
+    root.at("preload", [&] { common.preload = parse_name<Preload>("preload", *text); });
+  for (const auto& codes : root.texts("allow")) root.at("allow", [&] { add_codes(codes, config.allow); });
+  if (has(root.keys(), "timeout")) {
+    const std::string text = root.as_text("timeout");
+    root.at("timeout", [&] { common.timeout_seconds = parse_duration("timeout", text, kLongestTimeout); });
+  }
+  for (const auto& [key, paths] :
+       {std::pair{"provider_libraries", &common.provider_libraries}, {"custom_ops", &common.custom_ops}}) {
+    for (const auto& library : root.texts(key)) paths->push_back(located(folder, library));
+    root.at(key, [&] { spec_of(common); });
+  }
+  if (const auto drift = root.table("drift")) {
+    drift->allow_only({"runtime", "libraries", "driver", "gpu"});
+    read_choice(*drift, "runtime", config.rules.runtime);
+    read_choice(*drift, "libraries", config.rules.libraries);
+    read_choice(*drift, "driver", config.rules.driver);
+    read_choice(*drift, "gpu", config.rules.gpu);
+  }
+  const std::vector<TomlTable> models = root.tables("model");
+  if (models.empty() || models.size() > kMostModels)
+    root.refuse("model", fmt("give from 1 to {} models", kMostModels), "each is a [[model]] with a path");
+  for (const TomlTable& model : models) {
+    model.allow_only({"path", "providers", "shapes", "dims", "inputs", "seed", "steps", "session_config", "settings",
+                      "prebuilt", "golden", "tolerance", "max_cpu_nodes", "p95_ms", "min_speedup_over_cpu",
+                      "min_duty_cycle", "max_device_memory_mb"});
+  }
+  for (const TomlTable& model : models) config.models.push_back(read_model(folder, model, common));
+  return config;
+}
 
 std::optional<int> fill_from_config(const std::string& path, SessionOptions& session, Allowances& allowances) {
   const Config config = parse_config(TomlTable::read(path), path);
   const ConfiguredModel& model = section_for(config, path, session);
   const SessionOptions& own = model.session;
-  const auto fill = [&](auto field) {
-    if (std::ranges::empty(session.*field)) session.*field = own.*field;
-  };
-  const auto fill_optional = [&](auto... fields) {
-    ((session.*fields = session.*fields ? session.*fields : own.*fields), ...);
-  };
   session.model = own.model;
   if (!session.describes_inputs())
     std::tie(session.shapes, session.dims, session.inputs) = std::tie(own.shapes, own.dims, own.inputs);
-  fill(&SessionOptions::runtimes);
-  fill(&SessionOptions::providers);
-  fill(&SessionOptions::provider_libraries);
-  fill(&SessionOptions::custom_ops);
-  fill_optional(&SessionOptions::preload, &SessionOptions::seed, &SessionOptions::timeout_seconds,
-                &SessionOptions::tolerance, &SessionOptions::prebuilt);
+  if (session.runtimes.empty()) session.runtimes = own.runtimes;
+  if (session.providers.empty()) session.providers = own.providers;
+  if (session.provider_libraries.empty()) session.provider_libraries = own.provider_libraries;
+  if (session.custom_ops.empty()) session.custom_ops = own.custom_ops;
+  if (!session.preload) session.preload = own.preload;
+  if (!session.seed) session.seed = own.seed;
+  if (!session.timeout_seconds) session.timeout_seconds = own.timeout_seconds;
+  if (!session.tolerance) session.tolerance = own.tolerance;
+  if (!session.prebuilt) session.prebuilt = own.prebuilt;
   session.session_config.insert(own.session_config.begin(), own.session_config.end());
   session.settings.insert(own.settings.begin(), own.settings.end());
   for (const Code code : config.allow) add_unique(allowances.allow, code);
