@@ -36,8 +36,8 @@ void read_entries(const TomlTable& model, const std::string& key, const SessionO
 Strings inputs_of(const std::string& folder, const TomlTable& model) {
   Strings files;
   if (model.is_table("inputs")) {
-    const TomlTable named = *model.table("inputs");
-    for (const auto& name : named.keys()) files.push_back(fmt("{}={}", name, located(folder, *named.text(name))));
+    for (const auto& [name, path] : model.named_texts("inputs"))
+      files.push_back(fmt("{}={}", name, located(folder, path)));
   } else {
     for (const auto& path : model.texts("inputs")) files.push_back(located(folder, path));
   }

@@ -4,7 +4,7 @@
 #include "config/toml_table.hpp"
 #include "evidence/gate.hpp"
 
-/// whereran.toml. Its paths start from its own folder.
+/// whereran.toml, whose paths start from its own folder, and its lock.
 namespace whereran::config {
 
 struct ConfiguredModel {
@@ -44,5 +44,10 @@ std::string usual_lock_name(const std::string& config);
 /// A commented config at `path` for these models, which differ only in their paths and their providers.
 std::string config_text(const std::string& path, const std::vector<SessionOptions>& models,
                         const Allowances& allowances);
+
+std::string lock_text(const std::vector<Pin>& pins);
+
+/// Throws InputError.
+std::vector<Pin> read_lock(const std::string& path);
 
 }  // namespace whereran::config

@@ -1,7 +1,6 @@
 #include <filesystem>
 
 #include "config/config.hpp"
-#include "model/graph.hpp"
 #include "os/file.hpp"
 #include "util/error.hpp"
 #include "util/units.hpp"

@@ -1,10 +1,6 @@
-#include "config/lock_file.hpp"
-
 #include <cmath>
 
-#include "catalog/operators.hpp"
-#include "config/toml_table.hpp"
-#include "model/edit/changed_model.hpp"
+#include "config/config.hpp"
 #include "os/file.hpp"
 #include "util/error.hpp"
 
@@ -30,9 +26,8 @@ std::string sample_text(const OutputSample& sample) {
   const auto number = [&](double value) {
     return sample.tolerance == 0 ? fmt("{:#.17g}", value) : fmt("{:.4e}", value);
   };
-  Strings shape;
-  for (const int64_t dim : sample.dims) shape.push_back(std::to_string(dim));
-  std::string text = fmt("\n[[model.output]]\nname = {}\nshape = [{}]\n", toml_text(sample.name), join(shape));
+  std::string text =
+      fmt("\n[[model.output]]\nname = {}\nshape = {}\n", toml_text(sample.name), toml_sizes(sample.dims));
   if (sample.values.empty()) return text;
   text += fmt("tolerance = {}\nroot_mean_square = {:.4e}\nnot_finite = {}\nvalues = [", sample.tolerance,
               sample.root_mean_square, sample.not_finite);
@@ -51,8 +46,7 @@ OutputSample read_sample(const TomlTable& table) {
                       .root_mean_square = table.number("root_mean_square", 0, 1e300).value_or(0),
                       .not_finite = static_cast<uint64_t>(table.whole_number("not_finite").value_or(0))};
   if (has(table.keys(), "tolerance") || has(table.keys(), "values")) sample.values = table.numbers("values");
-  for (const double dim : table.numbers("shape"))
-    sample.dims.push_back(static_cast<int64_t>(std::clamp<double>(dim, OutputSample::kAnySize, 1e15)));
+  sample.dims = table.sizes("shape");
   return sample;
 }
 
@@ -66,9 +60,7 @@ Pin read_pin(const TomlTable& table) {
   if (const auto nodes = table.table("cpu_nodes")) {
     for (const auto& op : nodes->keys()) pin.cpu_nodes[op] = *nodes->whole_number(op);
   }
-  if (const auto libraries = table.table("libraries")) {
-    for (const auto& name : libraries->keys()) pin.libraries[name] = *libraries->text(name);
-  }
+  pin.libraries = table.named_texts("libraries");
   for (const TomlTable& output : table.tables("output")) pin.outputs.push_back(read_sample(output));
   return pin;
 }
@@ -88,8 +80,7 @@ std::string lock_text(const std::vector<Pin>& pins) {
     for (const auto& [op, count] : pin.cpu_nodes) nodes[op] = std::to_string(count);
     text += fmt("providers = {}\ncpu_nodes = {}\ninputs = {}\n", toml_list(pin.providers), toml_inline(nodes),
                 toml_list(pin.inputs));
-    if (!pin.libraries.empty()) text += "\n[model.libraries]\n";
-    for (const auto& [name, version] : pin.libraries) text += fmt("{} = {}\n", toml_text(name), toml_text(version));
+    if (!pin.libraries.empty()) text += toml_section("model.libraries", pin.libraries);
     for (const OutputSample& sample : pin.outputs) text += sample_text(sample);
   }
   // So that a lock that was cut short is not taken for a smaller one.
@@ -99,11 +90,7 @@ std::string lock_text(const std::vector<Pin>& pins) {
 std::vector<Pin> read_lock(const std::string& path) {
   if (!os::exists(path)) throw InputError(fmt("the lock {} does not exist", path), "`whereran lock` writes it");
   const TomlTable root = TomlTable::read(path, kMakeAgain);
-  const auto format = root.whole_number("format");
-  if (format != kFormat)
-    root.refuse("format",
-                format ? fmt("its format is {}, and this whereran reads {}", *format, kFormat) : "this is not a lock",
-                kMakeAgain);
+  root.require_format(kFormat, "lock", kMakeAgain);
   root.allow_only({"format", "model", "end"});
   std::vector<Pin> pins;
   for (const TomlTable& model : root.tables("model")) pins.push_back(read_pin(model));

@@ -21,20 +21,6 @@ constexpr std::array<std::pair<const char*, std::string EngineKey::*>, 5> kKeyTe
 constexpr std::array<std::pair<const char*, Dims ShapeRange::*>, 3> kBounds{
     {{"min", &ShapeRange::min}, {"opt", &ShapeRange::opt}, {"max", &ShapeRange::max}}};
 
-std::string table_text(const char* name, const Options& values) {
-  std::string text = fmt("\n[{}]\n", name);
-  for (const auto& [key, value] : values) text += fmt("{} = {}\n", toml_text(key), toml_text(value));
-  return text;
-}
-
-Options read_table(const TomlTable& root, const char* name) {
-  Options values;
-  if (const auto table = root.table(name)) {
-    for (const auto& key : table->keys()) values[key] = table->text(key).value_or("");
-  }
-  return values;
-}
-
 }  // namespace
 
 std::string manifest_path(const std::string& folder) { return fmt("{}/{}", folder, kManifestFile); }
@@ -56,17 +42,13 @@ std::string manifest_text(const Manifest& manifest) {
   }
   if (!manifest.pipeline.empty()) text += fmt("pipeline = {}\n", toml_text(manifest.pipeline));
   if (!manifest.has_profile) text += "profile = \"learnt\"\n";
-  text += table_text("libraries", manifest.key.libraries) + table_text("options", manifest.key.options);
+  text += toml_section("libraries", manifest.key.libraries) + toml_section("options", manifest.key.options);
   for (const ShapeRange& range : manifest.shapes) {
     text += fmt("\n[[shape]]\ninput = {}\n", toml_text(range.input));
-    for (const auto& [key, field] : kBounds) {
-      Strings sizes;
-      for (const int64_t size : range.*field) sizes.push_back(std::to_string(size));
-      text += fmt("{} = [{}]\n", key, join(sizes));
-    }
+    for (const auto& [key, field] : kBounds) text += fmt("{} = {}\n", key, toml_sizes(range.*field));
   }
   // So that one that was cut short is not taken for a smaller one.
-  return text + table_text("files", manifest.files) + fmt("\n[end]\nfiles = {}\n", manifest.files.size());
+  return text + toml_section("files", manifest.files) + fmt("\n[end]\nfiles = {}\n", manifest.files.size());
 }
 
 Manifest read_manifest(const std::string& folder) {
@@ -75,20 +57,15 @@ Manifest read_manifest(const std::string& folder) {
     throw InputError(fmt("nothing is prebuilt in {}: it has no {}", folder, kManifestFile),
                      "`whereran prebuild MODEL --provider NAME --out DIR` writes one");
   const TomlTable root = TomlTable::read(path, kBuildAgain);
-  const auto format = root.whole_number("format");
-  if (format != kManifestFormat)
-    root.refuse("format",
-                format ? fmt("its format is {}, and this whereran reads {}", *format, kManifestFormat)
-                       : "this is not a manifest",
-                kBuildAgain);
+  root.require_format(kManifestFormat, "manifest", kBuildAgain);
   const auto kind = from_name<Artifact>(lower(root.text("kind").value_or("")));
   if (!kind) root.refuse("kind", "this is no kind of build that whereran knows", kBuildAgain);
   Manifest manifest{.kind = *kind,
                     .source = root.text("source").value_or(""),
                     .key = {.providers = root.texts("providers"),
-                            .libraries = read_table(root, "libraries"),
-                            .options = read_table(root, "options")},
-                    .files = read_table(root, "files"),
+                            .libraries = root.named_texts("libraries"),
+                            .options = root.named_texts("options")},
+                    .files = root.named_texts("files"),
                     .pipeline = root.text("pipeline").value_or(""),
                     .has_profile = root.text("profile") != "learnt"};
   Strings keys{"format",    "kind",    "source", "pipeline", "profile", "providers",
@@ -98,10 +75,7 @@ Manifest read_manifest(const std::string& folder) {
   for (const TomlTable& table : root.tables("shape")) {
     table.allow_only({"input", "min", "opt", "max"});
     ShapeRange& range = manifest.shapes.emplace_back(table.text("input").value_or(""));
-    for (const auto& [key, field] : kBounds) {
-      for (const double size : table.numbers(key))
-        (range.*field).push_back(static_cast<int64_t>(std::clamp(size, 0.0, 1e15)));
-    }
+    for (const auto& [key, field] : kBounds) range.*field = table.sizes(key);
   }
   const auto end = root.table("end");
   if (!end || end->whole_number("files") != std::ssize(manifest.files) || manifest.key.sha256.empty() ||

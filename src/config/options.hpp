@@ -2,7 +2,6 @@
 
 #include "catalog/finding_codes.hpp"
 #include "evidence/request.hpp"
-#include "model/edit/changed_model.hpp"
 
 /// The options that several operations share. Flags and whereran.toml both fill them.
 namespace whereran::config {

@@ -3,7 +3,6 @@
 #define TOML_ENABLE_FORMATTERS 0
 #include <toml++/toml.h>
 
-#include "catalog/gpu_stack.hpp"
 #include "os/file.hpp"
 #include "util/encoding.hpp"
 #include "util/error.hpp"
@@ -67,6 +66,12 @@ void TomlTable::allow_only(const Strings& known) const {
   }
 }
 
+void TomlTable::require_format(int64_t format, std::string_view kind, const std::string& help) const {
+  const auto own = whole_number("format");
+  if (!own) refuse("format", fmt("this is not a {}", kind), help);
+  if (own != format) refuse("format", fmt("its format is {}, and this whereran reads {}", *own, format), help);
+}
+
 std::optional<std::string> TomlTable::text(const std::string& key) const {
   const toml::node* node = place_->table->get(key);
   if (node != nullptr && !node->is_string()) refuse(key, key + " must be text, in quotes");
@@ -108,6 +113,20 @@ std::vector<double> TomlTable::numbers(const std::string& key) const {
     refuse(key, key + " must be a list of numbers");
   std::vector<double> values;
   for (const toml::node& item : *array) values.push_back(item.value_or(0.0));
+  return values;
+}
+
+std::vector<int64_t> TomlTable::sizes(const std::string& key) const {
+  std::vector<int64_t> values;
+  for (const double size : numbers(key)) values.push_back(static_cast<int64_t>(std::clamp(size, -1.0, 1e15)));
+  return values;
+}
+
+std::map<std::string, std::string> TomlTable::named_texts(const std::string& key) const {
+  std::map<std::string, std::string> values;
+  if (const auto named = table(key)) {
+    for (const auto& name : named->keys()) values[name] = *named->text(name);
+  }
   return values;
 }
 
@@ -153,6 +172,18 @@ std::string toml_list(const Strings& texts) {
   Strings quoted;
   for (const auto& text : texts) quoted.push_back(toml_text(text));
   return "[" + join(quoted) + "]";
+}
+
+std::string toml_sizes(const std::vector<int64_t>& sizes) {
+  Strings numbers;
+  for (const int64_t size : sizes) numbers.push_back(std::to_string(size));
+  return "[" + join(numbers) + "]";
+}
+
+std::string toml_section(std::string_view name, const std::map<std::string, std::string>& texts) {
+  std::string section = fmt("\n[{}]\n", name);
+  for (const auto& [key, text] : texts) section += fmt("{} = {}\n", toml_text(key), toml_text(text));
+  return section;
 }
 
 std::string toml_inline(const std::map<std::string, std::string>& values) {

@@ -19,6 +19,8 @@ class TomlTable {
 
   /// Refuses any other key, and names the nearest of these.
   void allow_only(const Strings& known) const;
+  /// Refuses a file whose key `format` is not this. `kind` is what the file should be, as in "lock".
+  void require_format(int64_t format, std::string_view kind, const std::string& help) const;
   [[nodiscard]] Strings keys() const;
   [[nodiscard]] bool is_table(const std::string& key) const;
 
@@ -28,6 +30,10 @@ class TomlTable {
   [[nodiscard]] std::optional<double> number(const std::string& key, double least, double most) const;
   [[nodiscard]] std::optional<int64_t> whole_number(const std::string& key) const;
   [[nodiscard]] std::vector<double> numbers(const std::string& key) const;
+  /// Numbers, each as a size, or as -1 for any size.
+  [[nodiscard]] std::vector<int64_t> sizes(const std::string& key) const;
+  /// A table of texts.
+  [[nodiscard]] std::map<std::string, std::string> named_texts(const std::string& key) const;
   /// A text, number or boolean, or a list of those with commas between.
   [[nodiscard]] std::string as_text(const std::string& key) const;
   [[nodiscard]] std::optional<TomlTable> table(const std::string& key) const;
@@ -49,6 +55,8 @@ class TomlTable {
 /// A TOML string. Bytes that are not UTF-8 are spelt out.
 std::string toml_text(std::string_view text);
 std::string toml_list(const Strings& texts);
+std::string toml_sizes(const std::vector<int64_t>& sizes);
+std::string toml_section(std::string_view name, const std::map<std::string, std::string>& texts);
 /// Keys are quoted where they must be. The values are TOML already.
 std::string toml_inline(const std::map<std::string, std::string>& values);
 

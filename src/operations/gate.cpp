@@ -4,7 +4,6 @@
 #include <ranges>
 
 #include "client/timing/budgets.hpp"
-#include "config/lock_file.hpp"
 #include "model/digest.hpp"
 #include "model/tensors/data_set.hpp"
 #include "operations/targets.hpp"
