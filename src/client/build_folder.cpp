@@ -6,9 +6,9 @@
 #include "model/digest.hpp"
 #include "model/inputs/inputs.hpp"
 #include "model/model_file.hpp"
-#include "os/context.hpp"
 #include "os/file.hpp"
 #include "os/folder.hpp"
+#include "util/error.hpp"
 
 namespace whereran::client {
 namespace {

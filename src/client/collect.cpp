@@ -1,7 +1,6 @@
 #include "client/collect.hpp"
 
 #include "catalog/messages.hpp"
-#include "client/session_process.hpp"
 #include "host/container.hpp"
 #include "host/devices.hpp"
 #include "host/libraries/libraries.hpp"
@@ -88,11 +87,10 @@ void recover_placement(SessionEvidence& evidence, const SessionSpec& spec, const
 
 bool went_wrong(const SessionEvidence& evidence, const Machine& machine) {
   const Observations& seen = evidence.seen;
-  const auto has_loaded = [](const ProviderAttempt& attempt) { return attempt.outcome == Load::Loaded; };
   const bool is_software =
       seen.devices && (!seen.devices->software_threads.empty() ||
                        std::ranges::any_of(seen.devices->vulkan_selected, is_software_adapter_name));
-  return seen.attempts.empty() || !std::ranges::all_of(seen.attempts, has_loaded) || seen.run_failure ||
+  return seen.attempts.empty() || !has_every_provider(seen) || seen.run_failure ||
          evidence.ending.end != End::Finished || (is_software && !machine.gpus.empty());
 }
 
@@ -107,8 +105,7 @@ Setup collect_setup(const SessionEvidence& evidence, const std::string& runtime,
   for (const ProviderSetup& provider : setup.providers) {
     const std::string api(descriptor_of(provider.id).driver_api);
     if (api.empty()) continue;
-    for (InstalledDriver& driver : host::installed_drivers(host::live_files(), process, api))
-      setup.drivers.push_back(std::move(driver));
+    std::ranges::move(host::installed_drivers(host::live_files(), process, api), back_inserter(setup.drivers));
   }
   if (trials == Trials::Allowed) setup.trial = try_path_fix(evidence, process, setup, context);
   return setup;
@@ -141,7 +138,7 @@ SessionEvidence collect_readiness(const SessionSpec& spec, const os::Context& co
   }
   on_step(Step::Diagnosing);
   evidence.setup = collect_setup(evidence, evidence.seen.runtime->path, Trials::Allowed, context);
-  if (loaded_providers(evidence.seen.attempts).size() == evidence.seen.attempts.size())
+  if (has_every_provider(evidence.seen))
     evidence.setup->packages.import_error = host::try_import(spec.runtime, spec.timeout_seconds, context);
   return evidence;
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "client/worker_process.hpp"
-#include "evidence/evidence.hpp"
 
 namespace whereran::client {
 

@@ -3,7 +3,6 @@
 #include "evidence/watch.hpp"
 #include "os/context.hpp"
 #include "os/file.hpp"
-#include "os/process.hpp"
 
 namespace whereran::client {
 

@@ -1,7 +1,6 @@
 #include "client/review.hpp"
 
 #include "client/collect.hpp"
-#include "client/session_process.hpp"
 #include "evidence/json/json.hpp"
 #include "host/machine.hpp"
 #include "model/model_file.hpp"
@@ -11,6 +10,8 @@
 
 namespace whereran::client {
 namespace {
+
+using protocol::Depth;
 
 /// These make ORT write to the application's files, or hold addresses in its memory.
 bool is_for_application_only(const std::pair<const std::string, std::string>& option) {
@@ -23,7 +24,10 @@ bool is_for_application_only(const std::pair<const std::string, std::string>& op
   return is_pointer || writes || key.contains("_bytes_");
 }
 
-bool has_failed(const ProviderAttempt& attempt) { return attempt.outcome != Load::Loaded; }
+ProviderChoice usable(ProviderChoice choice) {
+  std::erase_if(choice.options, is_for_application_only);
+  return choice;
+}
 
 class Reviewer {
  public:
@@ -34,8 +38,8 @@ class Reviewer {
     const bool asked_for_none = seen_.attempts.empty() && seen_.timing.load_ms;
     if (asked_for_none && may_use_devices() && !session_.watched->usable) try_usable_providers();
     if (may_use_devices()) ask_why_providers_failed();
-    if (!loaded(Which::Accelerators).empty() && seen_.timing.load_ms) find_placement();
-    const bool is_on_cpu = loaded(Which::Accelerators).empty();
+    const bool is_on_cpu = std::ranges::all_of(loaded(), [](const ProviderChoice& own) { return own.id == kCpu; });
+    if (!is_on_cpu && seen_.timing.load_ms) find_placement();
     const bool wants_setup = !session_.setup || (may_use_devices() && !session_.setup->trial);
     if (wants_setup && (is_on_cpu || went_wrong(session_, host::describe_machine()))) {
       SessionEvidence probe = session_;
@@ -50,27 +54,12 @@ class Reviewer {
   }
 
  private:
-  enum class Which : uint8_t { All, Accelerators };
-
-  [[nodiscard]] bool may_use_devices() const { return review_.depth != protocol::Depth::Aside; }
+  [[nodiscard]] bool may_use_devices() const { return review_.depth != Depth::Aside; }
   [[nodiscard]] bool has_runtime() const { return !review_.runtime_file.empty(); }
 
-  [[nodiscard]] bool has_openvino() const {
-    return std::ranges::any_of(loaded(Which::Accelerators),
-                               [](const auto& own) { return own.descriptor().proof == Proof::OpenVinoDevice; });
-  }
-
-  static ProviderChoice usable(ProviderChoice choice) {
-    std::erase_if(choice.options, is_for_application_only);
-    return choice;
-  }
-
-  [[nodiscard]] std::vector<ProviderChoice> loaded(Which which) const {
+  [[nodiscard]] std::vector<ProviderChoice> loaded() const {
     std::vector<ProviderChoice> choices;
-    for (const ProviderAttempt& attempt : seen_.attempts) {
-      if (!has_failed(attempt) && (which == Which::All || attempt.choice.id != kCpu))
-        choices.push_back(usable(attempt.choice));
-    }
+    for (const ProviderChoice& choice : loaded_providers(seen_.attempts)) choices.push_back(usable(choice));
     return choices;
   }
 
@@ -106,7 +95,7 @@ class Reviewer {
     if (!trial) return;
     Strings& ids = session_.watched->usable.emplace();
     for (const ProviderAttempt& attempt : trial->seen.attempts) {
-      if (!has_failed(attempt) && trial->seen.timing.load_ms) ids.push_back(attempt.choice.id);
+      if (attempt.outcome == Load::Loaded && trial->seen.timing.load_ms) ids.push_back(attempt.choice.id);
     }
     // For all that is known, the session asked for these, and met the same faults.
     if (ids.empty() && session_.watched->request_is_unknown) seen_.attempts = trial->seen.attempts;
@@ -128,26 +117,25 @@ class Reviewer {
   void find_placement() {
     seen_.gaps.clear();
     std::vector<Assignment>& assigned = session_.record.assigned;
+    const bool is_inspection = review_.depth == Depth::Inspection;
     // Only the worker's run says which device an inspected session has.
-    const std::optional<DeviceUse> own =
-        review_.depth == protocol::Depth::Inspection ? std::exchange(seen_.devices, std::nullopt) : std::nullopt;
-    if (review_.depth != protocol::Depth::Inspection && placement::needs_no_edges(session_.record, nullptr)) return;
+    const std::optional<DeviceUse> own = is_inspection ? std::exchange(seen_.devices, std::nullopt) : std::nullopt;
+    if (!is_inspection && placement::needs_no_edges(session_.record, nullptr)) return;
     if (review_.model_file.empty()) return seen_.gaps.push_back("the model could not be read again");
     if (model::is_ort_model(os::read_text(review_.model_file, 8).value_or(""))) {
       assigned.clear();
       session_.graph.reset();
     }
     if (!has_runtime()) return seen_.gaps.push_back("this runtime has no shared library that a worker could load");
-    const auto providers = loaded(Which::All);
+    const auto providers = loaded();
     const auto compiler = std::ranges::find_if(providers, compiles, &ProviderChoice::id);
-    const bool is_inspection = review_.depth == protocol::Depth::Inspection;
-    const bool must_compile = compiler != providers.end() && review_.depth == protocol::Depth::Compilation;
+    const bool must_compile = compiler != providers.end() && review_.depth == Depth::Compilation;
     if (must_compile) assigned.clear();
-    if (assigned.empty() && compiler != providers.end() && review_.depth < protocol::Depth::Compilation) {
+    if (assigned.empty() && compiler != providers.end() && review_.depth < Depth::Compilation) {
       return seen_.gaps.push_back(
           fmt("ONNX Runtime records it only from 1.24, and {} would have to compile the model again", compiler->id));
     }
-    if (assigned.empty() && review_.depth < protocol::Depth::Reasons) {
+    if (assigned.empty() && review_.depth < Depth::Reasons) {
       return seen_.gaps.push_back(
           "ORT records it only for .onnx models and from 1.24, so it is read once the application has left the GPU");
     }
@@ -161,7 +149,7 @@ class Reviewer {
         return;
       }
       protocol::Task task = protocol::EdgesTask{session_.record};
-      if (review_.depth >= protocol::Depth::Reasons) task = protocol::ReplayTask{session_.record};
+      if (review_.depth >= Depth::Reasons) task = protocol::ReplayTask{session_.record};
       if (must_compile) task = protocol::PlacementTask{};
       if (is_inspection) task = protocol::InspectTask{session_.record};
       adopt(with_some_shapes({request(providers), task}), own);
@@ -188,11 +176,11 @@ class Reviewer {
       return seen_.gaps.push_back(fmt("the worker that makes the session again {} while {}", name_of(worker.ending.end),
                                       name_of(worker.ending.step)));
     }
-    if (session_.record.assigned.empty() && std::ranges::any_of(worker.seen.attempts, has_failed))
+    if (session_.record.assigned.empty() && !has_every_provider(worker.seen))
       return add_unique(seen_.gaps, std::string("a provider that loaded in the application does not load in a worker"));
     if (!worker.graph) return;
     session_.graph = std::move(worker.graph);
-    if (review_.depth != protocol::Depth::Inspection) return;
+    if (review_.depth != Depth::Inspection) return;
     seen_.inputs = worker.seen.inputs;
     seen_.timing = worker.seen.timing;
     seen_.run_failure = worker.seen.run_failure;
@@ -202,8 +190,12 @@ class Reviewer {
     use.open_nodes = own->open_nodes;
     if (use.software_threads.empty() && !own->software_threads.empty()) use.vulkan_selected.clear();
     use.software_threads = own->software_threads;
+    const auto is_openvino = [](const ProviderChoice& choice) {
+      return choice.descriptor().proof == Proof::OpenVinoDevice;
+    };
     // The worker chose a device of its own for OpenVINO, which may be a better one than the session's.
-    if (own->openvino_device.empty() && !use.openvino_device.starts_with("CPU") && has_openvino()) {
+    if (own->openvino_device.empty() && !use.openvino_device.starts_with("CPU") &&
+        std::ranges::any_of(loaded(), is_openvino)) {
       use.openvino_device.clear();
       use.is_shared = true;
     }

@@ -1,10 +1,6 @@
 #pragma once
 
-#include <functional>
-
-#include "evidence/evidence.hpp"
 #include "os/context.hpp"
-#include "os/user.hpp"
 #include "protocol/jobs.hpp"
 
 /// Works out, outside an application, what its session could not tell: edges, reasons and root causes.

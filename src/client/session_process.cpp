@@ -49,9 +49,6 @@ std::optional<protocol::Reply> SessionProcess::ask(const protocol::Order& order)
     return fail({order, ending_of(*end, inbox_.step() == Step::Finished ? Step::Running : inbox_.step(),
                                   scratch_.path(), context_)});
   protocol::Reply reply = inbox_.take_reply();
-  const auto has_every_provider = [](const Observations& seen) {
-    return loaded_providers(seen.attempts).size() == seen.attempts.size();
-  };
   const bool is_whole =
       how_ == Loaded::AsApplication || order.action != protocol::Action::Load || has_every_provider(observations());
   if ((reply.is_done && is_whole) || order.action == protocol::Action::RunOnDevice) return reply;

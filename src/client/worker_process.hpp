@@ -13,6 +13,11 @@ struct WorkerResult {
   DeviceFacts devices;
 };
 
+/// Whether each provider that was tried has loaded.
+inline bool has_every_provider(const Observations& seen) {
+  return loaded_providers(seen.attempts).size() == seen.attempts.size();
+}
+
 /// How to start a worker whose private folder is `scratch`, and what to make of its end.
 os::Child worker_child(const protocol::Job& job, const std::string& scratch, const os::Context& context,
                        std::function<void(std::string_view)> on_message);

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <ranges>
 
-#include "client/timing/budgets.hpp"
+#include "client/timing/bench.hpp"
 #include "model/digest.hpp"
 #include "model/tensors/data_set.hpp"
 #include "operations/targets.hpp"

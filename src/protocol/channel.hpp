@@ -1,9 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <string_view>
-
 #include "evidence/evidence.hpp"
 #include "protocol/orders.hpp"
 #include "util/error.hpp"

@@ -12,12 +12,6 @@ bool has_time(int round, const os::Stopwatch& time) {
   return round < 15 && time.milliseconds() < (round < 3 ? 30'000 : 3000);
 }
 
-std::vector<double> milliseconds_of(const measure::BurstResult& runs) {
-  std::vector<double> times;
-  for (const uint64_t nanoseconds : runs.nanoseconds) times.push_back(static_cast<double>(nanoseconds) / 1e6);
-  return times;
-}
-
 int cold_starts_for(const TimedSubject& subject, const BenchPlan& plan) {
   constexpr double kSlowStartMs = 30'000;
   double start_ms = 0;

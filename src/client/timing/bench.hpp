@@ -21,4 +21,8 @@ struct BenchPlan {
 Evidence run_benches(const std::vector<Subject>& asked, const BenchPlan& plan, const Evidence& checked,
                      const os::Context& context);
 
+/// Loads every candidate's models into one process, which proves that they fit, and measures what their budgets ask
+/// about. That process has ended when this returns.
+Evidence try_budgets(const Evidence& checked, const os::Context& context);
+
 }  // namespace whereran::client::inline timing

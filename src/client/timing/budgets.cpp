@@ -1,5 +1,3 @@
-#include "client/timing/budgets.hpp"
-
 #include "client/timing/timed_load.hpp"
 #include "measure/statistics/sequential.hpp"
 #include "measure/statistics/statistics.hpp"

@@ -1,10 +1,17 @@
 #include "client/timing/scheduler.hpp"
 
 #include <numeric>
+#include <random>
 
 #include "measure/statistics/statistics.hpp"
 
 namespace whereran::client::inline timing {
+
+std::vector<double> milliseconds_of(const measure::BurstResult& runs) {
+  std::vector<double> times;
+  for (const uint64_t nanoseconds : runs.nanoseconds) times.push_back(static_cast<double>(nanoseconds) / 1e6);
+  return times;
+}
 
 std::optional<measure::BurstResult> Scheduler::run(SessionProcess& process, size_t part, const measure::Burst& burst) {
   if (last_ != nullptr && last_ != &process) last_->pause();

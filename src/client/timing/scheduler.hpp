@@ -5,6 +5,8 @@
 
 namespace whereran::client::inline timing {
 
+std::vector<double> milliseconds_of(const measure::BurstResult& runs);
+
 /// Gives session processes turns, so that what happens to the machine happens to them all. Only the one whose turn it
 /// is gets the cores. The processes must outlive this, and are left paused.
 class Scheduler {

@@ -1,7 +1,6 @@
 #include "client/timing/timed_subject.hpp"
 
 #include "measure/statistics/statistics.hpp"
-#include "os/application.hpp"
 
 namespace whereran::client::inline timing {
 namespace {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "client/session_process.hpp"
-#include "model/edit/changed_model.hpp"
 
 namespace whereran::client::inline timing {
 

@@ -43,8 +43,7 @@ void TimedSetup::take_turn(client::Scheduler& scheduler, const Pace& pace) {
                                    .milliseconds = pace.turn_ms,
                                    .lead_in = pace.has_lead_in ? static_cast<uint64_t>(pace.concurrency) : 0});
   if (!runs) return;
-  auto& turn = tally.turns.emplace_back(Tally::Turn{.span_ms = runs->span_ms, .runs_in_span = runs->runs_in_span});
-  for (const uint64_t nanoseconds : runs->nanoseconds) turn.times_ms.push_back(static_cast<double>(nanoseconds) / 1e6);
+  Tally::Turn& turn = tally.turns.emplace_back(0, client::milliseconds_of(*runs), runs->span_ms, runs->runs_in_span);
   turn.score = pace.goal == Goal::Throughput ? turn.span_ms / turn.runs_in_span
                                              : measure::percentile(turn.times_ms, pace.goal == Goal::P95 ? 95 : 50);
 }
