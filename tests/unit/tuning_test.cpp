@@ -10,7 +10,7 @@
 #include "tuning/search/candidates.hpp"
 #include "tuning/search/judgement.hpp"
 #include "tuning/search/timed_setup.hpp"
-#include "tuning/snippets/code.hpp"
+#include "tuning/snippets/snippets.hpp"
 #include "util/error.hpp"
 
 namespace whereran {

@@ -83,8 +83,7 @@ class Search {
     const bool has_convolutions = !checked_.graph || std::ranges::any_of(checked_.graph->nodes, [](const auto& node) {
       return node.op.contains("Conv");
     });
-    for (const Tweak& tweak : plan_.extra) alternatives_.push_back(alternative_of(tweak));
-    for (Alternative& choice : alternatives_) choice.changes_work = true;
+    for (const Tweak& tweak : plan_.extra) alternatives_.emplace_back(alternative_of(tweak)).changes_work = true;
     for (const Alternative& choice :
          alternatives_for({request_, plan_.goal, cores, has_convolutions,
                            !model::named_sizes(graph, checked_.seen.inputs).empty(), given_->arena})) {

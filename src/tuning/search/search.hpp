@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "evidence/evidence.hpp"
 #include "evidence/settings.hpp"
 #include "os/context.hpp"

@@ -3,7 +3,6 @@
 #include "measure/statistics/gpu_use.hpp"
 #include "measure/statistics/statistics.hpp"
 #include "os/clock.hpp"
-#include "tuning/search/judgement.hpp"
 
 namespace whereran::tuning::inline search {
 namespace {

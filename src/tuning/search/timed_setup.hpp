@@ -1,8 +1,5 @@
 #pragma once
 
-#include <memory>
-#include <random>
-
 #include "client/timing/scheduler.hpp"
 #include "evidence/tuning.hpp"
 

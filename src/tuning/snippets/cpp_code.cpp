@@ -1,6 +1,6 @@
 #include "catalog/providers.hpp"
 #include "config/toml_table.hpp"
-#include "tuning/snippets/code.hpp"
+#include "tuning/snippets/snippets.hpp"
 
 // A TOML string is one in C++ too.
 namespace whereran::tuning::inline snippets {
@@ -100,14 +100,13 @@ Strings provider_lines(const SnippetPlan::Accelerator& provider) {
 
 Strings constructor_lines(const SnippetPlan& plan) {
   const Settings& settings = plan.settings;
-  constexpr std::array kLevels{"DISABLE_ALL", "ENABLE_BASIC", "ENABLE_EXTENDED", "ENABLE_ALL"};
   Strings lines{"Ort::SessionOptions options;"};
   if (!plan.providers.empty())
     lines.insert(lines.begin(), "using Options = std::unordered_map<std::string, std::string>;");
   if (settings.threads > 0) lines.push_back(fmt("options.SetIntraOpNumThreads({});", settings.threads));
   if (settings.optimisation)
     lines.push_back(
-        fmt("options.SetGraphOptimizationLevel(ORT_{});", kLevels.at(static_cast<size_t>(*settings.optimisation))));
+        fmt("options.SetGraphOptimizationLevel(ORT_{});", kOrtLevels.at(static_cast<size_t>(*settings.optimisation))));
   if (!settings.cpu_arena) lines.emplace_back("options.DisableCpuMemArena();");
   if (!settings.memory_pattern) lines.emplace_back("options.DisableMemPattern();");
   for (const auto& [name, size] : plan.fixed_dims)

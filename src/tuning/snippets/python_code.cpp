@@ -1,6 +1,6 @@
 #include "catalog/providers.hpp"
 #include "config/toml_table.hpp"
-#include "tuning/snippets/code.hpp"
+#include "tuning/snippets/snippets.hpp"
 
 // A TOML string is one in Python too.
 namespace whereran::tuning::inline snippets {
@@ -52,12 +52,11 @@ std::string dictionary(const Options& options) {
 
 std::string option_lines(const SnippetPlan& plan) {
   const Settings& settings = plan.settings;
-  constexpr std::array kLevels{"DISABLE_ALL", "ENABLE_BASIC", "ENABLE_EXTENDED", "ENABLE_ALL"};
   std::string code = "options = ort.SessionOptions()\n";
   if (settings.threads > 0) code += fmt("options.intra_op_num_threads = {}\n", settings.threads);
   if (settings.optimisation)
     code += fmt("options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_{}\n",
-                kLevels.at(static_cast<size_t>(*settings.optimisation)));
+                kOrtLevels.at(static_cast<size_t>(*settings.optimisation)));
   if (!settings.cpu_arena) code += "options.enable_cpu_mem_arena = False\n";
   if (!settings.memory_pattern) code += "options.enable_mem_pattern = False\n";
   for (const auto& [name, size] : plan.fixed_dims)

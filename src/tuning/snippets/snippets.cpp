@@ -1,12 +1,9 @@
 #include "tuning/snippets/snippets.hpp"
 
-#include "client/session_process.hpp"
 #include "config/toml_table.hpp"
-#include "evidence/settings.hpp"
 #include "model/inputs/inputs.hpp"
 #include "model/model_file.hpp"
 #include "os/file.hpp"
-#include "tuning/snippets/code.hpp"
 #include "util/units.hpp"
 
 namespace whereran::tuning::inline snippets {
