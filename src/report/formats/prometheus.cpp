@@ -2,7 +2,7 @@
 #include <set>
 
 #include "report/formats/formats.hpp"
-#include "report/views/difference.hpp"
+#include "report/views/commands.hpp"
 
 namespace whereran::report::inline formats {
 namespace {

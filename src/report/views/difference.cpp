@@ -1,5 +1,4 @@
-#include "report/views/difference.hpp"
-
+#include "report/views/commands.hpp"
 #include "rules/phrases.hpp"
 #include "rules/session/findings.hpp"
 #include "util/units.hpp"

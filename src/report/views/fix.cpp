@@ -1,5 +1,4 @@
-#include "report/views/fix.hpp"
-
+#include "report/views/commands.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
 

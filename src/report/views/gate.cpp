@@ -1,6 +1,4 @@
-#include "report/views/gate.hpp"
-
-#include "report/views/tuning.hpp"
+#include "report/views/commands.hpp"
 #include "rules/judge.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"

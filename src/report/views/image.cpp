@@ -1,5 +1,4 @@
-#include "report/views/image.hpp"
-
+#include "report/views/commands.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
 

@@ -1,5 +1,4 @@
-#include "report/views/outputs.hpp"
-
+#include "report/views/commands.hpp"
 #include "util/units.hpp"
 
 namespace whereran::report::inline views {

@@ -1,7 +1,5 @@
-#include "report/views/subject.hpp"
-
 #include "report/views/bench.hpp"
-#include "report/views/outputs.hpp"
+#include "report/views/commands.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
 

@@ -1,5 +1,4 @@
-#include "report/views/tuning.hpp"
-
+#include "report/views/commands.hpp"
 #include "rules/gate/engine.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"

@@ -3,13 +3,7 @@
 #include <cctype>
 #include <set>
 
-#include "report/views/difference.hpp"
-#include "report/views/fix.hpp"
-#include "report/views/gate.hpp"
-#include "report/views/image.hpp"
-#include "report/views/subject.hpp"
-#include "report/views/time.hpp"
-#include "report/views/tuning.hpp"
+#include "report/views/commands.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
 
