@@ -1,7 +1,6 @@
 #include "rules/judge.hpp"
 
 #include "rules/bench/bench.hpp"
-#include "rules/bench/subjects.hpp"
 #include "rules/gate/admission.hpp"
 #include "rules/gate/engine.hpp"
 #include "rules/image/image.hpp"
@@ -9,8 +8,6 @@
 #include "rules/phrases.hpp"
 #include "rules/privacy.hpp"
 #include "rules/session/findings.hpp"
-#include "rules/session/fusion.hpp"
-#include "rules/session/stack.hpp"
 #include "rules/watch/findings.hpp"
 
 namespace whereran::rules {

@@ -1,7 +1,6 @@
-#include "rules/bench/subjects.hpp"
-
 #include <set>
 
+#include "rules/bench/bench.hpp"
 #include "rules/phrases.hpp"
 
 namespace whereran::rules::inline bench {

@@ -1,7 +1,6 @@
 #include "catalog/providers.hpp"
 #include "rules/image/image.hpp"
 #include "rules/phrases.hpp"
-#include "rules/session/stack.hpp"
 
 namespace whereran::rules::inline image {
 namespace {

@@ -4,7 +4,6 @@
 #include <tuple>
 
 #include "rules/nodes/copies.hpp"
-#include "rules/nodes/cures.hpp"
 
 namespace whereran::rules::inline nodes {
 namespace {

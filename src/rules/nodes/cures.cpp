@@ -1,6 +1,5 @@
-#include "rules/nodes/cures.hpp"
-
 #include "catalog/safe/text.hpp"
+#include "rules/nodes/cost.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
 

@@ -1,7 +1,5 @@
 #include "rules/nodes/placement.hpp"
 
-#include "rules/nodes/shape_work.hpp"
-
 namespace whereran::rules::inline nodes {
 namespace {
 

@@ -29,6 +29,10 @@ struct ProviderOrder {
 /// A CPU node prepares more than a shape, as for a mask. Whether that is harmless depends on the inputs' sizes.
 bool depends_on_sizes(const SessionEvidence& session);
 
+/// For each node, whether it is harmless on the CPU: a small step that works out shapes, or prepares indices and masks
+/// from the model's inputs, and never touches what the device has computed. `on_cpu` has an entry for each node.
+std::vector<bool> find_shape_work(const PlacedGraph& graph, const Flow& flow, const std::vector<bool>& on_cpu);
+
 enum class Role : uint8_t { Accelerated, Copy, ShapeWork, CpuWork };
 
 /// What each node of a graph is, and why.

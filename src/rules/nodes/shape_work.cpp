@@ -1,6 +1,6 @@
-#include "rules/nodes/shape_work.hpp"
-
 #include <ranges>
+
+#include "rules/nodes/placement.hpp"
 
 namespace whereran::rules::inline nodes {
 namespace {

@@ -47,4 +47,14 @@ Finding no_accelerator(const SessionCase& session);
 
 OutputCheck judge_outputs(const SessionEvidence& evidence);
 
+/// The kinds of fused kernel that the final graph has, or has the separate nodes of. Nothing if ORT's final graph is
+/// not known, as with a provider that compiles and so fuses by itself.
+std::optional<std::vector<Fusion>> find_fusions(const SessionEvidence& evidence);
+/// A note for each kind that has patterns left.
+Findings fusion_findings(const SessionReport& session);
+
+/// Fills in the report's `stack` and `libraries`: what the providers stand on, whether or not it is at fault.
+void describe_stack(const Machine& machine, const Setup& setup, SessionReport& report);
+void list_libraries_in_use(const std::vector<LibraryCopy>& libraries, SessionReport& report);
+
 }  // namespace whereran::rules::inline session

@@ -1,9 +1,7 @@
-#include "rules/session/fusion.hpp"
-
 #include <set>
 
 #include "evidence/settings.hpp"
-#include "rules/nodes/flow.hpp"
+#include "rules/session/findings.hpp"
 #include "util/units.hpp"
 
 namespace whereran::rules::inline session {
@@ -198,8 +196,8 @@ std::optional<std::vector<Fusion>> find_fusions(const SessionEvidence& evidence)
   return fusions;
 }
 
-std::vector<Finding> fusion_findings(const SessionReport& session) {
-  std::vector<Finding> findings;
+Findings fusion_findings(const SessionReport& session) {
+  Findings findings;
   for (const Fusion& fusion : session.fusions.value_or(std::vector<Fusion>{})) {
     if (fusion.unfused == 0) continue;
     const auto share = fusion.unfused_arithmetic_share;

@@ -1,5 +1,5 @@
 #include "catalog/providers.hpp"
-#include "rules/nodes/cures.hpp"
+#include "rules/nodes/cost.hpp"
 #include "rules/phrases.hpp"
 #include "rules/session/findings.hpp"
 #include "util/units.hpp"

@@ -1,6 +1,5 @@
-#include "rules/session/stack.hpp"
-
 #include "rules/phrases.hpp"
+#include "rules/session/findings.hpp"
 
 namespace whereran::rules::inline session {
 namespace {
