@@ -3,7 +3,7 @@
 #include <set>
 #include <tuple>
 
-#include "rules/nodes/copies.hpp"
+#include "rules/phrases.hpp"
 
 namespace whereran::rules::inline nodes {
 namespace {
@@ -11,6 +11,23 @@ namespace {
 /// The time and arithmetic of an If, Loop or Scan are those of the nodes inside it, which are counted themselves.
 void add_own(std::optional<double>& sum, const PlacedNode& node, const std::optional<double>& amount) {
   if (amount) sum = sum.value_or(0) + (node.has_body ? 0 : *amount);
+}
+
+/// Why ORT would refuse to capture the graph: "28 copies", "its If". Nothing if it would not.
+std::optional<std::string> graph_capture_obstacle(const PlacedGraph& graph, uint64_t copies) {
+  Strings obstacles;
+  if (copies > 0) obstacles.push_back(copies_text(copies, {}));
+  for (const PlacedNode& node : graph.nodes) {
+    if (is_one_of(node.op, {"If", "Loop", "Scan"})) add_unique(obstacles, "its " + node.op);
+  }
+  return obstacles.empty() ? std::nullopt : std::optional(join(obstacles, " and "));
+}
+
+/// In one run, if the tensor is copied once for each of `calls`.
+std::optional<uint64_t> copied_bytes(const Edge& tensor, std::optional<uint64_t> calls) {
+  const auto elements = calls == 0U ? 0 : elements_of(tensor);
+  if (!elements) return std::nullopt;
+  return calls.value_or(1) * byte_count(tensor.type, *elements);
 }
 
 class Coster {
@@ -83,13 +100,14 @@ class Coster {
     });
     cost.copies = all_copies.size();
     cost.copied_bytes = bytes_of(all_copies);
-    cost.every_copy = list_copies(graph_, flow_, roles_);
+    cost.every_copy = list_copies();
     cost.other_copies = cost.every_copy.size() - std::min<uint64_t>(cost.every_copy.size(), cost.copies);
     cost.graph_capture_obstacle = graph_capture_obstacle(graph_, cost.all_copies());
   }
 
  private:
   [[nodiscard]] bool is_cpu_work(size_t node) const { return roles_.roles[node] == Role::CpuWork; }
+  [[nodiscard]] bool is_on_cpu(size_t node) const { return is_cpu_work(node) || roles_.roles[node] == Role::ShapeWork; }
 
   /// Shares of a total that leaves out many nodes, or a whole partition, would mislead.
   [[nodiscard]] bool lacks_estimates() const {
@@ -160,10 +178,9 @@ class Coster {
     uint64_t bytes = 0;
     for (const size_t edge : edges) {
       const std::optional<size_t> source = flow_.producer[edge];
-      const uint64_t calls = source ? graph_.nodes[*source].calls.value_or(1) : 1;
-      const auto elements = calls == 0 ? 0 : elements_of(graph_.edges[edge]);
-      if (!elements) return std::nullopt;
-      bytes += calls * byte_count(graph_.edges[edge].type, *elements);
+      const auto own = copied_bytes(graph_.edges[edge], source ? graph_.nodes[*source].calls : std::nullopt);
+      if (!own) return std::nullopt;
+      bytes += *own;
     }
     return bytes;
   }
@@ -180,6 +197,54 @@ class Coster {
       add_own(island.cpu_ms, node, node.cpu_ms);
     }
     return island;
+  }
+
+  /// Every copy between the CPU and a device inside the graph, the largest first.
+  [[nodiscard]] std::vector<CopyResult> list_copies() const {
+    // Where ORT shows no copy nodes, the crossings stand in for them, unless ORT's log has more of those.
+    std::vector<CopyResult> copies = graph_.edges_are_final ? std::vector<CopyResult>{} : list_crossings();
+    const size_t crossings = copies.size();
+    size_t logged = 0;
+    for (size_t i = 0; i < graph_.nodes.size(); ++i) {
+      if (roles_.roles[i] != Role::Copy || ++logged <= crossings) continue;
+      const PlacedNode& node = graph_.nodes[i];
+      const bool is_to_cpu = node.op == "MemcpyToHost";
+      const auto& host_side = is_to_cpu ? node.outputs : node.inputs;
+      copies.push_back(host_side.empty() ? CopyResult{node.name, is_to_cpu}
+                                         : copy_of(host_side[0], is_to_cpu, node.calls));
+    }
+    std::ranges::stable_sort(copies, std::greater(), &CopyResult::bytes);
+    return copies;
+  }
+
+  [[nodiscard]] std::vector<CopyResult> list_crossings() const {
+    std::vector<CopyResult> copies;
+    for (size_t edge = 0; edge < graph_.edges.size(); ++edge) {
+      const std::optional<size_t> source = flow_.producer[edge];
+      if (!source || roles_.roles[*source] == Role::Copy) continue;
+      const bool is_to_cpu = !is_on_cpu(*source);
+      // A kernel takes shapes from the host, with no copy.
+      const auto crosses = [&](size_t reader) {
+        return is_on_cpu(reader) == is_to_cpu && is_cpu_work(is_to_cpu ? reader : *source);
+      };
+      if (std::ranges::any_of(flow_.consumers[edge], crosses))
+        copies.push_back(copy_of(edge, is_to_cpu, graph_.nodes[*source].calls));
+    }
+    return copies;
+  }
+
+  /// `edge` is on the host's side.
+  [[nodiscard]] CopyResult copy_of(size_t edge, bool is_to_cpu, std::optional<uint64_t> calls) const {
+    const Edge& tensor = graph_.edges[edge];
+    CopyResult copy{.tensor = tensor.name, .is_to_cpu = is_to_cpu, .bytes = copied_bytes(tensor, calls)};
+    std::vector<size_t> neighbours = flow_.consumers[edge];
+    if (!is_to_cpu) neighbours.assign(flow_.producer[edge] ? 1 : 0, flow_.producer[edge].value_or(0));
+    if (neighbours.empty()) return copy;
+    const size_t cause = std::ranges::max(neighbours, {}, [&](size_t node) { return roles_.roles[node]; });
+    copy.node = graph_.nodes[cause].name;
+    copy.op = graph_.nodes[cause].op;
+    if (is_on_cpu(cause)) copy.cause = is_cpu_work(cause) ? CopyCause::CpuNode : CopyCause::ShapeWork;
+    return copy;
   }
 
   const PlacedGraph& graph_;
