@@ -21,7 +21,7 @@ std::vector<NodeResult> list_nodes(const PlacedGraph& graph, const Roles& roles)
                      .op = node.op,
                      .provider = node.provider,
                      .reason = roles.reasons[i],
-                     .subgraph = node.subgraph.empty() ? std::nullopt : std::optional(node.subgraph),
+                     .subgraph = unless_empty(node.subgraph),
                      .members = node.members.empty() ? std::nullopt : std::optional(node.members),
                      .cpu_ms = node.cpu_ms,
                      .calls = node.calls,

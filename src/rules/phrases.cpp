@@ -7,6 +7,12 @@ namespace {
 
 constexpr size_t kMostOps = 3;
 
+std::string ran_text(const SessionReport& session, uint64_t nodes) {
+  if (session.basis == Basis::Predicted) return "would be placed";
+  if (session.timing.first_run_ms) return "ran";
+  return nodes == 1 ? "was placed" : "were placed";
+}
+
 std::string all_on_cpu(const SessionReport& session) {
   const uint64_t nodes = session.cost ? node_count(*session.cost) : 0;
   const std::string ran = ran_text(session, nodes == 0 ? 1 : nodes);
@@ -20,12 +26,6 @@ uint64_t node_count(const Cost& cost) {
   uint64_t nodes = 0;
   for (const ProviderShare& share : cost.providers) nodes += share.nodes;
   return nodes;
-}
-
-std::string ran_text(const SessionReport& session, uint64_t nodes) {
-  if (session.basis == Basis::Predicted) return "would be placed";
-  if (session.timing.first_run_ms) return "ran";
-  return nodes == 1 ? "was placed" : "were placed";
 }
 
 std::string is_text(const SessionReport& session, uint64_t nodes) {
@@ -50,6 +50,8 @@ std::string shortened(const std::string& path) {
 
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/')); }
 
+std::string file_name_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
 std::string last_names(std::string path, size_t count) {
   path.erase(path.find_last_not_of('/') + 1);
   const Strings names = split(path, '/');
@@ -61,9 +63,26 @@ std::string load_text(const Level& level) {
   return fmt("{:g} a second on {}", *level.rate, counted(static_cast<uint64_t>(level.concurrency), "thread"));
 }
 
+std::optional<std::string> unless_empty(const std::string& text) {
+  return text.empty() ? std::nullopt : std::optional(text);
+}
+
+std::string size_text(uint64_t bytes) { return bytes_text(static_cast<double>(bytes)); }
+
+Strings input_shapes(const std::vector<InputUsed>& inputs) {
+  Strings parts;
+  for (const InputUsed& input : inputs) parts.push_back(fmt("{} {}", input.name, shape_text(input.dims)));
+  return parts;
+}
+
+void add_release(const std::string& library, const std::string& version, Strings& releases) {
+  if (is_one_of(library_stem(library), {"libcudart", "libcublas", "libcudnn", "libnvinfer", "libamdhip64"}))
+    releases.push_back(fmt("{} {}", replace_all(library_title(library), "the ", ""), version));
+}
+
 std::string copies_text(uint64_t copies, const std::optional<uint64_t>& bytes) {
   if (copies == 0) return "no copies";
-  return counted(copies, "copy", "copies") + (bytes ? fmt(" ({})", bytes_text(static_cast<double>(*bytes))) : "");
+  return counted(copies, "copy", "copies") + (bytes ? fmt(" ({})", size_text(*bytes)) : "");
 }
 
 std::string all_copies_text(const Cost& cost) {
@@ -98,8 +117,7 @@ std::string gpu_code_text(const GpuCode& code) {
 }
 
 std::string readiness_text(const SessionReport& session, const std::vector<Finding>& findings) {
-  const auto is_root = [](const Finding& finding) { return finding.severity == Severity::Error && !finding.caused_by; };
-  const auto faults = static_cast<uint64_t>(std::ranges::count_if(findings, is_root));
+  const auto faults = static_cast<uint64_t>(std::ranges::count_if(findings, &Finding::is_root_error));
   Strings wanted = faults > 0 ? session.requested : session.active;
   std::erase(wanted, kCpu);
   const std::string providers = wanted.empty() ? "the GPU" : join(wanted, " and ");

@@ -9,8 +9,6 @@ namespace whereran::rules {
 
 /// The nodes that do work, on any provider: all but copies.
 uint64_t node_count(const Cost& cost);
-/// "ran" if a run completed, else "was placed" or "were placed".
-std::string ran_text(const SessionReport& session, uint64_t nodes);
 /// "is", "are", or "is predicted to be".
 std::string is_text(const SessionReport& session, uint64_t nodes);
 
@@ -20,8 +18,9 @@ std::string runtime_home(const std::string& path);
 /// A long path by its file's name alone.
 std::string shortened(const std::string& path);
 
-/// All of a path before its last name.
+/// All of a path before its last name, and that name.
 std::string folder_of(const std::string& path);
+std::string file_name_of(const std::string& path);
 
 /// The last `count` names in a path.
 std::string last_names(std::string path, size_t count);
@@ -29,10 +28,17 @@ std::string last_names(std::string path, size_t count);
 /// "4 at a time", "200 a second on 4 threads"
 std::string load_text(const Level& level);
 
+std::optional<std::string> unless_empty(const std::string& text);
+std::string size_text(uint64_t bytes);
+/// "x 1x3x224x224" for each.
+Strings input_shapes(const std::vector<InputUsed>& inputs);
+/// Adds "cuDNN 9.10", if the library is one of the few that say what a provider stands on.
+void add_release(const std::string& library, const std::string& version, Strings& releases);
+
 /// "2 copies (512 B)"
 std::string copies_text(uint64_t copies, const std::optional<uint64_t>& bytes);
-/// "Hardmax at act: 35 µs, 2 copies (512 B)"
 std::string all_copies_text(const Cost& cost);
+/// "Hardmax at act: 35 µs, 2 copies (512 B)"
 std::string island_text(const Island& island);
 /// "12.8" from 12080.
 std::string cuda_version_text(int version);

@@ -51,6 +51,8 @@ struct Finding {
   std::optional<Code> caused_by;
   /// Indices into Report::sessions. Empty if it is about none of them.
   std::vector<size_t> sessions;
+
+  [[nodiscard]] bool is_root_error() const { return severity == Severity::Error && !caused_by; }
 };
 
 struct NodeResult {

@@ -167,7 +167,7 @@ std::string islands(const PlacedGraph& graph, const rules::SessionReport& sessio
     if (is_next && copies.count > 0) {
       wires += fmt(R"(<text x="{0}" y="{1}">{2}</text><text class="faint" x="{0}" y="{3}">{4}</text>)",
                    ((from_x + to_x) / 2) + 12, ((from_y + to_y) / 2) - 2, counted(copies.count, "copy", "copies"),
-                   ((from_y + to_y) / 2) + 12, copies.bytes ? bytes_text(static_cast<double>(*copies.bytes)) : "");
+                   ((from_y + to_y) / 2) + 12, copies.bytes ? rules::size_text(*copies.bytes) : "");
     }
     wires += "</g>\n";
   }

@@ -8,6 +8,8 @@
 namespace whereran::report::inline views {
 namespace {
 
+using rules::size_text;
+
 constexpr size_t kMostColumns = 3;
 
 struct Column {
@@ -48,8 +50,6 @@ std::string ratio_text(const Estimate& ratio) {
   if (!ratio.low || !ratio.high) return figure_text(ratio.value) + "x (needs 8 rounds)";
   return fmt("{}x ({} to {})", figure_text(ratio.value), figure_text(*ratio.low), figure_text(*ratio.high));
 }
-
-std::string size_text(uint64_t bytes) { return bytes_text(static_cast<double>(bytes)); }
 
 void add_gpu_cells(const Level& level, std::vector<rules::Fact>& cells) {
   const bool has_gpu = !level.gpus.empty();

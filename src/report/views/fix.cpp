@@ -82,7 +82,7 @@ Table before_and_after(const rules::Report& report, const FixedModel& model) {
            std::string(name_of(session.placement)), count_text(cost.cpu_nodes), count_text(cost.all_copies()),
            cost.cpu_arithmetic_share ? share_text(*cost.cpu_arithmetic_share) : "", count_text(rules::node_count(cost)),
            is_timed ? fine_time_text((is_after ? model.speed->tried : model.speed->given).p50_ms) : "-",
-           bytes_text(static_cast<double>(is_after ? model.bytes_after : model.bytes_before))});
+           rules::size_text(is_after ? model.bytes_after : model.bytes_before)});
     }
   }
   return table;

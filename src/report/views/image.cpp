@@ -11,10 +11,7 @@ void add_runtime(const rules::ImageRuntimeResult& runtime, std::vector<rules::Fa
                                  join(runtime.built_in))});
   Strings releases;
   for (const rules::LibraryResult& library : runtime.libraries) {
-    if (library.path &&
-        is_one_of(library_stem(library.name), {"libcudart", "libcublas", "libcudnn", "libnvinfer", "libamdhip64"}))
-      releases.push_back(
-          fmt("{} {}", replace_all(library_title(library.name), "the ", ""), library.version.value_or("")));
+    if (library.path) rules::add_release(library.name, library.version.value_or(""), releases);
   }
   if (!runtime.checked.empty())
     rows.push_back({"checked", join(runtime.checked) + (releases.empty() ? "" : ", with " + join(releases))});
@@ -29,9 +26,7 @@ void add_runtime(const rules::ImageRuntimeResult& runtime, std::vector<rules::Fa
 
 Answer image_answer(const rules::Report& report) {
   const rules::ImageReport& image = *report.image;
-  const auto faults = static_cast<uint64_t>(std::ranges::count_if(report.findings, [](const rules::Finding& finding) {
-    return finding.severity == rules::Severity::Error && !finding.caused_by;
-  }));
+  const auto faults = std::ranges::count_if(report.findings, &rules::Finding::is_root_error);
   const std::string name = rules::shortened(image.target);
   Answer answer{"NO KNOWN FAULT", Tone::Plain, image.target,
                 name + " was read and not run, so only `whereran gate` in the container can prove it"};
@@ -46,7 +41,7 @@ Answer image_answer(const rules::Report& report) {
                 image.platform,
                 image.os,
                 image.layers > 1 ? counted(image.layers, "layer") : "",
-                bytes_text(static_cast<double>(image.bytes)) + " of files"};
+                rules::size_text(image.bytes) + " of files"};
   std::erase(parts, "");
   answer.rows.push_back({"image", join(parts)});
   if (!image.others.empty())

@@ -32,8 +32,8 @@ const char* timed_text(Goal goal) {
 std::string figures_text(const Figures& figures) {
   std::string text = fmt("p50 {}, p95 {}, {} runs per second", fine_time_text(figures.p50_ms),
                          fine_time_text(figures.p95_ms), figure_text(figures.runs_per_second));
-  if (figures.device_bytes) text += fmt(", {} on the device", bytes_text(static_cast<double>(*figures.device_bytes)));
-  if (figures.host_bytes) text += fmt(", {} RSS", bytes_text(static_cast<double>(*figures.host_bytes)));
+  if (figures.device_bytes) text += fmt(", {} on the device", rules::size_text(*figures.device_bytes));
+  if (figures.host_bytes) text += fmt(", {} RSS", rules::size_text(*figures.host_bytes));
   return text;
 }
 
@@ -144,7 +144,7 @@ Answer prebuild_answer(const rules::Report& report) {
   for (const BuiltPart& part : prebuild.is_installed ? prebuild.parts : std::vector<BuiltPart>{}) {
     if (!part.kind || !part.before || !part.after) continue;
     const std::string prefix = part.name.empty() ? "" : part.name + ": ";
-    table.rows.push_back({prefix + std::string(name_of(*part.kind)), bytes_text(static_cast<double>(part.bytes)),
+    table.rows.push_back({prefix + std::string(name_of(*part.kind)), rules::size_text(part.bytes),
                           prebuild.parts.size() > 1 ? fine_time_text(part.before->total_ms) : cold_text(*part.before),
                           prebuild.parts.size() > 1 ? fine_time_text(part.after->total_ms) : cold_text(*part.after),
                           part.outputs_are_checked ? "the same" : "unchecked"});

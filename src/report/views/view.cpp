@@ -77,12 +77,10 @@ std::string hardware_text(const rules::SessionReport& session) {
 }
 
 std::string inputs_text(const std::vector<InputUsed>& inputs) {
-  Strings parts;
-  for (const InputUsed& input : inputs) parts.push_back(fmt("{} {}", input.name, shape_text(input.dims)));
   const auto generated = std::ranges::count(inputs, "", &InputUsed::file);
   const std::string origin =
       generated == std::ssize(inputs) ? "generated" : fmt("{} given", std::ssize(inputs) - generated);
-  return fmt("{}: {}", generated == 0 ? "given" : origin, join_some(parts, kMostInputs));
+  return fmt("{}: {}", generated == 0 ? "given" : origin, join_some(rules::input_shapes(inputs), kMostInputs));
 }
 
 Table environment_table(const Machine& machine, const rules::SessionReport& session) {
@@ -133,8 +131,7 @@ Table islands_table(const rules::Cost& cost) {
 Table copies_table(const rules::Cost& cost) {
   Table table{"Copies, each of which rules out graph capture", {"to", "size", "for", "operator", "tensor"}};
   for (const rules::CopyResult& copy : cost.every_copy) {
-    table.rows.push_back({copy.is_to_cpu ? "CPU" : "device",
-                          copy.bytes ? bytes_text(static_cast<double>(*copy.bytes)) : "",
+    table.rows.push_back({copy.is_to_cpu ? "CPU" : "device", copy.bytes.transform(rules::size_text).value_or(""),
                           std::string(name_of(copy.cause)), copy.op.value_or(""), copy.tensor});
   }
   return table;

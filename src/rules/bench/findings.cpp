@@ -95,7 +95,7 @@ void add_readings(const SessionReport& session, const Bench& bench, Findings& fi
     findings.push_back(
         {.code = Code::CopyBound,
          .severity = Severity::Note,
-         .message = fmt("copying {} in and out takes {} of a run", bytes_text(static_cast<double>(split->copied_bytes)),
+         .message = fmt("copying {} in and out takes {} of a run", size_text(split->copied_bytes),
                         share_text(split->copies_ms / split->host_to_host_ms)),
          .help =
              "keep tensors on the device with IO binding, or move preprocessing and postprocessing into the model"});

@@ -238,16 +238,9 @@ class Writer {
       if (use->other_versions.empty()) continue;
       const Version found = parse_version(use->other_versions[0].version);
       if (found.empty()) continue;
-      std::string way =
-          fmt(". Or keep those, and use an ONNX Runtime built for {} {}", library_title(use->name), found[0]);
-      if (!is_one_of(library_stem(use->name), {"libcudart", "libcublas", "libcublasLt"})) return way;
-      std::string plain = fmt(". Or keep those, and use an ONNX Runtime built for CUDA {}", found[0]);
-      const CudaRelease* release = cuda_release(static_cast<int>(found[0]));
-      if (installer_.prefers_conda())
-        return fmt("{}: {}", plain,
-                   installer_.conda_install({"onnxruntime=*=*cuda*", fmt("cuda-version={}", found[0])}));
-      if (release == nullptr || !installer_.has_pip()) return plain;
-      return fmt("{}: {}", plain, installer_.pip_install({fmt("onnxruntime-gpu{}", release->ort_releases)}));
+      if (is_one_of(library_stem(use->name), {"libcudart", "libcublas", "libcublasLt"}))
+        return ". Or keep those, and " + installer_.build_for_cuda(static_cast<int>(found[0]));
+      return fmt(". Or keep those, and use an ONNX Runtime built for {} {}", library_title(use->name), found[0]);
     }
     return "";
   }

@@ -20,9 +20,7 @@ bool has_gpu_node(const Circumstances& facts) {
   return facts.has_device(DeviceKind::Wsl) || facts.has_device(DeviceKind::NvidiaGpu);
 }
 
-std::string kernel_driver(const Machine& machine) {
-  return machine.drivers.contains("nvidia") ? machine.drivers.at("nvidia") : "";
-}
+std::string kernel_driver(const Machine& machine) { return option_value(machine.drivers, "nvidia"); }
 
 Finding no_driver(const Circumstances& facts, const std::string& what) {
   const auto gpu = std::ranges::find(facts.machine.gpus, "nvidia", &Gpu::vendor);
@@ -66,10 +64,10 @@ Finding without_libcuda(const Circumstances& facts) {
 
 /// How to let the next libcuda on the path win.
 std::string get_out_of_the_way(const Circumstances& facts, const LibraryUse& libcuda) {
-  const std::string folder = libcuda.path.substr(0, libcuda.path.rfind('/'));
+  const std::string folder = folder_of(libcuda.path);
   Strings folders{folder};
   for (const auto& path : libcuda.shadowed) {
-    if (path.contains("/stubs/")) folders.push_back(path.substr(0, path.rfind('/')));
+    if (path.contains("/stubs/")) folders.push_back(folder_of(path));
   }
   std::string help =
       remove_from_library_path(facts.machine, folders)
@@ -124,14 +122,7 @@ std::optional<Finding> too_old(const Circumstances& facts, const SuspectProvider
                   release != nullptr ? fmt("{} or later", release->driver) : fmt("one for CUDA {}", needed))};
   if (!kernel_driver(facts.machine).empty()) finding.evidence.push_back({"driver", kernel_driver(facts.machine)});
   const Installer installer(facts.runtime, facts.setup.packages);
-  const CudaRelease* older = cuda_release(offered);
-  finding.help += fmt(". Or use an ONNX Runtime built for CUDA {}", offered);
-  if (installer.prefers_conda()) {
-    finding.help += ": " + installer.conda_install({"onnxruntime=*=*cuda*", fmt("cuda-version={}", offered)});
-  } else if (older != nullptr && installer.has_pip()) {
-    finding.help += ": " + installer.pip_install(
-                               {fmt("onnxruntime-gpu{}{}", offered >= 12 ? "[cuda,cudnn]" : "", older->ort_releases)});
-  }
+  finding.help += ". Or " + installer.build_for_cuda(offered, offered >= 12 ? "[cuda,cudnn]" : "");
   return finding;
 }
 

@@ -9,11 +9,6 @@ std::string command(Strings words, const Strings& more) {
   return "`" + join(words, " ") + "`";
 }
 
-std::string library_path_of(const Machine& machine) {
-  const auto found = machine.variables.find("LD_LIBRARY_PATH");
-  return found == machine.variables.end() ? "" : found->second;
-}
-
 }  // namespace
 
 std::string Installer::pip(std::string_view verb, const Strings& words) const {
@@ -23,24 +18,28 @@ std::string Installer::pip(std::string_view verb, const Strings& words) const {
   return command(start, words);
 }
 
-std::string Installer::pip_install(const Strings& requirements) const { return pip("install", requirements); }
-
-std::string Installer::pip_uninstall(const Strings& names) const { return pip("uninstall", names); }
-
 std::string Installer::conda_install(const Strings& requirements) const {
   Strings start{"conda", "install", "-c", "conda-forge"};
   if (!packages_.conda_prefix.empty()) start.insert(start.end(), {"-p", packages_.conda_prefix});
   return command(start, requirements);
 }
 
+std::string Installer::build_for_cuda(int major, std::string_view extras) const {
+  const CudaRelease* release = cuda_release(major);
+  std::string advice = fmt("use an ONNX Runtime built for CUDA {}", major);
+  if (prefers_conda()) return advice + ": " + conda_install({"onnxruntime=*=*cuda*", fmt("cuda-version={}", major)});
+  if (release == nullptr || !has_pip()) return advice;
+  return advice + ": " + pip_install({fmt("onnxruntime-gpu{}{}", extras, release->ort_releases)});
+}
+
 std::string prepend_to_library_path(const Machine& machine, const Strings& folders) {
   // An empty entry at the end would add the working folder.
   return fmt("`export LD_LIBRARY_PATH={}{}`", shell_quote(join(folders, ":")),
-             library_path_of(machine).empty() ? "" : ":$LD_LIBRARY_PATH");
+             option_value(machine.variables, "LD_LIBRARY_PATH").empty() ? "" : ":$LD_LIBRARY_PATH");
 }
 
 std::optional<std::string> remove_from_library_path(const Machine& machine, const Strings& folders) {
-  Strings entries = split(library_path_of(machine), ':');
+  Strings entries = split(option_value(machine.variables, "LD_LIBRARY_PATH"), ':');
   if (std::erase_if(entries, [&](const auto& entry) {
         return has(folders, entry.substr(0, entry.find_last_not_of('/') + 1));
       }) == 0)

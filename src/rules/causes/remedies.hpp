@@ -18,9 +18,11 @@ class Installer {
     return !packages_.conda_prefix.empty() && (runtime_.from_conda || !has_pip());
   }
 
-  [[nodiscard]] std::string pip_install(const Strings& requirements) const;
-  [[nodiscard]] std::string pip_uninstall(const Strings& names) const;
+  [[nodiscard]] std::string pip_install(const Strings& requirements) const { return pip("install", requirements); }
+  [[nodiscard]] std::string pip_uninstall(const Strings& names) const { return pip("uninstall", names); }
   [[nodiscard]] std::string conda_install(const Strings& requirements) const;
+  /// The advice to change to such a build, with the command if there is one. `extras` are those of pip's package.
+  [[nodiscard]] std::string build_for_cuda(int major, std::string_view extras = {}) const;
 
  private:
   [[nodiscard]] std::string pip(std::string_view verb, const Strings& words) const;

@@ -17,10 +17,8 @@ constexpr size_t kMostNamed = 4;
 
 using Pair = std::pair<const SessionReport*, const SessionReport*>;
 
-std::string file_name(const std::string& model) { return model.substr(model.rfind('/') + 1); }
-
 /// The parts of a pipeline differ only in this.
-std::string folder_name(const std::string& model) { return file_name(model.substr(0, model.rfind('/'))); }
+std::string folder_name(const std::string& model) { return file_name_of(folder_of(model)); }
 
 /// One of each group that an application made, by the first that ran.
 std::vector<const SessionReport*> distinct_sessions(const Report& report) {
@@ -46,7 +44,7 @@ std::vector<Pair> pair_up(const Report& before, const Report& after) {
   for (const SessionReport* session : distinct_sessions(before)) pairs.emplace_back(session, nullptr);
   const bool are_single = pairs.size() == 1 && later.size() == 1;
   const auto likeness = [&](const SessionReport& one, const SessionReport& other) {
-    if (file_name(one.model) != file_name(other.model)) return are_single ? 1 : 0;
+    if (file_name_of(one.model) != file_name_of(other.model)) return are_single ? 1 : 0;
     return 1 + (one.model == other.model ? 8 : 0) + (folder_name(one.model) == folder_name(other.model) ? 4 : 0) +
            (one.requested == other.requested ? 2 : 0) + (one.runtime.version == other.runtime.version ? 1 : 0);
   };
@@ -83,12 +81,6 @@ Options libraries_of(const SessionReport& session) {
     if (library.path) versions[library_stem(library.name)] = library.version.value_or(library.name);
   }
   return versions;
-}
-
-std::string inputs_text(const SessionReport& session) {
-  Strings parts;
-  for (const InputUsed& input : session.inputs) parts.push_back(fmt("{} {}", input.name, shape_text(input.dims)));
-  return join(parts);
 }
 
 Options facts_of(const Machine& machine) {
@@ -234,7 +226,8 @@ class Comparer {
         doubt("its hardware is no longer proved");
     }
     const bool is_elsewhere = add(Topic::Environment, "device", earlier.device.name, later.device.name);
-    const bool has_other_inputs = add(Topic::Timing, "inputs", inputs_text(earlier), inputs_text(later));
+    const bool has_other_inputs =
+        add(Topic::Timing, "inputs", join(input_shapes(earlier.inputs)), join(input_shapes(later.inputs)));
     compare_times(earlier.timing, later.timing,
                   !is_elsewhere && !has_other_inputs && before_.command == after_.command);
   }
@@ -267,8 +260,7 @@ class Comparer {
     }
     if (!earlier.cpu_arithmetic_share || !later.cpu_arithmetic_share || !earlier.copied_bytes || !later.copied_bytes)
       return;
-    add(Topic::Placement, "bytes copied", bytes_text(static_cast<double>(*earlier.copied_bytes)),
-        bytes_text(static_cast<double>(*later.copied_bytes)));
+    add(Topic::Placement, "bytes copied", size_text(*earlier.copied_bytes), size_text(*later.copied_bytes));
     add(Topic::Placement, "the CPU's arithmetic", share_text(*earlier.cpu_arithmetic_share),
         share_text(*later.cpu_arithmetic_share));
     if (have_same_inputs && !has_regressed && *later.cpu_arithmetic_share > *earlier.cpu_arithmetic_share + kLargeRise)
@@ -310,13 +302,12 @@ class Comparer {
                      grown);
     }
     if (earlier.cost && later.cost)
-      compare_costs(*earlier.cost, *later.cost, inputs_text(earlier) == inputs_text(later));
+      compare_costs(*earlier.cost, *later.cost, join(input_shapes(earlier.inputs)) == join(input_shapes(later.inputs)));
   }
 
   void compare_times(const Timing& earlier, const Timing& later, bool are_comparable) {
     const auto times = [&](const char* what, auto field) {
-      const auto text = [](double milliseconds) { return time_text(milliseconds); };
-      return add(Topic::Timing, what, (earlier.*field).transform(text), (later.*field).transform(text));
+      return add(Topic::Timing, what, (earlier.*field).transform(time_text), (later.*field).transform(time_text));
     };
     times("load", &Timing::load_ms);
     times("first run", &Timing::first_run_ms);

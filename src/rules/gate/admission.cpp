@@ -126,14 +126,17 @@ void add_drift(const GateEvidence& gate, const std::vector<Pin>& current, Report
   for (const Pin& pin : left) add(fmt("{} lists {}, which is not in the config", lock, pin.path), {}, {});
 }
 
+bool refuses(const Report& report, const Finding& finding) {
+  return finding.severity == Severity::Error && !has(report.policy.allow, finding.code);
+}
+
 /// Allowing a crash, or a model that does not run, must not let it through unproved.
 void require_proof(size_t index, Report& report) {
   const SessionReport& session = report.sessions[index];
   if (session.timing.runs > 0 && (session.verdict == Verdict::Cpu || session.hardware == Hardware::Real)) return;
   const auto speaks_for_it = [&](const Finding& finding) {
-    const bool refuses = finding.severity == Severity::Error && !has(report.policy.allow, finding.code);
     return has(finding.sessions, index) &&
-           (refuses || finding.code == Code::HardwareUnproven ||
+           (refuses(report, finding) || finding.code == Code::HardwareUnproven ||
             (session.timing.runs > 0 && is_one_of(finding.code, {Code::SoftwareAdapter, Code::CpuOnly})));
   };
   if (std::ranges::any_of(report.findings, speaks_for_it)) return;
@@ -147,14 +150,13 @@ void require_proof(size_t index, Report& report) {
 /// Allowing a crash or a time-out in the comparison must not let wrong outputs through.
 void require_compared_outputs(const SessionEvidence& evidence, size_t index, Report& report) {
   const SessionReport& session = report.sessions[index];
-  const auto refuses = [&](const Finding& finding) {
-    return has(finding.sessions, index) && finding.severity == Severity::Error &&
-           !has(report.policy.allow, finding.code);
+  const auto refuses_it = [&](const Finding& finding) {
+    return has(finding.sessions, index) && refuses(report, finding);
   };
   const bool is_cut_short = evidence.ending.end != End::Finished && evidence.ending.step > Step::Running &&
                             evidence.ending.step <= Step::RunningReference && evidence.ending.step != Step::Probing;
   if (!is_cut_short || evidence.seen.comparison || session.placement == Placement::None || evidence.plan.compare ||
-      std::ranges::any_of(report.findings, refuses))
+      std::ranges::any_of(report.findings, refuses_it))
     return;
   report.findings.push_back(
       {.code = Code::OutputsUnchecked,
@@ -168,17 +170,15 @@ void require_compared_outputs(const SessionEvidence& evidence, size_t index, Rep
 
 void add_admission(const Evidence& evidence, Report& report) {
   const GateEvidence& gate = evidence.gate.value();
-  report.admission = {.lock = gate.lock_file.empty() ? std::nullopt : std::optional(gate.lock_file)};
+  report.admission = {.lock = unless_empty(gate.lock_file)};
   for (size_t session = 0; session < report.sessions.size(); ++session) {
     require_proof(session, report);
     require_compared_outputs(evidence.sessions[session], session, report);
   }
   if (gate.pins) add_drift(gate, current_pins(evidence, report.sessions), report);
   // Under later rules, a report that stopped early may have no error left.
-  const auto refuses = [&](const Finding& finding) {
-    return finding.severity == Severity::Error && !has(report.policy.allow, finding.code);
-  };
-  if (gate.stopped_early && std::ranges::any_of(report.findings, refuses)) return;
+  const auto is_refusal = [&](const Finding& finding) { return refuses(report, finding); };
+  if (gate.stopped_early && std::ranges::any_of(report.findings, is_refusal)) return;
   for (const Candidate& candidate : gate.candidates) BudgetJudge(candidate, report).run();
 }
 

@@ -1,7 +1,7 @@
 #include <set>
 
 #include "rules/image/image.hpp"
-#include "util/units.hpp"
+#include "rules/phrases.hpp"
 
 namespace whereran::rules::inline image {
 namespace {
@@ -9,8 +9,6 @@ namespace {
 /// Less than this is not worth a change to a Dockerfile.
 constexpr uint64_t kWorthSaving = 1'000'000;
 constexpr size_t kMostRows = 5;
-
-std::string size_text(uint64_t bytes) { return bytes_text(static_cast<double>(bytes)); }
 
 struct Item {
   uint64_t bytes;
@@ -62,7 +60,7 @@ std::vector<Item> duplicates(const ImageEvidence& image) {
   };
   std::map<std::pair<std::string, int64_t>, std::vector<ImageLibrary>> copies;
   for (const ImageLibrary& library : image.libraries) {
-    const std::string name = library.path.substr(library.path.rfind('/') + 1);
+    const std::string name = file_name_of(library.path);
     const Version version = parse_version(library_suffix(name));
     if (!version.empty() && !is_driver_library(name) && !contains_any(library.path, {"/stubs/", "/compat"}))
       copies[{library_stem(name), version[0]}].push_back(library);

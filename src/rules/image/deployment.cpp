@@ -1,4 +1,5 @@
 #include "rules/image/image.hpp"
+#include "rules/phrases.hpp"
 #include "util/units.hpp"
 
 namespace whereran::rules::inline image {
@@ -226,8 +227,7 @@ void judge_deployment(const DeploymentEvidence& deployment, Report& report) {
     pods[workload.pod].add(workload);
   }
   for (const Workload& workload : deployment.workloads) {
-    const std::string gpu = gpu_of(workload);
-    report.image->workloads.push_back({workload.name, gpu.empty() ? std::nullopt : std::optional(gpu)});
+    report.image->workloads.push_back({workload.name, unless_empty(gpu_of(workload))});
     const ContainerGroup& pod = pods.at(workload.pod);
     const bool only_init_has_gpu = pod.has_gpu_at_init && pod.blames(workload);
     for (Finding& finding :

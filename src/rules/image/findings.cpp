@@ -5,14 +5,10 @@
 namespace whereran::rules::inline image {
 namespace {
 
-std::string variable(const Options& variables, const std::string& name) {
-  return variables.contains(name) ? variables.at(name) : "";
-}
-
 /// The oldest driver that the image asks NVIDIA's toolkit for, on any brand of GPU. 0 if it has no such condition.
 int required_driver(const Options& variables) {
-  if (is_one_of(lower(variable(variables, "NVIDIA_DISABLE_REQUIRE")), {"1", "true"})) return 0;
-  for (const auto& condition : split(variable(variables, "NVIDIA_REQUIRE_CUDA"), ' ')) {
+  if (is_one_of(lower(option_value(variables, "NVIDIA_DISABLE_REQUIRE")), {"1", "true"})) return 0;
+  for (const auto& condition : split(option_value(variables, "NVIDIA_REQUIRE_CUDA"), ' ')) {
     if (condition.starts_with("cuda>=") && !condition.contains(','))
       return driver_for_cuda(parse_version(condition.substr(6)));
   }
@@ -30,7 +26,8 @@ void add_host_findings(const ImageEvidence& image, int needed, int cuda_major, F
          .help = "upgrade the host's driver, or build the image on an ONNX Runtime for an earlier CUDA"});
   }
   if (driver[0] >= required_driver(image.variables)) return;
-  const bool has_exception = variable(image.variables, "NVIDIA_REQUIRE_CUDA").contains(fmt("driver>={},", driver[0]));
+  const bool has_exception =
+      option_value(image.variables, "NVIDIA_REQUIRE_CUDA").contains(fmt("driver>={},", driver[0]));
   // An image does not show the toolkit's mode on its host. CDI is the default from release 1.18.
   findings.push_back(
       {.code = Code::DriverTooOld,
@@ -45,7 +42,7 @@ void add_host_findings(const ImageEvidence& image, int needed, int cuda_major, F
 
 /// The host's driver is mounted into a system folder, so a copy that comes before those wins over it.
 void add_driver_findings(const ImageEvidence& image, Findings& findings) {
-  Strings search_path = split(variable(image.variables, "LD_LIBRARY_PATH"), ':');
+  Strings search_path = split(option_value(image.variables, "LD_LIBRARY_PATH"), ':');
   for (auto& folder : search_path) folder.erase(folder.find_last_not_of('/') + 1);
   std::optional<LibraryUse> winner;
   for (const ImageRuntime& runtime : image.runtimes) {
@@ -74,8 +71,7 @@ void add_driver_findings(const ImageEvidence& image, Findings& findings) {
                     "install no nvidia-driver, libnvidia-* or cuda meta-package in the Dockerfile: use "
                     "`--no-install-recommends`, and cuda-libraries"};
   for (const ImageLibrary& library : image.libraries) {
-    const std::string name = library.path.substr(library.path.rfind('/') + 1);
-    if (is_one_of(library_stem(name), {"libcuda", "libnvidia-ml"}) &&
+    if (is_one_of(library_stem(file_name_of(library.path)), {"libcuda", "libnvidia-ml"}) &&
         !contains_any(library.path, {"/stubs/", "/compat"}) && baked.evidence.size() < 4)
       baked.evidence.push_back({"found", library.path});
   }
@@ -183,7 +179,7 @@ Findings variable_findings(const Options& variables, std::string_view how_to_set
     return format_with(how_to_set, std::make_format_args(name, value));
   };
   Findings findings;
-  const std::string given = variable(variables, "NVIDIA_DRIVER_CAPABILITIES");
+  const std::string given = option_value(variables, "NVIDIA_DRIVER_CAPABILITIES");
   const Strings capabilities = split(given, ',');
   const auto unknown = std::ranges::find_if(capabilities, [](const std::string& word) {
     return !is_one_of(trim(word), {"all", "compute", "utility", "graphics", "video", "display", "compat32", "ngx", ""});

@@ -20,7 +20,7 @@ std::optional<std::string> graph_capture_obstacle(const PlacedGraph& graph, uint
   for (const PlacedNode& node : graph.nodes) {
     if (is_one_of(node.op, {"If", "Loop", "Scan"})) add_unique(obstacles, "its " + node.op);
   }
-  return obstacles.empty() ? std::nullopt : std::optional(join(obstacles, " and "));
+  return unless_empty(join(obstacles, " and "));
 }
 
 /// In one run, if the tensor is copied once for each of `calls`.

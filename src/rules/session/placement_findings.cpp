@@ -20,8 +20,7 @@ constexpr uint64_t kManyBytes = 1'000'000;
 std::optional<Code> last_provider_error(const SessionCase& session) {
   Findings findings;
   add_provider_findings(session, findings);
-  const auto is_root = [](const Finding& finding) { return finding.severity == Severity::Error && !finding.caused_by; };
-  const auto found = std::ranges::find_if(findings.rbegin(), findings.rend(), is_root);
+  const auto found = std::ranges::find_if(findings.rbegin(), findings.rend(), &Finding::is_root_error);
   return found == findings.rend() ? std::nullopt : std::optional(found->code);
 }
 

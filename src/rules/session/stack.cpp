@@ -26,15 +26,11 @@ std::string container_text(const Container& container) {
   return join(parts);
 }
 
-std::optional<std::string> unless_empty(const std::string& text) {
-  return text.empty() ? std::nullopt : std::optional(text);
-}
-
 }  // namespace
 
 void list_libraries_in_use(const std::vector<LibraryCopy>& libraries, SessionReport& report) {
   for (const LibraryCopy& library : libraries) {
-    report.libraries.push_back({.name = library.path.substr(library.path.rfind('/') + 1),
+    report.libraries.push_back({.name = file_name_of(library.path),
                                 .path = library.path,
                                 .version = unless_empty(library.version),
                                 .found_by = "being loaded"});
@@ -50,10 +46,7 @@ void describe_stack(const Machine& machine, const Setup& setup, SessionReport& r
       report.libraries.push_back({use.name, unless_empty(use.needed_by), use.need != Need::ToLoad,
                                   unless_empty(use.path), unless_empty(use.version), unless_empty(use.route),
                                   use.shadowed});
-      if (!use.is_broken() &&
-          is_one_of(library_stem(use.name), {"libcudart", "libcublas", "libcudnn", "libnvinfer", "libamdhip64"})) {
-        releases.push_back(fmt("{} {}", replace_all(library_title(use.name), "the ", ""), use.version));
-      }
+      if (!use.is_broken()) add_release(use.name, use.version, releases);
     }
   }
   if (!releases.empty()) report.stack.push_back({"libraries", join(releases)});

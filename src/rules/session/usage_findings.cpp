@@ -15,8 +15,7 @@ constexpr double kLargeLoadingShare = 0.1;
 constexpr uint64_t kManyShapes = 8;
 
 std::optional<Code> first_root_error(const Findings& findings) {
-  const auto is_root = [](const Finding& finding) { return finding.severity == Severity::Error && !finding.caused_by; };
-  const auto found = std::ranges::find_if(findings, is_root);
+  const auto found = std::ranges::find_if(findings, &Finding::is_root_error);
   return found == findings.end() ? std::nullopt : std::optional(found->code);
 }
 
