@@ -43,7 +43,7 @@ bool is_index_type(Element type) { return type == Element::Int64 || type == Elem
 
 std::optional<uint64_t> element_count(const Dims& dims) {
   if (std::ranges::any_of(dims, [](int64_t dim) { return dim < 0; })) return std::nullopt;
-  if (std::ranges::find(dims, 0) != dims.end()) return 0;
+  if (std::ranges::contains(dims, 0)) return 0;
   uint64_t count = 1;
   for (const int64_t dim : dims) {
     if (__builtin_mul_overflow(count, dim, &count) || count > (uint64_t{1} << 56U)) return std::nullopt;

@@ -163,10 +163,8 @@ std::string without_locations(std::string text) {
 }  // namespace
 
 Fault classify_message(std::string_view message) {
-  for (const Pattern& pattern : kPatterns) {
-    if (message.contains(pattern.text)) return pattern.fault;
-  }
-  return Fault::Other;
+  const auto* found = std::ranges::find_if(kPatterns, [&](const Pattern& row) { return message.contains(row.text); });
+  return found == kPatterns.end() ? Fault::Other : found->fault;
 }
 
 std::span<const std::string_view> message_patterns() {

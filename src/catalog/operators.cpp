@@ -23,38 +23,11 @@ bool can_grow(std::string_view op) {
 
 bool is_bookkeeping(std::string_view op) {
   return (moves_data(op) && !is_copy(op)) || can_grow(op) ||
-         is_one_of(op, {"Abs",
-                        "Add",
-                        "And",
-                        "Ceil",
-                        "Clip",
-                        "CumSum",
-                        "Div",
-                        "Equal",
-                        "Floor",
-                        "Greater",
-                        "GreaterOrEqual",
-                        "Less",
-                        "LessOrEqual",
-                        "Max",
-                        "Min",
-                        "Mod",
-                        "Mul",
-                        "Neg",
-                        "Not",
-                        "Or",
-                        "Pow",
-                        "Reciprocal",
-                        "ReduceMax",
-                        "ReduceMin",
-                        "ReduceProd",
-                        "ReduceSum",
-                        "Round",
-                        "Sign",
-                        "Sqrt",
-                        "Sub",
-                        "Where",
-                        "Xor"});
+         is_one_of(op, {"Abs", "Add", "Ceil", "Clip", "Div", "Floor", "Max", "Min", "Mod", "Mul", "Neg", "Pow",
+                        "Reciprocal", "Round", "Sign", "Sqrt", "Sub"}) ||
+         is_one_of(op,
+                   {"And", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Not", "Or", "Where", "Xor"}) ||
+         is_one_of(op, {"CumSum", "ReduceMax", "ReduceMin", "ReduceProd", "ReduceSum"});
 }
 
 bool is_quantized(std::string_view op) {

@@ -90,8 +90,9 @@ Findings in_reading_order(const Findings& findings) {
   return causes;
 }
 
+/// `findings` must be empty, and gets the session's.
 SessionReport judge_session(const Machine& machine, const SessionEvidence& evidence, const Policy& policy,
-                            Findings& all) {
+                            Findings& findings) {
   const Observations& seen = evidence.seen;
   const RuntimeLocation& location = evidence.request.runtime;
   const ProviderOrder provider_order(evidence);
@@ -128,7 +129,6 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
   if (report.libraries.empty()) list_libraries_in_use(seen.libraries_in_use, report);
 
   const SessionCase session{machine, evidence, policy, provider_order, report, working, device, causes};
-  Findings findings;
   for (const auto rule : {add_provider_findings, add_run_findings, add_placement_findings, add_output_findings,
                           add_listed_findings, add_usage_findings, add_bench_findings}) {
     if (!report.made_by || !report.made_by->was_replaced) rule(session, findings);
@@ -149,7 +149,7 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
   report.lacks_code_for_sm = report.sm && std::ranges::contains(findings, Code::GpuArchUnsupported, &Finding::code);
   if (report.lacks_code_for_sm)
     report.summary = fmt("would fail to run on SM {}, for which this build has no code", *report.sm);
-  for (Finding& finding : in_reading_order(findings)) all.push_back(std::move(finding));
+  findings = in_reading_order(findings);
   return report;
 }
 
@@ -157,13 +157,12 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
 void merge_into(Findings& all, Findings findings, size_t session) {
   size_t next = all.size();
   for (Finding& finding : findings) {
-    const auto same = std::ranges::find_if(all, [&](const Finding& other) {
+    auto place = std::ranges::find_if(all, [&](const Finding& other) {
       return std::tie(other.code, other.message, other.severity, other.caused_by, other.evidence) ==
                  std::tie(finding.code, finding.message, finding.severity, finding.caused_by, finding.evidence) &&
              !has(other.sessions, session);
     });
-    auto place = same;
-    if (same == all.end())
+    if (place == all.end())
       place =
           all.insert(finding.caused_by ? all.begin() + static_cast<ptrdiff_t>(next) : all.end(), std::move(finding));
     place->sessions.push_back(session);
@@ -271,8 +270,7 @@ Report judge(Evidence evidence, Policy policy) {
       !evidence.pipelines.empty())
     report.findings = gravest_first(report.findings);
   if (evidence.watch) {
-    for (Finding& finding : application_findings(*evidence.watch, evidence, report))
-      report.findings.push_back(std::move(finding));
+    std::ranges::move(application_findings(*evidence.watch, evidence, report), back_inserter(report.findings));
     report.findings = gravest_first(report.findings);
     report.application = evidence.watch->application;
   }

@@ -79,10 +79,9 @@ class Screen {
       text_ += fmt("\n{}\n", painted(fmt("--- {} ---", printable(listing.title)), kFaint));
       for (const auto& line : printable_lines(listing.text)) text_ += line + '\n';
     }
-    if (hides)
-      text_ += fmt("\n{}\n", painted(fmt("-v adds {}.", printable(answer.listings.back().title.substr(
-                                                            0, answer.listings.back().title.find(',')))),
-                                     kFaint));
+    if (!hides) return;
+    const std::string& title = answer.listings.back().title;
+    text_ += fmt("\n{}\n", painted(fmt("-v adds {}.", printable(title.substr(0, title.find(',')))), kFaint));
   }
 
   [[nodiscard]] const std::string& text() const { return text_; }

@@ -15,17 +15,10 @@ constexpr size_t kMostSessions = 32;
 /// What stands between backticks is something to type.
 std::string with_code(const std::string& text) {
   std::string escaped = escape_markup(text);
-  if (std::ranges::count(escaped, '`') % 2 != 0) return escaped;
+  const Strings parts = split(escaped, '`');
+  if (parts.size() % 2 == 0) return escaped;
   std::string html;
-  bool is_open = false;
-  for (const char c : escaped) {
-    if (c != '`') {
-      html += c;
-      continue;
-    }
-    is_open = !is_open;
-    html += is_open ? "<code>" : "</code>";
-  }
+  for (size_t i = 0; i < parts.size(); ++i) html += i % 2 == 0 ? parts[i] : "<code>" + parts[i] + "</code>";
   return html;
 }
 

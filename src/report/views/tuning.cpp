@@ -25,9 +25,7 @@ Estimate as_shown(Goal goal, const Estimate& ratio) {
              : ratio;
 }
 
-const char* timed_text(Goal goal) {
-  return goal == Goal::Memory ? "p50" : names_of(goal).at(static_cast<size_t>(goal));
-}
+std::string_view timed_text(Goal goal) { return goal == Goal::Memory ? "p50" : name_of(goal); }
 
 std::string figures_text(const Figures& figures) {
   std::string text = fmt("p50 {}, p95 {}, {} runs per second", fine_time_text(figures.p50_ms),

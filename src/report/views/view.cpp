@@ -12,9 +12,7 @@ namespace {
 
 constexpr size_t kMostInputs = 3;
 
-std::string time_or_blank(const std::optional<double>& milliseconds) {
-  return milliseconds ? time_text(*milliseconds) : "";
-}
+std::string time_or_blank(std::optional<double> milliseconds) { return milliseconds ? time_text(*milliseconds) : ""; }
 
 std::string loaded_text(const rules::SessionReport& session) {
   const std::string version = session.runtime.version ? "ONNX Runtime " + *session.runtime.version : "the runtime";
@@ -42,18 +40,13 @@ std::string assigned_text(const rules::SessionReport& session) {
   return join(parts, "; ");
 }
 
-std::string_view cause_text(rules::CopyCause cause) {
-  if (cause == rules::CopyCause::Kernel) return "a kernel that uses host memory";
-  return cause == rules::CopyCause::CpuNode ? "work on the CPU" : "shape work";
-}
-
 std::string copies_row(const rules::Cost& cost) {
   Strings causes;
-  for (const rules::CopyCause cause :
-       {rules::CopyCause::CpuNode, rules::CopyCause::ShapeWork, rules::CopyCause::Kernel}) {
+  for (const auto& [cause, text] : {std::pair{rules::CopyCause::CpuNode, "work on the CPU"},
+                                    {rules::CopyCause::ShapeWork, "shape work"},
+                                    {rules::CopyCause::Kernel, "a kernel that uses host memory"}}) {
     const auto count = static_cast<uint64_t>(std::ranges::count(cost.every_copy, cause, &rules::CopyResult::cause));
-    if (count > 0)
-      causes.push_back(fmt("{} for {}", count == cost.all_copies() ? "all" : count_text(count), cause_text(cause)));
+    if (count > 0) causes.push_back(fmt("{} for {}", count == cost.all_copies() ? "all" : count_text(count), text));
   }
   return fmt("{} inside the graph{}. ORT refuses graph capture while there is one", rules::all_copies_text(cost),
              causes.empty() ? "" : ": " + join(causes));

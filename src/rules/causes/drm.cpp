@@ -14,9 +14,10 @@ bool has_render_node(const Circumstances& facts, std::string_view vendor) {
   });
 }
 
-Finding no_node(const Circumstances& facts, std::string_view vendor, std::string_view title, std::string_view node,
-                std::string_view module) {
+/// For AMD or Intel.
+Finding no_node(const Circumstances& facts, std::string_view vendor, std::string_view node) {
   if (facts.is_in_container()) return container_has_no_gpu(facts, vendor);
+  const auto [title, module] = vendor == "amd" ? std::pair("AMD", "amdgpu") : std::pair("Intel", "i915");
   if (!has_gpu(facts.machine, vendor)) {
     return {.code = Code::DriverMissing,
             .message = fmt("this machine has no {} GPU", title),
@@ -79,22 +80,19 @@ std::optional<Finding> vulkan_fault_of(const Circumstances& facts, std::string_v
                ? missing_capability(facts, "graphics")
                : fault;
   }
-  const bool is_amd = vendor == "amd";
-  if (!has_render_node(facts, vendor))
-    return no_node(facts, vendor, is_amd ? "AMD" : "Intel", "render node", is_amd ? "amdgpu" : "i915");
+  if (!has_render_node(facts, vendor)) return no_node(facts, vendor, "render node");
   if (auto closed = access_fault(facts, {DeviceKind::Render}, vendor)) return closed;
   const Finding absent =
       no_driver("the GPU's Vulkan driver", "`apt install mesa-vulkan-drivers`, or your distribution's equivalent");
-  return is_amd ? driver_fault(facts, "vulkan", {"radeon", "amdvlk"}, absent)
-                : driver_fault(facts, "vulkan", {"intel"}, absent);
+  return driver_fault(facts, "vulkan", vendor == "amd" ? Strings{"radeon", "amdvlk"} : Strings{"intel"}, absent);
 }
 
 }  // namespace
 
 std::optional<Finding> amd_fault(const Circumstances& facts) {
   if (!facts.has_device(DeviceKind::Wsl)) {
-    if (!facts.has_device(DeviceKind::AmdCompute)) return no_node(facts, "amd", "AMD", "/dev/kfd", "amdgpu");
-    if (!has_render_node(facts, "amd")) return no_node(facts, "amd", "AMD", "render node", "amdgpu");
+    if (!facts.has_device(DeviceKind::AmdCompute)) return no_node(facts, "amd", "/dev/kfd");
+    if (!has_render_node(facts, "amd")) return no_node(facts, "amd", "render node");
   }
   if (auto closed = access_fault(facts, {DeviceKind::AmdCompute, DeviceKind::Render}, "amd")) return closed;
   // HIP reads CUDA's variable where its own is not set.
@@ -106,7 +104,7 @@ std::optional<Finding> amd_fault(const Circumstances& facts) {
 std::optional<Finding> intel_fault(const Circumstances& facts, const SuspectProvider& suspect) {
   const std::string device = suspect.attempt.choice.named_device();
   if (device.contains("GPU")) {
-    if (!has_render_node(facts, "intel")) return no_node(facts, "intel", "Intel", "render node", "i915");
+    if (!has_render_node(facts, "intel")) return no_node(facts, "intel", "render node");
     if (auto closed = access_fault(facts, {DeviceKind::Render}, "intel")) return closed;
     if (auto fault = driver_fault(facts, "opencl", {"igdrcl"},
                                   no_driver("Intel's OpenCL driver, on which OpenVINO's GPU device runs,",

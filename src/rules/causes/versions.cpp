@@ -39,17 +39,16 @@ Finding no_code_for(const Circumstances& facts, const SuspectProvider& suspect, 
 Finding library_lacks(const Circumstances& facts, const SuspectProvider& suspect, const CudaDevice& device,
                       const LibraryUse& library, const SmLimit& limit) {
   const std::string title = library_title(library.name);
+  const std::string release = limit.needs_older ? "from before " + limit.boundary : limit.boundary + " or later";
   const std::string bound = (limit.needs_older ? "<" : ">=") + limit.boundary;
   Finding finding{.code = Code::GpuArchUnsupported,
                   .message = fmt("{} {} does not support {} (SM {})", title, library.version, device.name, device.sm),
                   .evidence = {{library.name, library.path}},
-                  .help = fmt("install {} {}", title,
-                              limit.needs_older ? "from before " + limit.boundary : limit.boundary + " or later")};
+                  .help = fmt("install {} {}", title, release)};
   const Version boundary = parse_version(limit.boundary);
   const Version own = parse_version(library.version);
   if (own[0] != boundary[0] || (limit.needs_older && boundary[1] == 0)) {
-    finding.help = fmt("that needs {} {}, and so another build of ONNX Runtime, or another provider", title,
-                       limit.needs_older ? "from before " + limit.boundary : limit.boundary + " or later");
+    finding.help = fmt("that needs {} {}, and so another build of ONNX Runtime, or another provider", title, release);
     return finding;
   }
   // From release 9 on, cuDNN can compile some of its kernels for a later GPU.

@@ -100,16 +100,13 @@ std::string cure_for_cache(const std::string& folder) {
 }
 
 Item item_of(const ClutterFiles& pile) {
+  constexpr const char* kInStages = "compile in one stage, and copy the result into one without -dev packages";
   switch (pile.kind) {
-    case Clutter::StaticLibraries:
-      return {pile.bytes, "static libraries, such as " + pile.path,
-              "compile in one stage, and copy the result into one without -dev packages"};
+    case Clutter::StaticLibraries: return {pile.bytes, "static libraries, such as " + pile.path, kInStages};
     case Clutter::CudaTools:
       return {pile.bytes, "CUDA's compiler, headers and tools in " + pile.path,
               "make the last FROM a -runtime image, and not a -devel one"};
-    case Clutter::Compiler:
-      return {pile.bytes, "a C compiler in " + pile.path,
-              "compile in one stage, and copy the result into one without -dev packages"};
+    case Clutter::Compiler: return {pile.bytes, "a C compiler in " + pile.path, kInStages};
     case Clutter::Cache: break;
   }
   return {pile.bytes, pile.path, cure_for_cache(pile.path)};

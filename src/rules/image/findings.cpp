@@ -233,8 +233,7 @@ void judge_image(const ImageEvidence& image, Report& report) {
                                        "`whereran watch` in the container"});
   }
   add_driver_findings(image, report.findings);
-  for (Finding& finding : variable_findings(image.variables, "`ENV {0}={1}`"))
-    report.findings.push_back(std::move(finding));
+  std::ranges::move(variable_findings(image.variables, "`ENV {0}={1}`"), back_inserter(report.findings));
   add_dead_weight(image, report);
 }
 
