@@ -2,7 +2,6 @@
 
 #include <span>
 
-#include "util/names.hpp"
 #include "util/text.hpp"
 
 namespace whereran::inline catalog {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "catalog/finding_codes.hpp"
 #include "rules/report.hpp"
 
 namespace whereran::rules {

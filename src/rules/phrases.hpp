@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "rules/report.hpp"
 
 /// Wording that findings and renderers share.

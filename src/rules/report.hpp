@@ -1,11 +1,5 @@
 #pragma once
 
-#include <array>
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "catalog/finding_codes.hpp"
 #include "evidence/evidence.hpp"
 #include "util/error.hpp"

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string>
-#include <string_view>
-
 #include "rules/report.hpp"
 
 /// A report as a file. Each renderer keeps the user's text from being read as markup.

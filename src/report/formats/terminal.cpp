@@ -1,7 +1,6 @@
 #include "report/formats/terminal.hpp"
 
 #include "report/views/commands.hpp"
-#include "report/views/view.hpp"
 
 namespace whereran::report::inline formats {
 namespace {

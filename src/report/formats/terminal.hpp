@@ -1,9 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <string_view>
-
 #include "rules/report.hpp"
 
 namespace whereran::report::inline formats {

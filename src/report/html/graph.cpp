@@ -1,5 +1,3 @@
-#include "catalog/operators.hpp"
-#include "catalog/providers.hpp"
 #include "report/formats/formats.hpp"
 #include "report/html/parts.hpp"
 #include "report/views/view.hpp"

@@ -1,6 +1,5 @@
 #include "report/views/commands.hpp"
 #include "rules/phrases.hpp"
-#include "rules/session/findings.hpp"
 #include "util/units.hpp"
 
 namespace whereran::report::inline views {

@@ -1,7 +1,6 @@
 #include "report/views/view.hpp"
 
 #include <cctype>
-#include <set>
 
 #include "report/views/commands.hpp"
 #include "rules/phrases.hpp"

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "rules/report.hpp"
 
 /// What people are shown, in no format yet. None of this text is escaped.

@@ -1,8 +1,5 @@
-#include "rules/session/findings.hpp"
-
 #include <cmath>
 
-#include "catalog/providers.hpp"
 #include "rules/bench/bench.hpp"
 #include "rules/phrases.hpp"
 #include "util/units.hpp"

@@ -1,7 +1,5 @@
 // What keeps a process from a GPU of any vendor: permissions, variables and the container's settings.
 
-#include <algorithm>
-
 #include "rules/causes/diagnosis.hpp"
 #include "rules/causes/remedies.hpp"
 

@@ -1,11 +1,5 @@
 #pragma once
 
-#include <string>
-#include <string_view>
-#include <vector>
-
-#include "catalog/finding_codes.hpp"
-#include "evidence/evidence.hpp"
 #include "rules/report.hpp"
 
 /// The rules that find root causes in what lies below a provider.

@@ -1,7 +1,5 @@
 // AMD, Intel and Vulkan, which reach their GPUs through the kernel's render nodes.
 
-#include <algorithm>
-
 #include "rules/causes/diagnosis.hpp"
 
 namespace whereran::rules::inline causes {

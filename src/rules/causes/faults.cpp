@@ -1,9 +1,7 @@
 // What a message says by itself, with no knowledge of the machine.
 
-#include <algorithm>
-
 #include "catalog/messages.hpp"
-#include "rules/session/findings.hpp"
+#include "rules/causes/diagnosis.hpp"
 
 namespace whereran::rules::inline causes {
 namespace {

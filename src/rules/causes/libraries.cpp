@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <map>
 
 #include "rules/causes/diagnosis.hpp"

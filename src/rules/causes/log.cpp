@@ -1,7 +1,4 @@
-#include <algorithm>
-
 #include "catalog/messages.hpp"
-#include "catalog/providers.hpp"
 #include "rules/session/findings.hpp"
 #include "util/units.hpp"
 

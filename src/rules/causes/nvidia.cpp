@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "rules/causes/diagnosis.hpp"
 #include "rules/causes/remedies.hpp"
 #include "rules/phrases.hpp"

@@ -1,6 +1,3 @@
-#include <algorithm>
-
-#include "catalog/providers.hpp"
 #include "rules/causes/diagnosis.hpp"
 #include "rules/causes/remedies.hpp"
 

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "evidence/evidence.hpp"
 
 /// Commands for the user's own environment, quoted for a shell and set between backticks.

@@ -1,7 +1,5 @@
 // Builds and libraries that load, and do not suit the GPU or each other.
 
-#include <algorithm>
-
 #include "rules/causes/diagnosis.hpp"
 #include "rules/causes/remedies.hpp"
 #include "rules/phrases.hpp"

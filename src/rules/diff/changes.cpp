@@ -4,7 +4,6 @@
 
 #include "rules/judge.hpp"
 #include "rules/phrases.hpp"
-#include "rules/session/findings.hpp"
 #include "util/units.hpp"
 
 namespace whereran::rules::inline diff {

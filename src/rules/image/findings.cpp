@@ -1,4 +1,3 @@
-#include "catalog/providers.hpp"
 #include "rules/image/image.hpp"
 #include "rules/phrases.hpp"
 

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <vector>
-
 #include "evidence/placed_graph.hpp"
 
 namespace whereran::rules::inline nodes {

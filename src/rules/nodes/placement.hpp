@@ -1,9 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "rules/nodes/flow.hpp"
 #include "rules/report.hpp"
 

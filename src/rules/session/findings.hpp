@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "rules/causes/diagnosis.hpp"
 #include "rules/nodes/placement.hpp"
 #include "rules/session/hardware.hpp"

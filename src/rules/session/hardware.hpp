@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "rules/report.hpp"
 
 namespace whereran::rules::inline session {

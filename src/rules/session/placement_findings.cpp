@@ -1,4 +1,3 @@
-#include "catalog/providers.hpp"
 #include "rules/nodes/cost.hpp"
 #include "rules/phrases.hpp"
 #include "rules/session/findings.hpp"

@@ -1,5 +1,4 @@
 #include "catalog/messages.hpp"
-#include "catalog/providers.hpp"
 #include "rules/causes/remedies.hpp"
 #include "rules/session/findings.hpp"
 

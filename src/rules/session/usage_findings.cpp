@@ -1,7 +1,6 @@
 // What only a running application shows.
 
 #include "catalog/messages.hpp"
-#include "catalog/providers.hpp"
 #include "rules/session/findings.hpp"
 #include "util/units.hpp"
 
