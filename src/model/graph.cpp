@@ -207,6 +207,8 @@ int64_t Node::integer(std::string_view wanted, int64_t otherwise) const {
   return found == nullptr ? otherwise : found->integer.value_or(otherwise);
 }
 
+Element Node::cast_type() const { return element_from_number(static_cast<uint64_t>(integer("to", 0))); }
+
 Graph Graph::parse(std::string model) {
   Graph graph{.bytes = std::make_shared<const std::string>(std::move(model))};
   bool has_graph = false;
@@ -233,6 +235,26 @@ const Value* Graph::find_value(const std::string& name) const {
 
 const Value* Graph::input_of(const Node& node, size_t slot) const {
   return slot < node.inputs.size() && node.inputs[slot] != kOmitted ? &values[node.inputs[slot]] : nullptr;
+}
+
+const Value* Graph::output_of(const Node& node, size_t slot) const {
+  return slot < node.outputs.size() && node.outputs[slot] != kOmitted ? &values[node.outputs[slot]] : nullptr;
+}
+
+Strings Graph::input_names() const {
+  Strings names;
+  for (const size_t input : inputs) names.push_back(values[input].name);
+  return names;
+}
+
+Strings Graph::dim_names() const {
+  Strings names;
+  for (const size_t input : inputs) {
+    for (const auto& name : values[input].dim_names) {
+      if (!name.empty()) add_unique(names, name);
+    }
+  }
+  return names;
 }
 
 }  // namespace whereran::model

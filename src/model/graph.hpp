@@ -58,6 +58,8 @@ struct Node {
 
   [[nodiscard]] const Attribute* attribute(std::string_view wanted) const;
   [[nodiscard]] int64_t integer(std::string_view wanted, int64_t otherwise) const;
+  /// What a Cast converts to. Unknown for a node that has no such attribute.
+  [[nodiscard]] Element cast_type() const;
 };
 
 /// A model's nodes, those of If, Loop and Scan bodies included, linked by their values. Constant nodes are values.
@@ -77,8 +79,12 @@ struct Graph {
   std::shared_ptr<const std::string> bytes;
 
   [[nodiscard]] const Value* find_value(const std::string& name) const;
-  /// Null if the node has no such input.
+  /// Null if the node has no such input, or output.
   [[nodiscard]] const Value* input_of(const Node& node, size_t slot) const;
+  [[nodiscard]] const Value* output_of(const Node& node, size_t slot) const;
+  [[nodiscard]] Strings input_names() const;
+  /// Of the inputs' dimensions, each once.
+  [[nodiscard]] Strings dim_names() const;
 };
 
 }  // namespace whereran::model

@@ -98,7 +98,7 @@ class Tracer {
   [[nodiscard]] Element type_of(const Node& node, size_t slot) const {
     const std::string& name = node.op;
     if (!is_one_of(node.domain, {"", "com.microsoft"}) || node.has_body) return Element::Unknown;
-    if (name == "Cast") return element_from_number(static_cast<uint64_t>(node.integer("to", 0)));
+    if (name == "Cast") return node.cast_type();
     if (op::gives_truth(name)) return Element::Bool;
     if (op::reads_only_shape(name) || is_one_of(name, {"ArgMax", "ArgMin", "NonZero", "NonMaxSuppression"}))
       return Element::Int64;

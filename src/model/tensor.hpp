@@ -29,6 +29,7 @@ struct Tensor {
 
 /// Whether Tensor::get and set handle the type: bool, whole-byte integers, and floats of 16 bits or more.
 bool is_numeric(Element type);
+inline bool is_numeric_float(Element type) { return is_numeric(type) && is_floating(type); }
 
 /// Both types must be numeric.
 Tensor converted(const Tensor& tensor, Element type);

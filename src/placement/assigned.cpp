@@ -12,11 +12,8 @@ constexpr std::string_view kInlinedPrefix = "_inlfunc_";
 bool is_half(Element type) { return type == Element::Float16 || type == Element::BFloat16; }
 
 bool has_half_precision(const model::Graph& model) {
-  const auto casts_to_half = [](const model::Node& node) {
-    return is_half(element_from_number(static_cast<uint64_t>(node.integer("to", 0))));
-  };
   return std::ranges::any_of(model.values, is_half, &model::Value::type) ||
-         std::ranges::any_of(model.nodes, casts_to_half);
+         std::ranges::any_of(model.nodes, is_half, &model::Node::cast_type);
 }
 
 /// Basic optimisation may fuse these away, or remove them.
@@ -79,9 +76,8 @@ class Matcher {
           waiting.size() > free.size() && std::ranges::any_of(assigned_, &Assignment::has_the_rest);
       const bool is_mixed = (!on_device.empty() || has_unlisted) && on_device.size() < free.size();
       std::ranges::stable_sort(waiting, std::greater(), [&](size_t node) {
-        const auto& outputs = graph_.nodes[node].outputs;
-        const bool is_index =
-            !outputs.empty() && outputs[0] != model::kOmitted && is_index_type(graph_.values[outputs[0]].type);
+        const model::Value* output = graph_.output_of(graph_.nodes[node], 0);
+        const bool is_index = output != nullptr && is_index_type(output->type);
         return std::pair(is_mixed && from_shapes[node], is_mixed && is_index);
       });
       for (size_t i = 0; i < std::min(waiting.size(), free.size()); ++i) {
@@ -249,7 +245,7 @@ class Matcher {
 
   [[nodiscard]] Element folded_type(const model::Node& node) const {
     if (op::reads_only_shape(node.op)) return Element::Int64;
-    if (node.op == "Cast") return element_from_number(static_cast<uint64_t>(node.integer("to", 0)));
+    if (node.op == "Cast") return node.cast_type();
     const model::Value* first = graph_.input_of(node, 0);
     return first != nullptr ? first->type : Element::Unknown;
   }

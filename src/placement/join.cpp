@@ -112,7 +112,7 @@ void fill_in_added_tensors(model::Graph& graph) {
     if (!input.dims) input.dims = output.dims;
     if (!output.dims) output.dims = input.dims;
     if (node.op == "Cast") {
-      output.type = element_from_number(static_cast<uint64_t>(node.integer("to", 0)));
+      output.type = node.cast_type();
     } else {
       input.type = output.type = std::max(input.type, output.type);
     }
@@ -133,7 +133,7 @@ PlacedNode place(const model::Node& node, const std::string& provider, const Pla
           .has_activation = node.attribute("activation") != nullptr,
           .forced_to_cpu = provider == kCpu && log.forced.contains(node.name),
           .serves_cpu_nodes = is_one_of(node.op, {"ReorderInput", "ReorderOutput"}) ||
-                              (node.op == "Cast" && node.name.starts_with("InsertedPrecisionFreeCast_"))};
+                              (node.op == "Cast" && node.name.starts_with(op::kCastPrefix))};
 }
 
 PlacedNode make_partition(const model::Graph& graph, PlacedNode partition, const std::vector<size_t>& members) {
@@ -258,7 +258,7 @@ void take_run_of(const Joined& other, Joined& joined) {
     // The CPU keeps a float16 tensor under another name, and a copy adds its provider's to the name.
     const std::string name = value.name.substr(0, value.name.find("_CUDAExecutionProvider"));
     const model::Value* known = other.graph.find_value(name);
-    if (known == nullptr) known = other.graph.find_value("InsertedPrecisionFreeCast_" + name);
+    if (known == nullptr) known = other.graph.find_value(std::string(op::kCastPrefix) + name);
     if (known != nullptr && known->dims && element_count(*known->dims)) {
       value.dims = known->dims;
     } else if (value.dims && !element_count(*value.dims)) {

@@ -92,9 +92,7 @@ bool is_silent(const Clip& clip) {
 bool is_audio(const model::Tensor& tensor) {
   constexpr uint64_t kShortest = 256;
   constexpr uint64_t kMostClips = 64;
-  if (tensor.dims.empty() || !model::is_numeric(tensor.type) ||
-      (!is_floating(tensor.type) && tensor.type != Element::Int16))
-    return false;
+  if (tensor.dims.empty() || (!model::is_numeric_float(tensor.type) && tensor.type != Element::Int16)) return false;
   const auto length = static_cast<uint64_t>(std::ranges::max(tensor.dims));
   return length >= kShortest && tensor.size() > 0 && tensor.size() / length <= kMostClips;
 }

@@ -79,7 +79,7 @@ Criterion Criteria::of(const model::Tensor& tensor, const std::optional<model::L
   Criterion criterion{.is_given = given_.has_value(), .lineage = {.follows_real = true, .has_products = true}};
   model::Lineage& lineage = criterion.lineage;
   const model::Node* last = nullptr;
-  bool is_amount = model::is_numeric(tensor.type) && is_floating(tensor.type);
+  bool is_amount = model::is_numeric_float(tensor.type);
   if (is_own || is_final) {
     const model::Graph& graph = is_own ? graph_ : *final_graph_;
     const std::vector<model::Lineage>& all = is_own ? lineage_ : final_lineage_;

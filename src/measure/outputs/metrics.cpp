@@ -10,7 +10,7 @@ namespace {
 
 std::pair<uint64_t, uint64_t> nans_and_infinities(const model::Tensor& tensor) {
   std::pair<uint64_t, uint64_t> counts;
-  const size_t size = model::is_numeric(tensor.type) && is_floating(tensor.type) ? tensor.size() : 0;
+  const size_t size = model::is_numeric_float(tensor.type) ? tensor.size() : 0;
   for (size_t i = 0; i < size; ++i) {
     const double value = tensor.get(i);
     counts.first += std::isnan(value) ? 1 : 0;

@@ -87,7 +87,7 @@ bool is_comparable(const model::Tensor& tensor) {
 }
 
 bool has_non_finite(const model::Tensor& tensor) {
-  if (!model::is_numeric(tensor.type) || !is_floating(tensor.type)) return false;
+  if (!model::is_numeric_float(tensor.type)) return false;
   const size_t size = tensor.size();
   for (size_t i = 0; i < size; ++i) {
     if (!std::isfinite(tensor.get(i))) return true;

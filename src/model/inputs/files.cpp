@@ -8,12 +8,6 @@
 namespace whereran::model::inline inputs {
 namespace {
 
-Strings input_names(const Graph& graph) {
-  Strings names;
-  for (const size_t input : graph.inputs) names.push_back(graph.values[input].name);
-  return names;
-}
-
 std::string declared_shape(const Value& input) {
   Strings parts;
   const Dims dims = input.dims.value_or(Dims{});
@@ -32,7 +26,7 @@ std::string stem(const std::string& path) {
 class Matcher {
  public:
   Matcher(const Graph& graph, const InputRequest& request)
-      : graph_(graph), request_(request), names_(input_names(graph)) {}
+      : graph_(graph), request_(request), names_(graph.input_names()) {}
 
   void add_argument(const std::string& argument) {
     const size_t equals = argument.find('=');
@@ -95,9 +89,9 @@ class Matcher {
     if (!input.other_type.empty() && !input.is_optional) {
       throw InputError(fmt("input {} is a sequence or a map, and whereran can only give tensors", name));
     }
-    const auto is_float = [](Element type) { return is_numeric(type) && is_floating(type); };
     std::optional<Tensor> unconverted;
-    if (request_.converts_floats && is_float(tensor.type) && is_float(input.type) && tensor.type != input.type)
+    if (request_.converts_floats && is_numeric_float(tensor.type) && is_numeric_float(input.type) &&
+        tensor.type != input.type)
       unconverted = std::exchange(tensor, converted(tensor, input.type));
     if (input.other_type.empty() && tensor.type != input.type) {
       throw InputError(fmt("{} gives {} as {}, and the model wants {}", path, name, element_name(tensor.type),
@@ -137,7 +131,7 @@ std::vector<Tensor> read_tensor_file(const std::string& path, std::string_view f
 }
 
 const Value& require_input(const Graph& graph, const std::string& name, const std::string& flag) {
-  const Strings names = input_names(graph);
+  const Strings names = graph.input_names();
   const auto found = std::ranges::find(names, name);
   if (found != names.end()) return graph.values[graph.inputs[static_cast<size_t>(found - names.begin())]];
   throw InputError(fmt("{}: the model has no input named {}", flag, name),

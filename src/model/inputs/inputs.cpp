@@ -43,14 +43,14 @@ std::optional<int64_t> index_limit(const Graph& graph, const Value& value, int d
     const Node& node = graph.nodes[consumer];
     std::optional<int64_t> found;
     const Value* table = graph.input_of(node, 0);
+    const Value* result = graph.output_of(node, 0);
     if ((node.op.starts_with("Gather") || node.op == "ScatterElements") && graph.input_of(node, 1) == &value &&
         table != nullptr && table->dims) {
       const auto rank = std::ssize(*table->dims);
       const int64_t axis = node.integer("axis", 0);
       if (axis >= -rank && axis < rank) found = (*table->dims)[static_cast<size_t>((axis + rank) % rank)];
-    } else if ((op::is_view(node.op) || node.op == "Cast") && table == &value && depth < 4 && !node.outputs.empty() &&
-               node.outputs[0] != kOmitted) {
-      found = index_limit(graph, graph.values[node.outputs[0]], depth + 1);
+    } else if ((op::is_view(node.op) || node.op == "Cast") && table == &value && depth < 4 && result != nullptr) {
+      found = index_limit(graph, *result, depth + 1);
     }
     if (found && *found > 0) limit = std::min(limit.value_or(*found), *found);
   }

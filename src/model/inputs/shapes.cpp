@@ -34,16 +34,14 @@ std::optional<int64_t> size_from_weights(const Graph& graph, const Value& input,
 /// Through a few nodes at most, none of which could have made the signal from something else.
 bool feeds_stft(const Graph& graph, const Value& value, int depth = 0) {
   constexpr int kMostSteps = 6;
-  return depth < kMostSteps && std::ranges::any_of(
-                                   value.consumers,
-                                   [&](size_t index) {
-                                     const Node& node = graph.nodes[index];
-                                     if (node.op == "STFT") return true;
-                                     return !op::is_product(node.op) && !op::reads_only_shape(node.op) &&
-                                            node.outputs.size() == 1 && node.outputs[0] != kOmitted &&
-                                            graph.input_of(node, 0) == &value &&
-                                            feeds_stft(graph, graph.values[node.outputs[0]], depth + 1);
-                                   });
+  const auto leads_there = [&](size_t index) {
+    const Node& node = graph.nodes[index];
+    if (node.op == "STFT") return true;
+    return !op::is_product(node.op) && !op::reads_only_shape(node.op) && node.outputs.size() == 1 &&
+           node.outputs[0] != kOmitted && graph.input_of(node, 0) == &value &&
+           feeds_stft(graph, graph.values[node.outputs[0]], depth + 1);
+  };
+  return depth < kMostSteps && std::ranges::any_of(value.consumers, leads_there);
 }
 
 /// `so_far` holds the sizes of the axes before this one. `has_stft`: the input is a signal that an STFT cuts into
@@ -73,22 +71,14 @@ int64_t default_size(const Value& value, const std::string& dim_name, const Dims
 
 class Chooser {
  public:
-  Chooser(const Graph& graph, const InputRequest& request) : graph_(graph) {
-    Strings names;
-    for (const size_t index : graph.inputs) {
-      for (const auto& name : graph.values[index].dim_names) {
-        if (!name.empty()) add_unique(names, name);
-      }
-    }
+  Chooser(const Graph& graph, const InputRequest& request) : graph_(graph), asked_(request.dims), sizes_(request.dims) {
+    const Strings names = graph.dim_names();
     for (const auto& [name, size] : request.dims) {
-      if (!has(names, name)) {
-        throw InputError(fmt("<<dims>>: no input of the model has a dimension named {}", name),
-                         suggest(name, names,
-                                 names.empty() ? "its dimensions have no names: use <<shapes>> INPUT=1x3x224x224"
-                                               : "its dimensions are " + join_some(names, 12)));
-      }
-      sizes_[name] = size;
-      asked_[name] = size;
+      if (has(names, name)) continue;
+      throw InputError(fmt("<<dims>>: no input of the model has a dimension named {}", name),
+                       suggest(name, names,
+                               names.empty() ? "its dimensions have no names: use <<shapes>> INPUT=1x3x224x224"
+                                             : "its dimensions are " + join_some(names, 12)));
     }
   }
 

@@ -10,25 +10,7 @@
 namespace whereran::model::inline pipelines {
 namespace {
 
-Strings input_names(const FolderPart& part) {
-  Strings names;
-  if (!part.graph) return names;
-  for (const size_t input : part.graph->inputs) names.push_back(part.graph->values[input].name);
-  return names;
-}
-
-Strings dim_names(const FolderPart& part) {
-  Strings names;
-  if (!part.graph) return names;
-  for (const size_t input : part.graph->inputs) {
-    for (const auto& name : part.graph->values[input].dim_names) {
-      if (!name.empty()) add_unique(names, name);
-    }
-  }
-  return names;
-}
-
-using NamesOf = Strings (*)(const FolderPart&);
+using NamesOf = Strings (Graph::*)() const;
 
 /// Calls `give` for each part that has the name, or for the one that it starts with.
 void hand_out(std::vector<FolderPart>& parts, const std::string& name, NamesOf names_of, std::string_view flag,
@@ -37,7 +19,7 @@ void hand_out(std::vector<FolderPart>& parts, const std::string& name, NamesOf n
   bool is_taken = false;
   for (FolderPart& part : parts) {
     const bool is_addressed = name.starts_with(part.name + "/");
-    const Strings names = names_of(part);
+    const Strings names = part.graph ? std::invoke(names_of, *part.graph) : Strings{};
     for (const auto& own : names) add_unique(known, own);
     if (!is_addressed && !has(names, name)) continue;
     give(part.inputs.back(), is_addressed ? name.substr(part.name.size() + 1) : name);
@@ -51,7 +33,7 @@ void hand_out(std::vector<FolderPart>& parts, const std::string& name, NamesOf n
 void hand_out_files(std::vector<FolderPart>& parts, const std::string& argument) {
   if (const size_t equals = argument.find('='); equals != std::string::npos && !os::exists(argument)) {
     return hand_out(
-        parts, argument.substr(0, equals), input_names, "<<inputs>>",
+        parts, argument.substr(0, equals), &Graph::input_names, "<<inputs>>",
         [&](InputRequest& own, const std::string& name) { own.files.push_back(name + argument.substr(equals)); });
   }
   bool is_taken = false;
@@ -82,6 +64,7 @@ std::map<std::string, std::string> list_models(const std::string& folder) {
   if (paths.empty())
     throw InputError(fmt("{} is a folder with no model in it or in its direct subfolders", folder),
                      "give an .onnx or .ort file, or a folder of them");
+  constexpr size_t kMostParts = 64;
   if (paths.size() > kMostParts) {
     throw InputError(fmt("{} holds {} models, and a pipeline may have {}", folder, paths.size(), kMostParts),
                      "give one of them, or a folder with fewer");
@@ -113,11 +96,11 @@ ModelFolder read_folder(const std::string& folder, const std::vector<InputReques
       part.inputs.push_back({.seed = request.seed, .converts_floats = request.converts_floats});
     for (const auto& argument : request.files) hand_out_files(parts, argument);
     for (const auto& [name, dims] : request.shapes)
-      hand_out(parts, name, input_names, "<<shapes>>",
+      hand_out(parts, name, &Graph::input_names, "<<shapes>>",
                [&](InputRequest& own, const std::string& input) { own.shapes[input] = dims; });
     if (is_diffusion) add_diffusion_shapes(result, std::exchange(request.dims, {}));
     for (const auto& [name, size] : request.dims)
-      hand_out(parts, name, dim_names, "<<dims>>",
+      hand_out(parts, name, &Graph::dim_names, "<<dims>>",
                [&](InputRequest& own, const std::string& dim) { own.dims[dim] = size; });
   }
   return result;

@@ -22,8 +22,6 @@ struct ModelFolder {
   std::vector<FolderPart> parts;
 };
 
-constexpr size_t kMostParts = 64;
-
 /// The models in a folder and in those directly below it, by their names as parts. Throws InputError if there are none.
 std::map<std::string, std::string> list_models(const std::string& folder);
 
