@@ -29,7 +29,7 @@ class ContentReader {
     bool has_graph = false;
     while (const auto field = stream_.next(wire::Stream::kUntilEnd)) {
       if (field->is_bytes(onnx::model::kGraph)) {
-        read_graph(end_of(*field), 0);
+        read_graph(stream_.end_of(*field), 0);
         has_graph = true;
       } else if (field->is_bytes(onnx::model::kFunction) || field->is_bytes(onnx::model::kOpset)) {
         add(*field, graph_);
@@ -42,8 +42,6 @@ class ContentReader {
   }
 
  private:
-  [[nodiscard]] uint64_t end_of(const wire::Field& field) const { return stream_.position() + field.value; }
-
   void skip(const wire::Field& field) {
     if (field.type != wire::Type::Varint) stream_.skip(field.value);
   }
@@ -57,9 +55,9 @@ class ContentReader {
     if (depth > onnx::kMostNesting) throw FormatError("its graphs are nested too deeply");
     while (const auto field = stream_.next(end)) {
       if (field->is_bytes(onnx::graph::kNode)) {
-        read_node(end_of(*field), depth);
+        read_node(stream_.end_of(*field), depth);
       } else if (field->is_bytes(onnx::graph::kInitializer)) {
-        read_tensor(end_of(*field));
+        read_tensor(stream_.end_of(*field));
       } else if (field->is_bytes(onnx::graph::kInput) || field->is_bytes(onnx::graph::kOutput)) {
         read_port(*field);
       } else if (field->is_bytes(onnx::graph::kSparse) && reads_weights_) {
@@ -73,7 +71,7 @@ class ContentReader {
   /// Its name alone, because tools fill in shapes.
   void read_port(const wire::Field& port) {
     graph_.add(fmt("{} ", port.number));
-    for (const uint64_t end = end_of(port); const auto field = stream_.next(end);)
+    for (const uint64_t end = stream_.end_of(port); const auto field = stream_.next(end);)
       field->is_bytes(onnx::value_info::kName) ? add(*field, graph_) : skip(*field);
   }
 
@@ -81,7 +79,7 @@ class ContentReader {
     using namespace onnx::node;
     while (const auto field = stream_.next(end)) {
       if (field->is_bytes(kAttribute)) {
-        read_attribute(end_of(*field), depth);
+        read_attribute(stream_.end_of(*field), depth);
       } else if (field->value > 0 && has(std::array{kInput, kOutput, kOp, kDomain}, field->number)) {
         add(*field, graph_);
       } else {
@@ -93,9 +91,9 @@ class ContentReader {
   void read_attribute(uint64_t end, int depth) {
     while (const auto field = stream_.next(end)) {
       if (field->is_bytes(onnx::attribute::kTensor)) {
-        read_tensor(end_of(*field));
+        read_tensor(stream_.end_of(*field));
       } else if (field->is_bytes(onnx::attribute::kGraph) || field->is_bytes(onnx::attribute::kGraphs)) {
-        read_graph(end_of(*field), depth + 1);
+        read_graph(stream_.end_of(*field), depth + 1);
       } else {
         add(*field, graph_);
       }
@@ -112,7 +110,7 @@ class ContentReader {
       if (has(std::array{kDims, kType, kName}, field->number)) {
         add(*field, graph_);
       } else if (field->is_bytes(kExternal)) {
-        external.insert(read_entry(*field));
+        external.insert(wire::key_and_value(stream_.read(field->value)));
       } else if (is_data && reads_weights_) {
         field->type == wire::Type::Varint ? add(*field, weights_) : hash_stream(stream_, field->value, weights_);
       } else {
@@ -121,17 +119,6 @@ class ContentReader {
       }
     }
     if (is_external) read_external(external);
-  }
-
-  std::pair<std::string, std::string> read_entry(const wire::Field& field) {
-    std::string bytes;
-    stream_.copy(field.value, bytes);
-    std::pair<std::string, std::string> entry;
-    for (wire::Reader reader(bytes); const auto part = reader.next();) {
-      if (part->is_bytes(onnx::entry::kKey)) entry.first = part->bytes;
-      if (part->is_bytes(onnx::entry::kValue)) entry.second = part->bytes;
-    }
-    return entry;
   }
 
   void read_external(Options& place) {

@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "catalog/operators.hpp"
+#include "catalog/element_types.hpp"
 #include "model/onnx/fields.hpp"
 #include "model/onnx/wire.hpp"
 #include "os/file.hpp"
@@ -26,9 +26,9 @@ class Rewriter {
     Writer out;
     while (const auto field = stream_.next(wire::Stream::kUntilEnd)) {
       if (field->is_bytes(onnx::model::kGraph)) {
-        out.bytes(field->number, graph(end_of(*field), 0));
+        out.bytes(field->number, graph(stream_.end_of(*field), 0));
       } else if (field->is_bytes(onnx::model::kFunction)) {
-        out.bytes(field->number, function(end_of(*field)));
+        out.bytes(field->number, function(stream_.end_of(*field)));
       } else if (field->is_bytes(onnx::model::kTraining)) {
         stream_.skip(field->value);
       } else {
@@ -40,20 +40,13 @@ class Rewriter {
   }
 
  private:
-  [[nodiscard]] uint64_t end_of(const Field& field) const { return stream_.position() + field.value; }
   [[nodiscard]] bool keeps_weights() const { return !path_.empty(); }
-
-  std::string text(const Field& field) {
-    std::string bytes;
-    stream_.copy(field.value, bytes);
-    return bytes;
-  }
 
   std::string function(uint64_t end) {
     Writer out;
     while (const auto field = stream_.next(end)) {
       if (field->is_bytes(onnx::function::kNode)) {
-        out.bytes(field->number, node(end_of(*field), 1));
+        out.bytes(field->number, node(stream_.end_of(*field), 1));
       } else {
         out.copy(*field, stream_);
       }
@@ -68,11 +61,11 @@ class Rewriter {
     Writer out;
     while (const auto field = stream_.next(end)) {
       if (field->is_bytes(onnx::graph::kNode)) {
-        const std::string bytes = node(end_of(*field), depth);
+        const std::string bytes = node(stream_.end_of(*field), depth);
         out.bytes(field->number, bytes);
         if (keeps_weights()) declare_outputs(bytes, out);
       } else if (field->is_bytes(onnx::graph::kInitializer)) {
-        out.bytes(field->number, tensor(end_of(*field)));
+        out.bytes(field->number, tensor(stream_.end_of(*field)));
       } else {
         out.copy(*field, stream_);
       }
@@ -98,11 +91,11 @@ class Rewriter {
     std::string op;
     while (const auto field = stream_.next(end)) {
       if (field->is_bytes(onnx::node::kName)) {
-        name = text(*field);
+        name = stream_.read(field->value);
       } else if (field->is_bytes(onnx::node::kOp)) {
-        op = text(*field);
+        op = stream_.read(field->value);
       } else if (field->is_bytes(onnx::node::kAttribute)) {
-        out.bytes(field->number, attribute(end_of(*field), depth));
+        out.bytes(field->number, attribute(stream_.end_of(*field), depth));
       } else if (field->is_bytes(onnx::node::kDoc) || field->is_bytes(onnx::node::kMetadata)) {
         stream_.skip(field->value);
       } else {
@@ -128,9 +121,9 @@ class Rewriter {
     Writer out;
     while (const auto field = stream_.next(end)) {
       if (field->is_bytes(onnx::attribute::kTensor)) {
-        out.bytes(field->number, tensor(end_of(*field)));
+        out.bytes(field->number, tensor(stream_.end_of(*field)));
       } else if (field->is_bytes(onnx::attribute::kGraph) || field->is_bytes(onnx::attribute::kGraphs)) {
-        out.bytes(field->number, graph(end_of(*field), depth + 1));
+        out.bytes(field->number, graph(stream_.end_of(*field), depth + 1));
       } else {
         out.copy(*field, stream_);
       }
@@ -157,7 +150,7 @@ class Rewriter {
         inside = {{"offset", std::to_string(stream_.position())}, {"length", std::to_string(field->value)}};
         stream_.skip(field->value);
       } else if (field->is_bytes(onnx::tensor::kExternal)) {
-        outside.insert(entry(text(*field)));
+        outside.insert(wire::key_and_value(stream_.read(field->value)));
       } else if (field->number == onnx::tensor::kLocation && field->type == wire::Type::Varint) {
         is_external = field->value == onnx::tensor::kLocationExternal;
       } else {
@@ -172,15 +165,6 @@ class Rewriter {
                 Writer().bytes(onnx::entry::kKey, key).bytes(onnx::entry::kValue, value).str());
     }
     return out.integer(onnx::tensor::kLocation, onnx::tensor::kLocationExternal).take();
-  }
-
-  static std::pair<std::string, std::string> entry(std::string_view bytes) {
-    std::pair<std::string, std::string> pair;
-    for (wire::Reader reader(bytes); const auto field = reader.next();) {
-      if (field->is_bytes(onnx::entry::kKey)) pair.first = field->bytes;
-      if (field->is_bytes(onnx::entry::kValue)) pair.second = field->bytes;
-    }
-    return pair;
   }
 
   std::string external_location(const std::map<std::string, std::string>& place) {

@@ -1,5 +1,6 @@
 #include "model/onnx/wire.hpp"
 
+#include "model/onnx/fields.hpp"
 #include "os/clock.hpp"
 #include "os/descriptor.hpp"
 #include "util/bytes.hpp"
@@ -62,6 +63,15 @@ void append_integers(const Field& field, std::vector<int64_t>& values) {
   }
 }
 
+std::pair<std::string, std::string> key_and_value(std::string_view entry) {
+  std::pair<std::string, std::string> pair;
+  for (Reader reader(entry); const auto field = reader.next();) {
+    if (field->is_bytes(onnx::entry::kKey)) pair.first = field->bytes;
+    if (field->is_bytes(onnx::entry::kValue)) pair.second = field->bytes;
+  }
+  return pair;
+}
+
 Stream::Stream(int descriptor)
     : descriptor_(descriptor), size_(os::size_of_open_file(descriptor)), buffer_(kBufferSize) {}
 
@@ -95,6 +105,12 @@ void Stream::copy(uint64_t size, std::string& into) {
     skip(part);
     size -= part;
   }
+}
+
+std::string Stream::read(uint64_t size) {
+  std::string bytes;
+  copy(size, bytes);
+  return bytes;
 }
 
 void Stream::skip(uint64_t size) {

@@ -39,6 +39,9 @@ class Reader {
 /// Appends a repeated integer field's values, packed or not.
 void append_integers(const Field& field, std::vector<int64_t>& values);
 
+/// The key and the value of a StringStringEntryProto.
+std::pair<std::string, std::string> key_and_value(std::string_view entry);
+
 /// Reads a file or a pipe forwards only, through a small buffer. What is skipped in a file is never read.
 class Stream {
  public:
@@ -50,8 +53,11 @@ class Stream {
   /// The head of the next field of the message that ends at `end`. The caller then copies or skips its payload.
   std::optional<Field> next(uint64_t end);
   void copy(uint64_t size, std::string& into);
+  std::string read(uint64_t size);
   void skip(uint64_t size);
   [[nodiscard]] uint64_t position() const { return position_; }
+  /// Of the field whose head has just been read.
+  [[nodiscard]] uint64_t end_of(const Field& field) const { return position_ + field.value; }
 
  private:
   bool fill();
