@@ -45,9 +45,7 @@ class Matcher {
     }
     for (size_t i = 0; i < graph_.nodes.size(); ++i) {
       const model::Node& node = graph_.nodes[i];
-      const auto original = skeleton.original_names.find(node.name);
-      const auto found =
-          named.find({node.op, original == skeleton.original_names.end() ? node.name : original->second});
+      const auto found = named.find({node.op, skeleton.original_name(node.name)});
       if (found == named.end()) continue;
       // A node can be recorded again when ORT partitions once more, after it has inlined a function.
       for (const size_t entry : found->second) entries_[entry].is_repeat = true;
@@ -132,10 +130,10 @@ class Matcher {
     std::vector<size_t> left_out;
     std::vector<size_t> absent;
     for (size_t i = 0; i < graph_.nodes.size(); ++i) {
-      if (!entry_of_[i])
-        (may_omit_cast_nodes_ && source == EdgesFrom::CpuSession && was_cast_for_cpu(graph_.nodes[i]) ? left_out
-                                                                                                      : absent)
-            .push_back(i);
+      if (entry_of_[i]) continue;
+      const bool is_left_out =
+          may_omit_cast_nodes_ && source == EdgesFrom::CpuSession && was_cast_for_cpu(graph_.nodes[i]);
+      (is_left_out ? left_out : absent).push_back(i);
     }
     std::string doubt;
     const bool may_have_left_out = source == EdgesFrom::File && may_omit_cast_nodes_;

@@ -1,6 +1,7 @@
 #include "placement/join.hpp"
 
 #include <deque>
+#include <ranges>
 
 #include "model/arithmetic.hpp"
 
@@ -237,8 +238,7 @@ Joined join_earlier(model::Graph graph, const PlacementLog& log, const std::vect
     if (queue.size() > 1) queue.pop_front();
   }
   // What is left was fused after partitioning, or is in a partition that an older runtime does not list.
-  std::vector<size_t> left;
-  for (const auto& [name, node] : unclaimed) left.push_back(node);
+  auto left = std::ranges::to<std::vector>(std::views::values(unclaimed));
   std::ranges::sort(left);
   const bool in_partition = assignments.empty() && !partitions.empty();
   for (size_t i = 0; i < left.size() && (in_partition || !rewritten.empty()); ++i) {

@@ -1,16 +1,6 @@
 #include "placement/origins.hpp"
 
 namespace whereran::placement {
-namespace {
-
-constexpr size_t kMostFusedNodes = 32;
-
-void retype(model::Value& value, Element type) {
-  value.type = type;
-  value.constant = {};
-}
-
-}  // namespace
 
 OriginFinder::OriginFinder(const model::Graph& model, const model::Graph& final_graph, const PlacementLog& log)
     : model_(model),
@@ -21,18 +11,21 @@ OriginFinder::OriginFinder(const model::Graph& model, const model::Graph& final_
   for (const model::Node& node : model.nodes) by_name_.try_emplace(node.name, &node);
 }
 
+const model::Node* OriginFinder::named(const std::string& name) const {
+  return by_name_.contains(name) ? by_name_.at(name) : nullptr;
+}
+
 std::optional<model::LoneNode> OriginFinder::find(PlacedNode& placed, const model::Node* node) const {
-  const auto namesake = by_name_.find(placed.name);
-  const bool is_unchanged = namesake != by_name_.end() && namesake->second->op == placed.op;
+  const model::Node* namesake = named(placed.name);
+  const bool is_unchanged = namesake != nullptr && namesake->op == placed.op;
   if (!is_unchanged && node != nullptr && changes_layout_for_cpu(*node)) {
     placed.serves_cpu_nodes = true;
     return std::nullopt;
   }
   // ORT puts a node into the CPU's layout under a name that is made from its own.
-  const auto renamed = by_name_.find(placed.name.substr(0, placed.name.rfind("_token_")));
-  if (node != nullptr && renamed != by_name_.end() && renamed->second->op == placed.op &&
-      renamed->second->domain != placed.domain)
-    return from_model(*renamed->second, node);
+  const model::Node* renamed = named(placed.name.substr(0, placed.name.rfind("_token_")));
+  if (node != nullptr && renamed != nullptr && renamed->op == placed.op && renamed->domain != placed.domain)
+    return from_model(*renamed, node);
   if (!is_unchanged && (placed.domain.starts_with("com.microsoft") || !log_.declined.contains(placed.name))) {
     const auto candidates = fused_into(placed, node);
     for (const model::Node* candidate : candidates) {
@@ -52,21 +45,23 @@ std::optional<model::LoneNode> OriginFinder::find(PlacedNode& placed, const mode
     // ORT saves no type for a tensor that its optimiser has made.
     if (input && input->type == Element::Unknown && input->other_type.empty())
       input->type = final_lineage_[final_.value_by_name.at(input->name)].type;
-    if (input && input->name.starts_with(op::kCastPrefix)) retype(*input, Element::Float16);
+    if (input && input->name.starts_with(op::kCastPrefix)) {
+      input->type = Element::Float16;
+      input->constant = {};
+    }
   }
   return lone;
 }
 
 bool OriginFinder::is_in_model(const model::LoneNode& node) const {
-  const auto found = by_name_.find(node.name);
-  return found != by_name_.end() && found->second->op == node.op && found->second->inputs.size() == node.inputs.size();
+  const model::Node* found = named(node.name);
+  return found != nullptr && found->op == node.op && found->inputs.size() == node.inputs.size();
 }
 
 Element OriginFinder::result_type(const std::string& node) const {
-  const auto found = by_name_.find(node);
-  if (found == by_name_.end() || found->second->outputs.empty() || found->second->outputs[0] == model::kOmitted)
-    return Element::Unknown;
-  const size_t result = found->second->outputs[0];
+  const model::Node* found = named(node);
+  if (found == nullptr || model_.output_of(*found, 0) == nullptr) return Element::Unknown;
+  const size_t result = found->outputs[0];
   const model::Value* placed = final_.find_value(model_.values[result].name);
   return placed != nullptr && placed->type != Element::Unknown ? placed->type : lineage_[result].type;
 }
@@ -84,6 +79,7 @@ bool OriginFinder::changes_layout_for_cpu(const model::Node& node) const {
 
 /// The model's nodes between the fused node's inputs and its outputs, heaviest first.
 std::vector<const model::Node*> OriginFinder::fused_into(const PlacedNode& placed, const model::Node* node) const {
+  constexpr size_t kMostFusedNodes = 32;
   Strings pending;
   // A node in the CPU's blocked layout is named after the model's tensor that it makes.
   if (placed.name.ends_with("_nchwc")) pending.push_back(placed.name.substr(0, placed.name.rfind("_nchwc")));
@@ -94,7 +90,7 @@ std::vector<const model::Node*> OriginFinder::fused_into(const PlacedNode& place
   if (node == nullptr) {
     // Other fusions add to the name of one of their nodes.
     for (const auto& name : {replace_all(placed.name, "fused ", ""), placed.name.substr(0, placed.name.rfind('/'))}) {
-      if (by_name_.contains(name)) add_unique(found, by_name_.at(name));
+      if (const model::Node* part = named(name)) add_unique(found, part);
     }
   }
   for (size_t at = 0; at < pending.size() && found.size() < kMostFusedNodes; ++at) {

@@ -22,6 +22,8 @@ class OriginFinder {
   [[nodiscard]] Element result_type(const std::string& node) const;
 
  private:
+  /// Null if the model has no node of this name.
+  [[nodiscard]] const model::Node* named(const std::string& name) const;
   [[nodiscard]] std::vector<const model::Node*> fused_into(const PlacedNode& placed, const model::Node* node) const;
   [[nodiscard]] bool survives(const std::string& tensor) const;
   [[nodiscard]] bool changes_layout_for_cpu(const model::Node& node) const;

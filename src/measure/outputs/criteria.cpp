@@ -19,9 +19,8 @@ constexpr std::array<ArithmeticRow, 5> kArithmetics{{{"float32", 1e-3, 0x1p-19},
 /// A sigmoid is read beside a threshold, and kernels differ in how they give its values near 0.
 constexpr double kLeastProbability = 0.04;
 
-bool is_on(const Options& options, const std::string& key) {
-  const auto found = options.find(key);
-  return found != options.end() && is_one_of(lower(found->second), {"1", "true"});
+bool is_on(const Options& options, std::string_view key) {
+  return is_one_of(lower(option_value(options, key)), {"1", "true"});
 }
 
 bool is_off(const Options& options, const char* key) { return options.contains(key) && !is_on(options, key); }

@@ -79,18 +79,16 @@ class Searcher {
     return found;
   }
 
-  [[nodiscard]] bool is_compared(size_t value) const { return known_.contains(value) && known_.at(value).is_compared; }
+  [[nodiscard]] Look look_at(size_t value) const { return known_.contains(value) ? known_.at(value) : Look{}; }
 
   void move_back() {
     const auto behind = ancestors({target_}, [](size_t) { return false; });
-    const auto wrong = std::ranges::find_if(
-        behind, [&](size_t value) { return known_.contains(value) && is_wrong(known_.at(value)); });
+    const auto wrong = std::ranges::find_if(behind, [&](size_t value) { return is_wrong(look_at(value)); });
     const size_t before = target_;
     if (wrong != behind.end()) target_ = *wrong;
     while (search_.follows_non_finite && known_.at(target_).is_not_finite) {
       const auto inputs = inputs_of(target_);
-      const auto input = std::ranges::find_if(
-          inputs, [&](size_t value) { return known_.contains(value) && known_.at(value).is_not_finite; });
+      const auto input = std::ranges::find_if(inputs, [&](size_t value) { return look_at(value).is_not_finite; });
       if (input == inputs.end()) break;
       target_ = *input;
     }
@@ -108,10 +106,10 @@ class Searcher {
     for (const size_t value : ancestors(right, [](size_t) { return false; })) is_cleared[value] = true;
     const auto is_settled = [&](size_t value) { return known_.contains(value) || !search_.is_shared[value]; };
     std::vector<size_t> open =
-        ancestors({target_}, [&](size_t value) { return is_compared(value) || is_cleared[value]; });
+        ancestors({target_}, [&](size_t value) { return look_at(value).is_compared || is_cleared[value]; });
     std::erase_if(open, [&](size_t value) { return is_settled(value) || is_cleared[value]; });
     if (!open.empty()) return open;
-    open = ancestors({target_}, [&](size_t value) { return is_compared(value) || !is_settled(value); });
+    open = ancestors({target_}, [&](size_t value) { return look_at(value).is_compared || !is_settled(value); });
     std::erase_if(open, is_settled);
     return open;
   }

@@ -18,20 +18,6 @@ class NoiseAdder {
   NoiseAdder(const Graph& graph, const NoiseLevel& level, NoiseSign sign)
       : graph_(graph), lineage_(trace_lineage(graph)), level_(level), sign_(sign) {}
 
-  std::string model() {
-    return edit_nodes(graph_,
-                      [&](const Node& node, std::string_view proto, wire::Writer& out) { write(node, proto, out); });
-  }
-
- private:
-  /// Its type, if the first of these values is a float that can be given an error.
-  [[nodiscard]] std::optional<Element> first_float(const std::vector<size_t>& values) const {
-    if (values.empty() || values[0] == kOmitted || graph_.values[values[0]].source == Source::Constant)
-      return std::nullopt;
-    const Element type = lineage_[values[0]].type;
-    return is_floating(type) && element_bits(type) >= 16 ? std::optional(type) : std::nullopt;
-  }
-
   void write(const Node& node, std::string_view proto, wire::Writer& out) {
     const auto result = first_float(node.outputs);
     const bool rounds = result && lineage_[node.outputs[0]].is_real && !node.has_body && op::rounds(node.op);
@@ -49,6 +35,15 @@ class NoiseAdder {
     const std::string& output = graph_.values[node.outputs[0]].name;
     is_one_of(node.op, {"DFT", "STFT"}) ? add_complex_noise(exact_output, output, *result, amount, out)
                                         : add_noise(exact_output, output, *result, amount, out);
+  }
+
+ private:
+  /// Its type, if the first of these values is a float that can be given an error.
+  [[nodiscard]] std::optional<Element> first_float(const std::vector<size_t>& values) const {
+    if (values.empty() || values[0] == kOmitted || graph_.values[values[0]].source == Source::Constant)
+      return std::nullopt;
+    const Element type = lineage_[values[0]].type;
+    return is_floating(type) && element_bits(type) >= 16 ? std::optional(type) : std::nullopt;
   }
 
   /// An imaginary part gets an error beside its real part too. Where it should be 0, a kernel leaves one of that size.
@@ -95,7 +90,8 @@ class NoiseAdder {
 }  // namespace
 
 std::string with_rounding_noise(const Graph& graph, const NoiseLevel& level, NoiseSign sign) {
-  return NoiseAdder(graph, level, sign).model();
+  NoiseAdder adder(graph, level, sign);
+  return edit_nodes(graph, std::bind_front(&NoiseAdder::write, &adder));
 }
 
 }  // namespace whereran::model::inline edit

@@ -1,4 +1,3 @@
-#include <array>
 
 #include "model/tensors/formats.hpp"
 #include "util/bytes.hpp"
@@ -32,10 +31,8 @@ Dims read_shape(std::string_view header) {
 Element element_of(char kind, int64_t size) {
   if (kind == 'U' || kind == 'S') return Element::String;
   if (kind == 'b' && size == 1) return Element::Bool;
-  constexpr std::array<std::pair<char, std::string_view>, 4> kFamilies{
-      {{'f', "float"}, {'i', "int"}, {'u', "uint"}, {'c', "complex"}}};
-  for (const auto& [letter, family] : kFamilies) {
-    if (kind == letter) return element_from_name(fmt("{}{}", family, size * 8));
+  for (const std::string_view family : {"float", "int", "uint", "complex"}) {
+    if (family.starts_with(kind)) return element_from_name(fmt("{}{}", family, size * 8));
   }
   return Element::Unknown;
 }
