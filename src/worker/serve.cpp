@@ -12,7 +12,7 @@
 #include "protocol/channel.hpp"
 #include "util/units.hpp"
 #include "worker/observer.hpp"
-#include "worker/ort/resident.hpp"
+#include "worker/ort/binding.hpp"
 #include "worker/outputs/trials.hpp"
 #include "worker/questions/answers.hpp"
 #include "worker/steps/device_use.hpp"

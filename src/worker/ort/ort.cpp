@@ -63,8 +63,6 @@ Ort::Ort(const RuntimeLocation& location) : library_(open_library(location)) {
   load_ms_ = age_.milliseconds();
 }
 
-void* Ort::symbol(const char* name) const { return library_.symbol(name); }
-
 OrtResult<void> Ort::result_of(OrtStatus* status) const {
   if (status == nullptr) return {};
   const OrtHandle<OrtStatus> owned(status, api_->ReleaseStatus);

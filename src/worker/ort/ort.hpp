@@ -23,6 +23,11 @@ struct OrtError {
 template <typename T>
 using OrtResult = std::expected<T, OrtError>;
 
+/// A failure that whereran finds, and not ORT.
+inline std::unexpected<OrtError> refusal(std::string message) {
+  return std::unexpected(OrtError{.message = std::move(message)});
+}
+
 template <typename T>
 using OrtHandle = std::unique_ptr<T, void (*)(T*)>;
 
@@ -49,7 +54,7 @@ class Ort {
   [[nodiscard]] double load_ms() const { return load_ms_; }
   [[nodiscard]] bool at_least(int api_version) const { return info_.api_version >= api_version; }
   /// A function that the library exports outside its table, or null.
-  [[nodiscard]] void* symbol(const char* name) const;
+  [[nodiscard]] void* symbol(const char* name) const { return library_.symbol(name); }
 
   [[nodiscard]] OrtResult<void> result_of(OrtStatus* status) const;
   /// For calls that fail only if whereran misuses them. Throws std::runtime_error.

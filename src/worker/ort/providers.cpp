@@ -32,7 +32,7 @@ OrtResult<void> append_with_object(const Ort& ort, OrtSessionOptions* options, c
 
 OrtResult<void> append_by_symbol(const Ort& ort, OrtSessionOptions* options, const char* name, int argument) {
   auto* append = reinterpret_cast<OrtStatus* (*)(OrtSessionOptions*, int)>(ort.symbol(name));
-  if (append == nullptr) return std::unexpected(OrtError{.message = fmt("this runtime does not export {}", name)});
+  if (append == nullptr) return refusal(fmt("this runtime does not export {}", name));
   return ort.result_of(append(options, argument));
 }
 
@@ -57,9 +57,7 @@ std::vector<const OrtEpDevice*> ProviderAppender::devices() const {
 }
 
 OrtResult<Strings> ProviderAppender::register_plugin(const std::string& path) {
-  if (!ort_.at_least(22)) {
-    return std::unexpected(OrtError{.message = "plugin providers need ONNX Runtime 1.22 or later"});
-  }
+  if (!ort_.at_least(22)) return refusal("plugin providers need ONNX Runtime 1.22 or later");
   if (offers_.contains(path)) return offers_.at(path);
   const OrtApi& api = ort_.api();
   const auto before = devices();
@@ -97,8 +95,7 @@ OrtResult<void> ProviderAppender::append_plugin(OrtSessionOptions* options, cons
           options, ort_.env(), &device, 1, settings.keys.data(), settings.values.data(), all.size()));
     }
   }
-  return std::unexpected(
-      OrtError{.message = fmt("its plugin offers no device {}", asked ? asked.mapped() : "of a known kind")});
+  return refusal(fmt("its plugin offers no device {}", asked ? asked.mapped() : "of a known kind"));
 }
 
 OrtResult<void> ProviderAppender::append(OrtSessionOptions* options, const ProviderChoice& choice) const {
@@ -138,7 +135,7 @@ OrtResult<void> ProviderAppender::append(OrtSessionOptions* options, const Provi
     case Entry::ByName: return by_name(provider.api_name);
     case Entry::NotOnLinux: break;
   }
-  return std::unexpected(OrtError{.message = fmt("whereran cannot start {} on this system", provider.id)});
+  return refusal(fmt("whereran cannot start {} on this system", provider.id));
 }
 
 }  // namespace whereran::worker::inline ort

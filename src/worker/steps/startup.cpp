@@ -72,8 +72,7 @@ class Starter {
     tested_.ort().begin_capture();
     auto ids = tested_.appender().register_plugin(library);
     const auto log = tested_.ort().end_capture();
-    if (ids && ids->empty())
-      ids = std::unexpected(OrtError{.message = "its library loads, but finds no device that it can use"});
+    if (ids && ids->empty()) ids = refusal("its library loads, but finds no device that it can use");
     if (!ids) {
       plugins_[plugin_id(os::base_name(library))] = {library,
                                                      failure_messages(ids.error(), log, tested_.printed(printed))};
