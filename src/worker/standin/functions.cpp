@@ -4,9 +4,8 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <ranges>
 #include <utility>
-
-#include "model/graph.hpp"
 
 namespace whereran::worker::standin {
 namespace {
@@ -234,11 +233,7 @@ const void* function_for(const std::string& name) {
   return has_no_out_parameter(plain) ? address_of(succeed) : refuser_for(name);
 }
 
-Strings known_functions() {
-  Strings names;
-  for (const auto& [name, function] : table()) names.push_back(name);
-  return names;
-}
+Strings known_functions() { return std::ranges::to<Strings>(std::views::keys(table())); }
 
 Strings refused_calls() {
   Strings names;

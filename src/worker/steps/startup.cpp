@@ -18,14 +18,13 @@ Strings failure_messages(const OrtError& error, const std::vector<LogLine>& log,
   for (const LogLine& line : log) {
     if (line.level >= ORT_LOGGING_LEVEL_ERROR) add_unique(messages, plain_message(line.message));
   }
-  if (std::ranges::none_of(messages,
-                           [&](const auto& logged) { return logged.contains(plain_message(error.message)); })) {
-    messages.push_back(plain_message(error.message));
-  }
-  for (const auto& line : host::without_loader_lines(printed)) {
-    const std::string text = plain_message(line);
+  const auto add_if_new = [&](const std::string& text) {
     const auto repeats = [&](const std::string& known) { return known.contains(text); };
-    if (!line.starts_with("at ") && std::ranges::none_of(messages, repeats)) messages.push_back(text);
+    if (std::ranges::none_of(messages, repeats)) messages.push_back(text);
+  };
+  add_if_new(plain_message(error.message));
+  for (const auto& line : host::without_loader_lines(printed)) {
+    if (!line.starts_with("at ")) add_if_new(plain_message(line));
   }
   std::ranges::stable_partition(messages, [](const auto& text) { return classify_message(text) != Fault::Other; });
   messages.resize(std::min(messages.size(), kMostMessages));
@@ -74,9 +73,9 @@ class Starter {
     const auto log = tested_.ort().end_capture();
     if (ids && ids->empty()) ids = refusal("its library loads, but finds no device that it can use");
     if (!ids) {
-      plugins_[plugin_id(os::base_name(library))] = {library,
-                                                     failure_messages(ids.error(), log, tested_.printed(printed))};
-      return {plugin_id(os::base_name(library))};
+      const std::string id = plugin_id(os::base_name(library));
+      plugins_[id] = {library, failure_messages(ids.error(), log, tested_.printed(printed))};
+      return {id};
     }
     for (const auto& id : *ids) plugins_[id] = {.library = library};
     return *ids;
@@ -164,8 +163,7 @@ class Starter {
       SessionPlan plan = with_loaded().as_application();
       plan.save_graph_to = plan_.save_optimised_to;
       // Compiling can take minutes, so a compiling provider's placement is read from this session, and no second one.
-      plan.verbose = tested_.use() != Use::Timed &&
-                     std::ranges::any_of(plan.providers, [](const auto& provider) { return compiles(provider.id); });
+      plan.verbose = tested_.use() != Use::Timed && std::ranges::any_of(plan.providers, compiles, &ProviderChoice::id);
       const size_t printed = tested_.printed().size();
       const os::Stopwatch time;
       Created created = tested_.create(plan);
