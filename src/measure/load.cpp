@@ -1,7 +1,5 @@
 #include "measure/load.hpp"
 
-#include <cmath>
-#include <ctime>
 #include <random>
 #include <utility>
 

@@ -1,6 +1,5 @@
 #include "placement/assigned.hpp"
 
-#include <deque>
 #include <set>
 
 namespace whereran::placement {

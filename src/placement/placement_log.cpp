@@ -1,7 +1,6 @@
 #include "placement/placement_log.hpp"
 
 #include "catalog/providers.hpp"
-#include "util/text.hpp"
 
 namespace whereran::placement {
 

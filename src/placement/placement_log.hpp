@@ -6,8 +6,6 @@
 #include <unordered_set>
 #include <vector>
 
-#include "catalog/operators.hpp"
-
 namespace whereran::placement {
 
 /// What ORT's verbose log says about where a session's nodes went.

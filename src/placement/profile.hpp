@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "catalog/element_types.hpp"
-#include "catalog/operators.hpp"
 
 namespace whereran::placement {
 

@@ -1,10 +1,6 @@
 #pragma once
 
-#include <functional>
-#include <thread>
-
 #include "model/graph.hpp"
-#include "os/descriptor.hpp"
 #include "os/named_pipe.hpp"
 
 namespace whereran::worker {

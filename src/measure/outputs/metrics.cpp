@@ -1,7 +1,6 @@
 #include "measure/outputs/metrics.hpp"
 
 #include <cmath>
-#include <numeric>
 
 #include "measure/outputs/outputs.hpp"
 

@@ -1,4 +1,3 @@
-
 #include "model/tensors/formats.hpp"
 #include "util/bytes.hpp"
 

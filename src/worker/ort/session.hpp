@@ -8,7 +8,6 @@
 #include "evidence/settings.hpp"
 #include "model/graph.hpp"
 #include "model/tensor.hpp"
-#include "worker/ort/ort.hpp"
 #include "worker/ort/providers.hpp"
 
 namespace whereran::worker::inline ort {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "worker/steps/survey.hpp"
-#include "worker/tested_model.hpp"
 
 namespace whereran::worker::inline steps {
 

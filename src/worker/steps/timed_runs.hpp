@@ -1,10 +1,8 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <vector>
 
-#include "worker/ort/session.hpp"
 #include "worker/tested_model.hpp"
 
 namespace whereran::worker::inline steps {

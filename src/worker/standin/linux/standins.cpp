@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <sys/mman.h>
 
-#include "catalog/gpu_stack.hpp"
 #include "host/libraries/elf.hpp"
 #include "host/libraries/packages.hpp"
 #include "os/file.hpp"
