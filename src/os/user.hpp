@@ -13,8 +13,6 @@ struct User {
   std::vector<unsigned> groups;
 };
 
-unsigned own_user_id();
-
 /// For good, in a child that has one thread. Only root can.
 [[nodiscard]] bool become(const User& user);
 

@@ -50,7 +50,6 @@ class Analysis {
 
   Analysis(const Model& model, const Inferred& inferred);
   Analysis(Analysis&&) = delete;
-  ~Analysis() = default;
 
   [[nodiscard]] const Model& model() const { return model_; }
   /// Each node, in order, with those of its bodies behind it.

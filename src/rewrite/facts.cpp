@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <span>
 
 #include "catalog/operators.hpp"
 #include "rewrite/dims.hpp"

@@ -50,6 +50,7 @@ Schema read_schema(std::string_view bytes) {
   return schema;
 }
 
+/// By operator, and then oldest first.
 const std::vector<Schema>& all_schemas() {
   static const std::vector<Schema> schemas = [] {
     std::vector<Schema> read;
@@ -79,21 +80,13 @@ const Schema::Setting* Schema::attribute(std::string_view name) const {
 const Parameter* Schema::input(size_t slot) const { return parameter_at(inputs, slot); }
 const Parameter* Schema::output(size_t slot) const { return parameter_at(outputs, slot); }
 
-std::span<const Schema> versions_of(std::string_view op) {
-  return std::ranges::equal_range(all_schemas(), op, {},
-                                  [](const Schema& schema) { return std::string_view(schema.op); });
-}
-
-const Schema* schema_at(std::string_view op, int64_t opset) {
+const Schema* schema_at(const Node& node, int64_t opset) {
+  if (!node.domain.empty()) return nullptr;
   const Schema* found = nullptr;
-  for (const Schema& schema : versions_of(op)) {
+  for (const Schema& schema : std::ranges::equal_range(all_schemas(), node.op, {}, &Schema::op)) {
     if (schema.since <= opset) found = &schema;
   }
   return found != nullptr && !found->is_deprecated ? found : nullptr;
-}
-
-const Schema* schema_at(const Node& node, int64_t opset) {
-  return node.domain.empty() ? schema_at(node.op, opset) : nullptr;
 }
 
 int64_t newest_opset() {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "model/editable/editable.hpp"
 
 /// ONNX's own description of its operators, which the build takes from the onnx package.
@@ -55,11 +53,7 @@ struct Schema {
   [[nodiscard]] const Parameter* output(size_t slot) const;
 };
 
-/// Oldest first.
-std::span<const Schema> versions_of(std::string_view op);
-/// Null if that opset lacks the operator.
-const Schema* schema_at(std::string_view op, int64_t opset);
-/// Null for a node of another domain, too.
+/// Null if that opset lacks the operator, and for a node of another domain.
 const Schema* schema_at(const Node& node, int64_t opset);
 int64_t newest_opset();
 

@@ -29,9 +29,7 @@ double Site::real(std::string_view name, double otherwise) const {
   return attribute(name) != nullptr ? attribute(name)->real : otherwise;
 }
 
-std::string Site::text(std::string_view name, const std::string& otherwise) const {
-  return attribute(name) != nullptr ? attribute(name)->text : otherwise;
-}
+std::string Site::text(std::string_view name) const { return attribute(name) != nullptr ? attribute(name)->text : ""; }
 
 Dims Site::integers(std::string_view name, const Dims& otherwise) const {
   const bool is_given = attribute(name) != nullptr && !attribute(name)->integers.empty();

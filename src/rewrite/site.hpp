@@ -113,7 +113,7 @@ class Site {
   [[nodiscard]] const Attribute* attribute(std::string_view name) const;
   [[nodiscard]] int64_t integer(std::string_view name, int64_t otherwise = 0) const;
   [[nodiscard]] double real(std::string_view name, double otherwise = 0) const;
-  [[nodiscard]] std::string text(std::string_view name, const std::string& otherwise = "") const;
+  [[nodiscard]] std::string text(std::string_view name) const;
   [[nodiscard]] Dims integers(std::string_view name, const Dims& otherwise = {}) const;
 
   Value constant(const Tensor& tensor);

@@ -47,8 +47,8 @@ std::optional<std::vector<DeviceFile>> open_device_nodes(const std::string& proc
   return std::vector<DeviceFile>(nodes.begin(), nodes.end());
 }
 
-std::optional<std::string> mapped_library(std::string_view prefix, const std::string& proc) {
-  for (const auto& file : mapped_files(proc)) {
+std::optional<std::string> mapped_library(std::string_view prefix) {
+  for (const auto& file : mapped_files()) {
     if (os::base_name(file).starts_with(prefix)) return file;
   }
   return std::nullopt;

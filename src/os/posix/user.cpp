@@ -28,8 +28,6 @@ bool use_files_as(const User& user) {
 
 }  // namespace
 
-unsigned own_user_id() { return geteuid(); }
-
 bool become(const User& user) {
   return setgroups(user.groups.size(), user.groups.data()) == 0 && setgid(user.group) == 0 && setuid(user.id) == 0;
 }
