@@ -2,8 +2,6 @@
 
 #include <string>
 
-#include "util/names.hpp"
-
 namespace whereran::host {
 
 /// The text without the names of this user and of this host. Names that many machines share,

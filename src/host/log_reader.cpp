@@ -1,7 +1,5 @@
 #include "host/log_reader.hpp"
 
-#include <cerrno>
-
 #include "catalog/messages.hpp"
 #include "os/file.hpp"
 #include "util/encoding.hpp"

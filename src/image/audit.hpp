@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "evidence/image.hpp"
 #include "os/context.hpp"
 

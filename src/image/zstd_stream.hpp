@@ -5,8 +5,6 @@
 #include <string_view>
 #include <vector>
 
-#include "util/names.hpp"
-
 struct ZSTD_DCtx_s;
 
 namespace whereran::image {

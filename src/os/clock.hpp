@@ -3,8 +3,6 @@
 #include <chrono>
 #include <thread>
 
-#include "util/names.hpp"
-
 namespace whereran::os {
 
 /// The same in every process.

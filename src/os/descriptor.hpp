@@ -1,9 +1,10 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <span>
+#include <string_view>
 #include <utility>
-
-#include "util/names.hpp"
 
 namespace whereran::os {
 

@@ -5,8 +5,6 @@
 #include <optional>
 #include <string>
 
-#include "util/names.hpp"
-
 namespace whereran::os {
 
 /// Now resolves every symbol as it loads. IfLoaded loads nothing that the process does not have.

@@ -2,8 +2,6 @@
 
 #include <string_view>
 
-#include "util/names.hpp"
-
 /// Defines `std::string_view name()`, which returns the bytes that the file at `path` had when this was compiled.
 #define WHERERAN_EMBED(name, path)                                                                  \
   asm(".pushsection .rodata\n" #name "_start:\n.incbin \"" path "\"\n" #name "_end:\n.popsection"); \

@@ -5,7 +5,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "os/descriptor.hpp"
 #include "util/text.hpp"

@@ -3,8 +3,6 @@
 #include <optional>
 #include <vector>
 
-#include "util/names.hpp"
-
 namespace whereran::os {
 
 struct User {

@@ -1,6 +1,5 @@
 #include "rewrite/advice.hpp"
 
-#include "catalog/operators.hpp"
 #include "model/editable/reading.hpp"
 #include "model/editable/writing.hpp"
 #include "rewrite/apply.hpp"

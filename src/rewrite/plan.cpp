@@ -1,6 +1,5 @@
 #include "rewrite/plan.hpp"
 
-#include "catalog/operators.hpp"
 #include "rewrite/opsets.hpp"
 
 namespace whereran::rewrite {

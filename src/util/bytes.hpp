@@ -5,7 +5,6 @@
 #include <string_view>
 
 #include "util/error.hpp"
-#include "util/names.hpp"
 
 namespace whereran::inline util {
 

@@ -2,6 +2,10 @@
 
 #include <utf8.h>
 
+#include <algorithm>
+#include <bit>
+#include <vector>
+
 namespace whereran::inline util {
 
 std::string decode_text(std::string_view bytes) {

@@ -3,8 +3,6 @@
 #include <string>
 #include <string_view>
 
-#include "util/names.hpp"
-
 namespace whereran::inline util {
 
 /// A text file's bytes as UTF-8, with no byte order mark. They are UTF-16 only if they start with its mark.

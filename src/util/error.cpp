@@ -1,7 +1,5 @@
 #include "util/error.hpp"
 
-#include "util/names.hpp"
-
 namespace whereran::inline util {
 
 Error Error::spelled(std::string (*spell)(std::string_view name)) const {

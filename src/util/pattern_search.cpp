@@ -1,5 +1,6 @@
 #include "util/pattern_search.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace whereran::inline util {

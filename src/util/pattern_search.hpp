@@ -5,8 +5,6 @@
 #include <string_view>
 #include <vector>
 
-#include "util/names.hpp"
-
 namespace whereran::inline util {
 
 /// Finds many fixed strings in one pass, and skips most of the text (Wu and Manber's method).

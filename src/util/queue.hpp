@@ -6,8 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "util/names.hpp"
-
 namespace whereran::inline util {
 
 /// Any thread may push. One takes.

@@ -2,8 +2,6 @@
 
 #include <string>
 
-#include "util/names.hpp"
-
 namespace whereran::inline util {
 
 /// The text without what it is known by its form to hold of people, hosts and secrets: home folders, `hostname=`,

@@ -5,8 +5,6 @@
 #include <string_view>
 #include <vector>
 
-#include "util/names.hpp"
-
 namespace whereran::inline util {
 
 /// "1,412"

@@ -4,8 +4,6 @@
 #include <string_view>
 #include <vector>
 
-#include "util/names.hpp"
-
 namespace whereran::host::inline libraries {
 
 struct CacheEntry {

@@ -1,6 +1,5 @@
 #include "host/libraries/packages.hpp"
 
-#include "evidence/evidence.hpp"
 #include "os/file.hpp"
 
 namespace whereran::host::inline libraries {

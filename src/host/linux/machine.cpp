@@ -3,8 +3,6 @@
 #include <gnu/libc-version.h>
 #include <sched.h>
 
-#include <cstdlib>
-
 #include "os/file.hpp"
 
 namespace whereran::host {

@@ -1,5 +1,4 @@
 #include <cfloat>
-#include <cmath>
 
 #include "rewrite/rules/rule.hpp"
 

@@ -2,7 +2,6 @@
 
 #include <elf.h>
 
-#include "evidence/gate.hpp"
 #include "os/file.hpp"
 #include "util/error.hpp"
 
