@@ -25,8 +25,6 @@ class GpuSampler {
     uint64_t total = 0;
   };
 
-  void add_nvidia(const std::vector<int>& pids, std::vector<GpuLoad>& loads) const;
-  void add_amd(std::vector<GpuLoad>& loads) const;
   void add_drm(const std::vector<int>& pids, std::vector<GpuLoad>& loads);
 
   std::string root_;

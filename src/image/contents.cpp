@@ -140,7 +140,7 @@ ImageRuntime describe_runtime(const Tree& tree, const Launch& launch, const std:
   });
   runtime.setup.providers.push_back(
       host::survey_runtime(tree, process, has_own_library ? Strings{"libonnxruntime_providers_shared.so"} : Strings{}));
-  const host::ElfFacts elf = tree.elf(runtime.location.library).value_or(host::ElfFacts{}).value_or(host::ElfFacts{});
+  const host::ElfFacts elf = tree.elf_or_empty(runtime.location.library);
   if (launch.machine != 0 && !elf.needed.empty() && elf.machine != launch.machine)
     runtime.damage = "it is built for another processor than the image";
   if (packages.runtimes.size() == 1 && packages.runtimes[0].name == "onnxruntime-gpu" && !has(runtime.built_in, "cuda"))

@@ -25,6 +25,10 @@ class FileFacts {
   [[nodiscard]] virtual std::optional<std::expected<ElfFacts, std::string>> elf(const std::string& path) const = 0;
   /// None if that cannot be read.
   [[nodiscard]] virtual GpuCode gpu_code(const std::string& path) const = 0;
+
+  [[nodiscard]] ElfFacts elf_or_empty(const std::string& path) const {
+    return elf(path).value_or(ElfFacts{}).value_or(ElfFacts{});
+  }
 };
 
 /// This machine's files, read when they are asked about.

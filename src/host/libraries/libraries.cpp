@@ -28,8 +28,8 @@ Strings supported_hwcaps() {
 
 class Surveyor {
  public:
-  Surveyor(const FileFacts& files, const ProcessPlan& process)
-      : files_(files), process_(process), loader_(files, process.loader) {
+  Surveyor(const FileFacts& files, const ProcessPlan& process, std::string id = {})
+      : files_(files), process_(process), loader_(files, process.loader), setup_{.id = std::move(id)} {
     const auto ignore = [](LibraryUse& /*use*/, const Strings& /*versions*/) { return std::string(); };
     for (const auto& name : process.preloaded) {
       for (const auto* object : loader_.open({name}, nullptr, ignore)) preloaded_.push_back(object->path);
@@ -212,7 +212,7 @@ ProcessPlan plan_process(const RuntimeLocation& location, const std::string& loa
 
 ProviderSetup survey_libraries(const FileFacts& files, const ProcessPlan& process, const ProviderChoice& provider,
                                const std::string& plugin) {
-  Surveyor surveyor(files, process);
+  Surveyor surveyor(files, process, provider.id);
   const auto beside_runtime = [&](std::string_view id) {
     const Provider* row = find_provider(id);
     return row == nullptr || row->library.empty() ? "" : fmt("{}/{}", os::parent_folder(process.runtime), row->library);
@@ -225,19 +225,15 @@ ProviderSetup survey_libraries(const FileFacts& files, const ProcessPlan& proces
     surveyor.open({{loader}, Need::ToRun, loader}, surveyor.runtime());
   if (descriptor.entry == Entry::OpenVino && !provider.named_device().empty())
     open_openvino_devices(files, surveyor, provider.named_device());
-  ProviderSetup setup = surveyor.setup();
-  setup.id = provider.id;
-  return setup;
+  return surveyor.setup();
 }
 
 ProviderSetup survey_runtime(const FileFacts& files, const ProcessPlan& process, const Strings& beside) {
-  Surveyor surveyor(files, process);
+  Surveyor surveyor(files, process, "ONNX Runtime");
   surveyor.open({{process.runtime}, Need::ToLoad, process.runtime}, nullptr);
   for (const auto& name : beside)
     surveyor.open({{fmt("{}/{}", os::parent_folder(process.runtime), name)}, Need::ToLoad, name}, surveyor.runtime());
-  ProviderSetup setup = surveyor.setup();
-  setup.id = "ONNX Runtime";
-  return setup;
+  return surveyor.setup();
 }
 
 std::string first_broken_library(const FileFacts& files, const ProcessPlan& process, const std::string& name) {

@@ -11,8 +11,11 @@ using Found = std::optional<RuntimeLocation>;
 constexpr std::string_view kLibrary = "libonnxruntime.so";
 constexpr std::string_view kWhatItTakes =
     "<<runtime>> takes libonnxruntime.so, a Python interpreter, or a folder: a venv, a conda prefix, an unpacked "
-    "release "
-    "or node_modules";
+    "release or node_modules";
+
+InputError several_runtimes(const std::string& folder, const Strings& paths) {
+  return InputError(fmt("{} holds several runtimes: {}", folder, join(paths)), "give one of them with <<runtime>>");
+}
 
 Found in_library_folder(const std::string& folder) {
   Strings files;
@@ -24,9 +27,7 @@ Found in_library_folder(const std::string& folder) {
   }
   if (files.empty()) return std::nullopt;
   // The shortest name sorts first. It is the link that programs use.
-  if (files.size() > 1 && os::base_name(files[0]).size() > kLibrary.size() + 2) {
-    throw InputError(fmt("{} holds several runtimes: {}", folder, join(files)), "give one of them with <<runtime>>");
-  }
+  if (files.size() > 1 && os::base_name(files[0]).size() > kLibrary.size() + 2) throw several_runtimes(folder, files);
   return RuntimeLocation{.library = os::absolute_path(files[0])};
 }
 
@@ -92,10 +93,7 @@ Found in_node_modules(const std::string& folder) {
   for (const char* package : {".", "onnxruntime-node", ".pnpm/onnxruntime-node@*/node_modules/onnxruntime-node",
                               "*/node_modules/onnxruntime-node", "@*/*/node_modules/onnxruntime-node"}) {
     const Strings folders = os::find_paths(folder, fmt("{}/bin/napi-v*/linux/x64", package));
-    if (folders.size() > 1) {
-      throw InputError(fmt("{} holds several runtimes: {}", folder, join(folders)),
-                       "give one of them with <<runtime>>");
-    }
+    if (folders.size() > 1) throw several_runtimes(folder, folders);
     if (!folders.empty()) return in_library_folder(folders[0]);
   }
   return std::nullopt;
@@ -144,14 +142,11 @@ RuntimeLocation labelled(RuntimeLocation location, std::string_view found_by) {
 
 Strings inherited_search_path(const FileFacts& files, const std::string& interpreter,
                               const std::string& library_folder) {
-  const auto search_paths_of = [&](const std::string& file) {
-    return files.elf(file).value_or(ElfFacts{}).value_or(ElfFacts{});
-  };
   const std::string program = files.real(interpreter).value_or(interpreter);
-  const ElfFacts paths = search_paths_of(program);
+  const ElfFacts paths = files.elf_or_empty(program);
   if (!paths.runpath.empty()) return {};
   for (const auto& provider : files.find(library_folder, "libonnxruntime_providers_*.so")) {
-    if (!provider.ends_with("_shared.so") && !search_paths_of(provider).runpath.empty()) return {};
+    if (!provider.ends_with("_shared.so") && !files.elf_or_empty(provider).runpath.empty()) return {};
   }
   Strings folders;
   for (const auto& entry : paths.rpath) {

@@ -11,10 +11,6 @@
 namespace whereran::host {
 namespace {
 
-os::DynamicLibrary mapped(std::string_view prefix) {
-  return os::DynamicLibrary(mapped_library(prefix).value_or(""), os::Loading::IfLoaded);
-}
-
 /// With CUdevice_attribute's numbers for the compute capability.
 void add_place_and_kind(DriverContext& context) {
   const os::DynamicLibrary driver(context.library, os::Loading::IfLoaded);
@@ -43,7 +39,7 @@ std::vector<DriverContext> active_contexts() {
 }
 
 std::vector<Adapter> vulkan_adapters() {
-  const os::DynamicLibrary loader = mapped("libvulkan.so");
+  const os::DynamicLibrary loader(mapped_library("libvulkan.so").value_or(""), os::Loading::IfLoaded);
   const auto create = reinterpret_cast<PFN_vkCreateInstance>(loader.symbol("vkCreateInstance"));
   const auto list = reinterpret_cast<PFN_vkEnumeratePhysicalDevices>(loader.symbol("vkEnumeratePhysicalDevices"));
   const auto describe =

@@ -94,42 +94,28 @@ std::optional<double> millions_in(const std::string& device, const char* file) {
   });
 }
 
-}  // namespace
-
-GpuSampler::GpuSampler(std::string root)
-    : root_(std::move(root)), nvml_("libnvidia-ml.so.1"), has_nvml_(nvml_.succeeds("nvmlInit_v2")) {}
-
-std::vector<GpuLoad> GpuSampler::sample(const std::vector<int>& pids) {
-  std::vector<GpuLoad> loads;
-  add_nvidia(pids, loads);
-  add_amd(loads);
-  add_drm(pids, loads);
-  for (GpuLoad& load : loads) load.at_ms = os::monotonic_ms();
-  return loads;
-}
-
 // With the layout of nvmlUtilization_t. Under MIG and WSL, utilisation is not supported.
-void GpuSampler::add_nvidia(const std::vector<int>& pids, std::vector<GpuLoad>& loads) const {
+void add_nvidia(const os::DynamicLibrary& nvml, const std::vector<int>& pids, std::vector<GpuLoad>& loads) {
   unsigned count = 0;
-  if (!has_nvml_ || !nvml_.succeeds("nvmlDeviceGetCount_v2", &count)) return;
+  if (!nvml.succeeds("nvmlDeviceGetCount_v2", &count)) return;
   for (unsigned index = 0; index < count; ++index) {
     void* device = nullptr;
-    if (!nvml_.succeeds("nvmlDeviceGetHandleByIndex_v2", index, &device)) continue;
+    if (!nvml.succeeds("nvmlDeviceGetHandleByIndex_v2", index, &device)) continue;
     std::array<char, 128> name{};
     std::array<unsigned, 2> gpu_and_memory{};
-    std::ignore = nvml_.call("nvmlDeviceGetName", device, name.data(), static_cast<unsigned>(name.size() - 1));
+    std::ignore = nvml.call("nvmlDeviceGetName", device, name.data(), static_cast<unsigned>(name.size() - 1));
     GpuLoad& load = loads.emplace_back(std::to_string(index), name.data());
-    if (nvml_.succeeds("nvmlDeviceGetUtilizationRates", device, gpu_and_memory.data()))
+    if (nvml.succeeds("nvmlDeviceGetUtilizationRates", device, gpu_and_memory.data()))
       load.duty_cycle = gpu_and_memory[0] / 100.0;
-    add_nvidia_memory(nvml_, device, load);
-    add_nvidia_state(nvml_, device, load);
-    add_nvidia_processes(nvml_, device, pids, load);
+    add_nvidia_memory(nvml, device, load);
+    add_nvidia_state(nvml, device, load);
+    add_nvidia_processes(nvml, device, pids, load);
   }
 }
 
 // ROCm's work goes through /dev/kfd, and is missing from DRM's counters.
-void GpuSampler::add_amd(std::vector<GpuLoad>& loads) const {
-  for (const auto& file : os::find_paths(root_ + "/sys/class/drm", "card*/device/gpu_busy_percent")) {
+void add_amd(const std::string& root, std::vector<GpuLoad>& loads) {
+  for (const auto& file : os::find_paths(root + "/sys/class/drm", "card*/device/gpu_busy_percent")) {
     const std::string device = os::real_path(os::parent_folder(file)).value_or("");
     const auto number = [&](const char* name) { return number_in(os::read_text(device + name, 64).value_or("")); };
     const std::string name(trim(os::read_text(device + "/product_name", 256).value_or("")));
@@ -144,6 +130,20 @@ void GpuSampler::add_amd(std::vector<GpuLoad>& loads) const {
          .power_watts =
              millions_in(device, "power1_average").or_else([&] { return millions_in(device, "power1_input"); })});
   }
+}
+
+}  // namespace
+
+GpuSampler::GpuSampler(std::string root)
+    : root_(std::move(root)), nvml_("libnvidia-ml.so.1"), has_nvml_(nvml_.succeeds("nvmlInit_v2")) {}
+
+std::vector<GpuLoad> GpuSampler::sample(const std::vector<int>& pids) {
+  std::vector<GpuLoad> loads;
+  if (has_nvml_) add_nvidia(nvml_, pids, loads);
+  add_amd(root_, loads);
+  add_drm(pids, loads);
+  for (GpuLoad& load : loads) load.at_ms = os::monotonic_ms();
+  return loads;
 }
 
 // As the kernel's drm-usage-stats describes. The duty cycle is that of the busiest engine.

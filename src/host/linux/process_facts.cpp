@@ -62,12 +62,10 @@ bool loader_picks(const std::string& path) {
 }
 
 Strings software_renderer_threads(const std::string& proc) {
-  Strings names;
   for (const auto& file : os::find_paths(proc + "/task", "*/comm")) {
-    const std::string name(trim(os::read_text(file).value_or("")));
-    if (name.starts_with("llvmpipe-")) add_unique(names, std::string("llvmpipe"));
+    if (trim(os::read_text(file).value_or("")).starts_with("llvmpipe-")) return {"llvmpipe"};
   }
-  return names;
+  return {};
 }
 
 GpuTimes read_gpu_times(const std::string& proc) {

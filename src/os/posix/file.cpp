@@ -122,10 +122,10 @@ bool is_mount_point(const std::string& path) {
 }
 
 std::string file_identity(const std::string& path) {
-  struct stat status{};
-  if (stat(path.c_str(), &status) != 0) return "";
-  return fmt(" {} {} {} {} {}", status.st_dev, status.st_ino, status.st_size, status.st_ctim.tv_sec,
-             status.st_ctim.tv_nsec);
+  const auto status = status_of(path);
+  if (!status) return "";
+  return fmt(" {} {} {} {} {}", status->st_dev, status->st_ino, status->st_size, status->st_ctim.tv_sec,
+             status->st_ctim.tv_nsec);
 }
 
 std::string absolute_path(const std::string& path) {

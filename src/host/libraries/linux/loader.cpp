@@ -1,7 +1,5 @@
 #include "host/libraries/loader.hpp"
 
-#include <elf.h>
-
 #include "os/file.hpp"
 #include "util/error.hpp"
 
@@ -13,8 +11,9 @@ constexpr size_t kMostObjects = 2000;
 
 /// They are compiled into the loader, and differ by distribution. A folder that a distribution does not search holds no
 /// library of this architecture there.
-Strings system_folders(uint16_t machine) {
-  const std::string triplet = machine == EM_AARCH64 ? "aarch64-linux-gnu" : "x86_64-linux-gnu";
+Strings system_folders(const std::deque<Loader::Object>& loaded) {
+  const bool is_arm = !loaded.empty() && loaded[0].elf.machine == kElfArm64;
+  const std::string triplet = is_arm ? "aarch64-linux-gnu" : "x86_64-linux-gnu";
   return {"/lib/" + triplet, "/usr/lib/" + triplet, "/lib64", "/usr/lib64", "/lib", "/usr/lib"};
 }
 
@@ -130,7 +129,7 @@ std::vector<Loader::Candidate> Loader::candidates(const std::string& name, const
   add(library_path_, "LD_LIBRARY_PATH");
   if (has_runpath) add(expanded(asker->elf.runpath, origin), "the RUNPATH of " + os::base_name(asker->path));
 
-  const Strings system = system_folders(objects_.empty() ? EM_X86_64 : objects_[0].elf.machine);
+  const Strings system = system_folders(objects_);
   const bool shuns_defaults = asker != nullptr && asker->elf.shuns_defaults;
   for (const CacheEntry& entry : cache_) {
     if (entry.name != name) continue;
@@ -171,8 +170,7 @@ Strings Loader::common_folders() const {
   Strings folders = settings_.program_rpath;
   for (const auto& folder : library_path_) add_unique(folders, folder);
   for (const CacheEntry& entry : cache_) add_unique(folders, os::parent_folder(entry.path));
-  for (const auto& folder : system_folders(objects_.empty() ? EM_X86_64 : objects_[0].elf.machine))
-    add_unique(folders, folder);
+  for (const auto& folder : system_folders(objects_)) add_unique(folders, folder);
   return folders;
 }
 
