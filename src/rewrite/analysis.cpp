@@ -78,9 +78,7 @@ void Analysis::study(const Graph& graph, const Scope* outer) {
       // Each scope is this object's own.
       if (const Scope::Entry* entry = scope.find(name)) const_cast<Scope::Entry*>(entry)->readers.push_back(&node);
     }
-    for (const Attribute& attribute : node.attributes) {
-      for (const Graph& body : attribute.graphs) study(body, &scope);
-    }
+    for_each_body(node, [&](const Graph& body) { study(body, &scope); });
     const std::vector<Fact> facts = infer(node, model_.opset(), scope.facts(node.inputs));
     for (size_t slot = 0; slot < facts.size(); ++slot) {
       const std::string& name = node.outputs[slot];

@@ -8,11 +8,6 @@ namespace {
 
 using Names = std::unordered_set<std::string>;
 
-template <typename Visit>
-void for_each_body(Node& node, const Visit& visit) {
-  for (Attribute& attribute : node.attributes) std::ranges::for_each(attribute.graphs, visit);
-}
-
 const Replacement* replacement_for(const NodePlan& own, bool is_chosen) {
   return own.rewritten && (is_chosen || !own.converted) ? &*own.rewritten : nullptr;
 }

@@ -10,9 +10,7 @@ void for_each_declaration(Graph& graph, const std::function<void(Declaration&)>&
   };
   visit_lists({&graph.declared, &graph.outputs});
   for_each_node(graph.nodes, [&](Node& node) {
-    for (Attribute& attribute : node.attributes) {
-      for (Graph& body : attribute.graphs) visit_lists({&body.inputs, &body.declared, &body.outputs});
-    }
+    for_each_body(node, [&](Graph& body) { visit_lists({&body.inputs, &body.declared, &body.outputs}); });
   });
 }
 

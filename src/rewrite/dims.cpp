@@ -1,6 +1,5 @@
-#include "rewrite/dims.hpp"
-
 #include "catalog/operators.hpp"
+#include "rewrite/facts.hpp"
 
 namespace whereran::rewrite {
 namespace {

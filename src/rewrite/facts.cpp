@@ -5,7 +5,6 @@
 #include <span>
 
 #include "catalog/operators.hpp"
-#include "rewrite/dims.hpp"
 #include "util/bytes.hpp"
 
 namespace whereran::rewrite {

@@ -37,6 +37,10 @@ Fact fact_of(const Weight& weight);
 /// One for each of the node's outputs, given one for each of its inputs.
 std::vector<Fact> infer(const Node& node, int64_t opset, const std::vector<Fact>& inputs);
 
+/// The shape of a node's first output, as far as its inputs tell. It knows the operators that rewrites are made of. ORT
+/// infers the shapes of a model's own tensors.
+std::optional<Dims> infer_dims(const Node& node, const std::vector<Fact>& inputs);
+
 /// Whether it costs nothing on the CPU: it is folded, or it works on shapes.
 bool needs_no_device(const Node& node, const std::vector<Fact>& inputs);
 

@@ -46,9 +46,7 @@ class Inliner {
         std::ranges::move(body, back_inserter(nodes));
         continue;
       }
-      for (Attribute& attribute : node.attributes) {
-        for (Graph& inner : attribute.graphs) run(inner.nodes, depth);
-      }
+      for_each_body(node, [&](Graph& inner) { run(inner.nodes, depth); });
       nodes.push_back(std::move(node));
     }
   }
@@ -79,14 +77,12 @@ class Inliner {
         const auto usual = std::ranges::find(function.defaults, name, &Attribute::name);
         return call.attribute(name) != nullptr || usual == function.defaults.end() ? call.attribute(name) : &*usual;
       });
-      for (Attribute& attribute : node.attributes) {
-        for (Graph& inner : attribute.graphs) {
-          for (Weight& weight : inner.weights) rename(weight.name);
-          for (auto* list : {&inner.inputs, &inner.outputs, &inner.declared}) {
-            for (Declaration& each : *list) rename(each.name);
-          }
+      for_each_body(node, [&](Graph& inner) {
+        for (Weight& weight : inner.weights) rename(weight.name);
+        for (auto* list : {&inner.inputs, &inner.outputs, &inner.declared}) {
+          for (Declaration& each : *list) rename(each.name);
         }
-      }
+      });
     });
     // A function may return one of its inputs.
     for (size_t slot = 0; slot < function.outputs.size(); ++slot) {

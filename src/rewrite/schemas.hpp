@@ -16,6 +16,11 @@ using model::editable::Model;
 using model::editable::Node;
 using model::editable::Weight;
 
+/// Calls `visit` for each graph in the node's attributes, and not for those deeper down.
+void for_each_body(auto& node, const auto& visit) {
+  for (auto& attribute : node.attributes) std::ranges::for_each(attribute.graphs, visit);
+}
+
 struct Parameter {
   enum class Use : uint8_t { Required, Optional, Repeated };
 

@@ -8,8 +8,7 @@ namespace {
 constexpr std::string_view kSameInAnyType =
     "Abs Add ArgMax ArgMin Clip Concat DepthToSpace Equal Expand Flatten Gather GatherElements GatherND Greater "
     "GreaterOrEqual Less LessOrEqual Max MaxPool Min Mul Pad ReduceMax ReduceMin Relu Reshape Sign Slice SpaceToDepth "
-    "Split Squeeze "
-    "Sub Tile TopK Transpose Trilu Unsqueeze Where";
+    "Split Squeeze Sub Tile TopK Transpose Trilu Unsqueeze Where";
 
 /// The node again, with `to` in place of the type of its data. Indices, axes and sizes stay as they are.
 Values with_whole_numbers_in(Site& s, Element to) {
