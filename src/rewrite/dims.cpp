@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "catalog/operators.hpp"
 #include "rewrite/facts.hpp"
 

@@ -1,5 +1,7 @@
 #include "rewrite/schemas.hpp"
 
+#include <utility>
+
 #include "model/editable/reading.hpp"
 #include "model/onnx/wire.hpp"
 #include "os/embed.hpp"
