@@ -73,7 +73,7 @@ class Members {
     if (extent.size > kLargestJson) throw FormatError(fmt("its {} is over 4 MiB", path));
     const auto is_shallow = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) { return depth < 16; };
     Json json =
-        Json::parse(slice(os::MappedFile(extent.file, os::Reading::Scattered).bytes(), extent.offset, extent.size),
+        json::parse(slice(os::MappedFile(extent.file, os::Reading::Scattered).bytes(), extent.offset, extent.size),
                     is_shallow, false);
     if (!json.is_structured()) throw FormatError(fmt("its {} is not JSON", path));
     return json;

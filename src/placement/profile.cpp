@@ -54,7 +54,7 @@ std::optional<std::vector<ProfiledNode>> read_profile(std::istream& profile) {
   for (std::string line; std::getline(profile, line);) {
     if (!line.starts_with('{')) continue;
     try {
-      const Json event = Json::parse(line.substr(0, line.rfind('}') + 1));
+      const Json event = json::parse(line.substr(0, line.rfind('}') + 1));
       if (event.at("cat") == "Node") add_event(run, event);
       if (event.at("cat") == "Session" && event.at("name") == "model_run") last_run = std::exchange(run, {}).nodes;
     } catch (const Json::exception&) {

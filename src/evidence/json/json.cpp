@@ -4,6 +4,25 @@
 
 namespace whereran::inline evidence::inline json {
 
+const Json::array_t& items_of(const Json& json) {
+  if (!json.is_array()) throw FormatError(fmt("it has a value of type {} in the place of a list", json.type_name()));
+  return json.get_ref<const Json::array_t&>();
+}
+
+Json& new_field(Json& json, const char* key) { return json[key] = nullptr; }
+
+const Json* find_field(const Json& json, const char* key) {
+  if (!json.is_object()) throw FormatError(fmt("an object with \"{}\" was expected", key));
+  const auto field = json.find(key);
+  return field == json.end() || field->is_null() ? nullptr : &*field;
+}
+
+std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+Json parse(std::string_view text, const Json::parser_callback_t& keeps, bool throws) {
+  return Json::parse(text, keeps, throws);
+}
+
 void to_json(Json& json, Element value) { json = element_name(value); }
 void from_json(const Json& json, Element& value) { value = element_from_name(json.get_ref<const std::string&>()); }
 

@@ -31,27 +31,55 @@ namespace whereran::inline evidence::inline json {
 
 using Json = nlohmann::ordered_json;
 
+/// Throws FormatError if it is no array.
+const Json::array_t& items_of(const Json& json);
+
+/// A vector's items go straight to their own functions, which spares the compiler the library's search for each type's.
 template <typename T>
-void put_field(Json& json, const char* key, const T& value) {
-  json[key] = value;
+void put_value(Json& json, const T& value) {
+  nlohmann::adl_serializer<T>::to_json(json, value);
 }
 
 template <typename T>
-void put_field(Json& json, const char* key, const std::optional<T>& value) {
-  json[key] = value ? Json(*value) : Json();
+void put_value(Json& json, const std::vector<T>& values) {
+  json = Json::array();
+  for (const T& value : values) put_value(json.emplace_back(), value);
+}
+
+template <typename T>
+void put_value(Json& json, const std::optional<T>& value) {
+  if (value) put_value(json, *value);
+}
+
+template <typename T>
+void get_value(const Json& json, T& value) {
+  nlohmann::adl_serializer<T>::from_json(json, value);
+}
+
+template <typename T>
+void get_value(const Json& json, std::vector<T>& values) {
+  values.clear();
+  for (const Json& item : items_of(json)) get_value(item, values.emplace_back());
+}
+
+template <typename T>
+void get_value(const Json& json, std::optional<T>& value) {
+  get_value(json, value.emplace());
+}
+
+/// The first makes the field. The second gives nothing for one that is absent or null.
+Json& new_field(Json& json, const char* key);
+const Json* find_field(const Json& json, const char* key);
+
+template <typename T>
+[[gnu::noinline]] void put_field(Json& json, const char* key, const T& value) {
+  put_value(new_field(json, key), value);
 }
 
 /// A field that is absent or null keeps its default.
 template <typename T>
-void get_field(const Json& json, const char* key, T& value) {
-  if (!json.is_object()) throw FormatError(std::string("an object with \"") + key + "\" was expected");
-  const auto field = json.find(key);
-  if (field != json.end() && !field->is_null()) field->get_to(value);
-}
-
-template <typename T>
-void get_field(const Json& json, const char* key, std::optional<T>& value) {
-  if (json.contains(key) && !json[key].is_null()) get_field(json, key, value.emplace());
+[[gnu::noinline]] void get_field(const Json& json, const char* key, T& value) {
+  if (const Json* field = find_field(json, key)) get_value(*field, value);
 }
 
 template <typename Variant, size_t Index = 0>
@@ -70,9 +98,9 @@ template <auto Field>
 constexpr const char* kStoredAs = nullptr;
 
 /// Bytes that are not UTF-8 become U+FFFD.
-inline std::string dump(const Json& json, int indent = -1) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
-}
+std::string dump(const Json& json);
+/// Json::parse, compiled once.
+Json parse(std::string_view text, const Json::parser_callback_t& keeps = nullptr, bool throws = true);
 
 template <typename T>
 std::string serialize(const T& value) {
@@ -82,7 +110,7 @@ std::string serialize(const T& value) {
 template <typename T>
 T deserialize(std::string_view text) {
   try {
-    return Json::parse(text).get<T>();
+    return parse(text).get<T>();
   } catch (const Json::exception& error) {
     throw FormatError(error.what());
   }

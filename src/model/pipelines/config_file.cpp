@@ -16,7 +16,7 @@ ConfigFile::ConfigFile(const std::string& path) {
   // Python writes -Infinity and NaN, which are not JSON.
   std::string text = decode_text(os::MappedFile(path).bytes());
   for (const char* word : {" -Infinity", " Infinity", " NaN"}) text = replace_all(std::move(text), word, " null");
-  const Json json = Json::parse(text, is_shallow, false);
+  const Json json = json::parse(text, is_shallow, false);
   if (!json.is_object()) throw InputError(fmt("{} is not a JSON object", path), "copy or export it again");
   const auto keep = [&](const std::string& key, const Json& value) {
     if (value.is_string()) texts_[key] = value;

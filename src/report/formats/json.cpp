@@ -107,7 +107,7 @@ Json parse_limited(const std::string& text) {
       throw FormatError(fmt("it nests more than {} deep", kMostNesting));
     }
   }
-  return Json::parse(text);
+  return parse(text);
 }
 
 }  // namespace
