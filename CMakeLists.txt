@@ -8,13 +8,12 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffunction-sections -fdata-sections -pthread)
+# GCC otherwise collects its garbage from 128 MB on, which a layer passes at once.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=786432>)
 # In a unity build a layer is one unit, so a clash of two files' private names shows at once, and not when a batch shifts.
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 set(WHERERAN_VARIANT "" CACHE STRING "asan, tsan or fuzz. See CMakePresets.json")
-if(NOT WHERERAN_VARIANT)
-  set(quick_level -O1)
-endif()
 
 # The libraries live in the same prefix as the compiler.
 cmake_path(GET CMAKE_CXX_COMPILER PARENT_PATH compiler_folder)
@@ -39,16 +38,26 @@ function(add_layer name)
   add_library(${name}_layer STATIC ${sources})
   target_include_directories(${name}_layer PUBLIC src)
   target_link_libraries(${name}_layer PUBLIC ${ARGN})
-  # The others have no hot loop, and compile sooner at a lower level. Each level has its own precompiled header.
-  set(owner util)
-  if(NOT name MATCHES "util|os|catalog|model|measure|host|image")
-    target_compile_options(${name}_layer PRIVATE ${quick_level})
+  # A lower level compiles sooner. Layers with loops over bytes or values keep -O2, and those that work through a
+  # whole graph get -O1. The first layer of each level owns its precompiled header.
+  if(name MATCHES "util|os|catalog|model|measure|host")
+    set(owner util)
+  elseif(name MATCHES "evidence|placement|rewrite|protocol")
     set(owner evidence)
+    set(level -O1)
+  else()
+    set(owner rules)
+    set(level -Og)
   endif()
-  if(name STREQUAL owner)
+  if(NOT WHERERAN_VARIANT)
+    target_compile_options(${name}_layer PRIVATE ${level})
+  endif()
+  if(NOT name STREQUAL owner)
+    target_precompile_headers(${name}_layer REUSE_FROM ${owner}_layer)
+  elseif(name STREQUAL util OR NOT CMAKE_UNITY_BUILD)
     target_precompile_headers(${name}_layer PRIVATE scripts/standard_headers.hpp)
   else()
-    target_precompile_headers(${name}_layer REUSE_FROM ${owner}_layer)
+    target_precompile_headers(${name}_layer PRIVATE scripts/standard_headers.hpp src/evidence/evidence.hpp)
   endif()
 endfunction()
 
@@ -122,8 +131,10 @@ target_include_directories(hook SYSTEM PRIVATE ${ORT_INCLUDE_DIR})
 target_link_libraries(hook PRIVATE contexts_layer Threads::Threads)
 target_link_options(hook PRIVATE $<$<NOT:$<BOOL:${WHERERAN_VARIANT}>>:-s>
                     LINKER:-z,defs LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/hook/exports.map)
-set_target_properties(hook PROPERTIES CXX_VISIBILITY_PRESET hidden UNITY_BUILD OFF)
+set_target_properties(hook PROPERTIES CXX_VISIBILITY_PRESET hidden)
 make_standalone(hook)
+# These define functions of the C library, which the other files must call as any program does.
+set_source_files_properties(src/hook/symbols.cpp src/hook/children.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # TSan calls dlsym, and so this file, before it can run what it has instrumented.
 if(WHERERAN_VARIANT STREQUAL "tsan")
   set_source_files_properties(src/hook/symbols.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
