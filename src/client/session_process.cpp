@@ -35,10 +35,21 @@ std::optional<protocol::Reply> SessionProcess::fail(Failure failure) {
   return std::nullopt;
 }
 
+void SessionProcess::tell(const protocol::Order& order) {
+  if (failure_) return;
+  process_->say(serialize(last_order_ = order));
+  ++order_count_;
+}
+
 std::optional<protocol::Reply> SessionProcess::ask(const protocol::Order& order) {
+  tell(order);
+  return last_reply();
+}
+
+std::optional<protocol::Reply> SessionProcess::last_reply() {
   if (failure_) return std::nullopt;
-  process_->say(serialize(order));
-  const auto end = process_->listen([&] { return inbox_.has_reply(); });
+  const protocol::Order& order = last_order_;
+  const auto end = process_->listen([&] { return inbox_.reply_count() == order_count_; });
   try {
     inbox_.rethrow_refusal();
   } catch (const InputError& error) {

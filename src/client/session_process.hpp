@@ -31,6 +31,9 @@ class SessionProcess {
 
   /// Nothing if it has failed, now or before. RunOnDevice alone may be refused with no failure.
   std::optional<protocol::Reply> ask(const protocol::Order& order);
+  /// The two halves of `ask`. The worker carries out its orders in turn, and only the last one's reply is kept.
+  void tell(const protocol::Order& order);
+  std::optional<protocol::Reply> last_reply();
   [[nodiscard]] const std::optional<Failure>& failure() const { return failure_; }
   [[nodiscard]] bool is_alive() const { return !failure_; }
   /// The failure in words; empty if there is none.
@@ -51,6 +54,8 @@ class SessionProcess {
   const os::Context& context_;
   os::ScratchFolder scratch_;
   protocol::channel::Inbox inbox_;
+  protocol::Order last_order_;
+  size_t order_count_ = 0;
   std::optional<os::ChildProcess> process_;
   std::optional<GpuRecorder> recorder_;
   std::optional<Failure> failure_;

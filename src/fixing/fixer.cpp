@@ -15,6 +15,7 @@ namespace {
 
 /// How often rewrites are ruled out and the search starts again.
 constexpr int kMostAttempts = 4;
+constexpr uint64_t kLargestSharedModel = 500'000'000;
 constexpr double kTimingMilliseconds = 3000;
 constexpr size_t kFewestRounds = 5;
 constexpr const char* kDoesNotRun =
@@ -45,13 +46,17 @@ class Fixer {
     model.obstacle = why_not_start(before);
     if (!model.obstacle.empty()) return std::move(outcome_);
     for (const SessionEvidence& checked : order_.checked)
-      workers_.emplace_back(checked, context_, [this] { show(status_); });
+      workers_.emplace_back(checked, loaded_providers(checked.seen.attempts), context_, [this] { show(status_); });
+    comparer_.emplace(order_.checked[0], files_, context_, [this] { show(status_); });
+    if (fits_twice()) comparer_->run_original();
     RewriteSearch& search =
         search_.emplace(model.original, std::move(before), workers_, files_, std::bind_front(&Fixer::show, this));
     // A predicted check is little more than a placement, and the result needs one anyway.
     if (order_.checked[0].plan.predicts)
-      search.place_favourite_with(
-          [this](const Candidate& candidate) { return placements_of(write_and_check(candidate)); });
+      search.place_favourite_with([this](const Candidate& candidate) {
+        begin_comparing(candidate);
+        return placements_of(write_and_check(candidate));
+      });
     model.opset_before = search.original().opset();
     model.obstacle = "no rewrite both passes its test and places the model better";
     std::optional<Candidate> result;
@@ -61,8 +66,7 @@ class Fixer {
       if (is_right(*result)) try_out(*result);
     }
     if (model.path.empty()) result.reset();
-    if (model.path.empty() && search.has_failed_tests() &&
-        compare_models(search.original(), search.original(), true, workers_.front(), files_).empty())
+    if (model.path.empty() && search.has_failed_tests() && compare({.model = search.original()}).empty())
       model.obstacle = kDoesNotRun;
     search.place_favourite_with({});
     if (model.path.empty()) remove_result(order_.path);
@@ -99,9 +103,21 @@ class Fixer {
     return score_of(before).nodes == 0 ? "all of the model's work is on the provider already" : "";
   }
 
+  /// Two workers may then each have a session of it.
+  [[nodiscard]] bool fits_twice() const { return outcome_.model.bytes_before <= kLargestSharedModel; }
+
+  void begin_comparing(const Candidate& candidate) {
+    if (std::exchange(compared_, candidate.digest) == candidate.digest) return;
+    if (!fits_twice()) stop_workers();
+    comparer_->begin(candidate.model, candidate.is_exact());
+  }
+
+  void stop_workers() { std::ranges::for_each(workers_, &RuntimeWorker::stop); }
+
   std::vector<ShapeComparison> compare(const Candidate& candidate) {
     show("comparing the whole model");
-    return compare_models(candidate.model, search_->original(), candidate.is_exact(), workers_.front(), files_);
+    begin_comparing(candidate);
+    return comparer_->result();
   }
 
   /// Rules out the first rule without which the fault is gone. If there is none, it rules out all of the candidate.
@@ -130,7 +146,7 @@ class Fixer {
   void write(const Candidate& candidate) {
     show("writing the model");
     const std::vector<NodeRewrite> rewrites = list_rewrites(*search_, candidate);
-    for (RuntimeWorker& worker : workers_) worker.stop();
+    stop_workers();
     written_.reset();
     write_result(candidate.model, rewrites, order_.path);
   }
@@ -138,6 +154,7 @@ class Fixer {
   std::vector<SessionEvidence> write_and_check(const Candidate& candidate) {
     if (!written_ || written_->digest != candidate.digest) {
       write(candidate);
+      if (!fits_twice() && compared_) comparer_->result();
       written_ = {candidate.digest, check(order_.path)};
     }
     return written_->checks;
@@ -237,6 +254,9 @@ class Fixer {
   ModelFiles files_;
   std::list<RuntimeWorker> workers_;
   std::optional<RewriteSearch> search_;
+  std::optional<WholeComparer> comparer_;
+  /// The digest of the candidate whose comparison was begun last.
+  std::optional<size_t> compared_;
   std::optional<Written> written_;
 };
 

@@ -1,5 +1,6 @@
 #include "fixing/proof.hpp"
 
+#include "model/editable/reading.hpp"
 #include "rewrite/excerpt.hpp"
 
 namespace whereran::fixing {
@@ -31,11 +32,12 @@ std::string form_of(const rewrite::Plan& plan, size_t id) {
 }
 
 /// Random operators then give the same values in both models.
-void fix_seeds(rewrite::Model& model) {
+rewrite::Model with_fixed_seeds(rewrite::Model model) {
   rewrite::for_each_node(model.graph.nodes, [](rewrite::Node& node) {
     if (node.domain.empty() && op::is_random(node.op) && node.attribute("seed") == nullptr)
       node.set({"seed", static_cast<double>(node.id)});
   });
+  return model;
 }
 
 }  // namespace
@@ -112,15 +114,25 @@ std::map<size_t, std::string> RewriteProver::faults(const rewrite::Plan& plan, c
   return found;
 }
 
-std::vector<ShapeComparison> compare_models(rewrite::Model fixed, rewrite::Model original, bool is_exact,
-                                            RuntimeWorker& worker, ModelFiles& files) {
-  fix_seeds(fixed);
-  fix_seeds(original);
-  const auto answer = worker.ask({.topic = protocol::Topic::Compare,
-                                  .model = files.add(fixed),
-                                  .other = files.add(original),
-                                  .leeway = {is_exact}});
-  return answer ? answer->comparisons : std::vector<ShapeComparison>{};
+WholeComparer::WholeComparer(const SessionEvidence& checked, ModelFiles& files, const os::Context& context,
+                             std::function<void()> on_life)
+    : files_(files),
+      worker_(checked, {{.id = std::string(kCpu)}}, context, std::move(on_life)),
+      original_(files.add(with_fixed_seeds(model::editable::read_model(checked.request.model)))) {}
+
+void WholeComparer::run_original() { worker_.pose({.topic = protocol::Topic::Reference, .other = original_}); }
+
+void WholeComparer::begin(const rewrite::Model& fixed, bool is_exact) {
+  result_.reset();
+  worker_.pose({.topic = protocol::Topic::Compare,
+                .model = files_.add(with_fixed_seeds(fixed)),
+                .other = original_,
+                .leeway = {is_exact}});
+}
+
+const std::vector<ShapeComparison>& WholeComparer::result() {
+  if (!result_) result_ = worker_.last_answer().value_or(protocol::Answer{}).comparisons;
+  return *result_;
 }
 
 }  // namespace whereran::fixing

@@ -18,17 +18,26 @@ std::string ModelFiles::add(std::string_view bytes) {
   return path;
 }
 
-std::optional<protocol::Answer> RuntimeWorker::ask(const protocol::Question& question) {
+void RuntimeWorker::pose(const protocol::Question& question) {
   context_.throw_if_cancelled();
   if (!process_ || !process_->is_alive()) {
     SessionSpec spec = checked_.request;
-    spec.providers = loaded_providers(checked_.seen.attempts);
+    spec.providers = providers_;
     process_.emplace(spec, client::Loaded::AsTrial, context_, on_life_, protocol::ServeTask{checked_.plan.predicts});
-    process_->ask(
+    process_->tell(
         {.action = protocol::Action::Answer, .request = spec, .question = protocol::Question{.plan = checked_.plan}});
   }
-  auto reply = process_->ask({.action = protocol::Action::Answer, .question = question});
+  process_->tell({.action = protocol::Action::Answer, .question = question});
+}
+
+std::optional<protocol::Answer> RuntimeWorker::last_answer() {
+  auto reply = process_.value().last_reply();
   return reply ? std::move(reply->answer) : std::nullopt;
+}
+
+std::optional<protocol::Answer> RuntimeWorker::ask(const protocol::Question& question) {
+  pose(question);
+  return last_answer();
 }
 
 }  // namespace whereran::fixing

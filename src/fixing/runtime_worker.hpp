@@ -17,21 +17,26 @@ class ModelFiles {
   size_t count_ = 0;
 };
 
-/// A worker with the runtime and the providers of a check, which answers questions about other models.
+/// A worker with the runtime of a check, which answers questions about other models.
 class RuntimeWorker {
  public:
   /// `checked` must outlive this.
-  RuntimeWorker(const SessionEvidence& checked, const os::Context& context, std::function<void()> on_life)
-      : checked_(checked), context_(context), on_life_(std::move(on_life)) {}
+  RuntimeWorker(const SessionEvidence& checked, std::vector<ProviderChoice> providers, const os::Context& context,
+                std::function<void()> on_life)
+      : checked_(checked), providers_(std::move(providers)), context_(context), on_life_(std::move(on_life)) {}
 
   /// Nothing if the question ends the worker. The next one then starts another. Throws if the work is cancelled.
   std::optional<protocol::Answer> ask(const protocol::Question& question);
+  /// The two halves of `ask`, between which the worker works on its own.
+  void pose(const protocol::Question& question);
+  std::optional<protocol::Answer> last_answer();
   [[nodiscard]] const SessionEvidence& checked() const { return checked_; }
   /// Frees its memory, and its share of the device.
   void stop() { process_.reset(); }
 
  private:
   const SessionEvidence& checked_;
+  std::vector<ProviderChoice> providers_;
   const os::Context& context_;
   std::function<void()> on_life_;
   std::optional<client::SessionProcess> process_;

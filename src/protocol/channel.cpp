@@ -25,6 +25,7 @@ void send(const Reply& reply) { send_line("reply", serialize(reply)); }
 void send(const Error& error) { send_line("refusal", serialize(error)); }
 
 void Inbox::receive(std::string_view line) {
+  if (line.starts_with("reply ")) ++reply_count_;
   const std::string kind(line.substr(0, line.find(' ')));
   const std::string_view text = between(line, " ", "").value_or("");
   if (kind == "step") step_ = from_name<Step>(text).value_or(step_);

@@ -26,12 +26,14 @@ class Inbox {
   [[nodiscard]] Observations observations() const;
   [[nodiscard]] std::optional<PlacedGraph> graph() const;
   [[nodiscard]] DeviceFacts devices() const;
-  [[nodiscard]] bool has_reply() const { return latest_.contains("reply"); }
+  [[nodiscard]] size_t reply_count() const { return reply_count_; }
+  /// The last one.
   Reply take_reply();
   /// Throws the InputError that the worker sent, if it sent one.
   void rethrow_refusal() const;
 
  private:
+  size_t reply_count_ = 0;
   Step step_ = Step::Starting;
   Options latest_;
 };

@@ -17,11 +17,13 @@ enum class Topic : uint8_t {
   /// Runs the model on the CPU, and keeps the values of some tensors for the tests that follow.
   Capture,
   Test,
+  /// Runs the whole original on the CPU now, so that Compare need not.
+  Reference,
   /// Runs two whole models on the CPU, at more than one shape.
   Compare
 };
 constexpr auto names_of(Topic /*tag*/) {
-  return std::array{"start", "offer", "infer", "place", "capture", "test", "compare"};
+  return std::array{"start", "offer", "infer", "place", "capture", "test", "reference", "compare"};
 }
 
 struct TestInput {
@@ -39,7 +41,7 @@ struct TestInput {
 struct Question {
   Topic topic = Topic::Start;
   std::string model;
-  /// For Test and Compare, the model that it must agree with. For Infer, a fresh path.
+  /// For Test, Reference and Compare, the model that it must agree with. For Infer, a fresh path.
   std::string other;
   /// For Start.
   CheckPlan plan;

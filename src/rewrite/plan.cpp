@@ -133,6 +133,16 @@ class FormFinder {
   std::set<std::string> hopeless_;
 };
 
+/// Whether the provider takes, at this opset, any node that `plan` has to rewrite.
+bool spares_a_rewrite(int64_t opset, const Plan& plan, const Analysis& analysis, const Wishes& wishes, Offers& offers) {
+  return std::ranges::any_of(plan.nodes, [&](const auto& entry) {
+    if (!entry.second.rewritten) return false;
+    FormFinder finder(opset, analysis, analysis.place_of(entry.first), wishes, offers);
+    const auto converted = finder.converted();
+    return converted && finder.taken(*converted) >= Taken::Mostly;
+  });
+}
+
 }  // namespace
 
 std::string version_ban(const Node& node, int64_t opset) {
@@ -188,6 +198,8 @@ std::vector<Plan> make_plans(const Analysis& analysis, const Wishes& wishes, Off
   const auto is_perfect = [](const Plan& plan) { return plan.refused + plan.added == 0; };
   for (const int64_t opset : opsets) {
     if (std::ranges::count_if(plans, is_perfect) == 2 || (opset != own && !offers.knows(opset))) continue;
+    const bool own_cures_all = !plans.empty() && plans[0].opset == own && plans[0].refused == 0 && plans[0].added > 0;
+    if (own_cures_all && !spares_a_rewrite(opset, plans[0], analysis, wishes, offers)) continue;
     if (auto plan = plan_at(opset, analysis, wishes, offers)) plans.push_back(std::move(*plan));
   }
   // Leaving the opset as it is, is worth a few more nodes.

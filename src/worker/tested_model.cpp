@@ -146,6 +146,8 @@ SessionPlan TestedModel::skeleton(std::vector<ProviderChoice> providers, std::st
   SessionPlan plan = own_file(std::move(providers));
   if (format_ == model::ModelFormat::Ort) return plan;
   if (bytes.empty()) bytes = *graph().bytes;
+  // A prediction times nothing, and its workers may share the cores.
+  if (use_ == Use::Predicted) plan.config["session.intra_op.allow_spinning"] = "0";
   if (ort_->at_least(kApiWithWeightsFolder)) {
     plan.path.clear();
     plan.bytes = bytes;

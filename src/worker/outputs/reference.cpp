@@ -451,14 +451,10 @@ EarlyReference prepare_reference(const TestedModel& tested) {
   uint64_t size = os::file_size(tested.spec().model);
   for (const auto& [file, bytes] : tested.names().external_files)
     size += os::file_size(os::parent_folder(tested.spec().model) + "/" + file);
-  return prepare_on_cpu(tested, tested.as_reference(), size);
-}
-
-EarlyReference prepare_on_cpu(const TestedModel& tested, SessionPlan plan, uint64_t size) {
   constexpr uint64_t kLargestModel = 500'000'000;
   // Custom-op libraries are not all written to be registered from two threads.
   if (size > kLargestModel || tested.has_source() || !tested.spec().custom_op_libraries.empty()) return {};
-  return std::async(std::launch::async, [tested, plan = std::move(plan)] {
+  return std::async(std::launch::async, [tested, plan = tested.as_reference()] {
     return Session::create(tested.ort(), tested.appender(), plan);
   });
 }

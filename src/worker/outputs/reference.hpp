@@ -13,8 +13,6 @@ using EarlyReference = std::future<OrtResult<Session>>;
 /// So that this loading overlaps that for the placement. It starts none for a large model, for which two sessions at
 /// once might not fit.
 EarlyReference prepare_reference(const TestedModel& tested);
-/// The same for any plan on the CPU, with weights of this size.
-EarlyReference prepare_on_cpu(const TestedModel& tested, SessionPlan plan, uint64_t size);
 
 struct Compared {
   std::optional<Comparison> comparison;

@@ -4,7 +4,6 @@
 #include "protocol/channel.hpp"
 #include "worker/graph_pipe.hpp"
 #include "worker/questions/rewrite_tests.hpp"
-#include "worker/questions/whole_models.hpp"
 #include "worker/standin/standins.hpp"
 #include "worker/steps/probes.hpp"
 
@@ -43,6 +42,11 @@ std::optional<PlacedGraph> placement_of(const TestedModel& tested) {
   return survey ? std::optional(std::move(survey->joined.placed)) : std::nullopt;
 }
 
+TestedModel as_onnx_defines(const TestedModel& tested, const std::string& path) {
+  const TestedModel own = tested.with_model(path);
+  return own.without_overflow().value_or(own);
+}
+
 }  // namespace
 
 Answerer::Answerer(const SessionSpec& spec, const CheckPlan& plan, const std::string& scratch)
@@ -71,14 +75,12 @@ protocol::Answer Answerer::answer(const protocol::Question& question) {
       break;
     }
     case protocol::Topic::Test: return {.fault = test_rewrite(tested, question, captured_)};
-    case protocol::Topic::Compare: {
-      captured_.clear();
-      const auto open = [&](const std::string& path) {
-        const TestedModel own = tested.with_model(path);
-        return own.without_overflow().value_or(own);
-      };
-      return {.comparisons = compare_whole(open(question.model), open(question.other), question.leeway.is_exact)};
-    }
+    case protocol::Topic::Reference:
+    case protocol::Topic::Compare:
+      if (!reference_) reference_.emplace(run_reference(as_onnx_defines(tested, question.other)));
+      if (question.topic == protocol::Topic::Reference) break;
+      return {.comparisons =
+                  compare_whole(as_onnx_defines(tested, question.model), *reference_, question.leeway.is_exact)};
   }
   return {};
 }

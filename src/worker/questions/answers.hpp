@@ -2,6 +2,7 @@
 
 #include "protocol/orders.hpp"
 #include "worker/observer.hpp"
+#include "worker/questions/whole_models.hpp"
 
 namespace whereran::worker::inline questions {
 
@@ -15,6 +16,8 @@ class Answerer {
  private:
   Observer observer_;
   std::vector<model::Tensor> captured_;
+  /// A worker is asked about one original only.
+  std::optional<WholeReference> reference_;
 };
 
 }  // namespace whereran::worker::inline questions

@@ -6,8 +6,6 @@
 #include "measure/outputs/outputs.hpp"
 #include "protocol/channel.hpp"
 #include "util/units.hpp"
-#include "worker/outputs/pairs.hpp"
-#include "worker/outputs/reference.hpp"
 
 namespace whereran::worker::inline questions {
 namespace {
@@ -44,19 +42,6 @@ std::optional<Tensors> at_other_shapes(const TestedModel& tested, Grow grow) {
   return inputs;
 }
 
-/// One output at one set of inputs.
-struct ComparedOutput {
-  OutputPair pair;
-  ShapeComparison result;
-  /// Whether only rounding errors could still explain its difference.
-  bool is_open = false;
-};
-
-struct ComparedRun {
-  Tensors inputs;
-  std::vector<ComparedOutput> outputs;
-};
-
 OrtResult<Session> whole_on_cpu(const TestedModel& tested) {
   protocol::channel::send_step(Step::RunningReference);
   return tested.create(tested.cpu_skeleton()).session;
@@ -87,7 +72,11 @@ std::vector<ComparedRun> run_original(const TestedModel& original) {
 /// Its seeds are fixed, so an output is only random if a new session gives it otherwise.
 void find_random_outputs(const TestedModel& original, std::span<ComparedRun> runs) {
   const ComparedRun& first = runs[0];
-  if (std::ranges::none_of(first.outputs, [](const auto& each) { return each.pair.criterion.lineage.is_random; }))
+  const auto has_no_seed = [](const model::Node& node) {
+    return (op::is_random(node.op) || node.op == "Dropout") && node.attribute("seed") == nullptr;
+  };
+  if (std::ranges::none_of(first.outputs, [](const auto& each) { return each.pair.criterion.lineage.is_random; }) ||
+      std::ranges::none_of(original.graph().nodes, has_no_seed))
     return;
   const Tensors again = read_out(original, Side::Cpu, first.inputs, {}, Step::RunningReference).value_or(Tensors{});
   for (size_t i = 0; i < first.outputs.size(); ++i) {
@@ -117,8 +106,8 @@ void compare_output(ComparedOutput& output, bool is_exact) {
   }
 }
 
-void run_fixed(const TestedModel& fixed, EarlyReference early, std::span<ComparedRun> runs, bool is_exact) {
-  const auto session = early.valid() ? early.get() : whole_on_cpu(fixed);
+void run_fixed(const TestedModel& fixed, std::span<ComparedRun> runs, bool is_exact) {
+  const auto session = whole_on_cpu(fixed);
   for (ComparedRun& run : runs) {
     const auto actual = session ? run_once(fixed, *session, run.inputs, Step::RunningReference) : std::nullopt;
     for (ComparedOutput& output : run.outputs) {
@@ -183,14 +172,17 @@ ShapeComparison worst_of(const ComparedRun& run) {
 
 }  // namespace
 
-std::vector<ShapeComparison> compare_whole(const TestedModel& fixed, const TestedModel& original, bool is_exact) {
-  uint64_t size = 0;
-  for (const auto& [file, bytes] : fixed.names().external_files) size += bytes;
-  EarlyReference early = prepare_on_cpu(fixed, fixed.cpu_skeleton(), size);
-  std::vector<ComparedRun> runs = run_original(original);
+WholeReference run_reference(const TestedModel& original) {
+  WholeReference reference{original, run_original(original)};
+  if (!reference.runs.empty()) find_random_outputs(original, reference.runs);
+  return reference;
+}
+
+std::vector<ShapeComparison> compare_whole(const TestedModel& fixed, const WholeReference& reference, bool is_exact) {
+  const TestedModel& original = reference.original;
+  std::vector<ComparedRun> runs = reference.runs;
   if (runs.empty()) return {};
-  find_random_outputs(original, runs);
-  run_fixed(fixed, std::move(early), runs, is_exact);
+  run_fixed(fixed, runs, is_exact);
   // Errors in the rewritten nodes alone are the likeliest cause, and cost far less to put in.
   std::unordered_set<std::string> kept;
   for (const model::Node& node : fixed.graph().nodes) kept.insert(node.name);
