@@ -60,8 +60,9 @@ def rows(folder: Path, rounds: int) -> Iterator[Row]:
         ("Kokoro on predicted CUDA", models.kokoro(), PREDICTED, []),
         ("A 2.4 GB model on predicted CUDA", large, PREDICTED, []),
     ):
-        fix: Command = [WHERERAN, "fix", model, "--out", out, *target, *ALLOWED, *flags]
-        limit = 4 if target is MEASURED else None
-        yield race(f"{what} / its `check`", fix, [WHERERAN, "check", model, *target, *ALLOWED], limit, rounds)
+        # Each round has a fresh path, because fix reads a file that is there to see whether it may replace it.
+        afresh: Command = ["sh", "-c", 'rm -f "$0" "$0.data" && exec "$@"', out]
+        fix: Command = [*afresh, WHERERAN, "fix", model, "--out", out, *target, *ALLOWED, *flags]
+        yield race(f"{what} / its `check`", fix, [WHERERAN, "check", model, *target, *ALLOWED], 4, rounds)
     peak = peak_outside_ort([WHERERAN, "fix", large, "--out", out, *PREDICTED])
     yield Row("Memory outside ORT for the 2.4 GB model / 200 MB", f"{peak:.0f} MB", "200 MB", peak / 200, 1)

@@ -15,7 +15,6 @@ namespace {
 
 /// How often rewrites are ruled out and the search starts again.
 constexpr int kMostAttempts = 4;
-constexpr uint64_t kLargestSharedModel = 500'000'000;
 constexpr double kTimingMilliseconds = 3000;
 constexpr size_t kFewestRounds = 5;
 constexpr const char* kDoesNotRun =
@@ -33,8 +32,9 @@ bool is_slower(const SideBySide& duel) {
 
 class Fixer {
  public:
-  Fixer(const FixOrder& order, const Machine& machine, const os::Context& context)
+  Fixer(const FixOrder& order, WholeComparer& comparer, const Machine& machine, const os::Context& context)
       : order_(order),
+        comparer_(comparer),
         machine_(machine),
         context_(context),
         outcome_{.model = {order.name, order.checked.at(0).request.model}, .checked = order.checked} {}
@@ -47,8 +47,6 @@ class Fixer {
     if (!model.obstacle.empty()) return std::move(outcome_);
     for (const SessionEvidence& checked : order_.checked)
       workers_.emplace_back(checked, loaded_providers(checked.seen.attempts), context_, [this] { show(status_); });
-    comparer_.emplace(order_.checked[0], files_, context_, [this] { show(status_); });
-    if (fits_twice()) comparer_->run_original();
     RewriteSearch& search =
         search_.emplace(model.original, std::move(before), workers_, files_, std::bind_front(&Fixer::show, this));
     // A predicted check is little more than a placement, and the result needs one anyway.
@@ -103,13 +101,10 @@ class Fixer {
     return score_of(before).nodes == 0 ? "all of the model's work is on the provider already" : "";
   }
 
-  /// Two workers may then each have a session of it.
-  [[nodiscard]] bool fits_twice() const { return outcome_.model.bytes_before <= kLargestSharedModel; }
-
   void begin_comparing(const Candidate& candidate) {
     if (std::exchange(compared_, candidate.digest) == candidate.digest) return;
-    if (!fits_twice()) stop_workers();
-    comparer_->begin(candidate.model, candidate.is_exact());
+    if (!comparer_.may_overlap()) stop_workers();
+    comparer_.begin(candidate.model, candidate.is_exact());
   }
 
   void stop_workers() { std::ranges::for_each(workers_, &RuntimeWorker::stop); }
@@ -117,7 +112,7 @@ class Fixer {
   std::vector<ShapeComparison> compare(const Candidate& candidate) {
     show("comparing the whole model");
     begin_comparing(candidate);
-    return comparer_->result();
+    return comparer_.result();
   }
 
   /// Rules out the first rule without which the fault is gone. If there is none, it rules out all of the candidate.
@@ -154,7 +149,7 @@ class Fixer {
   std::vector<SessionEvidence> write_and_check(const Candidate& candidate) {
     if (!written_ || written_->digest != candidate.digest) {
       write(candidate);
-      if (!fits_twice() && compared_) comparer_->result();
+      if (!comparer_.may_overlap() && compared_) comparer_.result();
       written_ = {candidate.digest, check(order_.path)};
     }
     return written_->checks;
@@ -247,6 +242,7 @@ class Fixer {
   };
 
   const FixOrder& order_;
+  WholeComparer& comparer_;
   const Machine& machine_;
   const os::Context& context_;
   FixOutcome outcome_;
@@ -254,7 +250,6 @@ class Fixer {
   ModelFiles files_;
   std::list<RuntimeWorker> workers_;
   std::optional<RewriteSearch> search_;
-  std::optional<WholeComparer> comparer_;
   /// The digest of the candidate whose comparison was begun last.
   std::optional<size_t> compared_;
   std::optional<Written> written_;
@@ -262,8 +257,9 @@ class Fixer {
 
 }  // namespace
 
-FixOutcome fix_model(const FixOrder& order, const Machine& machine, const os::Context& context) {
-  return Fixer(order, machine, context).run();
+FixOutcome fix_model(const FixOrder& order, WholeComparer& comparer, const Machine& machine,
+                     const os::Context& context) {
+  return Fixer(order, comparer, machine, context).run();
 }
 
 }  // namespace whereran::fixing

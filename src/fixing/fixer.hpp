@@ -1,7 +1,6 @@
 #pragma once
 
-#include "evidence/evidence.hpp"
-#include "os/context.hpp"
+#include "fixing/whole_comparer.hpp"
 
 namespace whereran::fixing {
 
@@ -26,6 +25,7 @@ struct FixOutcome {
 
 /// Writes a result only if it is placed better, gives the same outputs, and on real hardware is not slower. Throws
 /// InputError.
-FixOutcome fix_model(const FixOrder& order, const Machine& machine, const os::Context& context);
+FixOutcome fix_model(const FixOrder& order, WholeComparer& comparer, const Machine& machine,
+                     const os::Context& context);
 
 }  // namespace whereran::fixing

@@ -1,6 +1,6 @@
 #include "fixing/proof.hpp"
 
-#include "model/editable/reading.hpp"
+#include "rewrite/apply.hpp"
 #include "rewrite/excerpt.hpp"
 
 namespace whereran::fixing {
@@ -31,15 +31,6 @@ std::string form_of(const rewrite::Plan& plan, size_t id) {
   return form;
 }
 
-/// Random operators then give the same values in both models.
-rewrite::Model with_fixed_seeds(rewrite::Model model) {
-  rewrite::for_each_node(model.graph.nodes, [](rewrite::Node& node) {
-    if (node.domain.empty() && op::is_random(node.op) && node.attribute("seed") == nullptr)
-      node.set({"seed", static_cast<double>(node.id)});
-  });
-  return model;
-}
-
 }  // namespace
 
 RewriteProver::Test RewriteProver::prepare(const rewrite::Plan& plan, size_t id) const {
@@ -68,14 +59,16 @@ RewriteProver::Test RewriteProver::prepare(const rewrite::Plan& plan, size_t id)
 }
 
 void RewriteProver::run(std::span<Test> tests, std::map<size_t, std::string>& faults) {
-  if (model_file_.empty()) model_file_ = files_.add(analysis_.model());
-  protocol::Question capture{.topic = protocol::Topic::Capture, .model = model_file_};
+  Strings tensors;
   for (const Test& test : tests) {
     for (const protocol::TestInput& input : test.question.inputs) {
       const rewrite::Scope::Entry& entry = *analysis_.place_of(test.id).scope->find(input.name);
-      if (!entry.is_in_body && entry.producer != nullptr && !entry.is_output) add_unique(capture.tensors, input.name);
+      if (!entry.is_in_body && entry.producer != nullptr) add_unique(tensors, input.name);
     }
   }
+  const protocol::Question capture{
+      .topic = protocol::Topic::Capture,
+      .model = tensors.empty() ? "" : files_.add(rewrite::up_to(analysis_.model(), tensors))};
   for (RuntimeWorker& worker : workers_) {
     bool has_values = false;
     for (Test& test : tests) {
@@ -112,27 +105,6 @@ std::map<size_t, std::string> RewriteProver::faults(const rewrite::Plan& plan, c
     if (!found.contains(test.id)) passed_.emplace(test.id, test.form);
   }
   return found;
-}
-
-WholeComparer::WholeComparer(const SessionEvidence& checked, ModelFiles& files, const os::Context& context,
-                             std::function<void()> on_life)
-    : files_(files),
-      worker_(checked, {{.id = std::string(kCpu)}}, context, std::move(on_life)),
-      original_(files.add(with_fixed_seeds(model::editable::read_model(checked.request.model)))) {}
-
-void WholeComparer::run_original() { worker_.pose({.topic = protocol::Topic::Reference, .other = original_}); }
-
-void WholeComparer::begin(const rewrite::Model& fixed, bool is_exact) {
-  result_.reset();
-  worker_.pose({.topic = protocol::Topic::Compare,
-                .model = files_.add(with_fixed_seeds(fixed)),
-                .other = original_,
-                .leeway = {is_exact}});
-}
-
-const std::vector<ShapeComparison>& WholeComparer::result() {
-  if (!result_) result_ = worker_.last_answer().value_or(protocol::Answer{}).comparisons;
-  return *result_;
 }
 
 }  // namespace whereran::fixing

@@ -35,30 +35,9 @@ class RewriteProver {
   const std::unordered_map<std::string, Dims>& seen_;
   std::list<RuntimeWorker>& workers_;
   ModelFiles& files_;
-  std::string model_file_;
   std::set<std::pair<size_t, std::string>> passed_;
   /// By kind: the fault on edge values or on the provider, or nothing.
   Options thorough_;
-};
-
-/// Compares whole models with the original, on the CPU and in a worker of its own, while the caller goes on.
-class WholeComparer {
- public:
-  /// `checked` and `files` must outlive this.
-  WholeComparer(const SessionEvidence& checked, ModelFiles& files, const os::Context& context,
-                std::function<void()> on_life);
-
-  /// The original is run once, ahead of the first comparison.
-  void run_original();
-  void begin(const rewrite::Model& fixed, bool is_exact);
-  /// Of the last comparison that was begun. Empty if the CPU cannot run the original.
-  const std::vector<ShapeComparison>& result();
-
- private:
-  ModelFiles& files_;
-  RuntimeWorker worker_;
-  std::string original_;
-  std::optional<std::vector<ShapeComparison>> result_;
 };
 
 }  // namespace whereran::fixing

@@ -18,7 +18,16 @@ Evidence fix_all(const FixOptions& options, const os::Context& context) {
   for (const Target::Part& part : target.parts) models.push_back(part.spec.model);
   const fixing::Destination destination(target.path(), models, options.out);
 
-  Evidence evidence = check_targets({target}, session, context).evidence;
+  const std::vector<RuntimeLocation> runtimes = find_runtimes(session, context);
+  std::optional<fixing::WholeComparer> comparer;
+  const auto prepare = [&](const Target::Part& part) {
+    SessionEvidence subject{.request = part.spec, .plan = part.plan};
+    subject.request.runtime = runtimes.at(0);
+    comparer.emplace(std::move(subject), context).run_original();
+  };
+  // A predicted check times nothing, so the original can run beside it.
+  if (target.parts.at(0).plan.predicts) prepare(target.parts[0]);
+  Evidence evidence = check_targets({target}, runtimes, context).evidence;
   context.throw_if_cancelled();
   evidence.unfixed = evidence.sessions;
   Fix& fix = evidence.fix.emplace(options.out);
@@ -29,7 +38,9 @@ Evidence fix_all(const FixOptions& options, const os::Context& context) {
     std::vector<size_t> sessions;
     for (size_t at = index; at < evidence.sessions.size(); at += models.size())
       order.checked.push_back(evidence.sessions[sessions.emplace_back(at)]);
-    fixing::FixOutcome outcome = fixing::fix_model(order, evidence.machine, context);
+    if (!comparer) prepare(target.parts[index]);
+    fixing::FixOutcome outcome = fixing::fix_model(order, *comparer, evidence.machine, context);
+    comparer.reset();
     FixedModel& model = fix.models.emplace_back(std::move(outcome.model));
     model.sessions = sessions;
     for (const NodeRewrite& rewrite : outcome.rewrites) fix.rewrites.emplace_back(rewrite).model = index;

@@ -103,7 +103,11 @@ Target read_target(const SessionSpec& spec, const CheckPlan& plan, std::vector<I
 
 CheckedTargets check_targets(const std::vector<Target>& targets, const config::RuntimeOptions& options,
                              const os::Context& context) {
-  const auto runtimes = find_runtimes(options, context);
+  return check_targets(targets, find_runtimes(options, context), context);
+}
+
+CheckedTargets check_targets(const std::vector<Target>& targets, const std::vector<RuntimeLocation>& runtimes,
+                             const os::Context& context) {
   Evidence evidence{.machine = host::describe_machine()};
   std::vector<client::Subject> subjects;
   for (Target target : targets) {

@@ -35,5 +35,7 @@ struct CheckedTargets {
 /// Finds the runtimes, and checks every target on each. Throws InputError.
 CheckedTargets check_targets(const std::vector<Target>& targets, const config::RuntimeOptions& options,
                              const os::Context& context);
+CheckedTargets check_targets(const std::vector<Target>& targets, const std::vector<RuntimeLocation>& runtimes,
+                             const os::Context& context);
 
 }  // namespace whereran::operations

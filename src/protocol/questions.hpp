@@ -14,7 +14,7 @@ enum class Topic : uint8_t {
   /// Saves the model's graph with the types and shapes that ORT infers.
   Infer,
   Place,
-  /// Runs the model on the CPU, and keeps the values of some tensors for the tests that follow.
+  /// Runs the model, if there is one, on the CPU. Keeps its inputs and outputs for the tests that follow.
   Capture,
   Test,
   /// Runs the whole original on the CPU now, so that Compare need not.
@@ -45,8 +45,6 @@ struct Question {
   std::string other;
   /// For Start.
   CheckPlan plan;
-  /// For Capture.
-  Strings tensors;
   /// For Test, and the last for Compare too.
   std::vector<TestInput> inputs;
   /// It also runs on edge values, and on the provider.

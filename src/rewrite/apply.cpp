@@ -79,6 +79,16 @@ bool is_changed(const Plan& plan, const std::set<size_t>& chosen, const Node& no
                                      (own->second.converted && !is_unchanged(node, *own->second.converted)));
 }
 
+Model up_to(Model model, const Strings& tensors) {
+  Names was_read;
+  drop_unneeded(model.graph, {}, was_read);
+  model.graph.outputs = std::vector<Declaration>(tensors.begin(), tensors.end());
+  Names needed;
+  drop_unneeded(model.graph, {}, needed);
+  drop_unread(model.graph, was_read, needed);
+  return model;
+}
+
 Model apply_plan(Model model, const Plan& plan, const std::set<size_t>& chosen) {
   // What the model never needed is not ours to remove.
   std::set<size_t> idle;

@@ -11,4 +11,7 @@ bool is_changed(const Plan& plan, const std::set<size_t>& chosen, const Node& no
 /// is skipped, and what is then no longer needed is left out.
 Model apply_plan(Model model, const Plan& plan, const std::set<size_t>& chosen);
 
+/// Only what it takes to compute these tensors, which become its outputs.
+Model up_to(Model model, const Strings& tensors);
+
 }  // namespace whereran::rewrite

@@ -64,11 +64,9 @@ protocol::Answer Answerer::answer(const protocol::Question& question) {
     case protocol::Topic::Infer: save_inferred(tested.with_model(question.model), question.other); break;
     case protocol::Topic::Place: return {.graph = placement_of(tested.with_model(question.model))};
     case protocol::Topic::Capture: {
-      const TestedModel whole = tested.with_model(question.model);
-      const std::string bytes = model::with_outputs(*whole.graph().bytes, question.tensors);
       captured_ = tested.inputs().tensors;
-      const auto session =
-          question.tensors.empty() ? std::unexpected(OrtError{}) : whole.create(unoptimised(whole, bytes)).session;
+      if (question.model.empty()) break;
+      const auto session = tested.create(unoptimised(tested.with_model(question.model))).session;
       if (const auto outputs = session.and_then(
               [&](const Session& own) { return own.run(Feed(tested.ort(), tested.inputs().tensors)); }))
         std::ranges::move(session->read(*outputs), back_inserter(captured_));

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "fixing/runtime_worker.hpp"
+
+namespace whereran::fixing {
+
+/// Compares whole models with an original, on the CPU and in a worker of its own, while the caller goes on.
+class WholeComparer {
+ public:
+  /// `subject` has the request and the plan of the original's check.
+  WholeComparer(SessionEvidence subject, const os::Context& context);
+
+  /// The model is so small that another worker may have a session of it at the same time.
+  [[nodiscard]] bool may_overlap() const { return may_overlap_; }
+  /// Begins the original's runs ahead of the first comparison, if they may overlap other work.
+  void run_original();
+  /// Throws InputError.
+  void begin(const model::editable::Model& fixed, bool is_exact);
+  /// Of the last comparison that was begun. Empty if the CPU cannot run the original.
+  const std::vector<ShapeComparison>& result();
+
+ private:
+  const std::string& original_file();
+
+  SessionEvidence subject_;
+  bool may_overlap_;
+  ModelFiles files_;
+  RuntimeWorker worker_;
+  std::string original_file_;
+  /// Nothing while a comparison is under way.
+  std::optional<std::vector<ShapeComparison>> result_{std::in_place};
+};
+
+}  // namespace whereran::fixing
