@@ -2,7 +2,6 @@
 
 #include "evidence/engine.hpp"
 #include "evidence/request.hpp"
-#include "model/edit/changed_model.hpp"
 
 /// A folder that prebuild wrote, or a provider's own cache, as a session uses it.
 namespace whereran::client {

@@ -2,7 +2,6 @@
 
 #include "config/config.hpp"
 #include "operations/operation.hpp"
-#include "report/views/bench.hpp"
 #include "watch/watcher.hpp"
 
 namespace whereran::operations {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "operations/operation.hpp"
-#include "report/views/bench.hpp"
 #include "watch/watcher.hpp"
 
 namespace whereran::operations {

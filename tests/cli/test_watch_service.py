@@ -51,7 +51,7 @@ def test_strict_stops_the_whole_application_before_it_serves(save):
 
 
 def test_strict_ends_a_parent_that_ignores_sigterm(save):
-    steps = [NATIVE, "say=before", f"load={save(perceptron())}", "say=serving"]
+    steps = [NATIVE, "say=before", f"load={save(perceptron())}", "run=1", "say=serving"]
     result = watch("sh", "-c", 'trap "" TERM; while :; do "$@"; done', "sh", *steps, flags=["--strict"])
     assert (result.status, set(result.stdout.splitlines())) == (1, {"before 0"})
     assert result.codes == ["provider-not-requested"]
@@ -77,7 +77,7 @@ def test_strict_fails_a_launcher_that_leaves_its_service_running(save):
 
 
 def test_strict_waits_for_a_watcher_that_is_slow(save):
-    steps = [NATIVE, f"load={save(perceptron())}", "say=served"]
+    steps = [NATIVE, f"load={save(perceptron())}", "run=1", "say=served"]
     with watching(
         "sh",
         "-c",

@@ -10,19 +10,10 @@
 namespace whereran::model::editable {
 namespace {
 
-std::pair<std::string, std::string> read_entry(std::string_view bytes) {
-  std::pair<std::string, std::string> pair;
-  for (wire::Reader reader(bytes); const auto field = reader.next();) {
-    if (field->is_bytes(onnx::entry::kKey)) pair.first = field->bytes;
-    if (field->is_bytes(onnx::entry::kValue)) pair.second = field->bytes;
-  }
-  return pair;
-}
-
 std::string own_domain(std::string_view domain) { return domain == "ai.onnx" ? "" : std::string(domain); }
 
 void read_opset(std::string_view bytes, Opsets& opsets) {
-  int64_t& version = opsets[own_domain(read_entry(bytes).first)];
+  int64_t& version = opsets[own_domain(wire::key_and_value(bytes).first)];
   for (wire::Reader reader(bytes); const auto field = reader.next();) {
     if (field->number == onnx::opset::kVersion) version = static_cast<int64_t>(field->value);
   }
@@ -76,7 +67,7 @@ class ModelReader {
       } else if (field->is_bytes(onnx::model::kFunction)) {
         result.functions.push_back(function(field->bytes));
       } else if (field->is_bytes(onnx::model::kMetadata)) {
-        result.metadata.push_back(read_entry(field->bytes));
+        result.metadata.push_back(wire::key_and_value(field->bytes));
       } else {
         result.rest += field->whole;
       }
@@ -183,7 +174,7 @@ class ModelReader {
       } else if (field->is_bytes(t::kName)) {
         result.name = field->bytes;
       } else if (field->is_bytes(t::kExternal)) {
-        place.insert(read_entry(field->bytes));
+        place.insert(wire::key_and_value(field->bytes));
       } else if (field->number == t::kLocation) {
         result.is_external = field->value == t::kLocationExternal;
       } else if (stays_on_disk(*field)) {

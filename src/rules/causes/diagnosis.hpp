@@ -76,7 +76,7 @@ std::optional<Finding> amd_fault(const Circumstances& facts);
 std::optional<Finding> intel_fault(const Circumstances& facts, const SuspectProvider& suspect);
 std::optional<Finding> vulkan_fault(const Circumstances& facts);
 
-/// For any vendor: a node that starts with one of `prefixes` and cannot be opened, if none that starts the same can.
+/// For any vendor: a device of one of these kinds that cannot be opened, if none of the same kind can.
 std::optional<Finding> access_fault(const Circumstances& facts, std::initializer_list<DeviceKind> kinds,
                                     std::string_view vendor = {});
 Finding container_has_no_gpu(const Circumstances& facts, std::string_view vendor);

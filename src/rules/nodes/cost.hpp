@@ -6,7 +6,7 @@ namespace whereran::rules::inline nodes {
 
 Cost work_out_cost(const PlacedGraph& graph, const Flow& flow, const Roles& roles, const ProviderOrder& provider_order);
 
-/// "120 nodes on the CPU and 495 copies, where it has 200 and 120"
+/// "120 nodes on the CPU (Gather) and 495 copies in place of 120"
 std::string trial_text(const ChangeTrial& trial);
 
 /// What to do about a session's CPU nodes. A change is advised only if the whole model was better with it.

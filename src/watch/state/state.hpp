@@ -2,7 +2,6 @@
 
 #include "os/application.hpp"
 #include "os/unix_socket.hpp"
-#include "report/views/bench.hpp"
 #include "rules/report.hpp"
 #include "watch/metrics/gpu_feed.hpp"
 #include "watch/sessions/session_table.hpp"

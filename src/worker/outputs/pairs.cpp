@@ -4,6 +4,7 @@
 #include <set>
 
 #include "host/machine.hpp"
+#include "measure/outputs/metrics.hpp"
 #include "measure/outputs/outputs.hpp"
 #include "measure/outputs/sensitivity.hpp"
 #include "os/file.hpp"
@@ -187,6 +188,33 @@ void judge_blank_by_feeders(const TestedModel& tested, const measure::Criteria& 
       output.doubt = Doubt::None;
     }
   }
+}
+
+std::vector<std::optional<size_t>> pair_up(const Strings& wanted, const Strings& offered) {
+  const bool by_name = wanted.size() != offered.size() ||
+                       std::ranges::any_of(wanted, [&](const auto& name) { return has(offered, name); });
+  std::vector<std::optional<size_t>> places;
+  for (const auto& name : wanted) {
+    const size_t place =
+        by_name ? static_cast<size_t>(std::ranges::find(offered, name) - offered.begin()) : places.size();
+    places.push_back(place < offered.size() ? std::optional(place) : std::nullopt);
+  }
+  return places;
+}
+
+Strings names_in(const Tensors& tensors) {
+  Strings names;
+  for (const model::Tensor& tensor : tensors) names.push_back(tensor.name);
+  return names;
+}
+
+double total_error(const std::vector<OutputPair>& pairs) {
+  double sum = 0;
+  for (const OutputPair& pair : pairs) {
+    if (measure::compare_tensors(pair.actual, pair.expected, pair.criterion).differs())
+      sum += measure::measure_output(pair.actual, pair.expected, pair.criterion, 1).relative_error.value_or(1);
+  }
+  return sum;
 }
 
 }  // namespace whereran::worker::inline outputs

@@ -17,6 +17,13 @@ struct OutputPair {
   bool is_random = false;
 };
 
+/// For each of `wanted`, its place in `offered`: by name if they share one, or else by position.
+std::vector<std::optional<size_t>> pair_up(const Strings& wanted, const Strings& offered);
+Strings names_in(const Tensors& tensors);
+
+/// The sum of the relative errors that are beyond their tolerance.
+double total_error(const std::vector<OutputPair>& pairs);
+
 /// `final_graph` may be null, and must outlive the result.
 measure::Criteria criteria_for(const TestedModel& tested, const model::Graph* final_graph);
 

@@ -33,35 +33,6 @@ OrtResult<Session> open_on_cpu(const TestedModel& tested, EarlyReference early =
   return tested.create(plan).session;
 }
 
-/// For each of `wanted`, its place in `offered`: by name if they share one, or else by position.
-std::vector<std::optional<size_t>> pair_up(const Strings& wanted, const Strings& offered) {
-  const bool by_name = wanted.size() != offered.size() ||
-                       std::ranges::any_of(wanted, [&](const auto& name) { return has(offered, name); });
-  std::vector<std::optional<size_t>> places;
-  for (const auto& name : wanted) {
-    const size_t place =
-        by_name ? static_cast<size_t>(std::ranges::find(offered, name) - offered.begin()) : places.size();
-    places.push_back(place < offered.size() ? std::optional(place) : std::nullopt);
-  }
-  return places;
-}
-
-Strings names_in(const Tensors& tensors) {
-  Strings names;
-  for (const model::Tensor& tensor : tensors) names.push_back(tensor.name);
-  return names;
-}
-
-/// The sum of the relative errors that are beyond their tolerance.
-double distance(const std::vector<OutputPair>& pairs) {
-  double sum = 0;
-  for (const OutputPair& pair : pairs) {
-    if (measure::compare_tensors(pair.actual, pair.expected, pair.criterion).differs())
-      sum += measure::measure_output(pair.actual, pair.expected, pair.criterion, 1).relative_error.value_or(1);
-  }
-  return sum;
-}
-
 class Comparer {
  public:
   Comparer(const TestedModel& tested, const Tensors& outputs, ComparePlan plan)
@@ -320,7 +291,7 @@ class Comparer {
     };
     auto runs = run_twice();
     if (!runs) return usual;
-    if (distance(steady_pairs(outputs_, usual.first)) <= distance(steady_pairs(outputs_, runs->first))) {
+    if (total_error(steady_pairs(outputs_, usual.first)) <= total_error(steady_pairs(outputs_, runs->first))) {
       const auto judged = judge_pairs(*exact, exact->inputs().tensors, steady_pairs(usual.first, runs->first));
       if (std::ranges::none_of(judged, &OutputDifference::differs)) return usual;
       comparison_.cpu_overflows = !other_;
