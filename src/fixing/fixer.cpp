@@ -160,8 +160,13 @@ class Fixer {
     for (const SessionEvidence& before : order_.checked) {
       SessionSpec spec = before.request;
       spec.model = path;
-      checks.push_back(client::collect_check(spec, before.plan, machine_, context_,
-                                             [&](Step step) { show(fmt("checking the result: {}", step)); }));
+      try {
+        checks.push_back(client::collect_check(spec, before.plan, machine_, context_,
+                                               [&](Step step) { show(fmt("checking the result: {}", step)); }));
+      } catch (const InputError& error) {
+        // The original passed, so the fault is the candidate's.
+        checks.push_back({.request = spec, .seen = {.load_error = error.what()}, .plan = before.plan});
+      }
       context_.throw_if_cancelled();
     }
     return checks;

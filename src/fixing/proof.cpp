@@ -8,6 +8,7 @@ namespace {
 
 /// The values that one run keeps for the tests.
 constexpr uint64_t kMostCapturedBytes = 48'000'000;
+constexpr const char* kCrashesBefore = "ORT crashes or hangs on the nodes before it";
 
 /// The inputs that have the type of an operator's data, unless their values set sizes or say where to read.
 bool is_data(const rewrite::Node& node, int64_t opset, const std::string& tensor) {
@@ -79,7 +80,13 @@ void RewriteProver::run(std::span<Test> tests, std::map<size_t, std::string>& fa
         if (!thorough_.at(kind).empty()) faults[test.id] = thorough_.at(kind);
         continue;
       }
-      if (!has_values) worker.ask(capture);
+      if (!has_values) {
+        const std::string lack = worker.ask(capture).value_or(protocol::Answer{.fault = kCrashesBefore}).fault;
+        if (!lack.empty()) {
+          for (const Test& each : tests) faults.try_emplace(each.id, lack);
+          return;
+        }
+      }
       const auto answer = worker.ask(test.question);
       has_values = answer.has_value();
       const std::string fault = answer ? answer->fault : "ORT crashes or hangs on it";

@@ -51,6 +51,7 @@ void WholeComparer::begin(const model::editable::Model& fixed, bool is_exact) {
 
 const std::vector<ShapeComparison>& WholeComparer::result() {
   if (!result_) result_ = worker_.last_answer().value_or(protocol::Answer{}).comparisons;
+  if (!may_overlap_) worker_.stop();
   return *result_;
 }
 

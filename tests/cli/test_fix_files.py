@@ -11,7 +11,7 @@ import pytest
 
 from tests.cli import fixable
 from tests.cli.fixable import between, run_on_cpu
-from tests.cli.fixing import CUDA, fix, rules_of
+from tests.cli.fixing import CUDA, WEBGPU, fix, rules_of
 from tests.cli.harness import whereran
 from tests.cli.networks import perceptron
 
@@ -49,6 +49,27 @@ def test_the_result_is_the_same_each_time_and_needs_no_second_fix(save, tmp_path
     assert (tmp_path / "a.onnx").read_bytes() == (tmp_path / "b.onnx").read_bytes()
     again = fix(tmp_path / "a.onnx", tmp_path / "c.onnx", *CUDA)
     assert (again.status, rules_of(again), (tmp_path / "c.onnx").exists()) == (0, {}, False)
+
+
+def test_nodes_in_any_order(save, tmp_path):
+    model = perceptron("Atan")
+    fix(save(model), tmp_path / "sorted.onnx", *CUDA)
+    nodes = list(reversed(model.graph.node))
+    model.graph.ClearField("node")
+    model.graph.node.extend(nodes)
+    assert fix(save(model), tmp_path / "reversed.onnx", *CUDA).session["placement"] == "full"
+    assert (tmp_path / "reversed.onnx").read_bytes() == (tmp_path / "sorted.onnx").read_bytes()
+
+
+@pytest.mark.parametrize("constant_is_last", [False, True])
+def test_a_rewrite_is_tested_on_the_values_that_reach_it_in_any_order(save, tmp_path, constant_is_last):
+    """Float32 cannot tell 1e9 + 0.1 from 1e9, which only the model's own values show."""
+    constant = "big = Constant<value = double {1e9}>()"
+    body = "d = Cast<to = 11>(a) e = Add(d, big) [cancel] g = Sub(e, big) k = Cast<to = 1>(g) b = Add(k, a)"
+    model = between(f"{body} {constant}" if constant_is_last else f"{constant} {body}")
+    result = fix(save(model), tmp_path / "fixed.onnx", *WEBGPU, "--inexact")
+    assert "cancel" not in rules_of(result)
+    assert any("on the model's own values" in node["why"] for node in result.report["fix"]["left"])
 
 
 def test_nodes_without_names(save, tmp_path):

@@ -1,5 +1,6 @@
 #include "model/editable/reading.hpp"
 
+#include "model/editable/order.hpp"
 #include "model/onnx/fields.hpp"
 #include "model/onnx/skeleton.hpp"
 #include "model/onnx/wire.hpp"
@@ -92,6 +93,7 @@ class ModelReader {
         default: result.rest += field->whole;
       }
     }
+    sort_nodes(result.nodes);
     return result;
   }
 
@@ -135,6 +137,7 @@ class ModelReader {
         default: result.rest += field->whole;
       }
     }
+    sort_nodes(result.nodes);
   }
 
   Node node(std::string_view bytes, int depth) {

@@ -67,9 +67,9 @@ protocol::Answer Answerer::answer(const protocol::Question& question) {
       captured_ = tested.inputs().tensors;
       if (question.model.empty()) break;
       const auto session = tested.create(unoptimised(tested.with_model(question.model))).session;
-      if (const auto outputs = session.and_then(
-              [&](const Session& own) { return own.run(Feed(tested.ort(), tested.inputs().tensors)); }))
-        std::ranges::move(session->read(*outputs), back_inserter(captured_));
+      auto outputs = session ? run_once(tested, *session, captured_, Step::RunningReference) : std::nullopt;
+      if (!outputs) return {.fault = "the CPU could not compute the values that reach it"};
+      std::ranges::move(*outputs, back_inserter(captured_));
       break;
     }
     case protocol::Topic::Test: return {.fault = test_rewrite(tested, question, captured_)};
