@@ -83,7 +83,9 @@ def session_records(session: Any) -> list[Record]:
     records: list[Record] = [("optimisation", int(options.graph_optimization_level)), ("threads", threads)]
     try:
         groups = session.get_provider_graph_assignment_info()
-    except Exception:  # It was not recorded, or the runtime is older than 1.24.
+    except Exception as error:  # It was not recorded, or the runtime is older than 1.24.
+        if is_from_a_signal(error):
+            raise
         return records
     for group in groups:
         records.append(("group", group.ep_name))
@@ -95,3 +97,24 @@ def drop_own_frame(error: BaseException) -> None:
     """So that a traceback is as it would have been."""
     if error.__traceback__ is not None:
         error.__traceback__ = error.__traceback__.tb_next
+
+
+def when_released(owner: object, function: Any, argument: object) -> object:
+    """Returns a weak reference, which calls the C `function` with `argument` and itself.
+
+    A callback in Python could run the application's signal handler, whose exception Python would then drop.
+    """
+    from functools import partial
+    from weakref import ref
+
+    return ref(owner, partial(function, argument))
+
+
+def is_from_a_signal(error: BaseException) -> bool:
+    """Whether one of the application's signal handlers raised it, as one for a time-out does."""
+    import signal
+    import traceback
+
+    handlers = [signal.getsignal(number) for number in range(1, signal.NSIG)]
+    codes = {getattr(getattr(handler, "func", handler), "__code__", None) for handler in handlers}
+    return any(frame.f_code in codes for frame, _ in traceback.walk_tb(error.__traceback__))

@@ -23,10 +23,12 @@ if TYPE_CHECKING:
         choices_in,
         drop_own_frame,
         encode,
+        is_from_a_signal,
         provider_records,
         runtime_records,
         session_records,
         to_bytes,
+        when_released,
     )
 
 # As hook/sessions.cpp has them.
@@ -59,7 +61,7 @@ class Hook:
         self.runtime = function(slow, "runtime", None, *text)
         self.session = function(slow, "session", c.c_void_p, *text, *text)
         self.failure = function(slow, "failure", None, *text, *text)
-        self.release = function(slow, "release", None, c.c_void_p)
+        self.release = function(slow, "release", None, c.c_void_p, c.py_object)
         self.shapes = function(slow, "shapes", None, c.c_void_p, *text)
         self.load_begin = function(quick, "load_begin", c.c_uint64)
         self.load_end = function(quick, "load_end", None, c.c_uint64)
@@ -86,15 +88,14 @@ class Followed:
 class ByIdentity:
     """A dictionary that keeps none of its keys alive, and needs none to be hashable."""
 
-    def __init__(self, reference_to: Any) -> None:
-        self.reference_to = reference_to
+    def __init__(self) -> None:
         self.entries: dict[int, tuple[object, Any]] = {}
 
     def get(self, owner: object, default: Any) -> Any:
         """Keeps `default` if there is no value yet."""
         key, entries = id(owner), self.entries
         if key not in entries:
-            entries[key] = self.reference_to(owner, lambda _: entries.pop(key, None)), default
+            entries[key] = when_released(owner, entries.pop, key), default
         return entries[key][1]
 
 
@@ -102,20 +103,19 @@ class Watcher:
     def __init__(self, classes: Any, hook: Hook) -> None:
         import threading
         import time
-        import weakref
 
-        self.hook, self.clock, self.reference_to = hook, time.monotonic_ns, weakref.ref
+        self.hook, self.clock = hook, time.monotonic_ns
         self.core = sys.modules[classes.C.InferenceSession.__module__]
         self.sessions: dict[int, Followed] = {}
         self.plugins: list[Record] = []
         # By session options: what was set on them, and the providers that they were given.
-        self.settings, self.choices = ByIdentity(weakref.ref), ByIdentity(weakref.ref)
+        self.settings, self.choices = ByIdentity(), ByIdentity()
         # By Python's own session: what it last asked for, and the id of the error if that failed.
-        self.last_asked = ByIdentity(weakref.ref)
+        self.last_asked = ByIdentity()
         # By a session that the application made with the extension module's own class: its path or its bytes.
-        self.models = ByIdentity(weakref.ref)
+        self.models = ByIdentity()
         # By an IO binding: the inputs that it has in the CPU's memory.
-        self.on_host = ByIdentity(weakref.ref)
+        self.on_host = ByIdentity()
         os.register_at_fork(after_in_child=self.after_fork)
         self.creating = threading.local()
         self.wrap_options(self.core.SessionOptions)
@@ -172,6 +172,8 @@ class Watcher:
         try:
             return function and function(*arguments)
         except Exception as error:
+            if is_from_a_signal(error):
+                raise
             self.send(self.hook.runtime, [("error", f"the hook failed in Python, with {type(error).__name__}")])
 
     def wrap_options(self, options: Any) -> None:
@@ -295,13 +297,10 @@ class Watcher:
         return self.then(note)(real)
 
     def follow(self, inner: Any, records: list[Record], model: bytes) -> Followed:
-        key, sessions, release = id(inner), self.sessions, self.hook.release
-
-        def forget(_: object) -> None:
-            release(sessions.pop(key).handle)
-
-        sessions[key] = Followed(self.send(self.hook.session, records, model), self.reference_to(inner, forget))
-        return sessions[key]
+        key, handle = id(inner), self.send(self.hook.session, records, model)
+        references = when_released(inner, self.hook.release, handle), when_released(inner, self.sessions.pop, key)
+        self.sessions[key] = Followed(handle, references)
+        return self.sessions[key]
 
     def follow_unseen(self, inner: Any, asked: Any = ()) -> Followed:
         self.sessions[id(inner)] = Followed(None, None)
@@ -355,8 +354,9 @@ class Watcher:
                     self.look_at_binding(followed, arguments[0])
                 else:
                     self.look_at_shapes(inner, followed, arguments[0 if isinstance(arguments[0], dict) else 1])
-            except Exception:  # ORT will refuse these inputs.
-                pass
+            except Exception as error:  # ORT will refuse these inputs.
+                if is_from_a_signal(error):
+                    raise
         return followed
 
     def running(self, real: Any) -> Any:

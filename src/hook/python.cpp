@@ -76,7 +76,7 @@ void whereran_failure(const char* records, size_t size, const char* model, size_
   report_failure(records_at(records, size), {model, model_size});
 }
 
-void whereran_release(Session* session) { report_release(session); }
+void whereran_release(Session* session, void* /*weak_reference*/) { report_release(session); }
 
 void whereran_shapes(Session* session, const char* records, size_t size) {
   report_shapes(*session, records_at(records, size));

@@ -278,3 +278,32 @@ def test_json_goes_to_stderr_and_a_saved_report_shows_again(save, tmp_path):
     assert "TIME  application took" in whereran("report", "-v", tmp_path / "r.json", *outputs).stdout
     assert "whereran_run_seconds_count" in (tmp_path / "r.prom").read_text()
     assert "inference is" in (tmp_path / "r.html").read_text()
+
+
+@pytest.mark.parametrize("error", ["SystemExit", "TimeoutError"])
+def test_no_exception_of_a_signal_handler_is_lost(save, error):
+    body = f"""
+        import signal
+        def interrupt(*_):
+            global is_due
+            is_due = True
+            raise {error}
+        signal.signal(signal.SIGALRM, interrupt)
+        ort.InferenceSession(MODEL, providers=CPU)
+        lost = 0
+        for attempt in range(300):
+            is_due = False
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 0.001 + attempt * 1e-5)
+                while not is_due:
+                    session = ort.capi.onnxruntime_inference_collection.C.InferenceSession
+                    session = session(ort.SessionOptions(), MODEL, True, False)
+                    session.initialize_session(CPU, [{{}}], set())
+                    session.run(["y"], X, None)
+                lost += 1
+            except {error}:
+                pass
+        print(lost)
+    """
+    result = watch(*script(save(perceptron()), body))
+    assert (result.stdout, "Exception ignored" in result.stderr) == ("0\n", False)
