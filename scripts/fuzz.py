@@ -65,7 +65,7 @@ def loader_cache() -> bytes:
 
 
 def seeds() -> dict[str, list[bytes]]:
-    known = re.findall(r'"((?:[^"\\\n]){12,})"', (ROOT / "src/catalog/messages.cpp").read_text())
+    known = re.findall(r'"((?:[^"\\\n]){12,})"', (ROOT / "src/catalog/ort_messages.cpp").read_text())
     lines = [f"2026-01-01 [E:onnxruntime:, a.cc:1 F] {text} libcudnn.so.9 35\r\n" for text in known]
     profile = (
         '[\n{"cat" : "Node","pid" :1,"tid" :1,"dur" :5,"ts" :9,"ph" : "X","name" :"up_kernel_time","args" : {'

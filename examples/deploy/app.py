@@ -12,7 +12,7 @@ import numpy as np
 import onnxruntime as ort
 
 ort.preload_dlls()
-# Before the port opens, so that `watch --strict` has judged the session by the time that a probe succeeds.
+# Before the port opens, so that `watch --strict` has stopped a fallback by the time that a probe succeeds.
 SESSION = ort.InferenceSession("model.onnx", providers=["CUDAExecutionProvider", "CPUExecutionProvider"])
 
 

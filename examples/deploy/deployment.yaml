@@ -6,7 +6,7 @@ metadata:
   name: my-service
 spec:
   progressDeadlineSeconds: 900
-  minReadySeconds: 10  # a session that asks only for the CPU is stopped a few seconds after it loads
+  minReadySeconds: 10  # a model on the CPU is stopped at its first run, so run each once before the pod is ready
   selector:
     matchLabels: {app: my-service}
   template:

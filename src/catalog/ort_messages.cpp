@@ -1,4 +1,4 @@
-#include "catalog/messages.hpp"
+#include "catalog/ort_messages.hpp"
 
 #include <ranges>
 

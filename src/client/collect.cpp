@@ -1,6 +1,6 @@
 #include "client/collect.hpp"
 
-#include "catalog/messages.hpp"
+#include "catalog/ort_messages.hpp"
 #include "host/container.hpp"
 #include "host/devices.hpp"
 #include "host/libraries/libraries.hpp"

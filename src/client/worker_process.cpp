@@ -1,6 +1,6 @@
 #include "client/worker_process.hpp"
 
-#include "catalog/messages.hpp"
+#include "catalog/ort_messages.hpp"
 #include "evidence/json/json.hpp"
 #include "host/gpu_drivers.hpp"
 #include "os/file.hpp"

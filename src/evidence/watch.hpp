@@ -83,9 +83,10 @@ struct Watched {
   std::string switched_by;
   /// It never ran, and its process then loaded the model again with other providers.
   bool was_replaced = false;
-  /// It has never run, and may serve only to read the model's inputs: it is new, or was released, or the model has an
-  /// accelerated session too.
+  /// It has only the CPU and has never run, so it may serve only to read the model's inputs.
   bool is_unused = false;
+  /// Even so, the application kept it when it had done loading, and its model has no session on an accelerator.
+  bool is_only_session = false;
   /// Its provider has failed a run, and no run has completed, or many in a row have failed.
   bool is_failing = false;
   /// Many runs have failed since the last that completed, whatever the cause.

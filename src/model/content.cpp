@@ -123,7 +123,7 @@ class ContentReader {
 
   void read_external(Options& place) {
     const std::string path = folder_ + "/" + place["location"];
-    add_unique(files_, path);
+    add_unique(files_, place["location"]);
     if (!reads_weights_) return;
     try {
       const os::Descriptor file = os::open_regular_file(path);

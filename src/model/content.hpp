@@ -11,7 +11,7 @@ struct ModelContent {
   std::string graph;
   /// Empty if they were not asked for, or a file of them cannot be read.
   std::string weights;
-  /// The paths of the files of weights.
+  /// The files of weights, by their paths from its folder.
   Strings weight_files;
 };
 

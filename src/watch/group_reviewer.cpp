@@ -17,11 +17,13 @@ bool lacks_reasons(const SessionEvidence& session, const rules::SessionReport& r
 
 void GroupReviewer::identify(size_t group) {
   std::optional<ListedModels::Match> match;
+  WeightFiles weights;
   if (!listed_.empty()) {
     const auto [observed, files] = state_.ask(&WatchState::files_of, group);
+    weights = {observed, files.model.get()};
     match = listed_.identify(observed, files.model.get());
   }
-  state_.ask(&WatchState::note_identity, group, match, listed_);
+  state_.ask(&WatchState::note_identity, group, match, weights, listed_);
 }
 
 void GroupReviewer::look_at_build(size_t group) {

@@ -3,7 +3,7 @@
 #include <deque>
 #include <iostream>
 
-#include "catalog/messages.hpp"
+#include "catalog/ort_messages.hpp"
 #include "evidence/json/json.hpp"
 #include "host/cpu_times.hpp"
 #include "measure/statistics/series.hpp"

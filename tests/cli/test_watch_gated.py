@@ -122,6 +122,7 @@ def test_the_service_has_no_more_on_the_cpu_than_the_lock(gated, network, locked
 BEFORE_SERVING = {
     "released": "ort.InferenceSession(MODEL, providers=CPU).get_inputs(); time.sleep(5)",
     "kept": "kept = ort.InferenceSession(MODEL, providers=CPU); kept.get_inputs()",
+    "kept for long": "kept = ort.InferenceSession(MODEL, providers=CPU); time.sleep(6)",
     "with no provider": "kept = ort.InferenceSession(MODEL); kept.get_inputs()",
 }
 
@@ -135,12 +136,53 @@ def test_a_service_may_read_a_models_inputs_on_the_cpu(gated, before):
 
 @pytest.mark.parametrize(
     "then",
-    ["time.sleep(60)", "kept.run(None, X)", "ort.InferenceSession(MODEL, webgpu()).run(None, X); kept.run(None, X)"],
+    [
+        "time.sleep(5); kept.run(None, X)",
+        "kept.run(None, X)",
+        "ort.InferenceSession(MODEL, webgpu()).run(None, X); kept.run(None, X)",
+    ],
     ids=["waits", "runs", "runs beside an accelerated one"],
 )
 def test_a_required_model_never_serves_from_such_a_session(gated, then):
     result = gated.serve(*gated.python(f"kept = ort.InferenceSession(MODEL, providers=CPU)\n{then}\nprint('serving')"))
     assert (result.status, result.stdout, "this model must be accelerated" in result.stderr) == (1, "", True)
+
+
+def test_such_a_session_is_reported_while_it_waits(gated):
+    body = "kept = ort.InferenceSession(MODEL, providers=CPU)\ntime.sleep(600)"
+    with watching(*gated.python(body), flags=["--strict", "--require", gated.model]) as running:
+        wait_until(lambda: "warning[model-not-seen]" in (running.folder / "err").read_text())
+        assert running.process.poll() is None
+
+
+def test_a_build_with_no_accelerator_is_stopped_as_it_loads(gated):
+    body = "ort.InferenceSession(MODEL, providers=CPU)\nprint('ready')"
+    result = gated.serve(*gated.python(body), wheels=DEV / "python")
+    assert (result.status, result.stdout, "this model must be accelerated" in result.stderr) == (1, "", True)
+
+
+def test_a_service_may_have_needed_only_its_cpu_model_beside_a_loaded_one(gated):
+    gated.save(island(), "a.onnx")
+    gated.configure('path = "a.onnx"\nproviders = ["cpu"]', 'path = "m.onnx"')
+    body = "idle = ort.InferenceSession(MODEL, webgpu())\nort.InferenceSession('a.onnx', providers=CPU).run(None, X)"
+    assert gated.serve(*gated.python(body)).status == 0
+
+
+RELOADS = {
+    "replaced": ("'cache/m.onnx'", "os.replace('new/w.bin', 'cache/w.bin')"),
+    "another working folder": ("open(MODEL, 'rb').read()", "os.chdir('new')"),
+}
+
+
+@pytest.mark.parametrize(("source", "change"), RELOADS.values(), ids=RELOADS)
+def test_a_copy_that_is_loaded_again_with_other_weights(gated, source, change):
+    for folder, model in ((".", perceptron()), ("cache", perceptron()), ("new", retrained())):
+        (gated.folder / folder).mkdir(exist_ok=True)
+        gated.save(model, f"{folder}/m.onnx", **APART)
+    load = f"ort.InferenceSession({source}, webgpu()).run(None, X)"
+    assert gated.serve(*gated.python(f"{load}\n{load}")).status == 0
+    result = gated.serve(*gated.python(f"{load}\n{change}\n{load}"))
+    assert (result.status, "model-not-listed" in result.stderr) == (3, True)
 
 
 def test_the_services_runtime_is_held_to_the_lock(gated):

@@ -8,7 +8,7 @@
 #include <functional>
 #include <sstream>
 
-#include "catalog/messages.hpp"
+#include "catalog/ort_messages.hpp"
 #include "host/libraries/elf.hpp"
 #include "host/libraries/loader_cache.hpp"
 #include "host/log_reader.hpp"

@@ -1,6 +1,6 @@
 #include "catalog/element_types.hpp"
 #include "catalog/gpu_stack.hpp"
-#include "catalog/messages.hpp"
+#include "catalog/ort_messages.hpp"
 #include "catalog/providers.hpp"
 #include "fuzzing.hpp"
 

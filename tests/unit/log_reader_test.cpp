@@ -1,6 +1,6 @@
 #include "host/log_reader.hpp"
 
-#include "catalog/messages.hpp"
+#include "catalog/ort_messages.hpp"
 #include "fuzzing.hpp"
 #include "rules/judge.hpp"
 

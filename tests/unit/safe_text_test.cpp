@@ -1,4 +1,4 @@
-#include "catalog/messages.hpp"
+#include "catalog/ort_messages.hpp"
 #include "catalog/safe/phrases.hpp"
 #include "catalog/safe/text.hpp"
 #include "fuzzing.hpp"

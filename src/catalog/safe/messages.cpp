@@ -1,9 +1,8 @@
-#include "catalog/messages.hpp"
-
 #include <cctype>
 #include <optional>
 #include <vector>
 
+#include "catalog/ort_messages.hpp"
 #include "catalog/providers.hpp"
 #include "catalog/safe/phrases.hpp"
 #include "catalog/safe/text.hpp"

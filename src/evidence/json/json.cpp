@@ -82,8 +82,8 @@ WHERERAN_JSON(Alike, sessions, remade, most_in_a_process, runs, failed_runs, las
 WHERERAN_JSON(Locked, file, runtime, libraries, hardware, runtime_hold, libraries_hold, cpu_nodes, shape_nodes)
 WHERERAN_JSON(ListedModel, name, is_required, max_cpu_nodes, providers, locked, narrowing, shapes)
 WHERERAN_JSON(Watched, group, pid, program, model_file, sessions, is_forked, threads, switched, switched_by,
-              was_replaced, is_unused, is_failing, keeps_failing, request_is_unknown, usable, variables, alike, listed,
-              differs_from_listed, has_unverified_weights)
+              was_replaced, is_unused, is_only_session, is_failing, keeps_failing, request_is_unknown, usable,
+              variables, alike, listed, differs_from_listed, has_unverified_weights)
 WHERERAN_JSON(Bucket, up_to_ms, runs)
 WHERERAN_JSON(TimePart, on, name, provider, ms, count, first_run_ms, p50_ms, p95_ms, total_run_ms, buckets, over_time)
 WHERERAN_JSON(GpuPoint, at_ms, duty_cycle, memory_bytes)

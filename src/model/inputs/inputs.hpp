@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "catalog/messages.hpp"
+#include "catalog/ort_messages.hpp"
 #include "evidence/evidence.hpp"
 #include "model/graph.hpp"
 #include "model/tensor.hpp"

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "catalog/messages.hpp"
+#include "catalog/ort_messages.hpp"
 #include "rules/session/hardware.hpp"
 
 namespace whereran::rules::inline causes {

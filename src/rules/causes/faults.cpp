@@ -1,6 +1,6 @@
 // What a message says by itself, with no knowledge of the machine.
 
-#include "catalog/messages.hpp"
+#include "catalog/ort_messages.hpp"
 #include "rules/causes/diagnosis.hpp"
 
 namespace whereran::rules::inline causes {

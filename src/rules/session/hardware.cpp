@@ -1,6 +1,6 @@
 #include "rules/session/hardware.hpp"
 
-#include "catalog/messages.hpp"
+#include "catalog/ort_messages.hpp"
 
 namespace whereran::rules::inline session {
 namespace {

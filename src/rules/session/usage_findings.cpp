@@ -1,6 +1,6 @@
 // What only a running application shows.
 
-#include "catalog/messages.hpp"
+#include "catalog/ort_messages.hpp"
 #include "rules/session/findings.hpp"
 #include "util/units.hpp"
 
@@ -19,6 +19,15 @@ std::optional<Code> first_root_error(const Findings& findings) {
 }
 
 bool is_python(const SessionCase& session) { return !session.evidence.request.runtime.interpreter.empty(); }
+
+Finding only_on_the_cpu_so_far() {
+  return {.code = Code::ModelNotSeen,
+          .severity = Severity::Warning,
+          .message = "this model must be accelerated, and its only session has just the CPU and has not run",
+          .help =
+              "check how the application chooses its providers. If that session only reads the model's inputs, "
+              "release it afterwards"};
+}
 
 Finding not_requested(const SessionCase& session, const Watched& watched, const Strings& usable) {
   const std::string& id = usable[0];
@@ -172,13 +181,17 @@ void add_request_findings(const SessionCase& session, Findings& findings) {
   if (watched.switched) findings.push_back(switched(session, watched, findings));
   if (session.report.verdict != Verdict::Cpu || session.report.active.empty()) return;
   if (watched.listed && !is_required(session)) return;
-  if (watched.is_unused && (session.policy.is_strict || is_required(session))) return;
   const bool asked_for_none = session.evidence.seen.attempts.empty();
   Strings offered = watched.usable.value_or(Strings{});
   for (const Provider& provider : providers()) {
     const std::string id(provider.id);
     const bool is_there = has(session.report.built_in, id) || session.evidence.request.runtime.plugins.contains(id);
     if (is_there && provider.automatic_rank > 0 && (!watched.usable || watched.usable->empty())) offered.push_back(id);
+  }
+  // An accelerated session may follow, if the runtime can make one.
+  if (watched.is_unused && !offered.empty() && (session.policy.is_strict || is_required(session))) {
+    if (watched.is_only_session && is_required(session)) findings.push_back(only_on_the_cpu_so_far());
+    return;
   }
   if (is_required(session)) {
     findings.push_back({.code = Code::ProviderNotRequested,

@@ -88,7 +88,7 @@ std::optional<Finding> only_ran_on_the_cpu(const WatchEvidence& watch, const Rep
     if (!is_on_cpu && (session.timing.runs > 0 || session.verdict == Verdict::Fallback)) return std::nullopt;
     if (!is_on_cpu || session.timing.runs > 0) add_unique(is_on_cpu ? busy : idle, session.model);
   }
-  if (idle.empty() || busy.empty() || watch.omitted_sessions > 0) return std::nullopt;
+  if (idle.empty() || busy.empty() || watch.omitted_sessions > 0 || watch.is_meant_for_cpu) return std::nullopt;
   return Finding{.code = Code::HardwareUnproven,
                  .severity = Severity::Warning,
                  .message = "every run was on the CPU: no session that has an accelerator has completed one",

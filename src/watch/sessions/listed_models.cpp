@@ -7,10 +7,14 @@ namespace {
 
 constexpr size_t kMostUnlisted = 16;
 
-std::string stamp_of(const std::string& model, const model::ModelContent& content) {
-  std::string stamp = os::file_identity(model);
-  for (const auto& file : content.weight_files) stamp += os::file_identity(file);
+std::string stamp_of(const std::string& folder, const Strings& files) {
+  std::string stamp;
+  for (const auto& file : files) stamp += os::file_identity(fmt("{}/{}", folder, file));
   return stamp;
+}
+
+std::string stamp_of(const std::string& model, const model::ModelContent& content) {
+  return os::file_identity(model) + stamp_of(os::parent_folder(model), content.weight_files);
 }
 
 /// Weights that cannot be read, as when the application hands them over in memory, may be the same.
@@ -19,6 +23,18 @@ bool is_same_content(const model::ModelContent& one, const model::ModelContent& 
 }
 
 }  // namespace
+
+WeightFiles::WeightFiles(const ObservedSession& observed, const os::KeptFile* file) {
+  try {
+    if (file != nullptr) names_ = model::read_model_content(file->descriptor(), "", model::Weights::Skip).weight_files;
+  } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): ORT reads no weights for such a file either.
+  }
+  stamp_ = stamp_of(observed.weights_folder(), names_);
+}
+
+bool WeightFiles::are_those_of(const ObservedSession& observed) const {
+  return names_.empty() || stamp_of(observed.weights_folder(), names_) == stamp_;
+}
 
 ListedModels::Version ListedModels::read_version(const std::string& path) {
   Version version;

@@ -12,6 +12,21 @@ struct ListedFiles {
   Strings paths;
 };
 
+/// The files of weights that a session read, as they were then. The same model file can lead to others later.
+class WeightFiles {
+ public:
+  WeightFiles() = default;
+  /// `file` has the session's model, if that could be kept.
+  WeightFiles(const ObservedSession& observed, const os::KeptFile* file);
+
+  /// For a later session of the same model file.
+  [[nodiscard]] bool are_those_of(const ObservedSession& observed) const;
+
+ private:
+  Strings names_;
+  std::string stamp_;
+};
+
 /// The models that --require or the gate's config names, known by their contents, and what was seen of each.
 class ListedModels {
  public:

@@ -1,7 +1,7 @@
 #include "watch/sessions/observed_session.hpp"
 
 #include "catalog/gpu_stack.hpp"
-#include "catalog/messages.hpp"
+#include "catalog/ort_messages.hpp"
 #include "catalog/safe/text.hpp"
 #include "client/session_process.hpp"
 #include "host/libraries/libraries.hpp"

@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "catalog/messages.hpp"
+#include "catalog/ort_messages.hpp"
 #include "client/session_process.hpp"
 #include "os/application.hpp"
 #include "os/clock.hpp"
@@ -49,6 +49,11 @@ bool SessionTable::wants_model(const ObservedSession& observed) const {
   return observed.model_size > 0 && observed.model_size <= kLargestModel && !observed.is_foreign &&
          (observed.needs_model() || keeps_every_model) && free_group() < kMostGroups &&
          !by_likeness_.contains(observed.likeness());
+}
+
+void SessionTable::part_from_other_weights(const ObservedSession& observed) {
+  const auto alike = by_likeness_.find(observed.likeness());
+  if (alike != by_likeness_.end() && !groups[alike->second].weights.are_those_of(observed)) by_likeness_.erase(alike);
 }
 
 void SessionTable::take_failures(ObservedSession& observed) {
@@ -191,6 +196,7 @@ std::optional<uint16_t> SessionTable::add_session(ObservedSession observed, cons
     ++own.open;
   }
   mark(index, false);
+  for (Entry& other : entries) other.is_stale |= !is_known && other.is_waiting && !other.has_run;
   if (!is_known) release_old_models();
   return group.entries.back();
 }
@@ -215,13 +221,13 @@ void SessionTable::note_loading_is_over() {
   }
 }
 
-bool SessionTable::is_unused(const Entry& entry) const {
+bool SessionTable::has_accelerated_twin(const Entry& entry) const {
   const Group& own = groups[entry.group];
   const auto is_accelerated_twin = [&](const Group& other) {
     const bool is_same_listed = own.match && other.match && own.match->index == other.match->index;
     return other.observed.has_accelerator() && (is_same_listed || other.observed.model_id == own.observed.model_id);
   };
-  return !entry.has_run && !entry.devices && (!entry.is_waiting || std::ranges::any_of(groups, is_accelerated_twin));
+  return std::ranges::any_of(groups, is_accelerated_twin);
 }
 
 void SessionTable::mark(size_t group, bool is_urgent) {
@@ -342,7 +348,8 @@ SessionEvidence SessionTable::evidence(uint16_t number, const Timeline& timeline
   watched.group = entry.group;
   const Timeline::Runs& own = timeline.runs(number);
   watched.is_failing = session.seen.run_failure && own.failed_in_a_row >= (own.first ? kManyFailuresInARow : 1);
-  watched.is_unused = completed_of(own) == 0 && is_unused(entry);
+  watched.is_unused = completed_of(own) == 0 && !entry.has_run && !entry.devices;
+  watched.is_only_session = watched.is_unused && entry.is_waiting && !has_accelerated_twin(entry);
   watched.keeps_failing = own.failed_in_a_row >= kManyFailuresInARow;
   watched.listed = session.watched->listed;
   watched.differs_from_listed = session.watched->differs_from_listed;

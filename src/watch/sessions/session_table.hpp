@@ -45,6 +45,7 @@ class SessionTable {
     bool has_looked_for_engine = false;
     bool is_identified = false;
     std::optional<ListedModels::Match> match;
+    WeightFiles weights;
     bool is_reviewed = false;
     /// A review has worked out its placement, as far as `depth` allows.
     bool is_placed = false;
@@ -89,6 +90,9 @@ class SessionTable {
 
   /// Whether the hook should send the model's bytes before the observed is added.
   [[nodiscard]] bool wants_model(const ObservedSession& observed) const;
+
+  /// A session that is like earlier ones, but for its files of weights, begins a group of its own.
+  void part_from_other_weights(const ObservedSession& observed);
 
   /// Gives the observed the failures that came before it in its process.
   void take_failures(ObservedSession& observed);
@@ -143,7 +147,7 @@ class SessionTable {
   void keep_begun_shapes(Entry& entry);
   Alike& alike(uint16_t entry) { return groups[entries[entry].group].observed.session.watched->alike; }
   void mark_replaced(const ObservedSession& observed, size_t group);
-  [[nodiscard]] bool is_unused(const Entry& entry) const;
+  [[nodiscard]] bool has_accelerated_twin(const Entry& entry) const;
   void mark(size_t group, bool is_urgent);
 
   std::map<uint64_t, size_t> by_likeness_;

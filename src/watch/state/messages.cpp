@@ -18,6 +18,7 @@ void WatchState::note_loss(const std::string& text) { add_few(losses_, text); }
 
 bool WatchState::prepare_session(ObservedSession& session) {
   sessions_.take_failures(session);
+  sessions_.part_from_other_weights(session);
   return sessions_.wants_model(session);
 }
 

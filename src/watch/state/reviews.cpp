@@ -29,10 +29,12 @@ SessionEvidence WatchState::evidence_of(size_t group) const {
   return sessions_.evidence(sessions_.groups[group].entries[0], timeline_);
 }
 
-void WatchState::note_identity(size_t index, const std::optional<ListedModels::Match>& match, ListedModels& listed) {
+void WatchState::note_identity(size_t index, const std::optional<ListedModels::Match>& match,
+                               const WeightFiles& weights, ListedModels& listed) {
   SessionTable::Group& group = sessions_.groups[index];
   group.is_identified = true;
   group.match = match;
+  group.weights = weights;
   if (!match) return;
   group.observed.session.watched->listed = listed.at(match->index);
   if (group.largest_shapes.empty() && !match->differs)
@@ -44,7 +46,7 @@ void WatchState::note_identity(size_t index, const std::optional<ListedModels::M
     if (group.observed.has_given_weights)
       group.files = {std::make_shared<os::KeptFile>(match->unverified_as), "", group.files.runtime};
   }
-  if (group.observed.session.seen.timing.load_ms) listed.note(match, "", false);
+  if (group.observed.session.seen.timing.load_ms && group.observed.has_accelerator()) listed.note(match, "", false);
 }
 
 std::optional<WatchState::BuildLook> WatchState::begin_build_look(size_t index) {

@@ -90,7 +90,8 @@ class WatchState {
   [[nodiscard]] ReviewProgress progress_of(size_t group) const;
   [[nodiscard]] GroupFiles files_of(size_t group) const;
   [[nodiscard]] SessionEvidence evidence_of(size_t group) const;
-  void note_identity(size_t index, const std::optional<ListedModels::Match>& match, ListedModels& listed);
+  void note_identity(size_t index, const std::optional<ListedModels::Match>& match, const WeightFiles& weights,
+                     ListedModels& listed);
   std::optional<BuildLook> begin_build_look(size_t index);
   void note_build(size_t index, EngineEvidence engine, bool has_news);
   /// Nothing if the group's files may not be opened.

@@ -1,6 +1,6 @@
 #include "worker/ort/session.hpp"
 
-#include "catalog/messages.hpp"
+#include "catalog/ort_messages.hpp"
 #include "util/error.hpp"
 #include "worker/ort/binding.hpp"
 
