@@ -93,6 +93,23 @@ def session_records(session: Any) -> list[Record]:
     return [*records, ("recorded",)]
 
 
+class HeldOpen:
+    """Keeps a model's file at hand while it loads, because its path may lead to another afterwards."""
+
+    def __init__(self, path: Any) -> None:
+        try:
+            self.descriptor: int | None = os.open(path, os.O_PATH)
+        except (OSError, TypeError, ValueError):
+            self.descriptor = None
+
+    def __enter__(self) -> list[Record]:
+        return [] if self.descriptor is None else [("opened", self.descriptor)]
+
+    def __exit__(self, *_: object) -> None:
+        if self.descriptor is not None:
+            os.close(self.descriptor)
+
+
 def drop_own_frame(error: BaseException) -> None:
     """So that a traceback is as it would have been."""
     if error.__traceback__ is not None:

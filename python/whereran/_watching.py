@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         CHOSEN_DEVICES,
         CLASSES,
         RECORD_ASSIGNMENT,
+        HeldOpen,
         Record,
         as_obeyed,
         choices_in,
@@ -264,21 +265,23 @@ class Watcher:
 
         def create(session: Any, *arguments: Any, **keywords: Any) -> Any:
             prepared = self.guarded(self.prepare, session, *arguments, *keywords.values())
-            began, span = self.clock(), self.hook.load_begin()
-            self.creating.is_wrapped = prepared is not None
-            try:
+            with HeldOpen(getattr(session, "_model_path", None)) as opened:
+                began, span = self.clock(), self.hook.load_begin()
+                self.creating.is_wrapped = prepared is not None
                 try:
-                    result = real(session, *arguments, **keywords)
-                finally:
-                    self.creating.is_wrapped = False
-                    self.hook.load_end(span)
-            except BaseException as error:
+                    try:
+                        result = real(session, *arguments, **keywords)
+                    finally:
+                        self.creating.is_wrapped = False
+                        self.hook.load_end(span)
+                except BaseException as error:
+                    if prepared:
+                        self.guarded(failed, session, *prepared, error)
+                    drop_own_frame(error)
+                    raise
                 if prepared:
-                    self.guarded(failed, session, *prepared, error)
-                drop_own_frame(error)
-                raise
-            if prepared:
-                self.guarded(made, session, prepared[0], [*prepared[1], ("load-time", self.clock() - began)])
+                    records = [*prepared[1], *opened, ("load-time", self.clock() - began)]
+                    self.guarded(made, session, prepared[0], records)
             return result
 
         return create

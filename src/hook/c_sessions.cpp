@@ -1,11 +1,14 @@
 // Wraps the C API's functions that make, run and release sessions.
 
+#include <fcntl.h>
+
 #include <memory>
 #include <span>
 #include <unordered_map>
 
 #include "hook/runtimes.hpp"
 #include "hook/sessions.hpp"
+#include "os/descriptor.hpp"
 
 namespace whereran::hook {
 namespace {
@@ -70,6 +73,8 @@ OrtStatus* creating(Runtime& runtime, const char* path, std::string_view bytes, 
   std::unique_ptr<OrtSessionOptions, void (*)(OrtSessionOptions*)> own(nullptr, runtime.api->ReleaseSessionOptions);
   if (options == nullptr && worked(runtime, runtime.wrapped().CreateSessionOptions(std::out_ptr(own))))
     options = own.get();
+  // The path may lead to another file by the time that the load ends.
+  const os::Descriptor opened(path != nullptr ? open(path, O_PATH | O_CLOEXEC) : -1);
   const uint64_t start = now();
   const uint64_t span = begin_span(Activity::Load);
   OrtStatus* status = create(options);
@@ -77,6 +82,7 @@ OrtStatus* creating(Runtime& runtime, const char* path, std::string_view bytes, 
   Records records = describe(runtime);
   records.add("load-time", std::to_string(now() - start)).append(describe(options).bytes());
   if (path != nullptr) records.add("model", path);
+  if (opened) records.add("opened", std::to_string(opened.get()));
   if (status != nullptr) {
     report_failure(records.add("error", runtime.api->GetErrorMessage(status)), bytes);
     return status;

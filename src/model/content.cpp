@@ -33,12 +33,14 @@ class ContentReader {
         has_graph = true;
       } else if (field->is_bytes(onnx::model::kFunction) || field->is_bytes(onnx::model::kOpset)) {
         add(*field, graph_);
+      } else if (field->is_bytes(onnx::model::kMetadata)) {
+        add(*field, metadata_);
       } else {
         skip(*field);
       }
     }
     if (!has_graph) return std::nullopt;
-    return ModelContent{graph_.text(), reads_weights_ ? weights_.text() : "", files_};
+    return ModelContent{graph_.text(), reads_weights_ ? weights_.text() : "", files_, metadata_.text()};
   }
 
  private:
@@ -143,6 +145,7 @@ class ContentReader {
   bool reads_weights_;
   Sha256 graph_;
   Sha256 weights_;
+  Sha256 metadata_;
   Strings files_;
 };
 

@@ -4,8 +4,8 @@
 
 namespace whereran::model {
 
-/// What a model computes, as SHA-256 digests. They do not depend on its file's name, its metadata, its nodes' names, or
-/// whether its weights are in files of their own.
+/// What a model computes, as SHA-256 digests. The first two do not depend on its file's name, its metadata, its nodes'
+/// names, or whether its weights are in files of their own.
 struct ModelContent {
   /// Of its opsets, inputs, outputs and nodes, and the names and shapes of its weights.
   std::string graph;
@@ -13,6 +13,8 @@ struct ModelContent {
   std::string weights;
   /// The files of weights, by their paths from its folder.
   Strings weight_files;
+  /// Of the keys and values that an application can read from it, such as the names of its classes.
+  std::string metadata;
 };
 
 enum class Weights : uint8_t { Skip, Read };

@@ -89,6 +89,17 @@ bool is_mount_point(const std::string& path);
 /// Changes whenever the file is written or replaced. Empty if there is none.
 std::string file_identity(const std::string& path);
 
+struct FileHistory {
+  /// Stays the same while the file is written to.
+  uint64_t number = 0;
+  /// By nanoseconds_now. A change is also a new name, link or mode.
+  int64_t written = 0;
+  int64_t changed = 0;
+};
+
+/// All zero if there is no such file.
+FileHistory history_of(const std::string& path);
+
 /// From the root, with links left as they are.
 std::string absolute_path(const std::string& path);
 std::string base_name(std::string_view path);

@@ -19,6 +19,8 @@ class KeptFile {
   /// -1 if it could not be opened, or has been overwritten since.
   [[nodiscard]] int descriptor() const;
 
+  [[nodiscard]] bool was_overwritten() const { return file_ && descriptor() < 0; }
+
   /// Whether its path still leads to it, as it was.
   [[nodiscard]] bool is_in_place() const;
 

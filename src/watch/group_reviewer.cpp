@@ -21,7 +21,7 @@ void GroupReviewer::identify(size_t group) {
   if (!listed_.empty()) {
     const auto [observed, files] = state_.ask(&WatchState::files_of, group);
     weights = {observed, files.model.get()};
-    match = listed_.identify(observed, files.model.get());
+    match = listed_.identify(observed, files.model.get(), weights);
   }
   state_.ask(&WatchState::note_identity, group, match, weights, listed_);
 }

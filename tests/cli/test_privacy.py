@@ -51,6 +51,7 @@ def test_an_applications_inputs_and_entries(save, saved, model, call, kept):
         options = ort.SessionOptions()
         options.log_severity_level = 4
         options.add_session_config_entry("azure.auth_key", "{WORD}")
+        options.add_session_config_entry("token={WORD}", "1")
         options.add_session_config_entry("mine.pin", "{NUMBER}")
         session = ort.InferenceSession(MODEL, options, [("CPUExecutionProvider", {{"token": "{WORD}"}})])
         try:

@@ -2,53 +2,24 @@
 
 import shutil
 import subprocess
-import sys
-import textwrap
 
 import numpy as np
 import onnx
 import pytest
 
 from scripts.places import DEV, IN_NPM_PACKAGE, WHERERAN
+from tests.cli.gating import APART, Gated, retrained
 from tests.cli.harness import WEBGPU, whereran
 from tests.cli.networks import island, perceptron
-from tests.cli.watching import NATIVE, ON_SOFTWARE, PLUGIN, PRELUDE, script, variables, wait_until, watch, watching
+from tests.cli.watching import NATIVE, ON_SOFTWARE, PLUGIN, script, variables, wait_until, watch, watching
 
 ON_WEBGPU = (NATIVE, "provider=WebGPU")
 SERVES = ("run=1", "say=serving", "leave")
 
 
-class Gated:
-    def __init__(self, folder, save):
-        self.folder, self.save = folder, save
-        self.model = save(perceptron(), "m.onnx")
-        self.configure()
-
-    def configure(self, *models):
-        sections = "".join(f"[[model]]\n{model}\n" for model in models or ['path = "m.onnx"'])
-        (self.folder / "whereran.toml").write_text(f'runtime = "{WEBGPU}"\nallow = ["software-adapter"]\n{sections}')
-        return self
-
-    def lock(self):
-        assert whereran("lock", cwd=self.folder).status == 0
-        return self
-
-    def serve(self, *command, **changes):
-        return whereran("gate", "--watch", "--", *command, cwd=self.folder, **variables(**changes))
-
-    def python(self, body):
-        return [sys.executable, "-c", PRELUDE + textwrap.dedent(body), self.model]
-
-
 @pytest.fixture
 def gated(tmp_path, save):
     return Gated(tmp_path, save)
-
-
-def retrained():
-    model = perceptron()
-    model.graph.initializer[0].raw_data = np.zeros((32, 32), np.float32).tobytes()
-    return model
 
 
 SOURCES = {
@@ -168,23 +139,6 @@ def test_a_service_may_have_needed_only_its_cpu_model_beside_a_loaded_one(gated)
     assert gated.serve(*gated.python(body)).status == 0
 
 
-RELOADS = {
-    "replaced": ("'cache/m.onnx'", "os.replace('new/w.bin', 'cache/w.bin')"),
-    "another working folder": ("open(MODEL, 'rb').read()", "os.chdir('new')"),
-}
-
-
-@pytest.mark.parametrize(("source", "change"), RELOADS.values(), ids=RELOADS)
-def test_a_copy_that_is_loaded_again_with_other_weights(gated, source, change):
-    for folder, model in ((".", perceptron()), ("cache", perceptron()), ("new", retrained())):
-        (gated.folder / folder).mkdir(exist_ok=True)
-        gated.save(model, f"{folder}/m.onnx", **APART)
-    load = f"ort.InferenceSession({source}, webgpu()).run(None, X)"
-    assert gated.serve(*gated.python(f"{load}\n{load}")).status == 0
-    result = gated.serve(*gated.python(f"{load}\n{change}\n{load}"))
-    assert (result.status, "model-not-listed" in result.stderr) == (3, True)
-
-
 def test_the_services_runtime_is_held_to_the_lock(gated):
     other = {"ORT_LIBRARY": DEV / "webgpu-1.30" / IN_NPM_PACKAGE}
     result = gated.lock().serve(*ON_WEBGPU, "load=m.onnx", *SERVES, **other)
@@ -203,9 +157,6 @@ def test_other_weights_in_a_locked_models_place_are_drift(gated, before, load):
     gated.save(retrained(), "new/m.onnx")
     result = gated.lock().serve("sh", "-c", f'{before}; exec "$@"', "sh", *ON_WEBGPU, load, *SERVES)
     assert (result.status, result.stdout, "error[lock-drift]" in result.stderr) == (1, "", True)
-
-
-APART = {"save_as_external_data": True, "location": "w.bin", "size_threshold": 0}
 
 
 @pytest.mark.parametrize(

@@ -128,6 +128,13 @@ std::string file_identity(const std::string& path) {
              status->st_ctim.tv_nsec);
 }
 
+FileHistory history_of(const std::string& path) {
+  const auto status = status_of(path);
+  const auto nanoseconds = [](const timespec& time) { return (time.tv_sec * 1'000'000'000) + time.tv_nsec; };
+  return status ? FileHistory{status->st_ino, nanoseconds(status->st_mtim), nanoseconds(status->st_ctim)}
+                : FileHistory{};
+}
+
 std::string absolute_path(const std::string& path) {
   std::string result = path.starts_with('/') ? path : real_path(".").value_or(".") + "/" + path;
   while (contains_any(result, {"/./", "//"})) result = replace_all(replace_all(result, "/./", "/"), "//", "/");

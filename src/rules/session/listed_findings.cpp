@@ -90,13 +90,14 @@ void add_listed_findings(const SessionCase& session, Findings& findings) {
       unproven->help = "give OpenVINO one GPU: with `device_type=GPU`, or for its plugin by adding only that device";
   }
   if (session.evidence.watched->has_unverified_weights && !listed.providers.empty()) {
-    findings.push_back({.code = Code::OutputsUnchecked,
-                        .severity = Severity::Warning,
-                        .message = fmt("this session has the graph of {}, but whereran cannot read its weights, so the "
-                                       "gate's check of the outputs may not apply to this session",
-                                       listed.name),
-                        .help = "let ONNX Runtime read the weights from the model's files. If you know that the "
-                                "weights are the same: `--allow outputs-unchecked`"});
+    findings.push_back(
+        {.code = Code::OutputsUnchecked,
+         .severity = Severity::Warning,
+         .message = fmt("this session has the graph of {}, but its weights came from memory or from a file that has "
+                        "changed, so the gate's check of the outputs may not apply to it",
+                        listed.name),
+         .help = "let ONNX Runtime read the weights from files that do not change meanwhile. If you know that the "
+                 "weights are the same: `--allow outputs-unchecked`"});
   }
   if (auto finding = unchecked_settings(session, listed)) findings.push_back(std::move(*finding));
   if (!listed.locked) return;

@@ -7,14 +7,8 @@ namespace {
 
 constexpr size_t kMostUnlisted = 16;
 
-std::string stamp_of(const std::string& folder, const Strings& files) {
-  std::string stamp;
-  for (const auto& file : files) stamp += os::file_identity(fmt("{}/{}", folder, file));
-  return stamp;
-}
-
 std::string stamp_of(const std::string& model, const model::ModelContent& content) {
-  return os::file_identity(model) + stamp_of(os::parent_folder(model), content.weight_files);
+  return os::file_identity(model) + stamp_of_files(os::parent_folder(model), content.weight_files);
 }
 
 /// Weights that cannot be read, as when the application hands them over in memory, may be the same.
@@ -23,18 +17,6 @@ bool is_same_content(const model::ModelContent& one, const model::ModelContent& 
 }
 
 }  // namespace
-
-WeightFiles::WeightFiles(const ObservedSession& observed, const os::KeptFile* file) {
-  try {
-    if (file != nullptr) names_ = model::read_model_content(file->descriptor(), "", model::Weights::Skip).weight_files;
-  } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): ORT reads no weights for such a file either.
-  }
-  stamp_ = stamp_of(observed.weights_folder(), names_);
-}
-
-bool WeightFiles::are_those_of(const ObservedSession& observed) const {
-  return names_.empty() || stamp_of(observed.weights_folder(), names_) == stamp_;
-}
 
 ListedModels::Version ListedModels::read_version(const std::string& path) {
   Version version;
@@ -83,7 +65,8 @@ std::optional<model::ModelContent> ListedModels::content_of(const ObservedSessio
   }
 }
 
-std::optional<ListedModels::Match> ListedModels::identify(const ObservedSession& observed, const os::KeptFile* file) {
+std::optional<ListedModels::Match> ListedModels::identify(const ObservedSession& observed, const os::KeptFile* file,
+                                                          const WeightFiles& weights) {
   const std::string& loaded = observed.session.watched->model_file;
   const auto first_that = [&](const auto& fits) {
     // One model may be listed twice, for an accelerator and for the CPU.
@@ -105,12 +88,17 @@ std::optional<ListedModels::Match> ListedModels::identify(const ObservedSession&
   // Through a link in another folder, a model finds other files of weights.
   const bool is_the_file = is_untouched && by_path->path == observed.model_file && observed.has_weights_beside_it();
   const std::optional<model::ModelContent> content = is_the_file ? std::nullopt : content_of(observed, file);
+  const bool is_overwritten = observed.was_written_while_loading || (file != nullptr && file->was_overwritten());
   const auto is_taken_for = [&](const File& own) {
-    const bool is_verified = !observed.has_given_weights && (is_the_file || (content && !content->weights.empty()));
+    const bool is_read = content && !content->weights.empty() && !is_overwritten && !weights.may_have_changed();
+    const bool is_verified = !observed.has_given_weights && (is_the_file || is_read);
     return Match{.index = own.index, .unverified_as = is_verified ? "" : own.path};
   };
   if (by_path != nullptr) {
-    const bool is_same = content ? is_same_content(*content, by_path->first.content) : is_untouched;
+    const model::ModelContent& checked = by_path->first.content;
+    const bool is_same = content ? is_same_content(*content, checked) &&
+                                       (content->metadata == checked.metadata || !at(by_path->index).locked)
+                                 : is_untouched || is_overwritten;
     return is_same ? is_taken_for(*by_path) : Match{by_path->index, true};
   }
   const uint64_t size = observed.model_file.empty() ? observed.model_size : os::file_size(observed.model_file);

@@ -2,7 +2,7 @@
 
 #include "model/content.hpp"
 #include "os/kept_file.hpp"
-#include "watch/sessions/observed_session.hpp"
+#include "watch/sessions/weight_files.hpp"
 
 namespace whereran::watch::inline sessions {
 
@@ -12,21 +12,6 @@ struct ListedFiles {
   Strings paths;
 };
 
-/// The files of weights that a session read, as they were then. The same model file can lead to others later.
-class WeightFiles {
- public:
-  WeightFiles() = default;
-  /// `file` has the session's model, if that could be kept.
-  WeightFiles(const ObservedSession& observed, const os::KeptFile* file);
-
-  /// For a later session of the same model file.
-  [[nodiscard]] bool are_those_of(const ObservedSession& observed) const;
-
- private:
-  Strings names_;
-  std::string stamp_;
-};
-
 /// The models that --require or the gate's config names, known by their contents, and what was seen of each.
 class ListedModels {
  public:
@@ -34,7 +19,7 @@ class ListedModels {
     size_t index = 0;
     /// It was loaded in that model's place, and has other contents.
     bool differs = false;
-    /// The listed file, if the session has its graph, and weights that whereran could not read.
+    /// The listed file, if the session has its graph, and weights that whereran could not make sure of.
     std::string unverified_as;
   };
 
@@ -48,7 +33,8 @@ class ListedModels {
   [[nodiscard]] std::string stamp() const;
 
   /// `file` has the session's model, if that could be kept. It may read whole files.
-  [[nodiscard]] std::optional<Match> identify(const ObservedSession& observed, const os::KeptFile* file);
+  [[nodiscard]] std::optional<Match> identify(const ObservedSession& observed, const os::KeptFile* file,
+                                              const WeightFiles& weights);
 
   /// For a session that was made.
   void note(const std::optional<Match>& match, const std::string& name, bool has_run);

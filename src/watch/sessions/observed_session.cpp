@@ -10,6 +10,7 @@
 #include "host/machine.hpp"
 #include "host/process_facts.hpp"
 #include "os/application.hpp"
+#include "os/clock.hpp"
 #include "os/file.hpp"
 #include "placement/assigned.hpp"
 #include "util/units.hpp"
@@ -34,6 +35,12 @@ std::string id_of(const std::string& name) {
 
 /// What did not load may be a URL or some other text, with a password or a signature in it.
 bool is_plain_path(const std::string& text) { return text.find_first_of(":?=@{}<>\"\n") == std::string::npos; }
+
+/// ORT has no key with other characters, and one such as "token=..." may hold a secret.
+std::string as_key(const std::string& text) {
+  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '-'; };
+  return std::ranges::all_of(text, is_plain) ? text : std::string(kWithheld);
+}
 
 /// Known or misspelt. An application may pass any text in the place of one.
 bool is_provider_name(const std::string& name) {
@@ -73,6 +80,7 @@ class Reader {
 
   ObservedSession finish() {
     if (request_.model.empty()) request_.model = seen_.timing.load_ms ? "(unknown model)" : "(no model)";
+    look_at_model_file();
     add_providers_by_policy();
     name_openvinos_device();
     for (ProviderAttempt& attempt : seen_.attempts) {
@@ -110,7 +118,7 @@ class Reader {
       if (is_in_attempt_) attempts.back().plugin = is_plain_path(key) ? from_root(key) : kNoPath;
       if (is_in_attempt_) attempts.back().messages = {message_in(value)};
     } else if (tag == "option") {
-      if (is_in_attempt_) attempts.back().choice.options[key] = value;
+      if (is_in_attempt_) attempts.back().choice.options[as_key(key)] = value;
     } else if (tag == "chosen-device") {
       if (is_in_attempt_ && takes_named_device(attempts.back().choice.id)) openvino_devices_.push_back(key);
     } else if (tag == "said") {
@@ -140,7 +148,7 @@ class Reader {
 
   bool read_setting(std::string_view tag, const std::string& key, const std::string& value) {
     if (tag == "entry") {
-      request_.session_config[key] = value;
+      request_.session_config[as_key(key)] = value;
     } else if (tag == "optimisation") {
       request_.optimisation = static_cast<int>(number(key));
     } else if (tag == "dimension") {
@@ -171,6 +179,7 @@ class Reader {
     if (tag == "recorded") is_recorded_ = true;
     if (tag == "request-unknown") watched_.request_is_unknown = true;
     if (tag == "model") read_model_file(key);
+    if (tag == "opened") opened_ = fmt("{}/fd/{}", proc_, number(key));
     if (tag == "bytes") {
       observed_.model_size = static_cast<uint64_t>(std::max<int64_t>(number(key), 0));
       observed_.model_id = key + " " + value;
@@ -196,7 +205,17 @@ class Reader {
     request_.model = without_query(path);
     observed_.model_id = observed_.model_file = from_root(path);
     watched_.model_file = os::real_path(observed_.model_file).value_or(observed_.model_file);
-    observed_.model_id += os::file_identity(observed_.model_file);
+  }
+
+  void look_at_model_file() {
+    if (observed_.model_file.empty() && observed_.model_size == 0) return;
+    observed_.load_start = os::nanoseconds_now() - static_cast<int64_t>(seen_.timing.load_ms.value_or(0) * 1e6);
+    if (observed_.model_file.empty()) return;
+    const os::FileHistory opened = os::history_of(opened_);
+    if (opened.number != 0 && opened.number != os::history_of(observed_.model_file).number)
+      observed_.replaced_file = opened_;
+    observed_.model_id += os::file_identity(observed_.loaded_file());
+    observed_.was_written_while_loading = observed_.is_since_load(os::history_of(observed_.loaded_file()).written);
   }
 
   /// OpenVINO's plugin takes the devices that it is added for, and ignores the option device_type.
@@ -278,6 +297,7 @@ class Reader {
   AssignmentRecord& record_ = observed_.session.record;
   Observations& seen_ = observed_.session.seen;
   Watched watched_;
+  std::string opened_;
   std::string policy_;
   std::string meta_device_;
   Strings openvino_devices_;
@@ -305,6 +325,8 @@ Record find_record(const std::vector<Record>& records, std::string_view tag) {
   return found == records.end() ? Record{} : *found;
 }
 
+bool ObservedSession::is_since_load(int64_t time) const { return time > load_start && time <= os::nanoseconds_now(); }
+
 bool ObservedSession::has_accelerator() const { return std::ranges::any_of(session.seen.attempts, is_accelerator); }
 
 bool ObservedSession::needs_model() const {
@@ -322,7 +344,7 @@ std::string ObservedSession::weights_folder() const {
 }
 
 bool ObservedSession::has_weights_beside_it() const {
-  return !model_file.empty() && weights_folder() == os::parent_folder(model_file);
+  return !model_file.empty() && replaced_file.empty() && weights_folder() == os::parent_folder(model_file);
 }
 
 uint64_t ObservedSession::likeness() const {

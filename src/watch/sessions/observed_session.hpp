@@ -29,6 +29,13 @@ struct ObservedSession {
   /// One of the two, if the model is known: its file's path from the root, or its size in the application's memory.
   std::string model_file;
   uint64_t model_size = 0;
+  /// The file that was at that path as the load began, if another is now. It can be opened until the hook has its
+  /// reply.
+  std::string replaced_file;
+  /// By nanoseconds_now.
+  int64_t load_start = 0;
+  /// The model's own file was written to after that.
+  bool was_written_while_loading = false;
   /// Why no session was made.
   std::string error;
   client::Surroundings surroundings;
@@ -40,6 +47,9 @@ struct ObservedSession {
   /// ListedModels::stamp, as it was made.
   std::string listed_stamp;
 
+  [[nodiscard]] const std::string& loaded_file() const { return replaced_file.empty() ? model_file : replaced_file; }
+  /// Whether this time, by nanoseconds_now, has come since the load began. A file server's clock may be ahead.
+  [[nodiscard]] bool is_since_load(int64_t time) const;
   [[nodiscard]] bool has_accelerator() const;
   /// Whether ORT's record leaves anything for a review to find in the model.
   [[nodiscard]] bool needs_model() const;

@@ -136,7 +136,7 @@ SessionTable::Group& SessionTable::add_group(size_t index, ObservedSession obser
   const os::FilesAs user(observed.is_foreign ? std::nullopt : observed.surroundings.user);
   const std::string& library = observed.session.request.runtime.library;
   if (!observed.is_foreign && (observed.needs_model() || keeps_every_model) && !observed.model_file.empty())
-    files.model = std::make_shared<os::KeptFile>(observed.model_file);
+    files.model = std::make_shared<os::KeptFile>(observed.loaded_file());
   if (!observed.is_foreign && !library.empty()) {
     // Java unpacks a provider only as it is asked for, so the list is made again while its folder is there.
     auto& kept = runtimes_[library];
@@ -313,11 +313,19 @@ void SessionTable::note_fork(uint16_t entry) {
 }
 
 void SessionTable::note_release(uint16_t entry, int pid) {
+  look_at_mapped_weights(entries[entry].group);
   const auto process = entries[entry].processes.find(pid);
   if (process != entries[entry].processes.end() && process->second.open > 0) --process->second.open;
 }
 
+void SessionTable::look_at_mapped_weights(size_t index) {
+  Group& group = groups[index];
+  if (!group.match || group.observed.has_accelerator() || !is_open(group) || !group.weights.were_overwritten()) return;
+  if (!std::exchange(group.observed.session.watched->has_unverified_weights, true)) mark(index, false);
+}
+
 void SessionTable::forget_ended_processes() {
+  for (size_t index = 0; index < groups.size(); ++index) look_at_mapped_weights(index);
   std::map<int, bool> alive;
   for (Entry& entry : entries) {
     // No message says that its runs work again.

@@ -144,6 +144,7 @@ class SessionTable {
   uint16_t add_entry(Entry entry);
   Group& add_group(size_t index, ObservedSession observed, Files files);
   void release_old_models();
+  void look_at_mapped_weights(size_t index);
   void keep_begun_shapes(Entry& entry);
   Alike& alike(uint16_t entry) { return groups[entries[entry].group].observed.session.watched->alike; }
   void mark_replaced(const ObservedSession& observed, size_t group);
