@@ -129,7 +129,14 @@ class Watcher:
         self.wrap(self.core.InferenceSession, "run_async", self.running_async)
         for name in ("bind_input", "bind_ortvalue_input"):
             self.wrap(self.core.SessionIOBinding, name, self.then(self.note_binding))
+        self.uses_adapter = False
+        self.wrap(self.core.RunOptions, "add_active_adapter", self.then(self.note_adapter))
         self.send(self.hook.runtime, runtime_records(self.core))
+
+    def note_adapter(self, *_: Any) -> None:
+        if not self.uses_adapter:
+            self.send(self.hook.runtime, [("lora",)])
+        self.uses_adapter = True
 
     def after_fork(self) -> None:
         for followed in list(self.sessions.values()):

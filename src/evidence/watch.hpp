@@ -187,6 +187,8 @@ struct WatchEvidence {
   Strings unlisted;
   /// The list is the gate's, so every model should be on it.
   bool is_gated = false;
+  /// A run was given a LoRA adapter, which replaces some of its model's weights.
+  bool uses_adapter = false;
   /// The plugin providers that are installed beside its runtimes.
   Strings plugins;
   /// Any session asked for one, also among those that the report leaves out.

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <atomic>
 #include <memory>
 #include <span>
 #include <unordered_map>
@@ -90,6 +91,12 @@ OrtStatus* creating(Runtime& runtime, const char* path, std::string_view bytes, 
   add_assignment(runtime, *out, records);
   follow(*out, report_session(records, bytes));
   return nullptr;
+}
+
+OrtStatus* activate_adapter(Runtime& runtime, OrtRunOptions* options, const OrtLoraAdapter* adapter) {
+  static std::atomic<bool> was_told = false;
+  if (!was_told.exchange(true)) tell("loaded", Records().add("lora"));
+  return runtime.api->RunOptionsAddActiveLoraAdapter(options, adapter);
 }
 
 std::string_view bytes_at(const void* data, size_t size) {
@@ -309,6 +316,7 @@ OrtStatus* run_async(Runtime& runtime, OrtSession* address, const OrtRunOptions*
 
 void wrap_sessions(size_t slot) {
   OrtApi& api = runtime_at(slot).wrapped();
+  api.RunOptionsAddActiveLoraAdapter = bound<activate_adapter>(slot);
   api.CreateSession = bound<from_file>(slot);
   api.CreateSessionFromArray = bound<from_bytes>(slot);
   api.CreateSessionWithPrepackedWeightsContainer = bound<from_file_sharing>(slot);

@@ -71,8 +71,9 @@ def test_an_applications_inputs_and_entries(save, saved, model, call, kept):
         ("ort.InferenceSession(MODEL, providers=['CUDAExecutionProvder', *CPU])", "cudaexecutionprovder"),
         (f"ort.InferenceSession(MODEL, webgpu(preferredLayout='{WORD}'))", "preferredLayout"),
         (f"os.link(MODEL, MODEL + '?sig={WORD}'); ort.InferenceSession(MODEL + '?sig={WORD}', webgpu())", ".onnx?["),
+        (f"os.link(MODEL, own := MODEL + '%3Fsig%3D{WORD}'); ort.InferenceSession(own, webgpu())", ".onnx?["),
     ],
-    ids=["a provider", "a misspelt provider", "a choice", "a download"],
+    ids=["a provider", "a misspelt provider", "a choice", "a download", "an escaped download"],
 )
 def test_free_text_in_the_place_of_a_name(save, saved, body, kept):
     quiet = "os.dup2(os.open(os.devnull, os.O_WRONLY), 1); os.dup2(1, 2)"

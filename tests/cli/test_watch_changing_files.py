@@ -5,6 +5,7 @@ import pytest
 
 from tests.cli.gating import APART, Gated, retrained
 from tests.cli.networks import perceptron
+from tests.cli.watching import NATIVE
 
 # The Python class asks the new session for its providers before the load is over, and that makes the change.
 WHILE_LOADING = """
@@ -97,3 +98,32 @@ def test_a_copy_that_is_loaded_again_with_other_weights(gated, source, change):
     assert gated.serve(*gated.python(f"{load}\n{load}")).status == 0
     result = gated.serve(*gated.python(f"{load}\n{change}\n{load}"))
     assert (result.status, "model-not-listed" in result.stderr) == (3, True)
+
+
+@pytest.mark.parametrize("source", ["MODEL", "open(MODEL, 'rb').read()"])
+@pytest.mark.parametrize("change", ["os.symlink('other.onnx', 'next')", "shutil.copy('other.onnx', 'next')"])
+def test_one_listed_model_in_the_place_of_another(gated, change, source):
+    gated.save(retrained(), "other.onnx")
+    gated.configure('path = "m.onnx"', 'path = "other.onnx"\nproviders = ["cpu"]')
+    body = f"import shutil\n{change}\nos.replace('next', MODEL)\n"
+    body += f"ort.InferenceSession({source}, providers=CPU).run(None, X)\nprint('serving')"
+    result = gated.serve(*gated.python(body))
+    assert (result.status, result.stdout) == (1, "")
+
+
+def test_an_adapter_changes_the_weights(gated):
+    model = perceptron()
+    model.graph.input.append(onnx.helper.make_tensor_value_info("w_up", onnx.TensorProto.FLOAT, [32, 32]))
+    gated.save(model, "m.onnx")
+    body = """
+        saved, adapter, options = ort.AdapterFormat(), ort.LoraAdapter(), ort.RunOptions()
+        saved.set_parameters({"w_up": ort.OrtValue.ortvalue_from_numpy(weights := np.ones((32, 32), np.float32))})
+        saved.export_adapter("a.onnx_adapter")
+        adapter.Load("a.onnx_adapter")
+        options.add_active_adapter(adapter)
+        ort.InferenceSession(MODEL, webgpu()).run(None, X, options)
+    """
+    in_python = gated.serve(*gated.python(body))
+    native = gated.serve(NATIVE, "provider=WebGPU", "load=m.onnx", "adapter=a.onnx_adapter", "run=1", "leave")
+    for result in (in_python, native):
+        assert (result.status, "activates a LoRA adapter" in result.stderr) == (3, True)

@@ -51,6 +51,8 @@ class Application {
         {"load", [&] { session_ = Ort::Session(env_, value.c_str(), options_.Clone()); }},
         {"try-load", [&] { try_loading(value); }},
         {"load-plain", [&] { session_ = Ort::Session(env_, value.c_str(), Ort::SessionOptions(nullptr)); }},
+        {"adapter",
+         [&] { Ort::RunOptions().AddActiveLoraAdapter(Ort::LoraAdapter::CreateLoraAdapter(value, nullptr)); }},
         {"load-bytes", [&] { load_bytes(value); }},
         {"run", [&] { times([&](int) { sum_ += run(1); }); }},
         {"shapes", [&] { times([&](int rows) { sum_ += run(rows); }); }},

@@ -51,7 +51,7 @@ bool has_only_numbers_and_choices(std::string_view value) {
 }  // namespace
 
 std::string without_query(const std::string& path) {
-  const size_t query = path.find('?');
+  const size_t query = std::min(path.find('?'), lower(path).find("%3f"));
   return query == std::string::npos ? path : fmt("{}?{}", path.substr(0, query), kWithheld);
 }
 

@@ -91,7 +91,7 @@ WHERERAN_JSON(GpuHistory, name, is_device_wide, points)
 WHERERAN_JSON(Application, command, exit_status, signal, was_stopped, wall_ms, time, slice_ms, gpus)
 WHERERAN_JSON(WatchEvidence, application, container, runtimes, blind_spots, lost_spans, crashed_in, crashed_beside,
               left_processes, losses, never_loaded, never_run, unlisted, plugins, asked_for_accelerator,
-              is_meant_for_cpu, omitted_sessions, is_gated)
+              is_meant_for_cpu, omitted_sessions, is_gated, uses_adapter)
 WHERERAN_JSON(GpuLoad, id, name, is_device_wide, duty_cycle, memory_used, memory_total, at_ms, pci_address, has_process,
               process_memory, clock_mhz, top_clock_mhz, power_watts, throttled_by)
 

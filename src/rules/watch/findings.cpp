@@ -78,6 +78,14 @@ std::optional<Finding> models_not_listed(const WatchEvidence& watch) {
           "`providers = [\"cpu\"]`"};
 }
 
+std::optional<Finding> adapter_unchecked(const WatchEvidence& watch) {
+  if (!watch.is_gated || !watch.uses_adapter) return std::nullopt;
+  return Finding{.code = Code::OutputsUnchecked,
+                 .severity = Severity::Warning,
+                 .message = "the service activates a LoRA adapter, and the gate checked the outputs only without one",
+                 .help = "if your own tests cover the outputs with the adapter: `--allow outputs-unchecked`"};
+}
+
 /// A session that has an accelerator and is never run must not pass for the application's work.
 std::optional<Finding> only_ran_on_the_cpu(const WatchEvidence& watch, const Report& report) {
   Strings idle;
@@ -141,7 +149,7 @@ Findings coverage_findings(const WatchEvidence& watch, const Machine& machine, c
   Findings findings;
   if (may_have_missed(watch)) findings.push_back(unobserved(watch, report));
   for (const auto& finding : {only_the_cpu(watch, machine, report), only_ran_on_the_cpu(watch, report),
-                              models_not_seen(watch, report), models_not_listed(watch)}) {
+                              models_not_seen(watch, report), models_not_listed(watch), adapter_unchecked(watch)}) {
     if (finding) findings.push_back(*finding);
   }
   return findings;

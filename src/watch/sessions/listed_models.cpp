@@ -80,9 +80,9 @@ std::optional<ListedModels::Match> ListedModels::identify(const ObservedSession&
   for (File& own : files_) {
     if (stamp_of(own.path, own.latest.content) != own.latest.stamp) own.latest = read_version(own.path);
   }
-  const File* by_path = first_that([&](const File& own) {
-    return !loaded.empty() &&
-           (own.path == observed.model_file || own.real_path == loaded || os::real_path(own.path) == loaded);
+  const File* by_name = first_that([&](const File& own) { return own.path == observed.model_file; });
+  const File* by_path = by_name != nullptr ? by_name : first_that([&](const File& own) {
+    return !loaded.empty() && (own.real_path == loaded || os::real_path(own.path) == loaded);
   });
   const bool is_untouched = by_path != nullptr && by_path->first.stamp == by_path->latest.stamp;
   // Through a link in another folder, a model finds other files of weights.
@@ -94,6 +94,12 @@ std::optional<ListedModels::Match> ListedModels::identify(const ObservedSession&
     const bool is_verified = !observed.has_given_weights && (is_the_file || is_read);
     return Match{.index = own.index, .unverified_as = is_verified ? "" : own.path};
   };
+  // One listed model may have been put in another's place, and then the contents do not say which was meant.
+  const File* displaced = first_that([&](const File& own) {
+    return by_name == nullptr && content && is_same_content(*content, own.latest.content) &&
+           !is_same_content(*content, own.first.content);
+  });
+  if (displaced != nullptr) return Match{displaced->index, true};
   if (by_path != nullptr) {
     const model::ModelContent& checked = by_path->first.content;
     const bool is_same = content ? is_same_content(*content, checked) &&
@@ -106,15 +112,13 @@ std::optional<ListedModels::Match> ListedModels::identify(const ObservedSession&
     return content ? is_same_content(*content, own.first.content) : size > 0 && size == own.size;
   });
   if (same != nullptr) return is_taken_for(*same);
-  const File* replaced = first_that([&](const File& own) {
+  // As a download cache has one: the same name and graph, with other weights.
+  const File* stale = first_that([&](const File& own) {
     const Model& model = models_[own.index];
-    // As a download cache has one: the same name and graph, with other weights.
-    const bool is_stale_copy = content && model.model.locked && !model.was_loaded &&
-                               content->graph == own.first.content.graph &&
-                               os::base_name(observed.model_file) == os::base_name(own.path);
-    return is_stale_copy || (content && is_same_content(*content, own.latest.content));
+    return content && model.model.locked && !model.was_loaded && content->graph == own.first.content.graph &&
+           os::base_name(observed.model_file) == os::base_name(own.path);
   });
-  return replaced != nullptr ? std::optional(Match{replaced->index, true}) : std::nullopt;
+  return stale != nullptr ? std::optional(Match{stale->index, true}) : std::nullopt;
 }
 
 void ListedModels::note(const std::optional<Match>& match, const std::string& name, bool has_run) {

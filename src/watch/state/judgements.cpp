@@ -95,6 +95,7 @@ void WatchState::describe_coverage(ListedModels& listed, WatchEvidence& watch) c
   listed.describe(watch);
   watch.runtimes = runtimes_;
   watch.blind_spots = blind_spots_;
+  watch.uses_adapter = uses_adapter_;
   if (std::ranges::any_of(importing_, [](const auto& began) { return hook::now() - began.second > kLongestImport; }))
     watch.blind_spots.emplace_back("a Python began to import ONNX Runtime, and the hook has not started in it");
   watch.losses = losses_;

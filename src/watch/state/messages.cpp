@@ -62,6 +62,7 @@ std::optional<uint16_t> WatchState::note_records(const std::vector<Record>& reco
     if (!lost.empty()) note_loss(lost);
     if (!lost.empty() || !find_record(records, "python").tag.empty()) importing_.erase(pid);
     if (!error.empty()) note_blind_spot(error);
+    uses_adapter_ |= !find_record(records, "lora").tag.empty();
   }
   const int64_t subject = parse_integer(find_record(records, "subject").key).value_or(-1);
   if (subject < 0 || subject >= std::ssize(sessions_.entries)) return std::nullopt;

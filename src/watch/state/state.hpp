@@ -165,6 +165,7 @@ class WatchState {
   SessionTable sessions_;
   Strings runtimes_;
   Strings blind_spots_;
+  bool uses_adapter_ = false;
   Strings losses_;
   /// Processes in which the hook has spoken.
   std::set<int> watched_;
