@@ -140,7 +140,8 @@ void LogReader::decode() {
   if (!mark_->empty()) {
     const size_t narrow = start_of_narrow_text(raw_);
     const size_t whole = std::min(narrow, raw_.size()) / 2 * 2;
-    text_ += decode_text(*mark_ + raw_.substr(0, whole));
+    append_utf16(std::string_view(raw_).substr(0, whole), mark_ == "\xFE\xFF" ? std::endian::big : std::endian::little,
+                 text_);
     raw_.erase(0, whole);
     if (narrow != std::string::npos) mark_ = "";
   }
