@@ -12,6 +12,8 @@ namespace {
 /// After a skip, only a header may be wanted. Each read that follows on is twice as large.
 constexpr size_t kSmallestBlock = 2048;
 constexpr size_t kLargestBlock = 1U << 18U;
+/// Large enough to be worth a thread.
+constexpr size_t kBlockReadAhead = size_t{2} << 20U;
 
 }  // namespace
 
@@ -22,7 +24,7 @@ TarReader::TarReader(Extent extent, std::function<void(uint64_t)> on_progress, F
       block_size_(kSmallestBlock),
       buffer_(kLargestBlock),
       archive_(archive_read_new(), archive_read_free) {
-  if (ZstdStream::starts(next_block())) zstd_.emplace([this] { return next_block(); });
+  if (ZstdStream::starts(next_block())) zstd_.emplace([this] { return next_block_read_ahead(); });
   position_ = 0;
   const auto read = [](archive* reader, void* own, const void** bytes) -> la_ssize_t {
     auto& self = *static_cast<TarReader*>(own);
@@ -54,6 +56,20 @@ std::string_view TarReader::next_block() {
   const std::string_view block = os::read_some(file_.get(), {buffer_.data(), wanted}, extent_.offset + position_);
   position_ += block.size();
   block_size_ = std::min(2 * block_size_, kLargestBlock);
+  return block;
+}
+
+std::string_view TarReader::next_block_read_ahead() {
+  const auto read_ahead = [this] {
+    std::swap(buffer_, spare_);
+    buffer_.resize(kBlockReadAhead);
+    const std::span<char> room(buffer_.data(), std::min<uint64_t>(buffer_.size(), extent_.size - position_));
+    ahead_ = std::async(std::launch::async, os::read_some, file_.get(), room, extent_.offset + position_);
+  };
+  if (!ahead_.valid()) read_ahead();
+  const std::string_view block = ahead_.get();
+  position_ += block.size();
+  read_ahead();
   return block;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <future>
 #include <memory>
 #include <optional>
 #include <string>
@@ -50,6 +51,8 @@ class TarReader {
 
  private:
   std::string_view next_block();
+  /// Another thread reads the block after it meanwhile, because zstd unpacks nearly as fast as a file is read.
+  std::string_view next_block_read_ahead();
   [[noreturn]] void fail() const;
 
   Extent extent_;
@@ -60,6 +63,9 @@ class TarReader {
   std::vector<char> buffer_;
   std::optional<ZstdStream> zstd_;
   std::unique_ptr<archive, int (*)(archive*)> archive_;
+  std::vector<char> spare_;
+  /// It comes last, so that its thread ends before the buffers do.
+  std::future<std::string_view> ahead_;
 };
 
 }  // namespace whereran::image
