@@ -125,5 +125,16 @@ TEST(Privacy, EveryTextThatAnotherProgramWroteIsCleaned) {
   EXPECT_EQ(report::render_json({.evidence = evidence}), report::render_json(report));
 }
 
+TEST(SafeText, NoPartOfAUrlStaysInAFilesName) {
+  for (const char* path : {"/c/m.onnx?sig=hunter2", "/c/m.onnx#hunter2", "/c/https:__bob:hunter2@host_m.onnx",
+                           "/c/https___host_m.onnx_Signature_hunter2", "/c/https%3A%2F%2Fbob%3Ahunter2"}) {
+    const std::string safe = without_query(path);
+    EXPECT_FALSE(safe.contains("hunter2")) << safe;
+    EXPECT_EQ(without_query(safe), safe);
+  }
+  EXPECT_NE(without_query("https___host_a.onnx"), without_query("https___host_b.onnx"));
+  for (const char* path : {"/src/C#/m.onnx", "/srv/https_cache/m.onnx"}) EXPECT_EQ(without_query(path), path);
+}
+
 }  // namespace
 }  // namespace whereran

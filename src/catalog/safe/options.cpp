@@ -51,7 +51,15 @@ bool has_only_numbers_and_choices(std::string_view value) {
 }  // namespace
 
 std::string without_query(const std::string& path) {
-  const size_t query = std::min(path.find('?'), lower(path).find("%3f"));
+  if (path.contains(fmt("?{}", kWithheld))) return path;
+  const std::string text = lower(path);
+  const size_t query = std::min({text.find('?'), text.find("%3f"), text.find('#', text.rfind('/') + 1)});
+  size_t url = std::string::npos;
+  for (const char* scheme : {"http:", "https:", "http___", "https___", "http%3a", "https%3a"})
+    url = std::min(url, text.find(scheme));
+  // Nothing is left of such a name, so a hash tells the models apart.
+  if (url < query)
+    return fmt("{}url-{:04x}?{}", path.substr(0, url), std::hash<std::string>()(path) & 0xFFFFU, kWithheld);
   return query == std::string::npos ? path : fmt("{}?{}", path.substr(0, query), kWithheld);
 }
 

@@ -19,7 +19,7 @@ std::string safe_message(std::string_view message);
 /// The instruction of an image's build step, and the known tools that it runs: "RUN pip install, curl".
 std::string safe_build_step(std::string_view step);
 
-/// A download may be saved under its whole URL, with the signature that follows the question mark or its escape.
+/// A download may be saved under its whole URL, with a password or a signature in it.
 std::string without_query(const std::string& path);
 
 /// Whether the value of a provider's option, or of a session entry if `provider` is empty, is known to be no secret.
