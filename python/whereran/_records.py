@@ -5,8 +5,12 @@ The hook runs this text too, so it must stand alone and work from Python 3.7 on.
 
 from __future__ import annotations
 
+# Nothing is imported later, because Python's importer drops the TimeoutError of an application's signal handler.
+import _signal as signal  # type: ignore[import-not-found]
 import os
 import sys
+from _functools import partial  # type: ignore[attr-defined]
+from _weakref import ref
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -99,7 +103,9 @@ class HeldOpen:
     def __init__(self, path: Any) -> None:
         try:
             self.descriptor: int | None = os.open(path, os.O_PATH)
-        except (OSError, TypeError, ValueError):
+        except (OSError, TypeError, ValueError) as error:
+            if is_from_a_signal(error):
+                raise
             self.descriptor = None
 
     def __enter__(self) -> list[Record]:
@@ -121,17 +127,14 @@ def when_released(owner: object, function: Any, argument: object) -> object:
 
     A callback in Python could run the application's signal handler, whose exception Python would then drop.
     """
-    from functools import partial
-    from weakref import ref
-
     return ref(owner, partial(function, argument))
 
 
 def is_from_a_signal(error: BaseException) -> bool:
     """Whether one of the application's signal handlers raised it, as one for a time-out does."""
-    import signal
-    import traceback
-
     handlers = [signal.getsignal(number) for number in range(1, signal.NSIG)]
     codes = {getattr(getattr(handler, "func", handler), "__code__", None) for handler in handlers}
-    return any(frame.f_code in codes for frame, _ in traceback.walk_tb(error.__traceback__))
+    link = error.__traceback__
+    while link is not None and link.tb_frame.f_code not in codes:
+        link = link.tb_next
+    return link is not None

@@ -281,29 +281,41 @@ def test_json_goes_to_stderr_and_a_saved_report_shows_again(save, tmp_path):
 
 
 @pytest.mark.parametrize("error", ["SystemExit", "TimeoutError"])
-def test_no_exception_of_a_signal_handler_is_lost(save, error):
+@pytest.mark.parametrize("kind", ["plain", "inner"])
+def test_no_exception_of_a_signal_handler_is_lost(save, error, kind):
+    """A signal comes at each call that the hook makes, in turn."""
     body = f"""
-        import signal
+        import itertools, signal
         def interrupt(*_):
-            global is_due
-            is_due = True
             raise {error}
+        def count_down(frame, event, _):
+            global left
+            while frame and frame.f_code.co_filename != "<whereran>":
+                frame = None if "onnxruntime" in frame.f_code.co_filename else frame.f_back
+            left -= frame is not None
+            if frame and left == 0:
+                signal.raise_signal(signal.SIGALRM)
+        def plain():
+            return ort.InferenceSession(MODEL, providers=CPU, enable_fallback=0)
+        def inner():
+            session = ort.capi._pybind_state.InferenceSession(ort.SessionOptions(), MODEL, True, False)
+            session.initialize_session(CPU, [{{}}], set())
+            return session
         signal.signal(signal.SIGALRM, interrupt)
-        ort.InferenceSession(MODEL, providers=CPU)
         lost = 0
-        for attempt in range(300):
-            is_due = False
+        for step in itertools.count(1):
+            left = step
             try:
-                signal.setitimer(signal.ITIMER_REAL, 0.001 + attempt * 1e-5)
-                while not is_due:
-                    session = ort.capi.onnxruntime_inference_collection.C.InferenceSession
-                    session = session(ort.SessionOptions(), MODEL, True, False)
-                    session.initialize_session(CPU, [{{}}], set())
-                    session.run(["y"], X, None)
-                lost += 1
+                sys.setprofile(count_down)
+                {kind}().run(["y"], X, None)
             except {error}:
-                pass
-        print(lost)
+                continue
+            finally:
+                sys.setprofile(None)
+            if left > 0:
+                break
+            lost += 1
+        print(lost, step > 100)
     """
     result = watch(*script(save(perceptron()), body))
-    assert (result.stdout, "Exception ignored" in result.stderr) == ("0\n", False)
+    assert (result.stdout, "Exception ignored" in result.stderr) == ("0 True\n", False), result.stderr
