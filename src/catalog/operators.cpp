@@ -21,6 +21,17 @@ bool can_grow(std::string_view op) {
   return is_one_of(op, {"ConstantOfShape", "Expand", "NonZero", "Pad", "Range", "Tile"});
 }
 
+std::optional<size_t> first_sizing_input(std::string_view op) {
+  if (op.ends_with("Window") || op.starts_with("Sequence") || op.starts_with("String") ||
+      is_one_of(op, {"ConstantOfShape", "ImageDecoder", "MelWeightMatrix", "NonMaxSuppression", "NonZero", "Range",
+                     "Tokenizer", "Unique"}))
+    return 0;
+  if (is_one_of(op, {"AffineGrid", "CenterCropPad", "Col2Im", "Compress", "DFT", "Expand", "MaxUnpool", "OneHot", "Pad",
+                     "Reshape", "Resize", "Slice", "Split", "SplitToSequence", "STFT", "Tile", "TopK", "Upsample"}))
+    return 1;
+  return std::nullopt;
+}
+
 bool is_bookkeeping(std::string_view op) {
   return (moves_data(op) && !is_copy(op)) || can_grow(op) ||
          is_one_of(op, {"Abs", "Add", "Ceil", "Clip", "Div", "Floor", "Max", "Min", "Mod", "Mul", "Neg", "Pow",

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "util/names.hpp"
@@ -21,6 +22,8 @@ bool is_view(std::string_view op);
 bool moves_data(std::string_view op);
 /// Can give far more elements than it is given.
 bool can_grow(std::string_view op);
+/// The first of the inputs whose values, and not only whose shapes, decide the size of its result.
+std::optional<size_t> first_sizing_input(std::string_view op);
 /// Is used to work out shapes, indices and masks.
 bool is_bookkeeping(std::string_view op);
 /// Rounds to a few bits, so that a tiny difference upstream moves a value by a whole step.

@@ -91,6 +91,8 @@ struct OutputDifference {
   std::string name;
   Dims dims;
   Dims reference_dims;
+  /// They differed before they were rounded for privacy.
+  bool had_other_size = false;
   /// The run returned no tensor of the reference's type.
   bool is_missing = false;
   uint64_t elements = 0;
@@ -118,9 +120,8 @@ struct OutputDifference {
   double loss = 0;
   double rounding_loss = 0;
 
-  [[nodiscard]] bool differs() const {
-    return doubt == Doubt::None && (wrong > 0 || is_missing || dims != reference_dims);
-  }
+  [[nodiscard]] bool has_other_shape() const { return had_other_size || dims != reference_dims; }
+  [[nodiscard]] bool differs() const { return doubt == Doubt::None && (wrong > 0 || is_missing || has_other_shape()); }
   [[nodiscard]] bool matches() const { return doubt == Doubt::None && !differs(); }
 };
 

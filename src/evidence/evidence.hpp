@@ -219,6 +219,8 @@ struct Observations {
   std::vector<OutputSample> samples;
   /// What the provider wrote into its copy of a prebuilt cache, up to the end of the runs.
   Strings cache_written;
+  /// See rules/private_sizes.hpp.
+  bool has_rounded_sizes = false;
 };
 
 struct SessionEvidence {

@@ -183,6 +183,8 @@ struct WatchEvidence {
   /// Required models that no session had, and those whose sessions completed no run.
   Strings never_loaded;
   Strings never_run;
+  /// Those of them that are listed for the CPU too, and ran there.
+  Strings only_run_on_cpu;
   /// Models that ran and are not listed, if any are listed.
   Strings unlisted;
   /// The list is the gate's, so every model should be on it.

@@ -133,6 +133,13 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
                           add_listed_findings, add_usage_findings, add_bench_findings}) {
     if (!report.made_by || !report.made_by->was_replaced) rule(session, findings);
   }
+  if (seen.has_rounded_sizes) {
+    findings.push_back({.code = Code::AnalysisIncomplete,
+                        .severity = Severity::Note,
+                        .message = "some sizes could give away the values of your inputs, so this report rounds those "
+                                   "sizes, and the counts that follow from them, up to a power of two",
+                        .help = "the verdict holds"});
+  }
   report.settings = evidence.request.settings;
   if (!report.has_test_model()) report.fusions = find_fusions(evidence);
   if (policy.notes_fusion) std::ranges::copy(fusion_findings(report), back_inserter(findings));

@@ -7,6 +7,7 @@
 #include "catalog/safe/text.hpp"
 #include "evidence/settings.hpp"
 #include "rules/gate/pins.hpp"
+#include "rules/private_sizes.hpp"
 
 namespace whereran::rules {
 namespace {
@@ -43,7 +44,10 @@ class PrivacyFilter {
     }
     forget_private_samples(evidence);
     const std::array lists{std::span(evidence.sessions), std::span(evidence.unfixed)};
-    for (SessionEvidence& session : lists | std::views::join) clean_options(session);
+    for (SessionEvidence& session : lists | std::views::join) {
+      clean_options(session);
+      round_private_sizes(session);
+    }
     // Otherwise ORT saw only the model and inputs that whereran made up, and all that it says is of use.
     withholds_ |= std::ranges::any_of(evidence.sessions, may_quote_private_data);
     for (SessionEvidence& session : lists | std::views::join) {

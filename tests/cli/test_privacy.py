@@ -1,6 +1,7 @@
 """No report holds a tensor's values, an option's secret, or the words of a build step or a log around a fault."""
 
 import json
+import re
 
 import numpy as np
 import onnx
@@ -94,6 +95,35 @@ def test_a_size_that_follows_from_a_private_value_stays_out_of_the_lock(save, tm
     lock.write_text(lock.read_text().replace("[-1]", "[41112]"))
     admitted = whereran("gate", "--json", cwd=tmp_path)
     assert (admitted.status, "41112" in json.dumps(admitted.report["evidence"]["gate"])) == (0, False)
+
+
+COUNTING = {
+    "range": "r = Range(zero, x, one) f = Cast<to = 1>(r) h = Hardmax(f) y = Sin(h)",
+    "loop": """y = Loop(x, "", first)<body = step (int64 i, bool go, float[1] a) => (bool on, float[1] b) {
+        on = Identity(go) h = Hardmax(a) b = Cos(h) }>""",
+}
+
+
+@pytest.mark.parametrize("kind", COUNTING)
+@pytest.mark.parametrize("command", ["check", "compare"])
+def test_a_size_that_is_a_private_value_is_rounded_in_reports(save, saved, tmp_path, command, kind):
+    model = network("(int64 x) => (float[count] y)", COUNTING[kind], zero=0, one=1, first=np.ones(1, np.float32))
+    size = {"range": 411_137, "loop": 1_137}[kind]
+    np.save(tmp_path / "x.npy", np.array(size))
+    result = judged(command, save(model), "--inputs", tmp_path / "x.npy", "-v", *saved.flags)
+    texts = "".join(file.read_text() for file in saved.files).replace(",", "")
+    assert not re.search(rf"(?<![\w.-])({size}|{4 * size}|{8 * size})(?![\w-])", texts)
+    assert "up to a power of two" in result.finding("analysis-incomplete")
+
+
+def test_a_private_size_that_differs_is_still_a_mismatch(save, tmp_path):
+    def counting(start):
+        return save(network("(int64 x) => (int64[count] y)", "y = Range(start, x, one)", start=start, one=1))
+
+    np.save(tmp_path / "x.npy", np.array(41112))
+    result = judged("compare", counting(0), counting(1), "--provider", "cpu", "--inputs", tmp_path / "x.npy")
+    assert (result.status, "41112" in result.stdout) == (1, False)
+    assert "y has another size" in result.finding("output-mismatch")
 
 
 @pytest.mark.parametrize("command", ["check", "bench", "compare", "tune", "prebuild"])

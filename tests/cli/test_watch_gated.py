@@ -206,6 +206,22 @@ def test_a_service_that_has_needed_only_its_cpu_model_so_far_passes(gated):
     assert (result.status, "note[model-not-seen]" in result.stderr) == (0, True)
 
 
+@pytest.mark.parametrize(
+    ("twin", "steps", "status"),
+    [
+        ("m.onnx", ["load=m.onnx"], 3),
+        ("copy.onnx", ["load-bytes=m.onnx"], 3),
+        ("copy.onnx", ["load=copy.onnx"], 0),
+        ("copy.onnx", ["load-bytes=m.onnx", "run=1", "provider=WebGPU", "load-bytes=m.onnx"], 0),
+    ],
+)
+def test_a_model_that_is_listed_for_the_cpu_too_does_not_serve_only_from_there(gated, twin, steps, status):
+    gated.save(perceptron(), "copy.onnx")
+    gated.configure('path = "m.onnx"', f'path = "{twin}"\nproviders = ["cpu"]')
+    result = gated.serve(NATIVE, *steps, *SERVES)
+    assert (result.status, "has run only on the CPU" in result.stderr) == (status, status == 3)
+
+
 def at_another_opset(model):
     model.opset_import[0].version -= 1
 

@@ -5,7 +5,7 @@ namespace whereran::inline evidence::inline json {
 
 WHERERAN_JSON(OutputDifference, name, dims, reference_dims, is_missing, elements, wrong, not_finite,
               only_reference_not_finite, largest_error, are_labels, tolerance, precision, doubt, judged_by, noisy_runs,
-              is_widened, excused, loss, rounding_loss)
+              is_widened, excused, loss, rounding_loss, had_other_size)
 WHERERAN_JSON(PictureMetrics, height, width, black, white, psnr_db, ssim, is_black, reference_is_black)
 WHERERAN_JSON(AudioMetrics, samples, reference_samples, sample_rate, sample_rate_is_assumed, snr_db,
               log_spectral_distance_db, clipped, reference_clipped, is_silent, reference_is_silent)

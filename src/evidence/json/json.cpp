@@ -76,7 +76,8 @@ WHERERAN_JSON(Timing, load_ms, first_run_ms, runs, p50_ms, p95_ms, cpu_p50_ms)
 WHERERAN_JSON(RunFailure, message, attempted, fails_on_cpu, suspects)
 WHERERAN_JSON(Ending, end, step, cause, last_output)
 WHERERAN_JSON(Observations, runtime, attempts, load_error, inputs, timing, run_failure, devices, comparison,
-              libraries_loaded, gaps, libraries_in_use, gpu_code, standins_fell_short, samples, cache_written)
+              libraries_loaded, gaps, libraries_in_use, gpu_code, standins_fell_short, samples, cache_written,
+              has_rounded_sizes)
 WHERERAN_JSON(Alike, sessions, remade, most_in_a_process, runs, failed_runs, last_error, loading_ms, running_ms, shapes,
               shape_examples, ran_after_fork, ran_from_host, has_unseen_sizes)
 WHERERAN_JSON(Locked, file, runtime, libraries, hardware, runtime_hold, libraries_hold, cpu_nodes, shape_nodes)
@@ -91,7 +92,7 @@ WHERERAN_JSON(GpuHistory, name, is_device_wide, points)
 WHERERAN_JSON(Application, command, exit_status, signal, was_stopped, wall_ms, time, slice_ms, gpus)
 WHERERAN_JSON(WatchEvidence, application, container, runtimes, blind_spots, lost_spans, crashed_in, crashed_beside,
               left_processes, losses, never_loaded, never_run, unlisted, plugins, asked_for_accelerator,
-              is_meant_for_cpu, omitted_sessions, is_gated, uses_adapter)
+              is_meant_for_cpu, omitted_sessions, is_gated, uses_adapter, only_run_on_cpu)
 WHERERAN_JSON(GpuLoad, id, name, is_device_wide, duty_cycle, memory_used, memory_total, at_ms, pci_address, has_process,
               process_memory, clock_mhz, top_clock_mhz, power_watts, throttled_by)
 

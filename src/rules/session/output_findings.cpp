@@ -26,7 +26,8 @@ std::string subject_text(const OutputDifference& output) {
 std::string difference_text(const OutputDifference& output) {
   const std::string name = subject_text(output);
   if (output.is_missing) return name + " was not returned";
-  if (output.dims != output.reference_dims)
+  if (output.had_other_size) return name + " has another size than in the reference";
+  if (output.has_other_shape())
     return fmt("{} is {}, and {} in the reference", name, shape_text(output.dims), shape_text(output.reference_dims));
   const auto some = [&](uint64_t count) {
     return fmt("{}: {} of {} values", name, count_text(count), count_text(output.elements));
@@ -132,7 +133,7 @@ Finding mismatch(const SessionCase& session, const Comparison& comparison) {
     finding.evidence.push_back({"tolerance", fmt("{:g}, {}", has_own ? first.tolerance : comparison.tolerance,
                                                  precision_text(precision, first.is_widened))});
   }
-  if (first.noisy_runs > 0 && first.dims == first.reference_dims) {
+  if (first.noisy_runs > 0 && !first.has_other_shape()) {
     finding.evidence.push_back({"rounding", fmt("alone changes this output by {}; the tested run differs by {}",
                                                 share_text(first.rounding_loss), share_text(first.loss))});
   }

@@ -50,6 +50,15 @@ bool may_have_missed(const WatchEvidence& watch) {
 
 /// A service may load a model late, or never need it. That is harmless only if nothing else can have taken its place.
 std::optional<Finding> models_not_seen(const WatchEvidence& watch, const Report& report) {
+  if (!watch.only_run_on_cpu.empty()) {
+    return Finding{.code = Code::ModelNotSeen,
+                   .severity = Severity::Warning,
+                   .message = fmt("{} is listed both for an accelerator and for the CPU, and has run only on the CPU",
+                                  join_some(watch.only_run_on_cpu, kMostModelsNamed)),
+                   .help =
+                       "check which providers the application asks for. To tell the two uses apart, give each a "
+                       "file of its own, and load each by its path"};
+  }
   const bool is_accounted_for = has_any_session(report) && watch.unlisted.empty() && !may_have_missed(watch) &&
                                 std::ranges::none_of(report.sessions, &Strings::empty, &SessionReport::active);
   Strings missing = watch.never_loaded;

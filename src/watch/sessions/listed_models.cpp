@@ -92,7 +92,15 @@ std::optional<ListedModels::Match> ListedModels::identify(const ObservedSession&
   const auto is_taken_for = [&](const File& own) {
     const bool is_read = content && !content->weights.empty() && !is_overwritten && !weights.may_have_changed();
     const bool is_verified = !observed.has_given_weights && (is_the_file || is_read);
-    return Match{.index = own.index, .unverified_as = is_verified ? "" : own.path};
+    const auto is_required_twin = [&](const File& other) {
+      return !at(own.index).is_required && at(other.index).is_required &&
+             (by_path != nullptr ? other.real_path == own.real_path
+                                 : is_same_content(other.first.content, own.first.content));
+    };
+    const auto twin = std::ranges::find_if(files_, is_required_twin);
+    return Match{.index = own.index,
+                 .unverified_as = is_verified ? "" : own.path,
+                 .required_twin = twin == files_.end() ? std::nullopt : std::optional(twin->index)};
   };
   // One listed model may have been put in another's place, and then the contents do not say which was meant.
   const File* displaced = first_that([&](const File& own) {
@@ -126,6 +134,7 @@ void ListedModels::note(const std::optional<Match>& match, const std::string& na
   if (match && (!match->differs || at(match->index).providers.empty())) {
     models_[match->index].was_loaded = true;
     models_[match->index].has_run |= has_run;
+    if (match->required_twin) models_[*match->required_twin].may_have_run_on_cpu |= has_run;
   } else if (has_run && !empty() && unlisted_.size() < kMostUnlisted) {
     add_unique(unlisted_, name);
   }
@@ -139,6 +148,7 @@ void ListedModels::describe(WatchEvidence& watch) const {
     if (!own.model.is_required) continue;
     watch.is_meant_for_cpu = watch.is_gated && unlisted_.empty();
     if (!own.has_run) add_unique(own.was_loaded ? watch.never_run : watch.never_loaded, own.model.name);
+    if (!own.has_run && own.may_have_run_on_cpu) add_unique(watch.only_run_on_cpu, own.model.name);
   }
 }
 

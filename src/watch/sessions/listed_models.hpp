@@ -21,6 +21,8 @@ class ListedModels {
     bool differs = false;
     /// The listed file, if the session has its graph, and weights that whereran could not make sure of.
     std::string unverified_as;
+    /// The same model is listed for an accelerator too, and the session does not show which of the two it is.
+    std::optional<size_t> required_twin;
   };
 
   /// It reads whole files.
@@ -45,6 +47,7 @@ class ListedModels {
     ListedModel model;
     bool was_loaded = false;
     bool has_run = false;
+    bool may_have_run_on_cpu = false;
   };
 
   struct Version {
