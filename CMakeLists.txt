@@ -141,6 +141,8 @@ if(WHERERAN_VARIANT STREQUAL "tsan")
 endif()
 embed(src/hook/python.cpp WHERERAN_RECORDS_SCRIPT ${PROJECT_SOURCE_DIR}/python/whereran/_records.py)
 embed(src/hook/python.cpp WHERERAN_WATCHING_SCRIPT ${PROJECT_SOURCE_DIR}/python/whereran/_watching.py)
+embed(src/hook/python.cpp WHERERAN_RECORDING_SCRIPT ${PROJECT_SOURCE_DIR}/python/whereran/_recording.py)
+embed(src/hook/python.cpp WHERERAN_PREDICTING_SCRIPT ${PROJECT_SOURCE_DIR}/python/whereran/_predicting.py)
 # A hook that needs ASan could not be loaded into other programs, so every variant holds the default build's.
 if(WHERERAN_VARIANT)
   embed(src/watch/linux/hook_folder.cpp WHERERAN_HOOK_LIBRARY ${PROJECT_SOURCE_DIR}/build/libhook.so)

@@ -96,8 +96,17 @@ with_torch() {
   "$1/bin/python" -m pip install --quiet --disable-pip-version-check --root-user-action ignore "${@:2}"
 }
 
+setup_optimum() { once optimum with_torch 'optimum-onnx==0.1.*' 'diffusers==0.35.*' 'onnxruntime==1.32.*'; }
+
+export_generators() {
+  setup_optimum
+  once genai from_wheels onnxruntime-genai==0.11.4 onnx-ir==0.1.12
+  HF_HUB_CACHE=$dev/models PYTHONPATH=$dev/genai LD_LIBRARY_PATH=$dev/optimum/lib ORT_DISABLE_TELEMETRY=1 "$dev/optimum/bin/python" -W ignore \
+    "$root/scripts/export_generators.py" "$1"
+}
+
 export_pipelines() {
-  once optimum with_torch 'optimum-onnx==0.1.*' 'diffusers==0.35.*' 'onnxruntime==1.32.*'
+  setup_optimum
   HF_HUB_OFFLINE=1 ORT_DISABLE_TELEMETRY=1 "$dev/optimum/bin/python" -W ignore "$root/scripts/export_pipelines.py" "$1"
 }
 
@@ -175,7 +184,10 @@ setup_full() {
   once cuda-1.22 from_conda_cuda 'onnxruntime-cpp=1.22.0=*cuda*'
   once pip-gpu-1.23 from_wheels onnxruntime-gpu==1.23.2
   setup_rapidocr
+  once piper from_pip piper-tts==1.3.0 'onnxruntime==1.32.*'
+  once silero from_wheels silero-vad==6.2.0
   once pipelines export_pipelines
+  once generators export_generators
   once architectures export_architectures
   once cluster from_conda kubernetes-server=1.34 kubernetes-client=1.34 etcd=3.4 docker-compose=5
 }

@@ -15,6 +15,7 @@ from whereran._report import Report, read_report
 
 PathLike = Union[str, "os.PathLike[str]"]
 Providers = Sequence[Union[str, "tuple[str, Mapping[str, Any]]"]]
+Inputs = Union[PathLike, Sequence[PathLike], Mapping[str, Any]]
 Preload = Literal["none", "ort", "torch"]
 
 
@@ -77,6 +78,30 @@ def _pairs(values: Mapping[str, Any] | None) -> list[str]:
     return [f"{key}={value}" for key, value in (values or {}).items()]
 
 
+def _shape_flags(shapes: Mapping[str, Sequence[int]] | None) -> list[str]:
+    return _pairs({name: "x".join(map(str, shape)) or "scalar" for name, shape in (shapes or {}).items()})
+
+
+def _input_flags(inputs: Inputs, folder: str) -> list[Any]:
+    """Arrays are saved in `folder`. A list of arrays is a sequence."""
+    if not isinstance(inputs, Mapping):
+        return _listed(inputs)
+    import numpy
+
+    flags = []
+    for number, (name, value) in enumerate(inputs.items()):
+        is_sequence = isinstance(value, (list, tuple)) and all(isinstance(part, numpy.ndarray) for part in value)
+        arrays = [numpy.asarray(part) for part in (value if is_sequence else [value])]
+        path = os.path.join(folder, f"{number}.npz")
+        numpy.savez(path, *(array.astype(str) if array.dtype == object else array for array in arrays))
+        flags.append(f"{name}={path}")
+    return flags
+
+
+def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="whereran-", dir=os.environ.get("WHERERAN_TMPDIR") or None)
+
+
 def check(
     model: PathLike,
     *,
@@ -90,7 +115,7 @@ def check(
     provider_libraries: Sequence[PathLike] = (),
     custom_ops: Sequence[PathLike] = (),
     predict: bool = False,
-    sm: int | None = None,
+    sm: int | Sequence[int] | None = None,
     runs: int | None = None,
     seed: int | None = None,
     max_cpu_nodes: int = 0,
@@ -98,21 +123,20 @@ def check(
     timeout: float | None = None,
 ) -> Report:
     """Runs `whereran check`, by default on this interpreter's onnxruntime. `providers` is as InferenceSession's."""
-    sizes = {name: "x".join(map(str, shape)) or "scalar" for name, shape in (shapes or {}).items()}
     return _run(
         "check",
         model,
         provider=_provider_flags(providers),
         runtime=runtime or sys.executable,
         preload=preload,
-        shape=_pairs(sizes),
+        shape=_shape_flags(shapes),
         dim=_pairs(dims),
         inputs=_listed(inputs),
         session_config=_pairs(session_config),
         provider_library=_listed(provider_libraries),
         custom_ops=_listed(custom_ops),
         predict=predict or None,
-        sm=sm,
+        sm=list(sm) if isinstance(sm, (list, tuple)) else sm,
         runs=runs,
         seed=seed,
         max_cpu_nodes=max_cpu_nodes,
@@ -174,6 +198,9 @@ def inspect(
     session: Any,
     *,
     providers: Providers | None = None,
+    inputs: Inputs = (),
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    dims: Mapping[str, int] | None = None,
     max_cpu_nodes: int = 0,
     allow: Sequence[str] = (),
     timeout: float | None = None,
@@ -183,25 +210,43 @@ def inspect(
     Its providers and its process's devices are its own. Nodes, reasons and times come from a worker that makes the
     same session and runs it, so call this before the GPU is busy. A session does not remember the providers that it
     failed to load, nor OpenVINO's options: pass `providers` as you gave them to it.
+
+    The worker generates its inputs, at `shapes` and `dims`, unless `inputs` has them: arrays by name, as the session's
+    run takes them, or files as `whereran check --inputs` does.
     """
     records = _describe(session, providers)
-    with tempfile.TemporaryDirectory(prefix="whereran-", dir=os.environ.get("WHERERAN_TMPDIR") or None) as folder:
+    with _scratch_folder() as folder:
         Path(folder, "session").write_bytes(_records.encode(records))
         if session._model_bytes and len(session.get_providers()) > 1:
             Path(folder, "model").write_bytes(session._model_bytes)
-        return _run("internal-inspect", folder, max_cpu_nodes=max_cpu_nodes, allow=_listed(allow), timeout=timeout)
+        given = {"inputs": _input_flags(inputs, folder), "shape": _shape_flags(shapes), "dim": _pairs(dims)}
+        return _run(
+            "internal-inspect", folder, **given, max_cpu_nodes=max_cpu_nodes, allow=_listed(allow), timeout=timeout
+        )
 
 
 def require(
     session: Any,
     *,
     providers: Providers | None = None,
+    inputs: Inputs = (),
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    dims: Mapping[str, int] | None = None,
     max_cpu_nodes: int = 0,
     allow: Sequence[str] = (),
     timeout: float | None = None,
 ) -> Report:
     """As inspect, but raises NotAcceleratedError if the report does not pass, or the session has only the CPU."""
-    report = inspect(session, providers=providers, max_cpu_nodes=max_cpu_nodes, allow=allow, timeout=timeout)
+    report = inspect(
+        session,
+        providers=providers,
+        inputs=inputs,
+        shapes=shapes,
+        dims=dims,
+        max_cpu_nodes=max_cpu_nodes,
+        allow=allow,
+        timeout=timeout,
+    )
     if not report.passed or (report.verdict == "cpu" and not any(finding.allowed for finding in report.findings)):
         raise NotAcceleratedError(report)
     return report

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     )
 
 # As hook/sessions.cpp has them.
-ON_HOST = ("host", "", "")
+ON_HOST, CACHE_ON_HOST = ("host", "", ""), ("host", "cache", "")
 RUNS_ALWAYS_LOOKED_AT, LOOK_INTERVAL, MOST_SHAPES = 256, 61, 32
 
 
@@ -43,6 +43,13 @@ def flush() -> None:
             stream.flush()
         except Exception:
             pass
+
+
+def shape_of(value: Any) -> tuple[int, ...]:
+    """Of an array or an OrtValue. For a list or a dictionary, its length."""
+    if hasattr(value, "is_tensor"):
+        return tuple(value.shape()) if value.is_tensor() else ()
+    return tuple(getattr(value, "shape", (len(value),) if isinstance(value, (list, tuple, dict)) else ()))
 
 
 class Hook:
@@ -72,6 +79,7 @@ class Hook:
         self.first_run, self.later_run = (
             (function(kind, "run_begin", *begin), function(kind, "run_end", *end)) for kind in (slow, quick)
         )
+        self.step_end = function(slow, "step_end", None, c.c_void_p, c.c_uint64, c.c_bool)
         self.flush = c.CFUNCTYPE(None)(flush)
         function(slow, "before_stopping", None, c.c_void_p)(self.flush)
 
@@ -79,10 +87,12 @@ class Hook:
 class Followed:
     """A session of the extension module. Without a handle, the watcher has no room for it, or has gone."""
 
-    __slots__ = ("calls", "handle", "has_run", "reference", "shapes")
+    __slots__ = ("cache", "calls", "handle", "has_run", "reference", "shapes")
 
     def __init__(self, handle: int | None, reference: object) -> None:
         self.handle, self.reference, self.calls, self.has_run = handle, reference, 0, False
+        # For a decoder, the name of one input of its key-value cache.
+        self.cache: str | None = None
         self.shapes: set[tuple[Any, ...]] = set()
 
 
@@ -115,8 +125,8 @@ class Watcher:
         self.last_asked = ByIdentity()
         # By a session that the application made with the extension module's own class: its path or its bytes.
         self.models = ByIdentity()
-        # By an IO binding: the inputs that it has in the CPU's memory.
-        self.on_host = ByIdentity()
+        # By an IO binding: the inputs that it has in the CPU's memory, and the shapes of a decoder's.
+        self.on_host, self.bound_shapes = ByIdentity(), ByIdentity()
         os.register_at_fork(after_in_child=self.after_fork)
         self.creating = threading.local()
         self.wrap_options(self.core.SessionOptions)
@@ -310,6 +320,8 @@ class Watcher:
         key, handle = id(inner), self.send(self.hook.session, records, model)
         references = when_released(inner, self.hook.release, handle), when_released(inner, self.sessions.pop, key)
         self.sessions[key] = Followed(handle, references)
+        caches = [each.name for each in inner.inputs_meta if each.name.startswith("past") and len(each.shape) > 2]
+        self.sessions[key].cache = min(caches, key=lambda name: "encoder" in name or "cross" in name, default=None)
         return self.sessions[key]
 
     def follow_unseen(self, inner: Any, asked: Any = ()) -> Followed:
@@ -345,6 +357,26 @@ class Watcher:
             is_on_host = not hasattr(value, "device_name") or value.device_name().lower() == "cpu"
         names = self.on_host.get(binding, set())
         names.add(name) if is_on_host else names.discard(name)
+        if name.startswith(("past", "input_ids", "inputs_embeds")):
+            self.bound_shapes.get(binding, {})[name] = tuple(buffer[1]) if buffer else shape_of(value)
+
+    def is_cached_step(self, followed: Followed, inputs: Any = None, feeds: Any = None, *_: Any) -> bool:
+        """Whether the run took one token, and a cache that was not empty."""
+        feeds = inputs if isinstance(inputs, dict) else feeds
+        if isinstance(inputs, self.core.SessionIOBinding):
+            shapes, is_on_host = self.bound_shapes.get(inputs, {}), followed.cache in self.on_host.get(inputs, set())
+        elif isinstance(feeds, dict):
+            shapes = {name: shape_of(feeds.get(name)) for name in ("input_ids", "inputs_embeds", followed.cache)}
+            is_on_host = getattr(feeds.get(followed.cache), "device_name", lambda: "cpu")().lower() == "cpu"
+        else:
+            return False
+        tokens = shapes.get("input_ids") or shapes.get("inputs_embeds", ())
+        is_cached = tokens[1:2] == (1,) and 0 not in shapes.get(followed.cache, (0,))
+        if is_cached and is_on_host and CACHE_ON_HOST not in followed.shapes:
+            followed.shapes.add(CACHE_ON_HOST)
+            data = encode([CACHE_ON_HOST])
+            self.hook.shapes(followed.handle, data, len(data))
+        return is_cached
 
     def look_at_binding(self, followed: Followed, binding: Any) -> None:
         if ON_HOST not in followed.shapes and self.on_host.get(binding, set()):
@@ -384,7 +416,10 @@ class Watcher:
                 drop_own_frame(error)
                 raise
             if followed:
-                end(followed.handle, start, None)
+                if followed.cache:
+                    self.hook.step_end(followed.handle, start, self.guarded(self.is_cached_step, followed, *arguments))
+                else:
+                    end(followed.handle, start, None)
                 followed.has_run = True
             return result
 
@@ -414,6 +449,10 @@ class Watcher:
         return run
 
 
+# The scripts for --record and --predict put their own before it.
+WATCHERS: list[type[Watcher]] = [Watcher]
+
+
 class AfterImport:
     """Finds and loads the module of ORT's classes as any other would be, and then starts to watch."""
 
@@ -441,7 +480,7 @@ class AfterImport:
         module.__loader__ = self.spec.loader = self.loader
         self.loader.exec_module(module)
         try:
-            Watcher(module, self.hook)
+            type("Watcher", tuple(WATCHERS), {})(module, self.hook)
         except Exception:
             self.report_loss()
 

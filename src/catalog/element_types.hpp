@@ -28,6 +28,9 @@ enum class Element : uint8_t {
   BFloat16 = 16,
 };
 
+/// What holds a value that is no plain tensor.
+enum class Collection : uint8_t { None, Sequence, Map, Optional };
+
 using Dims = std::vector<int64_t>;
 
 Element element_from_number(uint64_t number);

@@ -37,6 +37,16 @@ Flag dim_flag(const char* name, std::map<std::string, int64_t>& dims, const char
           }};
 }
 
+Flag sm_flag(std::vector<int>& sms) {
+  return {"--sm", "N", "With --predict: the GPU's compute capability. Repeat it for a mixed fleet. Default: 86",
+          Flag::Form::List, [&sms](auto label, const auto& list) {
+            constexpr size_t kMostSms = 16;
+            for (const auto& text : list.empty() ? Strings{""} : items_of(list))
+              add_unique(sms, config::parse_sm(label, text));
+            if (sms.size() > kMostSms) throw InputError(fmt("{}: give at most {}", label, kMostSms));
+          }};
+}
+
 Flag preload_flag(config::RuntimeOptions& options) {
   return flag("--preload", "none|ort|torch", options.preload,
               "What your application does first: nothing, onnxruntime.preload_dlls(), or import torch. Default: none",

@@ -72,6 +72,7 @@ Flag timeout_flag(Seconds& seconds) {
               "hours to prebuild",
               std::bind_back(config::parse_duration, config::kLongestTimeout));
 }
+Flag sm_flag(std::vector<int>& sms);
 Flag preload_flag(config::RuntimeOptions& options);
 Flag threshold_flag(config::Allowances& allowances);
 Flag config_flag(std::optional<std::string>& path);

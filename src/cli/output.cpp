@@ -6,6 +6,7 @@
 #include "os/file.hpp"
 #include "os/own_process.hpp"
 #include "report/formats/formats.hpp"
+#include "rules/privacy.hpp"
 
 namespace whereran::cli {
 
@@ -76,11 +77,14 @@ bool Output::wants_html() const {
 Status Output::deliver(const rules::Report& report, int descriptor) const {
   // One destination that fails does not keep the report from the others.
   std::exception_ptr failure;
+  std::optional<rules::Report> without_tokens;
+  if (!files.empty() && !report.generations.empty()) rules::drop_private_data(without_tokens.emplace(report));
+  const rules::Report& saved = without_tokens ? *without_tokens : report;
   for (const auto& path : files) {
     try {
       const report::Renderer render = report::renderer_for(path);
-      os::write_atomically(
-          path, render == report::render_markdown ? host::without_own_names(render(report)) : render(report));
+      os::write_atomically(path,
+                           render == report::render_markdown ? host::without_own_names(render(saved)) : render(saved));
     } catch (const InputError&) {
       failure = std::current_exception();
     }

@@ -74,11 +74,16 @@ std::optional<PathTrial> try_path_fix(const SessionEvidence& evidence, host::Pro
   return trial;
 }
 
-/// If a run crashed or hung, a second worker that runs nothing finds the placement.
+/// If a run crashed, hung or was stopped, a second worker that runs nothing finds the placement.
 void recover_placement(SessionEvidence& evidence, const SessionSpec& spec, const os::Context& context,
                        const StepListener& on_step) {
   if (evidence.ending.step != Step::Running) return;
-  SessionEvidence second = run_job({spec, protocol::PlacementTask{}}, context, on_step).session;
+  // A time-out that was meant for runs must leave time to load the model twice more.
+  constexpr double kLeastSeconds = 10;
+  SessionSpec own = spec;
+  own.timeout_seconds =
+      std::max({spec.timeout_seconds, kLeastSeconds, 3 * evidence.seen.timing.load_ms.value_or(0) / 1000});
+  SessionEvidence second = run_job({own, protocol::PlacementTask{}}, context, on_step).session;
   evidence.graph = std::move(second.graph);
   evidence.seen.devices = std::move(second.seen.devices);
 }
@@ -119,10 +124,17 @@ SessionEvidence collect_check(const SessionSpec& spec, const CheckPlan& plan, co
   const std::string& runtime = evidence.seen.runtime->path;
   // This machine's libraries and driver have no part in a prediction. Its packages do.
   if (plan.predicts) evidence.setup = {.packages = host::describe_packages(host::live_files(), runtime)};
+  if (context.is_cancelled_by_keyboard() && !plan.predicts && !plan.is_for_gate && !plan.is_for_fix) {
+    os::Context afterwards = context;
+    afterwards.earlier_requests = context.cancellation->requests();
+    recover_placement(evidence, evidence.request, afterwards, [&](std::string_view /*activity*/) {
+      on_step("reading the placement; press Ctrl-C again to leave it out");
+    });
+  }
   if (plan.predicts || evidence.ending.end == End::Interrupted) return evidence;
-  recover_placement(evidence, spec, context, on_step);
+  recover_placement(evidence, evidence.request, context, on_step);
   if (!went_wrong(evidence, machine)) return evidence;
-  on_step(Step::Diagnosing);
+  on_step(name_of(Step::Diagnosing));
   evidence.setup = collect_setup(evidence, runtime, Trials::Allowed, context);
   return evidence;
 }
@@ -136,7 +148,7 @@ SessionEvidence collect_readiness(const SessionSpec& spec, const os::Context& co
     os::write_new_file(own.model = scratch.path() + "/test.onnx", model::trivial_model());
     recover_placement(evidence, own, context, on_step);
   }
-  on_step(Step::Diagnosing);
+  on_step(name_of(Step::Diagnosing));
   evidence.setup = collect_setup(evidence, evidence.seen.runtime->path, Trials::Allowed, context);
   if (has_every_provider(evidence.seen))
     evidence.setup->packages.import_error = host::try_import(spec.runtime, spec.timeout_seconds, context);

@@ -2,6 +2,8 @@
 
 #include "client/collect.hpp"
 #include "evidence/json/json.hpp"
+#include "host/libraries/libraries.hpp"
+#include "host/libraries/packages.hpp"
 #include "host/machine.hpp"
 #include "model/model_file.hpp"
 #include "os/file.hpp"
@@ -35,13 +37,19 @@ class Reviewer {
       : review_(std::move(review)), session_(review_.session), seen_(session_.seen) {}
 
   SessionEvidence run() {
+    // This machine's libraries and driver have no part in a prediction.
+    const bool has_only_cpu = std::ranges::all_of(loaded(), [](const ProviderChoice& own) { return own.id == kCpu; });
+    if (session_.plan.predicts) predict();
+    if (session_.plan.predicts || (session_.watched->is_under_prediction && has_only_cpu)) {
+      session_.setup = {.packages = host::describe_packages(host::live_files(), seen_.runtime->path)};
+      return session_;
+    }
     const bool asked_for_none = seen_.attempts.empty() && seen_.timing.load_ms;
     if (asked_for_none && may_use_devices() && !session_.watched->usable) try_usable_providers();
     if (may_use_devices()) ask_why_providers_failed();
-    const bool is_on_cpu = std::ranges::all_of(loaded(), [](const ProviderChoice& own) { return own.id == kCpu; });
-    if (!is_on_cpu && seen_.timing.load_ms) find_placement();
+    if (!has_only_cpu && seen_.timing.load_ms) find_placement();
     const bool wants_setup = !session_.setup || (may_use_devices() && !session_.setup->trial);
-    if (wants_setup && (is_on_cpu || went_wrong(session_, host::describe_machine()))) {
+    if (wants_setup && (has_only_cpu || went_wrong(session_, host::describe_machine()))) {
       SessionEvidence probe = session_;
       probe.request = request({});
       for (const ProviderAttempt& attempt : seen_.attempts) probe.request.providers.push_back(usable(attempt.choice));
@@ -111,6 +119,23 @@ class Reviewer {
       const auto trial = try_loading({usable(attempt.choice)});
       if (!trial || trial->seen.attempts.empty() || trial->seen.attempts[0].messages.empty()) continue;
       attempt.messages = trial->seen.attempts[0].messages;
+    }
+  }
+
+  void predict() {
+    seen_.gaps.clear();
+    if (review_.model_file.empty()) return seen_.gaps.push_back("the model could not be read again");
+    if (!has_runtime()) return seen_.gaps.push_back("this runtime has no shared library that a worker could load");
+    std::vector<ProviderChoice> providers = loaded();
+    std::erase_if(providers, [](const ProviderChoice& own) { return own.id != kCpu && own.id != kPredictable; });
+    SessionSpec spec = request(providers);
+    spec.runtime.preloaded.clear();
+    try {
+      SessionEvidence worker = with_some_shapes({spec, protocol::CheckTask{session_.plan}});
+      worker.plan = session_.plan;
+      take_prediction(worker, session_);
+    } catch (const InputError& error) {
+      seen_.gaps.push_back(fmt("the session could not be made again: {}", error.what()));
     }
   }
 
@@ -246,6 +271,20 @@ SessionEvidence review_session(const protocol::Review& review, const Surrounding
   SessionEvidence session = review.session;
   session.seen.gaps = {"the analysis outside the application did not finish: " + trouble};
   return session;
+}
+
+void take_prediction(const SessionEvidence& predicted, SessionEvidence& session) {
+  std::tie(session.plan, session.graph, session.ending) = std::tie(predicted.plan, predicted.graph, predicted.ending);
+  const Observations& found = predicted.seen;
+  Observations& seen = session.seen;
+  std::tie(seen.gaps, seen.gpu_code, seen.standins_fell_short, seen.load_error) =
+      std::tie(found.gaps, found.gpu_code, found.standins_fell_short, found.load_error);
+  for (ProviderAttempt& attempt : seen.attempts) {
+    for (const ProviderAttempt& other : found.attempts) {
+      if (other.choice.id == attempt.choice.id && other.outcome)
+        std::tie(attempt.outcome, attempt.messages) = std::tie(other.outcome, other.messages);
+    }
+  }
 }
 
 bool may_need_devices(const SessionEvidence& session) {

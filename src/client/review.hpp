@@ -27,6 +27,9 @@ SessionEvidence review_session(const protocol::Review& review, const Surrounding
 /// The process that review_session starts.
 [[noreturn]] void run_review(const std::string& file);
 
+/// Gives an application's session what a prediction found for it, and leaves what the application did.
+void take_prediction(const SessionEvidence& predicted, SessionEvidence& session);
+
 /// Whether a review that may use the devices could tell more than has been found.
 bool may_need_devices(const SessionEvidence& session);
 

@@ -62,7 +62,10 @@ std::optional<protocol::Reply> SessionProcess::last_reply() {
   protocol::Reply reply = inbox_.take_reply();
   const bool is_whole =
       how_ == Loaded::AsApplication || order.action != protocol::Action::Load || has_every_provider(observations());
-  if ((reply.is_done && is_whole) || order.action == protocol::Action::RunOnDevice) return reply;
+  if ((reply.is_done && is_whole) ||
+      is_one_of(order.action, {protocol::Action::RunOnDevice, protocol::Action::GenerateOnDevice}))
+    return reply;
+  last_order_.part = reply.failed_part.value_or(order.part);
   return fail({order, std::nullopt, observations(), reply.refusal});
 }
 

@@ -29,7 +29,7 @@ class SessionProcess {
   SessionProcess(const SessionSpec& spec, Loaded how, const os::Context& context, std::function<void()> on_life,
                  protocol::ServeTask task = {});
 
-  /// Nothing if it has failed, now or before. RunOnDevice alone may be refused with no failure.
+  /// Nothing if it has failed, now or before. Only the runs on the device may be refused with no failure.
   std::optional<protocol::Reply> ask(const protocol::Order& order);
   /// The two halves of `ask`. The worker carries out its orders in turn, and only the last one's reply is kept.
   void tell(const protocol::Order& order);

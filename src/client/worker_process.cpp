@@ -69,14 +69,17 @@ WorkerResult run_job(const protocol::Job& job, const os::Context& context, const
   const os::ScratchFolder scratch;
   protocol::channel::Inbox inbox;
   const auto receive = [&](std::string_view line) {
-    const Step before = inbox.step();
+    const std::string before = inbox.activity();
     inbox.receive(line);
-    if (on_step && inbox.step() != before) on_step(inbox.step());
+    if (on_step && inbox.activity() != before) on_step(inbox.activity());
   };
   const os::ChildResult result = os::run_child(worker_child(job, scratch.path(), context, receive));
   inbox.rethrow_refusal();
-  return {{job.session, inbox.observations(), inbox.graph(), ending_of(result, inbox.step(), scratch.path(), context)},
-          inbox.devices()};
+  SessionEvidence session{job.session, inbox.observations(), inbox.graph(),
+                          ending_of(result, inbox.step(), scratch.path(), context)};
+  // Whoever goes on with this model needs the inputs that ran.
+  session.request.inputs.size_choice = session.seen.size_choice.value_or(session.request.inputs.size_choice);
+  return {std::move(session), inbox.devices()};
 }
 
 }  // namespace whereran::client

@@ -5,7 +5,8 @@
 
 namespace whereran::client {
 
-using StepListener = std::function<void(Step)>;
+/// Gets what a worker is doing, in words.
+using StepListener = std::function<void(std::string_view)>;
 
 struct WorkerResult {
   /// With the job's spec, and no plan.

@@ -44,6 +44,33 @@ Strings inputs_of(const std::string& folder, const TomlTable& model) {
   return files;
 }
 
+void read_generation(const TomlTable& model, Budget& budget) {
+  constexpr int64_t kUsualTokens = 32;
+  const auto sizes = [&](const char* key, int64_t least, int64_t most) {
+    std::vector<int64_t> all;
+    if (const auto size = model.whole_number(key)) all = {*size};
+    if (!all.empty() && (all[0] < least || all[0] > most))
+      model.refuse(key, fmt("{} must be from {} to {}", key, least, most));
+    return all;
+  };
+  budget.first_token_ms = model.number("first_token_ms", 1e-6, 1e9);
+  budget.min_tokens_per_second = model.number("min_tokens_per_second", 0, 1e9);
+  budget.token_p95_ms = model.number("token_p95_ms", 1e-6, 1e9);
+  const std::vector<int64_t> tokens = sizes("generate", 2, GenerationPlan::kMostTokens);
+  budget.generation = {!tokens.empty()              ? tokens[0]
+                       : budget.limits_generation() ? kUsualTokens
+                                                    : 0,
+                       sizes("prompt_tokens", 1, GenerationPlan::kMostTokens),
+                       sizes("batch", 1, GenerationPlan::kLargestBatch)};
+  const std::string cache = lower(model.text("cache").value_or("host"));
+  if (!is_one_of(cache, {"host", "device"})) model.refuse("cache", "cache must be host or device");
+  budget.keeps_cache_on_device = cache == "device";
+  for (const char* key : {"prompt_tokens", "batch", "cache"}) {
+    if (budget.generation.tokens == 0 && has(model.keys(), key))
+      model.refuse(key, fmt("{} is for a model that generates tokens", key), "add `generate = 32`, or use dims");
+  }
+}
+
 ConfiguredModel read_model(const std::string& folder, const TomlTable& model, const SessionOptions& common) {
   const auto path_at = [&](const char* key) {
     return model.text(key).transform([&](const auto& path) { return located(folder, path); });
@@ -77,6 +104,7 @@ ConfiguredModel read_model(const std::string& folder, const TomlTable& model, co
   result.budget = {model.whole_number("max_cpu_nodes"), model.number("p95_ms", 1e-6, 1e9),
                    model.number("min_speedup_over_cpu", 0, 1e9), model.number("min_duty_cycle", 0, 1),
                    model.number("max_device_memory_mb", 0, 1e9)};
+  read_generation(model, result.budget);
   return result;
 }
 
@@ -144,9 +172,30 @@ Config parse_config(const TomlTable& root, const std::string& path) {
   if (models.empty() || models.size() > kMostModels)
     root.refuse("model", fmt("give from 1 to {} models", kMostModels), "each is a [[model]] with a path");
   for (const TomlTable& model : models) {
-    model.allow_only({"path", "providers", "shapes", "dims", "inputs", "seed", "steps", "session_config", "settings",
-                      "prebuilt", "golden", "tolerance", "max_cpu_nodes", "p95_ms", "min_speedup_over_cpu",
-                      "min_duty_cycle", "max_device_memory_mb"});
+    model.allow_only({"path",
+                      "providers",
+                      "shapes",
+                      "dims",
+                      "inputs",
+                      "seed",
+                      "steps",
+                      "session_config",
+                      "settings",
+                      "prebuilt",
+                      "golden",
+                      "tolerance",
+                      "max_cpu_nodes",
+                      "p95_ms",
+                      "min_speedup_over_cpu",
+                      "min_duty_cycle",
+                      "max_device_memory_mb",
+                      "generate",
+                      "prompt_tokens",
+                      "batch",
+                      "cache",
+                      "first_token_ms",
+                      "min_tokens_per_second",
+                      "token_p95_ms"});
   }
   for (const TomlTable& model : models) config.models.push_back(read_model(folder, model, common));
   return config;

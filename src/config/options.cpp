@@ -49,8 +49,9 @@ void require_known_providers(const RuntimeOptions& options) {
 }  // namespace
 
 void use_golden_inputs(const std::string& golden, SessionOptions& options) {
+  const auto holds = [&](const char* pattern) { return !os::find_paths(golden, pattern).empty(); };
   if (options.inputs.empty() && os::is_folder(golden) &&
-      !os::find_paths(golden, os::is_folder(options.model) ? "*/input_*.pb" : "input_*.pb").empty())
+      (holds("input_*.pb") || holds("*/input_*.pb") || holds("*/*/input_*.pb")))
     options.inputs = {golden};
 }
 

@@ -34,6 +34,9 @@ struct PictureMetrics {
   std::optional<double> psnr_db;
   /// Nothing if a side is under 7 pixels.
   std::optional<double> ssim;
+  /// The largest and the mean difference in brightness of one 7 by 7 patch of a channel, as shares of the range.
+  std::optional<double> worst_patch_error;
+  std::optional<double> mean_patch_error;
   bool is_black = false;
   bool reference_is_black = false;
 };
@@ -48,6 +51,11 @@ struct AudioMetrics {
   std::optional<double> snr_db;
   /// Nothing if it is shorter than one window.
   std::optional<double> log_spectral_distance_db;
+  /// These ignore phase: the mean distance between mel spectra, that of the worst tenth of a second, and by how much
+  /// the sharpest moment exceeds the reference's around it. Nothing if it is shorter than one window.
+  std::optional<double> mel_distance_db;
+  std::optional<double> worst_mel_distance_db;
+  std::optional<double> click_db;
   uint64_t clipped = 0;
   uint64_t reference_clipped = 0;
   bool is_silent = false;
@@ -81,6 +89,8 @@ struct OutputMetrics {
   std::optional<double> top_k_agreement;
   /// Nothing if none would pass.
   std::optional<double> smallest_tolerance;
+  /// As in OutputDifference.
+  std::optional<std::string> perceived;
   std::optional<PictureMetrics> picture;
   std::optional<AudioMetrics> audio;
   /// The PNGs or WAVs that were written.
@@ -119,9 +129,15 @@ struct OutputDifference {
   /// The whole difference, and the largest that those runs had, as shares of the difference of a blank answer.
   double loss = 0;
   double rounding_loss = 0;
+  /// If it is judged by how it looks or sounds, and not by a tolerance: the figures that decide, in words.
+  std::string perceived;
+  bool is_perceptibly_wrong = false;
 
   [[nodiscard]] bool has_other_shape() const { return had_other_size || dims != reference_dims; }
-  [[nodiscard]] bool differs() const { return doubt == Doubt::None && (wrong > 0 || is_missing || has_other_shape()); }
+  [[nodiscard]] bool differs() const {
+    if (doubt != Doubt::None) return false;
+    return perceived.empty() ? wrong > 0 || is_missing || has_other_shape() : is_perceptibly_wrong;
+  }
   [[nodiscard]] bool matches() const { return doubt == Doubt::None && !differs(); }
 };
 
@@ -142,6 +158,8 @@ struct Comparison {
   std::string discontinuous_op;
   std::string first_wrong_node;
   std::string first_wrong_op;
+  /// If that node is in a body: "the then_branch of choose".
+  std::string first_wrong_place;
   /// To read tensors out, ORT had to leave nodes unfused; and with those tensors read out, the fault was gone.
   bool changed_fusion = false;
   bool hid_fault = false;
@@ -153,6 +171,8 @@ struct Comparison {
   Strings also_with;
   /// The Ifs that are then known to have taken both.
   Strings switched_ifs;
+  /// The change to a given input with which the model is not random: "scales = 0, 1, 0".
+  std::string steadied_by;
   /// The rest is only for compare.
   std::vector<OutputMetrics> metrics;
   std::string saved_to;

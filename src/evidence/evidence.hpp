@@ -11,6 +11,7 @@
 #include "evidence/engine.hpp"
 #include "evidence/fix.hpp"
 #include "evidence/gate.hpp"
+#include "evidence/generation.hpp"
 #include "evidence/image.hpp"
 #include "evidence/pipeline.hpp"
 #include "evidence/placed_graph.hpp"
@@ -145,7 +146,7 @@ struct Timing {
 
 struct RunFailure {
   std::string message;
-  /// False if an input could not be made at all.
+  /// False if an input has a type that cannot be made.
   bool attempted = true;
   /// Whether the CPU alone fails on the same inputs. Nothing if that could not be tried.
   std::optional<bool> fails_on_cpu;
@@ -221,6 +222,8 @@ struct Observations {
   Strings cache_written;
   /// See rules/private_sizes.hpp.
   bool has_rounded_sizes = false;
+  /// The InputRequest::size_choice at which the model ran, if the one that was asked for failed.
+  std::optional<int> size_choice;
 };
 
 struct SessionEvidence {
@@ -283,6 +286,7 @@ struct Evidence {
   std::optional<Fix> fix;
   /// For fix: the checks of the models as they were, one for each session.
   std::vector<SessionEvidence> unfixed;
+  std::vector<Generation> generations;
 };
 
 }  // namespace whereran::inline evidence

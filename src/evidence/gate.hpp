@@ -2,6 +2,7 @@
 
 #include "catalog/element_types.hpp"
 #include "catalog/providers.hpp"
+#include "evidence/generation.hpp"
 
 /// What gate and lock ask for and find.
 namespace whereran::inline evidence {
@@ -66,6 +67,19 @@ struct Budget {
   std::optional<double> min_speedup_over_cpu;
   std::optional<double> min_duty_cycle;
   std::optional<double> max_device_memory_mb;
+  /// The rest are for a model that generates tokens.
+  std::optional<double> first_token_ms;
+  std::optional<double> min_tokens_per_second;
+  std::optional<double> token_p95_ms;
+  bool keeps_cache_on_device = false;
+  GenerationPlan generation;
+
+  [[nodiscard]] bool limits_generation() const { return first_token_ms || min_tokens_per_second || token_p95_ms; }
+  [[nodiscard]] bool is_met_by(const GenerationTimes& times) const {
+    return times.first_token_ms <= first_token_ms.value_or(times.first_token_ms) &&
+           times.tokens_per_second >= min_tokens_per_second.value_or(0) &&
+           times.token_p95_ms <= token_p95_ms.value_or(times.token_p95_ms);
+  }
 };
 
 enum class Decision : uint8_t { Open, Within, Over };
@@ -93,6 +107,9 @@ struct Candidate {
   Budget budget;
   std::optional<LatencyTrial> latency;
   std::optional<double> speedup_over_cpu;
+  /// With the cache where the budget has it, or why there are no such times.
+  std::optional<GenerationTimes> generation;
+  std::string generation_obstacle;
 };
 
 struct GateEvidence {

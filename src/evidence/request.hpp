@@ -42,6 +42,23 @@ bool captures_graph(const std::vector<ProviderChoice>& providers, const Options&
 /// The settings, as options or as session entries, with which a provider computes in a narrower type than it has to.
 Strings narrowing_settings(const std::vector<ProviderChoice>& providers, const Options& session_config);
 
+/// What the settings files beside a model say about its inputs.
+struct InputHints {
+  std::optional<int64_t> hidden_size;
+  std::optional<int64_t> cache_heads;
+  std::optional<int64_t> head_size;
+  /// Of a spectrogram, and of what an encoder makes from it.
+  std::optional<int64_t> mel_bins;
+  std::optional<int64_t> mel_frames;
+  std::optional<int64_t> encoder_frames;
+  /// Of a picture.
+  std::optional<int64_t> channels;
+  std::optional<int64_t> height;
+  std::optional<int64_t> width;
+  /// The first token of a decoder that follows an encoder.
+  std::optional<int64_t> start_token;
+};
+
 /// What the user said about a model's inputs.
 struct InputRequest {
   std::map<std::string, Dims> shapes;
@@ -49,8 +66,11 @@ struct InputRequest {
   /// Each is PATH or NAME=PATH.
   Strings files;
   uint64_t seed = 0;
-  /// A file may hold floats of another width than the model's.
-  bool converts_floats = false;
+  InputHints hints;
+  /// Which of whereran's guesses gives the sizes that nothing else settles. Later ones are for when the first fails.
+  int size_choice = 0;
+  /// Names in those files that are meant for another model.
+  Strings leaves_out;
 };
 
 /// What the application does before it uses ORT: nothing, call preload_dlls, or import torch.
@@ -130,7 +150,7 @@ struct SessionSpec {
 
 /// What a check does with a session.
 struct CheckPlan {
-  /// Warm runs. Without it, as many as fit in about a second.
+  /// Warm runs. Without it, as many as fit in about a second. With 0, the providers run nothing.
   std::optional<int> runs;
   /// CUDA's placement is wanted, over stand-ins, for a GPU of this compute capability.
   bool predicts = false;

@@ -33,6 +33,10 @@ struct Alike {
   bool ran_after_fork = false;
   /// A run was given inputs in the CPU's memory.
   bool ran_from_host = false;
+  /// A decoder's key-value cache was among them.
+  bool has_cache_on_host = false;
+  /// It takes such a cache, so its shapes change by design.
+  bool is_decoder = false;
   /// Some runs had bound inputs, or came after too many other shapes.
   bool has_unseen_sizes = false;
 };
@@ -103,6 +107,10 @@ struct Watched {
   bool differs_from_listed = false;
   /// It has the listed model's graph, and weights that could not be compared with that model's.
   bool has_unverified_weights = false;
+  /// The hook kept NVIDIA's providers out of the application, so that CUDA is predicted for it.
+  bool is_under_prediction = false;
+  /// Providers that the session asked for, and that the hook kept out although they cannot be predicted.
+  Strings unpredicted;
 };
 
 enum class Spent : uint8_t { StartUp, Loading, Inference, Stage, Held, Other };
@@ -135,6 +143,17 @@ struct GpuHistory {
   std::vector<GpuPoint> points;
 };
 
+/// A decoder's first step reads the prompt. A cached one adds one token.
+enum class DecoderStep : uint8_t { First, Cached };
+constexpr auto names_of(DecoderStep /*tag*/) { return std::array{"first", "cached"}; }
+
+struct StepTimes {
+  DecoderStep kind = DecoderStep::First;
+  uint64_t count = 0;
+  double p50_ms = 0;
+  double p95_ms = 0;
+};
+
 /// A share of the wall time. The parts add up to it.
 struct TimePart {
   Spent on = Spent::Other;
@@ -154,6 +173,34 @@ struct TimePart {
   std::vector<Bucket> buckets;
   /// Its milliseconds in each slice of the wall time, up to the last that has any.
   std::vector<double> over_time;
+  /// For a stage: all the time in which it was open, and the part of that in which it was running a model.
+  std::optional<double> total_ms;
+  std::optional<double> model_ms;
+  /// For a decoder.
+  std::vector<StepTimes> steps;
+};
+
+/// What was saved of one model's runs.
+struct RecordedModel {
+  /// Of its folder.
+  std::string name;
+  /// Its file, which is in that folder if the application had the model in memory. Empty if it is not known.
+  std::string model;
+  uint64_t data_sets = 0;
+  uint64_t bytes = 0;
+  /// Why runs were left out.
+  std::optional<std::string> trouble;
+  /// For the commands that use it. Without a provider, whereran chooses one.
+  std::string runtime;
+  Strings providers;
+  bool is_predicted = false;
+};
+
+struct Recording {
+  std::string folder;
+  std::vector<RecordedModel> models;
+  /// The folder of models of which they are all parts, if there is one.
+  std::optional<std::string> pipeline;
 };
 
 struct Application {
@@ -169,6 +216,7 @@ struct Application {
   double slice_ms = 0;
   /// Only if they were sampled, for metrics or for an HTML report.
   std::vector<GpuHistory> gpus;
+  std::optional<Recording> recording;
 };
 
 struct WatchEvidence {

@@ -161,8 +161,9 @@ class Fixer {
       SessionSpec spec = before.request;
       spec.model = path;
       try {
-        checks.push_back(client::collect_check(spec, before.plan, machine_, context_,
-                                               [&](Step step) { show(fmt("checking the result: {}", step)); }));
+        checks.push_back(client::collect_check(spec, before.plan, machine_, context_, [&](std::string_view step) {
+          show(fmt("checking the result: {}", step));
+        }));
       } catch (const InputError& error) {
         // The original passed, so the fault is the candidate's.
         checks.push_back({.request = spec, .seen = {.load_error = error.what()}, .plan = before.plan});

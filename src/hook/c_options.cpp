@@ -55,12 +55,22 @@ Records option_records(Texts keys, Texts values, size_t count) {
   return records;
 }
 
+/// Under --predict, NVIDIA's providers are only noted. One that the build lacks still fails, as it would with a GPU.
+bool is_kept_out(Runtime& runtime, std::string_view provider) {
+  if (!has_mark(kPredictingMark)) return false;
+  const auto is_built_in = [&](std::string_view name) {
+    return describe(runtime).bytes().contains(Records().add("built-in", name).bytes());
+  };
+  if (provider.starts_with("CUDA")) return is_built_in("CUDAExecutionProvider");
+  return provider.starts_with("Tensor") && is_built_in("TensorrtExecutionProvider");
+}
+
 /// Makes a call that may load a provider. A failure is reported at once, because the application may never use these
 /// options again. `options` is null if the call is not about any session options.
 OrtStatus* loading(Runtime& runtime, const OrtSessionOptions* options, std::string_view provider, const Records& own,
                    const auto& call) {
   const uint64_t start = begin_span(Activity::Load);
-  OrtStatus* status = call();
+  OrtStatus* status = is_kept_out(runtime, provider) ? nullptr : call();
   end_span(Activity::Load, 0, start);
   Records records;
   records.add("provider", provider, status == nullptr ? "" : "failed").append(own.bytes());
@@ -97,7 +107,9 @@ void release_options(Runtime& runtime, OrtSessionOptions* options) {
 OrtStatus* add_entry(Runtime& runtime, OrtSessionOptions* options, const char* key, const char* value) {
   // ORT would warn that it is set already.
   if (runtime.minor >= 24 && text(key) == kRecordAssignment) return nullptr;
-  return noting(runtime.api->AddSessionConfigEntry(options, key, value), options,
+  // The prediction gets this entry, and the application has only the CPU.
+  const bool is_held_back = text(key) == "session.disable_cpu_ep_fallback" && is_kept_out(runtime, "CUDA");
+  return noting(is_held_back ? nullptr : runtime.api->AddSessionConfigEntry(options, key, value), options,
                 Records().add("entry", text(key), text(value)));
 }
 
@@ -208,6 +220,7 @@ OrtStatus* append_with_struct(Runtime& runtime, OrtSessionOptions* options, cons
 template <Name Provider, typename Own, auto Create, auto Update, auto Append, auto Release>
 struct WithObject {
   static OrtStatus* create(Runtime& runtime, Own** out) {
+    if (is_kept_out(runtime, Provider.letters.data())) return (runtime.api->*Create)(out);
     return loading(runtime, nullptr, Provider.letters.data(), {}, [&] { return (runtime.api->*Create)(out); });
   }
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <span>
@@ -180,30 +181,43 @@ void for_each_shape(const Runtime& runtime, Values inputs, size_t count, const a
   }
 }
 
-/// A client of the application may have chosen any other name.
-bool is_input(const Runtime& runtime, const OrtSession* address, const char* name) {
-  const OrtApi& api = *runtime.api;
-  OrtAllocator* allocator = nullptr;
-  size_t count = 0;
-  if (name == nullptr || !worked(runtime, api.GetAllocatorWithDefaultOptions(&allocator)) ||
-      !worked(runtime, api.SessionGetInputCount(address, &count)))
-    return false;
-  bool is_found = false;
-  for (size_t i = 0; i < count && !is_found; ++i) {
-    char* own = nullptr;
-    if (!worked(runtime, api.SessionGetInputName(address, i, allocator, &own))) return false;
-    is_found = std::string_view(own) == name;
-    allocator->Free(allocator, own);
-  }
-  return is_found;
-}
-
 bool is_in_host_memory(const Runtime& runtime, const OrtValue* tensor) {
   const OrtMemoryInfo* memory = nullptr;
   OrtMemoryInfoDeviceType device = OrtMemoryInfoDeviceType_GPU;
   if (worked(runtime, runtime.api->GetTensorMemoryInfo(tensor, &memory)))
     runtime.api->MemoryInfoGetDeviceType(memory, &device);
   return device == OrtMemoryInfoDeviceType_CPU;
+}
+
+/// As catalog/decoders.hpp has it.
+bool is_growing_cache(std::string_view name) {
+  return name.starts_with("past") && !name.contains("encoder") && !name.contains("cross") && !name.contains("length") &&
+         !name.contains("mask");
+}
+
+bool is_tokens(std::string_view name) { return name == "input_ids" || name == "inputs_embeds"; }
+
+/// A negative axis counts from the end. 0 if the value has no such axis.
+int64_t size_along(const Runtime& runtime, const OrtValue* value, ptrdiff_t axis) {
+  int64_t size = 0;
+  for_each_shape(runtime, &value, 1, [&](size_t /*input*/, std::span<int64_t> dims) {
+    const ptrdiff_t place = axis < 0 ? std::ssize(dims) + axis : axis;
+    if (place >= 0 && place < std::ssize(dims)) size = dims[static_cast<size_t>(place)];
+  });
+  return size;
+}
+
+Mark step_end(bool is_cached) { return is_cached ? Mark::CachedStepEnd : Mark::FirstStepEnd; }
+
+/// A cached step takes one token, and a cache that is not empty.
+Mark end_of_run(const Runtime& runtime, const Session* session, Texts names, Values inputs, size_t count) {
+  if (session == nullptr || !is_decoder(*session) || names == nullptr || inputs == nullptr) return Mark::End;
+  const auto size_of = [&](bool (*is_wanted)(std::string_view), ptrdiff_t axis) {
+    const Texts found =
+        std::find_if(names, names + count, [&](const char* name) { return name != nullptr && is_wanted(name); });
+    return found == names + count ? 0 : size_along(runtime, inputs[found - names], axis);
+  };
+  return step_end(size_of(is_tokens, 1) == 1 && size_of(is_growing_cache, -2) > 0);
 }
 
 void look_at_shapes(const Runtime& runtime, const OrtSession* address, Session& session, Texts names, Values inputs,
@@ -219,8 +233,13 @@ void look_at_shapes(const Runtime& runtime, const OrtSession* address, Session& 
   for_each_shape(runtime, inputs, count, [&](size_t input, std::span<int64_t> dims) {
     std::string shape;
     for (const int64_t size : dims) shape += (shape.empty() ? "" : "x") + std::to_string(size);
-    if (is_input(runtime, address, names[input])) records.add("input", names[input], shape);
-    if (is_in_host_memory(runtime, inputs[input])) records.add("host", "", "");
+    // A client of the application may have chosen any other name.
+    const bool is_known = input_position(runtime, address, names[input]).has_value();
+    const bool is_cache = is_known && is_growing_cache(names[input]);
+    if (is_known) records.add("input", names[input], shape);
+    if (is_cache) note_decoder(session);
+    if (is_in_host_memory(runtime, inputs[input]))
+      records.add("host", is_cache && !std::ranges::contains(dims, 0) ? "cache" : "");
   });
   report_shapes(session, records);
 }
@@ -229,11 +248,11 @@ const char* error_of(const Runtime& runtime, const OrtStatus* status) {
   return status == nullptr ? nullptr : runtime.api->GetErrorMessage(status);
 }
 
-OrtStatus* running(const Runtime& runtime, Session* session, const auto& call) {
+OrtStatus* running(const Runtime& runtime, Session* session, Mark mark, const auto& call) {
   if (session == nullptr) return call();
   const uint64_t start = begin_run(*session, Activity::Run);
   OrtStatus* status = call();
-  end_run(*session, Activity::Run, start, error_of(runtime, status));
+  end_run(*session, Activity::Run, start, error_of(runtime, status), mark);
   return status;
 }
 
@@ -241,38 +260,60 @@ OrtStatus* run(Runtime& runtime, OrtSession* address, const OrtRunOptions* optio
                size_t count, Texts output_names, size_t output_count, OrtValue** outputs) {
   Session* session = find(runtime, address);
   if (session != nullptr) look_at_shapes(runtime, address, *session, names, inputs, count);
-  return running(runtime, session, [&] {
+  return running(runtime, session, end_of_run(runtime, session, names, inputs, count), [&] {
     return runtime.api->Run(address, options, names, inputs, count, output_names, output_count, outputs);
   });
 }
 
-/// It holds the binding if that was given an input in the CPU's memory. A later binding may take the place.
-std::atomic<const OrtIoBinding*>& host_mark_of(const OrtIoBinding* binding) {
-  static std::array<std::atomic<const OrtIoBinding*>, 61> marks{};
-  return marks.at(reinterpret_cast<uintptr_t>(binding) % marks.size());
+/// What is known of the inputs of one binding. A later binding may take the place.
+struct BindingNotes {
+  std::atomic<const OrtIoBinding*> binding;
+  std::atomic<bool> has_host_input;
+  std::atomic<bool> has_cache_on_host;
+  std::atomic<bool> takes_cache;
+  std::atomic<bool> has_cached_tokens;
+  std::atomic<bool> has_one_token;
+};
+
+BindingNotes& notes_of(const OrtIoBinding* binding) {
+  static std::array<BindingNotes, 61> notes{};
+  return notes.at(reinterpret_cast<uintptr_t>(binding) % notes.size());
 }
 
 OrtStatus* bind_input(Runtime& runtime, OrtIoBinding* binding, const char* name, const OrtValue* value) {
   OrtStatus* status = runtime.api->BindInput(binding, name, value);
   int is_tensor = 0;
-  if (status == nullptr && worked(runtime, runtime.api->IsTensor(value, &is_tensor)) && is_tensor != 0 &&
-      is_in_host_memory(runtime, value))
-    host_mark_of(binding) = binding;
-  return status;
+  if (status != nullptr || !worked(runtime, runtime.api->IsTensor(value, &is_tensor)) || is_tensor == 0) return status;
+  BindingNotes& notes = notes_of(binding);
+  if (notes.binding.load(std::memory_order_relaxed) != binding) {
+    notes.binding = binding;
+    notes.has_host_input = notes.has_cache_on_host = notes.takes_cache = notes.has_one_token = false;
+  }
+  const bool is_on_host = is_in_host_memory(runtime, value);
+  if (is_on_host) notes.has_host_input = true;
+  if (is_tokens(name)) notes.has_one_token = size_along(runtime, value, 1) == 1;
+  if (!is_growing_cache(name)) return nullptr;
+  notes.takes_cache = true;
+  notes.has_cached_tokens = size_along(runtime, value, -2) > 0;
+  if (is_on_host && notes.has_cached_tokens) notes.has_cache_on_host = true;
+  return nullptr;
 }
 
 void release_binding(Runtime& runtime, OrtIoBinding* binding) {
-  const OrtIoBinding* marked = binding;
-  host_mark_of(binding).compare_exchange_strong(marked, nullptr);
+  const OrtIoBinding* noted = binding;
+  notes_of(binding).binding.compare_exchange_strong(noted, nullptr);
   runtime.api->ReleaseIoBinding(binding);
 }
 
 OrtStatus* run_bound(Runtime& runtime, OrtSession* address, const OrtRunOptions* options, const OrtIoBinding* binding) {
   Session* session = find(runtime, address);
-  if (session != nullptr && binding != nullptr && host_mark_of(binding) == binding &&
-      has_new_shapes(*session, kEmptyHash))
-    report_shapes(*session, Records().add("host", "", ""));
-  return running(runtime, session, [&] { return runtime.api->RunWithBinding(address, options, binding); });
+  const BindingNotes& notes = notes_of(binding);
+  const bool is_noted = session != nullptr && binding != nullptr && notes.binding == binding;
+  if (is_noted && notes.has_host_input && has_new_shapes(*session, kEmptyHash + (notes.has_cache_on_host ? 1 : 0)))
+    report_shapes(*session, Records().add("host", notes.has_cache_on_host ? "cache" : ""));
+  const Mark mark =
+      is_noted && notes.takes_cache ? step_end(notes.has_one_token && notes.has_cached_tokens) : Mark::End;
+  return running(runtime, session, mark, [&] { return runtime.api->RunWithBinding(address, options, binding); });
 }
 
 struct AsyncRun {
@@ -313,6 +354,25 @@ OrtStatus* run_async(Runtime& runtime, OrtSession* address, const OrtRunOptions*
 }
 
 }  // namespace
+
+Session* followed_session(Runtime& runtime, const OrtSession* address) { return find(runtime, address); }
+
+std::optional<size_t> input_position(const Runtime& runtime, const OrtSession* address, const char* name) {
+  const OrtApi& api = *runtime.api;
+  OrtAllocator* allocator = nullptr;
+  size_t count = 0;
+  if (name == nullptr || !worked(runtime, api.GetAllocatorWithDefaultOptions(&allocator)) ||
+      !worked(runtime, api.SessionGetInputCount(address, &count)))
+    return std::nullopt;
+  for (size_t i = 0; i < count; ++i) {
+    char* own = nullptr;
+    if (!worked(runtime, api.SessionGetInputName(address, i, allocator, &own))) break;
+    const bool is_found = std::string_view(own) == name;
+    allocator->Free(allocator, own);
+    if (is_found) return i;
+  }
+  return std::nullopt;
+}
 
 void wrap_sessions(size_t slot) {
   OrtApi& api = runtime_at(slot).wrapped();

@@ -62,7 +62,7 @@ int converse(const std::string& message, std::string_view model, Reply& reply) {
   os::Descriptor memory;
   bool is_sound = socket && socket.send(&size, sizeof(size)) && socket.send(message.data(), size) &&
                   socket.receive(&reply, sizeof(reply), &memory);
-  if (is_sound && reply.order == Order::SendModel)
+  if (is_sound && reply.order == Order::SendBytes)
     is_sound = socket.send(model.data(), model.size()) && socket.receive(&reply, sizeof(reply));
   const int error = is_sound ? 0 : errno;
   if (memory && ring == nullptr) map_ring(memory);
@@ -149,6 +149,10 @@ const std::string& socket_path() {
     return new std::string(value == nullptr ? "" : value);
   }();
   return path;
+}
+
+bool has_mark(std::string_view mark) {
+  return std::string_view(socket_path()).substr(socket_path().rfind('/') + 1).contains(mark);
 }
 
 bool is_watched() { return !socket_path().empty(); }

@@ -14,6 +14,9 @@ const std::string& socket_path();
 /// Whether this process was started under `whereran watch`.
 bool is_watched();
 
+/// Whether the watcher's socket has this in its name.
+bool has_mark(std::string_view mark);
+
 /// Guards all of the hook's tables, and is safe across fork. It is never held during a call to ORT or to the watcher.
 std::unique_lock<std::mutex> lock_tables();
 

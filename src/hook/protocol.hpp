@@ -23,6 +23,16 @@ constexpr std::string_view kSanitizerOption = "verify_asan_link_order=0";
 /// The path ends in this under --strict, when the watcher may take as long as it needs over a reply.
 constexpr std::string_view kStrictEnding = "-strict";
 
+/// The socket's name has these under --record and --predict.
+constexpr std::string_view kRecordingMark = "-r";
+constexpr std::string_view kPredictingMark = "-p";
+
+/// The bytes of one run's inputs and outputs.
+constexpr size_t kLargestRecordedRun = 256'000'000;
+
+/// Why a run that the watcher wants is not sent.
+enum class Unrecorded : uint8_t { TooLarge, OfUnknownType, OnDevice };
+
 /// ORT 1.24 and later record each node's provider in a session that has this entry.
 constexpr const char* kRecordAssignment = "session.record_ep_graph_assignment_info";
 
@@ -50,8 +60,13 @@ class Records {
   std::string bytes_;
 };
 
-/// After SendModel the hook sends the model's bytes, and another reply follows.
-enum class Order : uint16_t { Go, SendModel, Stop };  // NOLINT(performance-enum-size): a reply has no padding.
+/// After SendBytes the hook sends a model's bytes or a run's, and another reply follows. SendValues accepts an offer.
+enum class Order : uint16_t {
+  Go,
+  SendBytes,
+  Stop,
+  SendValues
+};  // NOLINT(performance-enum-size): a reply has no padding.
 
 /// The hook sends this byte as it stops waiting for a reply. A process that is killed does not.
 constexpr char kGaveUp = '!';
@@ -72,7 +87,8 @@ struct Reply {
 // a process that is killed, and a writer never waits.
 
 enum class Activity : uint8_t { Load, Run, AsyncRun, Stage, Wait };
-enum class Mark : uint8_t { Begin, End, Failure };
+/// The last two end a decoder's run.
+enum class Mark : uint8_t { Begin, End, Failure, FirstStepEnd, CachedStepEnd };
 
 struct Event {
   /// The low bits of its position in the ring, plus one. It is written last.

@@ -2,12 +2,14 @@
 
 #include <dlfcn.h>
 
-#include "hook/sessions.hpp"
+#include "hook/recording.hpp"
 #include "hook/symbols.hpp"
 #include "os/embed.hpp"
 
 WHERERAN_EMBED(records_script, WHERERAN_RECORDS_SCRIPT)
 WHERERAN_EMBED(watching_script, WHERERAN_WATCHING_SCRIPT)
+WHERERAN_EMBED(recording_script, WHERERAN_RECORDING_SCRIPT)
+WHERERAN_EMBED(predicting_script, WHERERAN_PREDICTING_SCRIPT)
 
 namespace whereran::hook {
 namespace {
@@ -34,7 +36,8 @@ bool run_script() {
     auto* code = python<Object>("Py_CompileString", std::string(source).c_str(), "<whereran>", kFileInput);
     return code != nullptr && python<Object>("PyEval_EvalCode", code, names, names) != nullptr;
   };
-  return run(records_script()) && run(watching_script()) && run("install()");
+  return run(records_script()) && run(watching_script()) && (!has_mark(kRecordingMark) || run(recording_script())) &&
+         (!has_mark(kPredictingMark) || run(predicting_script())) && run("install()");
 }
 
 Object initialise_module() {
@@ -87,6 +90,21 @@ uint64_t whereran_run_begin(Session* session) { return begin_run(*session, Activ
 void whereran_run_end(Session* session, uint64_t start, const char* error) {
   end_run(*session, Activity::Run, start, error);
 }
+
+void whereran_step_end(Session* session, uint64_t start, bool is_cached) {
+  end_run(*session, Activity::Run, start, nullptr, is_cached ? Mark::CachedStepEnd : Mark::FirstStepEnd);
+}
+
+bool whereran_wants_values(Session* session, uint64_t hash, uint64_t elements) {
+  return wants_values(*session, {hash, elements});
+}
+
+void whereran_send_values(Session* session, uint64_t hash, uint64_t elements, const char* layout, size_t layout_size,
+                          const char* bytes, size_t size) {
+  send_values(*session, {hash, elements}, records_at(layout, layout_size), {bytes, size});
+}
+
+void whereran_unrecorded(Session* session, int why) { report_unrecorded(*session, static_cast<Unrecorded>(why)); }
 
 uint64_t whereran_async_begin(Session* session) { return begin_run(*session, Activity::AsyncRun); }
 

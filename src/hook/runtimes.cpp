@@ -66,6 +66,7 @@ std::optional<size_t> register_runtime(void* entry) {
       runtimes.at(slot) = new Runtime(runtime);
       wrap_options(slot);
       wrap_sessions(slot);
+      if (has_mark(kRecordingMark)) wrap_recording(slot);
     }
   }
   tell("loaded", Records().add("runtime", runtime.path, runtime.version));

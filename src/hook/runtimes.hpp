@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "hook/link.hpp"
+#include "hook/sessions.hpp"
 
 /// The copies of ORT in this process. Callers get a copy of its table of functions, with some of them wrapped.
 namespace whereran::hook {
@@ -31,6 +31,8 @@ struct Runtime {
   /// What callers get. A runtime's table may be longer than our header's.
   OrtApiBase base{};
   std::array<void*, 1024> table{};
+  /// Under --record: the wrappers that those of the recording call.
+  OrtApi timed{};
 
   OrtApi& wrapped() { return *reinterpret_cast<OrtApi*>(table.data()); }
 };
@@ -64,6 +66,13 @@ void* wrap_exported_append(void* append, size_t provider);
 /// Both fill in the runtime's wrapped table: for session options and providers, and for sessions and runs.
 void wrap_options(size_t slot);
 void wrap_sessions(size_t slot);
+/// Adds the layer for --record around those.
+void wrap_recording(size_t slot);
+
+/// Null for a session that is not followed.
+Session* followed_session(Runtime& runtime, const OrtSession* address);
+/// Nothing if the session has no input of this name.
+std::optional<size_t> input_position(const Runtime& runtime, const OrtSession* address, const char* name);
 
 /// The wrapper of the exported function for kExportedProviders[provider].
 ExportedAppend exported_append(size_t slot, size_t provider);

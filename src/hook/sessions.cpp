@@ -8,6 +8,7 @@
 #include <climits>
 #include <cstring>
 #include <memory>
+#include <set>
 #include <utility>
 
 #include "hook/gpu_contexts.hpp"
@@ -26,6 +27,10 @@ struct Session {
   std::atomic<uint64_t> quiet_until;
   std::atomic<uint64_t> calls;
   std::array<std::atomic<uint64_t>, 32> shapes;
+  std::atomic<bool> has_cache;
+  /// These two need lock_tables.
+  uint64_t runs_seen = 0;
+  std::set<uint64_t> offered;
 };
 
 namespace {
@@ -74,8 +79,6 @@ std::string_view driver_for(std::string_view records) {
   return driver;
 }
 
-Records about(const Session& session) { return Records().add("subject", std::to_string(session.subject)); }
-
 /// /proc may hide them from the watcher, if this process is another user's.
 void add_open_devices(Records& records) {
   const std::string folder = "/proc/self/fd/";
@@ -101,6 +104,21 @@ void report_first_run(const Session& session) {
 }
 
 }  // namespace
+
+Records about(const Session& session) { return Records().add("subject", std::to_string(session.subject)); }
+
+bool has_accelerator(const Session& session) { return !session.driver.empty(); }
+bool is_decoder(const Session& session) { return session.has_cache.load(std::memory_order_relaxed); }
+void note_decoder(Session& session) { session.has_cache = true; }
+
+bool is_worth_offering(Session& session, uint64_t shapes_hash) {
+  constexpr size_t kMostRemembered = 4096;
+  const auto lock = lock_tables();
+  if (session.offered.size() == kMostRemembered) session.offered.clear();
+  const uint64_t run = ++session.runs_seen;
+  return session.offered.insert(shapes_hash).second || run == 2 ||
+         (std::has_single_bit(run) && std::countr_zero(run) % 2 == 0);
+}
 
 Session* report_session(Records records, std::string_view model) {
   add_surroundings(records, model);
@@ -131,8 +149,8 @@ uint64_t begin_run(Session& session, Activity activity) {
   return begin_span(activity, session.subject);
 }
 
-void end_run(Session& session, Activity activity, uint64_t start, const char* error) {
-  end_span(activity, session.subject, start, error == nullptr ? Mark::End : Mark::Failure);
+void end_run(Session& session, Activity activity, uint64_t start, const char* error, Mark mark) {
+  end_span(activity, session.subject, start, error == nullptr ? mark : Mark::Failure);
   if (error == nullptr) {
     // Each thread reports until one has been answered, so that under --strict none hands on a result before that.
     if (!session.has_run) {

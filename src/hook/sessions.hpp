@@ -19,8 +19,19 @@ void report_release(Session* session);
 /// `activity` is Run or AsyncRun. Returns what end_run takes.
 uint64_t begin_run(Session& session, Activity activity);
 
-/// `error` is null if the run worked.
-void end_run(Session& session, Activity activity, uint64_t start, const char* error);
+/// `error` is null if the run worked, and it then ends with `mark`.
+void end_run(Session& session, Activity activity, uint64_t start, const char* error, Mark mark = Mark::End);
+
+/// A message's first record, for the watcher to know the session by.
+Records about(const Session& session);
+bool has_accelerator(const Session& session);
+
+/// Whether the session takes a key-value cache, as far as has been noted.
+bool is_decoder(const Session& session);
+void note_decoder(Session& session);
+
+/// For --record: whether the shapes are new, or the number of this run is 2 or a power of 4.
+bool is_worth_offering(Session& session, uint64_t shapes_hash);
 
 /// Whether to look at this run's shapes: at first always, then now and then, and never once many have been seen.
 bool wants_shapes(Session& session);

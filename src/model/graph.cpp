@@ -37,7 +37,9 @@ void read_type(std::string_view type, Value& value) {
     if (kind->type != wire::Type::Bytes) continue;
     if (kind->number != onnx::type::kTensor) {
       if (value.type == Element::Unknown) value.other_type = type;
-      value.is_optional |= kind->number == onnx::type::kOptional;
+      if (kind->number == onnx::type::kSequence) value.collection = Collection::Sequence;
+      if (kind->number == onnx::type::kMap) value.collection = Collection::Map;
+      if (kind->number == onnx::type::kOptional) value.collection = Collection::Optional;
       continue;
     }
     value.other_type = {};
@@ -196,6 +198,23 @@ class Parser {
 };
 
 }  // namespace
+
+Value Value::held() const {
+  namespace t = onnx::type;
+  Value inner{.name = name};
+  const uint32_t kind = collection == Collection::Map        ? t::kMap
+                        : collection == Collection::Sequence ? t::kSequence
+                                                             : t::kOptional;
+  read_type(bytes_field(bytes_field(other_type, kind), kind == t::kMap ? t::kMapValue : t::kElement), inner);
+  return inner;
+}
+
+Element Value::key_type() const {
+  for (Reader reader(bytes_field(other_type, onnx::type::kMap)); const auto field = reader.next();) {
+    if (field->number == onnx::type::kElement) return element_from_number(field->value);
+  }
+  return Element::Unknown;
+}
 
 const Attribute* Node::attribute(std::string_view wanted) const {
   const auto found = std::ranges::find(attributes, wanted, &Attribute::name);

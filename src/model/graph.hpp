@@ -25,13 +25,18 @@ struct Value {
   Strings dim_names;
   /// The TypeProto of a sequence, map or optional. Empty for a tensor.
   std::string_view other_type;
-  bool is_optional = false;
+  Collection collection = Collection::None;
   Source source = Source::Node;
   bool is_model_output = false;
   /// The TensorProto of a constant whose values are at hand.
   std::string_view constant;
   size_t producer = kOmitted;
   std::vector<size_t> consumers;
+
+  /// What its collection holds, under its own name: for a map, the values. Throws FormatError.
+  [[nodiscard]] Value held() const;
+  /// The type of a map's keys.
+  [[nodiscard]] Element key_type() const;
 };
 
 struct Attribute {

@@ -41,6 +41,25 @@ bool with_type(Element type, Action action) {
 
 }  // namespace
 
+Tensor collection_of(std::string name, Collection collection, std::vector<Tensor> parts) {
+  const auto length = static_cast<int64_t>(collection == Collection::Map ? parts.at(0).size() : parts.size());
+  return {.name = std::move(name), .dims = {length}, .collection = collection, .parts = std::move(parts)};
+}
+
+Tensor flattened(Tensor value) {
+  if (value.is_plain()) return value;
+  Tensor all{.name = value.name, .type = Element::Float32, .dims = {0}};
+  for (size_t first = value.collection == Collection::Map ? 1 : 0, i = first; i < value.parts.size(); ++i) {
+    const Tensor part = flattened(std::move(value.parts[i]));
+    if (i > first && part.type != all.type) return {.name = value.name};
+    all.type = part.type;
+    all.dims[0] += static_cast<int64_t>(part.size());
+    all.bytes += part.bytes;
+    all.strings.insert(all.strings.end(), part.strings.begin(), part.strings.end());
+  }
+  return all;
+}
+
 bool is_numeric(Element type) {
   return with_type(type, [](auto) {});
 }

@@ -16,7 +16,7 @@ std::string why_not_predicted(const Provider& provider) {
 void require_predictable(const CheckOptions& options, const std::vector<ProviderChoice>& providers) {
   const config::SessionOptions& session = options.session;
   if (session.prebuilt) throw InputError("<<prebuilt>>: give a folder that prebuild wrote, and no <<predict>>");
-  if (options.runs || session.tolerance || !session.provider_libraries.empty() || session.preload > Preload::None)
+  if (options.runs > 0 || session.tolerance || !session.provider_libraries.empty() || session.preload > Preload::None)
     throw InputError(
         "<<predict>> runs nothing and loads no CUDA library or plugin, so it takes no <<runs>>, <<tolerance>>, "
         "<<preload>> or <<provider_libraries>>");
@@ -30,18 +30,24 @@ void require_predictable(const CheckOptions& options, const std::vector<Provider
 
 }  // namespace
 
-Target target_of(const CheckOptions& options) {
+std::vector<Target> targets_of(const CheckOptions& options) {
   SessionSpec spec = config::spec_of(options.session);
-  if (options.sm && !options.predict)
+  if (!options.sms.empty() && !options.predict)
     throw InputError("<<sm>> describes a GPU that is not in this machine, so it needs <<predict>>");
   if (options.predict && spec.providers.empty()) spec.providers = {{std::string(kPredictable)}};
   if (options.predict) require_predictable(options, spec.providers);
-  return read_target(spec, {.runs = options.runs, .predicts = options.predict, .sm = options.sm});
+  std::vector<Target> targets;
+  for (size_t i = 0; i < std::max<size_t>(options.sms.size(), 1); ++i) {
+    const auto sm = options.sms.empty() ? std::nullopt : std::optional(options.sms[i]);
+    targets.push_back(read_target(
+        spec, {.runs = options.predict ? std::nullopt : options.runs, .predicts = options.predict, .sm = sm}));
+  }
+  return targets;
 }
 
 Result<rules::Report> check(const CheckOptions& options, const os::Context& context) {
   return perform(context, [&] {
-    return conclude(Command::Check, check_targets({target_of(options)}, options.session, context).evidence,
+    return conclude(Command::Check, check_targets(targets_of(options), options.session, context).evidence,
                     policy_of(options.allowances, {.notes_fusion = options.notes_fusion}));
   });
 }

@@ -8,17 +8,17 @@ namespace whereran::operations {
 struct CheckOptions {
   config::SessionOptions session;
   config::Allowances allowances;
-  /// Warm runs. Without it, as many as fit in about a second.
+  /// Warm runs. Without it, as many as fit in about a second. With 0, the providers run nothing.
   std::optional<int> runs;
-  /// Gives CUDA's placement with no GPU, for one of compute capability `sm`.
+  /// Gives CUDA's placement with no GPU, for each of these compute capabilities.
   bool predict = false;
-  std::optional<int> sm;
+  std::vector<int> sms;
   /// Also notes patterns that ORT could have fused.
   bool notes_fusion = false;
 };
 
-/// What those options ask to be checked. Throws InputError.
-Target target_of(const CheckOptions& options);
+/// What those options ask to be checked: one target, or one for each compute capability. Throws InputError.
+std::vector<Target> targets_of(const CheckOptions& options);
 
 /// Where does a model run, why, and at what cost?
 Result<rules::Report> check(const CheckOptions& options, const os::Context& context);

@@ -13,7 +13,8 @@ namespace {
 constexpr const char* kMediaFolder = "whereran-compare";
 
 bool holds_outputs(const std::string& path, const std::string& model) {
-  if (os::is_folder(path)) return !os::is_folder(model) || !os::find_paths(path, "*/output_0.pb").empty();
+  if (os::is_folder(path))
+    return !os::is_folder(model) || !os::find_paths(path, "*/output_0.pb").empty() || model::is_recording(path);
   const std::string name = lower(path);
   return name.ends_with(".npz") || name.ends_with(".npy") || name.ends_with(".pb");
 }
@@ -82,7 +83,7 @@ CompareRequest for_part(CompareRequest request, const std::string& name, const P
       throw InputError(fmt("{} has no model {}, and {} has", request.other, name, pipeline.folder));
     request.other = others.at(name);
   }
-  for (std::string* folder : {&request.golden, &request.media_folder, &request.save_folder}) {
+  for (std::string* folder : {&request.media_folder, &request.save_folder}) {
     if (!folder->empty()) *folder += "/" + name;
   }
   request.media_is_optional = true;
@@ -120,12 +121,12 @@ Evidence collect_comparison(const CompareOptions& options, const os::Context& co
     throw InputError(fmt("<<save>>: {} holds the golden outputs", golden), "save to another folder");
 
   SessionSpec spec = config::spec_of(session);
-  spec.inputs.converts_floats = true;
   Target target = read_target(spec, {.runs = 1});
   if (target.pipeline) require_every_part(target, comparison);
   for (Target::Part& part : target.parts) {
     CompareRequest& own = part.plan.compare.emplace(
         target.pipeline ? for_part(comparison, part.model.name, *target.pipeline) : comparison);
+    if (!golden.empty()) own.golden = golden_for(golden, target, part);
     require_no_golden_lost(part.spec, own.save_folder);
     if (!own.golden.empty()) model::read_golden(own.golden);
     // A Piper voice has its settings beside it.

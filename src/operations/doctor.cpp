@@ -15,8 +15,8 @@ Result<rules::Report> doctor(const DoctorOptions& options, const os::Context& co
     Evidence evidence{.machine = host::describe_machine()};
     try {
       spec.runtime = find_runtimes(options.runtime, context).at(0);
-      evidence.sessions.push_back(
-          client::collect_readiness(spec, context, [&](Step step) { context.on_progress(fmt("{}...", step)); }));
+      evidence.sessions.push_back(client::collect_readiness(
+          spec, context, [&](std::string_view step) { context.on_progress(fmt("{}...", step)); }));
     } catch (const InputError& error) {
       if (error.error().kind != ErrorKind::NoRuntime) throw;
       evidence.lacks_runtime = true;

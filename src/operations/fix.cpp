@@ -12,8 +12,12 @@ Evidence fix_all(const FixOptions& options, const os::Context& context) {
   if (session.prebuilt)
     throw InputError("<<prebuilt>>: fix rewrites the model, and not what was built from it",
                      "fix the model first, and then prebuild the result");
-  Target target = target_of(options.check);
-  for (Target::Part& part : target.parts) part.plan.is_for_fix = true;
+  if (options.check.runs == 0) throw InputError("<<runs>>: fix has to run the model to test it, so give 1 or more");
+  std::vector<Target> targets = targets_of(options.check);
+  for (Target& each : targets) {
+    for (Target::Part& part : each.parts) part.plan.is_for_fix = true;
+  }
+  Target target = targets.at(0);
   Strings models;
   for (const Target::Part& part : target.parts) models.push_back(part.spec.model);
   const fixing::Destination destination(target.path(), models, options.out);
@@ -27,17 +31,21 @@ Evidence fix_all(const FixOptions& options, const os::Context& context) {
   };
   // A predicted check times nothing, so the original can run beside it.
   if (target.parts.at(0).plan.predicts) prepare(target.parts[0]);
-  Evidence evidence = check_targets({target}, runtimes, context).evidence;
+  Evidence evidence = check_targets(targets, runtimes, context).evidence;
   context.throw_if_cancelled();
   evidence.unfixed = evidence.sessions;
   Fix& fix = evidence.fix.emplace(options.out);
   for (size_t index = 0; index < models.size(); ++index) {
     fixing::FixOrder order{
         target.parts[index].model.name, {}, destination.fresh_path(models[index]), options.is_inexact};
-    // The checks come runtime by runtime.
+    // The checks come GPU by GPU, and runtime by runtime.
     std::vector<size_t> sessions;
     for (size_t at = index; at < evidence.sessions.size(); at += models.size())
       order.checked.push_back(evidence.sessions[sessions.emplace_back(at)]);
+    if (const auto choice = order.checked[0].seen.size_choice) {
+      target.parts[index].spec.inputs.size_choice = *choice;
+      comparer.reset();
+    }
     if (!comparer) prepare(target.parts[index]);
     fixing::FixOutcome outcome = fixing::fix_model(order, *comparer, evidence.machine, context);
     comparer.reset();

@@ -5,6 +5,9 @@
 
 #include "client/timing/bench.hpp"
 #include "model/digest.hpp"
+#include "model/inputs/inputs.hpp"
+#include "model/inputs/shapes.hpp"
+#include "model/model_file.hpp"
 #include "model/tensors/data_set.hpp"
 #include "operations/targets.hpp"
 #include "rules/gate/pins.hpp"
@@ -40,12 +43,16 @@ GateSetup read_setup(config::Config config, const GateOptions& options) {
     };
     model.session.timeout_seconds = config.common.timeout_seconds;
     SessionSpec spec = config::spec_of(model.session);
-    spec.inputs.converts_floats = !model.golden.empty();
-    at("path", [&] { targets.push_back(read_target(spec, {.runs = 2, .is_for_gate = true}, {}, model.steps)); });
+    at("path", [&] {
+      const CheckPlan plan{.runs = 2, .is_for_gate = true};
+      targets.push_back(model.budget.generation.tokens > 0 ? read_generating_target(spec, plan)
+                                                           : read_target(spec, plan, {}, model.steps));
+    });
     for (Target::Part& part : targets.back().parts) {
-      if (model.golden.empty()) continue;
-      part.plan.compare = {.golden = targets.back().pipeline ? model.golden + "/" + part.model.name : model.golden};
-      at("golden", [&] { model::read_golden(part.plan.compare->golden); });
+      at("golden", [&] {
+        const std::string golden = model.golden.empty() ? "" : golden_for(model.golden, targets.back(), part);
+        if (!golden.empty()) model::read_golden(part.plan.compare.emplace(CompareRequest{.golden = golden}).golden);
+      });
     }
   }
   return {std::move(config), std::move(targets)};
@@ -65,6 +72,20 @@ Candidate candidate_of(const config::ConfiguredModel& model, const Target& targe
   return candidate;
 }
 
+/// A lock that was made without the settings beside its model keeps the sizes that it had.
+void keep_locked_sizes(const std::vector<Pin>& pins, const std::string& path, const std::string& model,
+                       InputRequest& inputs) {
+  const auto pin = std::ranges::find(pins, path, &Pin::path);
+  if (pin == pins.end() || model::identify_model(model) != model::ModelFormat::Onnx) return;
+  InputRequest plain = inputs;
+  plain.hints = {};
+  const model::Graph graph = model::read_onnx_model(model, "").graph;
+  if (!plain.files.empty() ||
+      model::choose_input_shapes(graph, plain, {}) == model::choose_input_shapes(graph, inputs, {}))
+    return;
+  if (rules::pinned_inputs(model::make_inputs(graph, plain).used) == pin->inputs) inputs = plain;
+}
+
 rules::Report admit(const GateSetup& setup, GateEvidence gate, const config::Allowances& allowances,
                     const os::Context& context) {
   const config::Config& config = setup.config;
@@ -76,6 +97,7 @@ rules::Report admit(const GateSetup& setup, GateEvidence gate, const config::All
     for (auto [pinned, part] : std::views::zip(candidate.parts, target.parts)) {
       part.plan.is_for_lock = gate.is_locking;
       if (gate.pins || gate.is_locking) pinned.sha256 = model::model_sha256(part.spec.model);
+      if (gate.pins) keep_locked_sizes(*gate.pins, pinned.path, part.spec.model, part.spec.inputs);
       context.throw_if_cancelled();
     }
   }

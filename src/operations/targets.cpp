@@ -6,8 +6,10 @@
 #include "host/libraries/packages.hpp"
 #include "host/libraries/runtime_finder.hpp"
 #include "host/machine.hpp"
+#include "model/inputs/hints.hpp"
 #include "model/model_file.hpp"
-#include "model/pipelines/folder.hpp"
+#include "model/pipelines/generator.hpp"
+#include "model/tensors/data_set.hpp"
 
 namespace whereran::operations {
 namespace {
@@ -16,10 +18,35 @@ bool was_cut_short(const Evidence& evidence) {
   return !evidence.sessions.empty() && evidence.sessions.back().ending.end == End::Interrupted;
 }
 
+/// A folder of data sets gives the one of this number, starting again when it has no more.
+InputRequest for_model(InputRequest inputs, const std::string& model, size_t set) {
+  inputs.hints = model::read_input_hints(model);
+  for (std::string& file : inputs.files) {
+    const Strings sets = model::data_sets_for(file, model, "<<inputs>>");
+    file = sets[set % sets.size()];
+  }
+  return inputs;
+}
+
+Target target_of_parts(const model::ModelFolder& folder, const SessionSpec& spec, const CheckPlan& plan) {
+  Target target{.pipeline = folder.pipeline};
+  for (const model::FolderPart& part : folder.parts) {
+    const client::TimedModel model{0, part.name, {part.inputs.begin() + 1, part.inputs.end()}, part.runs};
+    SessionSpec& own = target.parts.emplace_back(spec, plan, model).spec;
+    target.parts.back().plan.folder = folder.pipeline.folder;
+    own.model = part.path;
+    own.inputs = part.inputs.at(0);
+    if (!own.prebuilt.empty()) own.prebuilt += "/" + part.name;
+  }
+  return target;
+}
+
 SessionEvidence check_part(const Target::Part& part, const RuntimeLocation& runtime, const Machine& machine,
                            const os::Context& context) {
   const std::string name = printable(part.model.name);
-  const auto on_step = [&](Step step) { context.on_progress(fmt("{}{}{}...", name, name.empty() ? "" : ": ", step)); };
+  const auto on_step = [&](std::string_view step) {
+    context.on_progress(fmt("{}{}{}...", name, name.empty() ? "" : ": ", step));
+  };
   SessionSpec spec = part.spec;
   spec.runtime = runtime;
   try {
@@ -84,21 +111,32 @@ Target read_target(const SessionSpec& spec, const CheckPlan& plan, std::vector<I
                    std::optional<int> steps) {
   if (!os::is_folder(spec.model)) {
     model::identify_model(spec.model);
+    SessionSpec own = spec;
+    own.inputs = for_model(spec.inputs, spec.model, 0);
+    for (size_t set = 0; set < more_shapes.size(); ++set)
+      more_shapes[set] = for_model(more_shapes[set], spec.model, set + 1);
     if (steps) throw InputError(fmt("<<steps>>: {} is one model, and not a Stable Diffusion folder", spec.model));
-    return {{{spec, plan, {.more_shapes = std::move(more_shapes)}}}};
+    return {{{own, plan, {.more_shapes = std::move(more_shapes)}}}};
   }
   more_shapes.insert(more_shapes.begin(), spec.inputs);
-  const model::ModelFolder folder = model::read_folder(spec.model, more_shapes, steps);
-  Target target{.pipeline = folder.pipeline};
-  for (const model::FolderPart& part : folder.parts) {
-    const client::TimedModel model{0, part.name, {part.inputs.begin() + 1, part.inputs.end()}, part.runs};
-    SessionSpec& own = target.parts.emplace_back(spec, plan, model).spec;
-    target.parts.back().plan.folder = spec.model;
-    own.model = part.path;
-    own.inputs = part.inputs.at(0);
-    if (!own.prebuilt.empty()) own.prebuilt += "/" + part.name;
-  }
-  return target;
+  return target_of_parts(model::read_folder(spec.model, more_shapes, steps), spec, plan);
+}
+
+Target read_generating_target(const SessionSpec& spec, const CheckPlan& plan) {
+  if (!os::is_folder(spec.model)) model::identify_model(spec.model);
+  const model::ModelFolder folder = model::read_generator(spec.model, spec.inputs);
+  if (folder.parts.size() > 1) return target_of_parts(folder, spec, plan);
+  SessionSpec own = spec;
+  std::tie(own.model, own.inputs) = std::tie(folder.parts[0].path, folder.parts[0].inputs.at(0));
+  return {{{own, plan}}};
+}
+
+std::string golden_for(const std::string& golden, const Target& target, const Target::Part& part) {
+  if (!target.pipeline) return model::data_sets_for(golden, part.spec.model, "<<golden>>").at(0);
+  const Strings sets = model::data_of_part(golden, part.model.name, part.spec.model);
+  // An application need not have run every part.
+  if (sets.empty()) return model::is_recording(golden) ? "" : golden + "/" + part.model.name;
+  return sets[0];
 }
 
 CheckedTargets check_targets(const std::vector<Target>& targets, const config::RuntimeOptions& options,

@@ -23,6 +23,12 @@ struct Target {
 Target read_target(const SessionSpec& spec, const CheckPlan& plan, std::vector<InputRequest> more_shapes = {},
                    std::optional<int> steps = std::nullopt);
 
+/// The models that generate tokens together with `spec.model`, or in that folder. Throws InputError.
+Target read_generating_target(const SessionSpec& spec, const CheckPlan& plan);
+
+/// The file or the data set that has a part's golden outputs. Empty if a recording has none for that part.
+std::string golden_for(const std::string& golden, const Target& target, const Target::Part& part);
+
 /// Each once, with what it preloads. Throws InputError.
 std::vector<RuntimeLocation> find_runtimes(const config::RuntimeOptions& options, const os::Context& context);
 

@@ -33,6 +33,9 @@ Result<WatchedRun> watch_command(WatchOptions options, const os::Context& contex
   return perform(context, [&, &request = options.request] {
     if (request.command.empty())
       throw InputError("no command was given to watch", "try `whereran watch -- python app.py`");
+    if (!request.sms.empty() && !request.predicts)
+      throw InputError("<<sm>> describes a GPU that is not in this machine, so it needs <<predict>>");
+    if (request.record_folder == "") throw InputError("<<record>>: give the folder for the runs");
     request.policy = policy_of(options.allowances, request.policy);
     for (watch::ListedFiles& files : read_required(options.require, request.policy))
       request.listed.push_back(std::move(files));
@@ -48,7 +51,7 @@ Result<rules::Report> inspect(const InspectOptions& options, const os::Context& 
     const os::MappedFile message(options.folder + "/session");
     return conclude(Command::Inspect,
                     watch::inspect_session(message.bytes(), options.pid, os::is_file(model) ? model : "",
-                                           options.timeout_seconds, context),
+                                           options.inputs, options.timeout_seconds, context),
                     policy_of(options.allowances));
   });
 }

@@ -31,6 +31,7 @@ struct InspectOptions {
   int pid = 0;
   config::Allowances allowances;
   double timeout_seconds = 600;
+  InputRequest inputs;
 };
 
 Result<rules::Report> inspect(const InspectOptions& options, const os::Context& context);

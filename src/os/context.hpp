@@ -11,12 +11,17 @@ namespace whereran::os {
 class Cancellation {
  public:
   /// With the signal that asked, if one did.
-  void cancel(int signal = -1) { signal_ = signal; }
-  [[nodiscard]] bool is_cancelled() const { return signal_ != 0; }
+  void cancel(int signal = -1) {
+    signal_ = signal;
+    ++requests_;
+  }
+  [[nodiscard]] bool is_cancelled() const { return requests_ > 0; }
+  [[nodiscard]] int requests() const { return requests_; }
   [[nodiscard]] int signal() const { return signal_; }
 
  private:
   std::atomic<int> signal_ = 0;
+  std::atomic<int> requests_ = 0;
 };
 
 /// What an operation needs from whoever calls it.
@@ -26,8 +31,16 @@ struct Context {
   const Cancellation* cancellation = nullptr;
   /// Gets what is under way, and an empty text when nothing is.
   std::function<void(const std::string&)> on_progress = [](const std::string&) {};
+  /// For work that goes on after a cancellation: how many requests came before it.
+  int earlier_requests = 0;
 
-  [[nodiscard]] bool is_cancelled() const { return cancellation != nullptr && cancellation->is_cancelled(); }
+  [[nodiscard]] bool is_cancelled() const {
+    return cancellation != nullptr && cancellation->requests() > earlier_requests;
+  }
+  /// A person is waiting then, and no supervisor that will soon kill this process.
+  [[nodiscard]] bool is_cancelled_by_keyboard() const {
+    return is_cancelled() && is_from_keyboard(cancellation->signal());
+  }
   /// For Child::should_stop.
   [[nodiscard]] std::function<bool()> stopper() const {
     return [this] { return is_cancelled(); };

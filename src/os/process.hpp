@@ -74,5 +74,7 @@ std::optional<std::string> find_program(const std::string& name);
 
 /// "SIGSEGV (Segmentation fault)"
 std::string signal_text(int signal);
+/// Whether Ctrl-C sends it.
+bool is_from_keyboard(int signal);
 
 }  // namespace whereran::os

@@ -14,6 +14,7 @@ void send_line(std::string_view kind, std::string_view text) {
 }  // namespace
 
 void send_step(Step step) { send_line("step", name_of(step)); }
+void send_progress(std::string_view detail) { send_line("progress", detail); }
 void send(const Observations& seen) { send_line("seen", serialize(seen)); }
 void send(const PlacedGraph& graph) { send_line("graph", serialize(graph)); }
 void send(const std::vector<Probe>& probes) { send_line("probes", serialize(PlacedGraph{.probes = probes})); }
@@ -28,9 +29,13 @@ void Inbox::receive(std::string_view line) {
   if (line.starts_with("reply ")) ++reply_count_;
   const std::string kind(line.substr(0, line.find(' ')));
   const std::string_view text = between(line, " ", "").value_or("");
+  if (kind == "step" && text != name_of(step_)) detail_.clear();
   if (kind == "step") step_ = from_name<Step>(text).value_or(step_);
+  if (kind == "progress") detail_ = text;
   latest_[kind] = text;
 }
+
+std::string Inbox::activity() const { return fmt("{}{}{}", step_, detail_.empty() ? "" : ": ", detail_); }
 
 Observations Inbox::observations() const {
   return latest_.contains("seen") ? deserialize<Observations>(latest_.at("seen")) : Observations{};

@@ -9,6 +9,8 @@ namespace whereran::protocol::channel {
 
 /// Every message, this one above all, restarts the time-out.
 void send_step(Step step);
+/// How far the current step has come. It is shown after the step's name, until another step begins.
+void send_progress(std::string_view detail);
 void send(const Observations& seen);
 void send(const PlacedGraph& graph);
 /// Replaces the probes of the graph sent last.
@@ -23,6 +25,8 @@ class Inbox {
   void receive(std::string_view line);
 
   [[nodiscard]] Step step() const { return step_; }
+  /// What the worker is doing, in words.
+  [[nodiscard]] std::string activity() const;
   [[nodiscard]] Observations observations() const;
   [[nodiscard]] std::optional<PlacedGraph> graph() const;
   [[nodiscard]] DeviceFacts devices() const;
@@ -35,6 +39,7 @@ class Inbox {
  private:
   size_t reply_count_ = 0;
   Step step_ = Step::Starting;
+  std::string detail_;
   Options latest_;
 };
 

@@ -17,9 +17,11 @@ WHERERAN_JSON(TestInput, name, type, dims, is_varied, least, most)
 WHERERAN_JSON(Question, topic, model, other, plan, inputs, is_thorough, leeway)
 WHERERAN_JSON(Answer, taken, graph, fault, comparisons)
 WHERERAN_JSON(SavedOutputs, folder, providers, sets, follow_inputs)
-WHERERAN_JSON(Order, action, save_optimised_to, part, burst, request, more_shapes, saved, question)
+WHERERAN_JSON(GenerationOrder, parts, tokens, prompt_length, batch)
+WHERERAN_JSON(Generated, prompt_length, batch, has_given_inputs, tokens, token_ms, encoder_ms, cache_bytes, device)
+WHERERAN_JSON(Order, action, save_optimised_to, part, burst, request, more_shapes, saved, question, generation)
 WHERERAN_JSON(Reply, is_done, refusal, runs, cold_start, shape_sets, copied_bytes, outputs, saved, arena,
-              peak_rss_bytes, cache_written, answer)
+              peak_rss_bytes, cache_written, answer, generated, failed_part)
 
 WHERERAN_JSON(CheckTask, plan)
 WHERERAN_JSON(LoadTask, libraries)

@@ -21,11 +21,14 @@ enum class Action : uint8_t {
   SaveOutputs,
   CheckOutputs,
   /// See protocol/questions.hpp.
-  Answer
+  Answer,
+  /// One round of tokens: with the cache on the host, or left on the device.
+  Generate,
+  GenerateOnDevice
 };
 constexpr auto names_of(Action /*tag*/) {
-  return std::array{"load",     "run",          "run-first-shapes", "run-on-device",
-                    "describe", "save-outputs", "check-outputs",    "answer"};
+  return std::array{"load",         "run",           "run-first-shapes", "run-on-device", "describe",
+                    "save-outputs", "check-outputs", "answer",           "generate",      "generate-on-device"};
 }
 
 struct SavedOutputs {
@@ -36,6 +39,28 @@ struct SavedOutputs {
   std::vector<size_t> sets;
   /// Other values in the inputs gave other outputs, so a stale one would show.
   bool follow_inputs = false;
+};
+
+struct GenerationOrder {
+  /// The worker's sessions, in the order that model::read_generator gives.
+  std::vector<size_t> parts;
+  int64_t tokens = 0;
+  /// Without these, the inputs keep their own.
+  std::optional<int64_t> prompt_length;
+  std::optional<int64_t> batch;
+};
+
+struct Generated {
+  int64_t prompt_length = 0;
+  int64_t batch = 0;
+  bool has_given_inputs = false;
+  /// Of the batch's first row, and the time that each took. The first's includes the encoder's.
+  std::vector<int64_t> tokens;
+  std::vector<double> token_ms;
+  std::optional<double> encoder_ms;
+  uint64_t cache_bytes = 0;
+  /// As Python's IO binding names it.
+  std::string device;
 };
 
 struct Order {
@@ -51,10 +76,11 @@ struct Order {
   /// For CheckOutputs; and for SaveOutputs, its folder.
   std::optional<SavedOutputs> saved;
   std::optional<Question> question;
+  std::optional<GenerationOrder> generation;
 };
 
 struct Reply {
-  /// If not, the part's Observations say why; or for RunOnDevice and CheckOutputs, `refusal` does.
+  /// If not, the part's Observations say why; or for CheckOutputs and the runs on the device, `refusal` does.
   bool is_done = false;
   std::string refusal;
   measure::BurstResult runs;
@@ -69,6 +95,9 @@ struct Reply {
   std::optional<uint64_t> peak_rss_bytes;
   Strings cache_written;
   std::optional<Answer> answer;
+  std::optional<Generated> generated;
+  /// The part that failed, if it is not the order's.
+  std::optional<size_t> failed_part;
 };
 
 }  // namespace whereran::protocol

@@ -130,7 +130,7 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
 
   const SessionCase session{machine, evidence, policy, provider_order, report, working, device, causes};
   for (const auto rule : {add_provider_findings, add_run_findings, add_placement_findings, add_output_findings,
-                          add_listed_findings, add_usage_findings, add_bench_findings}) {
+                          add_cache_findings, add_listed_findings, add_usage_findings, add_bench_findings}) {
     if (!report.made_by || !report.made_by->was_replaced) rule(session, findings);
   }
   if (seen.has_rounded_sizes) {
@@ -262,6 +262,10 @@ Report judge(Evidence evidence, Policy policy) {
         judge_session(machine, session, policy_for(evidence, report.sessions.size(), report.policy), findings));
     merge_into(report.findings, std::move(findings), report.sessions.size() - 1);
   }
+  report.generations = evidence.generations;
+  // With these figures, the advice to measure them is spent.
+  if (!report.generations.empty())
+    std::erase_if(report.findings, [](const Finding& finding) { return finding.code == Code::CacheOnHost; });
   report.fix = evidence.fix;
   for (const SessionEvidence& session : evidence.unfixed) {
     Findings cured;

@@ -53,6 +53,10 @@ class PrivacyFilter {
     for (SessionEvidence& session : lists | std::views::join) {
       if (withholds_) clean_messages(session);
     }
+    clean(evidence.generations);
+    for (Candidate& candidate : evidence.gate ? evidence.gate->candidates : std::span<Candidate>()) {
+      if (withholds_) clean_message(candidate.generation_obstacle);
+    }
     clean(evidence.tuning);
     clean(evidence.prebuild);
     if (evidence.watch) {
@@ -64,6 +68,14 @@ class PrivacyFilter {
     if (evidence.image) clean_image(*evidence.image);
     if (evidence.deployment) {
       for (Workload& workload : evidence.deployment->workloads) std::erase_if(workload.devices, is_no_gpu);
+    }
+  }
+
+  void clean(std::vector<Generation>& generations) {
+    for (Generation& generation : generations) {
+      if (generation.has_given_inputs) generation.tokens.reset();
+      std::optional<std::string>& obstacle = generation.cache_on_device_obstacle;
+      if (withholds_ && obstacle && obstacle != Generation::kGivesOtherTokens) clean_message(*obstacle);
     }
   }
 
@@ -232,6 +244,7 @@ void drop_private_data(Evidence& evidence) { PrivacyFilter().clean(evidence); }
 void drop_private_data(Report& report) {
   PrivacyFilter filter;
   filter.clean(report.evidence);
+  filter.clean(report.generations);
   filter.clean(report.tuning);
   filter.clean(report.prebuild);
   for (Finding& finding : report.findings) {

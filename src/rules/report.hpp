@@ -388,6 +388,8 @@ struct Report {
   /// Only for fix: what it did, and for each session the check of the model as it was.
   std::optional<Fix> fix;
   std::vector<SessionReport> unfixed;
+  /// Only for bench --generate.
+  std::vector<Generation> generations;
   Policy policy;
   Evidence evidence;
   /// For HTML, and not in the JSON: the bytes of the images and clips that compare has just written, by path.

@@ -59,6 +59,11 @@ void GroupReviewer::settle(size_t group, protocol::Depth most) {
       progress = state_.ask(&WatchState::progress_of, group);
     }
   }
+  // A prediction uses no device, and finds all that there is at once.
+  if (state_.ask(&WatchState::files_of, group).observed.session.plan.predicts) {
+    if (!progress.is_placed) review(group, protocol::Depth::Reasons);
+    return;
+  }
   const bool may_replay = most >= protocol::Depth::Reasons && progress.depth < protocol::Depth::Reasons;
   if (progress.is_reviewed && progress.depth >= most) return;
   auto [session, report] = look();
@@ -91,14 +96,21 @@ void GroupReviewer::review(size_t group, protocol::Depth depth) {
   auto open = state_.ask(&WatchState::begin_review, group, depth);
   if (!open) return;
   open->review.session.request.timeout_seconds = settings_.timeout_seconds;
-  SessionEvidence found = open->review.session;
-  try {
-    found =
-        review_with_files(open->review, open->group.files, open->group.observed, settings_.scratch, settings_.context);
-  } catch (const InputError& error) {
-    found.seen.gaps = {error.what()};
-  }
-  state_.ask(&WatchState::end_review, group, std::move(found), open->keeps_graph);
+  CheckPlan& plan = open->review.session.plan;
+  std::vector<SessionEvidence> found;
+  do {
+    if (plan.predicts && !settings_.sms.empty()) plan.sm = settings_.sms[found.size()];
+    SessionEvidence& own = found.emplace_back(open->review.session);
+    try {
+      own = review_with_files(open->review, open->group.files, open->group.observed, settings_.scratch,
+                              settings_.context);
+    } catch (const InputError& error) {
+      own.seen.gaps = {error.what()};
+    }
+  } while (plan.predicts && found.size() < settings_.sms.size());
+  state_.ask(&WatchState::end_review, group, std::move(found[0]), open->keeps_graph);
+  found.erase(found.begin());
+  state_.ask(&WatchState::note_other_predictions, group, std::move(found));
 }
 
 }  // namespace whereran::watch

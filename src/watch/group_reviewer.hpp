@@ -12,6 +12,8 @@ struct ReviewSettings {
   /// For files of its own.
   std::string scratch;
   os::Context context;
+  /// For sessions that are predicted.
+  std::vector<int> sms;
 };
 
 /// Finds out what the hook could not tell of a group of sessions, and gives that to the state.

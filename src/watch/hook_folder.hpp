@@ -5,13 +5,21 @@
 
 namespace whereran::watch {
 
+/// What the hook must know before it has spoken to the watcher.
+struct HookModes {
+  bool is_strict = false;
+  bool records = false;
+  bool predicts = false;
+};
+
 /// The folder that an application's processes load the hook from, and find the watcher's socket in. Other users can
 /// use both, as a service that drops its privileges must, but only if they were told the socket's name.
 class HookFolder {
  public:
   /// Throws InputError.
-  explicit HookFolder(bool is_strict);
+  explicit HookFolder(HookModes modes);
 
+  [[nodiscard]] const HookModes& modes() const { return modes_; }
   [[nodiscard]] const std::string& socket() const { return socket_; }
   /// For this user alone.
   [[nodiscard]] std::string private_folder() const { return folder_.path() + "/private"; }
@@ -35,6 +43,7 @@ class HookFolder {
  private:
   [[nodiscard]] std::string hook() const;
 
+  HookModes modes_;
   os::ScratchFolder folder_;
   std::string socket_;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "watch/hook_folder.hpp"
+#include "watch/recording/recorder.hpp"
 #include "watch/state/owner.hpp"
 
 namespace whereran::watch {
@@ -8,8 +9,8 @@ namespace whereran::watch {
 /// Reads the hook's messages, one at a time, and passes them to the state.
 class Listener {
  public:
-  /// Throws InputError if the socket cannot be made.
-  Listener(const HookFolder& folder, StateOwner& state, const ListedModels& listed);
+  /// `recorder` may be null. Throws InputError if the socket cannot be made.
+  Listener(const HookFolder& folder, StateOwner& state, const ListedModels& listed, Recorder* recorder);
 
   /// Returns once stop() has been called.
   void run();
@@ -18,14 +19,18 @@ class Listener {
  private:
   void restore_socket();
   void answer(os::UnixSocket socket);
-  [[nodiscard]] std::optional<std::string> receive_model(const os::UnixSocket& socket, uint64_t size);
+  void answer_for_recorder(const os::UnixSocket& socket, const std::string& message,
+                           const std::vector<Record>& records);
+  /// Returns the path of the file that has them.
+  [[nodiscard]] std::optional<std::string> receive_bytes(const os::UnixSocket& socket, uint64_t size);
 
   const HookFolder& hook_folder_;
   StateOwner& state_;
   const ListedModels& listed_;
+  Recorder* recorder_;
   os::UnixSocket socket_;
   std::atomic<bool> is_stopped_ = false;
-  int models_ = 0;
+  int files_ = 0;
 };
 
 }  // namespace whereran::watch

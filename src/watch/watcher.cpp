@@ -2,6 +2,10 @@
 
 #include "host/container.hpp"
 #include "host/machine.hpp"
+#include "model/inputs/hints.hpp"
+#include "model/inputs/inputs.hpp"
+#include "model/model_file.hpp"
+#include "model/tensors/data_set.hpp"
 #include "os/own_process.hpp"
 #include "report/formats/formats.hpp"
 #include "util/units.hpp"
@@ -52,7 +56,8 @@ class Watcher {
                                  result_.evidence.machine,
                                  request_.timeout_seconds,
                                  hook_folder_.private_folder(),
-                                 {context_.executable, &cut_short_}};
+                                 {context_.executable, &cut_short_},
+                                 request_.sms};
     LiveJudge judge(state_, application.pid(), listed_, {reviews, command_, request_.on_news});
     threads.emplace_back([&] { judge.run(); });
     if (metrics_) threads.emplace_back([&] { metrics_->run(); });
@@ -101,6 +106,7 @@ class Watcher {
     // end, a helper that has no session, such as a log shipper, may be the last to go.
     watch_.left_processes = (was_in_use || hook_folder_.is_in_use()) && (!is_hurried_ || has_sessions);
     watch_.application.command = command_;
+    if (recorder_) watch_.application.recording = recorder_->finish();
     state_.ask(&WatchState::describe_coverage, listed_, watch_);
     result_.evidence.sessions = state_.ask(&WatchState::final_sessions);
     result_.evidence.watch = watch_;
@@ -119,9 +125,11 @@ class Watcher {
   const os::Context& context_;
   const std::string command_ = short_command(request_.command);
   ListedModels listed_{request_.listed};
-  HookFolder hook_folder_{request_.policy.is_strict};
-  StateOwner state_{request_.policy, request_.trace_path, !listed_.empty()};
-  Listener listener_{hook_folder_, state_, listed_};
+  HookFolder hook_folder_{{request_.policy.is_strict, request_.record_folder.has_value(), request_.predicts}};
+  std::unique_ptr<Recorder> recorder_ =
+      request_.record_folder ? std::make_unique<Recorder>(*request_.record_folder) : nullptr;
+  StateOwner state_{request_.policy, request_.trace_path, !listed_.empty() || recorder_};
+  Listener listener_{hook_folder_, state_, listed_, recorder_.get()};
   std::optional<MetricsServer> metrics_;
   WatchResult result_;
   WatchEvidence watch_;
@@ -136,8 +144,8 @@ WatchResult watch_application(const WatchRequest& request, const os::Context& co
   return Watcher(request, context).run();
 }
 
-Evidence inspect_session(std::string_view message, int pid, const std::string& model_copy, double timeout_seconds,
-                         const os::Context& context) {
+Evidence inspect_session(std::string_view message, int pid, const std::string& model_copy, const InputRequest& inputs,
+                         double timeout_seconds, const os::Context& context) {
   const os::ScratchFolder scratch;
   SessionTable sessions;
   sessions.keeps_every_model = true;
@@ -145,6 +153,14 @@ Evidence inspect_session(std::string_view message, int pid, const std::string& m
   const SessionTable::Group& group = sessions.groups[0];
   protocol::Review review{sessions.evidence(0, Timeline(0)), protocol::Depth::Inspection};
   review.session.request.timeout_seconds = timeout_seconds;
+  InputRequest& own = review.session.request.inputs = inputs;
+  const std::string& file = group.observed.model_file.empty() ? model_copy : group.observed.model_file;
+  if (!group.observed.model_file.empty()) own.hints = model::read_input_hints(file);
+  for (std::string& given : own.files) given = model::data_sets_for(given, file, "<<inputs>>").at(0);
+  // A review would only note that the worker refused them.
+  if ((!own.files.empty() || !own.shapes.empty() || !own.dims.empty()) && os::is_file(file) &&
+      model::identify_model(file) == model::ModelFormat::Onnx)
+    model::make_inputs(model::Graph::parse(model::read_without_weights(os::open_regular_file(file).get())), own);
   SessionEvidence session = review_with_files(review, group.files, group.observed, scratch.path(), context);
   session.record.assigned.clear();
   return {.machine = host::describe_machine(), .sessions = {std::move(session)}};

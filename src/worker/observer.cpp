@@ -26,6 +26,14 @@ void Observer::take(const std::vector<ProviderAttempt>& attempts) {
   protocol::channel::send(seen_);
 }
 
+void Observer::resize(const TestedModel& resized) {
+  tested_ = resized;
+  seen_.inputs = tested_.inputs().used;
+  seen_.size_choice = tested_.spec().inputs.size_choice;
+  seen_.run_failure.reset();
+  protocol::channel::send(seen_);
+}
+
 void Observer::load_providers() {
   take(steps::load_providers(tested_, plan_));
   tested_ = tested_.with_providers(seen_.attempts);

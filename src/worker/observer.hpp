@@ -16,6 +16,9 @@ class Observer {
   void note(const std::function<void(Observations&)>& change);
   void add_gaps(const Strings& gaps);
 
+  /// The same model, with other sizes for its inputs.
+  void resize(const TestedModel& resized);
+
   void load_providers();
   /// Nothing if this runtime cannot run the model.
   std::optional<Created> start_as_application(const std::string& save_optimised_to = "");

@@ -9,6 +9,7 @@
 #include "measure/statistics/series.hpp"
 #include "protocol/channel.hpp"
 #include "util/units.hpp"
+#include "worker/generation/loop.hpp"
 #include "worker/observer.hpp"
 #include "worker/ort/binding.hpp"
 #include "worker/outputs/trials.hpp"
@@ -73,6 +74,8 @@ class Server {
       case protocol::Action::Answer:
         if (order.request) answerer_.emplace(*order.request, order.question.value().plan, scratch_);
         return {.is_done = true, .answer = answerer_.value().answer(order.question.value())};
+      case protocol::Action::Generate: return generate_once(order.generation.value(), CachePlace::Host);
+      case protocol::Action::GenerateOnDevice: return generate_once(order.generation.value(), CachePlace::Device);
       case protocol::Action::Describe: break;
     }
     Part& part = parts_.at(order.part);
@@ -115,6 +118,18 @@ class Server {
     if (!outputs) return fail(part, outputs.error(), 0);
     for (const model::Tensor& tensor : tested.inputs().tensors) reply.copied_bytes += tensor.bytes.size();
     for (const model::Tensor& tensor : part.session->read(*outputs)) reply.copied_bytes += tensor.bytes.size();
+    return reply;
+  }
+
+  protocol::Reply generate_once(const protocol::GenerationOrder& order, CachePlace place) {
+    std::vector<LoadedPart> loaded;
+    for (const size_t part : order.parts) loaded.push_back({parts_.at(part).tested(), *parts_.at(part).session});
+    auto generated = generate(loaded, order, place);
+    if (generated) return {.is_done = true, .generated = std::move(*generated)};
+    const auto& [index, error] = generated.error();
+    if (place == CachePlace::Device) return {.refusal = plain_message(error.message)};
+    protocol::Reply reply = fail(parts_.at(order.parts.at(index)), error, 0);
+    reply.failed_part = order.parts.at(index);
     return reply;
   }
 

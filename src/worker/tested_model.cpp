@@ -65,6 +65,12 @@ TestedModel TestedModel::with_inputs(model::Inputs inputs) const {
   return copy;
 }
 
+TestedModel TestedModel::with_request(const InputRequest& request) const {
+  TestedModel copy = with_inputs(model::make_inputs(source_graph(), request));
+  copy.spec_.inputs = request;
+  return copy;
+}
+
 TestedModel TestedModel::with_model(const std::string& path) const {
   TestedModel copy = *this;
   copy.model_ =
@@ -97,6 +103,14 @@ TestedModel TestedModel::with_signature_of(const Session& session) const {
 ProviderAppender& TestedModel::appender() const {
   static ProviderAppender& appender = *new ProviderAppender(*ort_);
   return appender;
+}
+
+bool TestedModel::may_load_twice() const {
+  constexpr uint64_t kLargestModel = 500'000'000;
+  uint64_t size = os::file_size(spec_.model);
+  for (const auto& [file, bytes] : names().external_files) size += bytes;
+  // Custom-op libraries are not all written to be registered from two threads.
+  return size <= kLargestModel && !has_source() && spec_.custom_op_libraries.empty();
 }
 
 Strings TestedModel::cache_written() const {
@@ -185,7 +199,7 @@ Created TestedModel::create(SessionPlan plan) const {
 }
 
 std::string TestedModel::fresh_path(std::string_view ending) const {
-  static int used = 0;
+  static std::atomic<int> used = 0;
   return fmt("{}/{}{}", scratch_, ++used, ending);
 }
 

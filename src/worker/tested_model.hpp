@@ -25,6 +25,8 @@ class TestedModel {
 
   [[nodiscard]] TestedModel with_providers(const std::vector<ProviderAttempt>& attempts) const;
   [[nodiscard]] TestedModel with_inputs(model::Inputs inputs) const;
+  /// With the inputs that this asks for. Throws InputError.
+  [[nodiscard]] TestedModel with_request(const InputRequest& request) const;
   /// Another model in its place, with the same inputs. Only its skeleton may be loaded. Throws InputError.
   [[nodiscard]] TestedModel with_model(const std::string& path) const;
   /// With a changed copy of its skeleton.
@@ -69,6 +71,8 @@ class TestedModel {
   [[nodiscard]] static SessionPlan on_cpu(SessionPlan plan);
   [[nodiscard]] Created create(SessionPlan plan) const;
 
+  /// Whether a second session of it may be made beside another, on a thread of its own.
+  [[nodiscard]] bool may_load_twice() const;
   /// What the provider has written into its copy of a prebuilt cache.
   [[nodiscard]] Strings cache_written() const;
   /// A path in the scratch folder that has not been used.

@@ -43,10 +43,12 @@ class Worker {
     if (task.plan.predicts) return predict(task.plan);
     open(Use::Checked, task.plan.has_other_runtimes);
     if (!start()) return;
-    auto [first, outputs] = run(task.plan);
+    if (task.plan.runs == 0) return place_without_a_run();
+    auto [first, outputs] = run_at_some_sizes(task.plan);
     const auto& compare = task.plan.compare;
     const bool is_another_model = compare || tested().has_source();
     const bool compares = outputs && (has_accelerator() || is_another_model);
+    const auto steadied = compares && (!compare || compare->golden.empty()) ? run_without_noise() : std::nullopt;
     EarlyReference early;
     if (compares && (!compare || (compare->other.empty() && compare->golden.empty())))
       early = prepare_reference(tested());
@@ -59,8 +61,10 @@ class Worker {
       observer_->note(
           [&](Observations& own) { own.samples = sample_outputs(tested(), first, *outputs, final_graph, task.plan); });
     if (compares && (uses_accelerator(survey) || is_another_model))
-      take(compare_with_reference(
-          tested(), *outputs, {compare, final_graph, std::move(early), [&](const Compared& judged) { take(judged); }}));
+      take(compare_with_reference(steadied ? steadied->tested : tested(), steadied ? steadied->outputs : *outputs,
+                                  {compare, final_graph, std::move(early),
+                                   [&](const Compared& judged) { take(judged); }, steadied ? steadied->change : ""}));
+    if (steadied) return probe(survey, outputs_that_match(seen(), steadied->outputs), &steadied->tested);
     probe(survey, outputs_that_match(seen(), outputs.value_or(Tensors{})));
   }
 
@@ -71,15 +75,13 @@ class Worker {
 
   void operator()(const protocol::PlacementTask& /*task*/) {
     open();
-    if (!start()) return;
-    look_at_devices(host::read_gpu_times());
-    probe(place(false));
+    if (start()) place_without_a_run();
   }
 
   void operator()(const protocol::InspectTask& task) {
     open();
     if (!start() || !has_same_providers(task.record)) return;
-    const auto survey = with_own_record(place(run({.runs = task.runs}).second.has_value()), task.record);
+    const auto survey = with_own_record(place(run_at_some_sizes({.runs = task.runs}).second.has_value()), task.record);
     explain_failed_run(survey);
     probe(survey);
   }
@@ -146,6 +148,46 @@ class Worker {
             runs.last_outputs ? std::optional(std::move(*runs.last_outputs)) : std::nullopt};
   }
 
+  /// If the generated inputs fail on the CPU too, it runs again at other sizes.
+  std::pair<Tensors, std::optional<Tensors>> run_at_some_sizes(const CheckPlan& plan) {
+    auto outputs = run(plan);
+    const std::optional<RunFailure>& failure = seen().run_failure;
+    const bool lacks_an_input = tested().inputs().used.size() < tested().source_graph().inputs.size();
+    if (!failure || !failure->attempted || (failure->suspects.empty() && !lacks_an_input)) return outputs;
+    const CpuTrial trial = try_on_cpu(tested());
+    if (trial.resized) observer_->resize(*trial.resized);
+    if (trial.resized) outputs = run(plan);
+    if (!outputs.second) fails_on_cpu_ = trial.resized ? false : trial.fails;
+    return outputs;
+  }
+
+  struct Steadied {
+    TestedModel tested;
+    Tensors outputs;
+    std::string change;
+  };
+
+  std::optional<Steadied> run_without_noise() {
+    std::string change;
+    auto inputs = model::without_noise(tested().inputs(), change);
+    if (!inputs || std::ranges::none_of(tested().source_graph().nodes, op::is_random, &model::Node::op))
+      return std::nullopt;
+    const TestedModel steady = tested().with_inputs(std::move(*inputs));
+    auto outputs = run_once(steady, *application_->session, steady.inputs().tensors, Step::Running);
+    return outputs ? std::optional(Steadied{steady, std::move(*outputs), change}) : std::nullopt;
+  }
+
+  /// The providers run nothing. The CPU may, for the sizes of its own nodes.
+  void place_without_a_run() {
+    look_at_devices(host::read_gpu_times());
+    if (auto survey = place(false)) probe(with_shapes(std::move(*survey), {}));
+  }
+
+  std::optional<Survey> with_shapes(Survey survey, EarlyCpuRun early) {
+    return noted(with_shapes_from_cpu_run(tested(), std::move(survey), std::move(early),
+                                          [&](const TestedModel& resized) { observer_->resize(resized); }));
+  }
+
   void look_at_devices(const host::GpuTimes& before) {
     if (!has_accelerator()) return;
     observer_->note([&](Observations& own) {
@@ -171,7 +213,9 @@ class Worker {
 
   void explain_failed_run(const std::optional<Survey>& survey) {
     if (!seen().run_failure || !seen().run_failure->attempted) return;
-    const auto fails = has_accelerator() && uses_accelerator(survey) ? fails_on_cpu(tested()) : true;
+    std::optional<bool> fails = true;
+    if (has_accelerator() && uses_accelerator(survey))
+      fails = fails_on_cpu_ ? fails_on_cpu_ : try_on_cpu(tested()).fails;
     observer_->note([&](Observations& own) { own.run_failure->fails_on_cpu = fails; });
   }
 
@@ -183,8 +227,8 @@ class Worker {
     observer_->add_gaps(compared.gaps);
   }
 
-  void probe(std::optional<Survey> survey, const Tensors& outputs = {}) {
-    if (survey) noted(probe_cpu_nodes(tested(), std::move(*survey), outputs));
+  void probe(std::optional<Survey> survey, const Tensors& outputs = {}, const TestedModel* model = nullptr) {
+    if (survey) noted(probe_cpu_nodes(model != nullptr ? *model : tested(), std::move(*survey), outputs));
   }
 
   /// An application can set what a worker cannot, so its own record outranks a session that is made again.
@@ -207,6 +251,7 @@ class Worker {
   /// Has the real CUDA provider place the model over stand-ins, and asks it for its reasons.
   void predict(const CheckPlan& plan) {
     open(Use::Predicted, plan.has_other_runtimes);
+    EarlyCpuRun early = begin_cpu_run(tested());
     protocol::channel::send_step(Step::LoadingProvider);
     const std::string provider = standin::load_beside(tested().ort().info(), plan.sm);
     if (plan.sm && !provider.empty())
@@ -221,7 +266,7 @@ class Worker {
       // On a GPU it may well have loaded, so this is no fallback.
       observer_->note([&](Observations& own) { own.standins_fell_short = !has_accelerator(); });
     }
-    if (survey && !seen().standins_fell_short) probe(noted(with_shapes_from_cpu_run(tested(), std::move(*survey))));
+    if (survey && !seen().standins_fell_short) probe(with_shapes(std::move(*survey), std::move(early)));
   }
 
   SessionSpec spec_;
@@ -229,6 +274,7 @@ class Worker {
   std::optional<Observer> observer_;
   /// The session that an application would have.
   std::optional<Created> application_;
+  std::optional<bool> fails_on_cpu_;
 };
 
 }  // namespace

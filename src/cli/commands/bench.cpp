@@ -79,6 +79,14 @@ Subcommand bench_subcommand() {
            std::bind_back(config::parse_number, 0, 1e9)),
       flag("--steps", "N", options.steps, "How often a diffusion pipeline's UNet runs for one image. Default: 20",
            whole_number(1, config::kMostSteps)),
+      flag("--generate", "TOKENS", plan.generation.tokens,
+           "Time a decoder's real loop as it generates this many tokens", whole_number(2, GenerationPlan::kMostTokens)),
+      numbers_flag("--prompt-tokens", plan.generation.prompt_lengths,
+                   "With --generate: the prompt's length. Default: that of the inputs",
+                   whole_number(1, GenerationPlan::kMostTokens)),
+      numbers_flag("--batch", plan.generation.batches,
+                   "With --generate: how many sequences at once. Default: that of the inputs",
+                   whole_number(1, GenerationPlan::kLargestBatch)),
       config_flag(given->config),
       prebuilt_flag(options.session),
       tolerance_flag(options.session)};
@@ -88,6 +96,7 @@ Subcommand bench_subcommand() {
   whereran bench model.onnx --against cpu --price-per-hour 1.20
   whereran bench model.onnx model_fp16.onnx --concurrency 1,4
   whereran bench bert.onnx --dim sequence_length=32,128,512 --rate 200 --duration 30
+  whereran bench smollm2/ --generate 64 --prompt-tokens 32,512 --batch 1,8
   whereran bench stable-diffusion/ --dim height=768 --dim width=512 --steps 30)") +
               kExitStatuses,
           {own, runtime_flags(options.session), session_flags(options.session, options.allowances),

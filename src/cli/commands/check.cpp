@@ -6,15 +6,15 @@ namespace whereran::cli::inline commands {
 namespace {
 
 Flags check_flags(operations::CheckOptions& options, std::optional<std::string>& config) {
-  return {
-      flag("MODEL", " ", options.session.model, kModelHelp),
-      toggle("--predict", options.predict,
-             "Predict where CUDA would run each node, with no GPU, driver or CUDA libraries"),
-      flag("--sm", "N", options.sm, "With --predict: the compute capability of the GPU. Default: 86", config::parse_sm),
-      flag("--runs", "N", options.runs, "How many warm runs to time. Default: up to 20, or about a second",
-           whole_number(1, 1'000'000)),
-      config_flag(config),
-      tolerance_flag(options.session)};
+  return {flag("MODEL", " ", options.session.model, kModelHelp),
+          toggle("--predict", options.predict,
+                 "Predict where CUDA would run each node, with no GPU, driver or CUDA libraries"),
+          sm_flag(options.sms),
+          flag("--runs", "N", options.runs,
+               "How many warm runs to time. 0 gives only the placement. Default: up to 20, or about a second",
+               whole_number(0, 1'000'000)),
+          config_flag(config),
+          tolerance_flag(options.session)};
 }
 
 void complete(operations::CheckOptions& options, const Output& output, const std::optional<std::string>& config,

@@ -64,6 +64,10 @@ Subcommand watch_subcommand() {
                          "Stop the application at the first session that has an error finding"),
                   flag("--require", "PATH", options.require,
                        "A model, or a folder of them, that must be accelerated. Copies of it count too"),
+                  flag("--record", "DIR", request.record_folder,
+                       "Save a few real runs of each model, for --inputs. They hold your data"),
+                  toggle("--predict", request.predicts, "Run on the CPU, and predict each session that asks for CUDA"),
+                  sm_flag(request.sms),
                   flag("--trace", "FILE.json", request.trace_path, "Write a timeline that Perfetto opens", trace_name),
                   flag("--metrics", "HOST:PORT", request.metrics_address, "Serve Prometheus metrics at /metrics"),
                   threshold_flag(options.allowances),
@@ -73,6 +77,8 @@ Subcommand watch_subcommand() {
           R"(Examples:
   whereran watch -- python app.py
   whereran watch --trace trace.json --output report.json -- ./service --port 8000
+  whereran watch --record runs -- python app.py
+  whereran watch --predict --strict --sm 75 --sm 90 -- python app.py
   whereran watch --strict --metrics 127.0.0.1:9464 -- node server.js
 
 The report goes to stderr. The exit status is the application's, unless --strict makes it 1 (an error finding) or
@@ -84,7 +90,11 @@ The report goes to stderr. The exit status is the application's, unless --strict
 Subcommand inspect_subcommand() {
   const auto given = std::make_shared<Given<operations::InspectOptions>>();
   operations::InspectOptions& options = given->options;
-  const Flags own{required("FOLDER", options.folder, ""), threshold_flag(options.allowances),
+  const Flags own{required("FOLDER", options.folder, ""),
+                  flag("--inputs", "PATH", options.inputs.files, ""),
+                  shape_flag("--shape", options.inputs.shapes, ""),
+                  dim_flag("--dim", options.inputs.dims, ""),
+                  threshold_flag(options.allowances),
                   timeout_flag(options.timeout_seconds)};
   return {"internal-inspect", "", "", {own, given->output.flags(options.allowances)}, [given] {
             return run_inspect(*given);

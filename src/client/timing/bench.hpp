@@ -14,6 +14,8 @@ struct BenchPlan {
   std::optional<int> cold_starts;
   std::optional<double> price_per_hour;
   uint64_t seed = 0;
+  /// With any tokens in it, `runs` and `seconds` are about its rounds, and no load is timed.
+  GenerationPlan generation;
 };
 
 /// Times the subjects side by side, and returns the evidence with the figures. Throws InputError if a set of shapes

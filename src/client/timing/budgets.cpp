@@ -1,3 +1,4 @@
+#include "client/timing/generation.hpp"
 #include "client/timing/timed_load.hpp"
 #include "measure/statistics/sequential.hpp"
 #include "measure/statistics/statistics.hpp"
@@ -70,6 +71,30 @@ std::optional<LatencyTrial> try_latency(TimedSubject& subject, const std::vector
   return trial;
 }
 
+/// Slow rounds come in bunches too, so a model is refused only once several have missed, over some time.
+void try_generation(TimedSubject& subject, const std::vector<size_t>& places, Candidate& candidate) {
+  const Budget& budget = candidate.budget;
+  const GenerationPlan& plan = budget.generation;
+  const auto first_of = [](const std::vector<int64_t>& sizes) {
+    return sizes.empty() ? std::nullopt : std::optional(sizes[0]);
+  };
+  const bool has_device = !std::ranges::all_of(loaded_providers(subject.parts[places.back()].seen.attempts),
+                                               runs_on_cpu, &ProviderChoice::id);
+  GenerationRounds rounds(
+      budget.keeps_cache_on_device && has_device ? protocol::Action::GenerateOnDevice : protocol::Action::Generate,
+      {places, plan.tokens, first_of(plan.prompt_lengths), first_of(plan.batches)});
+  for (const os::Stopwatch time; rounds.run(subject.process());) {
+    if (rounds.count() == 0) continue;
+    candidate.generation = rounds.times();
+    const bool is_settled = budget.is_met_by(*candidate.generation)
+                                ? rounds.count() >= 3
+                                : rounds.count() >= 7 && time.milliseconds() > kShortestRefusalMs;
+    if (is_settled || time.milliseconds() > kLongestTrialMs) return;
+  }
+  candidate.generation.reset();
+  candidate.generation_obstacle = rounds.refusal();
+}
+
 std::optional<double> speedup_of(const Candidate& candidate, const std::vector<SessionEvidence>& sessions,
                                  const std::vector<SessionEvidence>& on_cpu) {
   double cpu_ms = 0;
@@ -99,7 +124,9 @@ Evidence try_budgets(const Evidence& checked, const os::Context& context) {
   const bool needs_timing = any_wants([](const Budget& budget) {
     return budget.min_speedup_over_cpu || budget.min_duty_cycle || budget.max_device_memory_mb;
   });
-  if (evidence.sessions.size() == 1 && !needs_timing && !gate.candidates[0].budget.p95_ms) return evidence;
+  if (evidence.sessions.size() == 1 && !needs_timing && !gate.candidates[0].budget.p95_ms &&
+      gate.candidates[0].budget.generation.tokens == 0)
+    return evidence;
 
   std::string status = "loading the models together";
   const auto show = [&] { context.on_progress(status); };
@@ -119,6 +146,8 @@ Evidence try_budgets(const Evidence& checked, const os::Context& context) {
     status = "timing " + printable(candidate.path);
     if (candidate.budget.p95_ms && !places.empty() && together.is_alive())
       candidate.latency = try_latency(together, places, *candidate.budget.p95_ms);
+    if (candidate.budget.generation.tokens > 0 && !places.empty() && together.is_alive())
+      try_generation(together, places, candidate);
   }
   if (needs_timing && together.is_alive()) {
     subjects.front().start_for_timing();

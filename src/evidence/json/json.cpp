@@ -30,7 +30,9 @@ void to_json(Json& json, const DeviceFile& value) { json = value.path; }
 void from_json(const Json& json, DeviceFile& value) { value = DeviceFile(json.get<std::string>()); }
 
 WHERERAN_JSON(ProviderChoice, id, options)
-WHERERAN_JSON(InputRequest, shapes, dims, files, seed, converts_floats)
+WHERERAN_JSON(InputHints, hidden_size, cache_heads, head_size, mel_bins, mel_frames, encoder_frames, channels, height,
+              width, start_token)
+WHERERAN_JSON(InputRequest, shapes, dims, files, seed, hints, size_choice, leaves_out)
 WHERERAN_JSON(RuntimeLocation, library, found_by, interpreter, from_conda, search_path, plugins, preload, preloaded)
 WHERERAN_JSON(Assignment, provider, nodes, ops, has_the_rest)
 WHERERAN_JSON(CompareRequest, other, golden, top_k, media, media_is_optional, sample_rate, media_folder, save_folder)
@@ -77,19 +79,23 @@ WHERERAN_JSON(RunFailure, message, attempted, fails_on_cpu, suspects)
 WHERERAN_JSON(Ending, end, step, cause, last_output)
 WHERERAN_JSON(Observations, runtime, attempts, load_error, inputs, timing, run_failure, devices, comparison,
               libraries_loaded, gaps, libraries_in_use, gpu_code, standins_fell_short, samples, cache_written,
-              has_rounded_sizes)
+              has_rounded_sizes, size_choice)
 WHERERAN_JSON(Alike, sessions, remade, most_in_a_process, runs, failed_runs, last_error, loading_ms, running_ms, shapes,
-              shape_examples, ran_after_fork, ran_from_host, has_unseen_sizes)
+              shape_examples, ran_after_fork, ran_from_host, has_unseen_sizes, has_cache_on_host, is_decoder)
 WHERERAN_JSON(Locked, file, runtime, libraries, hardware, runtime_hold, libraries_hold, cpu_nodes, shape_nodes)
 WHERERAN_JSON(ListedModel, name, is_required, max_cpu_nodes, providers, locked, narrowing, shapes)
 WHERERAN_JSON(Watched, group, pid, program, model_file, sessions, is_forked, threads, switched, switched_by,
               was_replaced, is_unused, is_only_session, is_failing, keeps_failing, request_is_unknown, usable,
-              variables, alike, listed, differs_from_listed, has_unverified_weights)
+              variables, alike, listed, differs_from_listed, has_unverified_weights, is_under_prediction, unpredicted)
 WHERERAN_JSON(Bucket, up_to_ms, runs)
-WHERERAN_JSON(TimePart, on, name, provider, ms, count, first_run_ms, p50_ms, p95_ms, total_run_ms, buckets, over_time)
+WHERERAN_JSON(StepTimes, kind, count, p50_ms, p95_ms)
+WHERERAN_JSON(TimePart, on, name, provider, ms, count, first_run_ms, p50_ms, p95_ms, total_run_ms, buckets, over_time,
+              total_ms, model_ms, steps)
 WHERERAN_JSON(GpuPoint, at_ms, duty_cycle, memory_bytes)
 WHERERAN_JSON(GpuHistory, name, is_device_wide, points)
-WHERERAN_JSON(Application, command, exit_status, signal, was_stopped, wall_ms, time, slice_ms, gpus)
+WHERERAN_JSON(RecordedModel, name, model, data_sets, bytes, trouble, runtime, providers, is_predicted)
+WHERERAN_JSON(Recording, folder, models, pipeline)
+WHERERAN_JSON(Application, command, exit_status, signal, was_stopped, wall_ms, time, slice_ms, gpus, recording)
 WHERERAN_JSON(WatchEvidence, application, container, runtimes, blind_spots, lost_spans, crashed_in, crashed_beside,
               left_processes, losses, never_loaded, never_run, unlisted, plugins, asked_for_accelerator,
               is_meant_for_cpu, omitted_sessions, is_gated, uses_adapter, only_run_on_cpu)
@@ -113,7 +119,7 @@ void from_json(const Json& json, SessionEvidence& value) {
 WHERERAN_STORED_AS(Evidence, deployment, "manifest")
 #define WHERERAN_EVIDENCE                                                                                           \
   version, machine, sessions, log, watch, pipelines, gate, image, deployment, tuning, prebuild, lacks_runtime, fix, \
-      unfixed
+      unfixed, generations
 
 void to_json(Json& json, const Evidence& value) {
   WHERERAN_PUT(Evidence, WHERERAN_EVIDENCE)

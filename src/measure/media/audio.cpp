@@ -1,9 +1,9 @@
 #include "measure/media/audio.hpp"
 
 #include <cmath>
-#include <complex>
-#include <numbers>
-#include <span>
+
+#include "measure/media/hearing.hpp"
+#include "measure/media/spectra.hpp"
 
 namespace whereran::measure::inline media {
 namespace {
@@ -27,32 +27,11 @@ std::vector<Clip> clips_of(const model::Tensor& tensor) {
   return clips;
 }
 
-/// In decibels, under a periodic Hann window, with a floor at 1e-10.
-std::vector<double> power_spectrum(std::span<const double> frame) {
-  using Complex = std::complex<double>;
-  static const std::vector<Complex> turns = [] {
-    std::vector<Complex> all;
-    for (size_t i = 0; i < kWindow; ++i)
-      all.push_back(std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(i) / kWindow));
-    return all;
-  }();
-  std::vector<Complex> bins(kWindow);
-  for (size_t i = 0; i < kWindow; ++i) {
-    size_t reversed = 0;
-    for (size_t bit = 1; bit < kWindow; bit *= 2) reversed = (2 * reversed) + ((i & bit) != 0 ? 1 : 0);
-    bins[reversed] = frame[i] * (1 - turns[i].real()) / 2;
-  }
-  for (size_t half = 1; half < kWindow; half *= 2) {
-    for (size_t i = 0; i < kWindow; ++i) {
-      if ((i & half) != 0) continue;
-      const Complex odd = bins[i + half] * turns[i % half * (kWindow / half / 2)];
-      bins[i + half] = bins[i] - odd;
-      bins[i] += odd;
-    }
-  }
-  std::vector<double> powers;
-  for (size_t i = 0; i <= kWindow / 2; ++i) powers.push_back(10 * std::log10(std::max(std::norm(bins[i]), 1e-10)));
-  return powers;
+/// In decibels, with a floor at 1e-10.
+std::vector<double> level_spectrum(std::span<const double> frame) {
+  std::vector<double> levels = power_spectrum(frame);
+  for (double& level : levels) level = 10 * std::log10(std::max(level, 1e-10));
+  return levels;
 }
 
 /// The mean over the frames of the root mean square over the frequencies.
@@ -60,8 +39,8 @@ std::optional<double> log_spectral_distance(const Clip& a, const Clip& b) {
   double total = 0;
   double frames = 0;
   for (size_t start = 0; start + kWindow <= std::min(a.size(), b.size()); start += kHop, ++frames) {
-    const auto one = power_spectrum(std::span(a).subspan(start, kWindow));
-    const auto other = power_spectrum(std::span(b).subspan(start, kWindow));
+    const auto one = level_spectrum(std::span(a).subspan(start, kWindow));
+    const auto other = level_spectrum(std::span(b).subspan(start, kWindow));
     double squares = 0;
     for (size_t i = 0; i < one.size(); ++i) squares += (one[i] - other[i]) * (one[i] - other[i]);
     total += std::sqrt(squares / static_cast<double>(one.size()));
@@ -97,26 +76,43 @@ bool is_audio(const model::Tensor& tensor) {
   return length >= kShortest && tensor.size() > 0 && tensor.size() / length <= kMostClips;
 }
 
-std::optional<AudioPair> compare_audio(const model::Tensor& actual, const model::Tensor& reference) {
+double share_of_limits(const AudioMetrics& audio, int sample_rate) {
+  if (!audio.mel_distance_db) return 0;
+  const double length_error =
+      std::abs(static_cast<double>(audio.samples) - static_cast<double>(audio.reference_samples));
+  return std::max(
+      {*audio.mel_distance_db / kAudibleLimits.mean, audio.worst_mel_distance_db.value_or(0) / kAudibleLimits.worst,
+       audio.click_db.value_or(0) / kAudibleLimits.click, length_error / sample_rate / kMostLengthErrorSeconds});
+}
+
+std::optional<AudioPair> compare_audio(const model::Tensor& actual, const model::Tensor& reference, int sample_rate) {
   const std::vector<Clip> got = clips_of(actual);
   const std::vector<Clip> wanted = clips_of(reference);
   if (got.empty() || got.size() != wanted.size()) return std::nullopt;
-  // One that alone is silent is worse than any other.
-  std::vector<std::pair<bool, double>> noises;
-  for (size_t i = 0; i < got.size(); ++i)
-    noises.emplace_back(is_silent(got[i]) && !is_silent(wanted[i]), noise_over_signal(got[i], wanted[i]));
-  const auto worst = static_cast<size_t>(std::ranges::max_element(noises) - noises.begin());
-  const double snr = -10 * std::log10(noises[worst].second);
-  return AudioPair{{.samples = got[worst].size(),
-                    .reference_samples = wanted[worst].size(),
-                    .snr_db = std::isfinite(snr) ? std::optional(snr) : std::nullopt,
-                    .log_spectral_distance_db = log_spectral_distance(got[worst], wanted[worst]),
-                    .clipped = clipped(got[worst]),
-                    .reference_clipped = clipped(wanted[worst]),
-                    .is_silent = is_silent(got[worst]),
-                    .reference_is_silent = is_silent(wanted[worst])},
-                   got[worst],
-                   wanted[worst]};
+  std::vector<AudioMetrics> all;
+  // One that alone is silent is worse than any other that passes, or than any other that fails.
+  std::vector<std::tuple<bool, bool, double, double>> ranks;
+  for (size_t i = 0; i < got.size(); ++i) {
+    const double noise = noise_over_signal(got[i], wanted[i]);
+    const double snr = -10 * std::log10(noise);
+    AudioMetrics& metrics =
+        all.emplace_back(AudioMetrics{.samples = got[i].size(),
+                                      .reference_samples = wanted[i].size(),
+                                      .snr_db = std::isfinite(snr) ? std::optional(snr) : std::nullopt,
+                                      .clipped = clipped(got[i]),
+                                      .reference_clipped = clipped(wanted[i]),
+                                      .is_silent = is_silent(got[i]),
+                                      .reference_is_silent = is_silent(wanted[i])});
+    if (std::min(got[i].size(), wanted[i].size()) >= kShortestHeard) {
+      const auto [mean, worst, click] = audible_difference(got[i], wanted[i], sample_rate);
+      std::tie(metrics.mel_distance_db, metrics.worst_mel_distance_db, metrics.click_db) = std::tie(mean, worst, click);
+    }
+    const double share = share_of_limits(metrics, sample_rate);
+    ranks.emplace_back(share > 1, metrics.is_silent && !metrics.reference_is_silent, share, noise);
+  }
+  const auto worst = static_cast<size_t>(std::ranges::max_element(ranks) - ranks.begin());
+  all[worst].log_spectral_distance_db = log_spectral_distance(got[worst], wanted[worst]);
+  return AudioPair{all[worst], got[worst], wanted[worst]};
 }
 
 std::string encode_wav(const Clip& clip, int sample_rate) {

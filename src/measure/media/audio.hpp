@@ -19,7 +19,10 @@ struct AudioPair {
 bool is_audio(const model::Tensor& tensor);
 
 /// The worst pair among the clips. Nothing unless the two are audio, with the same number of clips.
-std::optional<AudioPair> compare_audio(const model::Tensor& actual, const model::Tensor& reference);
+std::optional<AudioPair> compare_audio(const model::Tensor& actual, const model::Tensor& reference, int sample_rate);
+
+/// The largest of its audible differences, each as a share of its limit. 0 if it is too short to have them.
+double share_of_limits(const AudioMetrics& audio, int sample_rate);
 
 /// 16 bits, one channel.
 std::string encode_wav(const Clip& clip, int sample_rate);

@@ -72,19 +72,21 @@ double mean_square_error(const Picture& a, const Picture& b) {
   return sum / static_cast<double>(a.values.size());
 }
 
-/// Wang and others' index: the mean over every whole 7 by 7 window of every channel, with sample variances.
-std::optional<double> structural_similarity(const Picture& a, const Picture& b) {
+/// Over every whole 7 by 7 window of every channel. SSIM is Wang and others' index, with sample variances.
+void add_window_metrics(const Picture& a, const Picture& b, PictureMetrics& metrics) {
   constexpr size_t kSide = 7;
   constexpr double kArea = kSide * kSide;
   constexpr double kC1 = 0.01 * 0.01;
   constexpr double kC2 = 0.03 * 0.03;
-  if (std::min(a.height, a.width) < kSide) return std::nullopt;
+  if (std::min(a.height, a.width) < kSide) return;
   struct Sums {
     double a, b, squares, products;
   };
   const size_t stride = a.width * a.channels;
   double total = 0;
   double windows = 0;
+  double errors = 0;
+  double worst = 0;
   for (size_t top = 0; top + kSide <= a.height; ++top) {
     std::vector<Sums> columns(stride);
     for (size_t i = top * stride; i < (top + kSide) * stride; ++i) {
@@ -99,6 +101,8 @@ std::optional<double> structural_similarity(const Picture& a, const Picture& b) 
         const Sums& more = columns[left + (step * a.channels)];
         sums = {sums.a + more.a, sums.b + more.b, sums.squares + more.squares, sums.products + more.products};
       }
+      errors += std::abs(sums.a - sums.b) / kArea;
+      worst = std::max(worst, std::abs(sums.a - sums.b) / kArea);
       const double mean_product = sums.a * sums.b / kArea / kArea;
       const double mean_squares = ((sums.a * sums.a) + (sums.b * sums.b)) / kArea / kArea;
       const double covariance = (sums.products - (kArea * mean_product)) / (kArea - 1);
@@ -106,7 +110,8 @@ std::optional<double> structural_similarity(const Picture& a, const Picture& b) 
       total += ((2 * mean_product) + kC1) * ((2 * covariance) + kC2) / (mean_squares + kC1) / (variances + kC2);
     }
   }
-  return total / windows;
+  std::tie(metrics.ssim, metrics.mean_patch_error, metrics.worst_patch_error) =
+      std::tuple(total / windows, errors / windows, worst);
 }
 
 }  // namespace
@@ -115,30 +120,36 @@ bool is_picture(const model::Tensor& tensor) {
   return model::is_numeric(tensor.type) && tensor.size() > 0 && layout_of(tensor.dims);
 }
 
+double share_of_limits(const PictureMetrics& picture) {
+  return std::max({(1 - picture.ssim.value_or(1)) / (1 - kLeastSimilarity),
+                   picture.mean_patch_error.value_or(0) / kMostMeanPatchError,
+                   picture.worst_patch_error.value_or(0) / kMostPatchError});
+}
+
 std::optional<PicturePair> compare_pictures(const model::Tensor& actual, const model::Tensor& reference) {
   const auto layout = layout_of(reference.dims);
   const size_t size = reference.size();
   if (!is_picture(actual) || !is_picture(reference) || actual.dims != reference.dims) return std::nullopt;
   const auto range = range_of(reference);
   PicturePair worst;
-  // One that alone is black is worse than any other.
-  std::pair<bool, double> rank{false, -1};
+  // One that alone is black is worse than any other that passes, or than any other that fails.
+  std::tuple<bool, bool, double> rank{false, false, -1};
   for (size_t start = 0; start < size; start += layout->size()) {
     PicturePair pair{.actual = picture_at(actual, *layout, start, range),
                      .reference = picture_at(reference, *layout, start, range)};
-    const std::pair own{is_black(pair.actual) && !is_black(pair.reference),
-                        mean_square_error(pair.actual, pair.reference)};
+    const double error = mean_square_error(pair.actual, pair.reference);
+    PictureMetrics& metrics =
+        pair.metrics = {.height = static_cast<int64_t>(layout->height),
+                        .width = static_cast<int64_t>(layout->width),
+                        .black = range.first,
+                        .white = range.second,
+                        .psnr_db = error > 0 ? std::optional(-10 * std::log10(error)) : std::nullopt,
+                        .is_black = is_black(pair.actual),
+                        .reference_is_black = is_black(pair.reference)};
+    add_window_metrics(pair.actual, pair.reference, metrics);
+    const std::tuple own{share_of_limits(metrics) > 1, metrics.is_black && !metrics.reference_is_black, error};
     if (own > rank) std::tie(worst, rank) = std::pair(std::move(pair), own);
   }
-  const double largest = rank.second;
-  worst.metrics = {.height = static_cast<int64_t>(layout->height),
-                   .width = static_cast<int64_t>(layout->width),
-                   .black = range.first,
-                   .white = range.second,
-                   .psnr_db = largest > 0 ? std::optional(-10 * std::log10(largest)) : std::nullopt,
-                   .ssim = structural_similarity(worst.actual, worst.reference),
-                   .is_black = is_black(worst.actual),
-                   .reference_is_black = is_black(worst.reference)};
   return worst;
 }
 

@@ -26,6 +26,13 @@ bool is_picture(const model::Tensor& tensor);
 /// 255, as the reference's values suggest.
 std::optional<PicturePair> compare_pictures(const model::Tensor& actual, const model::Tensor& reference);
 
+constexpr double kLeastSimilarity = 0.95;
+constexpr double kMostMeanPatchError = 0.02;
+constexpr double kMostPatchError = 0.1;
+
+/// The largest of its visible differences, each as a share of its limit. 0 if it is too small to have them.
+double share_of_limits(const PictureMetrics& picture);
+
 /// Each pixel's largest error, scaled so that the largest of all is white.
 Picture difference_picture(const PicturePair& pair);
 

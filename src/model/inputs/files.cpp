@@ -23,6 +23,48 @@ std::string stem(const std::string& path) {
   return name.substr(0, name.rfind('.'));
 }
 
+std::string form_text(Collection collection) {
+  return std::array{"a tensor", "a sequence", "a map", "an optional"}.at(static_cast<size_t>(collection));
+}
+
+/// With floats of the width that the model wants. An optional comes back as its value, or as an empty Optional.
+Tensor fitted(Tensor value, const Value& wanted, const std::string& path) {
+  if (wanted.collection == Collection::Optional) {
+    const Value held = wanted.held();
+    const bool is_list = value.collection == Collection::Sequence;
+    if (is_list && value.parts.empty()) return collection_of(value.name, Collection::Optional, {});
+    const bool is_wrapped = is_list && value.parts.size() == 1 && value.parts[0].collection == held.collection;
+    return fitted(is_wrapped ? std::move(value.parts[0]) : std::move(value), held, path);
+  }
+  if (value.collection != wanted.collection) {
+    throw InputError(
+        fmt("{} gives {} as {}, and the model wants {}", path, wanted.name, form_text(value.collection),
+            form_text(wanted.collection)),
+        wanted.collection == Collection::Sequence
+            ? fmt("save its elements with numpy.savez, and give <<inputs>> {}", shell_quote(wanted.name + "=FILE.npz"))
+            : "");
+  }
+  if (value.collection == Collection::Map) {
+    value.parts = {fitted(std::move(value.parts.at(0)), {wanted.name + "'s keys", wanted.key_type()}, path),
+                   fitted(std::move(value.parts.at(1)), {wanted.name, wanted.held().type}, path)};
+  } else if (value.collection == Collection::Sequence) {
+    // ORT holds no element to the shape that the model declares for it.
+    Value element = wanted.held();
+    element.dims.reset();
+    for (Tensor& part : value.parts) part = fitted(std::move(part), element, path);
+  }
+  if (!value.is_plain()) return value;
+  if (is_numeric_float(value.type) && is_numeric_float(wanted.type) && value.type != wanted.type)
+    value = converted(value, wanted.type);
+  if (value.type != wanted.type) {
+    throw InputError(fmt("{} gives {} as {}, and the model wants {}", path, wanted.name, element_name(value.type),
+                         element_name(wanted.type)),
+                     fmt("convert it before saving: array.astype(\"{}\")", element_name(wanted.type)));
+  }
+  require_fitting_shape(wanted, value.dims, path);
+  return value;
+}
+
 class Matcher {
  public:
   Matcher(const Graph& graph, const InputRequest& request)
@@ -33,8 +75,12 @@ class Matcher {
     if (equals != std::string::npos && !os::exists(argument)) {
       const std::string path = argument.substr(equals + 1);
       std::vector<Tensor> tensors = read_tensor_file(path, "<<inputs>>");
+      const std::string name = argument.substr(0, equals);
+      if (has(request_.leaves_out, name)) return;
+      const bool is_sequence = require_input(graph_, name, path).collection == Collection::Sequence;
+      if (is_sequence && !lower(path).ends_with(".pb")) tensors = {collection_of(name, Collection::Sequence, tensors)};
       if (tensors.size() != 1) throw InputError(fmt("{} holds several arrays, so it cannot be one input", path));
-      give(argument.substr(0, equals), std::move(tensors[0]), path);
+      give(name, std::move(tensors[0]), path);
     } else if (os::is_folder(argument)) {
       add_folder(argument);
     } else {
@@ -48,11 +94,7 @@ class Matcher {
   void add_folder(const std::string& folder) {
     Strings files = os::find_paths(folder, "input_*.pb");
     if (files.empty()) files = os::find_paths(folder, "*.[nN][pP][yY]");
-    if (files.empty()) {
-      const Strings sets = os::find_paths(folder, "test_data_set*");
-      throw InputError(fmt("{} holds no input_N.pb or .npy files", folder),
-                       sets.empty() ? "" : "give one data set: <<inputs>> " + shell_quote(sets[0]));
-    }
+    if (files.empty()) throw InputError(fmt("{} holds no input_N.pb or .npy files", folder));
     for (const auto& file : files) add_file(file);
   }
 
@@ -62,6 +104,7 @@ class Matcher {
       // A test data set may also give values for initializers, which the model already has.
       const Value* known = graph_.find_value(tensor.name);
       if (known != nullptr && known->source == Source::Constant && lower(path).ends_with(".pb")) continue;
+      if (has(request_.leaves_out, tensor.name.empty() ? stem(path) : tensor.name)) continue;
       const std::string name = input_for(tensor.name, stem(path), tensors.size());
       if (name.empty()) {
         throw InputError(fmt("{} does not say which input it is for", path),
@@ -86,19 +129,9 @@ class Matcher {
 
   void give(const std::string& name, Tensor tensor, const std::string& path) {
     const Value& input = require_input(graph_, name, path);
-    if (!input.other_type.empty() && !input.is_optional) {
-      throw InputError(fmt("input {} is a sequence or a map, and whereran can only give tensors", name));
-    }
     std::optional<Tensor> unconverted;
-    if (request_.converts_floats && is_numeric_float(tensor.type) && is_numeric_float(input.type) &&
-        tensor.type != input.type)
-      unconverted = std::exchange(tensor, converted(tensor, input.type));
-    if (input.other_type.empty() && tensor.type != input.type) {
-      throw InputError(fmt("{} gives {} as {}, and the model wants {}", path, name, element_name(tensor.type),
-                           element_name(input.type)),
-                       fmt("convert it before saving: array.astype(\"{}\")", element_name(input.type)));
-    }
-    require_fitting_shape(input, tensor.dims, path);
+    if (is_numeric_float(input.type) && tensor.type != input.type) unconverted = tensor;
+    tensor = fitted(std::move(tensor), input, path);
     if (const auto earlier = given_.find(name); earlier != given_.end()) {
       throw InputError(fmt("input {} is given twice: by {} and by {}", name, earlier->second.file, path));
     }
@@ -122,7 +155,7 @@ std::vector<Tensor> read_tensor_file(const std::string& path, std::string_view f
     std::vector<Tensor> one;
     const bool is_npy = file.bytes().starts_with("\x93NUMPY") || lower(path).ends_with(".npy");
     if (!is_npy && !lower(path).ends_with(".pb")) throw FormatError("it is not a .npy, .npz or .pb file");
-    one.push_back(is_npy ? read_npy(file.bytes()) : read_tensor_proto(file.bytes()));
+    one.push_back(is_npy ? read_npy(file.bytes()) : read_value_proto(file.bytes()));
     return one;
   } catch (const FormatError& error) {
     throw InputError(fmt("cannot read {} from {}: {}", flag == "<<inputs>>" ? "inputs" : "outputs", path, error.what()),

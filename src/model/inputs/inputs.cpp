@@ -5,7 +5,10 @@
 
 #include "model/inputs/files.hpp"
 #include "model/inputs/shapes.hpp"
+#include "model/onnx/fields.hpp"
+#include "model/onnx/wire.hpp"
 #include "util/error.hpp"
+#include "util/units.hpp"
 
 namespace whereran::model::inline inputs {
 namespace {
@@ -152,6 +155,68 @@ Tensor generate(const Value& input, const Dims& dims, const Recipe& recipe, uint
   return tensor;
 }
 
+/// The words that a DictVectorizer knows, or else the first few numbers or letters.
+Tensor keys_for(const Graph& graph, const Value& map) {
+  Tensor keys{.type = map.key_type()};
+  std::vector<int64_t> numbers;
+  for (const size_t consumer : map.consumers) {
+    for (const Attribute& attribute : graph.nodes[consumer].attributes) {
+      if (!attribute.name.ends_with("_vocabulary")) continue;
+      numbers = attribute.integers;
+      for (wire::Reader reader(attribute.proto); const auto field = reader.next();) {
+        if (field->is_bytes(onnx::attribute::kTexts)) keys.strings.emplace_back(field->bytes);
+      }
+    }
+  }
+  if (keys.type == Element::String && keys.strings.empty()) keys.strings = {"a", "b", "c"};
+  if (keys.type != Element::String && numbers.empty()) numbers = {0, 1, 2};
+  keys.dims = {keys.type == Element::String ? std::ssize(keys.strings) : std::ssize(numbers)};
+  if (keys.type == Element::String) return keys;
+  keys = {.type = Element::Int64, .dims = keys.dims};
+  for (const int64_t& key : numbers) keys.bytes.append(reinterpret_cast<const char*>(&key), sizeof(key));
+  return keys;
+}
+
+class Generator {
+ public:
+  Generator(const Graph& graph, const std::map<std::string, Dims>& shapes)
+      : graph_(graph), shapes_(shapes), lengths_(lengths_of(graph, shapes)) {}
+
+  /// Nothing for a type that cannot be made. `description` gets how it was made.
+  std::optional<Tensor> make(const Value& input, uint64_t seed, std::string& description, int depth = 0) const {
+    constexpr uint64_t kElements = 3;
+    if (depth > kMostCollectionNesting) return std::nullopt;
+    if (input.collection == Collection::Optional) return make(input.held(), seed, description, depth + 1);
+    if (input.collection == Collection::None) return plain(input, shapes_.at(input.name), seed, description);
+    std::vector<Tensor> parts;
+    if (input.collection == Collection::Map) parts = {keys_for(graph_, input)};
+    for (uint64_t i = 0; i < (input.collection == Collection::Map ? 1 : kElements); ++i) {
+      auto part = input.collection == Collection::Map ? plain(input.held(), parts[0].dims, seed, description)
+                                                      : make(input.held(), seed + i, description, depth + 1);
+      if (!part) return std::nullopt;
+      parts.push_back(std::move(*part));
+    }
+    description = input.collection == Collection::Map
+                      ? "a map, " + description
+                      : fmt("a sequence, each of {}: {}", shape_text(parts[0].dims), description);
+    return collection_of(input.name, input.collection, std::move(parts));
+  }
+
+ private:
+  std::optional<Tensor> plain(const Value& input, const Dims& dims, uint64_t seed, std::string& description) const {
+    if (!input.other_type.empty() || element_name(input.type) == "unknown") return std::nullopt;
+    const Recipe recipe = recipe_for(graph_, input, dims, lengths_);
+    description = recipe.description;
+    return generate(input, dims, recipe, seed);
+  }
+
+  const Graph& graph_;
+  const std::map<std::string, Dims>& shapes_;
+  Lengths lengths_;
+};
+
+Element type_inside(const Tensor& value) { return value.parts.empty() ? value.type : type_inside(value.parts.back()); }
+
 }  // namespace
 
 Inputs make_inputs(const Graph& graph, const InputRequest& request) {
@@ -159,24 +224,40 @@ Inputs make_inputs(const Graph& graph, const InputRequest& request) {
   std::map<std::string, Dims> given_shapes;
   for (const auto& [name, input] : given) given_shapes[name] = input.tensor.dims;
   const auto shapes = choose_input_shapes(graph, request, given_shapes);
-  const Lengths lengths = lengths_of(graph, shapes);
+  const Generator generator(graph, shapes);
 
   Inputs inputs;
   for (const size_t index : graph.inputs) {
     const Value& input = graph.values[index];
     if (const auto file = given.find(input.name); file != given.end()) {
+      if (file->second.tensor.collection == Collection::Optional) continue;
       const Tensor& tensor = inputs.tensors.emplace_back(std::move(file->second.tensor));
-      inputs.used.push_back({.name = input.name, .type = tensor.type, .dims = tensor.dims, .file = file->second.file});
+      inputs.used.push_back(
+          {.name = input.name, .type = type_inside(tensor), .dims = tensor.dims, .file = file->second.file});
       if (file->second.unconverted) inputs.as_given[input.name] = std::move(*file->second.unconverted);
-    } else if (input.other_type.empty() && element_name(input.type) != "unknown") {
-      const Dims& dims = shapes.at(input.name);
-      const Recipe recipe = recipe_for(graph, input, dims, lengths);
-      inputs.tensors.push_back(generate(input, dims, recipe, request.seed));
-      inputs.used.push_back({.name = input.name, .type = input.type, .dims = dims, .values = recipe.description});
-    } else if (!input.is_optional) {
+      continue;
+    }
+    // An optional gets a value only when the model has failed without one.
+    if (input.collection == Collection::Optional && request.size_choice == 0) continue;
+    std::string description;
+    if (auto made = generator.make(input, request.seed, description)) {
+      inputs.used.push_back({input.name, type_inside(*made), made->dims, "", description});
+      inputs.tensors.push_back(std::move(*made));
+    } else if (input.collection != Collection::Optional) {
       inputs.impossible.push_back(input.name);
     }
   }
+  return inputs;
+}
+
+std::optional<Inputs> without_noise(Inputs inputs, std::string& change) {
+  const auto scales = std::ranges::find(inputs.tensors, "scales", &Tensor::name);
+  if (scales == inputs.tensors.end() || scales->dims != Dims{3} || !is_numeric_float(scales->type) ||
+      (scales->get(0) == 0 && scales->get(2) == 0))
+    return std::nullopt;
+  for (const size_t index : {0, 2}) scales->set(index, 0);
+  inputs.as_given.erase(scales->name);
+  change = "the two noise levels in scales set to 0";
   return inputs;
 }
 

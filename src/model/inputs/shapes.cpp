@@ -1,5 +1,6 @@
 #include "model/inputs/shapes.hpp"
 
+#include "catalog/decoders.hpp"
 #include "model/inputs/files.hpp"
 #include "util/error.hpp"
 
@@ -10,6 +11,69 @@ constexpr int64_t kSequenceLength = 16;
 constexpr int64_t kImageSide = 224;
 constexpr int64_t kLatentSide = 64;
 constexpr int64_t kAudioSamples = 16000;
+
+/// What is tried when a model fails at the usual sizes. The length is for an input's last free axis, unless it is a
+/// picture, and the inner size for its other axes that have no name.
+struct OtherSizes {
+  int64_t length;
+  int64_t inner;
+  int64_t side;
+};
+
+constexpr std::array<OtherSizes, 16> kOtherSizes{{{kSequenceLength, 1, 256},
+                                                  {512, 1, 320},
+                                                  {256, 1, 384},
+                                                  {1024, 1, 512},
+                                                  {128, 1, 128},
+                                                  {64, 1, 640},
+                                                  {80, 1, 112},
+                                                  {77, 1, 299},
+                                                  {kAudioSamples, 1, 48},
+                                                  {512, 16, 64},
+                                                  {64, 64, 32},
+                                                  {128, 80, 28},
+                                                  {4, 4, 96},
+                                                  {3, 3, 416},
+                                                  {2, 2, 1024},
+                                                  {1, 1, 768}}};
+
+bool is_picture(const Value& value, size_t rank) {
+  return rank == 4 && (is_floating(value.type) || value.type == Element::Uint8) &&
+         !contains_any(lower(value.name), {"mask", "past", "cache"});
+}
+
+std::optional<int64_t> size_from_hints(const InputHints& hints, const Value& value, size_t axis, size_t rank) {
+  const std::string input = lower(value.name);
+  const auto by_axis = [&](std::initializer_list<std::optional<int64_t>> sizes) {
+    return sizes.size() == rank ? *(sizes.begin() + axis) : std::nullopt;
+  };
+  if (is_cache_input(input)) {
+    return by_axis({std::nullopt, hints.cache_heads, is_encoder_cache(input) ? hints.encoder_frames : std::nullopt,
+                    hints.head_size});
+  }
+  if (input == "encoder_hidden_states") return by_axis({std::nullopt, hints.encoder_frames, hints.hidden_size});
+  if (input == "inputs_embeds") return by_axis({std::nullopt, std::nullopt, hints.hidden_size});
+  if (is_one_of(input, {"input_features", "audio_features"}))
+    return by_axis({std::nullopt, hints.mel_bins, hints.mel_frames});
+  if (input == "pixel_values") return by_axis({std::nullopt, hints.channels, hints.height, hints.width});
+  return std::nullopt;
+}
+
+/// In place of `usual`, which is a guess.
+int64_t other_size(const OtherSizes& sizes, const Value& value, size_t axis, int64_t usual) {
+  const Dims& declared = value.dims.value();
+  if (is_picture(value, declared.size())) return usual > 3 ? sizes.side : usual;
+  if (usual <= 1) return usual;
+  const bool is_last = axis + 1 == declared.size();
+  return is_last || !value.dim_names[axis].empty() ? sizes.length : sizes.inner;
+}
+
+/// The tensors inside any collections.
+Value innermost(Value value) {
+  for (int depth = 0; value.collection != Collection::None && depth < kMostCollectionNesting; ++depth)
+    value = value.held();
+  return value;
+}
 
 bool is_decoder_cache(const std::string& input) {
   return contains_any(input, {"past", "cache"}) && !contains_any(input, {"encoder", "cross"});
@@ -71,7 +135,7 @@ int64_t default_size(const Value& value, const std::string& dim_name, const Dims
 
 class Chooser {
  public:
-  Chooser(const Graph& graph, const InputRequest& request) : graph_(graph), asked_(request.dims), sizes_(request.dims) {
+  Chooser(const Graph& graph, const InputRequest& request) : graph_(graph), request_(request), sizes_(request.dims) {
     const Strings names = graph.dim_names();
     for (const auto& [name, size] : request.dims) {
       if (has(names, name)) continue;
@@ -83,6 +147,7 @@ class Chooser {
   }
 
   void fix(const Value& input, const Dims& dims, const std::string& origin) {
+    if (input.collection != Collection::None) return;
     require_fitting_shape(input, dims, origin);
     if (const auto earlier = shapes_.find(input.name); earlier != shapes_.end() && earlier->second != dims) {
       throw InputError(fmt("<<shapes>> and <<inputs>> disagree about the shape of {}", input.name));
@@ -90,7 +155,7 @@ class Chooser {
     shapes_[input.name] = dims;
     for (size_t axis = 0; axis < input.dim_names.size(); ++axis) {
       const std::string& name = input.dim_names[axis];
-      if (const auto asked = asked_.find(name); asked != asked_.end() && asked->second != dims[axis]) {
+      if (const auto asked = request_.dims.find(name); asked != request_.dims.end() && asked->second != dims[axis]) {
         throw InputError(fmt("<<dims>> sets {} to {}, and {} sets it to {}", name, asked->second, origin, dims[axis]));
       }
       if (!name.empty()) sizes_.try_emplace(name, dims[axis]);
@@ -102,8 +167,9 @@ class Chooser {
     for (const bool masks : {false, true}) {
       for (const size_t index : graph_.inputs) {
         const Value& input = graph_.values[index];
-        if (lower(input.name).contains("mask") != masks || !input.other_type.empty()) continue;
-        if (!shapes_.contains(input.name)) shapes_[input.name] = choose(input);
+        if (lower(input.name).contains("mask") != masks) continue;
+        if (!shapes_.contains(input.name))
+          shapes_[input.name] = input.collection == Collection::None ? choose(input) : choose(innermost(input));
         note_lengths(input, shapes_[input.name]);
       }
     }
@@ -131,9 +197,14 @@ class Chooser {
           (contains_any(lower(name), {"past", "total"}) || (name.empty() && !input.name.contains("encoder")))) {
         size = cached_tokens_ + new_tokens_;
       }
-      if (size < 0)
-        size = size_from_weights(graph_, input, axis, rank)
-                   .value_or(default_size(input, name, dims, rank, feeds_stft(graph_, input)));
+      if (size < 0) size = size_from_weights(graph_, input, axis, rank).value_or(-1);
+      // The settings beside a model may be another model's.
+      if (size < 0 && request_.size_choice != 1) size = size_from_hints(request_.hints, input, axis, rank).value_or(-1);
+      if (size < 0) {
+        size = default_size(input, name, dims, rank, feeds_stft(graph_, input));
+        if (request_.size_choice > 1 && request_.size_choice < size_choices())
+          size = other_size(kOtherSizes.at(static_cast<size_t>(request_.size_choice - 2)), input, axis, size);
+      }
       if (!name.empty()) sizes_[name] = size;
       dims.push_back(size);
     }
@@ -141,7 +212,7 @@ class Chooser {
   }
 
   const Graph& graph_;
-  std::map<std::string, int64_t> asked_;
+  const InputRequest& request_;
   std::map<std::string, int64_t> sizes_;
   std::map<std::string, Dims> shapes_;
   int64_t new_tokens_ = kSequenceLength;
@@ -149,6 +220,8 @@ class Chooser {
 };
 
 }  // namespace
+
+int size_choices() { return static_cast<int>(kOtherSizes.size()) + 2; }
 
 std::map<std::string, Dims> choose_input_shapes(const Graph& graph, const InputRequest& request,
                                                 const std::map<std::string, Dims>& given) {

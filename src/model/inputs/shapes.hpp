@@ -8,8 +8,12 @@
 
 namespace whereran::model::inline inputs {
 
-/// A shape for every tensor input, by name. Dimensions that share a name get one value: from `given`, --shape or
-/// --dim, else from the weights that the input meets, else a small default that suits the name.
+/// How many values InputRequest::size_choice has.
+int size_choices();
+
+/// A shape for every input, by name: for a collection, that of the tensors in it. Dimensions that share a name get one
+/// value: from `given` or the request, else from the weights that the input meets, else from the request's hints, else
+/// a default that suits the name.
 /// Throws InputError if the request does not fit the model.
 std::map<std::string, Dims> choose_input_shapes(const Graph& graph, const InputRequest& request,
                                                 const std::map<std::string, Dims>& given);

@@ -44,8 +44,8 @@ namespace value_info {
 constexpr uint32_t kName = 1, kType = 2;
 }
 namespace type {
-constexpr uint32_t kTensor = 1, kSequence = 4, kOptional = 9;
-constexpr uint32_t kElement = 1, kShape = 2;
+constexpr uint32_t kTensor = 1, kSequence = 4, kMap = 5, kOptional = 9;
+constexpr uint32_t kElement = 1, kShape = 2, kMapValue = 2;
 constexpr uint32_t kDim = 1;
 constexpr uint32_t kDimValue = 1, kDimName = 2;
 }  // namespace type

@@ -2,8 +2,10 @@
 
 #include <functional>
 
+#include "model/inputs/hints.hpp"
 #include "model/model_file.hpp"
 #include "model/pipelines/diffusion.hpp"
+#include "model/tensors/data_set.hpp"
 #include "os/file.hpp"
 #include "util/error.hpp"
 
@@ -30,6 +32,7 @@ void hand_out(std::vector<FolderPart>& parts, const std::string& name, NamesOf n
                      suggest(name, known, "they have " + join_some(known, 12)));
 }
 
+/// A recording gives each part its first data set.
 void hand_out_files(std::vector<FolderPart>& parts, const std::string& argument) {
   if (const size_t equals = argument.find('='); equals != std::string::npos && !os::exists(argument)) {
     return hand_out(
@@ -38,21 +41,28 @@ void hand_out_files(std::vector<FolderPart>& parts, const std::string& argument)
   }
   bool is_taken = false;
   for (FolderPart& part : parts) {
-    for (const char* ending : {"", ".npz"}) {
-      const std::string path = fmt("{}/{}{}", argument, part.name, ending);
-      if (os::exists(path)) part.inputs.back().files.push_back(path);
-      is_taken |= os::exists(path);
-    }
+    const Strings sets = data_of_part(argument, part.name, part.path);
+    if (!sets.empty()) part.inputs.back().files.push_back(sets[0]);
+    is_taken |= !sets.empty();
   }
   if (is_taken) return;
   throw InputError(
       fmt("<<inputs>>: {} {}", argument,
           os::exists(argument) ? "does not say which model it is for" : "does not exist"),
-      fmt("give a folder that holds {0} or {0}.npz, as whereran compare --save writes; or PART/INPUT=FILE.npy",
+      fmt("give a folder that holds {0} or {0}.npz, as `whereran watch --record` writes; or PART/INPUT=FILE.npy",
           parts[0].name));
 }
 
 }  // namespace
+
+Strings data_of_part(const std::string& folder, const std::string& name, const std::string& model) {
+  if (Strings sets = is_recording(folder) ? data_sets_in(folder, model) : Strings{}; !sets.empty()) return sets;
+  for (const char* ending : {"", ".npz"}) {
+    const std::string path = fmt("{}/{}{}", folder, name, ending);
+    if (os::exists(path)) return data_sets_for(path, model, "<<inputs>>");
+  }
+  return {};
+}
 
 std::map<std::string, std::string> list_models(const std::string& folder) {
   Strings paths;
@@ -92,8 +102,7 @@ ModelFolder read_folder(const std::string& folder, const std::vector<InputReques
     throw InputError(fmt("<<steps>>: {} is not a Stable Diffusion pipeline", folder),
                      "such a pipeline has unet/model.onnx and vae_decoder/model.onnx");
   for (InputRequest request : shapes) {
-    for (FolderPart& part : parts)
-      part.inputs.push_back({.seed = request.seed, .converts_floats = request.converts_floats});
+    for (FolderPart& part : parts) part.inputs.push_back({.seed = request.seed, .hints = read_input_hints(part.path)});
     for (const auto& argument : request.files) hand_out_files(parts, argument);
     for (const auto& [name, dims] : request.shapes)
       hand_out(parts, name, &Graph::input_names, "<<shapes>>",

@@ -17,8 +17,10 @@ void write_data_set(const std::string& folder, const std::vector<Tensor>* inputs
   for (const auto& [kind, tensors] : {std::pair{"input", inputs}, {"output", &outputs}}) {
     for (size_t i = 0; tensors != nullptr && i < tensors->size(); ++i) {
       const Tensor& tensor = (*tensors)[i];
-      if (tensor.type == Element::Unknown || tensor.bytes.size() != byte_count(tensor.type, tensor.size())) continue;
-      files.emplace_back(folder + "/" + names.emplace_back(fmt("{}_{}.pb", kind, i))).write(write_tensor_proto(tensor));
+      const bool is_whole =
+          tensor.type != Element::Unknown && tensor.bytes.size() == byte_count(tensor.type, tensor.size());
+      if (tensor.is_plain() && !is_whole) continue;
+      files.emplace_back(folder + "/" + names.emplace_back(fmt("{}_{}.pb", kind, i))).write(write_value_proto(tensor));
     }
   }
   for (os::PendingFile& file : files) file.finish();
@@ -34,18 +36,47 @@ void write_data_set(const std::string& folder, const std::vector<Tensor>* inputs
 std::vector<Tensor> read_golden(const std::string& path) {
   if (!os::is_folder(path)) return read_tensor_file(path, "<<golden>>");
   Strings files = os::find_paths(path, "output_*.pb");
-  if (files.empty()) {
-    const Strings sets = os::find_paths(path, "test_data_set*");
-    throw InputError(fmt("{} holds no output_N.pb files", path), sets.empty()
-                                                                     ? "whereran compare MODEL --save DIR writes them"
-                                                                     : "give one data set: " + shell_quote(sets[0]));
-  }
+  if (files.empty())
+    throw InputError(fmt("{} holds no output_N.pb files", path), "whereran compare MODEL --save DIR writes them");
   std::ranges::stable_sort(files, {}, &std::string::size);
   std::vector<Tensor> tensors;
   for (const auto& file : files) {
     for (Tensor& tensor : read_tensor_file(file, "<<golden>>")) tensors.push_back(std::move(tensor));
   }
   return tensors;
+}
+
+std::string recorded_name(const std::string& model) {
+  const std::string file = os::base_name(model);
+  const std::string stem = file.substr(0, file.rfind('.'));
+  const std::string folder = os::base_name(os::real_path(os::parent_folder(model)).value_or(""));
+  const std::string& name = stem == "model" && !folder.empty() ? folder : stem;
+  return name.empty() || name.starts_with('.') ? "model" + name : name;
+}
+
+bool is_recording(const std::string& path) { return !os::find_paths(path, "*/test_data_set_[0-9]*").empty(); }
+
+Strings data_sets_in(const std::string& path, const std::string& model) {
+  Strings sets = os::find_paths(path, "test_data_set_[0-9]*");
+  std::ranges::stable_sort(sets, {}, &std::string::size);
+  if (!sets.empty() || !is_recording(path)) return sets;
+  for (const auto& file : os::find_paths(path, fmt("*/{}", kRecordedModelFile))) {
+    if (trim(os::read_text(file).value_or("")) == os::real_path(model))
+      return data_sets_in(os::parent_folder(file), model);
+  }
+  return data_sets_in(fmt("{}/{}", path, recorded_name(model)), model);
+}
+
+Strings data_sets_for(const std::string& path, const std::string& model, std::string_view flag) {
+  const bool is_one_set =
+      !os::is_folder(path) || !os::find_paths(path, "*.pb").empty() || !os::find_paths(path, "*.[nN][pP][yY]").empty();
+  if (is_one_set) return {path};
+  if (Strings sets = data_sets_in(path, model); !sets.empty()) return sets;
+  Strings folders;
+  for (const auto& set : os::find_paths(path, "*/test_data_set_[0-9]*")) add_unique(folders, os::parent_folder(set));
+  if (folders.size() < 2) return folders.empty() ? Strings{path} : data_sets_in(folders[0], model);
+  throw InputError(fmt("{}: {} has runs of {} models, and {} is not one of them", flag, path, folders.size(), model),
+                   "give one of " + join_some(folders, 8));
 }
 
 }  // namespace whereran::model::inline tensors

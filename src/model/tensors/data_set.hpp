@@ -5,6 +5,9 @@
 /// ONNX's test_data_set: a folder of input_N.pb and output_N.pb.
 namespace whereran::model::inline tensors {
 
+/// In a model's folder of recorded data sets, this file holds the real path of the model.
+constexpr const char* kRecordedModelFile = "model-path.txt";
+
 /// The folder is made if need be. No earlier file changes until all of the new ones are written. Throws InputError.
 /// If `inputs` is null, those that are there stay.
 void write_data_set(const std::string& folder, const std::vector<Tensor>* inputs, const std::vector<Tensor>& outputs);
@@ -12,5 +15,19 @@ void write_data_set(const std::string& folder, const std::vector<Tensor>* inputs
 /// The outputs in a data set, a .npz, a .npy or a .pb file. One that has no name of its own gets none. Throws
 /// InputError.
 std::vector<Tensor> read_golden(const std::string& path);
+
+/// The name of a model's folder in a recording: that of its file, or of its folder if the file is model.onnx.
+std::string recorded_name(const std::string& model);
+
+/// Whether it has a folder of test_data_set_N for each of some models, as `watch --record` writes.
+bool is_recording(const std::string& path);
+
+/// The data sets for this model, in order, if `path` is a folder of test_data_set_N or a recording. Empty otherwise,
+/// and if a recording has none for the model.
+Strings data_sets_in(const std::string& path, const std::string& model);
+
+/// The same for a model that stands alone, which also takes the sets of a recording's only model. A path that is no
+/// such folder comes back as it is. Throws InputError, naming `flag`, if a recording has sets only for other models.
+Strings data_sets_for(const std::string& path, const std::string& model, std::string_view flag);
 
 }  // namespace whereran::model::inline tensors

@@ -15,5 +15,8 @@ std::vector<Tensor> read_npz(std::string_view bytes);
 /// An ONNX TensorProto, as in a test_data_set folder.
 Tensor read_tensor_proto(std::string_view bytes);
 std::string write_tensor_proto(const Tensor& tensor);
+/// The same, or a SequenceProto or a MapProto. An OptionalProto reads as a sequence of one value or of none.
+Tensor read_value_proto(std::string_view bytes);
+std::string write_value_proto(const Tensor& value);
 
 }  // namespace whereran::model::inline tensors

@@ -206,6 +206,8 @@ std::optional<std::string> find_program(const std::string& name) {
   return std::nullopt;
 }
 
+bool is_from_keyboard(int signal) { return signal == SIGINT; }
+
 std::string signal_text(int signal) {
   static const std::map<int, std::string_view> names{
       {SIGSEGV, "SIGSEGV"}, {SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},   {SIGILL, "SIGILL"},

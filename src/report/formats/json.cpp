@@ -63,7 +63,7 @@ WHERERAN_JSON(Saving, code, what, bytes, change)
 WHERERAN_JSON(WorkloadResult, name, gpu)
 WHERERAN_JSON(ImageReport, target, format, tag, platform, others, os, layers, bytes, runtimes, savings, workloads)
 WHERERAN_JSON(Report, schema, command, version, status, sessions, pipelines, findings, environment, log, application,
-              difference, admission, image, tuning, prebuild, fix, unfixed, policy, evidence)
+              difference, admission, image, tuning, prebuild, fix, unfixed, generations, policy, evidence)
 
 }  // namespace whereran::rules
 
@@ -133,6 +133,12 @@ rules::Report parse_report(std::string_view bytes) {
     require_sound(report.evidence);
     if (report.prebuild) require_sound(*report.prebuild, report.sessions.size());
     if (report.fix) require_sound(*report.fix, std::min(report.sessions.size(), report.unfixed.size()));
+    for (const auto* generations : {&report.generations, &report.evidence.generations}) {
+      const size_t sessions =
+          generations == &report.generations ? report.sessions.size() : report.evidence.sessions.size();
+      if (std::ranges::any_of(*generations, [&](const Generation& each) { return each.session >= sessions; }))
+        throw FormatError("a generation is of a session that it does not have");
+    }
     if (report.tuning && report.sessions.empty()) throw FormatError("it has no session that was tuned");
     for (const Pipeline& pipeline : report.pipelines) require_sound(pipeline, report.sessions.size());
     for (const rules::SessionReport& session : report.sessions) {

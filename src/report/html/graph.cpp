@@ -139,10 +139,17 @@ std::string islands(const PlacedGraph& graph, const rules::SessionReport& sessio
   std::map<Place, std::pair<int, int>> corners;
   std::string boxes;
   int right = 0;
+  // Each depth starts half a box further on, and a box never starts before the last one in its lane has ended.
+  std::map<std::string, int> lane_ends;
+  std::map<size_t, int> depth_starts;
   for (const auto& [place, group] : folded.groups) {
     if (corners.size() == kMostIslands) break;
+    const auto before = depth_starts.lower_bound(place.first);
+    const int step = (kBoxWidth + kGap) / (lanes.size() == 2 ? 2 : 1);
     const int x =
-        1 + (static_cast<int>(std::min(place.first, kMostIslands)) * (kBoxWidth + kGap) / (lanes.size() == 2 ? 2 : 1));
+        std::max(before == depth_starts.begin() ? 1 : std::prev(before)->second + step, lane_ends[place.second]);
+    depth_starts[place.first] = std::max(depth_starts[place.first], x);
+    lane_ends[place.second] = x + kBoxWidth + kGap;
     const int y = 1 + (static_cast<int>(std::ranges::find(lanes, place.second) - lanes.begin()) * kLane);
     corners[place] = {x, y};
     boxes += island_box(place, group, x, y);

@@ -140,6 +140,8 @@ std::vector<rules::Fact> session_cells(const Bench& bench) {
           {"peak RSS", bench.peak_rss_bytes ? size_text(*bench.peak_rss_bytes) : ""}};
 }
 
+}  // namespace
+
 std::string place_text(const rules::SessionReport& session) {
   if (session.placement == rules::Placement::None || session.hardware == rules::Hardware::Software) return "on the CPU";
   if (session.hardware == rules::Hardware::Unknown || session.placement == rules::Placement::Unknown)
@@ -147,8 +149,6 @@ std::string place_text(const rules::SessionReport& session) {
   return fmt("{}on {}", session.placement == rules::Placement::Partial ? "partly " : "",
              session.device.name.value_or("its device"));
 }
-
-}  // namespace
 
 Answer times_answer(const std::vector<Timed>& timed) {
   const rules::SessionReport& first = *timed[0].session;

@@ -16,4 +16,7 @@ Answer times_answer(const std::vector<Timed>& timed);
 /// The same for a pipeline, headed by the time of one image or pass.
 Answer pass_answer(const rules::PipelineReport& pipeline, const std::vector<Timed>& timed);
 
+/// "on the CPU", "partly on NVIDIA L4"
+std::string place_text(const rules::SessionReport& session);
+
 }  // namespace whereran::report::inline views

@@ -33,6 +33,11 @@ Answer image_answer(const rules::Report& report);
 /// Where an application's wall time went, and the most that a faster GPU could save.
 Answer time_answer(const Application& application);
 
+/// What watch --record saved, and the commands that use it.
+Answer recording_answer(const Recording& recording);
+/// For bench --generate.
+Answer generation_answer(const rules::Report& report);
+
 Answer tuning_answer(const Tuning& tuning, const rules::SessionReport& session);
 Answer prebuild_answer(const rules::Report& report);
 /// For the rows of a session's proof.

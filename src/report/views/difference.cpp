@@ -69,17 +69,28 @@ std::vector<Answer> difference_answers(const rules::Difference& difference) {
 }
 
 std::string runtime_label(const std::vector<rules::SessionReport>& sessions, const rules::SessionReport& session) {
-  const auto is_same = [&](const rules::SessionReport& other) {
-    return other.runtime.version == session.runtime.version;
+  const auto any_other = [&](const auto& is_such) { return std::ranges::any_of(sessions, is_such); };
+  const auto is_elsewhere = [&](const rules::SessionReport& other) {
+    return other.runtime.path != session.runtime.path;
   };
-  if (!session.runtime.version) return rules::runtime_home(session.runtime.path);
-  if (std::ranges::count_if(sessions, is_same) == 1) return *session.runtime.version;
-  return fmt("{} in {}", *session.runtime.version, rules::runtime_home(session.runtime.path));
+  const std::string sm =
+      any_other([&](const auto& other) { return other.sm != session.sm; }) ? fmt("SM {}", session.sm.value_or(0)) : "";
+  if (!sm.empty() && !any_other(is_elsewhere)) return sm;
+  std::string label = session.runtime.version.value_or(rules::runtime_home(session.runtime.path));
+  if (session.runtime.version && any_other([&](const rules::SessionReport& other) {
+        return is_elsewhere(other) && other.runtime.version == session.runtime.version;
+      }))
+    label += " in " + rules::runtime_home(session.runtime.path);
+  return sm.empty() ? label : fmt("{} with {}", label, sm);
 }
 
 Answer versions_answer(const std::vector<rules::SessionReport>& sessions) {
   const bool is_predicted = sessions[0].basis == rules::Basis::Predicted;
-  Answer answer{is_predicted ? "PREDICTED BY VERSION" : "BY VERSION", Tone::Plain, sessions[0].model};
+  const bool is_by_gpu = sessions[0].sm != sessions.back().sm;
+  Answer answer{is_by_gpu      ? "PREDICTED BY GPU"
+                : is_predicted ? "PREDICTED BY VERSION"
+                               : "BY VERSION",
+                Tone::Plain, sessions[0].model};
   Strings clauses;
   for (const rules::SessionReport& session : sessions) {
     const std::string label = runtime_label(sessions, session);

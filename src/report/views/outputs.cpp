@@ -64,6 +64,7 @@ void add_rows(const std::string& name, const OutputMetrics& output, std::vector<
         {name, fmt("is {}, and the reference is {}", shape_text(output.shape), shape_text(output.reference_shape))});
   if (output.reference_cosine)
     rows.push_back({name, fmt("two runs of the reference have a cosine of {:.6f}", *output.reference_cosine)});
+  if (output.perceived) rows.push_back({"judged by", *output.perceived});
   if (output.picture) rows.push_back({name, image_text(*output.picture)});
   if (output.audio) rows.push_back({name, audio_text(*output.audio)});
   if (!output.files.empty()) rows.push_back({"written", join(output.files)});

@@ -78,6 +78,7 @@ std::vector<Answer> subject_answers(const rules::Report& report) {
   if (timed.size() == 1 && !timed[0].name.empty())
     answers.back().sentence = fmt("{}: {}", timed[0].name, answers.back().sentence);
   for (const rules::PipelineReport& pipeline : report.pipelines) add_pipeline(report, pipeline, answers);
+  if (!report.generations.empty()) answers.push_back(generation_answer(report));
   return answers;
 }
 

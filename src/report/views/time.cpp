@@ -19,6 +19,12 @@ std::string ending_text(const Application& application) {
 
 std::string runs_text(const TimePart& part) {
   std::string text = counted(part.count.value_or(0), "run");
+  Strings steps;
+  for (const StepTimes& step : part.steps) {
+    steps.push_back(fmt("{}, p50 {}, p95 {}", counted(step.count, fmt("{} step", step.kind)), time_text(step.p50_ms),
+                        time_text(step.p95_ms)));
+  }
+  if (!steps.empty()) return join(steps, "; ");
   if (part.first_run_ms) text += "; first " + time_text(*part.first_run_ms);
   if (part.p50_ms && part.p95_ms) text += fmt(", p50 {}, p95 {}", time_text(*part.p50_ms), time_text(*part.p95_ms));
   return text;
@@ -46,14 +52,25 @@ std::vector<TimePart> shown_parts(const Application& application) {
 }
 
 rules::Fact row_of(const TimePart& part, double wall_ms) {
-  constexpr std::array kLabels{"start-up", "model loading",        "inference",
-                               "stage",    "waiting for whereran", "everything else"};
+  constexpr std::array kLabels{"start-up",         "model loading",        "inference",
+                               "stage's own code", "waiting for whereran", "everything else"};
   std::string text = fmt("{:>7} {:>6}", time_text(part.ms), share_text(wall_ms > 0 ? part.ms / wall_ms : 0));
   const std::string name = rules::shortened(part.name.value_or(""));
   if (part.on == Spent::Inference)
     text += fmt("  {}{}: {}", name, part.provider ? " with " + *part.provider : "", runs_text(part));
   if (part.on == Spent::Stage) text += fmt("  {}: {}", name, counted(part.count.value_or(0), "time"));
   return {kLabels.at(static_cast<size_t>(part.on)), text};
+}
+
+/// Each with the models and the stages inside it, so these do not add up.
+Table stages_table(const Application& application) {
+  Table table{.header = {"stage", "whole time", "in the models"}};
+  for (const TimePart& part : application.time) {
+    if (!part.total_ms || table.rows.size() == kMostNamed) continue;
+    table.rows.push_back({rules::shortened(part.name.value_or("")), time_text(*part.total_ms),
+                          share_text(*part.total_ms > 0 ? part.model_ms.value_or(0) / *part.total_ms : 0)});
+  }
+  return table;
 }
 
 }  // namespace
@@ -70,6 +87,7 @@ Answer time_answer(const Application& application) {
   }
   if (std::ranges::none_of(application.time, [](const TimePart& part) { return part.name.has_value(); })) return answer;
   for (const TimePart& part : shown_parts(application)) answer.rows.push_back(row_of(part, application.wall_ms));
+  if (Table stages = stages_table(application); !stages.rows.empty()) answer.tables = {std::move(stages)};
   return answer;
 }
 

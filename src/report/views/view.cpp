@@ -72,7 +72,9 @@ std::string inputs_text(const std::vector<InputUsed>& inputs) {
   const auto generated = std::ranges::count(inputs, "", &InputUsed::file);
   const std::string origin =
       generated == std::ssize(inputs) ? "generated" : fmt("{} given", std::ssize(inputs) - generated);
-  return fmt("{}: {}", generated == 0 ? "given" : origin, join_some(rules::input_shapes(inputs), kMostInputs));
+  const std::string folder = rules::file_name_of(rules::folder_of(inputs[0].file));
+  const std::string given = folder.starts_with("test_data_set") ? "from " + folder : "given";
+  return fmt("{}: {}", generated == 0 ? given : origin, join_some(rules::input_shapes(inputs), kMostInputs));
 }
 
 Table environment_table(const Machine& machine, const rules::SessionReport& session) {
@@ -195,6 +197,7 @@ std::vector<Alikes> alike_sessions(const rules::Report& report) {
       const auto group = std::ranges::find_if(groups, [&](const Alikes& other) {
         const rules::SessionReport& first = *other[0];
         return session.made_by && first.made_by && session.made_by->group == first.made_by->group &&
+               session.sm == first.sm &&
                (!has_run || (session.verdict == first.verdict && session.device.name == first.device.name));
       });
       (group == groups.end() ? groups.emplace_back() : *group).push_back(&session);
@@ -215,7 +218,7 @@ void say_where_made(const rules::Report& report, const Alikes& alike, Answer& an
     add_unique(processes, fmt("{} ({})", made_by.program, made_by.pid));
   }
   const auto executed = std::ranges::find(answer.rows, "executed", &rules::Fact::label);
-  if (sessions > 1 && executed != answer.rows.end())
+  if (sessions > 1 && alike[0]->basis == rules::Basis::Measured && executed != answer.rows.end())
     executed->text = fmt("{} in {}", counted(runs, "run"), counted(sessions, "session"));
   const auto pid_of = [](const rules::SessionReport& session) { return session.made_by.value_or(rules::MadeBy{}).pid; };
   const auto is_elsewhere = [&](const rules::SessionReport& other) { return pid_of(other) != pid_of(*alike[0]); };
@@ -309,6 +312,8 @@ std::vector<Answer> answers_of(const rules::Report& report) {
     answers.push_back(
         {"UNOBSERVED", Tone::Doubtful, "", report.application->command + " made no session that could be seen"});
   if (report.application) answers.push_back(time_answer(*report.application));
+  if (report.application && report.application->recording)
+    answers.push_back(recording_answer(*report.application->recording));
   return answers;
 }
 
@@ -321,7 +326,8 @@ std::vector<rules::Finding> findings_of(const rules::Report& report) {
       if (session >= report.sessions.size()) continue;
       const rules::SessionReport& own = report.sessions[session];
       add_unique(models, is_by_version(report) ? runtime_label(report.sessions, own)
-                                               : own.label.value_or(rules::shortened(own.model)));
+                                               : own.label.value_or(rules::shortened(own.model)) +
+                                                     (own.made_by && own.sm ? fmt(" on SM {}", *own.sm) : ""));
     }
     if (!models.empty() && !finding.caused_by)
       finding.evidence.insert(finding.evidence.begin(), {"in", join_some(models, 4)});

@@ -58,6 +58,8 @@ Strings labels_of(const std::vector<Subject>& subjects, const Evidence& evidence
       words.push_back(provider_text(request_of(subject), session));
     if (varies([&](const Subject& other) { return request_of(other).runtime.library; }))
       words.push_back("ORT " + session.runtime.version.value_or("?"));
+    if (varies([&](const Subject& other) { return report.sessions[other.session].sm; }))
+      words.push_back(fmt("SM {}", session.sm.value_or(0)));
     std::string label = words.empty() ? last_names(subject.path, 1) : join(words, " ");
     if (has(labels, label)) label += fmt(" #{}", labels.size() + 1);
     labels.push_back(label);

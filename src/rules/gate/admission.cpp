@@ -27,6 +27,7 @@ class BudgetJudge {
                   : "it could not be timed beside the CPU");
     }
     if (budget.min_duty_cycle || budget.max_device_memory_mb) gpu(budget);
+    generation(budget);
   }
 
  private:
@@ -36,7 +37,7 @@ class BudgetJudge {
         {candidate_.path, key, limit, measured, measured ? std::optional(is_met) : std::nullopt, detail});
     if (measured && is_met) return;
     Finding finding{
-        .code = is_one_of(key, {"p95_ms", "min_speedup_over_cpu"}) ? Code::LatencyBudget : Code::ResourceBudget,
+        .code = is_one_of(key, {"min_duty_cycle", "max_device_memory_mb"}) ? Code::ResourceBudget : Code::LatencyBudget,
         .message = fmt("{} misses {} = {:g}: {}", shortened(candidate_.path), key, limit, detail),
         .help = "`whereran bench` shows where the time and the memory go",
         .sessions = sessions_};
@@ -59,6 +60,27 @@ class BudgetJudge {
       return add("p95_ms", limit, std::nullopt, false, counts + ", which is too close to the budget to decide");
     const bool is_met = trial.decision == Decision::Within;
     add("p95_ms", limit, trial.p95_ms, is_met, fmt("{} ({} confidence)", counts, is_met ? "99%" : "99.99%"));
+  }
+
+  void generation(const Budget& budget) {
+    const std::optional<GenerationTimes>& times = candidate_.generation;
+    const std::string why = candidate_.generation_obstacle.empty()
+                                ? "its tokens could not be generated"
+                                : "its cache cannot stay on the device: " + candidate_.generation_obstacle;
+    const auto judge = [&](const char* key, std::optional<double> limit, double GenerationTimes::* figure,
+                           const auto& text_of) {
+      if (!limit) return;
+      if (!times) return add(key, *limit, std::nullopt, false, why);
+      const double measured = *times.*figure;
+      add(key, *limit, measured, figure == &GenerationTimes::tokens_per_second ? measured >= limit : measured <= limit,
+          text_of(measured));
+    };
+    judge("first_token_ms", budget.first_token_ms, &GenerationTimes::first_token_ms,
+          [](double ms) { return "the first token took " + fine_time_text(ms); });
+    judge("min_tokens_per_second", budget.min_tokens_per_second, &GenerationTimes::tokens_per_second,
+          [](double rate) { return fmt("it gave {} tokens a second", figure_text(rate)); });
+    judge("token_p95_ms", budget.token_p95_ms, &GenerationTimes::token_p95_ms,
+          [](double ms) { return "the p95 of the later tokens was " + fine_time_text(ms); });
   }
 
   /// A pipeline has the lowest duty cycle of its parts.

@@ -70,6 +70,13 @@ std::string sample_change(const OutputSample& pinned, const OutputSample& now) {
 
 }  // namespace
 
+Strings pinned_inputs(const std::vector<InputUsed>& inputs) {
+  Strings texts;
+  for (const InputUsed& input : inputs)
+    texts.push_back(printable(fmt("{} {} {}", input.name, element_name(input.type), shape_text(input.dims))));
+  return texts;
+}
+
 Pin pin_of(const Machine& machine, const Candidate::Part& part, const SessionEvidence& evidence,
            const SessionReport& session) {
   Pin pin{.path = part.path,
@@ -86,8 +93,7 @@ Pin pin_of(const Machine& machine, const Candidate::Part& part, const SessionEvi
     const std::string name = library.path.substr(library.path.rfind('/') + 1);
     if (!is_driver_library(name)) pin.libraries[library_stem(name)] = library.version;
   }
-  for (const InputUsed& input : session.inputs)
-    pin.inputs.push_back(printable(fmt("{} {} {}", input.name, element_name(input.type), shape_text(input.dims))));
+  pin.inputs = pinned_inputs(session.inputs);
   for (OutputSample& sample : pin.outputs) sample.name = printable(sample.name);
   return pin;
 }

@@ -17,4 +17,7 @@ std::vector<Fact> drift_between(const Pin& pinned, const Pin& now, const DriftRu
 /// Takes the values that came from given inputs out of the samples and the lock, and keeps whether they agreed.
 void forget_private_samples(Evidence& evidence);
 
+/// As Pin::inputs has them.
+Strings pinned_inputs(const std::vector<InputUsed>& inputs);
+
 }  // namespace whereran::rules::inline gate

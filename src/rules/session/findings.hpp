@@ -29,6 +29,7 @@ void add_provider_findings(const SessionCase& session, Findings& findings);
 void add_run_findings(const SessionCase& session, Findings& findings);
 /// Assigned, and on real hardware. Call it after the two above, which hold the causes of its findings.
 void add_placement_findings(const SessionCase& session, Findings& findings);
+void add_cache_findings(const SessionCase& session, Findings& findings);
 void add_output_findings(const SessionCase& session, Findings& findings);
 /// For an application's session: what it asked for and then did about errors, and how it used the session. The first
 /// is part of add_provider_findings.

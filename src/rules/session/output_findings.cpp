@@ -26,6 +26,7 @@ std::string subject_text(const OutputDifference& output) {
 std::string difference_text(const OutputDifference& output) {
   const std::string name = subject_text(output);
   if (output.is_missing) return name + " was not returned";
+  if (!output.perceived.empty()) return fmt("{}: {}", name, output.perceived);
   if (output.had_other_size) return name + " has another size than in the reference";
   if (output.has_other_shape())
     return fmt("{} is {}, and {} in the reference", name, shape_text(output.dims), shape_text(output.reference_dims));
@@ -118,6 +119,7 @@ Finding mismatch(const SessionCase& session, const Comparison& comparison) {
                      session.report.outputs.reference)};
   if (!comparison.first_wrong_node.empty()) {
     finding.message += fmt(", first at {} ({})", comparison.first_wrong_node, comparison.first_wrong_op);
+    if (!comparison.first_wrong_place.empty()) finding.message += ", in " + comparison.first_wrong_place;
   }
   bool is_not_finite = false;
   for (const OutputDifference& output : comparison.outputs) {
@@ -129,7 +131,7 @@ Finding mismatch(const SessionCase& session, const Comparison& comparison) {
   // Evidence that has no tolerance for each output has one for all.
   const bool has_own = first.tolerance > 0;
   const std::string precision = has_own ? first.precision : comparison.precision;
-  if (!first.are_labels) {
+  if (!first.are_labels && first.perceived.empty()) {
     finding.evidence.push_back({"tolerance", fmt("{:g}, {}", has_own ? first.tolerance : comparison.tolerance,
                                                  precision_text(precision, first.is_widened))});
   }
@@ -159,11 +161,17 @@ Finding mismatch(const SessionCase& session, const Comparison& comparison) {
     finding.help = is_generated
                        ? "compare on real inputs, with --inputs. If the error is acceptable, raise --tolerance"
                        : "keep that node in higher precision, or if the error is acceptable, raise --tolerance";
+  if (!first.perceived.empty())
+    finding.help =
+        "open the files that were written, to judge for yourself. With --tolerance, the numbers decide instead";
   add_divergence(comparison, finding);
   return finding;
 }
 
 std::string match_text(const Comparison& comparison) {
+  for (const OutputDifference& output : comparison.outputs) {
+    if (!output.perceived.empty()) return fmt("{}: {}", output.name, output.perceived);
+  }
   const OutputDifference& worst = *std::ranges::max_element(comparison.outputs, {}, [](const OutputDifference& output) {
     return std::tuple(output.excused > 0, output.is_widened, !output.are_labels, output.largest_error);
   });
@@ -287,6 +295,7 @@ OutputCheck judge_outputs(const SessionEvidence& evidence) {
   if (check.result == OutputResult::Match && !evidence.seen.comparison->also_with.empty())
     check.detail += "; also with " + join(evidence.seen.comparison->also_with, ", and with ");
   if (const auto& comparison = evidence.seen.comparison) {
+    if (!comparison->steadied_by.empty()) check.reference += ", with " + comparison->steadied_by;
     check.changed_fusion = comparison->changed_fusion;
     check.hid_fault = comparison->hid_fault;
     check.metrics = comparison->metrics;

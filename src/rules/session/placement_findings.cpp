@@ -146,7 +146,11 @@ Finding hardware_unproven(const SessionCase& session, const Findings& earlier) {
                   .help = "if you have other proof: `--allow hardware-unproven`"};
   if (!descriptor_of(session.device.provider).keys.device.empty())
     finding.help = "name one device, as in " + gpu_option(session);
-  if ((session.report.timing.runs == 0 || !session.evidence.seen.devices) && !earlier.empty()) {
+  if (session.evidence.plan.runs == 0 && session.evidence.seen.devices) {
+    finding.message =
+        fmt("--runs 0 runs nothing, so nothing proves that {} runs on real hardware", session.device.provider);
+    finding.help = "leave out --runs 0 for that proof. If you want only the placement: `--allow hardware-unproven`";
+  } else if ((session.report.timing.runs == 0 || !session.evidence.seen.devices) && !earlier.empty()) {
     finding.caused_by = earlier.back().code;
     finding.help = "fix the cause above";
   }

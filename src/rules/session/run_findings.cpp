@@ -43,9 +43,9 @@ Finding not_loaded(const SessionCase& session, const Findings& earlier) {
 Finding inputs_needed(const SessionCase& session, const RunFailure& failure) {
   Finding finding{.code = Code::InputsNeeded, .severity = Severity::Warning};
   if (!failure.attempted) {
-    finding.message =
-        fmt("the model was not run: its input {} is not a tensor", join_some(failure.suspects, kMostSuspects));
-    finding.help = "whereran feeds only tensors. The placement is valid without a run";
+    finding.message = fmt("the model was not run: its input {} has a type that whereran cannot make",
+                          join_some(failure.suspects, kMostSuspects));
+    finding.help = "whereran makes tensors, sequences, maps and optionals. The placement is valid without a run";
     return finding;
   }
   finding.message = fmt("the model does not run on generated inputs; the likeliest cause is {}", failure.suspects[0]);
@@ -57,9 +57,12 @@ Finding inputs_needed(const SessionCase& session, const RunFailure& failure) {
   }
   finding.evidence.push_back({"ORT said", failure.message});
   finding.help =
-      fmt("save a real value with numpy.save, and give it with `--inputs {}`. If only a size is wrong, change it with "
-          "--shape or --dim",
-          shell_quote(failure.suspects[0] + "=FILE.npy"));
+      session.evidence.watched
+          ? "pass real inputs as `inputs=`, in the form that the session's run takes. If only a size is wrong, pass "
+            "`shapes=` or `dims=`"
+          : fmt("record real inputs with `whereran watch --record DIR -- APPLICATION`, or save one with numpy.save and "
+                "give it with `--inputs {}`. If only a size is wrong, change it with --shape or --dim",
+                shell_quote(failure.suspects[0] + "=FILE.npy"));
   return finding;
 }
 

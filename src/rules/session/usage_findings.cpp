@@ -123,6 +123,16 @@ std::optional<Finding> unseen_sizes(const SessionCase& session, const Alike& ali
                  .help = "run `whereran check MODEL` with the largest sizes that you serve"};
 }
 
+std::optional<Finding> unpredicted(const SessionCase& session, const Watched& watched) {
+  if (watched.unpredicted.empty()) return std::nullopt;
+  const bool has_cuda = session.evidence.plan.predicts;
+  return Finding{.code = has_cuda ? Code::AnalysisIncomplete : Code::PlacementUnknown,
+                 .severity = has_cuda ? Severity::Note : Severity::Warning,
+                 .message = fmt("the session asked for {}, which cannot be predicted{}", join(watched.unpredicted),
+                                has_cuda ? ", so this is the placement on CUDA without it" : ""),
+                 .help = "only a run on a GPU shows what that provider takes"};
+}
+
 std::optional<Finding> churn(const Alike& alike) {
   const bool is_often = alike.remade >= kManyRemade || alike.most_in_a_process >= kManyInAProcess;
   if (!is_often || alike.loading_ms < kLargeLoadingShare * alike.running_ms) return std::nullopt;
@@ -135,7 +145,7 @@ std::optional<Finding> churn(const Alike& alike) {
 }
 
 std::optional<Finding> changing_shapes(const SessionCase& session, const Alike& alike) {
-  if (alike.shapes < kManyShapes) return std::nullopt;
+  if (alike.shapes < kManyShapes || alike.is_decoder) return std::nullopt;
   const auto plans_for_shapes = [](const NodeResult& node) {
     return !runs_on_cpu(node.provider) && (compiles(node.provider) || node.op.contains("Conv"));
   };
@@ -193,7 +203,15 @@ void add_request_findings(const SessionCase& session, Findings& findings) {
     if (watched.is_only_session && is_required(session)) findings.push_back(only_on_the_cpu_so_far());
     return;
   }
-  if (is_required(session)) {
+  if (watched.is_under_prediction && !is_required(session) && has(offered, kPredictable)) {
+    if (!watched.unpredicted.empty()) return;
+    findings.push_back(
+        {.code = Code::ProviderNotRequested,
+         .severity = Severity::Warning,
+         .message = "this session did not ask for CUDA, so it would run on the CPU with a GPU too",
+         .help =
+             "check how the application chooses its providers. If you want the CPU: `--allow provider-not-requested`"});
+  } else if (is_required(session)) {
     findings.push_back({.code = Code::ProviderNotRequested,
                         .message = "this model must be accelerated, and the application gave it only the CPU",
                         .evidence = {{"built in", join(session.report.built_in)}},
@@ -210,8 +228,8 @@ void add_usage_findings(const SessionCase& session, Findings& findings) {
   const Watched& watched = *session.evidence.watched;
   for (const auto& finding :
        {used_after_fork(session, watched), captured_from_host(session, watched.alike), churn(watched.alike),
-        changing_shapes(session, watched.alike), failed_runs(session, watched.alike), serves_nothing(session, watched),
-        unseen_sizes(session, watched.alike)}) {
+        changing_shapes(session, watched.alike), failed_runs(session, watched.alike), unpredicted(session, watched),
+        serves_nothing(session, watched), unseen_sizes(session, watched.alike)}) {
     if (finding) findings.push_back(*finding);
   }
 }

@@ -102,7 +102,9 @@ std::optional<Finding> only_ran_on_the_cpu(const WatchEvidence& watch, const Rep
   for (const SessionReport& session : report.sessions) {
     if (session.active.empty()) continue;
     const bool is_on_cpu = session.verdict == Verdict::Cpu;
-    if (!is_on_cpu && (session.timing.runs > 0 || session.verdict == Verdict::Fallback)) return std::nullopt;
+    if (!is_on_cpu &&
+        (session.timing.runs > 0 || session.verdict == Verdict::Fallback || session.basis == Basis::Predicted))
+      return std::nullopt;
     if (!is_on_cpu || session.timing.runs > 0) add_unique(is_on_cpu ? busy : idle, session.model);
   }
   if (idle.empty() || busy.empty() || watch.omitted_sessions > 0 || watch.is_meant_for_cpu) return std::nullopt;

@@ -138,7 +138,8 @@ class Builder {
  private:
   SessionEvidence checked(const SessionSpec& request) {
     status_ = "checking it";
-    SessionEvidence session = client::collect_check(request, {.runs = 2}, machine_, context_, [&](Step) { show_(); });
+    SessionEvidence session =
+        client::collect_check(request, {.runs = 2}, machine_, context_, [&](std::string_view) { show_(); });
     context_.throw_if_cancelled();
     return session;
   }

@@ -189,7 +189,7 @@ class Search {
       trial.reason =
           how_worse(evidence_.machine, checked_,
                     client::run_job({request_with({choice}), protocol::InspectTask{.runs = checked_.plan.runs}},
-                                    context_, [&](Step) { show_(); })
+                                    context_, [&](std::string_view) { show_(); })
                         .session);
       context_.throw_if_cancelled();
       if (!trial.reason.empty()) trial.outcome = Outcome::Rejected;
@@ -280,8 +280,8 @@ class Search {
 
   void adopt(const std::vector<size_t>& best, Confirmation& confirmation) {
     status_ = "checking the result";
-    SessionEvidence tuned =
-        client::collect_check(request_with(best), checked_.plan, evidence_.machine, context_, [&](Step) { show_(); });
+    SessionEvidence tuned = client::collect_check(request_with(best), checked_.plan, evidence_.machine, context_,
+                                                  [&](std::string_view) { show_(); });
     context_.throw_if_cancelled();
     confirmation.doubt = how_worse(evidence_.machine, checked_, tuned);
     if (!confirmation.doubt.empty()) return;

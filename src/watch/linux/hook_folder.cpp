@@ -38,7 +38,7 @@ void remove_entry(Options& variables, const std::string& name, const std::string
 
 }  // namespace
 
-HookFolder::HookFolder(bool is_strict) {
+HookFolder::HookFolder(HookModes modes) : modes_(modes) {
   const std::string& path = folder_.path();
   const std::string help = "set WHERERAN_TMPDIR to another folder";
   struct statvfs mount{};
@@ -52,7 +52,9 @@ HookFolder::HookFolder(bool is_strict) {
     throw InputError(fmt("cannot write in {}: {}", path, os::system_error_text()), help);
   std::random_device random;
   socket_ = fmt("{}/{:08x}{:08x}{:08x}{:08x}", path, random(), random(), random(), random());
-  if (is_strict) socket_ += hook::kStrictEnding;
+  if (modes.records) socket_ += hook::kRecordingMark;
+  if (modes.predicts) socket_ += hook::kPredictingMark;
+  if (modes.is_strict) socket_ += hook::kStrictEnding;
 }
 
 std::string HookFolder::hook() const { return fmt("{}/{}", folder_.path(), kHookName); }

@@ -60,13 +60,37 @@ uint64_t ObservedSession::likeness() const {
   }
   for (const auto& [name, size] : request.fixed_dims) add(name, size);
   add(has_given_weights, join(request.custom_op_libraries), listed_stamp,
-      surroundings.user ? surroundings.user->id + 1 : 0U);
+      surroundings.user ? surroundings.user->id + 1 : 0U, join(watched.unpredicted));
   for (const Assignment& assignment : session.record.assigned) {
     add(assignment.provider);
     for (const auto& op : assignment.ops) add(op);
   }
   if (has_accelerator() && session.seen.devices) add(join(session.seen.devices->vulkan_selected));
   return hash;
+}
+
+void take_as_predicted(ObservedSession& observed) {
+  SessionEvidence& session = observed.session;
+  session.watched->is_under_prediction = true;
+  // Python's session does not list the providers that were kept from it, which therefore read as failed.
+  const auto was_kept_out = [](const ProviderAttempt& attempt) {
+    return attempt.choice.descriptor().proof == Proof::CudaContext && attempt.plugin.empty() &&
+           (attempt.outcome == Load::Loaded || (attempt.outcome == Load::Failed && attempt.messages.empty()));
+  };
+  for (ProviderAttempt& attempt : session.seen.attempts) {
+    if (!was_kept_out(attempt)) continue;
+    attempt.outcome = Load::Loaded;
+    if (attempt.choice.id != kPredictable) session.watched->unpredicted.push_back(attempt.choice.id);
+    session.plan.predicts |= attempt.choice.id == kPredictable && session.seen.timing.load_ms;
+  }
+  const auto is_unpredicted = [&](const ProviderChoice& choice) {
+    return has(session.watched->unpredicted, choice.id);
+  };
+  std::erase_if(session.request.providers, is_unpredicted);
+  std::erase_if(session.seen.attempts, [&](const ProviderAttempt& attempt) { return is_unpredicted(attempt.choice); });
+  if (!session.plan.predicts) return;
+  session.record = {};
+  session.graph.reset();
 }
 
 void add_libraries(ObservedSession& observed) {

@@ -7,8 +7,6 @@
 /// Turns what the hook says, and what /proc shows of its process, into evidence.
 namespace whereran::watch::inline sessions {
 
-/// The session entry in which a model in memory names the folder of its weights.
-
 struct Record {
   std::string_view tag;
   std::string_view key;
@@ -61,6 +59,9 @@ struct ObservedSession {
 };
 
 ObservedSession read_session(const std::vector<Record>& records, int pid, bool is_foreign);
+
+/// For a session from which the hook has kept NVIDIA's providers. If it asked for CUDA, it is to be predicted.
+void take_as_predicted(ObservedSession& observed);
 
 /// Adds what takes longer to find: the runtime's package, and the libraries that the process has loaded.
 void add_libraries(ObservedSession& observed);

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "catalog/decoders.hpp"
 #include "catalog/ort_messages.hpp"
 #include "client/session_process.hpp"
 #include "os/application.hpp"
@@ -263,8 +264,9 @@ void SessionTable::note_failed_run(uint16_t entry, const std::string& error) {
   mark(entries[entry].group, false);
 }
 
-void SessionTable::note_host_inputs(uint16_t entry) {
-  if (!std::exchange(alike(entry).ran_from_host, true)) mark(entries[entry].group, false);
+void SessionTable::note_host_inputs(uint16_t entry, bool Alike::* which) {
+  if (!std::exchange(alike(entry).*which, true)) mark(entries[entry].group, false);
+  alike(entry).ran_from_host = true;
 }
 
 void SessionTable::keep_begun_shapes(Entry& entry) {
@@ -295,6 +297,7 @@ void SessionTable::note_shapes(uint16_t entry, const std::map<std::string, Dims>
   Strings parts;
   for (const auto& [name, dims] : shapes) {
     parts.push_back(fmt("{} {}", name, shape_text(dims)));
+    alike(entry).is_decoder |= is_growing_cache(name) && dims.size() > 2;
     auto range = std::ranges::find(group.ranges, name, &ShapeRange::input);
     if (range == group.ranges.end()) range = group.ranges.insert(range, {name, dims, dims, dims});
     for (size_t axis = 0; axis < std::min(dims.size(), range->min.size()); ++axis) {
@@ -387,19 +390,23 @@ SessionEvidence SessionTable::evidence(uint16_t number, const Timeline& timeline
 std::vector<TimePart> SessionTable::inference(const Timeline& timeline) const {
   std::vector<TimePart> parts;
   std::vector<std::pair<measure::Histogram, measure::Histogram>> later_and_all;
+  std::vector<std::array<measure::Histogram, 2>> steps;
   for (size_t number = 0; number < entries.size(); ++number) {
     if (!entries[number].load_ms || entries[number].watched.was_replaced) continue;
     const SessionEvidence& session = groups[entries[number].group].observed.session;
-    const TimePart own{Spent::Inference, session.request.model, rules::ProviderOrder(session).active[0]};
+    const TimePart own{Spent::Inference, session.request.model,
+                       session.plan.predicts ? std::string(kCpu) : rules::ProviderOrder(session).active[0]};
     const auto is_same = [&](const TimePart& part) { return part.name == own.name && part.provider == own.provider; };
     const auto index = static_cast<size_t>(std::ranges::find_if(parts, is_same) - parts.begin());
     if (index == parts.size()) parts.push_back(own);
     later_and_all.resize(parts.size());
+    steps.resize(parts.size());
     const Timeline::Runs& runs = timeline.runs(static_cast<uint16_t>(number));
     parts[index].ms += runs.wall / 1e6;
     add_slices(runs.slices, parts[index]);
     if (!parts[index].first_run_ms) parts[index].first_run_ms = runs.first.transform(milliseconds);
     later_and_all[index].first.add(runs.later);
+    for (const size_t kind : {0, 1}) steps[index].at(kind).add(runs.steps.at(kind));
     if (runs.first) later_and_all[index].second.add(*runs.first);
   }
   for (size_t index = 0; index < parts.size(); ++index) {
@@ -410,6 +417,11 @@ std::vector<TimePart> SessionTable::inference(const Timeline& timeline) const {
     parts[index].p95_ms = later.percentile_ms(95);
     parts[index].total_run_ms = all.total_ms();
     parts[index].buckets = all.buckets();
+    for (const DecoderStep kind : {DecoderStep::First, DecoderStep::Cached}) {
+      const measure::Histogram& times = steps[index].at(std::to_underlying(kind));
+      if (times.count() > 0)
+        parts[index].steps.push_back({kind, times.count(), *times.percentile_ms(50), *times.percentile_ms(95)});
+    }
   }
   return parts;
 }

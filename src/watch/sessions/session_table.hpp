@@ -46,6 +46,8 @@ class SessionTable {
     bool is_identified = false;
     std::optional<ListedModels::Match> match;
     WeightFiles weights;
+    /// Under --predict: its review for each compute capability after the first.
+    std::vector<SessionEvidence> other_predictions;
     bool is_reviewed = false;
     /// A review has worked out its placement, as far as `depth` allows.
     bool is_placed = false;
@@ -108,7 +110,7 @@ class SessionTable {
   void note_run(uint16_t number, int pid, const std::vector<Record>& records);
   void note_failed_run(uint16_t entry, const std::string& error);
   void note_shapes(uint16_t entry, const std::map<std::string, Dims>& shapes, const Timeline& timeline);
-  void note_host_inputs(uint16_t entry);
+  void note_host_inputs(uint16_t entry, bool Alike::* which);
   void note_fork(uint16_t entry);
   void note_release(uint16_t entry, int pid);
 

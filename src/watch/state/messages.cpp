@@ -23,12 +23,12 @@ bool WatchState::prepare_session(ObservedSession& session) {
 }
 
 std::optional<hook::Reply> WatchState::take(HookMessage& message) {
-  auto& [socket, pid, records, session, model_copy] = message;
+  auto& [socket, pid, records, session, model_copy, subject] = message;
   const std::string_view kind = records[0].tag;
   hook::Reply reply{.process = static_cast<uint32_t>(pid)};
   if (kind == "session") {
     last_load_activity_ = hook::now();
-    reply.subject = sessions_.add_session(std::move(session).value(), model_copy).value_or(hook::kNoSubject);
+    reply.subject = subject = sessions_.add_session(std::move(session).value(), model_copy).value_or(hook::kNoSubject);
     if (reply.subject == hook::kNoSubject)
       note_loss(fmt("it made more than {} kinds of session", SessionTable::kMostGroups));
   } else if (kind == "failure") {
@@ -72,7 +72,10 @@ std::optional<uint16_t> WatchState::note_records(const std::vector<Record>& reco
   if (kind == "ran") sessions_.note_run(entry, pid, records);
   if (kind == "run-failed") sessions_.note_failed_run(entry, error);
   if (kind == "shapes") sessions_.note_shapes(entry, read_shapes(records), timeline_);
-  if (!find_record(records, "host").tag.empty()) sessions_.note_host_inputs(entry);
+  for (const Record& record : records) {
+    if (record.tag == "host")
+      sessions_.note_host_inputs(entry, record.key == "cache" ? &Alike::has_cache_on_host : &Alike::ran_from_host);
+  }
   if (kind == "run-after-fork") sessions_.note_fork(entry);
   if (kind == "released") sessions_.note_release(entry, pid);
   return entry;

@@ -18,7 +18,8 @@ const std::map<std::string, Dims>& WatchState::shapes_that_count(size_t group) c
 WatchState::ReviewProgress WatchState::progress_of(size_t group) const {
   const SessionTable::Group& own = sessions_.groups[group];
   return {own.is_identified, own.is_reviewed, own.depth,
-          own.is_placed && own.files.model && own.first_run_end && own.reviewed_shapes != shapes_that_count(group)};
+          own.is_placed && own.files.model && own.first_run_end && own.reviewed_shapes != shapes_that_count(group),
+          own.is_placed};
 }
 
 WatchState::GroupFiles WatchState::files_of(size_t group) const {
@@ -92,12 +93,17 @@ std::optional<WatchState::OpenReview> WatchState::begin_review(size_t index, pro
 void WatchState::end_review(size_t index, SessionEvidence found, bool keeps_graph) {
   SessionTable::Group& group = sessions_.groups[index];
   SessionEvidence& kept = group.observed.session;
-  if (!keeps_graph) kept.graph = std::move(found.graph);
-  if (!keeps_graph) kept.seen.gaps = std::move(found.seen.gaps);
+  if (!keeps_graph) kept.graph = found.graph;
+  if (!keeps_graph) kept.seen.gaps = found.seen.gaps;
+  if (kept.plan.predicts) client::take_prediction(found, kept);
   kept.setup = std::move(found.setup);
   kept.seen.attempts = std::move(found.seen.attempts);
   kept.watched->usable = std::move(found.watched->usable);
   for (const uint16_t entry : group.entries) sessions_.entries[entry].is_stale = true;
+}
+
+void WatchState::note_other_predictions(size_t index, std::vector<SessionEvidence> found) {
+  sessions_.groups[index].other_predictions = std::move(found);
 }
 
 void WatchState::reopen_review(size_t index) {

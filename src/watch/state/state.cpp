@@ -71,6 +71,7 @@ std::vector<TimePart> WatchState::time_parts() const {
   for (TimePart& model : sessions_.inference(timeline_)) parts.push_back(std::move(model));
   for (const auto& [subject, stage] : timeline_.stages()) {
     parts.push_back({.on = Spent::Stage, .name = name_of_stage(subject), .ms = stage.wall / 1e6, .count = stage.count});
+    std::tie(parts.back().total_ms, parts.back().model_ms) = std::pair(stage.total / 1e6, stage.in_models / 1e6);
     add_slices(stage.slices, parts.back());
   }
   parts.push_back(part(Spent::Held, timeline_.held()));
@@ -122,8 +123,13 @@ bool WatchState::close() {
 std::vector<SessionEvidence> WatchState::final_sessions() const {
   std::vector<SessionEvidence> all;
   for (size_t entry = 0; entry < sessions_.entries.size(); ++entry) {
-    if (!sessions_.entries[entry].is_vacant)
-      all.emplace_back(sessions_.evidence(static_cast<uint16_t>(entry), timeline_)).record.assigned.clear();
+    if (sessions_.entries[entry].is_vacant) continue;
+    const SessionEvidence session = sessions_.evidence(static_cast<uint16_t>(entry), timeline_);
+    all.emplace_back(session).record.assigned.clear();
+    for (const SessionEvidence& other : sessions_.groups[sessions_.entries[entry].group].other_predictions) {
+      client::take_prediction(other, all.emplace_back(session));
+      if (session.graph && all.back().graph) all.back().graph->has_guessed_sizes = session.graph->has_guessed_sizes;
+    }
   }
   return all;
 }

@@ -19,6 +19,8 @@ struct HookMessage {
   std::optional<ObservedSession> session;
   /// The file into which that session's model was received, if it was.
   std::string model_copy;
+  /// The number that the state gives that session.
+  uint16_t subject = hook::kNoSubject;
 };
 
 /// All that is known of a running application. Only StateOwner's thread touches it, and no method waits for a review or
@@ -65,6 +67,7 @@ class WatchState {
     protocol::Depth depth = protocol::Depth::Aside;
     /// Its graph was worked out for other shapes than those that count now.
     bool has_other_shapes = false;
+    bool is_placed = false;
   };
   struct GroupFiles {
     ObservedSession observed;
@@ -97,6 +100,8 @@ class WatchState {
   /// Nothing if the group's files may not be opened.
   std::optional<OpenReview> begin_review(size_t index, protocol::Depth depth);
   void end_review(size_t index, SessionEvidence found, bool keeps_graph);
+  /// The same review for each further compute capability.
+  void note_other_predictions(size_t index, std::vector<SessionEvidence> found);
   /// Its graph is to be worked out anew, for the shapes that count now.
   void reopen_review(size_t index);
   void release_model(size_t group);

@@ -40,6 +40,8 @@ void Timeline::take(const Event& event) {
   if (is_run(event)) {
     Runs& runs = runs_[event.subject];
     runs.failed_in_a_row = event.mark == Mark::Failure ? runs.failed_in_a_row + 1 : 0;
+    if (event.mark == Mark::FirstStepEnd || event.mark == Mark::CachedStepEnd)
+      runs.steps.at(event.mark == Mark::CachedStepEnd ? 1 : 0).add(event.time - event.start);
     if (event.mark == Mark::Failure) {
       ++runs.failed;
     } else if (runs.first) {
@@ -72,17 +74,39 @@ void Timeline::close(size_t index, uint64_t time) {
 }
 
 void Timeline::count(const Event& begin, int change) {
+  const Thread thread{begin.process, begin.thread};
   has_started_ |= begin.activity != Activity::Wait;
   if (is_run(begin)) {
     all_running_ += change;
     running_[begin.subject] += change;
     if (running_[begin.subject] == 0) running_.erase(begin.subject);
+    if (change > 0) running_threads_.push_back(thread);
+    if (change < 0) running_threads_.erase(std::ranges::find(running_threads_, thread));
   }
   if (begin.activity == Activity::Load) loads_ += change;
   if (begin.activity == Activity::Wait) waits_ += change;
   if (begin.activity == Activity::Stage) {
     innermost_.reset();
     if (change > 0) ++stages_[begin.subject].count;
+    std::map<uint16_t, int>& open = open_stages_[thread];
+    open[begin.subject] += change;
+    if (open[begin.subject] == 0) open.erase(begin.subject);
+    if (open.empty()) open_stages_.erase(thread);
+  }
+}
+
+/// A run belongs to the stages of its own thread. If that has none, as in a pool, it belongs to those of its process.
+void Timeline::add_to_stage_totals(uint64_t nanoseconds) {
+  std::map<uint16_t, bool> are_in_a_model;
+  for (const auto& [thread, stages] : open_stages_) {
+    const bool has_run = std::ranges::any_of(running_threads_, [&](const Thread& other) {
+      return other == thread || (other.first == thread.first && !open_stages_.contains(other));
+    });
+    for (const uint16_t stage : stages | std::views::keys) are_in_a_model[stage] |= has_run;
+  }
+  for (const auto& [stage, is_in_a_model] : are_in_a_model) {
+    stages_[stage].total += nanoseconds;
+    stages_[stage].in_models += is_in_a_model ? nanoseconds : 0;
   }
 }
 
@@ -124,6 +148,7 @@ void Timeline::advance(uint64_t time) {
   if (time <= cursor_) return;
   const uint64_t from = std::exchange(cursor_, time);
   while (wall() / kMostSlices >= slice_) widen_slices();
+  if (!open_stages_.empty()) add_to_stage_totals(time - from);
   const auto share_out = [&](auto& part, double share) {
     part.wall += static_cast<double>(time - from) * share;
     spread(part.slices, from, share);

@@ -21,6 +21,8 @@ class Timeline {
   struct Runs {
     std::optional<uint64_t> first;
     measure::Histogram later;
+    /// For a decoder, by DecoderStep.
+    std::array<measure::Histogram, 2> steps;
     uint64_t failed = 0;
     uint64_t failed_in_a_row = 0;
     double wall = 0;
@@ -31,6 +33,9 @@ class Timeline {
     uint64_t count = 0;
     double wall = 0;
     Slices slices;
+    /// While any thread was in it, and the part of that with a run of its own under way.
+    uint64_t total = 0;
+    uint64_t in_models = 0;
   };
 
   struct Span {
@@ -76,6 +81,7 @@ class Timeline {
   void widen_slices();
   void close(size_t index, uint64_t time);
   const std::vector<uint16_t>& innermost_stages();
+  void add_to_stage_totals(uint64_t nanoseconds);
 
   uint64_t start_;
   uint64_t cursor_;
@@ -87,6 +93,10 @@ class Timeline {
   int loads_ = 0;
   int waits_ = 0;
   std::optional<std::vector<uint16_t>> innermost_;
+  /// By process and thread: how often each stage is open there, and how many runs are.
+  using Thread = std::pair<uint32_t, uint32_t>;
+  std::map<Thread, std::map<uint16_t, int>> open_stages_;
+  std::vector<Thread> running_threads_;
   bool has_started_ = false;
   uint64_t start_up_ = 0;
   uint64_t loading_ = 0;

@@ -174,11 +174,11 @@ ResidentRun::ResidentRun(const Ort& ort, const Session& session)
   ort.must(ort.api().CreateIoBinding(session.handle(), std::out_ptr(binding_)));
 }
 
-OrtResult<ResidentRun> ResidentRun::bind(const Ort& ort, const Session& session, const Feed& feed,
-                                         const ProviderChoice& provider) {
+OrtResult<OutputPlaces> OutputPlaces::of(const Ort& ort, const Session& session, const ProviderChoice& provider) {
   const OrtApi& api = ort.api();
-  std::vector<const OrtMemoryInfo*> places = output_places(ort, session);
-  OrtHandle<OrtMemoryInfo> cuda(nullptr, api.ReleaseMemoryInfo);
+  OutputPlaces result{output_places(ort, session), {nullptr, api.ReleaseMemoryInfo}, {nullptr, api.ReleaseMemoryInfo}};
+  auto& [places, host, cuda] = result;
+  ort.must(api.CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, std::out_ptr(host)));
   if (places.empty()) {
     if (!uses_cuda_memory(provider.id)) return refusal("that needs ONNX Runtime 1.23 or later");
     ort.must(api.CreateMemoryInfo("Cuda", OrtDeviceAllocator, device_index(provider), OrtMemTypeDefault,
@@ -187,15 +187,30 @@ OrtResult<ResidentRun> ResidentRun::bind(const Ort& ort, const Session& session,
   }
   if (std::ranges::none_of(places, [&](const OrtMemoryInfo* place) { return is_on_device(ort, place); }))
     return refusal("no output is made in a device's memory");
+  if (has(places, nullptr)) return refusal("an output has no place");
+  return result;
+}
+
+std::string OutputPlaces::device_name(const Ort& ort) const {
+  const char* name = nullptr;
+  ort.must(ort.api().MemoryInfoGetName(
+      *std::ranges::find_if(each, [&](const OrtMemoryInfo* place) { return is_on_device(ort, place); }), &name));
+  return lower(name).starts_with("webgpu") ? "webgpu" : "cuda";
+}
+
+OrtResult<ResidentRun> ResidentRun::bind(const Ort& ort, const Session& session, const Feed& feed,
+                                         const ProviderChoice& provider) {
+  const OrtApi& api = ort.api();
+  const auto found = OutputPlaces::of(ort, session, provider);
+  if (!found) return std::unexpected(found.error());
+  const std::vector<const OrtMemoryInfo*>& places = found->each;
   ResidentRun resident(ort, session);
   OrtIoBinding* binding = resident.binding_.get();
   OrtResult<void> done;
   for (size_t i = 0; done && i < feed.names().size(); ++i)
     done = ort.result_of(api.BindInput(binding, feed.names()[i], feed.values()[i]));
-  for (size_t i = 0; done && i < places.size(); ++i) {
-    done = places[i] == nullptr ? refusal("an output has no place")
-                                : ort.result_of(api.BindOutputToDevice(binding, session.output_names()[i], places[i]));
-  }
+  for (size_t i = 0; done && i < places.size(); ++i)
+    done = ort.result_of(api.BindOutputToDevice(binding, session.output_names()[i], places[i]));
   if (done) done = ort.result_of(api.SynchronizeBoundInputs(binding));
   if (done) done = resident.run();
   if (done && provider.descriptor().memory == Memory::Queued) done = resident.prepare_read_back();

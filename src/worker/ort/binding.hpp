@@ -43,6 +43,20 @@ class BoundRuns {
   std::list<Tensors> known_;
 };
 
+/// The memory in which a session makes each of its outputs.
+struct OutputPlaces {
+  /// The error says why none can be left on a device.
+  static OrtResult<OutputPlaces> of(const Ort& ort, const Session& session, const ProviderChoice& provider);
+
+  /// As Python's IO binding names it: "cuda", "webgpu".
+  [[nodiscard]] std::string device_name(const Ort& ort) const;
+
+  std::vector<const OrtMemoryInfo*> each;
+  OrtHandle<OrtMemoryInfo> host;
+  /// What `each` points to, where ORT is too old to say.
+  OrtHandle<OrtMemoryInfo> assumed;
+};
+
 /// A session's runs with their inputs and outputs left on the device, by IO binding.
 class ResidentRun {
  public:

@@ -36,24 +36,18 @@ model::Value describe(const Ort& ort, const OrtTensorTypeAndShapeInfo* info) {
 
 model::Tensor read_value(const Ort& ort, OrtValue* value);
 
-/// The values of a sequence's parts, or of a map, in one row. Its type is unknown if theirs differ.
 model::Tensor read_parts(const Ort& ort, OrtValue* value, ONNXType kind) {
   const OrtApi& api = ort.api();
   size_t count = 0;
   ort.must(api.GetValueCount(value, &count));
-  model::Tensor all{.type = Element::Float32, .dims = {0}};
-  // A map's two parts are its keys and its values.
-  for (size_t first = kind == ONNX_TYPE_MAP ? 1 : 0, i = first; i < count; ++i) {
+  std::vector<model::Tensor> parts;
+  for (size_t i = 0; i < count; ++i) {
     OrtHandle<OrtValue> held(nullptr, api.ReleaseValue);
     if (!ort.result_of(api.GetValue(value, static_cast<int>(i), ort.allocator(), std::out_ptr(held)))) return {};
-    const model::Tensor part = read_value(ort, held.get());
-    if (i > first && part.type != all.type) return {};
-    all.type = part.type;
-    all.dims[0] += static_cast<int64_t>(part.size());
-    all.bytes += part.bytes;
-    all.strings.insert(all.strings.end(), part.strings.begin(), part.strings.end());
+    parts.push_back(read_value(ort, held.get()));
   }
-  return all;
+  return model::flattened(
+      model::collection_of("", kind == ONNX_TYPE_MAP ? Collection::Map : Collection::Sequence, std::move(parts)));
 }
 
 model::Tensor read_value(const Ort& ort, OrtValue* value) {
@@ -123,31 +117,53 @@ OrtHandle<OrtRunOptions> make_run_options(const Ort& ort, const std::string& are
   return options;
 }
 
+model::Value form_of(const Ort& ort, const OrtValue* tensor) {
+  OrtHandle<OrtTensorTypeAndShapeInfo> info(nullptr, ort.api().ReleaseTensorTypeAndShapeInfo);
+  ort.must(ort.api().GetTensorTypeAndShape(tensor, std::out_ptr(info)));
+  return describe(ort, info.get());
+}
+
 Feed::Feed(const Ort& ort, const std::vector<model::Tensor>& tensors) : tensors_(&tensors) {
-  const OrtApi& api = ort.api();
-  OrtMemoryInfo* raw = nullptr;
-  ort.must(api.CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &raw));
-  const OrtHandle<OrtMemoryInfo> memory(raw, api.ReleaseMemoryInfo);
+  OrtHandle<OrtMemoryInfo> memory(nullptr, ort.api().ReleaseMemoryInfo);
+  ort.must(ort.api().CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, std::out_ptr(memory)));
   for (const model::Tensor& tensor : tensors) {
-    const auto type = to_ort(tensor.type);
-    OrtValue* value = nullptr;
-    // ORT does not write to its inputs.
-    void* data = const_cast<char*>(tensor.bytes.data());
-    const auto made = ort.result_of(
-        tensor.type == Element::String
-            ? api.CreateTensorAsOrtValue(ort.allocator(), tensor.dims.data(), tensor.dims.size(), type, &value)
-            : api.CreateTensorWithDataAsOrtValue(raw, data, tensor.bytes.size(), tensor.dims.data(), tensor.dims.size(),
-                                                 type, &value));
-    if (!made) {
-      throw InputError(fmt("this runtime cannot take input {}: {}", tensor.name, plain_message(made.error().message)));
-    }
-    owned_.emplace_back(value, api.ReleaseValue);
-    for (size_t i = 0; i < tensor.strings.size(); ++i) {
-      ort.must(api.FillStringTensorElement(value, tensor.strings[i].c_str(), i));
+    const auto value = add(ort, memory.get(), tensor);
+    if (!value) {
+      throw InputError(fmt("this runtime cannot take input {}: {}", tensor.name, plain_message(value.error().message)));
     }
     names_.push_back(tensor.name.c_str());
-    values_.push_back(value);
+    values_.push_back(*value);
   }
+}
+
+OrtResult<OrtValue*> Feed::add(const Ort& ort, const OrtMemoryInfo* memory, const model::Tensor& tensor) {
+  const OrtApi& api = ort.api();
+  std::vector<const OrtValue*> parts;
+  for (const model::Tensor& part : tensor.parts) {
+    const auto made = add(ort, memory, part);
+    if (!made) return made;
+    parts.push_back(*made);
+  }
+  const auto type = to_ort(tensor.type);
+  const Dims& dims = tensor.dims;
+  OrtValue* value = nullptr;
+  OrtStatus* status = nullptr;
+  if (!tensor.is_plain()) {
+    if (parts.empty()) return refusal("ORT's C API cannot make an empty sequence");
+    const ONNXType kind = tensor.collection == Collection::Map ? ONNX_TYPE_MAP : ONNX_TYPE_SEQUENCE;
+    status = api.CreateValue(parts.data(), parts.size(), kind, &value);
+  } else if (tensor.type == Element::String) {
+    status = api.CreateTensorAsOrtValue(ort.allocator(), dims.data(), dims.size(), type, &value);
+  } else {
+    // ORT does not write to its inputs.
+    status = api.CreateTensorWithDataAsOrtValue(memory, const_cast<char*>(tensor.bytes.data()), tensor.bytes.size(),
+                                                dims.data(), dims.size(), type, &value);
+  }
+  if (const auto made = ort.result_of(status); !made) return std::unexpected(made.error());
+  owned_.emplace_back(value, api.ReleaseValue);
+  for (size_t i = 0; i < tensor.strings.size(); ++i)
+    ort.must(api.FillStringTensorElement(value, tensor.strings[i].c_str(), i));
+  return value;
 }
 
 Session::Session(const Ort& ort, OrtSession* session, const SessionPlan& plan)

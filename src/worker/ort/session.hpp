@@ -40,6 +40,9 @@ struct SessionPlan {
 OrtHandle<OrtRunOptions> make_run_options(const Ort& ort, const std::string& arena_to_shrink,
                                           const std::string& graph_id);
 
+/// A tensor's type and dimensions, wherever it is.
+model::Value form_of(const Ort& ort, const OrtValue* tensor);
+
 /// ORT's view of a set of input tensors, which must outlive it.
 class Feed {
  public:
@@ -50,6 +53,8 @@ class Feed {
   [[nodiscard]] const std::vector<model::Tensor>& tensors() const { return *tensors_; }
 
  private:
+  OrtResult<OrtValue*> add(const Ort& ort, const OrtMemoryInfo* memory, const model::Tensor& tensor);
+
   const std::vector<model::Tensor>* tensors_;
   std::vector<const char*> names_;
   std::vector<const OrtValue*> values_;

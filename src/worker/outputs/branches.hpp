@@ -13,7 +13,8 @@ struct OtherBranch {
   Strings ifs;
 };
 
-/// One for each of the first few generated inputs that are a single boolean. None if the model has no If.
+/// A decoder's other kind of step. And if the model has an If, one for each of the first few generated inputs that are
+/// a single boolean.
 std::vector<OtherBranch> other_branches(const TestedModel& tested);
 
 }  // namespace whereran::worker::inline outputs

@@ -4,7 +4,8 @@
 
 #include "measure/outputs/divergence.hpp"
 #include "measure/outputs/outputs.hpp"
-#include "worker/outputs/side_runs.hpp"
+#include "protocol/channel.hpp"
+#include "worker/outputs/bodies.hpp"
 
 namespace whereran::worker::inline outputs {
 namespace {
@@ -75,7 +76,14 @@ std::optional<WrongNode> locate_divergence(const TestedModel& tested, const Test
                                reference.graph().nodes[other->producer].subgraph.empty());
     search.survives.push_back(final_graph == nullptr || final_graph->find_value(value.name) != nullptr);
   }
+  const auto criterion_for = [&](const model::Tensor& tensor) {
+    measure::Criterion criterion = criterion_of(tensor);
+    if (wrong.is_widened) criterion.tolerance = std::max(criterion.tolerance, wrong.tolerance);
+    return criterion;
+  };
+  int round = 0;
   search.expose = [&](const std::vector<size_t>& values) -> std::optional<std::vector<measure::Look>> {
+    protocol::channel::send_progress(fmt("round {}", ++round));
     Strings names;
     for (const size_t value : values) names.push_back(graph.values[value].name);
     auto actual = read_by_name(tested, names, Side::Providers);
@@ -86,8 +94,7 @@ std::optional<WrongNode> locate_divergence(const TestedModel& tested, const Test
     for (const auto& name : names) {
       measure::Look& look = looks.emplace_back();
       if (!actual->contains(name) || !expected->contains(name)) continue;
-      measure::Criterion criterion = criterion_of(actual->at(name));
-      if (wrong.is_widened) criterion.tolerance = std::max(criterion.tolerance, wrong.tolerance);
+      const measure::Criterion criterion = criterion_for(actual->at(name));
       look = look_at(std::move(actual->at(name)), std::move(expected->at(name)), criterion);
     }
     return looks;
@@ -95,6 +102,24 @@ std::optional<WrongNode> locate_divergence(const TestedModel& tested, const Test
   const measure::Divergence found = measure::find_divergence(search);
   if (!found.node) return WrongNode{};
   const model::Node& node = graph.nodes[*found.node];
+  const auto compare = [&](model::Tensor actual, model::Tensor expected) {
+    measure::Criterion criterion = criterion_for(actual);
+    criterion.least_size = std::max(criterion.least_size, kLeastInnerSize);
+    measure::widen_to_one_type(actual, expected);
+    OutputDifference difference =
+        measure::is_comparable(expected) ? measure::compare_tensors(actual, expected, criterion) : OutputDifference{};
+    std::tie(difference.name, difference.is_widened, difference.tolerance) =
+        std::tie(actual.name, wrong.is_widened, wrong.tolerance);
+    return difference;
+  };
+  if (const auto body = found.hid_fault ? std::nullopt : find_wrong_body(tested, reference, node, compare)) {
+    auto inner =
+        locate_divergence(body->tested, body->reference, body->wrong, body->reference_name, criterion_of, nullptr);
+    if (inner && !inner->op.empty()) {
+      inner->place += (inner->place.empty() ? "" : ", in ") + body->place;
+      return inner;
+    }
+  }
   return WrongNode{tested.names().original_name(node.name), node.op,
                    found.changed_fusion || std::ranges::any_of(tested.accelerators(), compiles, &ProviderChoice::id),
                    found.hid_fault};

@@ -16,6 +16,7 @@ struct WrongNode {
   /// See Comparison.
   bool changed_fusion = false;
   bool hid_fault = false;
+  std::string place;
 };
 
 /// Looks for the first node that makes `wrong` differ from what `reference`, which may be `tested` itself, gives on the

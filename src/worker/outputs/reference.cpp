@@ -15,6 +15,7 @@
 #include "worker/outputs/locate.hpp"
 #include "worker/outputs/pairs.hpp"
 #include "worker/outputs/quantizer_cuts.hpp"
+#include "worker/steps/other_sizes.hpp"
 #include "worker/steps/timed_runs.hpp"
 
 namespace whereran::worker::inline outputs {
@@ -42,6 +43,7 @@ class Comparer {
         request_(plan_.request.value_or(CompareRequest{})),
         criteria_(criteria_for(tested, plan_.final_graph)),
         is_another_export_(!request_.other.empty()) {
+    comparison_.steadied_by = plan_.steadied_by;
     const auto& nodes = tested.source_graph().nodes;
     const auto jump = std::ranges::find_if(nodes, op::is_discontinuous, &model::Node::op);
     if (jump != nodes.end()) comparison_.discontinuous_op = jump->op;
@@ -210,8 +212,9 @@ class Comparer {
       result_.gaps = {
           "the first wrong node was not found: the model does not load or run with its inner tensors read out"};
     Comparison& result = *result_.comparison;
-    std::tie(result.first_wrong_node, result.first_wrong_op, result.changed_fusion, result.hid_fault) =
-        std::tie(node->name, node->op, node->changed_fusion, node->hid_fault);
+    std::tie(result.first_wrong_node, result.first_wrong_op, result.changed_fusion, result.hid_fault,
+             result.first_wrong_place) =
+        std::tie(node->name, node->op, node->changed_fusion, node->hid_fault, node->place);
   }
 
   /// An output that passed only at a widened tolerance, or could not be judged, is wrong if a stretch between two
@@ -255,6 +258,7 @@ class Comparer {
       if (!pair.criterion.lineage.is_random) names.push_back(pair.actual.name);
     }
     for (auto& [change, inputs, ifs] : other_branches(tested_)) {
+      protocol::channel::send_progress("with " + change);
       const TestedModel switched = reference().with_inputs(std::move(inputs));
       auto judged = judge_inner(switched, switched, names, [&](const auto& tensor) { return criteria_.of(tensor); });
       const auto runs_on = [&](Side side) {
@@ -313,6 +317,35 @@ class Comparer {
     return pairs;
   }
 
+  /// The largest output of the form that was asked for is the picture or the sound. Others may only look like one.
+  [[nodiscard]] bool is_perceived(const OutputPair& pair) const {
+    const auto is_larger_media = [&](const OutputPair& other) {
+      return measure::is_media(other.expected, request_) && other.expected.size() > pair.expected.size();
+    };
+    return !pair.criterion.is_given && measure::is_media(pair.expected, request_) &&
+           std::ranges::none_of(pairs_, is_larger_media);
+  }
+
+  /// Rounding is measured on `inputs`, unless that is null.
+  std::vector<OutputDifference> judge_all(const Tensors* inputs) {
+    std::vector<OutputDifference> results;
+    std::vector<OutputPair> by_tolerance;
+    for (const OutputPair& pair : pairs_) {
+      OutputDifference& result = results.emplace_back();
+      if (is_perceived(pair) || inputs == nullptr)
+        result = measure::compare_tensors(pair.actual, pair.expected, pair.criterion);
+      if (is_perceived(pair)) measure::judge_as_perceived(pair.actual, pair.expected, request_, result);
+      if (result.is_perceptibly_wrong && pair.is_random) result.doubt = Doubt::Random;
+      if (result.perceived.empty() && inputs != nullptr) by_tolerance.push_back(pair);
+    }
+    if (inputs == nullptr) return results;
+    const std::vector<OutputDifference> judged = judge_pairs(reference(), *inputs, by_tolerance);
+    for (size_t next = 0; OutputDifference& result : results) {
+      if (result.perceived.empty()) result = judged.at(next++);
+    }
+    return results;
+  }
+
   /// False if the inputs are at fault.
   bool against_cpu() {
     auto runs = run_on_cpu();
@@ -329,7 +362,7 @@ class Comparer {
     }
     expected_ = runs->first;
     pair_outputs(&*runs);
-    comparison_.outputs = judge_pairs(reference(), reference().inputs().tensors, pairs_);
+    comparison_.outputs = judge_all(&reference().inputs().tensors);
     const auto places = pair_up(names_in(expected_), names_in(outputs_));
     for (size_t i = 0; i < places.size(); ++i) {
       if (!places[i]) comparison_.outputs.push_back({.name = expected_[i].name, .is_missing = true});
@@ -341,6 +374,14 @@ class Comparer {
   bool against_golden() {
     protocol::channel::send_step(Step::RunningReference);
     expected_ = model::read_golden(request_.golden);
+    for (model::Tensor& golden : expected_) {
+      const model::Value* declared = tested_.source_graph().find_value(golden.name);
+      const bool is_optional = declared != nullptr && declared->collection == Collection::Optional;
+      if (is_optional && golden.parts.size() == 1 && declared->held().collection == Collection::None)
+        golden = model::Tensor(golden.parts[0]);
+      if (declared != nullptr) golden.name = declared->name;
+      golden = model::flattened(std::move(golden));
+    }
     const auto places = pair_up(names_in(expected_), names_in(outputs_));
     for (size_t i = 0; i < places.size(); ++i) {
       if (places[i]) continue;
@@ -348,8 +389,7 @@ class Comparer {
                        "the model's outputs are " + join_some(names_in(outputs_), 12));
     }
     pair_outputs(nullptr);
-    for (const OutputPair& pair : pairs_)
-      comparison_.outputs.push_back(measure::compare_tensors(pair.actual, pair.expected, pair.criterion));
+    comparison_.outputs = judge_all(nullptr);
     if (std::ranges::none_of(comparison_.outputs, &OutputDifference::differs)) return true;
     const auto runs = run_on_cpu();
     pair_outputs(runs ? &*runs : nullptr);
@@ -364,7 +404,7 @@ class Comparer {
       is_another_export_ = true;
       pair_outputs(runs ? &*runs : nullptr);
     }
-    comparison_.outputs = judge_pairs(reference(), tested_.inputs().tensors, pairs_);
+    comparison_.outputs = judge_all(&tested_.inputs().tensors);
     return true;
   }
 
@@ -373,6 +413,7 @@ class Comparer {
     Strings shapes;
     for (size_t i = 0; i < pairs_.size(); ++i) {
       protocol::channel::send_step(Step::RunningReference);
+      protocol::channel::send_progress(fmt("measuring output {} of {}", i + 1, pairs_.size()));
       const auto& [got, wanted, criterion, on_cpu, is_random] = pairs_[i];
       const OutputDifference& difference = comparison_.outputs[i];
       OutputMetrics& metrics =
@@ -380,7 +421,8 @@ class Comparer {
       metrics.name = got.name;
       if (difference.doubt == Doubt::None) metrics.matches = difference.matches();
       if (difference.doubt != Doubt::None) metrics.unjudged = difference.doubt;
-      if (!difference.are_labels) metrics.tolerance = difference.tolerance;
+      metrics.perceived = difference.perceived.empty() ? std::nullopt : std::optional(difference.perceived);
+      if (!difference.are_labels && !metrics.perceived) metrics.tolerance = difference.tolerance;
       if (is_random) metrics.reference_cosine = own_cosines_.at(got.name);
       has_media |= measure::is_media(wanted, request_);
       shapes.push_back(fmt("{} ({})", got.name, shape_text(wanted.dims)));
@@ -419,12 +461,7 @@ class Comparer {
 }  // namespace
 
 EarlyReference prepare_reference(const TestedModel& tested) {
-  uint64_t size = os::file_size(tested.spec().model);
-  for (const auto& [file, bytes] : tested.names().external_files)
-    size += os::file_size(os::parent_folder(tested.spec().model) + "/" + file);
-  constexpr uint64_t kLargestModel = 500'000'000;
-  // Custom-op libraries are not all written to be registered from two threads.
-  if (size > kLargestModel || tested.has_source() || !tested.spec().custom_op_libraries.empty()) return {};
+  if (!tested.may_load_twice()) return {};
   return std::async(std::launch::async, [tested, plan = tested.as_reference()] {
     return Session::create(tested.ort(), tested.appender(), plan);
   });
@@ -435,10 +472,12 @@ Compared compare_with_reference(const TestedModel& tested, const std::vector<mod
   return Comparer(tested, outputs, std::move(plan)).run();
 }
 
-std::optional<bool> fails_on_cpu(const TestedModel& tested) {
+CpuTrial try_on_cpu(const TestedModel& tested) {
   const auto session = open_on_cpu(tested);
-  if (!session) return std::nullopt;
-  return !session->run(Feed(tested.ort(), tested.inputs().tensors)).has_value();
+  if (!session) return {};
+  if (session->run(Feed(tested.ort(), tested.inputs().tensors))) return {false};
+  return {true, at_sizes_that_run(tested, *session,
+                                  [] { protocol::channel::send_progress("trying other sizes for the inputs"); })};
 }
 
 }  // namespace whereran::worker::inline outputs

@@ -29,11 +29,20 @@ struct ComparePlan {
   EarlyReference early;
   /// Gets the result before the first wrong node is looked for, which may crash.
   std::function<void(const Compared&)> on_judged;
+  /// See Comparison.
+  std::string steadied_by;
 };
 
 Compared compare_with_reference(const TestedModel& tested, const std::vector<model::Tensor>& outputs, ComparePlan plan);
 
-/// Whether the CPU alone also fails on these inputs. Nothing if it cannot load the model.
-std::optional<bool> fails_on_cpu(const TestedModel& tested);
+struct CpuTrial {
+  /// Nothing if the CPU cannot load the model.
+  std::optional<bool> fails;
+  /// The model with generated inputs of other sizes, on which the CPU does not fail.
+  std::optional<TestedModel> resized;
+};
+
+/// For a model whose run has failed: whether the CPU alone fails too.
+CpuTrial try_on_cpu(const TestedModel& tested);
 
 }  // namespace whereran::worker::inline outputs

@@ -41,6 +41,7 @@ void with_rounding_errors(const TestedModel& tested, const Strings& inner, const
                           const std::function<bool(const Session&, bool is_fresh)>& wants_more) {
   if (tested.format() != model::ModelFormat::Onnx) return;
   const model::Graph& graph = tested.cpu_graph();
+  int runs = 0;
   // A value that lies at a threshold crosses it with one of the two signs.
   for (const model::NoiseSign sign : {model::NoiseSign::Plus, model::NoiseSign::Minus}) {
     protocol::channel::send_step(Step::RunningReference);
@@ -53,6 +54,7 @@ void with_rounding_errors(const TestedModel& tested, const Strings& inner, const
     const os::Stopwatch time;
     for (int run = 0; session && run < kMostRunsOfASign; ++run) {
       if (run >= kLeastRunsOfASign && time.milliseconds() > kMillisecondsOfASign) break;
+      protocol::channel::send_progress(fmt("run {} of at most {} with rounding errors", ++runs, 2 * kMostRunsOfASign));
       if (!wants_more(*session, run == 0)) return;
     }
   }

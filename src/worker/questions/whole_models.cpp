@@ -19,7 +19,7 @@ enum class Grow : uint8_t { All, AllButFirst, First };
 
 /// An input whose shape stays keeps its values, which may be the user's. Nothing if no such dimension is dynamic.
 std::optional<Tensors> at_other_shapes(const TestedModel& tested, Grow grow) {
-  InputRequest request{.seed = tested.spec().inputs.seed + 1};
+  InputRequest request{.seed = tested.spec().inputs.seed + 1, .size_choice = tested.spec().inputs.size_choice};
   bool is_other = false;
   for (const InputUsed& input : tested.inputs().used) {
     const model::Value* declared = tested.graph().find_value(input.name);
@@ -62,9 +62,13 @@ std::vector<ComparedRun> run_original(const TestedModel& original) {
     }
     return true;
   };
-  if (!session || !add_run(original.inputs().tensors)) return {};
+  std::string change;
+  const auto steady = model::without_noise(original.inputs(), change);
+  if (!session || !add_run(steady.value_or(original.inputs()).tensors)) return {};
   for (const Grow grow : {Grow::All, Grow::AllButFirst, Grow::First}) {
-    if (const auto inputs = at_other_shapes(original, grow); inputs && add_run(*inputs)) break;
+    if (const auto inputs = at_other_shapes(steady ? original.with_inputs(*steady) : original, grow);
+        inputs && add_run(*inputs))
+      break;
   }
   return runs;
 }

@@ -1,11 +1,13 @@
 #include "worker/steps/survey.hpp"
 
 #include <fstream>
+#include <thread>
 
 #include "os/file.hpp"
 #include "placement/assigned.hpp"
 #include "protocol/channel.hpp"
 #include "worker/graph_pipe.hpp"
+#include "worker/steps/other_sizes.hpp"
 
 namespace whereran::worker::inline steps {
 namespace {
@@ -83,11 +85,44 @@ Strings compiling_providers_in(const placement::PlacementLog& log) {
   return ids;
 }
 
+/// Weights that ORT has folded are copied twice less on their way to a file of their own.
+void discard_weights(const os::NamedPipe& pipe, SessionPlan& plan) {
+  plan.config["session.optimized_model_external_initializers_file_name"] = os::base_name(pipe.path());
+  plan.config["session.optimized_model_external_initializers_min_size_in_bytes"] =
+      std::to_string(model::kLargestKeptTensor + 1);
+}
+
 /// On the CPU, and optimised only as far as partitioning sees.
 SessionPlan before_partitioning(const TestedModel& tested) {
   SessionPlan plan = TestedModel::on_cpu(tested.skeleton({}));
   plan.optimisation = std::min(plan.optimisation.value_or(ORT_ENABLE_BASIC), ORT_ENABLE_BASIC);
   return plan;
+}
+
+/// It sends nothing and captures no log, so another session may be made meanwhile.
+CpuRun run_on_cpu(const TestedModel& tested) {
+  GraphPipe pipe(tested.fresh_path(".onnx"));
+  SessionPlan plan = before_partitioning(tested);
+  const os::NamedPipe weights(tested.fresh_path(".weights"), os::discard_all);
+  discard_weights(weights, plan);
+  plan.config["session.disable_prepacking"] = "1";
+  plan.save_graph_to = pipe.path();
+  plan.profile_prefix = tested.fresh_path("-profile");
+  const auto session = Session::create(tested.ort(), tested.appender(), plan);
+  std::optional<model::Graph> graph = pipe.finish();
+  if (!session || !graph) return {};
+  if (!session->run(Feed(tested.ort(), tested.inputs().tensors))) {
+    const auto resized = at_sizes_that_run(tested, *session, [] {});
+    return resized ? CpuRun{run_on_cpu(*resized).joined, resized} : CpuRun{};
+  }
+  std::ifstream file(session->end_profiling());
+  const auto profile = placement::read_profile(file);
+  if (!profile) return {};
+  placement::PlacementLog log;
+  log.counts[std::string(kCpu)] = graph->nodes.size();
+  CpuRun run{placement::join_final(std::move(*graph), log)};
+  placement::add_costs(*run.joined, tested.inputs().used, profile);
+  return run;
 }
 
 /// The shapes and CPU times come from a CPU session.
@@ -161,23 +196,36 @@ std::expected<Survey, std::string> survey_placement(const TestedModel& tested, c
 std::optional<Survey> survey_without_a_run(const TestedModel& tested) {
   if (tested.format() == model::ModelFormat::Ort) return std::nullopt;
   SessionPlan plan = tested.skeleton(tested.active());
-  // Weights that ORT has folded are copied twice less on their way to a file of their own.
   const os::NamedPipe weights(tested.fresh_path(".weights"), os::discard_all);
-  plan.config["session.optimized_model_external_initializers_file_name"] = os::base_name(weights.path());
-  plan.config["session.optimized_model_external_initializers_min_size_in_bytes"] =
-      std::to_string(model::kLargestKeptTensor + 1);
+  discard_weights(weights, plan);
   Opened opened = open_and_save(tested, plan, 0);
   if (!opened.session || !opened.graph || !opened.log.complete) return std::nullopt;
   Survey survey{placement::join_final(std::move(*opened.graph), opened.log), std::move(opened.log)};
   return with_costs(tested, std::move(survey), opened.session, {});
 }
 
-Survey with_shapes_from_cpu_run(const TestedModel& tested, Survey survey) {
+EarlyCpuRun begin_cpu_run(const TestedModel& tested) {
+  const model::Graph& graph = tested.graph();
+  // Only work on shapes needs the run, and ORT folds that away if every shape is fixed.
+  const auto is_dynamic = [&](size_t input) { return !element_count(graph.values[input].dims.value_or(Dims{-1})); };
+  if (tested.format() != model::ModelFormat::Onnx || !tested.may_load_twice() ||
+      std::ranges::none_of(graph.inputs, is_dynamic) ||
+      std::ranges::none_of(graph.nodes, op::reads_only_shape, &model::Node::op))
+    return {};
+  std::ignore = tested.appender();
+  std::packaged_task<CpuRun()> task([tested] { return run_on_cpu(tested); });
+  EarlyCpuRun result = task.get_future();
+  std::thread(std::move(task)).detach();
+  return result;
+}
+
+Survey with_shapes_from_cpu_run(const TestedModel& tested, Survey survey, EarlyCpuRun early,
+                                const std::function<void(const TestedModel&)>& on_resized) {
   placement::Joined& joined = survey.joined;
   const auto lacks_shape = [](const Edge& edge) { return !edge.dims; };
   const bool is_static = std::ranges::none_of(joined.placed.edges, lacks_shape) &&
                          std::ranges::none_of(joined.placed.nodes, &PlacedNode::has_body);
-  if (is_static || survey.log.counts.size() < 2) return survey;
+  if (is_static || survey.log.counts.size() < 2 || !joined.placed.edges_are_final) return survey;
   // Until the run is over. Work that looks harmless may be of any size, if it can come from a node that grows a tensor.
   const auto has_open_output = [&](const PlacedNode& node) {
     return std::ranges::any_of(node.outputs, [&](size_t edge) { return lacks_shape(joined.placed.edges[edge]); });
@@ -190,15 +238,15 @@ Survey with_shapes_from_cpu_run(const TestedModel& tested, Survey survey) {
                           [&](const PlacedNode& node) { return op::can_grow(node.op) && has_open_output(node); });
   joined.placed.detail = is_open ? Detail::Bare : Detail::Rough;
   publish(tested, joined.placed);
-  Opened base = open_and_save(tested, before_partitioning(tested), 1);
-  const auto profile = base.session && base.graph ? profile_runs(tested, *base.session, 1) : std::nullopt;
-  if (!profile)
+  protocol::channel::send_step(Step::Profiling);
+  const CpuRun run = early.valid() ? early.get() : run_on_cpu(tested);
+  if (!run.joined) {
     survey.gaps.emplace_back("the model does not run on the CPU with these inputs, so some sizes are unknown");
-  if (!profile) return survey;
+    return survey;
+  }
+  if (run.resized) on_resized(*run.resized);
   joined.placed.detail = Detail::Whole;
-  placement::Joined on_cpu = placement::join_final(std::move(*base.graph), base.log);
-  placement::add_costs(on_cpu, tested.inputs().used, profile);
-  placement::take_run_of(on_cpu, joined);
+  placement::take_run_of(*run.joined, joined);
   publish(tested, joined.placed);
   return survey;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <future>
 #include <optional>
 
 #include "placement/join.hpp"
@@ -37,8 +38,23 @@ std::expected<Survey, std::string> survey_placement(const TestedModel& tested, c
 /// The final graph from one session, with only the shapes that the model declares. Nothing if that fails.
 std::optional<Survey> survey_without_a_run(const TestedModel& tested);
 
+/// The model on the CPU alone, with the shapes and the calls of one run.
+struct CpuRun {
+  /// Nothing if it does not run.
+  std::optional<placement::Joined> joined;
+  /// If the generated inputs needed other sizes.
+  std::optional<TestedModel> resized;
+};
+
+/// It may be empty. Nothing waits for one that is dropped.
+using EarlyCpuRun = std::future<CpuRun>;
+
+/// Starts that run on another thread, if it is likely to be needed.
+EarlyCpuRun begin_cpu_run(const TestedModel& tested);
+
 /// Gives such a graph the shapes and the branches of a run on the CPU alone, if its CPU nodes need them.
-Survey with_shapes_from_cpu_run(const TestedModel& tested, Survey survey);
+Survey with_shapes_from_cpu_run(const TestedModel& tested, Survey survey, EarlyCpuRun early,
+                                const std::function<void(const TestedModel&)>& on_resized);
 
 /// As survey_placement, for an application's session, from ORT's record of it. No accelerator is touched.
 Survey survey_assigned(const TestedModel& tested, const AssignmentRecord& record);

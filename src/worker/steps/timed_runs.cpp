@@ -30,7 +30,7 @@ ApplicationRuns run_as_application(const TestedModel& tested, const Session& ses
                                    const std::function<void(double)>& on_first) {
   if (const Strings& impossible = tested.inputs().impossible; !impossible.empty())
     return {.last_outputs =
-                std::unexpected(RunFailure{"whereran cannot make a sequence or a map", false, {}, impossible})};
+                std::unexpected(RunFailure{"whereran cannot make an input of this type", false, {}, impossible})};
   const Feed feed(tested.ort(), tested.inputs().tensors);
   ApplicationRuns result;
   auto runs = run_timed(session, feed, {}, Step::Running);
