@@ -155,7 +155,7 @@ target_link_libraries(whereran PRIVATE cli_layer worker_layer)
 make_standalone(whereran)
 add_dependencies(whereran layers)
 
-foreach(name bare latency loop)
+foreach(name bare generate latency loop)
   add_executable(${name} bench/${name}.cpp)
   target_include_directories(${name} SYSTEM PRIVATE ${ORT_INCLUDE_DIR})
   target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})

@@ -17,7 +17,7 @@ import onnx
 import onnx.parser
 from onnx import numpy_helper
 
-from bench import accuracy, fix, gate, image, outputs, scaling, tune, watch
+from bench import accuracy, fix, gate, generation, image, outputs, scaling, tune, watch
 from bench.measuring import MB, OFFLINE, Command, Row, peak_megabytes, race, run
 from scripts import models
 from scripts.places import BIN, DEV, WEBGPU_LIBRARY, WHERERAN, with_lavapipe
@@ -74,7 +74,18 @@ def prediction(folder: Path, rounds: int) -> list[Row]:
         model.graph.node.remove(node)
     model.ir_version = 7
     onnx.save(model, stored)
-    return [
+    in_python = "import onnxruntime, sys; onnxruntime.InferenceSession(sys.argv[1])"
+    voices = [
+        race(
+            f"`--predict` on {name} / a bare CPU session in Python",
+            check(path, library, "--predict", "--allow", "cpu-nodes"),
+            [sys.executable, "-c", in_python, path],
+            1.5,
+            rounds,
+        )
+        for name, path in (("Piper", models.piper()), ("Kokoro", models.kokoro()))
+    ]
+    return voices + [
         race(
             f"`--predict` on {name} / a bare session over the stand-ins",
             check(path, library, "--predict"),
@@ -176,7 +187,20 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument(
         "--only",
-        choices=["check", "fix", "outputs", "predict", "doctor", "watch", "bench", "gate", "image", "tune", "scaling"],
+        choices=[
+            "check",
+            "fix",
+            "outputs",
+            "predict",
+            "doctor",
+            "watch",
+            "bench",
+            "generate",
+            "gate",
+            "image",
+            "tune",
+            "scaling",
+        ],
     )
     options = parser.parse_args()
     rounds, rows = options.rounds, []
@@ -197,6 +221,8 @@ def main() -> int:
             rows += watch.rows(Path(name), rounds)
         if options.only in (None, "bench"):
             rows += accuracy.rows(Path(name), rounds)
+        if options.only in (None, "generate"):
+            rows += generation.rows(Path(name), rounds)
         if options.only in (None, "gate"):
             rows += gate.rows(Path(name))
         if options.only in (None, "image"):

@@ -10,6 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from huggingface_hub import snapshot_download
 from optimum.exporters.onnx import main_export
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -25,8 +26,6 @@ def main(folder: Path) -> None:
 
 
 def local_copy(repository: str) -> Path:
-    from huggingface_hub import snapshot_download
-
     return Path(snapshot_download(repository, allow_patterns=["*.json", "*.txt", "model.safetensors"]))
 
 

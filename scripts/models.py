@@ -40,12 +40,24 @@ def piper() -> Path:
     return download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
 
 
+def piper_settings() -> Path:
+    return download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx.json")
+
+
 def kokoro(file: str = "model.onnx") -> Path:
     return download("onnx-community/Kokoro-82M-v1.0-ONNX", f"onnx/{file}")
 
 
 def whisper(file: str) -> Path:
     return download("Xenova/whisper-tiny", f"onnx/{file}")
+
+
+def whisper_folder() -> Path:
+    """With its settings, and its encoder and merged decoder in `onnx`."""
+    for file in ("encoder_model.onnx", "decoder_model_merged.onnx"):
+        whisper(file)
+    download("Xenova/whisper-tiny", "preprocessor_config.json")
+    return download("Xenova/whisper-tiny", "config.json").parent
 
 
 def whisper_first_step() -> Path:

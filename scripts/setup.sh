@@ -207,6 +207,7 @@ setup_bench() {
   setup_test
   setup_pip_cuda13
   setup_rapidocr
+  once generators export_generators
   once polygraphy from_pip polygraphy 'onnxruntime==1.32.*'
   once olive with_torch 'olive-ai==0.13.*' 'onnxruntime==1.32.*' psutil requests 'opentelemetry-sdk==1.39.*'
   once fix-peers from_pip onnxslim onnxsim onnxscript 'onnx==1.22.*' 'onnxruntime==1.32.*'

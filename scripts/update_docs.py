@@ -121,7 +121,11 @@ def main() -> None:
     show_in(ROOT / "docs/predict.md", screen_of("check", models.demo(), "--predict", "--runtime", DEV / "pip-gpu"))
     full = models.linked("minilm.onnx", models.minilm())
     webgpu: list[str | Path] = ["--runtime", DEV / "webgpu", "--allow", "software-adapter"]
-    show_in(ROOT / "docs/bench.md", screen_of("bench", full, *webgpu, "--against", "cpu", "--runs", "100"))
+    on_cpu: list[str | Path] = ["--runtime", DEV / "python", "--provider", "cpu"]
+    loads = ["--generate", "32", "--prompt-tokens", "16,128", "--batch", "1,4"]
+    generated = screen_of("bench", DEV / "generators/smollm2", *on_cpu, *loads)
+    timed = screen_of("bench", full, *webgpu, "--against", "cpu", "--runs", "100")
+    show_in(ROOT / "docs/bench.md", timed, generated[generated.index("GENERATION") :])
     show_in(ROOT / "docs/compare.md", screen_of("compare", models.demo(), full, "--runtime", DEV / "python"))
     tuned = in_own_folder("tune", "@/model.onnx", "--runtime", DEV / "webgpu", "--budget", "30")
     show_in(ROOT / "docs/tune.md", tuned[tuned.index("\n\n", tuned.index("  inputs")) + 2 : tuned.index("\nerror[")])

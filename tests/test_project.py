@@ -50,7 +50,7 @@ def test_no_two_layers_define_one_function():
 
 PURE_C_FUNCTION = re.compile(
     r"_[A-Z_].*|mem(chr|cmp|cpy|move|set)|str(len|cmp|ncmp|chr)|is(al(num|pha)|digit|space|upper|lower)|to(lower|upper)"
-    r"|(abs|fabs|ceil|floor|l?l?round|trunc|sqrt|pow|exp|log(2|10|1p)?|fmin|fmax|fmod|hypot|nextafter|erfc?)f?"
+    r"|(abs|fabs|ceil|floor|l?l?round|trunc|sqrt|pow|exp2?|log(2|10|1p)?|fmin|fmax|fmod|hypot|nextafter|erfc?)f?"
 )
 
 

@@ -26,11 +26,6 @@ bool is_for_application_only(const std::pair<const std::string, std::string>& op
   return is_pointer || writes || key.contains("_bytes_");
 }
 
-ProviderChoice usable(ProviderChoice choice) {
-  std::erase_if(choice.options, is_for_application_only);
-  return choice;
-}
-
 class Reviewer {
  public:
   explicit Reviewer(protocol::Review review)
@@ -271,6 +266,11 @@ SessionEvidence review_session(const protocol::Review& review, const Surrounding
   SessionEvidence session = review.session;
   session.seen.gaps = {"the analysis outside the application did not finish: " + trouble};
   return session;
+}
+
+ProviderChoice usable(ProviderChoice choice) {
+  std::erase_if(choice.options, is_for_application_only);
+  return choice;
 }
 
 void take_prediction(const SessionEvidence& predicted, SessionEvidence& session) {

@@ -27,6 +27,9 @@ SessionEvidence review_session(const protocol::Review& review, const Surrounding
 /// The process that review_session starts.
 [[noreturn]] void run_review(const std::string& file);
 
+/// Without the options that write to the application's files, or hold addresses in its memory.
+ProviderChoice usable(ProviderChoice choice);
+
 /// Gives an application's session what a prediction found for it, and leaves what the application did.
 void take_prediction(const SessionEvidence& predicted, SessionEvidence& session);
 

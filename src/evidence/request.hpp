@@ -66,6 +66,8 @@ struct InputRequest {
   /// Each is PATH or NAME=PATH.
   Strings files;
   uint64_t seed = 0;
+  /// Whether a file could hold floats of another width than the model's. Only stored reports say no.
+  bool converts_floats = true;
   InputHints hints;
   /// Which of whereran's guesses gives the sizes that nothing else settles. Later ones are for when the first fails.
   int size_choice = 0;

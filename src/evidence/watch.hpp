@@ -192,7 +192,9 @@ struct RecordedModel {
   std::optional<std::string> trouble;
   /// For the commands that use it. Without a provider, whereran chooses one.
   std::string runtime;
+  /// As --provider takes them, with the options that are safe to show and to use again.
   Strings providers;
+  Strings custom_ops;
   bool is_predicted = false;
 };
 

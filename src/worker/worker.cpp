@@ -75,7 +75,9 @@ class Worker {
 
   void operator()(const protocol::PlacementTask& /*task*/) {
     open();
-    if (start()) place_without_a_run();
+    if (!start()) return;
+    look_at_devices(host::read_gpu_times());
+    probe(place(false));
   }
 
   void operator()(const protocol::InspectTask& task) {
@@ -266,7 +268,14 @@ class Worker {
       // On a GPU it may well have loaded, so this is no fallback.
       observer_->note([&](Observations& own) { own.standins_fell_short = !has_accelerator(); });
     }
-    if (survey && !seen().standins_fell_short) probe(with_shapes(std::move(*survey), std::move(early)));
+    if (!survey || seen().standins_fell_short) return;
+    survey = with_shapes(std::move(*survey), std::move(early));
+    // Rewrites are tested on these inputs, so they must run even if the placement needed no run.
+    if (plan.is_for_fix && !survey->was_tried_on_cpu && survey->log.counts.contains(std::string(kCpu)) &&
+        has_dynamic_input(tested().graph())) {
+      if (const CpuTrial trial = try_on_cpu(tested()); trial.resized) observer_->resize(*trial.resized);
+    }
+    probe(std::move(survey));
   }
 
   SessionSpec spec_;

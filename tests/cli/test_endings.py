@@ -9,7 +9,7 @@ import pytest
 
 from scripts.places import WHERERAN
 from tests.cli.harness import CUSTOM_OPS, WEBGPU, Result, check, environment
-from tests.cli.networks import custom, perceptron
+from tests.cli.networks import custom, network, perceptron
 
 
 def wait_until(condition):
@@ -61,11 +61,21 @@ def test_a_signal_gives_the_report_so_far_and_then_ends_the_command(save, tmp_pa
             process.send_signal(sent)
         stdout = process.communicate()[0]
     result = Result(process.returncode, stdout, "")
-    assert (result.status, result.codes) == (-sent, ["interrupted"])
-    assert (result.session["verdict"], result.session["active"]) == ("unproven", ["webgpu", "cpu"])
+    assert (result.status, result.codes[-1], result.session["active"]) == (-sent, "interrupted", ["webgpu", "cpu"])
+    # Whoever sends another signal is waiting for the end.
+    assert result.on_cpu == [("Hang", "no-kernel")] * (sent == signal.SIGINT)
+    assert result.session["verdict"] == ("emulated" if sent == signal.SIGINT else "unproven")
     assert list(scratch.iterdir()) == []
     wait_until(lambda: all(map(is_gone, pids.read_text().split())))
 
 
 def test_a_scratch_folder_that_cannot_be_made(save, tmp_path):
     assert "set WHERERAN_TMPDIR" in check(save(perceptron()), WHERERAN_TMPDIR=tmp_path / "absent").refusal()
+
+
+def test_a_run_that_takes_too_long_keeps_the_placement_of_a_model_that_loads_quickly(save):
+    layers = " ".join(f"a{n + 1} = MatMul(a{n}, w)" for n in range(200))
+    slow = network("(float[2048, 1024] x) => (y)", f"a0 = Hardmax(x) {layers} y = Neg(a200)", w=(1024, 1024))
+    result = check(save(slow), "--timeout", "3")
+    assert "while running the model" in result.finding("runtime-hung")
+    assert result.on_cpu == [("Hardmax", "no-kernel")]

@@ -7,6 +7,7 @@ import pytest
 
 from scripts.images import Layout
 from scripts.places import DEV, ROOT
+from tests.cli.decoders import decoder
 from tests.cli.harness import CUSTOM_OPS, WEBGPU, check, judged, whereran
 from tests.cli.networks import custom, island, network, perceptron, sandwich
 from tests.cli.test_doctor_logs import MESSAGES, explain
@@ -240,6 +241,9 @@ class Cases:
 
     def engine_rebuilt(self):
         return self.rejudged(lambda session: session.update(engine={}) or session["seen"].update(cache_written=["a"]))
+
+    def cache_on_host(self):
+        return self.check(decoder())
 
     def model_not_seen(self):
         return watch("true", flags=["--require", self.fixture("save")(perceptron())])

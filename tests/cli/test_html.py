@@ -2,13 +2,14 @@
 
 import base64
 import copy
+import itertools
 import json
 import shutil
 
 import pytest
 from playwright.sync_api import sync_playwright
 
-from scripts.models import minilm
+from scripts.models import minilm, piper
 from scripts.places import BIN, DEV, ROOT
 from tests.cli.harness import check, judged, whereran
 from tests.cli.networks import island, network, perceptron
@@ -169,3 +170,11 @@ def test_images_and_audio_are_inside(show, save, tmp_path, kind, shape, count):
     (tmp_path / "r.json").write_text(result.stdout)
     whereran("report", tmp_path / "r.json", "--output", tmp_path / "r.html")
     assert f"It is in {files[0]}" in (tmp_path / "r.html").read_text()
+
+
+def test_no_two_islands_overlap(show, tmp_path):
+    check(piper(), "--runs", 0, "--output", tmp_path / "r.html")
+    boxes = show().locator(".island .box").evaluate_all("all => all.map(box => box.getBoundingClientRect().toJSON())")
+    assert len(boxes) > 20
+    for one, other in itertools.combinations(boxes, 2):
+        assert one["top"] != other["top"] or one["right"] <= other["left"] or other["right"] <= one["left"]

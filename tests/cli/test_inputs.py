@@ -73,7 +73,7 @@ def test_given_inputs(save, tmp_path, write):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"table": TABLE.astype(np.float64)}, "gives table as float64, and the model wants float32"),
+        ({"table": TABLE.astype(np.int32)}, "gives table as int32, and the model wants float32"),
         ({"table": TABLE.T, "picks": PICKS}, "the shape 4x9, and the model wants [n, 4]"),
         ({"tabel": TABLE}, "did you mean table?"),
         ({"table": np.array([{}], object)}, "pickled"),
@@ -130,3 +130,9 @@ def test_unusual_types_reach_the_runtime_as_they_are(save, element):
 
 def test_a_scalar_input(save):
     assert shapes(check(save(sandwich("b = Relu(a)", shape="")))) == {"x": []}
+
+
+def test_floats_of_another_width_are_converted(save, tmp_path):
+    np.save(tmp_path / "table.npy", TABLE.astype(np.float64))
+    result = check(save(LOOKUP), *ON_CPU, "--inputs", f"table={tmp_path / 'table.npy'}")
+    assert (result.status, shapes(result)["table"], result.session["inputs"][0]["type"]) == (0, [9, 4], "float32")

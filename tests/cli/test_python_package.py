@@ -3,12 +3,13 @@
 import json
 import sys
 
+import numpy as np
 import pytest
 
 import whereran
-from scripts.places import BIN, ROOT
+from scripts.places import BIN, DEV, ROOT
 from tests.cli.harness import VALIDATOR, WEBGPU, environment
-from tests.cli.networks import island, perceptron
+from tests.cli.networks import island, network, perceptron
 from tests.cli.watching import OPENVINO, PIP_GPU, script, unwatched, watch
 
 
@@ -191,3 +192,32 @@ def test_the_examples(save, two_adapters):
     command = [BIN / "show_verdict", model, "--runtime", WEBGPU]
     assert unwatched(*command, PATH=BIN, **two_adapters).stdout == "Running on Fake GPU\n"
     assert unwatched(*command, PATH=BIN).stdout.startswith("Not accelerated (emulated)")
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        "inputs={'x': np.ones((7, 5), np.float32)}",
+        "shapes={'x': (7, 5)}",
+        "dims={'rows': 7, 'width': 5}",
+    ],
+)
+def test_require_takes_the_inputs_that_a_model_needs(save, two_adapters, given):
+    model = save(network("(float[rows, width] x) => (y)", "a = Neg(x) y = Reshape(a, flat)", flat=np.array([35])))
+    session = "ort.InferenceSession(MODEL, webgpu())"
+    report = inspected(model, f"report = whereran.require({session}, {given})", **two_adapters)
+    assert (report.accelerated, report.data["sessions"][0]["inputs"][0]["dims"]) == (True, [7, 5])
+
+
+def test_inspect_names_its_own_arguments_when_it_needs_inputs(save):
+    model = save(network("(float[rows, width] x) => (y)", "a = Neg(x) y = Reshape(a, flat)", flat=np.array([35])))
+    report = inspected(model, "report = whereran.inspect(ort.InferenceSession(MODEL, webgpu()))")
+    (finding,) = (each for each in report.findings if each.code == "inputs-needed")
+    assert ("`inputs=`" in finding.help, "--" in finding.help) == (True, False)
+
+
+@pytest.mark.full
+def test_inspect_runs_silero(tmp_path):
+    (model := tmp_path / "vad.onnx").symlink_to(DEV / "silero/silero_vad/data/silero_vad.onnx")
+    report = inspected(model, "report = whereran.inspect(ort.InferenceSession(MODEL, webgpu()))")
+    assert (report.verdict, "inputs-needed" in codes(report)) == ("emulated", False)

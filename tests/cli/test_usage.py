@@ -66,7 +66,7 @@ def test_bad_commands(arguments, message):
         ("--provider cuda --provider CUDA", "given twice"),
         ("--provider cuda:device_id", "KEY=VALUE"),
         ("--allow cpu_nodes", "did you mean cpu-nodes?"),
-        ("--runs 0", "--runs"),
+        ("--runs -1", "--runs"),
         ("--timeout nan", "--timeout"),
         ("--seed -1", "--seed"),
         ("--max-cpu-nodes 1.5", "--max-cpu-nodes"),

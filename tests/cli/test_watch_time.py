@@ -1,6 +1,7 @@
 """Where the wall time goes. Only lower bounds are asserted, which a busy machine cannot break."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -43,6 +44,23 @@ def test_stages_name_the_rest(save):
     assert min(part["ms"] for part in parts) > 30
     assert result.time("inference")["ms"] <= result.time("inference")["total_run_ms"] * 1.01
     assert "so a GPU twice as fast saves" in result.stderr
+
+
+def test_a_stage_has_its_whole_time_and_the_share_of_its_models(save):
+    body = """
+        import whereran
+        session = ort.InferenceSession(MODEL, providers=CPU)
+        with whereran.stage("tts"):
+            [session.run(None, {"x": np.ones((20000, 32), np.float32)}) for _ in range(20)]
+            with whereran.stage("inner"):
+                time.sleep(0.1)
+    """
+    result = watch(*script(save(perceptron()), body))
+    stage, inference, inner = result.time("stage", "tts"), result.time("inference"), result.time("stage", "inner")
+    assert stage["model_ms"] == pytest.approx(inference["ms"], rel=0.01)
+    inside = inference["ms"] + inner["ms"] + stage["ms"]
+    assert inside * 0.999 <= stage["total_ms"] <= (inside + result.time("held")["ms"]) * 1.001
+    assert re.search(r"stage +whole time +in the models\n +tts +[\d.]+ m?s +[\d.]+%", result.stderr)
 
 
 def test_the_trace(save, tmp_path):

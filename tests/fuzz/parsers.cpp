@@ -108,7 +108,7 @@ auto parser_named(const std::string& name) {
        [](std::string_view bytes) {
          for (const model::Tensor& tensor : model::read_npz(bytes)) use(tensor);
        }},
-      {"tensor", [](std::string_view bytes) { use(model::read_tensor_proto(bytes)); }},
+      {"tensor", [](std::string_view bytes) { use(model::flattened(model::read_value_proto(bytes))); }},
       {"elf", elf},
       {"fatbin", fatbin},
       {"loader-cache", [](std::string_view bytes) { host::read_loader_cache(bytes); }},

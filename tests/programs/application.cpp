@@ -1,7 +1,7 @@
 // An application for `watch` to look into. Its arguments are steps, which it takes in order. It is built linked to ORT,
 // the same with -fno-plt, and with LOADS_ORT, when it opens the library $ORT_LIBRARY itself.
 //
-// Its models take a float tensor "x" of 32 columns, and give "y".
+// Most of its models take a float tensor "x" of 32 columns, and give "y".
 
 #include <dlfcn.h>
 #include <sys/wait.h>
@@ -57,6 +57,9 @@ class Application {
         {"run", [&] { times([&](int) { sum_ += run(1); }); }},
         {"shapes", [&] { times([&](int rows) { sum_ += run(rows); }); }},
         {"bound", [&] { times([&](int) { run_bound(); }); }},
+        {"chained", [&] { run_on_own_output(); }},
+        {"decode", [&] { decode(std::stoi(value), false); }},
+        {"decode-bound", [&] { decode(std::stoi(value), true); }},
         {"async", [&] { times([&](int) { run_async(); }); }},
         {"threads", [&] { run_on_threads(std::stoi(value)); }},
         {"crowd", [&] { load_on_threads(value); }},
@@ -65,6 +68,7 @@ class Application {
         {"remove", [&] { unlink(value.c_str()); }},
         {"leave", [&] { _exit(std::cout.flush() ? 0 : 1); }},
         {"say", [&] { std::cout << value << ' ' << sum_ << '\n'; }}};
+    has_webgpu_ |= value == "WebGPU";
     steps.at(step)();
   }
 
@@ -117,6 +121,44 @@ class Application {
     binding.BindOutput(kOutput, Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault));
     session_.Run({}, binding);
     sum_ += *binding.GetOutputValues()[0].GetTensorMutableData<float>();
+  }
+
+  /// The first run's output stays where the session makes it, and is the second's input.
+  void run_on_own_output() {
+    const Ort::MemoryInfo device("WebGPU_Buf", OrtDeviceAllocator, 0, OrtMemTypeDefault);
+    const Ort::MemoryInfo host = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
+    Ort::IoBinding binding(session_);
+    binding.BindInput(kInput, input(1));
+    for (int run = 0; run < 2; ++run) {
+      binding.ClearBoundOutputs();
+      binding.BindOutput(kOutput, has_webgpu_ ? device : host);
+      session_.Run({}, binding);
+      binding.BindInput(kInput, binding.GetOutputValues()[0]);
+    }
+  }
+
+  /// For the decoder of tests/cli/decoders.py. Every token is 1.
+  void decode(int steps, bool binds) {
+    const auto ones = [](int64_t length) {
+      const std::array<int64_t, 2> dims{1, length};
+      auto value = Ort::Value::CreateTensor<int64_t>(Ort::AllocatorWithDefaultOptions(), dims.data(), dims.size());
+      std::fill_n(value.GetTensorMutableData<int64_t>(), length, 1);
+      return value;
+    };
+    constexpr std::array kInputs{"input_ids", "attention_mask", "position_ids", "past_key_values.0.key"};
+    constexpr const char* kPresent = "present.0.key";
+    constexpr std::array<int64_t, 4> kEmpty{1, 1, 0, 32};
+    Ort::Value cache =
+        Ort::Value::CreateTensor<float>(Ort::AllocatorWithDefaultOptions(), kEmpty.data(), kEmpty.size());
+    for (int step = 0; step < steps; ++step) {
+      const std::array values{ones(1), ones(step + 1), ones(1), std::move(cache)};
+      Ort::IoBinding binding(session_);
+      for (size_t i = 0; binds && i < values.size(); ++i) binding.BindInput(kInputs.at(i), values.at(i));
+      binding.BindOutput(kPresent, Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault));
+      if (binds) session_.Run({}, binding);
+      cache = std::move(binds ? binding.GetOutputValues()[0]
+                              : session_.Run({}, kInputs.data(), values.data(), values.size(), &kPresent, 1)[0]);
+    }
   }
 
   void run_async() {
@@ -172,6 +214,7 @@ class Application {
   Ort::Env env_{ORT_LOGGING_LEVEL_ERROR};
   Ort::SessionOptions options_ = Ort::SessionOptions().SetIntraOpNumThreads(2).Clone();
   Ort::Session session_{nullptr};
+  bool has_webgpu_ = false;
   double sum_ = 0;
 };
 

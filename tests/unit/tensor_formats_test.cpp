@@ -97,6 +97,27 @@ TEST(Npz, AMemberCannotGrowPastItsStatedSize) {
                FormatError);
 }
 
+TEST(ValueProto, SequencesAndMapsComeBackAsTheyWereAndDamageIsReadOrRefused) {
+  const model::Tensor numbers{"", Element::Float32, {2}, Dice(1).bytes(8)};
+  const model::Tensor keys{"", Element::Int64, {2}, Dice(2).bytes(16)};
+  const model::Tensor words{"", Element::String, {2}, "", {"a", ""}};
+  const auto sequence = [](std::vector<model::Tensor> parts) {
+    return model::collection_of("x", Collection::Sequence, std::move(parts));
+  };
+  const model::Tensor map = model::collection_of("x", Collection::Map, {keys, numbers});
+  for (const model::Tensor& value : {sequence({numbers, numbers}), sequence({sequence({words})}), map, sequence({map}),
+                                     model::collection_of("x", Collection::Map, {words, words})}) {
+    const std::string bytes = model::write_value_proto(value);
+    EXPECT_EQ(model::read_value_proto(bytes).collection, value.collection);
+    EXPECT_EQ(model::write_value_proto(model::read_value_proto(bytes)), bytes);
+    expect_reads_or_refuses(bytes,
+                            [](const auto& damaged) { model::write_value_proto(model::read_value_proto(damaged)); });
+  }
+  model::Tensor deep = numbers;
+  for (int depth = 0; depth < 20; ++depth) deep = sequence({deep});
+  EXPECT_THROW(model::read_value_proto(model::write_value_proto(deep)), FormatError);
+}
+
 TEST(TensorProto, IntegerFieldsAreNarrowedAndDamageIsReadOrRefused) {
   namespace t = model::onnx::tensor;
   model::wire::Writer tensor;

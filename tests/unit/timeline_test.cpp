@@ -39,6 +39,21 @@ Event span(Activity activity, uint16_t subject, uint32_t thread, uint64_t start,
   return {.activity = activity, .subject = subject, .process = 1, .thread = thread, .start = start, .time = end};
 }
 
+TEST(Timeline, AStagesWholeTimeHasItsOwnRunsAndThoseOfAPool) {
+  // Stage 0 holds stage 1 and a run. Thread 3 has no stage, and thread 2 has one of its own.
+  const watch::Timeline timeline = timeline_of(
+      {span(Activity::Stage, 0, 1, 0, 100), span(Activity::Stage, 1, 1, 10, 50), span(Activity::Run, 0, 1, 20, 40),
+       span(Activity::Stage, 2, 2, 55, 75), span(Activity::Run, 0, 2, 60, 70), span(Activity::Run, 0, 3, 80, 85)},
+      100);
+  const auto whole = [&](uint16_t stage) {
+    return std::pair(timeline.stages().at(stage).total, timeline.stages().at(stage).in_models);
+  };
+  using Times = std::pair<uint64_t, uint64_t>;
+  EXPECT_EQ(whole(0), Times(100, 25));
+  EXPECT_EQ(whole(1), Times(40, 20));
+  EXPECT_EQ(whole(2), Times(20, 10));
+}
+
 TEST(Timeline, ConcurrentRunsShareTheirMoments) {
   const watch::Timeline timeline = timeline_of({span(Activity::Load, 0, 1, 10, 30), span(Activity::Run, 0, 1, 40, 80),
                                                 span(Activity::Run, 1, 2, 60, 90), span(Activity::Load, 0, 3, 85, 95)},

@@ -32,7 +32,7 @@ void from_json(const Json& json, DeviceFile& value) { value = DeviceFile(json.ge
 WHERERAN_JSON(ProviderChoice, id, options)
 WHERERAN_JSON(InputHints, hidden_size, cache_heads, head_size, mel_bins, mel_frames, encoder_frames, channels, height,
               width, start_token)
-WHERERAN_JSON(InputRequest, shapes, dims, files, seed, hints, size_choice, leaves_out)
+WHERERAN_JSON(InputRequest, shapes, dims, files, seed, converts_floats, hints, size_choice, leaves_out)
 WHERERAN_JSON(RuntimeLocation, library, found_by, interpreter, from_conda, search_path, plugins, preload, preloaded)
 WHERERAN_JSON(Assignment, provider, nodes, ops, has_the_rest)
 WHERERAN_JSON(CompareRequest, other, golden, top_k, media, media_is_optional, sample_rate, media_folder, save_folder)
@@ -93,7 +93,7 @@ WHERERAN_JSON(TimePart, on, name, provider, ms, count, first_run_ms, p50_ms, p95
               total_ms, model_ms, steps)
 WHERERAN_JSON(GpuPoint, at_ms, duty_cycle, memory_bytes)
 WHERERAN_JSON(GpuHistory, name, is_device_wide, points)
-WHERERAN_JSON(RecordedModel, name, model, data_sets, bytes, trouble, runtime, providers, is_predicted)
+WHERERAN_JSON(RecordedModel, name, model, data_sets, bytes, trouble, runtime, providers, custom_ops, is_predicted)
 WHERERAN_JSON(Recording, folder, models, pipeline)
 WHERERAN_JSON(Application, command, exit_status, signal, was_stopped, wall_ms, time, slice_ms, gpus, recording)
 WHERERAN_JSON(WatchEvidence, application, container, runtimes, blind_spots, lost_spans, crashed_in, crashed_beside,

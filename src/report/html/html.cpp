@@ -85,11 +85,12 @@ std::string application_html(const Application& application) {
 /// One of each kind, where an application made many alike.
 std::string sessions_html(const rules::Report& report) {
   std::string body;
-  std::set<uint64_t> groups;
+  std::set<std::pair<uint64_t, std::optional<int>>> groups;
   size_t shown = 0;
   for (size_t index = 0; index < report.sessions.size(); ++index) {
     const rules::SessionReport& session = report.sessions[index];
-    if (session.has_test_model() || (session.made_by && !groups.insert(session.made_by->group).second)) continue;
+    if (session.has_test_model() || (session.made_by && !groups.emplace(session.made_by->group, session.sm).second))
+      continue;
     if (++shown <= kMostSessions) body += session_html(report, index);
   }
   return shown <= kMostSessions

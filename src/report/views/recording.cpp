@@ -9,7 +9,8 @@ constexpr size_t kMostWithCommands = 6;
 
 std::string command_line(Strings words, const RecordedModel& model, const std::string& inputs, bool may_predict) {
   words.insert(words.end(), {"--inputs", inputs, "--runtime", model.runtime});
-  for (const auto& id : model.providers) words.insert(words.end(), {"--provider", id});
+  for (const auto& choice : model.providers) words.insert(words.end(), {"--provider", choice});
+  for (const auto& library : model.custom_ops) words.insert(words.end(), {"--custom-ops", library});
   if (model.is_predicted && may_predict) words.emplace_back("--predict");
   std::ranges::transform(words, words.begin(), shell_quote);
   return fmt("whereran {}\n", join(words, " "));
@@ -28,8 +29,12 @@ std::string commands_for(const Recording& recording) {
     text += command_line({"check", model.model}, model, set, true);
     text += command_line({"fix", model.model, "--out", fmt("fixed-{}.onnx", model.name)}, model, set, true);
   }
-  if (recording.pipeline) text += command_line({"bench", *recording.pipeline}, models[0], recording.folder, false);
-  return text + command_line(lock, models[0], recording.folder, false);
+  RecordedModel all = models[0];
+  for (const RecordedModel& model : models) {
+    for (const auto& library : model.custom_ops) add_unique(all.custom_ops, library);
+  }
+  if (recording.pipeline) text += command_line({"bench", *recording.pipeline}, all, recording.folder, false);
+  return text + command_line(lock, all, recording.folder, false);
 }
 
 }  // namespace

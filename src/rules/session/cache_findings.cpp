@@ -64,7 +64,7 @@ void add_cache_findings(const SessionCase& session, Findings& findings) {
   }
   if (const auto bytes = bytes_for_a_token(evidence.seen.inputs)) {
     finding.evidence.push_back(
-        {"cache", fmt("{}, which grow by {} with each token", counted(use.tensors, "tensor"), size_text(*bytes))});
+        {"cache", fmt("{}, {} more with each token", counted(use.tensors, "tensor"), size_text(*bytes))});
   }
   findings.push_back(std::move(finding));
 }

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "catalog/safe/text.hpp"
+#include "client/review.hpp"
 #include "model/tensors/data_set.hpp"
 #include "os/file.hpp"
 #include "os/folder.hpp"
@@ -38,11 +39,15 @@ RecordedModel describe(const ObservedSession& observed) {
                       .runtime = as_typed(rules::runtime_home(session.seen.runtime->path)),
                       .is_predicted = session.plan.predicts};
   for (const ProviderChoice& choice : loaded_providers(session.seen.attempts)) {
-    if (choice.id != kCpu && !model.is_predicted) model.providers.push_back(choice.id);
+    ProviderChoice own = client::usable(choice);
+    std::erase_if(own.options,
+                  [&](const auto& option) { return !is_safe_option(own.id, option.first, option.second); });
+    if (own.id != kCpu && (!model.is_predicted || !own.options.empty())) model.providers.push_back(choice_text(own));
   }
+  std::ranges::transform(session.request.custom_op_libraries, std::back_inserter(model.custom_ops), as_typed);
   const auto is_gpus = [](const std::string& id) { return descriptor_of(id).automatic_rank > 0; };
   if (session.watched->is_under_prediction && has(session.seen.runtime->built_in, kPredictable))
-    model.is_predicted = model.providers.empty();
+    model.is_predicted |= model.providers.empty();
   if (model.providers.empty() && std::ranges::none_of(session.seen.runtime->built_in, is_gpus))
     model.providers = {std::string(kCpu)};
   return model;

@@ -204,12 +204,15 @@ std::optional<Survey> survey_without_a_run(const TestedModel& tested) {
   return with_costs(tested, std::move(survey), opened.session, {});
 }
 
+bool has_dynamic_input(const model::Graph& graph) {
+  return std::ranges::any_of(graph.inputs,
+                             [&](size_t input) { return !element_count(graph.values[input].dims.value_or(Dims{-1})); });
+}
+
 EarlyCpuRun begin_cpu_run(const TestedModel& tested) {
   const model::Graph& graph = tested.graph();
   // Only work on shapes needs the run, and ORT folds that away if every shape is fixed.
-  const auto is_dynamic = [&](size_t input) { return !element_count(graph.values[input].dims.value_or(Dims{-1})); };
-  if (tested.format() != model::ModelFormat::Onnx || !tested.may_load_twice() ||
-      std::ranges::none_of(graph.inputs, is_dynamic) ||
+  if (tested.format() != model::ModelFormat::Onnx || !tested.may_load_twice() || !has_dynamic_input(graph) ||
       std::ranges::none_of(graph.nodes, op::reads_only_shape, &model::Node::op))
     return {};
   std::ignore = tested.appender();
@@ -240,6 +243,7 @@ Survey with_shapes_from_cpu_run(const TestedModel& tested, Survey survey, EarlyC
   publish(tested, joined.placed);
   protocol::channel::send_step(Step::Profiling);
   const CpuRun run = early.valid() ? early.get() : run_on_cpu(tested);
+  survey.was_tried_on_cpu = true;
   if (!run.joined) {
     survey.gaps.emplace_back("the model does not run on the CPU with these inputs, so some sizes are unknown");
     return survey;

@@ -16,6 +16,7 @@ struct Survey {
   std::vector<Assignment> assignments;
   /// Why it has less detail than usual.
   Strings gaps;
+  bool was_tried_on_cpu = false;
 };
 
 struct SurveyPlan {
@@ -45,6 +46,8 @@ struct CpuRun {
   /// If the generated inputs needed other sizes.
   std::optional<TestedModel> resized;
 };
+
+bool has_dynamic_input(const model::Graph& graph);
 
 /// It may be empty. Nothing waits for one that is dropped.
 using EarlyCpuRun = std::future<CpuRun>;
