@@ -145,6 +145,8 @@ SessionReport judge_session(const Machine& machine, const SessionEvidence& evide
   if (policy.notes_fusion) std::ranges::copy(fusion_findings(report), back_inserter(findings));
   if (evidence.engine) judge_engine(machine, evidence, report, findings);
   report.summary = report.has_test_model() ? readiness_text(report, findings) : summary_text(report, working);
+  if (evidence.watched && evidence.plan.predicts && !evidence.seen.load_error.empty())
+    report.summary = "would not load with CUDA";
   if (evidence.watched && report.verdict == Verdict::Emulated && report.placement == Placement::Unknown) {
     report.summary = fmt("was loaded with {}, whose device is really the CPU, and where its nodes went is unknown",
                          join(provider_order.accelerators, " and "));

@@ -11,7 +11,8 @@ Finding not_loaded(const SessionCase& session, const Findings& earlier) {
   const std::string& message = session.evidence.seen.load_error;
   const std::string subject = fmt("ONNX Runtime {} cannot load the model", session.report.runtime.version.value_or(""));
   std::optional<Finding> finding = finding_for_fault(subject, {message});
-  if (!finding && session.evidence.watched) {
+  // An application may handle a failure that it has seen. It has not seen a predicted one.
+  if (!finding && session.evidence.watched && !session.evidence.plan.predicts) {
     finding = {.code = Code::ModelNotLoaded,
                .severity = Severity::Warning,
                .message = subject,

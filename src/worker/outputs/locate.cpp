@@ -83,6 +83,7 @@ std::optional<WrongNode> locate_divergence(const TestedModel& tested, const Test
   };
   int round = 0;
   search.expose = [&](const std::vector<size_t>& values) -> std::optional<std::vector<measure::Look>> {
+    protocol::channel::send_step(Step::LocatingMismatch);
     protocol::channel::send_progress(fmt("round {}", ++round));
     Strings names;
     for (const size_t value : values) names.push_back(graph.values[value].name);
