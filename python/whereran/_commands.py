@@ -90,6 +90,8 @@ def _input_flags(inputs: Inputs, folder: str) -> list[Any]:
 
     flags = []
     for number, (name, value) in enumerate(inputs.items()):
+        if isinstance(value, Mapping):
+            raise WhereranError(f"input {name} is a map: save the inputs as .pb files, and pass their folder")
         is_sequence = isinstance(value, (list, tuple)) and all(isinstance(part, numpy.ndarray) for part in value)
         arrays = [numpy.asarray(part) for part in (value if is_sequence else [value])]
         path = os.path.join(folder, f"{number}.npz")

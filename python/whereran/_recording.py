@@ -59,9 +59,14 @@ class CopiedValues:
     def add_tensor(self, value: Any, element: str) -> None:
         if element not in NUMPY_TYPES:
             raise UnrecordedError(OF_UNKNOWN_TYPE)
-        array = self.numpy.asarray(value, element)
+        given = getattr(value, "dtype", None)
+        # ORT reads an array's bytes as they lie, whatever their order, and calls str on each object.
+        is_raw = given is not None and given.kind == "S"
+        array = self.numpy.asarray(
+            value if given is None or given.isnative else value.view(given.newbyteorder()), element
+        )
         self.layout.append(("tensor", NUMPY_TYPES.index(element) + 1, "x".join(map(str, array.shape))))
-        texts = [] if element != "object" else [t if isinstance(t, bytes) else str(t).encode() for t in array.flat]
+        texts = [] if element != "object" else [t if is_raw else str(t).encode() for t in array.flat]
         self.layout += [("text", len(text)) for text in texts]
         self.size += sum(map(len, texts)) if element == "object" else array.nbytes
         if self.size > LARGEST_RUN:
@@ -123,7 +128,8 @@ class RecordingWatcher(Watcher):
             known.pop(name, None)
         inputs.shapes[name] = tuple(buffer[1]) if buffer else shape_of(value)
         if not buffer and not hasattr(value, "is_tensor"):
-            inputs.arrays[name], inputs.snapshots[name] = value, value.copy()
+            inputs.snapshots[name] = value.copy()
+            inputs.arrays[name] = value if value.flags.c_contiguous else inputs.snapshots[name]
             return
         inputs.kept[name] = ("bind_output" if buffer else "bind_ortvalue_output", (value, *buffer))
         if not buffer and value.is_tensor() and value.device_name().lower() == "cpu":
@@ -142,11 +148,16 @@ class RecordingWatcher(Watcher):
         return array
 
     def to_host(self, inner: Any, kept: dict[str, tuple[str, tuple[Any, ...]]]) -> dict[str, Any]:
-        keeper = self.core.SessionIOBinding(inner)
+        # ORT binds a buffer only under the name of an output that is a tensor.
+        name = next((each.name for each in inner.outputs_meta if each.type.startswith("tensor")), "")
+
+        def copy(method: str, arguments: tuple[Any, ...]) -> Any:
+            keeper = self.core.SessionIOBinding(inner)
+            self.bind_output[method](keeper, name, *arguments)
+            return keeper.copy_outputs_to_cpu()[0]
+
         try:
-            for name, (method, arguments) in kept.items():
-                self.bind_output[method](keeper, name, *arguments)
-            return dict(zip(kept, keeper.copy_outputs_to_cpu()))
+            return {own: copy(*how) for own, how in kept.items()}
         except RuntimeError as error:
             raise UnrecordedError(ON_DEVICE) from error
 
@@ -192,7 +203,7 @@ class RecordingWatcher(Watcher):
                 layout, data = encode(values.layout), b"".join(values.parts)
                 self.send_values(*offer, layout, len(layout), data, len(data))
 
-        return finish if add("input", inner.inputs_meta, read_inputs) else None
+        return finish if add("input", [*inner.inputs_meta, *inner.overridable_initializers], read_inputs) else None
 
     def begin_plain(self, inner: Any, names: Any = None, feeds: Any = None, *_: Any) -> Any:
         if not isinstance(feeds, dict):

@@ -23,7 +23,8 @@ std::span<const Provider> providers() {
                   {7, "cudnn_conv_use_max_workspace", "1 0", Convolutions}},
      .build = {.affected_by = {"prefer_nhwc"}}},
 
-    {.id = "tensorrt", .ort_name = "TensorrtExecutionProvider", .alias = "trt", .entry = Entry::TensorRt,
+    {.id = "tensorrt", .ort_name = "TensorrtExecutionProvider", .aliases = "trt TensorRTPluginExecutionProvider TRTPluginEP",
+     .entry = Entry::TensorRt,
      .api_name = "TensorRT", .proof = Proof::CudaContext, .style = Style::Compiles, .memory = Memory::Cuda,
      .vendor = "nvidia",
      .library = "libonnxruntime_providers_tensorrt.so", .borrows_from = "cuda", .package = "onnxruntime-gpu",
@@ -37,7 +38,7 @@ std::span<const Provider> providers() {
                                "min_subgraph", "cache_prefix", "weight_stripped", "optimization_level",
                                "workspace_size", "tactic_sources", "auxiliary_streams"}}},
 
-    {.id = "tensorrt-rtx", .ort_name = "NvTensorRTRTXExecutionProvider", .alias = "trt-rtx", .entry = Entry::ByName,
+    {.id = "tensorrt-rtx", .ort_name = "NvTensorRTRTXExecutionProvider", .aliases = "trt-rtx", .entry = Entry::ByName,
      .api_name = "NvTensorRtRtx", .proof = Proof::CudaContext, .style = Style::Compiles, .vendor = "nvidia",
      .library = "libonnxruntime_providers_nv_tensorrt_rtx.so", .precision = {.usual = Floats::Tf32},
      .build = {.kinds = {Context}, .profile_prefix = "nv_profile_"}},

@@ -16,8 +16,9 @@ std::string comparable(std::string_view name) {
 const Provider* find_provider(std::string_view name) {
   const std::string wanted = comparable(name);
   for (const Provider& provider : providers()) {
-    for (const std::string_view known : {provider.id, provider.ort_name, provider.alias}) {
-      if (!known.empty() && comparable(known) == wanted) return &provider;
+    if (comparable(provider.id) == wanted || comparable(provider.ort_name) == wanted) return &provider;
+    for (const auto& alias : provider.aliases.empty() ? Strings{} : split(provider.aliases, ' ')) {
+      if (comparable(alias) == wanted) return &provider;
     }
   }
   return nullptr;

@@ -54,7 +54,8 @@ struct Tunable {
 struct Provider {
   std::string_view id;
   std::string_view ort_name;
-  std::string_view alias;
+  /// With spaces between.
+  std::string_view aliases;
   Entry entry = Entry::NotOnLinux;
   /// The name that SessionOptionsAppendExecutionProvider takes, or that its own functions have in the C++ API.
   std::string_view api_name;
@@ -70,6 +71,8 @@ struct Provider {
   /// Its own library beside the runtime, and the provider whose library it loads too.
   std::string_view library;
   std::string_view borrows_from;
+  /// Patterns for the libraries beside its plugin that the plugin's package loads first, in order.
+  Strings plugin_needs;
   /// The kind of installable driver that it runs on, and the library that loads those as a session starts.
   std::string_view driver_api;
   std::string_view driver_loader;
@@ -92,6 +95,8 @@ struct Provider {
     std::string_view device;
     std::string_view automatic_device;
     std::string_view graph_capture;
+    /// The run entry that chooses among its captured graphs. Empty if it keeps only one.
+    std::string_view graph_id = "gpu_graph_id";
     /// The option that chooses the layout, and the one value with which it is not as `prefers_nhwc` says.
     std::string_view layout;
     std::string_view other_layout;
@@ -119,6 +124,14 @@ struct Provider {
     std::string_view profile_prefix;
     /// An option changes what is built if its key contains one of these.
     Strings affected_by;
+    /// Of those options, the ones whose default is not 0.
+    Options defaults;
+    /// Variables that name the folder of its cache, for a program that gives it no such option.
+    Strings cache_variables;
+    /// The option without which it still compiles kernels after it has loaded a build.
+    std::string_view kernel_cache;
+    /// It compiles once for each shape, so a build holds no range.
+    bool is_for_one_shape = false;
   } build;
 };
 
@@ -131,6 +144,13 @@ const Provider& descriptor_of(std::string_view id);
 std::string provider_id(std::string_view name);
 /// The provider that a plugin library's file name speaks of; else that name, less its prefix and extension.
 std::string plugin_id(std::string_view file_name);
+
+/// Below site-packages, where the packages of plugins keep their libraries.
+constexpr std::array kPluginFiles{"onnxruntime_ep_*/libonnxruntime_providers_*.so",
+                                  "onnxruntime_ep_*/*onnxruntime_ep_*.so", "onnxruntime_ep_*/lib*-ep.so"};
+
+/// The options as that provider's plugin takes them, which is not always as the built-in provider does.
+Options plugin_options(std::string_view id, Options options);
 
 /// "nvidia", "amd" or "intel" for those vendors' PCI ids, such as 10de. Any other id is returned as it is.
 std::string pci_vendor_name(const std::string& id);

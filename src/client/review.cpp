@@ -130,7 +130,12 @@ class Reviewer {
       worker.plan = session_.plan;
       take_prediction(worker, session_);
     } catch (const InputError& error) {
-      seen_.gaps.push_back(fmt("the session could not be made again: {}", error.what()));
+      const auto refusal = between(error.what(), fmt("<<providers>> {}: ", kPredictable), "");
+      if (!refusal) return seen_.gaps.push_back(fmt("the session could not be made again: {}", error.what()));
+      for (ProviderAttempt& attempt : seen_.attempts) {
+        if (attempt.choice.id == kPredictable)
+          std::tie(attempt.outcome, attempt.messages) = std::pair(Load::Failed, Strings{std::string(*refusal)});
+      }
     }
   }
 

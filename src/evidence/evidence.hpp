@@ -152,6 +152,8 @@ struct RunFailure {
   std::optional<bool> fails_on_cpu;
   /// The generated inputs that the failing node depends on, likeliest first.
   Strings suspects;
+  /// While tokens were generated: how many had been made.
+  std::optional<int64_t> after_tokens;
 };
 
 enum class Step : uint8_t {

@@ -123,6 +123,8 @@ struct CompareRequest {
   std::optional<int> sample_rate;
   std::string media_folder;
   std::string save_folder;
+  /// The further runs of a recording whose first is `golden`. Each has its own inputs.
+  Strings more_golden;
 };
 
 /// All that decides what a session is, and what it is run on.

@@ -69,6 +69,8 @@ struct ProviderSetup {
   int cuda_major = 0;
   GpuCode code;
   std::vector<LibraryUse> libraries;
+  /// AMD's architectures for which its rocBLAS has code, such as gfx1100. Empty if that is not known.
+  Strings amd_code;
 
   /// The first whose name has this stem, or null.
   [[nodiscard]] const LibraryUse* library(std::string_view stem) const {
@@ -145,6 +147,8 @@ struct DeviceFacts {
   std::optional<CudnnAnswer> cudnn;
   /// Of nvmlInit. Nothing if NVML is not there.
   std::optional<int> nvml_status;
+  /// Those of AMD's GPUs, such as gfx1100.
+  Strings amd_architectures;
 };
 
 /// A Vulkan or OpenCL driver's registration.
@@ -193,6 +197,8 @@ struct LogMatch {
   uint64_t count = 0;
   /// From ORT's own words on, with no prefix, names or secrets.
   std::string text;
+  /// The one that it or the lines around it speak of. Empty if they name none.
+  std::string provider;
 };
 
 struct LogEvidence {
@@ -200,6 +206,8 @@ struct LogEvidence {
   uint64_t lines = 0;
   /// Its lines have the prefixes of Docker, Compose or Kubernetes.
   bool from_container = false;
+  /// What it shows of the system, the language and the application: see catalog/logged/clues.hpp.
+  Strings clues;
   std::vector<LogMatch> matches;
 };
 

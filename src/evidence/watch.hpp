@@ -111,6 +111,8 @@ struct Watched {
   bool is_under_prediction = false;
   /// Providers that the session asked for, and that the hook kept out although they cannot be predicted.
   Strings unpredicted;
+  /// Before this process was forked, a session had asked for CUDA.
+  bool follows_cuda_in_parent = false;
 };
 
 enum class Spent : uint8_t { StartUp, Loading, Inference, Stage, Held, Other };
@@ -188,13 +190,14 @@ struct RecordedModel {
   std::string model;
   uint64_t data_sets = 0;
   uint64_t bytes = 0;
-  /// Why runs were left out.
+  /// What it lacks, and why.
   std::optional<std::string> trouble;
   /// For the commands that use it. Without a provider, whereran chooses one.
   std::string runtime;
   /// As --provider takes them, with the options that are safe to show and to use again.
   Strings providers;
   Strings custom_ops;
+  Options settings;
   bool is_predicted = false;
 };
 
@@ -203,6 +206,10 @@ struct Recording {
   std::vector<RecordedModel> models;
   /// The folder of models of which they are all parts, if there is one.
   std::optional<std::string> pipeline;
+  /// Past the limit.
+  uint64_t models_left_out = 0;
+  /// The compute capabilities that were predicted for.
+  std::vector<int> sms;
 };
 
 struct Application {

@@ -28,8 +28,9 @@ struct Session {
   std::atomic<uint64_t> calls;
   std::array<std::atomic<uint64_t>, 32> shapes;
   std::atomic<bool> has_cache;
-  /// These two need lock_tables.
+  /// These need lock_tables.
   uint64_t runs_seen = 0;
+  uint64_t last_offer_time = 0;
   std::set<uint64_t> offered;
 };
 
@@ -113,14 +114,23 @@ void note_decoder(Session& session) { session.has_cache = true; }
 
 bool is_worth_offering(Session& session, uint64_t shapes_hash) {
   constexpr size_t kMostRemembered = 4096;
+  constexpr uint64_t kRunsAlwaysOffered = 16;
+  constexpr uint64_t kOfferInterval = 2'000'000'000;
   const auto lock = lock_tables();
   if (session.offered.size() == kMostRemembered) session.offered.clear();
   const uint64_t run = ++session.runs_seen;
-  return session.offered.insert(shapes_hash).second || run == 2 ||
-         (std::has_single_bit(run) && std::countr_zero(run) % 2 == 0);
+  const bool is_due = session.offered.insert(shapes_hash).second || run <= kRunsAlwaysOffered ||
+                      std::has_single_bit(run) || now() - session.last_offer_time > kOfferInterval;
+  if (is_due) session.last_offer_time = now();
+  return is_due;
 }
 
 Session* report_session(Records records, std::string_view model) {
+  // fork_depth() where a session first asked for CUDA.
+  static std::atomic<uint32_t> cuda_depth = UINT32_MAX;
+  if (cuda_depth < fork_depth()) records.add("cuda-in-parent");
+  if (records.bytes().contains(std::string("provider").append(1, '\0').append("CUDA")))
+    cuda_depth = std::min(cuda_depth.load(), fork_depth());
   add_surroundings(records, model);
   const auto reply = submit("session", records, model);
   if (!reply || reply->subject == kNoSubject) {

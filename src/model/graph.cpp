@@ -138,6 +138,7 @@ class Parser {
     for (size_t slot = 0; slot < inputs.size(); ++slot) {
       const size_t index = declare(bytes_field(inputs[slot], onnx::value_info::kName));
       Value& value = graph_.values[index];
+      if (value.source == Source::Constant && owner.empty()) graph_.replaceable.push_back(index);
       if (value.source == Source::Constant) continue;
       read_type(bytes_field(inputs[slot], onnx::value_info::kType), value);
       if (owner == "Loop" && slot < 2) value.source = Source::LoopState;

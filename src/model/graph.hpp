@@ -79,6 +79,8 @@ struct Graph {
   std::vector<Value> values;
   /// The inputs that a caller must give.
   std::vector<size_t> inputs;
+  /// The weights that a caller may replace.
+  std::vector<size_t> replaceable;
   /// The first value of each name. Sibling bodies may reuse a name.
   std::unordered_map<std::string, size_t> value_by_name;
   std::shared_ptr<const std::string> bytes;

@@ -121,14 +121,20 @@ Evidence collect_comparison(const CompareOptions& options, const os::Context& co
     throw InputError(fmt("<<save>>: {} holds the golden outputs", golden), "save to another folder");
 
   SessionSpec spec = config::spec_of(session);
+  // Of two exports, the application may have run either.
+  for (std::string& given : spec.inputs.files) {
+    if (!os::is_file(comparison.other) || !model::is_recording(given) ||
+        !model::data_sets_in(given, spec.model).empty())
+      continue;
+    if (const Strings sets = model::data_sets_in(given, comparison.other); !sets.empty()) given = sets[0];
+  }
   Target target = read_target(spec, {.runs = 1});
   if (target.pipeline) require_every_part(target, comparison);
   for (Target::Part& part : target.parts) {
     CompareRequest& own = part.plan.compare.emplace(
         target.pipeline ? for_part(comparison, part.model.name, *target.pipeline) : comparison);
-    if (!golden.empty()) own.golden = golden_for(golden, target, part);
+    if (!golden.empty()) set_golden(golden, target, part, own);
     require_no_golden_lost(part.spec, own.save_folder);
-    if (!own.golden.empty()) model::read_golden(own.golden);
     // A Piper voice has its settings beside it.
     for (const auto& model : {part.spec.model, own.other}) {
       if (own.media == Media::Audio && !own.sample_rate && !model.empty())

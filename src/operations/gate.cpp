@@ -50,8 +50,9 @@ GateSetup read_setup(config::Config config, const GateOptions& options) {
     });
     for (Target::Part& part : targets.back().parts) {
       at("golden", [&] {
-        const std::string golden = model.golden.empty() ? "" : golden_for(model.golden, targets.back(), part);
-        if (!golden.empty()) model::read_golden(part.plan.compare.emplace(CompareRequest{.golden = golden}).golden);
+        CompareRequest request;
+        if (!model.golden.empty()) set_golden(model.golden, targets.back(), part, request);
+        if (!request.golden.empty()) part.plan.compare = request;
       });
     }
   }

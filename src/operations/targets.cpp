@@ -131,12 +131,28 @@ Target read_generating_target(const SessionSpec& spec, const CheckPlan& plan) {
   return {{{own, plan}}};
 }
 
-std::string golden_for(const std::string& golden, const Target& target, const Target::Part& part) {
-  if (!target.pipeline) return model::data_sets_for(golden, part.spec.model, "<<golden>>").at(0);
-  const Strings sets = model::data_of_part(golden, part.model.name, part.spec.model);
-  // An application need not have run every part.
-  if (sets.empty()) return model::is_recording(golden) ? "" : golden + "/" + part.model.name;
-  return sets[0];
+void set_golden(const std::string& golden, const Target& target, const Target::Part& part, CompareRequest& request) {
+  const auto sets_of = [&](const Target::Part& own) {
+    return target.pipeline ? model::data_of_part(golden, own.model.name, own.spec.model)
+                           : model::data_sets_for(golden, own.spec.model, "<<golden>>");
+  };
+  const Strings sets = sets_of(part);
+  request.golden = !sets.empty() ? sets[0] : model::is_recording(golden) ? "" : golden + "/" + part.model.name;
+  if (!sets.empty() && part.spec.inputs.files == Strings{sets[0]}) request.more_golden = {sets.begin() + 1, sets.end()};
+  if (!request.golden.empty()) {
+    model::read_golden(request.golden);
+    return;
+  }
+  // An application need not have run every part. But runs that are left over may be those of a part with a new name.
+  Strings unused = model::recorded_models(golden);
+  for (const Target::Part& other : target.parts) {
+    if (const Strings own = sets_of(other); !own.empty()) std::erase(unused, os::parent_folder(own[0]));
+  }
+  if (!unused.empty()) {
+    throw InputError(fmt("<<golden>>: {} has no runs of {}, and no model in {} takes those in {}", golden,
+                         part.model.name, target.pipeline->folder, unused[0]),
+                     fmt("rename that folder to {}, or remove it if its model is not in use", part.model.name));
+  }
 }
 
 CheckedTargets check_targets(const std::vector<Target>& targets, const config::RuntimeOptions& options,

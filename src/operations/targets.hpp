@@ -26,8 +26,8 @@ Target read_target(const SessionSpec& spec, const CheckPlan& plan, std::vector<I
 /// The models that generate tokens together with `spec.model`, or in that folder. Throws InputError.
 Target read_generating_target(const SessionSpec& spec, const CheckPlan& plan);
 
-/// The file or the data set that has a part's golden outputs. Empty if a recording has none for that part.
-std::string golden_for(const std::string& golden, const Target& target, const Target::Part& part);
+/// Gives `request` the files that have a part's golden outputs. It gets none if a recording has none for that part.
+void set_golden(const std::string& golden, const Target& target, const Target::Part& part, CompareRequest& request);
 
 /// Each once, with what it preloads. Throws InputError.
 std::vector<RuntimeLocation> find_runtimes(const config::RuntimeOptions& options, const os::Context& context);

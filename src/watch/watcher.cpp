@@ -106,7 +106,7 @@ class Watcher {
     // end, a helper that has no session, such as a log shipper, may be the last to go.
     watch_.left_processes = (was_in_use || hook_folder_.is_in_use()) && (!is_hurried_ || has_sessions);
     watch_.application.command = command_;
-    if (recorder_) watch_.application.recording = recorder_->finish();
+    if (recorder_) watch_.application.recording.emplace(recorder_->finish()).sms = request_.sms;
     state_.ask(&WatchState::describe_coverage, listed_, watch_);
     result_.evidence.sessions = state_.ask(&WatchState::final_sessions);
     result_.evidence.watch = watch_;

@@ -126,9 +126,9 @@ class Server {
     for (const size_t part : order.parts) loaded.push_back({parts_.at(part).tested(), *parts_.at(part).session});
     auto generated = generate(loaded, order, place);
     if (generated) return {.is_done = true, .generated = std::move(*generated)};
-    const auto& [index, error] = generated.error();
+    const auto& [index, error, tokens] = generated.error();
     if (place == CachePlace::Device) return {.refusal = plain_message(error.message)};
-    protocol::Reply reply = fail(parts_.at(order.parts.at(index)), error, 0);
+    protocol::Reply reply = fail(parts_.at(order.parts.at(index)), error, 0, tokens);
     reply.failed_part = order.parts.at(index);
     return reply;
   }
@@ -143,10 +143,12 @@ class Server {
                       : fail(part, difference.error(), 0);
   }
 
-  static protocol::Reply fail(Part& part, const OrtError& error, size_t shape) {
+  static protocol::Reply fail(Part& part, const OrtError& error, size_t shape,
+                              std::optional<int64_t> after_tokens = std::nullopt) {
     part.observer.note([&](Observations& seen) {
       seen.inputs = part.sets[shape].inputs().used;
       seen.run_failure = part.sets[shape].describe_failure(error);
+      seen.run_failure->after_tokens = after_tokens;
       // Inputs that have worked before are not to blame.
       if (part.has_run[shape]) seen.run_failure->suspects.clear();
     });

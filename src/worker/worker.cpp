@@ -9,6 +9,7 @@
 #include "protocol/channel.hpp"
 #include "protocol/jobs.hpp"
 #include "worker/observer.hpp"
+#include "worker/outputs/recorded_runs.hpp"
 #include "worker/outputs/reference.hpp"
 #include "worker/outputs/samples.hpp"
 #include "worker/serve.hpp"
@@ -60,10 +61,13 @@ class Worker {
     if (outputs && task.plan.is_for_gate)
       observer_->note(
           [&](Observations& own) { own.samples = sample_outputs(tested(), first, *outputs, final_graph, task.plan); });
-    if (compares && (uses_accelerator(survey) || is_another_model))
-      take(compare_with_reference(steadied ? steadied->tested : tested(), steadied ? steadied->outputs : *outputs,
-                                  {compare, final_graph, std::move(early),
-                                   [&](const Compared& judged) { take(judged); }, steadied ? steadied->change : ""}));
+    if (compares && (uses_accelerator(survey) || is_another_model)) {
+      const Compared compared =
+          compare_with_reference(steadied ? steadied->tested : tested(), steadied ? steadied->outputs : *outputs,
+                                 {compare, final_graph, std::move(early), [&](const Compared& judged) { take(judged); },
+                                  steadied ? steadied->change : ""});
+      take(compare ? compare_other_runs(tested(), compared, *compare, final_graph) : compared);
+    }
     if (steadied) return probe(survey, outputs_that_match(seen(), steadied->outputs), &steadied->tested);
     probe(survey, outputs_that_match(seen(), outputs.value_or(Tensors{})));
   }
@@ -182,11 +186,11 @@ class Worker {
   /// The providers run nothing. The CPU may, for the sizes of its own nodes.
   void place_without_a_run() {
     look_at_devices(host::read_gpu_times());
-    if (auto survey = place(false)) probe(with_shapes(std::move(*survey), {}));
+    if (auto survey = place(false)) probe(with_shapes(std::move(*survey), {}, CpuWait::Briefly));
   }
 
-  std::optional<Survey> with_shapes(Survey survey, EarlyCpuRun early) {
-    return noted(with_shapes_from_cpu_run(tested(), std::move(survey), std::move(early),
+  std::optional<Survey> with_shapes(Survey survey, EarlyCpuRun early, CpuWait wait = CpuWait::UntilDone) {
+    return noted(with_shapes_from_cpu_run(tested(), std::move(survey), std::move(early), wait,
                                           [&](const TestedModel& resized) { observer_->resize(resized); }));
   }
 

@@ -92,6 +92,23 @@ def test_tokens_from_a_given_prompt_reach_no_file(save, tmp_path):
 def test_a_step_that_fails_is_a_failed_run(save, tmp_path):
     result = generate(save(decoder(places=20)), 10, tmp_path, *ON_CPU)
     assert (result.status, result.codes, result.report["generations"]) == (1, ["run-failed"], [])
+    assert result.finding("run-failed").startswith("generation fails after 5 tokens")
+
+
+def test_logits_that_are_not_numbers_end_the_loop(save, tmp_path):
+    late = "at = Cast<to = 1>(position_ids) end = Constant<value = float {20}>() left = Sub(end, at) root = Sqrt(left)"
+    step = late + STEP.replace(
+        "h = Sin(mixed)", "two = Constant<value = int64[1] {2}>() r = Unsqueeze(root, two) h = Add(mixed, r)"
+    )
+    assert "NaN" in generate(save(decoder(step)), 10, tmp_path, *ON_CPU).finding("run-failed")
+
+
+def test_two_exports_are_compared_in_the_cached_step_too(save):
+    wrong = decoder("[bad] kept = Neg(past) " + STEP.replace("(past, key)", "(kept, key)"))
+    result = judged("compare", save(wrong), save(decoder()), *ON_CPU)
+    assert "(with a cache of 4 tokens)" in result.finding("output-mismatch")
+    assert result.session["outputs"]["metrics"][0]["cosine"] < 0.99
+    assert judged("compare", save(decoder()), save(decoder()), *ON_CPU).status == 0
 
 
 @pytest.mark.parametrize(

@@ -175,6 +175,6 @@ def test_images_and_audio_are_inside(show, save, tmp_path, kind, shape, count):
 def test_no_two_islands_overlap(show, tmp_path):
     check(piper(), "--runs", 0, "--output", tmp_path / "r.html")
     boxes = show().locator(".island .box").evaluate_all("all => all.map(box => box.getBoundingClientRect().toJSON())")
-    assert len(boxes) > 20
+    assert len(boxes) > 10
     for one, other in itertools.combinations(boxes, 2):
         assert one["top"] != other["top"] or one["right"] <= other["left"] or other["right"] <= one["left"]

@@ -58,6 +58,7 @@ SOUNDS = {
     "a click": (lambda sound: changed(sound, 9000, sound[9000] + 0.3 * abs(sound).max()), False),
     "noise": (lambda sound: sound + RANDOM.normal(0, sound.std() / 20, len(sound)), False),
     "a silenced word": (lambda sound: changed(sound, loudest(sound, 3000), 0), False),
+    "a gap of 30 ms": (lambda sound: changed(sound, loudest(sound, 660), 0), False),
     "a missing word": (lambda sound: np.delete(sound, loudest(sound, 3000)), False),
     "half as loud": (lambda sound: sound / 2, False),
     "NaN": (lambda sound: changed(sound, 100, np.nan), False),
@@ -91,6 +92,7 @@ PICTURES = {
     "faint grain": (lambda picture: picture + RANDOM.normal(0, 0.004, picture.shape), True),
     "noise": (lambda picture: picture + RANDOM.normal(0, 0.05, picture.shape), False),
     "a spot": (lambda picture: changed(picture, (..., slice(40, 46), slice(40, 46)), 1), False),
+    "a checkered patch": (lambda picture: picture + np.pad(np.indices((7, 7)).sum(0) % 2 * 0.4 - 0.2, (40, 49)), False),
     "a tint": (lambda picture: picture + np.array([0.08, 0, 0])[:, None, None], False),
     "swapped colours": (lambda picture: picture[:, ::-1], False),
 }

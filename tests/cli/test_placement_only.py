@@ -4,14 +4,21 @@ import pytest
 
 from scripts import models
 from tests.cli.harness import CUSTOM_OPS, check, judged
-from tests.cli.networks import island, network, perceptron
+from tests.cli.networks import custom, island, network, perceptron
 
 
 def test_the_reasons_are_found_with_no_run(save):
-    crashing = network("(float[2, 16] x) => (float[2, 16] y)", "a = Neg(x) y = test.Crash(a)")
-    result = judged("check", save(crashing), "--runs", 0, "--custom-ops", CUSTOM_OPS)
-    assert (result.codes, result.on_cpu) == (["software-adapter", "cpu-nodes"], [("Crash", "no-kernel")])
+    result = judged("check", save(custom("Crash")), "--runs", 0, "--custom-ops", CUSTOM_OPS)
+    assert ("runtime-crashed" in result.codes, result.on_cpu) == (False, [("Crash", "no-kernel")])
     assert (result.session["timing"]["first_run_ms"], result.session["outputs"]["result"]) == (None, "not-compared")
+
+
+def test_a_run_on_the_cpu_that_never_ends_is_given_up(save):
+    body = "body = g (int64 i, bool c, float[n] v) => (bool d, float[n] w) { d = Identity(c) w = Sin(v) }"
+    loop = f'h = Hardmax(x) z = Loop<{body}>(forever, "", h) k = NonZero(z) y = Neg(z)'
+    result = judged("check", save(network("(float[n] x) => (k, y)", loop, forever=2**60)), "--runs", 0)
+    assert ("Hardmax", "no-kernel") in result.on_cpu
+    assert "the model was not run" in result.finding("analysis-incomplete")
 
 
 def test_the_placement_is_that_of_a_whole_check(save):

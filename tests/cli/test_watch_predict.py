@@ -115,3 +115,27 @@ def test_a_mixed_fleet_gets_an_answer_for_each_gpu(save, tmp_path):
 def test_strict_stops_for_any_gpu_of_the_fleet(save):
     command = script(save(perceptron()), f"ort.InferenceSession(MODEL, providers={CUDA}).run(None, X)")
     assert predicted(*command, flags=["--strict", "--sm", "86", "--sm", "50"]).status == 1
+
+
+FORKS = """
+    import multiprocessing
+    def serve(_=None): ort.InferenceSession(MODEL, providers=["CUDAExecutionProvider"]).run(None, X)
+    BEFORE
+    child = multiprocessing.get_context("fork").Process(target=serve)
+    child.start(), child.join(), serve()
+"""
+
+
+@pytest.mark.parametrize(
+    ("before", "code"),
+    [
+        ("", None),
+        ("ort.InferenceSession(MODEL, providers=CPU).run(None, X)", None),
+        ("serve()", "forked-after-init"),
+        ("os.environ['CUDA_VISIBLE_DEVICES'] = '-1'", "devices-hidden"),
+        ("ort.InferenceSession(MODEL, providers=[('CUDAExecutionProvider', {'nope': 1})])", "provider-load-failed"),
+    ],
+)
+def test_what_would_keep_a_real_cuda_from_starting(save, before, code):
+    result = predicted(*script(save(perceptron()), FORKS.replace("BEFORE", before)), flags=["--strict"])
+    assert (result.status, code is None or code in result.codes) == (int(code is not None), True), result.stderr

@@ -253,6 +253,7 @@ std::span<const std::string_view> safe_phrases() {
       "SIGKILL (Killed)",
       "exit status %n",
       "it was cut short",
+      "the logits are NaN or infinite",
       "IO binding cannot be used: %m is empty, or is no tensor of numbers",
       "IO binding cannot be used: graph capture needs tensors on the device",
       "IO binding cannot be used: only CUDA and TensorRT have pinned memory",

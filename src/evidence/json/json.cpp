@@ -35,7 +35,8 @@ WHERERAN_JSON(InputHints, hidden_size, cache_heads, head_size, mel_bins, mel_fra
 WHERERAN_JSON(InputRequest, shapes, dims, files, seed, converts_floats, hints, size_choice, leaves_out)
 WHERERAN_JSON(RuntimeLocation, library, found_by, interpreter, from_conda, search_path, plugins, preload, preloaded)
 WHERERAN_JSON(Assignment, provider, nodes, ops, has_the_rest)
-WHERERAN_JSON(CompareRequest, other, golden, top_k, media, media_is_optional, sample_rate, media_folder, save_folder)
+WHERERAN_JSON(CompareRequest, other, golden, top_k, media, media_is_optional, sample_rate, media_folder, save_folder,
+              more_golden)
 WHERERAN_JSON(SessionSpec, model, runtime, providers, provider_libraries, custom_op_libraries, session_config, inputs,
               timeout_seconds, optimisation, fixed_dims, tolerance, settings, prebuilt, source)
 WHERERAN_JSON(CheckPlan, runs, predicts, sm, compare, has_other_runtimes, is_for_gate, is_for_lock, is_for_fix, folder)
@@ -46,7 +47,7 @@ WHERERAN_JSON(LibraryUse, name, needed_by, need, path, version, route, damage, l
               other_versions)
 WHERERAN_JSON(GpuCode, sass, ptx, exact)
 WHERERAN_JSON(PathTrial, folders, libraries_load, providers_loaded)
-WHERERAN_JSON(ProviderSetup, id, cuda_major, code, libraries)
+WHERERAN_JSON(ProviderSetup, id, cuda_major, code, libraries, amd_code)
 WHERERAN_JSON(Wheel, name, version, installer)
 WHERERAN_JSON(Packages, runtimes, libraries, import_error, has_preload_dlls, torch_cuda, uses_uv, conda_prefix)
 WHERERAN_STORED_AS(DeviceNode, file, "path")
@@ -54,14 +55,14 @@ WHERERAN_JSON(DeviceNode, file, access, vendor, group_id, group, mode)
 WHERERAN_JSON(CudaDevice, name, sm)
 WHERERAN_JSON(CudaAnswer, library, status, cuda_version, devices)
 WHERERAN_JSON(CudnnAnswer, version, cuda_major)
-WHERERAN_JSON(DeviceFacts, nodes, cuda, cudnn, nvml_status)
+WHERERAN_JSON(DeviceFacts, nodes, cuda, cudnn, nvml_status, amd_architectures)
 WHERERAN_STORED_AS(InstalledDriver, registration, "manifest")
 WHERERAN_JSON(InstalledDriver, api, registration, library, is_hidden, broken_by)
 WHERERAN_STORED_AS(Container, tool, "engine")
 WHERERAN_JSON(Container, tool, injection, cgroup, cpu_quota, physical_cores)
 WHERERAN_JSON(Setup, providers, packages, container, devices, next_cuda, drivers, trial)
-WHERERAN_JSON(LogMatch, line, count, text)
-WHERERAN_JSON(LogEvidence, name, lines, from_container, matches)
+WHERERAN_JSON(LogMatch, line, count, text, provider)
+WHERERAN_JSON(LogEvidence, name, lines, from_container, clues, matches)
 
 WHERERAN_JSON(Gpu, vendor, name, pci_address, driver)
 WHERERAN_JSON(Machine, cpu, cores, os, kernel, glibc, gpus, drivers, variables)
@@ -75,7 +76,7 @@ WHERERAN_JSON(DeviceUse, open_nodes, contexts, gpu_times, vulkan_selected, vulka
               openvino_device, openvino_fell_back, is_shared)
 WHERERAN_JSON(InputUsed, name, type, dims, file, values)
 WHERERAN_JSON(Timing, load_ms, first_run_ms, runs, p50_ms, p95_ms, cpu_p50_ms)
-WHERERAN_JSON(RunFailure, message, attempted, fails_on_cpu, suspects)
+WHERERAN_JSON(RunFailure, message, attempted, fails_on_cpu, suspects, after_tokens)
 WHERERAN_JSON(Ending, end, step, cause, last_output)
 WHERERAN_JSON(Observations, runtime, attempts, load_error, inputs, timing, run_failure, devices, comparison,
               libraries_loaded, gaps, libraries_in_use, gpu_code, standins_fell_short, samples, cache_written,
@@ -86,15 +87,17 @@ WHERERAN_JSON(Locked, file, runtime, libraries, hardware, runtime_hold, librarie
 WHERERAN_JSON(ListedModel, name, is_required, max_cpu_nodes, providers, locked, narrowing, shapes)
 WHERERAN_JSON(Watched, group, pid, program, model_file, sessions, is_forked, threads, switched, switched_by,
               was_replaced, is_unused, is_only_session, is_failing, keeps_failing, request_is_unknown, usable,
-              variables, alike, listed, differs_from_listed, has_unverified_weights, is_under_prediction, unpredicted)
+              variables, alike, listed, differs_from_listed, has_unverified_weights, is_under_prediction, unpredicted,
+              follows_cuda_in_parent)
 WHERERAN_JSON(Bucket, up_to_ms, runs)
 WHERERAN_JSON(StepTimes, kind, count, p50_ms, p95_ms)
 WHERERAN_JSON(TimePart, on, name, provider, ms, count, first_run_ms, p50_ms, p95_ms, total_run_ms, buckets, over_time,
               total_ms, model_ms, steps)
 WHERERAN_JSON(GpuPoint, at_ms, duty_cycle, memory_bytes)
 WHERERAN_JSON(GpuHistory, name, is_device_wide, points)
-WHERERAN_JSON(RecordedModel, name, model, data_sets, bytes, trouble, runtime, providers, custom_ops, is_predicted)
-WHERERAN_JSON(Recording, folder, models, pipeline)
+WHERERAN_JSON(RecordedModel, name, model, data_sets, bytes, trouble, runtime, providers, custom_ops, settings,
+              is_predicted)
+WHERERAN_JSON(Recording, folder, models, pipeline, models_left_out, sms)
 WHERERAN_JSON(Application, command, exit_status, signal, was_stopped, wall_ms, time, slice_ms, gpus, recording)
 WHERERAN_JSON(WatchEvidence, application, container, runtimes, blind_spots, lost_spans, crashed_in, crashed_beside,
               left_processes, losses, never_loaded, never_run, unlisted, plugins, asked_for_accelerator,

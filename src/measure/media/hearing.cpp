@@ -115,6 +115,27 @@ double loudest_click(const std::vector<double>& actual, const std::vector<double
   return loudest;
 }
 
+/// How far the level over 20 ms falls below all of the reference's around it.
+double deepest_gap(const std::vector<double>& actual, const std::vector<double>& reference, int sample_rate,
+                   size_t shift) {
+  const size_t step = std::max<size_t>(static_cast<size_t>(sample_rate) / 200, 1);
+  const auto levels_of = [&](const std::vector<double>& clip) {
+    Frames frames;
+    for (size_t start = 0; start < clip.size(); start += step) {
+      const auto some = std::span(clip).subspan(start, std::min(4 * step, clip.size() - start));
+      frames.push_back({std::inner_product(some.begin(), some.end(), some.begin(), 0.0)});
+    }
+    return frames;
+  };
+  Frames got = levels_of(actual);
+  Frames wanted = levels_of(reference);
+  to_levels(got, wanted, 1e-4);
+  double deepest = 0;
+  for (size_t at = 0; at < got.size(); ++at)
+    deepest = std::max(deepest, std::ranges::min(frames_near(wanted, at, 2 + (shift / step)))[0] - got[at][0]);
+  return deepest;
+}
+
 }  // namespace
 
 AudibleDifference audible_difference(const std::vector<double>& actual, const std::vector<double>& reference,
@@ -122,7 +143,8 @@ AudibleDifference audible_difference(const std::vector<double>& actual, const st
   const size_t shift = std::min(std::max(actual.size(), reference.size()) - std::min(actual.size(), reference.size()),
                                 static_cast<size_t>(kMostLengthErrorSeconds * sample_rate));
   AudibleDifference difference = mel_difference(actual, reference, sample_rate, shift);
-  difference.click = loudest_click(actual, reference, shift);
+  difference.click =
+      std::max(loudest_click(actual, reference, shift), deepest_gap(actual, reference, sample_rate, shift));
   return difference;
 }
 

@@ -1,5 +1,7 @@
 #include "measure/media/media.hpp"
 
+#include <filesystem>
+
 #include "measure/media/audio.hpp"
 #include "measure/media/hearing.hpp"
 #include "measure/media/pictures.hpp"
@@ -23,7 +25,8 @@ std::string sound_text(const AudioMetrics& audio, int sample_rate) {
   const auto seconds = [&](uint64_t samples) { return static_cast<double>(samples) / sample_rate; };
   const double error = std::abs(seconds(audio.samples) - seconds(audio.reference_samples));
   return fmt(
-      "mel distance {:.2f} dB (limit {:g}), {:.1f} dB in the worst 0.1 s (limit {:g}), clicks {:.1f} dB (limit {:g}){}",
+      "mel distance {:.2f} dB (limit {:g}), {:.1f} dB in the worst 0.1 s (limit {:g}), clicks and gaps {:.1f} dB "
+      "(limit {:g}){}",
       audio.mel_distance_db.value(), kAudibleLimits.mean, audio.worst_mel_distance_db.value(), kAudibleLimits.worst,
       audio.click_db.value(), kAudibleLimits.click,
       error == 0 ? "" : fmt(", length off by {:.0f} ms (limit {:g})", 1000 * error, 1000 * kMostLengthErrorSeconds));
@@ -31,7 +34,7 @@ std::string sound_text(const AudioMetrics& audio, int sample_rate) {
 
 std::string look_text(const PictureMetrics& picture) {
   return fmt(
-      "SSIM {:.4f} (at least {:g}), brightness off by {:.1f}% (limit {:g}), {:.1f}% in the worst patch (limit {:g})",
+      "SSIM {:.4f} (at least {:g}), brightness off by {:.1f}% (limit {:g}), worst patch off by {:.1f}% (limit {:g})",
       picture.ssim.value(), kLeastSimilarity, 100 * picture.mean_patch_error.value(), 100 * kMostMeanPatchError,
       100 * picture.worst_patch_error.value(), 100 * kMostPatchError);
 }
@@ -63,7 +66,11 @@ void add_media(const model::Tensor& actual, const model::Tensor& reference, cons
                OutputMetrics& metrics) {
   const int rate = request.sample_rate.value_or(kUsualSampleRate);
   const auto write = [&](std::string_view ending, const std::string& bytes) {
+    const bool is_new = !os::exists(request.media_folder);
     os::make_folders(request.media_folder);
+    // They may follow from private inputs, and nobody asked for them to be saved.
+    if (is_new && request.save_folder.empty())
+      std::filesystem::permissions(request.media_folder, std::filesystem::perms::owner_all);
     os::write_atomically(metrics.files.emplace_back(fmt("{}/output_{}{}", request.media_folder, index, ending)), bytes);
   };
   if (const auto pictures = request.media == Media::Picture ? compare_pictures(actual, reference) : std::nullopt) {

@@ -102,7 +102,7 @@ void add_window_metrics(const Picture& a, const Picture& b, PictureMetrics& metr
         sums = {sums.a + more.a, sums.b + more.b, sums.squares + more.squares, sums.products + more.products};
       }
       errors += std::abs(sums.a - sums.b) / kArea;
-      worst = std::max(worst, std::abs(sums.a - sums.b) / kArea);
+      worst = std::max(worst, std::sqrt(std::max(sums.squares - (2 * sums.products), 0.0) / kArea));
       const double mean_product = sums.a * sums.b / kArea / kArea;
       const double mean_squares = ((sums.a * sums.a) + (sums.b * sums.b)) / kArea / kArea;
       const double covariance = (sums.products - (kArea * mean_product)) / (kArea - 1);

@@ -167,6 +167,9 @@ const Value& require_input(const Graph& graph, const std::string& name, const st
   const Strings names = graph.input_names();
   const auto found = std::ranges::find(names, name);
   if (found != names.end()) return graph.values[graph.inputs[static_cast<size_t>(found - names.begin())]];
+  for (const size_t index : graph.replaceable) {
+    if (graph.values[index].name == name) return graph.values[index];
+  }
   throw InputError(fmt("{}: the model has no input named {}", flag, name),
                    suggest(name, names, names.empty() ? "it has no inputs" : "its inputs are " + join_some(names, 12)));
 }

@@ -227,7 +227,10 @@ Inputs make_inputs(const Graph& graph, const InputRequest& request) {
   const Generator generator(graph, shapes);
 
   Inputs inputs;
-  for (const size_t index : graph.inputs) {
+  std::vector<size_t> wanted = graph.inputs;
+  std::ranges::copy_if(graph.replaceable, back_inserter(wanted),
+                       [&](size_t index) { return given.contains(graph.values[index].name); });
+  for (const size_t index : wanted) {
     const Value& input = graph.values[index];
     if (const auto file = given.find(input.name); file != given.end()) {
       if (file->second.tensor.collection == Collection::Optional) continue;

@@ -9,6 +9,40 @@
 #include "util/error.hpp"
 
 namespace whereran::model::inline tensors {
+namespace {
+
+/// How many names two paths have in common at their ends.
+ptrdiff_t common_ending(const std::string& one, const std::string& other) {
+  const Strings ones = split(one, '/');
+  const Strings others = split(other, '/');
+  return std::mismatch(ones.rbegin(), ones.rend(), others.rbegin(), others.rend()).first - ones.rbegin();
+}
+
+bool has_copy_of(const std::string& folder, const std::string& model) {
+  const std::string copy = folder + "/model.onnx";
+  return os::is_file(copy) && os::is_file(model) && os::MappedFile(copy).bytes() == os::MappedFile(model).bytes();
+}
+
+/// The project may have been moved since, so of the models with this name, the one with the most alike path counts.
+std::string recorded_folder_of(const std::string& recording, const std::string& model) {
+  const std::string name = recorded_name(model);
+  const std::string real = os::real_path(model).value_or(model);
+  std::map<ptrdiff_t, Strings> namesakes;
+  for (const auto& folder : recorded_models(recording)) {
+    const std::string path(trim(os::read_text(fmt("{}/{}", folder, kRecordedModelFile)).value_or("")));
+    if (path == real || has_copy_of(folder, model)) return folder;
+    const std::string own = os::base_name(folder);
+    if (own == name || (own.starts_with(name + "-") && parse_integer(own.substr(name.size() + 1))))
+      namesakes[common_ending(path, real)].push_back(folder);
+  }
+  if (namesakes.empty()) return "";
+  const Strings& best = namesakes.rbegin()->second;
+  if (best.size() == 1) return best[0];
+  throw InputError(fmt("{} has runs of {} models that could be {}", recording, best.size(), model),
+                   "give one of " + join_some(best, 8));
+}
+
+}  // namespace
 
 void write_data_set(const std::string& folder, const std::vector<Tensor>* inputs, const std::vector<Tensor>& outputs) {
   os::make_folders(folder);
@@ -56,15 +90,19 @@ std::string recorded_name(const std::string& model) {
 
 bool is_recording(const std::string& path) { return !os::find_paths(path, "*/test_data_set_[0-9]*").empty(); }
 
+Strings recorded_models(const std::string& recording) {
+  Strings folders;
+  for (const auto& set : os::find_paths(recording, "*/test_data_set_[0-9]*"))
+    add_unique(folders, os::parent_folder(set));
+  return folders;
+}
+
 Strings data_sets_in(const std::string& path, const std::string& model) {
   Strings sets = os::find_paths(path, "test_data_set_[0-9]*");
   std::ranges::stable_sort(sets, {}, &std::string::size);
   if (!sets.empty() || !is_recording(path)) return sets;
-  for (const auto& file : os::find_paths(path, fmt("*/{}", kRecordedModelFile))) {
-    if (trim(os::read_text(file).value_or("")) == os::real_path(model))
-      return data_sets_in(os::parent_folder(file), model);
-  }
-  return data_sets_in(fmt("{}/{}", path, recorded_name(model)), model);
+  const std::string folder = recorded_folder_of(path, model);
+  return folder.empty() ? Strings{} : data_sets_in(folder, model);
 }
 
 Strings data_sets_for(const std::string& path, const std::string& model, std::string_view flag) {
@@ -72,9 +110,16 @@ Strings data_sets_for(const std::string& path, const std::string& model, std::st
       !os::is_folder(path) || !os::find_paths(path, "*.pb").empty() || !os::find_paths(path, "*.[nN][pP][yY]").empty();
   if (is_one_set) return {path};
   if (Strings sets = data_sets_in(path, model); !sets.empty()) return sets;
-  Strings folders;
-  for (const auto& set : os::find_paths(path, "*/test_data_set_[0-9]*")) add_unique(folders, os::parent_folder(set));
+  const Strings folders = recorded_models(path);
   if (folders.size() < 2) return folders.empty() ? Strings{path} : data_sets_in(folders[0], model);
+  Strings related = folders;
+  std::erase_if(related, [name = recorded_name(model)](const std::string& folder) {
+    const std::string own = os::base_name(folder);
+    return std::ranges::none_of(std::string_view("-_."), [&](char joint) {
+      return name.starts_with(own + joint) || name.ends_with(joint + own);
+    });
+  });
+  if (related.size() == 1) return data_sets_in(related[0], model);
   throw InputError(fmt("{}: {} has runs of {} models, and {} is not one of them", flag, path, folders.size(), model),
                    "give one of " + join_some(folders, 8));
 }

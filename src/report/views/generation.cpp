@@ -9,7 +9,8 @@ namespace {
 constexpr std::string_view kStepOnDevice = R"(def step(session, arrays, cache):
     """Returns the logits. `cache` starts as {}, and stays on the device from one step to the next.
 
-    `arrays` are the step's other inputs, and for the first step also an empty cache.
+    `arrays` are the step's other inputs, and for the first step also an empty cache. Clear `cache` before the
+    session is freed, or ONNX Runtime may crash.
     """
     binding = session.io_binding()
     for name in (each.name for each in session.get_inputs()):

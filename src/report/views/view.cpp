@@ -58,7 +58,7 @@ std::string executed_text(const Timing& timing) {
                         timing.cpu_p50_ms ? fmt(" (the CPU alone: {})", time_text(*timing.cpu_p50_ms)) : ""));
   }
   const char* first = timing.runs == 1 && !timing.p50_ms ? "one run of " : "first run ";
-  parts.push_back(timing.first_run_ms ? first + time_text(*timing.first_run_ms) : "no run completed");
+  parts.push_back(timing.first_run_ms ? first + time_text(*timing.first_run_ms) : "no run");
   if (timing.load_ms) parts.push_back("load " + time_text(*timing.load_ms));
   return join(parts, "; ");
 }

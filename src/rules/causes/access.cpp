@@ -104,12 +104,14 @@ Finding container_has_no_gpu(const Circumstances& facts, std::string_view vendor
   return finding;
 }
 
+bool hides_every_gpu(const std::string& value) {
+  return trim(value).empty() || value.starts_with('-') || is_one_of(lower(value), {"none", "nodevfiles"});
+}
+
 std::optional<Finding> hidden_by_variable(const Circumstances& facts, const Strings& names) {
   for (const auto& name : names) {
     const auto value = facts.variable(name);
-    if (!value ||
-        !(trim(*value).empty() || value->starts_with('-') || is_one_of(lower(*value), {"none", "nodevfiles"})))
-      continue;
+    if (!value || !hides_every_gpu(*value)) continue;
     return Finding{.code = Code::DevicesHidden,
                    .message = fmt("{}=\"{}\" hides every GPU", name, *value),
                    .help = fmt("`unset {}`. If a scheduler set it, ask the scheduler for a GPU", name)};

@@ -80,6 +80,8 @@ std::optional<Finding> vulkan_fault(const Circumstances& facts);
 std::optional<Finding> access_fault(const Circumstances& facts, std::initializer_list<DeviceKind> kinds,
                                     std::string_view vendor = {});
 Finding container_has_no_gpu(const Circumstances& facts, std::string_view vendor);
+/// For the value of a variable such as CUDA_VISIBLE_DEVICES.
+bool hides_every_gpu(const std::string& value);
 /// If one of these variables lets no GPU through.
 std::optional<Finding> hidden_by_variable(const Circumstances& facts, const Strings& names);
 Finding missing_capability(const Circumstances& facts, std::string_view capability);

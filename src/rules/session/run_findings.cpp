@@ -69,6 +69,12 @@ Finding inputs_needed(const SessionCase& session, const RunFailure& failure) {
 
 Finding failed_run(const SessionCase& session, const RunFailure& failure) {
   std::optional<Finding> finding = finding_for_fault("the run failed", {failure.message});
+  if (!finding && failure.after_tokens > 0) {
+    finding = {
+        .code = Code::RunFailed,
+        .message = fmt("generation fails after {}", counted(static_cast<uint64_t>(*failure.after_tokens), "token")),
+        .help = "if the prompt and the new tokens exceed the model's context, lower --generate or --prompt-tokens"};
+  }
   const bool has_own_inputs = !session.report.has_test_model();
   if (!finding && has_own_inputs && failure.fails_on_cpu != false && !failure.suspects.empty())
     return inputs_needed(session, failure);

@@ -87,6 +87,27 @@ std::optional<Finding> used_after_fork(const SessionCase& session, const Watched
                  .help = "create the session in each worker, after the fork, or start workers with spawn"};
 }
 
+/// What the application does to its process that would keep a real CUDA from starting.
+std::optional<Finding> would_not_start(const SessionCase& session, const Watched& watched) {
+  if (!session.evidence.plan.predicts) return std::nullopt;
+  if (watched.follows_cuda_in_parent) {
+    return Finding{.code = Code::ForkedAfterInit,
+                   .message = "CUDA would not start in this process, which was forked after its parent had used CUDA",
+                   .help = "make no session on CUDA before the fork, or start workers with spawn"};
+  }
+  const std::string name = "CUDA_VISIBLE_DEVICES";
+  const auto value = watched.variables.find(name);
+  if (value == watched.variables.end() || !hides_every_gpu(value->second)) return std::nullopt;
+  // A job with no GPU may set it for all that it runs.
+  const bool is_inherited =
+      session.machine.variables.contains(name) && session.machine.variables.at(name) == value->second;
+  return Finding{.code = Code::DevicesHidden,
+                 .severity = is_inherited ? Severity::Warning : Severity::Error,
+                 .message = fmt("{}=\"{}\" would hide every GPU from this session", name, value->second),
+                 .help = is_inherited ? "do not set it where the application is deployed"
+                                      : "the application sets that variable itself, so change that"};
+}
+
 std::optional<Finding> captured_from_host(const SessionCase& session, const Alike& alike) {
   const SessionSpec& request = session.evidence.request;
   if (!alike.ran_from_host || alike.runs == 0 || session.provider_order.accelerators.empty() ||
@@ -204,7 +225,8 @@ void add_request_findings(const SessionCase& session, Findings& findings) {
     return;
   }
   if (watched.is_under_prediction && !is_required(session) && has(offered, kPredictable)) {
-    if (!watched.unpredicted.empty()) return;
+    // As with a GPU, --strict lets an application keep a small model on the CPU.
+    if (!watched.unpredicted.empty() || (session.policy.is_strict && !asked_for_none)) return;
     findings.push_back(
         {.code = Code::ProviderNotRequested,
          .severity = Severity::Warning,
@@ -227,9 +249,10 @@ void add_usage_findings(const SessionCase& session, Findings& findings) {
   if (!session.evidence.watched) return;
   const Watched& watched = *session.evidence.watched;
   for (const auto& finding :
-       {used_after_fork(session, watched), captured_from_host(session, watched.alike), churn(watched.alike),
-        changing_shapes(session, watched.alike), failed_runs(session, watched.alike), unpredicted(session, watched),
-        serves_nothing(session, watched), unseen_sizes(session, watched.alike)}) {
+       {used_after_fork(session, watched), would_not_start(session, watched),
+        captured_from_host(session, watched.alike), churn(watched.alike), changing_shapes(session, watched.alike),
+        failed_runs(session, watched.alike), unpredicted(session, watched), serves_nothing(session, watched),
+        unseen_sizes(session, watched.alike)}) {
     if (finding) findings.push_back(*finding);
   }
 }

@@ -4,6 +4,7 @@
 
 #include "catalog/safe/text.hpp"
 #include "client/review.hpp"
+#include "evidence/settings.hpp"
 #include "model/tensors/data_set.hpp"
 #include "os/file.hpp"
 #include "os/folder.hpp"
@@ -19,6 +20,7 @@ constexpr const char* kNotice =
     "They hold that application's data. Keep this folder private, and do not attach it to a public report.\n";
 /// More would fill the scratch folder, if the disk is slow.
 constexpr int kMostUnwritten = 8;
+constexpr size_t kMostCountedModels = 10'000;
 
 KeptRun run_in(const std::vector<Record>& records) {
   const auto count = [](std::string_view text) { return static_cast<uint64_t>(parse_integer(text).value_or(0)); };
@@ -33,23 +35,42 @@ std::string as_typed(const std::string& path) {
   return typed.starts_with('-') ? "./" + typed : typed;
 }
 
-RecordedModel describe(const ObservedSession& observed) {
-  const SessionEvidence& session = observed.session;
-  RecordedModel model{.model = observed.model_file,
-                      .runtime = as_typed(rules::runtime_home(session.seen.runtime->path)),
-                      .is_predicted = session.plan.predicts};
-  for (const ProviderChoice& choice : loaded_providers(session.seen.attempts)) {
+/// Those that worked. If none did, as on a machine with no GPU, those that the application asked for.
+Strings providers_to_use(const SessionEvidence& session) {
+  std::vector<ProviderChoice> choices = loaded_providers(session.seen.attempts);
+  const auto is_left_out = [](const ProviderChoice& own) { return own.id == kCpu || find_provider(own.id) == nullptr; };
+  if (std::ranges::all_of(choices, is_left_out)) choices = session.request.providers;
+  std::erase_if(choices, is_left_out);
+  Strings texts;
+  for (const ProviderChoice& choice : choices) {
     ProviderChoice own = client::usable(choice);
     std::erase_if(own.options,
                   [&](const auto& option) { return !is_safe_option(own.id, option.first, option.second); });
-    if (own.id != kCpu && (!model.is_predicted || !own.options.empty())) model.providers.push_back(choice_text(own));
+    texts.push_back(choice_text(own));
   }
-  std::ranges::transform(session.request.custom_op_libraries, std::back_inserter(model.custom_ops), as_typed);
+  return texts;
+}
+
+RecordedModel describe(const ObservedSession& observed) {
+  const SessionEvidence& session = observed.session;
+  const SessionSpec& request = session.request;
+  RecordedModel model{.model = observed.model_file,
+                      .runtime = as_typed(rules::runtime_home(session.seen.runtime->path)),
+                      .providers = providers_to_use(session),
+                      .is_predicted = session.plan.predicts};
+  std::ranges::transform(request.custom_op_libraries, std::back_inserter(model.custom_ops), as_typed);
+  if (request.optimisation && *request.optimisation <= std::to_underlying(Optimisation::Extended))
+    model.settings["optimisation"] = name_of(static_cast<Optimisation>(std::max(*request.optimisation, 0)));
   const auto is_gpus = [](const std::string& id) { return descriptor_of(id).automatic_rank > 0; };
-  if (session.watched->is_under_prediction && has(session.seen.runtime->built_in, kPredictable))
-    model.is_predicted |= model.providers.empty();
-  if (model.providers.empty() && std::ranges::none_of(session.seen.runtime->built_in, is_gpus))
+  if (model.providers.empty() &&
+      (!request.providers.empty() || std::ranges::none_of(session.seen.runtime->built_in, is_gpus)))
     model.providers = {std::string(kCpu)};
+  model.is_predicted |= model.providers.empty() && session.watched->is_under_prediction &&
+                        has(session.seen.runtime->built_in, kPredictable);
+  if (observed.has_given_weights ||
+      (observed.model_file.empty() &&
+       request.session_config.contains("session.model_external_initializers_file_folder_path")))
+    model.trouble = "the application gave ORT weights apart from the model, and those are not saved";
   return model;
 }
 
@@ -61,7 +82,9 @@ std::optional<std::string> folder_of_all(const std::vector<RecordedModel>& model
     add_unique(folders, os::base_name(model.model) == "model.onnx" ? os::parent_folder(folder) : folder);
   }
   const bool are_known = !std::ranges::contains(models, "", &RecordedModel::model);
-  return models.size() > 1 && folders.size() == 1 && are_known ? std::optional(folders[0]) : std::nullopt;
+  // The working folder is likely to hold other models too.
+  const bool is_one = models.size() > 1 && folders.size() == 1 && are_known && !is_one_of(folders[0], {"", "."});
+  return is_one ? std::optional(folders[0]) : std::nullopt;
 }
 
 }  // namespace
@@ -90,16 +113,29 @@ void Recorder::note_session(uint16_t subject, const ObservedSession& observed,
   auto model = std::ranges::find(models_, id, &Model::id);
   if (model == models_.end()) {
     const auto idle = std::ranges::find_if(models_, [](const Model& own) { return own.described.name.empty(); });
-    if (models_.size() == kMostModels && idle == models_.end()) return;
+    if (models_.size() == kMostModels && idle == models_.end()) {
+      if (left_out_.size() < kMostCountedModels) left_out_.insert(id);
+      return;
+    }
     if (models_.size() == kMostModels) {
       std::erase_if(by_subject_, [&](const auto& entry) { return entry.second == &*idle; });
       models_.erase(idle);
     }
     model = models_.insert(models_.end(), {.id = id});
   }
+  if (std::exchange(model->version, observed.model_id) != observed.model_id) forget_runs(*model);
   if (model->described.name.empty()) model->described = describe(observed);
   if (model->described.name.empty() && model_copy) model->bytes = std::move(model_copy);
   by_subject_[subject] = &*model;
+}
+
+void Recorder::forget_runs(Model& model) {
+  std::erase_if(by_subject_, [&](const auto& entry) { return entry.second == &model; });
+  for (size_t place = 0; place < model.runs.size(); ++place) {
+    bytes_ -= model.runs[place].bytes;
+    writes_.push([path = set_path(model, place)] { os::remove_folder(path); });
+  }
+  model.runs.clear();
 }
 
 Recorder::Model* Recorder::model_of(const std::vector<Record>& records) {
@@ -118,7 +154,8 @@ bool Recorder::wants(const std::vector<Record>& offer) {
   const uint64_t freed = *place < model->runs.size() ? model->runs[*place].bytes : 0;
   if (bytes_ - freed + std::max(run.bytes, run.elements) <= kMostBytes) return true;
   name(*model);
-  model->described.trouble = fmt("the recording reached its limit of {}", bytes_text(kMostBytes));
+  model->described.trouble =
+      fmt("runs are left out, because the recording reached its limit of {}", bytes_text(kMostBytes));
   return false;
 }
 
@@ -137,11 +174,12 @@ void Recorder::note_unrecorded(const std::vector<Record>& records) {
   if (model == nullptr) return;
   name(*model);
   const auto why = static_cast<hook::Unrecorded>(parse_integer(find_record(records, "why").key).value_or(0));
-  model->described.trouble =
+  const std::string cause =
       why == hook::Unrecorded::TooLarge
           ? fmt("a run had more than {} of inputs and outputs", bytes_text(hook::kLargestRecordedRun))
       : why == hook::Unrecorded::OnDevice ? "a run had a tensor on a device that could not be read"
                                           : "a run had a value of a type that cannot be saved";
+  model->described.trouble = cause + ", so that run is left out";
 }
 
 void Recorder::take(const std::string& message, const std::string& values) {
@@ -205,6 +243,11 @@ void Recorder::write(Model& model, size_t place, const std::string& message, con
     copy.finish();
   }
   const RunValues run = read_run_values(read_records(message), os::MappedFile(values).bytes());
+  const auto is_empty_sequence = [](const model::Tensor& value) {
+    return value.collection == Collection::Sequence && value.parts.empty();
+  };
+  if (std::ranges::any_of(run.inputs, is_empty_sequence))
+    throw InputError("it has an empty sequence, which no command could give to the model");
   const os::ScratchFolder pending(own);
   const std::string fresh = pending.path() + "/set";
   model::write_data_set(fresh, &run.inputs, run.outputs);
@@ -213,7 +256,7 @@ void Recorder::write(Model& model, size_t place, const std::string& message, con
 
 Recording Recorder::finish() {
   stop_writing();
-  Recording recording{folder_};
+  Recording recording{.folder = folder_, .models_left_out = left_out_.size()};
   for (const Model& model : models_) {
     if (model.described.name.empty()) continue;
     RecordedModel& described = recording.models.emplace_back(model.described);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <set>
 #include <thread>
 
 #include "hook/protocol.hpp"
@@ -39,6 +40,8 @@ class Recorder {
   struct Model {
     RecordedModel described;
     std::string id;
+    /// ObservedSession::model_id, which changes when the file does.
+    std::string version;
     std::shared_ptr<const os::KeptFile> bytes;
     std::vector<KeptRun> runs;
     /// Only for the writing thread, until that has ended.
@@ -48,6 +51,7 @@ class Recorder {
   /// Null for a session that is not recorded.
   Model* model_of(const std::vector<Record>& records);
   void name(Model& model);
+  void forget_runs(Model& model);
   void write(Model& model, size_t place, const std::string& message, const std::string& values,
              const std::shared_ptr<const os::KeptFile>& model_bytes) const;
   [[nodiscard]] std::string set_path(const Model& model, size_t place) const;
@@ -59,6 +63,7 @@ class Recorder {
   std::map<uint16_t, Model*> by_subject_;
   uint64_t bytes_ = 0;
   uint64_t runs_taken_ = 0;
+  std::set<std::string> left_out_;
   /// An empty one ends the thread.
   Queue<std::function<void()>> writes_;
   std::atomic<int> unwritten_ = 0;

@@ -60,7 +60,8 @@ uint64_t ObservedSession::likeness() const {
   }
   for (const auto& [name, size] : request.fixed_dims) add(name, size);
   add(has_given_weights, join(request.custom_op_libraries), listed_stamp,
-      surroundings.user ? surroundings.user->id + 1 : 0U, join(watched.unpredicted));
+      surroundings.user ? surroundings.user->id + 1 : 0U, join(watched.unpredicted),
+      watched.is_under_prediction && watched.follows_cuda_in_parent);
   for (const Assignment& assignment : session.record.assigned) {
     add(assignment.provider);
     for (const auto& op : assignment.ops) add(op);

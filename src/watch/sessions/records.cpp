@@ -171,6 +171,7 @@ class Reader {
     if (tag == "variable") observed_.surroundings.environment.push_back(key);
     if (tag == "error") observed_.error = message_in(key);
     if (tag == "weights") observed_.has_given_weights = true;
+    if (tag == "cuda-in-parent") watched_.follows_cuda_in_parent = true;
     if (tag == "recorded") is_recorded_ = true;
     if (tag == "request-unknown") watched_.request_is_unknown = true;
     if (tag == "model") read_model_file(key);

@@ -103,10 +103,12 @@ class StepRunner {
   OrtHandle<OrtIoBinding> binding_;
 };
 
+/// -1 if it is not finite. A NaN in a model's state reaches the first logit too, which then stays the largest.
 template <typename Number>
 int64_t place_of_largest(const void* data, size_t first, size_t count) {
   const Number* row = static_cast<const Number*>(data) + first;
-  return std::max_element(row, row + count) - row;
+  const Number* largest = std::max_element(row, row + count);
+  return std::isfinite(static_cast<float>(*largest)) ? largest - row : -1;
 }
 
 /// The tokens so far, and the inputs that follow from them.
@@ -125,7 +127,7 @@ class Sequences {
     return inputs;
   }
 
-  /// Appends each row's likeliest token, and returns the first row's.
+  /// Appends each row's likeliest token, and returns the first row's. Negative if a row has no likeliest.
   int64_t choose(const Ort& ort, OrtValue* logits) {
     const model::Value form = form_of(ort, logits);
     const Dims& dims = form.dims.value();
@@ -145,7 +147,7 @@ class Sequences {
       masks_[row].push_back(1);
     }
     is_cached_ = true;
-    return newest_[0];
+    return has(newest_, -1) ? -1 : newest_[0];
   }
 
  private:
@@ -238,8 +240,10 @@ std::expected<protocol::Generated, LoopFailure> generate(const std::vector<Loade
     StepRunner& runner = token == 0 ? first_step : cached_step;
     const Tensors inputs = sequences.inputs_for(runner);
     if (const auto ran = runner.run(Feed(ort, inputs)); !ran)
-      return std::unexpected(LoopFailure{token == 0 ? first : last, ran.error()});
-    result.tokens.push_back(sequences.choose(ort, carried.at("logits").get()));
+      return std::unexpected(LoopFailure{token == 0 ? first : last, ran.error(), token});
+    if (result.tokens.emplace_back(sequences.choose(ort, carried.at("logits").get())) < 0)
+      return std::unexpected(
+          LoopFailure{token == 0 ? first : last, {.message = "the logits are NaN or infinite"}, token});
     result.token_ms.push_back(time.milliseconds());
     if (silence.milliseconds() > kHeartbeatMilliseconds) {
       protocol::channel::send_step(Step::Running);

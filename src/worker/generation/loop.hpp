@@ -14,6 +14,8 @@ struct LoopFailure {
   /// Index into the parts.
   size_t part = 0;
   OrtError error;
+  /// How many tokens had been made.
+  int64_t tokens = 0;
 };
 
 enum class CachePlace : uint8_t { Host, Device };

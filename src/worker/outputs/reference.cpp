@@ -53,7 +53,7 @@ class Comparer {
     if (!(request_.golden.empty() ? against_cpu() : against_golden())) return result_;
     settle_blank_outputs();
     look_between_quantizers();
-    look_at_other_branches();
+    if (auto wrong = looks_further_ ? look_at_other_branches() : std::nullopt) return std::move(*wrong);
     for (const OutputDifference& output : comparison_.outputs) {
       if (output.tolerance >= comparison_.tolerance)
         std::tie(comparison_.tolerance, comparison_.precision) = std::tie(output.tolerance, output.precision);
@@ -85,10 +85,10 @@ class Comparer {
   }
 
   /// The same values, under the other model's names and in its types.
-  void feed_other(const model::Graph& signature) {
+  [[nodiscard]] model::Inputs inputs_for_other(const model::Graph& signature, const model::Inputs& given) const {
     Strings names;
     for (const size_t index : signature.inputs) names.push_back(signature.values[index].name);
-    const auto places = pair_up(names, names_in(tested_.inputs().tensors));
+    const auto places = pair_up(names, names_in(given.tensors));
     model::Inputs inputs;
     for (size_t i = 0; i < names.size(); ++i) {
       const model::Value& input = signature.values[signature.inputs[i]];
@@ -97,9 +97,8 @@ class Comparer {
                          "compare two exports of one model");
       }
       // The model under test may have been given them rounded to its own type, and that loss is part of its error.
-      const model::Tensor& own = tested_.inputs().tensors[*places[i]];
-      model::Tensor tensor =
-          tested_.inputs().as_given.contains(own.name) ? tested_.inputs().as_given.at(own.name) : own;
+      const model::Tensor& own = given.tensors[*places[i]];
+      model::Tensor tensor = given.as_given.contains(own.name) ? given.as_given.at(own.name) : own;
       if (model::is_numeric(tensor.type) && model::is_numeric(input.type))
         tensor = model::converted(tensor, input.type);
       tensor.name = input.name;
@@ -107,7 +106,7 @@ class Comparer {
       if (input.dims && !input.dims->empty()) model::require_fitting_shape(input, tensor.dims, tested_.spec().model);
       inputs.tensors.push_back(std::move(tensor));
     }
-    other_ = other_->with_inputs(std::move(inputs));
+    return inputs;
   }
 
   /// Leaves no session behind, so that locating a mismatch has the memory.
@@ -125,7 +124,7 @@ class Comparer {
     }
     const auto session = open_on_cpu(reference(), std::move(plan_.early));
     if (!session) return std::unexpected(session.error());
-    if (other_) feed_other(session->signature());
+    if (other_) other_ = other_->with_inputs(inputs_for_other(session->signature(), tested_.inputs()));
     const Feed feed(tested_.ort(), reference().inputs().tensors);
     auto first = run_timed(*session, feed, {}, Step::RunningReference);
     if (!first) return std::unexpected(first.error());
@@ -209,8 +208,8 @@ class Comparer {
         [&](const model::Tensor& tensor) { return criterion_of(tensor, tensor.name); }, plan_.final_graph);
     if (!node) return;
     if (node->op.empty())
-      result_.gaps = {
-          "the first wrong node was not found: the model does not load or run with its inner tensors read out"};
+      result_.gaps.emplace_back(
+          "the first wrong node was not found: the model does not load or run with its inner tensors read out");
     Comparison& result = *result_.comparison;
     std::tie(result.first_wrong_node, result.first_wrong_op, result.changed_fusion, result.hid_fault,
              result.first_wrong_place) =
@@ -248,36 +247,69 @@ class Comparer {
     }
   }
 
-  /// The other branch's inputs are a guess, so only a clear difference from a finite reference counts.
-  void look_at_other_branches() {
-    if (other_ || tested_.has_source() || tested_.format() != model::ModelFormat::Onnx || pairs_.empty() ||
-        tested_.accelerators().empty() || std::ranges::any_of(comparison_.outputs, &OutputDifference::differs))
-      return;
+  /// The other branch's inputs are a guess, so only a clear difference from a finite reference counts. Returns the
+  /// whole comparison of a branch that has one.
+  std::optional<Compared> look_at_other_branches() {
+    if (tested_.has_source() || tested_.format() != model::ModelFormat::Onnx || pairs_.empty() ||
+        reference().format() != model::ModelFormat::Onnx ||
+        std::ranges::any_of(comparison_.outputs, &OutputDifference::differs))
+      return std::nullopt;
+    const std::vector<OtherBranch> branches = other_branches(tested_);
+    if (!branches.empty() && !request_.golden.empty() && request_.more_golden.empty()) {
+      result_.gaps.push_back(
+          fmt("the golden outputs are of one run, so they say nothing of a run with {}. Those of "
+              "`watch --record` cover several",
+              branches[0].change));
+    }
+    if (!other_ && tested_.accelerators().empty()) return std::nullopt;
     Strings names;
     for (const OutputPair& pair : pairs_) {
       if (!pair.criterion.lineage.is_random) names.push_back(pair.actual.name);
     }
-    for (auto& [change, inputs, ifs] : other_branches(tested_)) {
+    for (const auto& [change, inputs, ifs] : branches) {
       protocol::channel::send_progress("with " + change);
-      const TestedModel switched = reference().with_inputs(std::move(inputs));
-      auto judged = judge_inner(switched, switched, names, [&](const auto& tensor) { return criteria_.of(tensor); });
-      const auto runs_on = [&](Side side) {
-        return read_out(switched, side, switched.inputs().tensors, {}, Step::RunningReference).has_value();
+      const TestedModel switched = (other_ ? tested_ : reference()).with_inputs(inputs);
+      const TestedModel held_to =
+          other_ ? reference().with_inputs(inputs_for_other(other_->graph(), inputs)) : switched;
+      auto judged =
+          judge_inner(switched, held_to, names, [&](const auto& tensor) { return criterion_of(tensor, tensor.name); });
+      const auto run_on = [&](const TestedModel& model, Side side) {
+        return read_out(model, side, model.inputs().tensors, {}, Step::RunningReference);
       };
-      if (judged.empty() && !names.empty() && runs_on(Side::Cpu) && !runs_on(Side::Providers))
+      if (judged.empty() && !names.empty() && run_on(held_to, Side::Cpu) && !run_on(switched, Side::Providers))
         judged = {{.name = names[0], .is_missing = true}};
       if (judged.empty()) continue;
       comparison_.also_with.push_back(change);
       std::ranges::copy(ifs, back_inserter(comparison_.switched_ifs));
+      const std::string when = fmt("with {}{}", change, request_.golden.empty() ? "" : ", against the CPU");
       for (const OutputDifference& output : judged) {
         if (!output.differs() || output.only_reference_not_finite > 0) continue;
         OutputDifference& own = *std::ranges::find(comparison_.outputs, output.name, &OutputDifference::name);
         own = output;
-        own.name = fmt("{} (with {})", output.name, change);
+        own.name = fmt("{} ({})", output.name, when);
         can_locate_ = false;
       }
-      if (!can_locate_) return;
+      if (can_locate_) continue;
+      const auto outputs = run_on(switched, Side::Providers);
+      return outputs ? compare_branch(tested_.with_inputs(inputs), *outputs, when) : std::nullopt;
     }
+    return std::nullopt;
+  }
+
+  /// For its own figures and its first wrong node. Nothing if it does not differ this time.
+  std::optional<Compared> compare_branch(const TestedModel& switched, const Tensors& outputs, const std::string& when) {
+    const auto labelled = [&](Compared compared) {
+      for (OutputDifference& output : compared.comparison->outputs) output.name = fmt("{} ({})", output.name, when);
+      return compared;
+    };
+    ComparePlan plan{
+        plan_.request, plan_.final_graph, {}, [&](const Compared& judged) { plan_.on_judged(labelled(judged)); }};
+    if (plan.request) plan.request->golden = plan.request->save_folder = "";
+    Comparer comparer(switched, outputs, std::move(plan));
+    comparer.looks_further_ = false;
+    const Compared found = comparer.run();
+    const bool differs = found.comparison && std::ranges::any_of(found.comparison->outputs, &OutputDifference::differs);
+    return differs ? std::optional(labelled(found)) : std::nullopt;
   }
 
   /// The CPU's integer kernels may overflow, so a quantized model has a second reference that cannot. The usual one
@@ -456,6 +488,7 @@ class Comparer {
   /// Between two runs on the CPU, for each output that is random.
   std::map<std::string, std::optional<double>> own_cosines_;
   bool can_locate_ = true;
+  bool looks_further_ = true;
 };
 
 }  // namespace

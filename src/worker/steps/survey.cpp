@@ -125,6 +125,14 @@ CpuRun run_on_cpu(const TestedModel& tested) {
   return run;
 }
 
+EarlyCpuRun run_on_cpu_aside(const TestedModel& tested) {
+  std::ignore = tested.appender();
+  std::packaged_task<CpuRun()> task([tested] { return run_on_cpu(tested); });
+  EarlyCpuRun result = task.get_future();
+  std::thread(std::move(task)).detach();
+  return result;
+}
+
 /// The shapes and CPU times come from a CPU session.
 Survey survey_from_log(const TestedModel& tested, placement::PlacementLog log,
                        const std::vector<Assignment>& assignments, const Strings& compiled, const SurveyPlan& asked) {
@@ -215,19 +223,15 @@ EarlyCpuRun begin_cpu_run(const TestedModel& tested) {
   if (tested.format() != model::ModelFormat::Onnx || !tested.may_load_twice() || !has_dynamic_input(graph) ||
       std::ranges::none_of(graph.nodes, op::reads_only_shape, &model::Node::op))
     return {};
-  std::ignore = tested.appender();
-  std::packaged_task<CpuRun()> task([tested] { return run_on_cpu(tested); });
-  EarlyCpuRun result = task.get_future();
-  std::thread(std::move(task)).detach();
-  return result;
+  return run_on_cpu_aside(tested);
 }
 
-Survey with_shapes_from_cpu_run(const TestedModel& tested, Survey survey, EarlyCpuRun early,
+Survey with_shapes_from_cpu_run(const TestedModel& tested, Survey survey, EarlyCpuRun early, CpuWait wait,
                                 const std::function<void(const TestedModel&)>& on_resized) {
   placement::Joined& joined = survey.joined;
   const auto lacks_shape = [](const Edge& edge) { return !edge.dims; };
   const bool is_static = std::ranges::none_of(joined.placed.edges, lacks_shape) &&
-                         std::ranges::none_of(joined.placed.nodes, &PlacedNode::has_body);
+                         (wait == CpuWait::Briefly || std::ranges::none_of(joined.placed.nodes, &PlacedNode::has_body));
   if (is_static || survey.log.counts.size() < 2 || !joined.placed.edges_are_final) return survey;
   // Until the run is over. Work that looks harmless may be of any size, if it can come from a node that grows a tensor.
   const auto has_open_output = [&](const PlacedNode& node) {
@@ -242,6 +246,14 @@ Survey with_shapes_from_cpu_run(const TestedModel& tested, Survey survey, EarlyC
   joined.placed.detail = is_open ? Detail::Bare : Detail::Rough;
   publish(tested, joined.placed);
   protocol::channel::send_step(Step::Profiling);
+  if (wait == CpuWait::Briefly) {
+    constexpr std::chrono::seconds kLongestWait(8);
+    if (tested.spec().custom_op_libraries.empty()) early = run_on_cpu_aside(tested);
+    if (!early.valid() || early.wait_for(kLongestWait) != std::future_status::ready) {
+      survey.gaps.emplace_back("the model was not run, so some sizes are unknown");
+      return survey;
+    }
+  }
   const CpuRun run = early.valid() ? early.get() : run_on_cpu(tested);
   survey.was_tried_on_cpu = true;
   if (!run.joined) {

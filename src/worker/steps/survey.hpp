@@ -55,8 +55,11 @@ using EarlyCpuRun = std::future<CpuRun>;
 /// Starts that run on another thread, if it is likely to be needed.
 EarlyCpuRun begin_cpu_run(const TestedModel& tested);
 
+/// Briefly is for a user who asked for no run: only for shapes, for a few seconds, and with no custom operator.
+enum class CpuWait : uint8_t { UntilDone, Briefly };
+
 /// Gives such a graph the shapes and the branches of a run on the CPU alone, if its CPU nodes need them.
-Survey with_shapes_from_cpu_run(const TestedModel& tested, Survey survey, EarlyCpuRun early,
+Survey with_shapes_from_cpu_run(const TestedModel& tested, Survey survey, EarlyCpuRun early, CpuWait wait,
                                 const std::function<void(const TestedModel&)>& on_resized);
 
 /// As survey_placement, for an application's session, from ORT's record of it. No accelerator is touched.

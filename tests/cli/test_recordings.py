@@ -1,0 +1,96 @@
+"""What a recording holds is what ORT was given, and each model finds its own runs in it."""
+
+import shutil
+
+import pytest
+from onnx import helper
+
+from tests.cli.harness import judged, whereran
+from tests.cli.networks import network, perceptron
+from tests.cli.test_watch_record import ON_CPU, assert_golden, printed_commands, record, sets_of
+from tests.cli.watching import NATIVE, PIP_GPU, script
+
+FEEDS = {
+    "a replaced weight": "session.run(None, {'x': x, 'w_up': np.eye(32, dtype=np.float32)})",
+    "the other byte order": "session.run(None, {'x': x.byteswap().view('>f4')})",
+    "a bound buffer": "binding.bind_input('x', 'cpu', 0, np.float32, x.shape, x.ctypes.data); run()",
+    "a bound slice that changes": "wide = np.tile(x, 2); binding.bind_cpu_input('x', wide[:, ::2]); wide += 1; run()",
+}
+
+
+@pytest.mark.parametrize("feed", FEEDS)
+def test_the_saved_outputs_follow_from_the_saved_inputs(save, tmp_path, feed):
+    model = perceptron()
+    model.graph.input.append(helper.make_tensor_value_info("w_up", 1, [32, 32]))
+    body = f"""
+        session = ort.InferenceSession(MODEL, providers=CPU)
+        binding, x = session.io_binding(), np.arange(96, dtype=np.float32).reshape(3, 32) / 50
+        def run(): binding.bind_output("y"), session.run_with_iobinding(binding)
+        {FEEDS[feed]}
+    """
+    record(tmp_path, *script(save(model, "m.onnx"), body))
+    assert_golden(tmp_path / "m.onnx", tmp_path / "runs/m")
+
+
+def test_a_model_that_is_replaced_loses_its_earlier_runs(save, tmp_path):
+    save(perceptron("Tanh"), "new.onnx")
+    body = """
+        ort.InferenceSession(MODEL, providers=CPU).run(None, {"x": np.ones((9, 32), np.float32)})
+        os.replace("new.onnx", MODEL)
+        ort.InferenceSession(MODEL, providers=CPU).run(None, X)
+    """
+    record(tmp_path, *script(save(perceptron(), "m.onnx"), body))
+    assert len(sets_of(tmp_path / "runs/m")) == 1
+    assert_golden(tmp_path / "m.onnx", tmp_path / "runs/m")
+
+
+def test_golden_outputs_are_those_of_every_recorded_run(save, tmp_path):
+    def model(small):
+        choice = f"then_branch = a () => (float[n, 32] p) {{ p = Sin(x) }}, else_branch = b () => (float[n, 32] q) {{ q = {small}(x) }}"  # noqa: E501
+        return network("(float[n, 32] x) => (y)", f"s = Size(x) big = Greater(s, k) y = If<{choice}>(big)", k=100)
+
+    record(tmp_path, NATIVE, f"load={save(model('Cos'), 'm.onnx')}", "shapes=9")
+    right, wrong = (judged("compare", save(model(op)), "--golden", tmp_path / "runs", *ON_CPU) for op in ("Cos", "Exp"))
+    assert (right.status, "also with test_data_set_1" in right.session["outputs"]["detail"]) == (0, True)
+    assert "(with test_data_set_" in wrong.finding("output-mismatch")
+
+
+def test_models_of_one_name_keep_their_own_runs_when_the_project_moves(save, tmp_path):
+    for name, op in (("en", "Relu"), ("de", "Tanh"), ("fr", "Sin")):
+        (tmp_path / "old" / name).mkdir(parents=True)
+        save(perceptron(op), f"old/{name}/net.onnx")
+    steps = ["load=en/net.onnx", "shapes=2", "load=de/net.onnx", "shapes=3", "load-bytes=fr/net.onnx", "shapes=4"]
+    record(tmp_path / "old", NATIVE, *steps)
+    moved = (tmp_path / "old").rename(tmp_path / "new")
+
+    def compared(name):
+        return judged("compare", f"{name}/net.onnx", "--golden", "runs", *ON_CPU, cwd=moved)
+
+    assert [compared(name).status for name in ("en", "de", "fr")] == [0, 0, 0]
+    shutil.copytree(moved / "en", moved / "it")
+    assert "2 models that could be" in compared("it").refusal()
+    shutil.copy(moved / "en/net.onnx", moved / "de")
+    assert compared("de").status == 1
+
+
+def test_a_renamed_part_does_not_escape_its_golden_outputs(save, tmp_path):
+    (tmp_path / "pipe").mkdir()
+    save(perceptron(), "pipe/first.onnx")
+    second = save(perceptron(), "pipe/second.onnx")
+    record(tmp_path, NATIVE, "load=pipe/first.onnx", "run=1", "load=pipe/second.onnx", "run=1")
+    second.rename(tmp_path / "pipe/other.onnx")
+    assert "has no runs of other" in judged("compare", "pipe", "--golden", "runs", *ON_CPU, cwd=tmp_path).refusal()
+
+
+def test_the_printed_commands_ask_for_what_the_application_did(save, tmp_path):
+    body = """
+        options = ort.SessionOptions()
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        ort.InferenceSession(MODEL, options, ["CUDAExecutionProvider"]).run(None, X)
+    """
+    command = script(save(perceptron(), "m.onnx"), body)
+    check = printed_commands(record(tmp_path, *command, flags=["--predict", "--sm", "50"], wheels=PIP_GPU))[0]
+    assert " ".join(check).endswith("--provider cuda --setting optimisation=basic --predict --sm 50")
+    assert "gpu-arch-unsupported" in whereran(*check, "--json", cwd=tmp_path).codes
+    shutil.rmtree(tmp_path / "runs")
+    assert "--provider cuda" in " ".join(printed_commands(record(tmp_path, *command))[-1])
