@@ -17,7 +17,8 @@ list(APPEND may_use_hook onnxruntime)
 # The rules do no I/O, so they and the layers that they use may include only headers that give none.
 set(pure_layers catalog evidence rules)
 set(pure_headers
-    util/bytes.hpp util/encoding.hpp util/error.hpp util/names.hpp util/text.hpp util/units.hpp
+    util/bytes.hpp util/encoding.hpp util/error.hpp util/names.hpp util/pattern_search.hpp util/text.hpp
+    util/units.hpp
     algorithm array bit cctype charconv cmath compare concepts cstddef cstdint deque expected format functional
     initializer_list iterator limits map memory numbers numeric optional queue ranges set span string string_view
     tuple type_traits unordered_map unordered_set utility variant vector nlohmann/json.hpp nlohmann/json_fwd.hpp)

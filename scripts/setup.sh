@@ -186,6 +186,8 @@ setup_full() {
   setup_rapidocr
   once piper from_pip piper-tts==1.3.0 'onnxruntime==1.32.*'
   once silero from_wheels silero-vad==6.2.0
+  once migraphx from_wheels onnxruntime-migraphx==1.27.1
+  once tensorrt-rtx from_wheels 'onnxruntime==1.32.*' onnxruntime-ep-nv-tensorrt-rtx-cu13==0.5.0
   once pipelines export_pipelines
   once generators export_generators
   once architectures export_architectures

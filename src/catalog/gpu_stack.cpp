@@ -54,6 +54,7 @@ constexpr std::array kKinds{
   Kind{"libcudnn", "cuDNN", "nvidia-cudnn{}", "cudnn", "", "convolution, pooling and recurrent layers"},
   Kind{"libnvinfer", "TensorRT", "tensorrt{}-libs", "", "", "building engines"},
   Kind{"libnvonnxparser", "TensorRT", "tensorrt{}-libs", "", "", ""},
+  Kind{"libtensorrt_rtx", "TensorRT RTX", "", "", "", ""},
   Kind{"libamdhip64", "ROCm", "", "", "", ""},
   Kind{"libmigraphx", "MIGraphX", "", "", "", ""},
   Kind{"libvulkan", "the Vulkan loader", "", "libvulkan-loader", "libvulkan1", "every node"},
@@ -204,10 +205,11 @@ const CudaRelease* cuda_release(int major) {
   return found == kCudaReleases.end() ? nullptr : found;
 }
 
-// From the CUDA Toolkit's release notes.
+// From the CUDA Toolkit's release notes. Those after CUDA 13.1 are from nvidia-smi's header in public reports.
 int driver_for_cuda(Version release) {
-  constexpr std::array<std::array<int, 10>, 3> kBranches{
-      {{450, 455, 460, 465, 470, 495, 510, 515, 520}, {525, 530, 535, 545, 550, 555, 560, 565, 570, 575}, {580, 590}}};
+  constexpr std::array<std::array<int, 10>, 3> kBranches{{{450, 455, 460, 465, 470, 495, 510, 515, 520},
+                                                          {525, 530, 535, 545, 550, 555, 560, 565, 570, 575},
+                                                          {580, 590, 595, 610, 615, 620}}};
   release.resize(2);
   if (release[0] < 11 || release[0] > 13 || release[1] > 9) return 0;
   return kBranches.at(static_cast<size_t>(release[0] - 11)).at(static_cast<size_t>(release[1]));
@@ -222,6 +224,19 @@ std::optional<SmLimit> sm_limit(std::string_view stem, const Version& version, i
     if (version < boundary && row.added_from > 0 && sm >= row.added_from) return SmLimit{std::string(row.boundary)};
   }
   return std::nullopt;
+}
+
+// From ROCm's list of supported GPUs, and the overrides that work in public reports.
+std::string amd_stand_in(std::string_view architecture) {
+  if (is_one_of(architecture, {"gfx902", "gfx909", "gfx90c"})) return "9.0.0";
+  for (const auto& [family, version] : {std::pair{"gfx101", "10.3.0"},
+                                        {"gfx103", "10.3.0"},
+                                        {"gfx110", "11.0.0"},
+                                        {"gfx115", "11.0.0"},
+                                        {"gfx120", "12.0.0"}}) {
+    if (architecture.starts_with(family)) return version;
+  }
+  return "";
 }
 
 std::span<const Place> python_places() { return kPythonPlaces; }

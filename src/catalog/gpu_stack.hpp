@@ -74,6 +74,10 @@ struct SmLimit {
 /// Nothing if it can, or if the table does not say.
 std::optional<SmLimit> sm_limit(std::string_view stem, const Version& version, int sm);
 
+/// The value of HSA_OVERRIDE_GFX_VERSION for the nearest architecture that ROCm is built for: "10.3.0" for "gfx1032".
+/// Empty if the table has none.
+std::string amd_stand_in(std::string_view architecture);
+
 struct Place {
   /// A pattern for find_paths.
   std::string_view folders;

@@ -9,33 +9,29 @@ namespace {
 
 constexpr std::string_view kNotFound = ": cannot open shared object file";
 
-/// Whether a pattern is looked for in logs: on any line, on one that also names ORT or cuDNN, or not at all.
-enum class Logs : uint8_t { Any, OfOrt, No };
-
 struct Pattern {
   std::string_view text;
   Fault fault;
-  Logs logs = Logs::Any;
 };
 
 // From ORT's and CUDA's own strings, and from public reports. The first match wins.
 constexpr std::array kPatterns{
-    Pattern{"libcuda.so.1: cannot open shared object file", Fault::DriverMissing, Logs::No},
+    Pattern{"libcuda.so.1: cannot open shared object file", Fault::DriverMissing},
     Pattern{"vkCreateInstance: Found no drivers", Fault::DriverMissing},
-    Pattern{" not found (required by ", Fault::LibraryVersion, Logs::OfOrt},
+    Pattern{" not found (required by ", Fault::LibraryVersion},
     Pattern{": undefined symbol: cudnn", Fault::CudnnMixed},
     Pattern{": undefined symbol: _ZN5cudnn", Fault::CudnnMixed},
-    Pattern{": undefined symbol: ", Fault::LibraryVersion, Logs::OfOrt},
-    Pattern{kNotFound, Fault::LibraryMissing, Logs::OfOrt},
-    Pattern{".dll is missing", Fault::LibraryMissing, Logs::OfOrt},
-    Pattern{"\" which is missing", Fault::LibraryMissing, Logs::OfOrt},
+    Pattern{": undefined symbol: ", Fault::LibraryVersion},
+    Pattern{kNotFound, Fault::LibraryMissing},
+    Pattern{".dll is missing", Fault::LibraryMissing},
+    Pattern{"\" which is missing", Fault::LibraryMissing},
     Pattern{"DLL load failed while importing onnxruntime", Fault::LibraryMissing},
-    Pattern{"LoadLibrary failed with error 127", Fault::LibraryVersion, Logs::OfOrt},
+    Pattern{"LoadLibrary failed with error 127", Fault::LibraryVersion},
     Pattern{"Could not locate zlibwapi", Fault::LibraryMissing},
     Pattern{"CUDNN_STATUS_SUBLIBRARY_LOADING_FAILED", Fault::LibraryMissing},
     Pattern{"Cannot load symbol cublas", Fault::LibraryMissing},
     Pattern{"Please install TensorRT libraries", Fault::LibraryMissing},
-    Pattern{"LoadLibrary failed with error 126", Fault::LibraryMissing, Logs::OfOrt},
+    Pattern{"LoadLibrary failed with error 126", Fault::LibraryMissing},
     Pattern{"Could not load library libcudnn", Fault::LibraryMissing},
     Pattern{"Could not load library cudnn", Fault::LibraryMissing},
     Pattern{"Could not locate cudnn", Fault::LibraryMissing},
@@ -51,7 +47,7 @@ constexpr std::array kPatterns{
     Pattern{"Failed to initialize NVML: Insufficient Permissions", Fault::NoPermission},
     Pattern{"no CUDA-capable device is detected", Fault::NoCudaDevice},
     Pattern{"CUDA failure 101: invalid device ordinal", Fault::NoCudaDevice},
-    Pattern{"Invalid device ID: ", Fault::NoCudaDevice, Logs::OfOrt},
+    Pattern{"Invalid device ID: ", Fault::NoCudaDevice},
     Pattern{"no ROCm-capable device is detected", Fault::NoAmdDevice},
     Pattern{"Could not initialize Tensile host: No devices found", Fault::NoAmdDevice},
     Pattern{"CUDA failure 999: unknown error", Fault::CudaUnknown},
@@ -65,73 +61,32 @@ constexpr std::array kPatterns{
     Pattern{"is smaller than requested bytes", Fault::OutOfMemory},
     Pattern{"failure 2: out of memory", Fault::OutOfMemory},
     Pattern{"_STATUS_ALLOC_FAILED", Fault::OutOfMemory},
-    Pattern{"out of memory", Fault::OutOfMemory, Logs::No},
-    Pattern{"std::bad_alloc", Fault::OutOfMemory, Logs::No},
+    Pattern{"out of memory", Fault::OutOfMemory},
+    Pattern{"std::bad_alloc", Fault::OutOfMemory},
     Pattern{"cannot use the graph capture feature", Fault::GraphCaptureRefused},
     Pattern{"cannot use the CUDA Graph feature", Fault::GraphCaptureRefused},
     Pattern{"Unknown provider option", Fault::BadOption},
     Pattern{"Failed to parse provider option", Fault::BadOption},
     Pattern{"Invalid provider_option key", Fault::BadOption},
-    Pattern{"Provider options key/value cannot be empty", Fault::BadOption, Logs::No},
+    Pattern{"Provider options key/value cannot be empty", Fault::BadOption},
     Pattern{"Unsupported model IR version", Fault::ModelTooNew},
     Pattern{" is till opset ", Fault::ModelTooNew},
-    Pattern{"Provider type for ", Fault::NoKernel, Logs::No},
-    Pattern{"Could not find an implementation for", Fault::NoKernel, Logs::OfOrt},
-    Pattern{"Failed to find kernel for", Fault::NoKernel, Logs::OfOrt},
-    Pattern{"is not a registered function/op", Fault::UnknownOperator, Logs::No},
-    Pattern{"out of data bounds", Fault::IndexOutOfRange, Logs::No},
-    Pattern{"invalid indice found", Fault::IndexOutOfRange, Logs::No},
-    Pattern{"invalid index found", Fault::IndexOutOfRange, Logs::No},
-    Pattern{"contains compiled nodes", Fault::CompiledNodesNotSaved, Logs::No},
+    Pattern{"Provider type for ", Fault::NoKernel},
+    Pattern{"Could not find an implementation for", Fault::NoKernel},
+    Pattern{"Failed to find kernel for", Fault::NoKernel},
+    Pattern{"is not a registered function/op", Fault::UnknownOperator},
+    Pattern{"out of data bounds", Fault::IndexOutOfRange},
+    Pattern{"invalid indice found", Fault::IndexOutOfRange},
+    Pattern{"invalid index found", Fault::IndexOutOfRange},
+    Pattern{"contains compiled nodes", Fault::CompiledNodesNotSaved},
     Pattern{"is not in available provider names", Fault::NotBuilt},
     Pattern{"execution provider is not enabled in this build", Fault::NotBuilt},
     Pattern{"required to explicitly set the providers parameter", Fault::NotRequested},
     Pattern{"ExecutionProvider. Require ", Fault::CreationFailed},
     Pattern{"ExecutionProvider. Please reference ", Fault::CreationFailed},
-    Pattern{": Failed to load shared library", Fault::CreationFailed, Logs::OfOrt},
+    Pattern{": Failed to load shared library", Fault::CreationFailed},
     Pattern{"CUDA wasnt able to be loaded", Fault::CreationFailed},
-    Pattern{"ExecutionProvider'] and retrying", Fault::Switched},
-    Pattern{"kernel not found in registries for Op type: ", Fault::NodeDeclined},
-    Pattern{"Fallback to CPU execution provider for Op type: ", Fault::NodeDeclined},
-    Pattern{"All nodes placed on [CPUExecutionProvider]", Fault::AllOnCpu},
-    Pattern{"running in Fallback mode. May be extremely slow", Fault::SlowConvolution},
-    Pattern{"pthread_setaffinity_np failed for thread", Fault::AffinityRefused},
-    Pattern{kErrorLine, Fault::UnknownError},
 };
-
-constexpr std::array<std::string_view, 26> kOpenings{"Falling back to [",
-                                                     "Invalid handle",
-                                                     "Failed to load library",
-                                                     "Error loading",
-                                                     "Unable to load",
-                                                     "Non-zero status code",
-                                                     "CUDA failure",
-                                                     "CUDNN failure",
-                                                     "CUDNN_FE failure",
-                                                     "CUBLAS failure",
-                                                     "CUDA error",
-                                                     "HIP failure",
-                                                     "rocBLAS error",
-                                                     "Target GPU SM",
-                                                     "This session",
-                                                     "Available memory of",
-                                                     "Current official support",
-                                                     "Specified provider",
-                                                     "CUDA execution provider",
-                                                     "This ORT build has",
-                                                     "Failed to create",
-                                                     "OrtSessionOptionsAppend",
-                                                     "CUDA kernel not",
-                                                     "webgpu kernel not",
-                                                     "OP Conv",
-                                                     "CUDA_PATH is set"};
-
-const std::vector<Pattern>& patterns_for_logs() {
-  static const auto patterns = kPatterns |
-                               std::views::filter([](const Pattern& pattern) { return pattern.logs != Logs::No; }) |
-                               std::ranges::to<std::vector>();
-  return patterns;
-}
 
 /// Where the C++ signature at the start of `text` ends; 0 if there is none.
 size_t signature_length(std::string_view text) {
@@ -170,32 +125,6 @@ Fault classify_message(std::string_view message) {
 std::span<const std::string_view> message_patterns() {
   static const auto texts = kPatterns | std::views::transform(&Pattern::text) | std::ranges::to<std::vector>();
   return texts;
-}
-
-const std::vector<std::string_view>& log_patterns() {
-  static const auto texts =
-      patterns_for_logs() | std::views::transform(&Pattern::text) | std::ranges::to<std::vector>();
-  return texts;
-}
-
-bool may_speak_of_ort(size_t pattern, std::string_view line) {
-  // TensorFlow warns of each GPU and optional library that it lacks, in a healthy program.
-  if (contains_any(line, {"stream_executor/", "Could not load dynamic library"})) return false;
-  return patterns_for_logs().at(pattern).logs == Logs::Any ||
-         contains_any(line, {"onnxruntime", "ONNXRuntime", "OnnxRuntime", "ExecutionProvider",
-                             "Could not load library libcudnn", "ImportError: libcu", "ImportError: libnv"});
-}
-
-std::span<const std::string_view> message_openings() { return kOpenings; }
-
-std::string message_key(std::string_view message) {
-  const Fault fault = classify_message(message);
-  std::string_view subject = between(message, "Op type: ", " ").value_or("");
-  if (fault == Fault::NotBuilt || fault == Fault::Switched || fault == Fault::CreationFailed ||
-      fault == Fault::LibraryVersion)
-    subject = message;
-  if (fault == Fault::UnknownError) subject = between(message, "] ", "").value_or("").substr(0, 24);
-  return fmt("{} {} {}", static_cast<int>(fault), missing_library(message).value_or(""), subject);
 }
 
 std::optional<std::string> missing_library(std::string_view message) {

@@ -25,7 +25,8 @@ const Provider* find_provider(std::string_view name) {
 }
 
 std::string provider_id(std::string_view name) {
-  const Provider* provider = find_provider(name);
+  // OpenVINO's plugin also offers OpenVINOExecutionProvider.AUTO.
+  const Provider* provider = find_provider(name.starts_with("OpenVINO") ? name.substr(0, name.find('.')) : name);
   return provider != nullptr ? std::string(provider->id) : short_name(name);
 }
 
@@ -40,6 +41,35 @@ std::string plugin_id(std::string_view file_name) {
   if (best.empty())
     best = between(file_name, file_name.contains("providers_") ? "providers_" : "lib", ".so").value_or(file_name);
   return provider_id(best);
+}
+
+// From mgx_options.h in onnxruntime/onnxruntime-ep-amdgpu, and ov_plugin_options.cc in onnxruntime-ep-openvino.
+Options plugin_options(std::string_view id, Options options) {
+  const auto take = [&](const char* key) {
+    auto node = options.extract(key);
+    return node ? std::optional(node.mapped()) : std::nullopt;
+  };
+  if (const auto folder = id == "migraphx" ? take("migraphx_model_cache_dir") : std::nullopt)
+    options["cache_dir"] = *folder;
+  if (id != "openvino") return options;
+  const std::string device = take("device_type").value_or("GPU");
+  // The user's own configuration is left as it is.
+  if (options.contains("load_config")) return options;
+  Strings properties;
+  const auto add = [&](const char* name, const std::string& value) {
+    properties.push_back(fmt(R"("{}":"{}")", name, replace_all(replace_all(value, "\\", "\\\\"), "\"", "\\\"")));
+  };
+  if (const auto folder = take("cache_dir")) add("CACHE_DIR", *folder);
+  if (const auto threads = take("num_of_threads"); threads && device.starts_with("CPU"))
+    add("INFERENCE_NUM_THREADS", *threads);
+  if (const auto precision = take("precision").transform(lower)) {
+    *precision == "accuracy" ? add("EXECUTION_MODE_HINT", "ACCURACY")
+                             : add("INFERENCE_PRECISION_HINT", replace_all(*precision, "fp", "f"));
+  }
+  if (!properties.empty())
+    options["load_config"] =
+        fmt(R"({{"{}":{{{}}}}})", device.substr(0, device.find_first_of(".:")), join(properties, ","));
+  return options;
 }
 
 std::string pci_vendor_name(const std::string& id) {

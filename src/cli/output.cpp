@@ -77,9 +77,10 @@ bool Output::wants_html() const {
 Status Output::deliver(const rules::Report& report, int descriptor) const {
   // One destination that fails does not keep the report from the others.
   std::exception_ptr failure;
-  std::optional<rules::Report> without_tokens;
-  if (!files.empty() && !report.generations.empty()) rules::drop_private_data(without_tokens.emplace(report));
-  const rules::Report& saved = without_tokens ? *without_tokens : report;
+  // Generated tokens, and the words of a log's unknown errors, are printed and never saved.
+  std::optional<rules::Report> cleaned;
+  if (!files.empty() && (!report.generations.empty() || report.log)) rules::drop_private_data(cleaned.emplace(report));
+  const rules::Report& saved = cleaned ? *cleaned : report;
   for (const auto& path : files) {
     try {
       const report::Renderer render = report::renderer_for(path);

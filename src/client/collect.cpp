@@ -150,8 +150,7 @@ SessionEvidence collect_readiness(const SessionSpec& spec, const os::Context& co
   }
   on_step(name_of(Step::Diagnosing));
   evidence.setup = collect_setup(evidence, evidence.seen.runtime->path, Trials::Allowed, context);
-  if (has_every_provider(evidence.seen))
-    evidence.setup->packages.import_error = host::try_import(spec.runtime, spec.timeout_seconds, context);
+  evidence.setup->packages.import_error = host::try_import(spec.runtime, spec.timeout_seconds, context);
   return evidence;
 }
 

@@ -130,7 +130,7 @@ class Reviewer {
       worker.plan = session_.plan;
       take_prediction(worker, session_);
     } catch (const InputError& error) {
-      const auto refusal = between(error.what(), fmt("<<providers>> {}: ", kPredictable), "");
+      const auto refusal = between(error.error().message, fmt("<<providers>> {}: ", kPredictable), "");
       if (!refusal) return seen_.gaps.push_back(fmt("the session could not be made again: {}", error.what()));
       for (ProviderAttempt& attempt : seen_.attempts) {
         if (attempt.choice.id == kPredictable)

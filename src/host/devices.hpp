@@ -13,6 +13,9 @@ namespace whereran::host {
 
 /// Opens and closes each GPU and NPU device node.
 std::vector<DeviceNode> try_device_nodes();
+
+/// Those of AMD's GPUs here, such as gfx1100.
+Strings amd_architectures();
 CudaAnswer ask_cuda(const std::string& library);
 std::optional<CudnnAnswer> ask_cudnn(const std::string& library);
 /// Of nvmlInit. Nothing if NVML is not there.

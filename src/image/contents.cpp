@@ -93,8 +93,9 @@ void locate_in_python(const Tree& tree, const Launch& launch, ImageRuntime& runt
   if (std::ranges::all_of(modules, [&](const auto& path) { return tree.size_of(path) == 0; }))
     runtime.damage = "its Python module is missing or empty";
   location.preloaded = preloaded_in(tree, site, launch.preload);
-  for (const auto& plugin : tree.find(site, "onnxruntime_ep_*/libonnxruntime_providers_*.so"))
-    location.plugins[plugin_id(os::base_name(plugin))] = plugin;
+  for (const char* pattern : kPluginFiles) {
+    for (const auto& plugin : tree.find(site, pattern)) location.plugins[plugin_id(os::base_name(plugin))] = plugin;
+  }
 }
 
 ImageRuntime describe_runtime(const Tree& tree, const Launch& launch, const std::string& library) {

@@ -4,6 +4,7 @@
 #include "rules/gate/admission.hpp"
 #include "rules/gate/engine.hpp"
 #include "rules/image/image.hpp"
+#include "rules/logs/setting.hpp"
 #include "rules/nodes/cost.hpp"
 #include "rules/phrases.hpp"
 #include "rules/privacy.hpp"

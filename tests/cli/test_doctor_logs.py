@@ -58,8 +58,8 @@ MESSAGES = [
     ("library-missing", "Invalid handle. Cannot load symbol cublasLtCreate", "the cuBLAS that cuDNN is built for"),
     (
         "unknown-error",
-        "2026-01-05 [E:onnxruntime:, cuda_call.cc:123 CudaCall] CUDA failure 46: busy",
-        "CUDA failure 46: [withheld]",
+        "2026-01-05 [E:onnxruntime:, cuda_call.cc:123 CudaCall] CUDA failure 227: loader too old",
+        "CUDA failure 227: loader too old",
     ),
     ("cudnn-mixed", "CUDNN failure 1002: CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH", "one cuDNN"),
     ("driver-too-old", INSUFFICIENT, "if `nvidia-smi` works there"),

@@ -217,6 +217,7 @@ def test_binding_on_the_real_cuda_provider_over_a_fake_driver(machine, whole_ven
     compile(part["snippets"]["python"], "pasted", "exec")
     (tmp_path / "cuda_runtime_api.h").write_text(
         "enum { cudaMemcpyDefault = 4 }; int cudaMemcpy(void*, const void*, unsigned long, int);"
+        "int cudaStreamSynchronize(void*);"
     )
     command = [*COMPILER, "-fsyntax-only", "-I", tmp_path, "-xc++", "-"]
     subprocess.run(command, input=part["snippets"]["cpp"], text=True, check=True)

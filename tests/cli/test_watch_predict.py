@@ -75,11 +75,16 @@ def test_a_session_that_would_not_use_cuda_is_reported(save, providers):
         ort.InferenceSession(MODEL, providers={CUDA}).run(None, X)
         ort.InferenceSession(MODEL, providers={providers}).run(None, X)
     """
-    result = predicted(*script(save(perceptron()), body), flags=["--strict"])
-    assert (result.status, result.codes[0]) == (
-        1,
-        "provider-order" if "CUDA" in providers else "provider-not-requested",
+    command = script(save(perceptron()), body)
+    assert predicted(*command).codes[0] == ("provider-order" if "CUDA" in providers else "provider-not-requested")
+    assert predicted(*command, flags=["--strict"]).status == (providers != "CPU")
+
+
+def test_strict_fails_an_application_that_never_asks_for_cuda(save):
+    result = predicted(
+        *script(save(perceptron()), "ort.InferenceSession(MODEL, providers=CPU).run(None, X)"), flags=["--strict"]
     )
+    assert (result.status, result.codes) == (1, ["provider-not-requested"])
 
 
 def test_a_build_without_cuda_is_no_prediction(save):

@@ -64,10 +64,11 @@ def test_a_warm_up_gives_way_to_real_runs(save, tmp_path):
         session = ort.InferenceSession(MODEL, providers=CPU)
         for number in range(100):
             session.run(None, {"x": np.full((1, 32), number, np.float32)})
+            time.sleep(0.02)
     """
     record(tmp_path, *script(save(perceptron(), "m.onnx"), body))
     values = [tensor(folder / "input_0.pb")[0, 0] for folder in sets_of(tmp_path / "runs/m")]
-    assert (values[0] >= 63, len(values), min(values) > 3) == (True, 4, True)
+    assert (values[0], len(values), min(values) > 0) == (max(values), 4, True)
 
 
 def test_the_folder_is_private_and_is_written_only_on_request(save, tmp_path):

@@ -11,7 +11,7 @@
 #include "catalog/ort_messages.hpp"
 #include "host/libraries/elf.hpp"
 #include "host/libraries/loader_cache.hpp"
-#include "host/log_reader.hpp"
+#include "host/logs/log_reader.hpp"
 #include "model/arithmetic.hpp"
 #include "model/editable/reading.hpp"
 #include "model/editable/writing.hpp"

@@ -1,6 +1,6 @@
-#include "host/log_reader.hpp"
+#include "host/logs/log_reader.hpp"
 
-#include "catalog/ort_messages.hpp"
+#include "catalog/logged/signs.hpp"
 #include "fuzzing.hpp"
 #include "rules/judge.hpp"
 
@@ -38,11 +38,22 @@ TEST(LogReader, NoLineIsLostOrCountedTwiceWhereverTheBytesAreCut) {
   }
 }
 
-TEST(LogReader, EveryPatternGivesAFinding) {
+TEST(LogReader, EveryPhraseGivesAFindingAtAnyWidthOfItsLines) {
   Dice dice(1);
-  for (const std::string_view pattern : log_patterns()) {
-    const rules::Report report = rules::judge({.log = read_in_pieces(fmt("[onnxruntime] x{}y", pattern), dice)}, {});
-    EXPECT_EQ(report.findings.size(), 1U) << pattern;
+  std::vector<Phrase> phrases = program_phrases();
+  std::ranges::copy(vendor_phrases(), back_inserter(phrases));
+  for (const Phrase& phrase : phrases) {
+    if (has(std::array{Sign::Harmless, Sign::CopyCount, Sign::NodeCount, Sign::Partitioned}, phrase.sign)) continue;
+    const std::string line = fmt("onnxruntime: {} ({}) here", phrase.text, phrase.also);
+    const rules::Report plain = rules::judge({.log = read_in_pieces(line, dice)}, {});
+    ASSERT_EQ(plain.findings.size(), 1U) << line;
+    EXPECT_LE(sign_of(plain.evidence.log->matches.at(0).text), phrase.sign) << line;
+    std::string wrapped = "[10:00:00] ERROR    ";
+    for (size_t at = 0, width = 20 + dice.below(40); at < line.size(); at += width)
+      wrapped += line.substr(at, width) + "\n" + std::string(20, ' ');
+    const rules::Report again = rules::judge({.log = read_in_pieces(wrapped, dice)}, {});
+    ASSERT_EQ(again.findings.size(), 1U) << wrapped;
+    EXPECT_EQ(again.findings[0].code, plain.findings[0].code) << wrapped;
   }
 }
 

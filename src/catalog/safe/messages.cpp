@@ -2,6 +2,7 @@
 #include <optional>
 #include <vector>
 
+#include "catalog/logged/signs.hpp"
 #include "catalog/ort_messages.hpp"
 #include "catalog/providers.hpp"
 #include "catalog/safe/phrases.hpp"
@@ -84,6 +85,39 @@ class MarkedMessage {
     }
   }
 
+  /// What the rules for logs go by. Between a phrase's letters there is only punctuation, or text that is not ASCII.
+  void keep_signs() {
+    for (const FoundPhrase& found : find_phrases(text_)) {
+      for (const auto& [start, end] : {std::pair{found.start, found.end}, {found.also_start, found.also_end}}) {
+        if (std::ranges::all_of(text_.substr(start, end - start), [](char c) { return c >= ' '; }))
+          keep(start, end - start);
+      }
+    }
+  }
+
+  /// Words of letters alone and short codes, outside quotes, up to the first word that may introduce a secret.
+  void keep_plain_words() {
+    constexpr size_t kLongestWord = 48;
+    char open_quote = 0;
+    for (size_t at = 0; at < text_.size(); ++at) {
+      const std::string_view word = text_.substr(at, text_.find(' ', at) - at);
+      const size_t first = std::min(word.find_first_not_of("([{"), word.size());
+      const std::string_view core = word.substr(first, word.find_last_not_of(".,:;!?)]}") + 1 - first);
+      const std::string plain = lower(word);
+      if (contains_any(plain,
+                       {"key", "token", "pass", "secret", "auth", "bearer", "user", "credential", "cookie", "invoked"}))
+        return;
+      if (open_quote == 0 && (core.starts_with('\'') || core.starts_with('"'))) open_quote = core[0];
+      const bool is_word = std::ranges::all_of(
+          core, [](unsigned char c) { return std::isalpha(c) != 0 || c == '_' || c == '-' || c == ':' || c == '\''; });
+      const bool is_code = (core.size() <= 4 && core.find_first_not_of("-0123456789") == std::string_view::npos) ||
+                           (core.size() <= 10 && core.starts_with("0x") && name_length(core) == core.size());
+      if (open_quote == 0 && core.size() <= kLongestWord && (is_word || is_code)) keep(at, word.size());
+      if (core.size() > 1 && core.ends_with(open_quote)) open_quote = 0;
+      at += word.size();
+    }
+  }
+
   void keep_phrases() {
     for (size_t at = 0; at < text_.size(); ++at) {
       if (at > 0 && is_identifier_letter(text_[at - 1]) && is_identifier_letter(text_[at])) continue;
@@ -102,6 +136,7 @@ class MarkedMessage {
     const Fault fault = classify_message(text_);
     const bool is_loaders = fault == Fault::LibraryMissing || fault == Fault::LibraryVersion ||
                             fault == Fault::DriverMissing || fault == Fault::CudnnMixed ||
+                            is_from_a_loader(sign_of(text_)) ||
                             contains_any(text_, {"Failed to load library", "Error loading"});
     for (size_t at = 0; is_loaders && at < text_.size(); ++at) {
       std::string_view path = text_.substr(at, name_length(text_.substr(at), "./+-"));
@@ -141,25 +176,37 @@ class MarkedMessage {
   std::vector<bool> is_kept_;
 };
 
-std::string known_parts(std::string_view text) {
+MarkedMessage known_parts(std::string_view text) {
   MarkedMessage message(text);
   message.keep_patterns();
+  message.keep_signs();
   message.keep_phrases();
   message.keep_libraries();
-  return message.kept();
+  return message;
+}
+
+/// Arguments can look like anything, a known phrase included.
+std::string without_arguments(std::string_view message) {
+  const std::string_view text = message.substr(0, kLongestMessage);
+  const size_t at = text.find(kArguments);
+  return at == std::string::npos ? std::string(text) : fmt("{} {}", text.substr(0, at + kArguments.size()), kWithheld);
 }
 
 }  // namespace
 
+std::string readable_message(std::string_view message) {
+  const std::string text = without_arguments(message);
+  MarkedMessage marked = known_parts(text);
+  marked.keep_plain_words();
+  return marked.kept();
+}
+
 std::string safe_message(std::string_view message) {
-  std::string text(message.substr(0, kLongestMessage));
-  // Arguments can look like anything, a known phrase included.
-  if (const size_t at = text.find(kArguments); at != std::string::npos)
-    text = fmt("{} {}", text.substr(0, at + kArguments.size()), kWithheld);
+  std::string text = without_arguments(message);
   // A mark can part two phrases that ran into each other, so that less is known the second time.
   constexpr int kMostRounds = 8;
   for (int round = 0; round < kMostRounds; ++round) {
-    std::string known = known_parts(text);
+    std::string known = known_parts(text).kept();
     if (known == text) return text;
     text = std::move(known);
   }

@@ -16,6 +16,9 @@ constexpr std::string_view kWithheld = "[withheld]";
 /// classified as the whole message is.
 std::string safe_message(std::string_view message);
 
+/// The same with its plain words too. Those are not known to be safe, so this is only for the user's own screen.
+std::string readable_message(std::string_view message);
+
 /// The instruction of an image's build step, and the known tools that it runs: "RUN pip install, curl".
 std::string safe_build_step(std::string_view step);
 

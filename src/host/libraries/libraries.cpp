@@ -154,6 +154,22 @@ void open_openvino_devices(const FileFacts& files, Surveyor& surveyor, const std
   if (device.contains("NPU")) surveyor.open({{"libze_loader.so.1"}, Need::ToRun, "libze_loader.so.1"}, nullptr);
 }
 
+/// rocBLAS keeps a file or a folder for each architecture beside the libraries of its release of ROCm.
+Strings amd_code_of(const FileFacts& files, const ProviderSetup& setup) {
+  const LibraryUse* hip = setup.library("libamdhip64");
+  Strings architectures;
+  if (hip == nullptr || hip->best_copy().empty()) return architectures;
+  for (const auto& path : files.find(os::parent_folder(hip->best_copy()), "rocblas/library/*gfx*")) {
+    const std::string name = os::base_name(path);
+    const std::string_view rest = between(name, "gfx", "").value_or("");
+    // One for a whole family does not say which GPUs it leaves out.
+    if (rest.contains("generic")) return {};
+    add_unique(architectures, "gfx" + std::string(rest.substr(0, rest.find_first_not_of("0123456789abcdef"))));
+  }
+  std::ranges::sort(architectures);
+  return architectures;
+}
+
 }  // namespace
 
 std::string version_of(const FileFacts& files, const std::string& path) {
@@ -175,8 +191,8 @@ std::vector<LibraryCopy> gpu_libraries_in(const Strings& mapped) {
   std::vector<LibraryCopy> libraries;
   for (const auto& path : std::set(mapped.begin(), mapped.end())) {
     const std::string name = os::base_name(path);
-    const bool is_other =
-        is_one_of(library_stem(name), {"libcuda", "libvulkan", "libopenvino", "libmigraphx", "libze_loader"});
+    const bool is_other = is_one_of(
+        library_stem(name), {"libcuda", "libvulkan", "libopenvino", "libmigraphx", "libze_loader", "libtensorrt_rtx"});
     if (is_other || is_gpu_library(name)) libraries.push_back({path, version_of(live_files(), path)});
   }
   return libraries;
@@ -212,7 +228,10 @@ ProcessPlan plan_process(const RuntimeLocation& location, const std::string& loa
 
 ProviderSetup survey_libraries(const FileFacts& files, const ProcessPlan& process, const ProviderChoice& provider,
                                const std::string& plugin) {
-  Surveyor surveyor(files, process, provider.id);
+  ProcessPlan with_package = process;
+  for (const auto& pattern : plugin.empty() ? Strings{} : provider.descriptor().plugin_needs)
+    std::ranges::copy(files.find(os::parent_folder(plugin), pattern), back_inserter(with_package.preloaded));
+  Surveyor surveyor(files, with_package, provider.id);
   const auto beside_runtime = [&](std::string_view id) {
     const Provider* row = find_provider(id);
     return row == nullptr || row->library.empty() ? "" : fmt("{}/{}", os::parent_folder(process.runtime), row->library);
@@ -225,7 +244,9 @@ ProviderSetup survey_libraries(const FileFacts& files, const ProcessPlan& proces
     surveyor.open({{loader}, Need::ToRun, loader}, surveyor.runtime());
   if (descriptor.entry == Entry::OpenVino && !provider.named_device().empty())
     open_openvino_devices(files, surveyor, provider.named_device());
-  return surveyor.setup();
+  ProviderSetup setup = surveyor.setup();
+  if (descriptor.vendor == "amd") setup.amd_code = amd_code_of(files, setup);
+  return setup;
 }
 
 ProviderSetup survey_runtime(const FileFacts& files, const ProcessPlan& process, const Strings& beside) {

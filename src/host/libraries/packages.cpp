@@ -91,7 +91,8 @@ Strings preloaded_libraries(const RuntimeLocation& runtime, Preload preload, dou
   });
   if (!error.empty()) {
     throw InputError(fmt("<<preload>> {}: {} fails in {}: {}", name_of(preload), action, runtime.interpreter, error),
-                     error.contains("preload_dlls") ? "preload_dlls came with ONNX Runtime 1.21" : "");
+                     error.contains("preload_dlls") ? "preload_dlls came with ONNX Runtime 1.21"
+                                                    : "`whereran doctor` without <<preload>> says why");
   }
   // The kernel maps each library below the one before.
   std::ranges::reverse(libraries);

@@ -64,9 +64,9 @@ Found in_python_package(const std::string& package, const std::string& interpret
   found->interpreter = interpreter;
   found->from_conda = !os::find_paths(package + "/../../../../conda-meta", "onnxruntime-[0-9]*.json").empty();
   if (!interpreter.empty()) found->search_path = inherited_search_path(live_files(), interpreter, folder);
-  for (const auto& plugin :
-       os::find_paths(os::parent_folder(package), "onnxruntime_ep_*/libonnxruntime_providers_*.so")) {
-    found->plugins[plugin_id(os::base_name(plugin))] = os::absolute_path(plugin);
+  for (const char* pattern : kPluginFiles) {
+    for (const auto& plugin : os::find_paths(os::parent_folder(package), pattern))
+      found->plugins[plugin_id(os::base_name(plugin))] = os::absolute_path(plugin);
   }
   return found;
 }

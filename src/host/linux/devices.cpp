@@ -104,6 +104,17 @@ std::vector<InstalledDriver> opencl_drivers(const FileFacts& files) {
 
 }  // namespace
 
+Strings amd_architectures() {
+  Strings names;
+  for (const auto& file : os::find_paths("/sys/class/kfd/kfd/topology/nodes", "*/properties")) {
+    const std::string text = os::read_text(file).value_or("");
+    // 90010 is gfx90a. A CPU's is 0.
+    const int64_t version = parse_integer(between(text, "gfx_target_version ", "\n").value_or("")).value_or(0);
+    if (version > 0) add_unique(names, fmt("gfx{}{:x}{:x}", version / 10'000, version / 100 % 100, version % 100));
+  }
+  return names;
+}
+
 std::vector<DeviceNode> try_device_nodes() {
   std::vector<DeviceNode> nodes;
   for (const char* pattern :

@@ -23,6 +23,9 @@ std::string stem(const std::string& path) {
   return name.substr(0, name.rfind('.'));
 }
 
+/// From this IR version on, an initializer that is also an input is only its default.
+constexpr int64_t kFirstIrWithDefaults = 4;
+
 std::string form_text(Collection collection) {
   return std::array{"a tensor", "a sequence", "a map", "an optional"}.at(static_cast<size_t>(collection));
 }
@@ -101,11 +104,14 @@ class Matcher {
   void add_file(const std::string& path) {
     std::vector<Tensor> tensors = read_tensor_file(path, "<<inputs>>");
     for (Tensor& tensor : tensors) {
-      // A test data set may also give values for initializers, which the model already has.
+      // A test data set may also give values for initializers that cannot be replaced, which the model already has.
       const Value* known = graph_.find_value(tensor.name);
-      if (known != nullptr && known->source == Source::Constant && lower(path).ends_with(".pb")) continue;
+      const bool is_weight = known != nullptr && known->source == Source::Constant;
+      const bool replaces = is_weight && graph_.ir_version >= kFirstIrWithDefaults &&
+                            has(graph_.replaceable, graph_.value_by_name.at(tensor.name));
+      if (is_weight && !replaces && lower(path).ends_with(".pb")) continue;
       if (has(request_.leaves_out, tensor.name.empty() ? stem(path) : tensor.name)) continue;
-      const std::string name = input_for(tensor.name, stem(path), tensors.size());
+      const std::string name = replaces ? tensor.name : input_for(tensor.name, stem(path), tensors.size());
       if (name.empty()) {
         throw InputError(fmt("{} does not say which input it is for", path),
                          fmt("name it, as in <<inputs>> {}; the inputs are {}",

@@ -126,8 +126,13 @@ Answer prebuild_answer(const rules::Report& report) {
   const bool is_compiled = std::ranges::all_of(report.sessions, [](const rules::SessionReport& session) {
     return session.engine && session.engine->kind <= Artifact::Context;
   });
-  const std::string proof =
+  std::string proof =
       fmt("a fresh process loads it {}", is_compiled ? "and compiles nothing" : "with its graph optimised already");
+  for (const rules::SessionReport& session : report.sessions) {
+    const std::string_view key = session.active.empty() ? "" : descriptor_of(session.active[0]).build.kernel_cache;
+    if (is_compiled && !key.empty())
+      proof = fmt("a fresh process loads its engine, and still compiles kernels unless {} names a cache", key);
+  }
   const Tone tone = report.status == Status::Passed ? Tone::Good : Tone::Plain;
   if (prebuild.is_installed) answer = {"BUILT", tone, prebuild.folder, fmt("{}: {}", folder, proof)};
   if (prebuild.is_verifying) {

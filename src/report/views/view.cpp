@@ -236,7 +236,7 @@ Answer doctors_answer(const rules::SessionReport& session, bool has_errors) {
 Answer log_answer(const rules::LogSummary& log, bool has_errors, bool has_findings) {
   const std::string read = fmt("{} ({})", rules::shortened(log.name), counted(log.lines, "line"));
   if (has_errors) return {"FAULTS", Tone::Bad, log.name, read + " shows that ONNX Runtime met a fault"};
-  if (has_findings) return {"WARNINGS", Tone::Doubtful, log.name, read + " shows no error, but something to look at"};
+  if (has_findings) return {"WARNINGS", Tone::Doubtful, log.name, read + " shows something to look at"};
   // When every node falls back, ORT prints nothing.
   return {"NO KNOWN FAULT", Tone::Plain, log.name,
           read + " shows no known fault. That does not prove that a GPU was used: `whereran check MODEL` does"};

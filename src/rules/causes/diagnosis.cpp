@@ -94,6 +94,7 @@ Causes diagnose(const Machine& machine, const SessionEvidence& evidence, const S
   add_library_causes(facts, causes);
   for (const SuspectProvider& suspect : facts.suspects) {
     add_once(causes, device_fault(facts, suspect), suspect.setup.id);
+    if (suspect.vendor == "amd") add_once(causes, amd_architecture_fault(facts, suspect), suspect.setup.id);
     if (suspect.vendor != "nvidia") continue;
     add_once(causes, cudnn_for_other_cuda(facts, suspect), suspect.setup.id);
     add_once(causes, architecture_fault(facts, suspect), suspect.setup.id);

@@ -73,6 +73,7 @@ std::optional<Finding> architecture_fault(const Circumstances& facts, const Susp
 std::optional<Finding> predicted_architecture_fault(const SessionEvidence& evidence);
 std::optional<Finding> cudnn_for_other_cuda(const Circumstances& facts, const SuspectProvider& suspect);
 std::optional<Finding> amd_fault(const Circumstances& facts);
+std::optional<Finding> amd_architecture_fault(const Circumstances& facts, const SuspectProvider& suspect);
 std::optional<Finding> intel_fault(const Circumstances& facts, const SuspectProvider& suspect);
 std::optional<Finding> vulkan_fault(const Circumstances& facts);
 
@@ -93,8 +94,5 @@ std::optional<Finding> finding_for_message(const std::string& message);
 
 /// The same for the first of `messages`. `subject` is what failed: "cuda cannot load".
 std::optional<Finding> finding_for_fault(const std::string& subject, const Strings& messages);
-
-/// In the order of the log's lines.
-std::vector<Finding> log_findings(const LogEvidence& log);
 
 }  // namespace whereran::rules::inline causes

@@ -99,6 +99,24 @@ std::optional<Finding> amd_fault(const Circumstances& facts) {
       {"ROCR_VISIBLE_DEVICES", facts.variable("HIP_VISIBLE_DEVICES") ? "HIP_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES"});
 }
 
+std::optional<Finding> amd_architecture_fault(const Circumstances& facts, const SuspectProvider& suspect) {
+  const Strings& code = suspect.setup.amd_code;
+  Strings own = facts.setup.devices.amd_architectures;
+  const Version stand_in = parse_version(facts.variable("HSA_OVERRIDE_GFX_VERSION").value_or(""));
+  if (stand_in.size() == 3 && !own.empty()) own = {fmt("gfx{}{:x}{:x}", stand_in[0], stand_in[1], stand_in[2])};
+  if (code.empty() || own.empty() || std::ranges::any_of(own, [&](const auto& name) { return has(code, name); }))
+    return std::nullopt;
+  const std::string nearest = amd_stand_in(facts.setup.devices.amd_architectures[0]);
+  const bool is_new = !nearest.empty() && parse_version(nearest) != stand_in;
+  // The test of one node uses no rocBLAS, so it may pass.
+  return Finding{.code = Code::GpuArchUnsupported,
+                 .severity = suspect.works ? Severity::Warning : Severity::Error,
+                 .message = fmt("this ROCm's rocBLAS has no code for {}", join(own)),
+                 .evidence = {{"has code for", join(code)}},
+                 .help = fmt("{}use a release of ROCm that lists this GPU",
+                             is_new ? fmt("`export HSA_OVERRIDE_GFX_VERSION={}`, or ", nearest) : "")};
+}
+
 std::optional<Finding> intel_fault(const Circumstances& facts, const SuspectProvider& suspect) {
   const std::string device = suspect.attempt.choice.named_device();
   if (device.contains("GPU")) {

@@ -163,7 +163,8 @@ class Writer {
     };
     const Preload declared = facts_.runtime.preload;
     std::string hint;
-    if (packages.has_preload_dlls && declared != Preload::Ort && is_from({"-packages/nvidia/"})) {
+    if (packages.has_preload_dlls && packages.import_error.empty() && declared != Preload::Ort &&
+        is_from({"-packages/nvidia/"})) {
       hint += ". Or have the application call onnxruntime.preload_dlls() first";
       if (!facts_.is_watched) hint += ", and pass `--preload ort` to whereran";
     }
@@ -236,7 +237,7 @@ class Writer {
     for (const LibraryUse* use : group_.libraries) {
       if (use->other_versions.empty()) continue;
       const Version found = parse_version(use->other_versions[0].version);
-      if (found.empty()) continue;
+      if (found.empty() || (library_stem(use->name) == "libcudart" && found[0] == group_.cuda_major)) continue;
       if (is_one_of(library_stem(use->name), {"libcudart", "libcublas", "libcublasLt"}))
         return ". Or keep those, and " + installer_.build_for_cuda(static_cast<int>(found[0]));
       return fmt(". Or keep those, and use an ONNX Runtime built for {} {}", library_title(use->name), found[0]);

@@ -1,3 +1,4 @@
+#include "catalog/ort_messages.hpp"
 #include "rules/causes/diagnosis.hpp"
 #include "rules/causes/remedies.hpp"
 
@@ -21,6 +22,26 @@ std::optional<Finding> broken_package(const Circumstances& facts, const SessionR
           ? installer.conda_install({"--force-reinstall", "onnxruntime"})
           : installer.pip_install(
                 {"--force-reinstall", wheel.name + (wheel.version.empty() ? "" : "==" + wheel.version)});
+  // Some releases link their Python module to the CUDA runtime, so preload_dlls comes too late.
+  if (const auto library = missing_library(packages.import_error); library && library_stem(*library) == "libcudart") {
+    const Version cuda = parse_version(library_suffix(*library));
+    const int major = cuda.empty() ? 0 : static_cast<int>(cuda[0]);
+    const std::string& path = report.runtime.path;
+    const std::string folder = fmt("{}/nvidia/{}/lib", path.substr(0, path.rfind("/onnxruntime/capi/")),
+                                   major < 13 ? "cuda_runtime" : fmt("cu{}", major));
+    const bool is_there = std::ranges::any_of(packages.libraries, [&](const Wheel& own) {
+      return own.name.starts_with("nvidia-cuda-runtime") && own.version.starts_with(fmt("{}.", major));
+    });
+    const auto requirement = is_there ? std::nullopt : pip_requirement(*library, major);
+    return Finding{.code = Code::PackageBroken,
+                   .message = fmt("{} {} cannot be imported without CUDA {}, even to run on the CPU", wheel.name,
+                                  wheel.version, major),
+                   .evidence = {{"Python said", packages.import_error}},
+                   .help = fmt("{}{}. For the CPU alone: {}, then {}",
+                               requirement ? installer.pip_install({*requirement}) + ", then " : "",
+                               prepend_to_library_path(facts.machine, {folder}), installer.pip_uninstall({wheel.name}),
+                               installer.pip_install({"onnxruntime"}))};
+  }
   if (!packages.import_error.empty()) {
     return Finding{.code = Code::PackageBroken,
                    .message = "`import onnxruntime` fails in this environment",

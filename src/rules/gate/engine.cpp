@@ -16,14 +16,15 @@ constexpr const char* kIrFrontendHelp =
     "wheel leaves out: copy it, with libpugixml, from conda-forge's libopenvino-ir-frontend of the same version into "
     "onnxruntime/capi";
 
-/// Switches that are off count as absent.
+/// Options at their defaults count as absent.
 Options build_options(const Options& all) {
   Options options;
   for (const auto& [name, value] : all) {
     const Tweak tweak = Tweak::named(name, value);
     const std::string plain = lower(value);
-    if (affects_build(tweak.provider, tweak.key) && !is_one_of(plain, {"0", "false", ""}))
-      options[name] = plain == "true" ? "1" : value;
+    const std::string usual = option_value(descriptor_of(tweak.provider).build.defaults, tweak.key);
+    const bool is_default = usual.empty() ? is_one_of(plain, {"0", "false", ""}) : plain == usual;
+    if (affects_build(tweak.provider, tweak.key) && !is_default) options[name] = plain == "true" ? "1" : value;
   }
   return options;
 }
@@ -149,6 +150,11 @@ class Changes {
   std::vector<Fact> facts_;
 };
 
+bool compiles_each_shape(const SessionEvidence& evidence) {
+  return std::ranges::any_of(evidence.request.providers,
+                             [](const ProviderChoice& choice) { return choice.descriptor().build.is_for_one_shape; });
+}
+
 Finding rebuilt(const SessionEvidence& evidence, const Strings& written, bool is_stale) {
   const EngineEvidence& engine = *evidence.engine;
   const std::string folder = shortened(engine.folder);
@@ -161,7 +167,10 @@ Finding rebuilt(const SessionEvidence& evidence, const Strings& written, bool is
     // --strict would end a service that is only slow for a while.
     finding.severity = Severity::Warning;
     finding.message = fmt("the provider compiled into {} while the application was serving", folder);
-    finding.help = "`whereran prebuild` with --min-shape and --max-shape covers every size that is served";
+    finding.help =
+        compiles_each_shape(evidence)
+            ? "this provider compiles once for each shape, so pad the inputs to a few sizes, and prebuild those"
+            : "`whereran prebuild` with --min-shape and --max-shape covers every size that is served";
     for (const ShapeRange& seen : engine.manifest ? std::vector<ShapeRange>{} : engine.shapes_seen) {
       if (seen.min != seen.max) finding.evidence.push_back({"shape of " + seen.input, range_text(seen)});
     }
@@ -235,6 +244,15 @@ void judge_engine(const Machine& machine, const SessionEvidence& evidence, Sessi
       finding.message = "the outputs differ from " + session.outputs.reference;
       std::erase_if(finding.evidence, [](const Fact& fact) { return fact.label == "fusion"; });
     }
+  }
+  const auto is_range = [](const ShapeRange& range) { return range.min != range.max; };
+  if (engine.manifest && compiles_each_shape(evidence) && std::ranges::any_of(engine.manifest->shapes, is_range)) {
+    own.push_back({.code = Code::ShapesChanging,
+                   .severity = Severity::Warning,
+                   .message =
+                       "this provider compiles once for each shape, so the build has only the least, the usual and "
+                       "the greatest, and no size between them",
+                   .help = "pad the inputs to those sizes"});
   }
   if (evidence.plan.is_for_gate && engine.manifest && !result.is_current) {
     own.push_back(unverified(kSourceIsGone,

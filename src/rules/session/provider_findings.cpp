@@ -166,14 +166,30 @@ void add_provider_findings(const SessionCase& session, Findings& findings) {
                         .help = "list the CPU last, or leave it out"});
   }
   for (const ProviderChoice& choice : session.evidence.request.providers) add_ignored_options(choice, findings);
+  for (const ProviderChoice& choice : session.evidence.request.providers) {
+    // ORT's #22705.
+    const bool asks_for_fallback =
+        choice.id == "cuda" && option_value(choice.options, "cudnn_conv_algo_search") == "DEFAULT";
+    if (!asks_for_fallback || session.evidence.plan.is_for_fix ||
+        parse_version(session.report.runtime.version.value_or("")) < Version{1, 20})
+      continue;
+    findings.push_back({.code = Code::ConvSlowPath,
+                        .severity = Severity::Warning,
+                        .message =
+                            "from ONNX Runtime 1.20, cudnn_conv_algo_search=DEFAULT asks for cuDNN's fallback plans, "
+                            "which can be far slower",
+                        .help = "leave that option out, or let `whereran tune MODEL` time each of its values"});
+  }
   for (const auto& [name, value] : session.machine.variables) {
     if (watched || !name.starts_with("ORT_TENSORRT_") || !has(provider_order.accelerators, "tensorrt")) continue;
     findings.push_back(
         {.code = Code::OptionIgnored,
          .severity = Severity::Warning,
          .message = fmt("{} applies only to a program that gives TensorRT no options, and not to this check", name),
-         .help = fmt("set a provider option instead: `--provider {}`",
-                     shell_quote(fmt("tensorrt:trt_{}={}", lower(name.substr(13)), value)))});
+         .help = fmt(
+             "set a provider option instead: `--provider {}`",
+             shell_quote(fmt("tensorrt:trt_{}={}",
+                             name.ends_with("_CACHE_PATH") ? "engine_cache_path" : lower(name.substr(13)), value)))});
   }
 }
 

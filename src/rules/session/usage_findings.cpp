@@ -98,14 +98,9 @@ std::optional<Finding> would_not_start(const SessionCase& session, const Watched
   const std::string name = "CUDA_VISIBLE_DEVICES";
   const auto value = watched.variables.find(name);
   if (value == watched.variables.end() || !hides_every_gpu(value->second)) return std::nullopt;
-  // A job with no GPU may set it for all that it runs.
-  const bool is_inherited =
-      session.machine.variables.contains(name) && session.machine.variables.at(name) == value->second;
   return Finding{.code = Code::DevicesHidden,
-                 .severity = is_inherited ? Severity::Warning : Severity::Error,
                  .message = fmt("{}=\"{}\" would hide every GPU from this session", name, value->second),
-                 .help = is_inherited ? "do not set it where the application is deployed"
-                                      : "the application sets that variable itself, so change that"};
+                 .help = "the application sets that variable itself, so change that"};
 }
 
 std::optional<Finding> captured_from_host(const SessionCase& session, const Alike& alike) {
@@ -113,14 +108,14 @@ std::optional<Finding> captured_from_host(const SessionCase& session, const Alik
   if (!alike.ran_from_host || alike.runs == 0 || session.provider_order.accelerators.empty() ||
       !captures_graph(request.providers, request.session_config))
     return std::nullopt;
+  const std::string_view key = descriptor_of(session.provider_order.accelerators[0]).keys.graph_id;
   return Finding{.code = Code::OutputsUnchecked,
                  .severity = Severity::Warning,
                  .message =
                      "graph capture is on, and a run had inputs in the CPU's memory. A captured graph does not "
                      "read those, so its outputs may be wrong",
-                 .help =
-                     "bind every input and output on the device, or turn graph capture off. If those runs set "
-                     "gpu_graph_id to -1: `--allow outputs-unchecked`"};
+                 .help = fmt("bind every input and output on the device, or turn graph capture off{}",
+                             key.empty() ? "" : fmt(". If those runs set {} to -1: `--allow outputs-unchecked`", key))};
 }
 
 /// A client may be the cause, so this is no error.

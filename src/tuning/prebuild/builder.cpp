@@ -114,10 +114,11 @@ class Builder {
     const std::string sha256 = model::model_sha256(request_.model);
     // TensorRT takes a profile only if each of its subgraphs has just the model's inputs. Else it must learn the
     // ranges.
-    const bool takes_profile = !request_.providers[0].descriptor().build.profile_prefix.empty();
+    const bool takes_profile = !engine_options(request_.providers[0].id, "", ranges_).empty();
     if (takes_profile && kinds_.back() == Artifact::Cache && !ranges_.empty()) kinds_.push_back(Artifact::Cache);
     for (const Artifact kind : kinds_) {
-      has_profile_ = kind != Artifact::Cache || part_.failures.empty() || part_.failures.back().kind != kind;
+      has_profile_ = (takes_profile || request_.providers[0].descriptor().build.profile_prefix.empty()) &&
+                     (kind != Artifact::Cache || part_.failures.empty() || part_.failures.back().kind != kind);
       os::remove_folder(stage_);
       os::make_folders(stage_);
       std::string trouble = measure_before(kind);

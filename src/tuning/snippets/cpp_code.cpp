@@ -47,7 +47,7 @@ constexpr std::string_view kBoundMethod =
 @ALLOCATOR
     binding_ = Ort::IoBinding(session_);
     Ort::RunOptions plain;
-    plain.AddConfigEntry("gpu_graph_id", "-1");
+@UNCAPTURED
     const auto sample = session_.Run(plain, inputs_.data(), inputs.data(), inputs.size(), outputs_.data(), outputs_.size());
     for (size_t i = 0; i < sample.size(); ++i)
       binding_.BindOutput(outputs_[i], bound_outputs_.emplace_back(like(sample[i], allocator_)));
@@ -73,19 +73,41 @@ std::string names_list(const Strings& names) {
   return "{" + list.substr(1, list.size() - 2) + "}";
 }
 
+Strings plugin_lines(const SnippetPlan::Accelerator& provider) {
+  const auto& [choice, name, plugin] = provider;
+  const PluginDevices wanted = plugin_devices(choice, name);
+  Strings lines{
+      fmt("env.RegisterExecutionProviderLibrary({}, {});", config::toml_text(name), config::toml_text(plugin)), "{",
+      "  std::vector<Ort::ConstEpDevice> chosen;", "  for (const auto& device : env.GetEpDevices()) {",
+      fmt("    if (device.EpName() != std::string({})) continue;", config::toml_text(wanted.provider_name))};
+  if (!choice.descriptor().plugin_needs.empty())
+    lines.insert(
+        lines.begin(),
+        "// Import the plugin's Python package once, to make its links, and put its folder on LD_LIBRARY_PATH.");
+  Strings tests;
+  for (const auto& device : wanted.names) {
+    tests.push_back(
+        is_one_of(device, {"CPU", "GPU", "NPU"})
+            ? "device.Device().Type() != OrtHardwareDeviceType_" + device
+            : fmt("device.EpMetadata().GetKeyValuePairs()[\"ov_device\"] != {}", config::toml_text(device)));
+  }
+  if (!tests.empty()) lines.push_back(fmt("    if ({}) continue;", join(tests, " && ")));
+  lines.insert(
+      lines.end(),
+      {wanted.takes_all
+           ? "    chosen.push_back(device);"
+           : "    if (chosen.empty() || chosen[0].Device().Type() != OrtHardwareDeviceType_GPU) chosen = {device};",
+       "  }",
+       fmt("  options.AppendExecutionProvider_V2(env, chosen, {});", map_of(plugin_options(choice.id, choice.options))),
+       "}"});
+  return lines;
+}
+
 Strings provider_lines(const SnippetPlan::Accelerator& provider) {
   const auto& [choice, name, plugin] = provider;
   const std::string options = map_of(choice.options);
   if (!plugin.empty()) {
-    return {fmt("env.RegisterExecutionProviderLibrary({}, {});", config::toml_text(name), config::toml_text(plugin)),
-            "{",
-            "  std::vector<Ort::ConstEpDevice> chosen;",
-            "  for (const auto& device : env.GetEpDevices()) {",
-            fmt("    if (device.EpName() != std::string({})) continue;", config::toml_text(name)),
-            "    if (chosen.empty() || chosen[0].Device().Type() != OrtHardwareDeviceType_GPU) chosen = {device};",
-            "  }",
-            fmt("  options.AppendExecutionProvider_V2(env, chosen, {});", options),
-            "}"};
+    return plugin_lines(provider);
   }
   const std::string_view own_name = choice.descriptor().api_name;
   if (uses_cuda_memory(choice.id)) {
@@ -138,11 +160,14 @@ std::string bound_method(const SnippetPlan& plan) {
         fmt("    allocator_ = Ort::Allocator(session_, Ort::MemoryInfo(\"{}\", OrtDeviceAllocator, {}, OrtMemType{}));",
             is_pinned ? "CudaPinned" : "Cuda", device_index(provider), is_pinned ? "CPUOutput" : "Default");
     copy =
-        R"(    if (cudaMemcpy(to.GetTensorMutableRawData(), from.GetTensorRawData(), from.GetTensorSizeInBytes(), cudaMemcpyDefault))
+        R"(    if (cudaMemcpy(to.GetTensorMutableRawData(), from.GetTensorRawData(), from.GetTensorSizeInBytes(), cudaMemcpyDefault) ||
+        cudaStreamSynchronize(nullptr))
       throw std::runtime_error("cudaMemcpy failed");)";
   }
-  return replace_all(replace_all(replace_all(std::string(kBoundMethod), "@BIND", plan.captures ? "if (is_first) " : ""),
-                                 "@COPY", copy),
+  const std::string_view key = provider.descriptor().keys.graph_id;
+  const std::string method = replace_all(std::string(kBoundMethod), "@UNCAPTURED\n",
+                                         key.empty() ? "" : fmt("    plain.AddConfigEntry(\"{}\", \"-1\");\n", key));
+  return replace_all(replace_all(replace_all(method, "@BIND", plan.captures ? "if (is_first) " : ""), "@COPY", copy),
                      "@ALLOCATOR", allocator);
 }
 

@@ -1,5 +1,6 @@
 #include "catalog/providers.hpp"
 #include "config/toml_table.hpp"
+#include "os/file.hpp"
 #include "tuning/snippets/snippets.hpp"
 
 // A TOML string is one in Python too.
@@ -19,7 +20,7 @@ def run(inputs):
     is_first = not tensors
     if is_first:
         plain = ort.RunOptions()
-        plain.add_run_config_entry("gpu_graph_id", "-1")
+@UNCAPTURED
         names = [output.name for output in session.get_outputs()]
         for name, array in [*inputs.items(), *zip(names, session.run(names, inputs, plain))]:
             tensors[name] = @ALLOCATE
@@ -68,18 +69,35 @@ std::string option_lines(const SnippetPlan& plan) {
   return code;
 }
 
+std::string plugin_lines(const ProviderChoice& choice, const std::string& name, const std::string& plugin) {
+  const PluginDevices wanted = plugin_devices(choice, name);
+  std::string code;
+  if (const std::string package = os::base_name(os::parent_folder(plugin));
+      !choice.descriptor().plugin_needs.empty() && package.starts_with("onnxruntime_ep_"))
+    code = fmt("import {}  # It loads the libraries that its plugin needs.\n", package);
+  code +=
+      fmt("ort.register_execution_provider_library({}, {})\n"
+          "devices = [device for device in ort.get_ep_devices() if device.ep_name == {}]\n",
+          config::toml_text(name), config::toml_text(plugin), config::toml_text(wanted.provider_name));
+  if (wanted.names.empty() && !wanted.takes_all) {
+    code += "devices.sort(key=lambda device: device.device.type != ort.OrtHardwareDeviceType.GPU)\n";
+  } else if (!wanted.names.empty()) {
+    code +=
+        fmt("devices = [device for device in devices if {{device.device.type.name, "
+            "device.ep_metadata.get(\"ov_device\")}} & set({})]\n",
+            config::toml_list(wanted.names));
+  }
+  return code + fmt("options.add_provider_for_devices(devices{}, {})\n", wanted.takes_all ? "" : "[:1]",
+                    dictionary(plugin_options(choice.id, choice.options)));
+}
+
 std::string session_lines(const SnippetPlan& plan) {
   std::string code;
   Strings listed;
   const bool has_plugin = !std::ranges::all_of(plan.providers, &std::string::empty, &SnippetPlan::Accelerator::plugin);
   for (const auto& [choice, name, plugin] : plan.providers) {
     if (!plugin.empty()) {
-      code +=
-          fmt("ort.register_execution_provider_library({0}, {1})\n"
-              "devices = [device for device in ort.get_ep_devices() if device.ep_name == {0}]\n"
-              "devices.sort(key=lambda device: device.device.type != ort.OrtHardwareDeviceType.GPU)\n"
-              "options.add_provider_for_devices(devices[:1], {2})\n",
-              config::toml_text(name), config::toml_text(plugin), dictionary(choice.options));
+      code += plugin_lines(choice, name, plugin);
     } else if (has_plugin) {
       code += fmt("options.add_provider({}, {})\n", config::toml_text(name), dictionary(choice.options));
     }
@@ -103,6 +121,9 @@ std::string bound_run(const SnippetPlan& plan) {
     allocate = "ort.OrtValue.ortvalue_from_numpy(torch.tensor(array).pin_memory().numpy())";
   const std::string bind = "binding.bind_ortvalue_input(name, tensors[name])";
   std::string code = replace_all(std::string(kBoundRun), "@ALLOCATE", allocate);
+  const std::string_view key = provider.descriptor().keys.graph_id;
+  code = replace_all(code, "@UNCAPTURED\n",
+                     key.empty() ? "" : fmt("        plain.add_run_config_entry(\"{}\", \"-1\")\n", key));
   if (!plan.captures) code = replace_all(code, "    is_first = not tensors\n    if is_first:", "    if not tensors:");
   return replace_all(code, "@BIND", plan.captures ? "        if is_first:\n            " + bind : "        " + bind);
 }

@@ -14,6 +14,21 @@ void as_changes(std::optional<Snippets>& snippets);
 /// After ORT_, in the order of Optimisation.
 constexpr std::array kOrtLevels{"DISABLE_ALL", "ENABLE_BASIC", "ENABLE_EXTENDED", "ENABLE_ALL"};
 
+/// Which of a plugin's devices a choice stands for.
+struct PluginDevices {
+  std::string provider_name;
+  /// Kinds such as NPU, or OpenVINO's own names. Empty for any.
+  Strings names;
+  /// Otherwise it takes the first.
+  bool takes_all = false;
+};
+
+inline PluginDevices plugin_devices(const ProviderChoice& choice, const std::string& ort_name) {
+  const std::string device = choice.named_device();
+  if (!device.starts_with("AUTO")) return {ort_name, device.empty() ? Strings{} : Strings{device}};
+  return {ort_name + ".AUTO", device.contains(':') ? split(device.substr(device.find(':') + 1), ',') : Strings{}, true};
+}
+
 struct SnippetPlan {
   struct Accelerator {
     ProviderChoice choice;

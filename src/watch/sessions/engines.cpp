@@ -11,6 +11,14 @@ namespace whereran::watch::inline sessions {
 std::optional<EngineEvidence> find_engine(const ObservedSession& observed, const SessionTable::Files& files) {
   if (observed.is_foreign) return std::nullopt;
   std::string folder = client::engine_folder(observed.model_file, observed.session.request.providers);
+  for (const ProviderChoice& choice : observed.session.request.providers) {
+    const Provider& provider = choice.descriptor();
+    // TensorRT reads its variables only if it is given no option.
+    if (!provider.build.cache_switches.empty() && !choice.options.empty()) continue;
+    for (const auto& name : provider.build.cache_variables) {
+      if (folder.empty()) folder = option_value(observed.session.watched->variables, name);
+    }
+  }
   if (folder.empty()) return std::nullopt;
   if (!folder.starts_with('/')) folder = os::absolute_path(observed.surroundings.folder + "/" + folder);
   if (folder == os::parent_folder(observed.model_file) && os::base_name(observed.model_file) == kBuiltModel &&

@@ -73,6 +73,11 @@ uint64_t ObservedSession::likeness() const {
 void take_as_predicted(ObservedSession& observed) {
   SessionEvidence& session = observed.session;
   session.watched->is_under_prediction = true;
+  // A job with no GPU may hide GPUs from all that it runs. Only what the application sets counts.
+  std::erase_if(session.watched->variables, [own = os::own_environment()](const auto& variable) {
+    return variable.first == "CUDA_VISIBLE_DEVICES" && own.contains(variable.first) &&
+           own.at(variable.first) == variable.second;
+  });
   // Python's session does not list the providers that were kept from it, which therefore read as failed.
   const auto was_kept_out = [](const ProviderAttempt& attempt) {
     return attempt.choice.descriptor().proof == Proof::CudaContext && attempt.plugin.empty() &&

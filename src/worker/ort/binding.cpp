@@ -12,10 +12,9 @@ constexpr int kByAddress = 4;
 
 std::unexpected<OrtError> cannot_bind(const std::string& why) { return refusal("IO binding cannot be used: " + why); }
 
-void* find_cuda_copy() {
-  if (void* shared = os::DynamicLibrary::global_symbol("cudaMemcpy")) return shared;
-  return os::DynamicLibrary(host::mapped_library("libcudart.so").value_or(""), os::Loading::IfLoaded)
-      .symbol("cudaMemcpy");
+void* find_in_cuda(const char* name) {
+  if (void* shared = os::DynamicLibrary::global_symbol(name)) return shared;
+  return os::DynamicLibrary(host::mapped_library("libcudart.so").value_or(""), os::Loading::IfLoaded).symbol(name);
 }
 
 OrtResult<OrtHandle<OrtValue>> allocate(const Ort& ort, OrtAllocator* allocator, const model::Tensor& form) {
@@ -71,7 +70,9 @@ OrtResult<void> BoundRuns::choose_memory(const Session& session) {
     ort_.must(api.CreateMemoryInfo(is_pinned ? "CudaPinned" : "Cuda", OrtDeviceAllocator, device_index(provider_),
                                    is_pinned ? OrtMemTypeCPUOutput : OrtMemTypeDefault, std::out_ptr(own)));
     place = own.get();
-    cuda_copy_ = reinterpret_cast<decltype(cuda_copy_)>(find_cuda_copy());
+    cuda_copy_ = reinterpret_cast<decltype(cuda_copy_)>(find_in_cuda("cudaMemcpy"));
+    cuda_wait_ = reinterpret_cast<decltype(cuda_wait_)>(find_in_cuda("cudaStreamSynchronize"));
+    if (cuda_wait_ == nullptr) cuda_copy_ = nullptr;
   } else if (is_pinned) {
     return cannot_bind("only CUDA and TensorRT have pinned memory");
   }
@@ -90,6 +91,8 @@ OrtResult<BoundRuns::Tensors> BoundRuns::make_tensors(const Session& session, co
     return std::unexpected(chosen.error());
   if (captures_ && takes_an_input_on_the_host(ort_, session, feed.names().size()))
     return cannot_bind("an input is read on the CPU, which a captured graph would not do again");
+  if (captures_ && provider_.descriptor().keys.graph_id.empty() && !known_.empty())
+    return cannot_bind("this provider captures one graph, for one shape");
   // A plain run tells the outputs' shapes.
   const auto sample = session.run_unbound(feed);
   if (!sample) return std::unexpected(sample.error());
@@ -127,9 +130,12 @@ OrtResult<void> BoundRuns::copy(const OrtValue* from, OrtValue* to, const model:
   const size_t size = byte_count(form.type, form.size());
   if (kind_ == Binding::Pinned) {
     std::copy_n(static_cast<const char*>(source), size, static_cast<char*>(target));
-  } else if (const int status = cuda_copy_(target, source, size, kByAddress); status != 0) {
-    return refusal(fmt("CUDA failure {} in a copy of {}", status, form.name));
+    return {};
   }
+  // A copy from pageable memory may return before it has ended, and the provider's own stream does not wait for it.
+  int status = cuda_copy_(target, source, size, kByAddress);
+  if (status == 0) status = cuda_wait_(nullptr);
+  if (status != 0) return refusal(fmt("CUDA failure {} in a copy of {}", status, form.name));
   return {};
 }
 

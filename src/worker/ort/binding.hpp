@@ -38,6 +38,7 @@ class BoundRuns {
   bool captures_;
   /// ORT's own function copies only for the providers that it holds as plugins.
   int (*cuda_copy_)(void* to, const void* from, size_t size, int direction) = nullptr;
+  int (*cuda_wait_)(void* stream) = nullptr;
   std::mutex mutex_;
   OrtHandle<OrtAllocator> allocator_;
   std::list<Tensors> known_;

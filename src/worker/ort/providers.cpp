@@ -66,6 +66,11 @@ OrtResult<Strings> ProviderAppender::register_plugin(const std::string& path) {
   std::string name = find_provider(guess) != nullptr ? std::string(find_provider(guess)->ort_name) : guess;
   while (has(registered_, name)) name += "_";
   registered_.push_back(name);
+  // As its Python package does on import. One that does not load shows in the plugin's own error.
+  for (const auto& pattern : descriptor_of(guess).plugin_needs) {
+    for (const auto& needed : os::find_paths(os::parent_folder(path), pattern))
+      std::ignore = os::DynamicLibrary(needed);
+  }
   const auto registered = ort_.result_of(api.RegisterExecutionProviderLibrary(ort_.env(), name.c_str(), path.c_str()));
   if (!registered) return std::unexpected(registered.error());
 
@@ -81,21 +86,28 @@ OrtResult<Strings> ProviderAppender::register_plugin(const std::string& path) {
 
 OrtResult<void> ProviderAppender::append_plugin(OrtSessionOptions* options, const std::string& id, Options all) const {
   const OrtApi& api = ort_.api();
-  // OpenVINO refuses this option as a plugin, where the device is an argument.
-  const auto asked = all.extract(std::string(descriptor_of(id).keys.device));
+  const std::string asked = option_value(all, descriptor_of(id).keys.device);
+  std::vector<const OrtEpDevice*> chosen;
   for (const auto& [name, type] : {std::pair{"GPU", OrtHardwareDeviceType_GPU},
                                    {"NPU", OrtHardwareDeviceType_NPU},
                                    {"CPU", OrtHardwareDeviceType_CPU}}) {
     for (const OrtEpDevice* device : plugin_devices_.at(id)) {
       if (api.HardwareDevice_Type(api.EpDevice_Device(device)) != type) continue;
       const char* own_name = api.GetKeyValue(api.EpDevice_EpMetadata(device), "ov_device");
-      if (asked && asked.mapped() != name && (own_name == nullptr || asked.mapped() != own_name)) continue;
-      const KeysAndValues settings(all);
-      return ort_.result_of(api.SessionOptionsAppendExecutionProvider_V2(
-          options, ort_.env(), &device, 1, settings.keys.data(), settings.values.data(), all.size()));
+      // OpenVINO's AUTO is a provider of another name, which takes all the devices that it may choose among.
+      const bool is_automatic = std::string_view(api.EpDevice_EpName(device)).ends_with(".AUTO");
+      if (is_automatic != asked.starts_with("AUTO")) continue;
+      const Strings wanted = split(is_automatic ? between(asked, ":", "").value_or("") : asked, ',');
+      const bool fits =
+          asked.empty() || asked == "AUTO" || has(wanted, name) || (own_name != nullptr && has(wanted, own_name));
+      if (fits && (chosen.empty() || is_automatic)) chosen.push_back(device);
     }
   }
-  return refusal(fmt("its plugin offers no device {}", asked ? asked.mapped() : "of a known kind"));
+  if (chosen.empty()) return refusal(fmt("its plugin offers no device {}", asked.empty() ? "of a known kind" : asked));
+  all = plugin_options(id, std::move(all));
+  const KeysAndValues settings(all);
+  return ort_.result_of(api.SessionOptionsAppendExecutionProvider_V2(
+      options, ort_.env(), chosen.data(), chosen.size(), settings.keys.data(), settings.values.data(), all.size()));
 }
 
 OrtResult<void> ProviderAppender::append(OrtSessionOptions* options, const ProviderChoice& choice) const {

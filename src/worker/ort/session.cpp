@@ -111,7 +111,11 @@ OrtHandle<OrtRunOptions> make_run_options(const Ort& ort, const std::string& are
   ort.must(api.CreateRunOptions(std::out_ptr(options)));
   // A run would otherwise log at its session's level.
   ort.must(api.RunOptionsSetRunLogSeverityLevel(options.get(), ORT_LOGGING_LEVEL_WARNING));
-  if (!graph_id.empty()) ort.must(api.AddRunConfigEntry(options.get(), "gpu_graph_id", graph_id.c_str()));
+  Strings keys;
+  for (const Provider& provider : providers()) {
+    if (!graph_id.empty() && !provider.keys.graph_id.empty()) add_unique(keys, std::string(provider.keys.graph_id));
+  }
+  for (const auto& key : keys) ort.must(api.AddRunConfigEntry(options.get(), key.c_str(), graph_id.c_str()));
   if (!arena_to_shrink.empty())
     ort.must(api.AddRunConfigEntry(options.get(), "memory.enable_memory_arena_shrinkage", arena_to_shrink.c_str()));
   return options;
@@ -195,8 +199,11 @@ OrtResult<Session> Session::create(const Ort& ort, const ProviderAppender& appen
   for (const ProviderChoice& provider : plan.providers) {
     // The CPU comes last by itself, and asking for it there is refused when its fallback is switched off.
     if (provider.id == kCpu && &provider == &plan.providers.back()) break;
-    if (const auto appended = appender.append(options.get(), provider); !appended)
-      return std::unexpected(appended.error());
+    ProviderChoice own = provider;
+    // With no way to leave a run out, it would capture one on buffers that are then freed.
+    if (plan.binding != Binding::Device && own.descriptor().keys.graph_id.empty())
+      own.options.erase(std::string(own.descriptor().keys.graph_capture));
+    if (const auto appended = appender.append(options.get(), own); !appended) return std::unexpected(appended.error());
   }
   OrtSession* session = nullptr;
   const auto made =

@@ -33,7 +33,8 @@ void save_inferred(const TestedModel& tested, const std::string& path) {
 std::optional<PlacedGraph> placement_of(const TestedModel& tested) {
   if (auto survey = std::ranges::any_of(tested.active(), compiles, &ProviderChoice::id) ? std::nullopt
                                                                                         : survey_without_a_run(tested))
-    return with_shapes_from_cpu_run(tested, std::move(*survey), {}, CpuWait::UntilDone, [](const TestedModel&) {}).joined.placed;
+    return with_shapes_from_cpu_run(tested, std::move(*survey), {}, CpuWait::UntilDone, [](const TestedModel&) {})
+        .joined.placed;
   SessionPlan plan = tested.skeleton(tested.active());
   plan.verbose = true;
   Created created = tested.create(plan);

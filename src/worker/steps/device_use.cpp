@@ -28,7 +28,7 @@ DeviceUse observe_devices(const TestedModel& tested, const std::vector<LogLine>&
 
 void ask_devices(const Strings& libraries) {
   protocol::channel::send_step(Step::Diagnosing);
-  DeviceFacts facts{.nodes = host::try_device_nodes()};
+  DeviceFacts facts{.nodes = host::try_device_nodes(), .amd_architectures = host::amd_architectures()};
   protocol::channel::send(facts);
   // cuDNN ends the process if one of its parts is missing, so it comes after the driver.
   for (const auto& library : libraries) {

@@ -156,7 +156,9 @@ std::expected<Survey, std::string> survey_placement(const TestedModel& tested, c
   placement::PlacementLog log = read_placement_log(asked.log);
   Strings compiled = compiling_providers_in(log);
   const bool names_serve = tested.names().names_were_unique;
-  if (!compiled.empty() && (names_serve || log.counts.size() == 1)) {
+  // A provider knows its cache by the model's names, so it would compile a skeleton anew, and write that there.
+  const bool has_cache = !cache_folder_of(tested.active()).empty();
+  if (!compiled.empty() && (names_serve || has_cache || log.counts.size() == 1)) {
     return survey_from_log(tested, std::move(log), names_serve ? asked.assignments : std::vector<Assignment>{},
                            compiled, asked);
   }

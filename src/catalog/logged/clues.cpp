@@ -1,0 +1,133 @@
+#include "catalog/logged/clues.hpp"
+
+#include <cctype>
+
+#include "util/pattern_search.hpp"
+#include "util/text.hpp"
+
+namespace whereran::inline catalog::inline logged {
+namespace {
+
+bool names_ort(const std::string& plain) {
+  return contains_any(plain, {"onnxruntime", "onnx runtime", "executionprovider", "ort::", "ortexception"}) ||
+         plain.starts_with("ep error");
+}
+
+/// A warning of ORT's nearby says nothing about the next line. A frame of a traceback does.
+bool has_frame_of_ort(std::string_view around) {
+  return contains_any(
+      around, {"onnxruntime/capi", "onnxruntime\\capi", "onnxruntime/__init__", "onnxruntime\\__init__",
+               "import onnxruntime", "onnxruntime_pybind11_state", "at ai.onnxruntime", "at Microsoft.ML.OnnxRuntime",
+               "onnxruntime_go", "onnxruntime-node", "DmlExecutionProvider\\src"});
+}
+
+}  // namespace
+
+const std::vector<Clue>& log_clues() {
+  // clang-format off
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 15> kTexts{{
+      {"windows", R"(Lib\site-packages|:\a\_work\1\s|AppData\Local|Program Files|python_embeded|onnxruntime.dll)"},
+      {"linux", "/usr/lib/|/usr/local/|-linux-gnu|/onnxruntime_src/"},
+      {"arm", "aarch64-linux|linux_aarch64|nvidia-l4t|Jetson Orin|Jetson Nano"},
+      {"python", "site-packages|dist-packages|onnxruntime_pybind|Traceback (most recent"},
+      {"dotnet", "Microsoft.ML.OnnxRuntime|CSharpOnnxRuntime|entry point named|[ErrorCode:|Unable to load DLL"},
+      {"java", "ai.onnxruntime|onnxruntime-java|java.lang.|This binary was not compiled with"},
+      {"node", "onnxruntime-node|node_modules|sessionOptions.executionProviders|no available backend found"},
+      {"web", "onnxruntime-web|Uncaught (in promise)|failed to call OrtRun"},
+      {"rust", "ort::execution_providers|ort::environment|ort-artifacts|.cargo/registry|.cargo\\registry|Cargo feature"},
+      {"go", "onnxruntime_go|Golang onnxruntime"},
+      {"immich", "immich_ml|immich_machine|immich-machine|Setting execution providers to|device found in OpenVINO"},
+      {"frigate", "frigate.detectors|frigate.embeddings|/opt/frigate"},
+      {"sherpa-onnx", "sherpa-onnx|sherpa_onnx"},
+      {"triton", "tritonserver|model_repository_manager|model_lifecycle.cc"},
+      {"accelerated", "Applied providers: ['CUDA|Applied providers: ['Tensorrt|Applied providers: ['Dml|"
+                      "Applied providers: ['ROCM|Applied providers: ['MIGraphX|Applied providers: ['OpenVINO|"
+                      "Applied providers: ['CoreML|placed on [CUDA|placed on [Tensorrt|placed on [Dml|placed on [WebGpu|"
+                      "Memcpy nodes are added|Some nodes were not assigned|Successfully registered `CUDA"},
+  }};
+  // clang-format on
+  static const std::vector<Clue> clues = [&] {
+    std::vector<Clue> all;
+    for (const auto& [name, texts] : kTexts) {
+      for (const auto& text : split(texts, '|')) all.push_back({name, squeezed(text)});
+    }
+    return all;
+  }();
+  return clues;
+}
+
+std::string_view system_shown_by(std::string_view message) {
+  const std::string plain = lower(message);
+  if (contains_any(plain, {".dll", ":\\", ".exe", ".pyd", "loadlibrary", "winerror", " dll ", "dmlexecution"}))
+    return "windows";
+  return contains_any(plain, {".so:", ".so.", ".so ", "/opt/", "/dev/"}) ? "linux" : "";
+}
+
+bool speaks_of_a_gpu(std::string_view line) {
+  static const PatternSearch search({"onnx",
+                                     "executionprovider",
+                                     "execution provider",
+                                     "cuda",
+                                     "cudnn",
+                                     "cublas",
+                                     "tensorrt",
+                                     "[trt]",
+                                     "rocm",
+                                     "rocblas",
+                                     "hipblas",
+                                     "miopen",
+                                     "migraphx",
+                                     "hip ",
+                                     "hsa_",
+                                     "openvino",
+                                     "opencl",
+                                     "directml",
+                                     "webgpu",
+                                     "wgsl",
+                                     "vulkan",
+                                     "nvidia",
+                                     " gpu",
+                                     "[gpu",
+                                     " npu",
+                                     "libcu",
+                                     "libnv",
+                                     "ep error",
+                                     "ort::"});
+  const std::string plain = " " + lower(line);
+  bool is_found = false;
+  search.scan(plain, [&](size_t /*pattern*/, size_t at) {
+    const std::string_view rest = std::string_view(plain).substr(at);
+    const bool starts_a_word = at == 0 || std::isalpha(static_cast<unsigned char>(plain[at - 1])) == 0 ||
+                               std::isalpha(static_cast<unsigned char>(plain[at])) == 0;
+    is_found |= (starts_a_word || rest.starts_with("executionprovider")) && !rest.starts_with("libcurl") &&
+                !rest.starts_with("libcups");
+  });
+  return is_found;
+}
+
+bool is_in_scope(Scope scope, std::string_view message, std::string_view around) {
+  const std::string plain = lower(message);
+  if (scope == Scope::Any || names_ort(plain) || has_frame_of_ort(around)) return true;
+  // A program that only tries a GPU's library does not call its absence an error.
+  return speaks_of_a_gpu(message) && (scope == Scope::Gpu || plain.contains("error"));
+}
+
+bool speaks_of_an_error(std::string_view line, std::string_view around) {
+  const std::string plain = lower(line);
+  if (std::ranges::none_of(kErrorWords, [&](std::string_view word) { return plain.contains(word); })) return false;
+  const bool is_calm = contains_any(
+      plain, {"[w:",           "[i:",         "[v:",          "info ",         "info]",          "info:",
+              "debug",         "notice",      "no error",     " 0 error",      "errors: 0",      "errors=0",
+              "error=none",    "error: none", "error\":null", "error\": null", "error: 0",       "error=0",
+              " 0 failed",     "failed: 0",   "failed=0",     "abs error",     "absolute error", "relative error",
+              "squared error", "max error",   "mean error",   "error rate",    "werror",         "raise ",
+              "except ",       "on_error",    "error_on",     "ignor",         "non-fatal"});
+  const std::string after = squeezed(between(plain, "error", "").value_or("").substr(0, 8));
+  const bool is_measurement =
+      after.size() > 1 && std::isdigit(static_cast<unsigned char>(after[0])) != 0 && after[1] == '.';
+  if (is_calm || is_measurement || (plain.contains("warn") && !(names_ort(plain) && plain.contains("failed"))))
+    return false;
+  return speaks_of_a_gpu(line) || (contains_any(line, {"Error: ", "Exception: "}) && has_frame_of_ort(around));
+}
+
+}  // namespace whereran::inline catalog::inline logged

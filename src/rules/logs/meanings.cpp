@@ -1,0 +1,241 @@
+// What each sign means, and its cure.
+
+#include "rules/logs/setting.hpp"
+
+namespace whereran::rules::inline logs {
+namespace {
+
+struct SignMeaning {
+  Sign sign;
+  Code code;
+  std::string_view message;
+  /// @PATH stands for the search path. Each of the others is added unless the log rules it out.
+  std::string_view help;
+  std::string_view on_linux;
+  std::string_view on_windows;
+  std::string_view in_python;
+};
+
+using enum Sign;
+
+// clang-format off
+constexpr auto kSignMeanings = std::to_array<SignMeaning>({
+  {CpuForbidden, Code::ModelNotLoaded, "the model needs the CPU for some nodes, and the session's settings forbid that",
+   "remove session.disable_cpu_ep_fallback, or rewrite those nodes with `whereran fix`"},
+  {AffinityRefused, Code::CpuQuota, "ORT sized its threads from the host's cores, and may not use them all",
+   "set the session's intra_op_num_threads to the cores that the container or job has"},
+  {SlowConvolution, Code::ConvSlowPath, "cuDNN ran a convolution with its fallback plan, which can be far slower",
+   "from ORT 1.20, the CUDA option cudnn_conv_algo_search=DEFAULT asks for that plan. `whereran tune MODEL` times each value"},
+  {NothingTaken, Code::CpuNodes, "TensorRT took no node, so the next provider runs the whole model",
+   "run symbolic shape inference on the model, and look above for the operators that TensorRT's parser refused"},
+  {ExecutableStack, Code::PackageBroken,
+   "ONNX Runtime cannot be imported: its library asks for an executable stack, which glibc 2.41 and later refuse",
+   "use a newer build, or clear the flag with `patchelf --clear-execstack` on the file that the loader names"},
+  {OtherMachineType, Code::LibraryVersionMismatch, "a library is for another kind of machine than the program, or is damaged",
+   "use a 64-bit program, with libraries for the same processor", "", "For .NET, build for x64, and not for Any CPU or x86"},
+  {StaleRuntime, Code::LibraryVersionMismatch, "an older ONNX Runtime was loaded than the program was built for",
+   "put the program's own copy of the library first", "Look for another libonnxruntime on the loader's path",
+   "Copy onnxruntime.dll beside the program, because the one in System32 wins over PATH"},
+  {NumpyMismatch, Code::PackageBroken, "a package was built for NumPy 1, and NumPy 2 is installed",
+   "upgrade ONNX Runtime to 1.19 or later, or `python -m pip install \"numpy<2\"`"},
+  {PackagesClash, Code::PackageShadowed, "ONNX Runtime's Python packages have overwritten or removed each other's files",
+   "`python -m pip uninstall -y onnxruntime onnxruntime-gpu onnxruntime-directml onnxruntime-openvino`, then install "
+   "one of them. Also see that no file of yours is named onnxruntime.py"},
+  {NoWheel, Code::RuntimeMissing, "pip has no wheel of that ONNX Runtime for this Python and this machine",
+   "use a 64-bit Python of a version that the release lists, or another release. macOS has no onnxruntime-gpu, and a "
+   "Jetson needs NVIDIA's wheel for its JetPack"},
+  {NoVulkanDriver, Code::DriverMissing, "Vulkan found no driver", "install your GPU's Vulkan driver",
+   "That is NVIDIA's own, or mesa-vulkan-drivers for AMD and Intel"},
+  {CudnnMixed, Code::CudnnMixed, "cuDNN's libraries come from different installations", "leave one cuDNN on @PATH", "", "",
+   "torch brings its own, so import torch first, or remove the other"},
+  {OldSystemLibrary, Code::LibraryVersionMismatch, "the system's C or C++ library is too old for this build",
+   "use an older build of ONNX Runtime, or a newer system", "In conda, `conda install -c conda-forge libstdcxx` brings a newer C++ library"},
+  {LibraryVersion, Code::LibraryVersionMismatch, "a library is of another version than the provider was built for",
+   "install the versions that this release of ONNX Runtime lists, and take each old copy off @PATH"},
+  {RuntimeDllFails, Code::LibraryMissing, "a DLL that ONNX Runtime needs is missing or too old, most often Visual C++'s runtime",
+   "install the latest Visual C++ Redistributable for x64, on Windows 10 or later. If that is not enough, an old "
+   "msvcp140.dll of the JDK, conda, PyQt or the program is loaded first: update or remove it, or load ONNX Runtime before it"},
+  {OutOfHostMemory, Code::OutOfMemory, "the system could not map a library",
+   "free memory", "A folder that is mounted noexec gives this error too", "Make the paging file larger"},
+  {NoShaderCompiler, Code::LibraryMissing, "WebGPU cannot load Direct3D's shader compiler",
+   "copy dxil.dll and dxcompiler.dll beside ONNX Runtime's library"},
+  {DriverStub, Code::DriverStub, "the libcuda that was found is the toolkit's stub", "take the CUDA toolkit's stubs folder off LD_LIBRARY_PATH"},
+  {DriverTooOld, Code::DriverTooOld, "NVIDIA's driver is too old for this build", "upgrade the driver, or use a build for an older CUDA"},
+  {DriverMismatch, Code::DriverMismatch, "NVIDIA's libraries do not match its kernel driver", "reboot if the driver was upgraded",
+   "In a container, take /usr/local/cuda/compat, and any other libcuda of the image's own, off the loader's path, and "
+   "update the Container Toolkit. A GeForce needs a host driver that is new enough for the image's CUDA"},
+  {NoPermission, Code::DevicePermission, "the process may not open the GPU's device files",
+   "add the user to the group of those files. Under SELinux, start the container with `--security-opt label=disable`"},
+  {NoContainerToolkit, Code::ContainerNoGpu, "the container engine cannot pass a GPU in",
+   "install NVIDIA's Container Toolkit on the host, run `sudo nvidia-ctk runtime configure --runtime=docker`, and restart Docker"},
+  {BadDeviceId, Code::DevicesHidden, "the session asks for a GPU with a number that the process does not see",
+   "correct the option device_id. It counts from 0, among the GPUs that CUDA_VISIBLE_DEVICES leaves"},
+  {NoNpu, Code::DriverMissing, "OpenVINO found no NPU, or its driver does not start",
+   "install or update Intel's NPU driver, to one that suits this OpenVINO", "Pass /dev/accel into a container, and join its group"},
+  {NoWebGpuAdapter, Code::DriverMissing, "WebGPU found no adapter that it can use",
+   "update the GPU's driver. In a browser, use HTTPS, and see that WebGPU is enabled", "Install the Vulkan driver and loader",
+   "Put dxil.dll and dxcompiler.dll beside ONNX Runtime's library"},
+  {NoDirectXAdapter, Code::DriverMissing, "DirectML found no DirectX 12 adapter that it can use",
+   "update the GPU's driver, and check the option device_id. DirectML needs Windows 10 1903 or later, and the package's "
+   "own DirectML.dll beside the program, because the one in System32 may be too old"},
+  {StaleDirectMl, Code::LibraryVersionMismatch, "another DirectML.dll than the package's was loaded, and it is too old",
+   "copy the package's DirectML.dll beside the program's .exe, so that it wins over the one in System32, and update the GPU's driver"},
+  {DeviceBusy, Code::ProviderLoadFailed, "the GPU is held by another process, or is not available",
+   "end the other process, or leave exclusive mode with `nvidia-smi -c DEFAULT`. If there is none, reboot"},
+  {NotLicensed, Code::ProviderLoadFailed, "this virtual GPU has no licence", "connect the guest to NVIDIA's licence server"},
+  {FabricDown, Code::ProviderLoadFailed, "a daemon of NVIDIA's driver is not running",
+   "on the host, `sudo systemctl start nvidia-fabricmanager`. Its version must be the driver's"},
+  {MpsFailed, Code::ProviderLoadFailed, "CUDA cannot use its Multi-Process Service",
+   "start or restart nvidia-cuda-mps-control as the same user, or unset CUDA_MPS_PIPE_DIRECTORY"},
+  {HardwareFault, Code::RunFailed, "the GPU reports a fault of its hardware", "reset or replace the GPU. The system's log has an Xid line for it"},
+  {ArchUnsupported, Code::GpuArchUnsupported, "the build has no code for the GPU's architecture",
+   "use a newer build of ONNX Runtime for a new card, or an older one for an old card. RTX 50 cards need CUDA 12.8 or "
+   "later. CUDA 13, cuDNN 9.11 and TensorRT 10.5 drop the cards before Turing"},
+  {OutOfMemory, Code::OutOfMemory, "memory ran out",
+   "use smaller inputs or batches, fewer sessions or threads, or a float16 model; or free the device"},
+  {OverDeviceLimit, Code::OutOfMemory, "a tensor or a shader exceeds a limit of the device", "use smaller inputs, or a smaller model"},
+  {NoFloat16, Code::RunFailed, "the model needs float16, which this WebGPU adapter lacks", "use the model's float32 export"},
+  {DeviceLost, Code::RunFailed, "the GPU hung, and its driver reset it",
+   "update the GPU's driver, use smaller inputs, and run one request at a time. Memory that has run out gives this error too", "",
+   "Windows resets a GPU that is busy for 2 s (TdrDelay). DirectML does not allow several threads to run one session"},
+  {GraphCaptureRefused, Code::GraphCaptureRefused, "graph capture allows no copy between the CPU and the device, and no If, Loop or Scan",
+   "switch graph capture off. `whereran check -v` then lists the copies and the nodes that are in the way"},
+  {CaptureBroken, Code::GraphCaptureRefused, "other work used CUDA while a graph was being captured",
+   "make and warm up each session before other threads use the GPU, or switch graph capture off"},
+  {BadOption, Code::ProviderLoadFailed, "a provider refused one of its options", "correct the option or the device that ORT names"},
+  {UnknownProvider, Code::ProviderNotBuilt, "the provider's name is not one that the program knows",
+   "use the name that it lists. ONNX Runtime's own are such as CUDAExecutionProvider and DmlExecutionProvider"},
+  {ModelTooNew, Code::ModelTooNew, "the model is newer than the runtime", "upgrade ONNX Runtime, or export the model at the version that ORT names"},
+  {ModelUnreadable, Code::ModelNotLoaded, "the model's file is missing or damaged",
+   "download it again, with its files of weights. A Git LFS pointer or a cut download gives this error"},
+  {NoKernel, Code::ModelNotLoaded, "no provider that loaded has a kernel for one of the model's nodes",
+   "load the provider that the model was made or optimised for, upgrade ONNX Runtime, or use another export"},
+  {UnknownOperator, Code::ModelNotLoaded, "the runtime does not know one of the model's operators",
+   "upgrade ONNX Runtime, or register the library of that custom operator"},
+  {NeedsShapes, Code::ProviderLoadFailed, "TensorRT needs the shapes of the model's tensors",
+   "run symbolic shape inference: `python -m onnxruntime.tools.symbolic_shape_infer --input MODEL --output NEW "
+   "--auto_merge`. If you give trt_profile_min_shapes and its kin, name every dynamic input"},
+  {OutsideProfile, Code::EngineStale, "an input's shape lies outside TensorRT's profile",
+   "widen trt_profile_min_shapes and trt_profile_max_shapes, and build the engine again"},
+  {EngineStale, Code::EngineStale, "a cached engine was built for another GPU, or by another version",
+   "delete the engine cache, and use the TensorRT or OpenVINO release that this ONNX Runtime lists"},
+  {MiopenCache, Code::RunFailed, "MIOpen cannot open its database",
+   "set MIOPEN_USER_DB_PATH and MIOPEN_CUSTOM_CACHE_DIR to a folder that the process may write to"},
+  {BoundToOtherDevice, Code::CpuOnly, "a tensor on a GPU was given to a session that has no provider for that GPU",
+   "the provider did not load, or the CPU package is installed: look at the session's providers, and at the lines above"},
+  {BadInputs, Code::InputsRejected, "an input does not fit the model", "correct the input that ORT names. The GPU is not the cause"},
+  {BadMemoryAccess, Code::RunFailed, "a kernel on the GPU accessed memory that it must not, and the process cannot use the GPU again",
+   "run the same inputs on the CPU, which checks indices. If they work there, run one request at a time, and upgrade ONNX "
+   "Runtime and the driver. On AMD, check HSA_OVERRIDE_GFX_VERSION"},
+  {CompileFailed, Code::ProviderLoadFailed, "the provider could not compile the model",
+   "the lines above name the operator, or an unsupported GPU. Update the driver and the provider, give the model fixed "
+   "shapes, turn float16 off, or choose another provider"},
+  {DirectMlRefused, Code::RunFailed, "DirectML refused a node, or failed to run it",
+   "update the GPU's driver and the DirectML package, and keep that package's DirectML.dll beside the program. If it "
+   "stays, give the model fixed shapes and an opset of at most 20, lower the session's optimisation level, and run one request at a time"},
+  {KernelFailed, Code::RunFailed, "a library of the GPU failed to run a node",
+   "try a smaller input, and see that the GPU has free memory. Then use the driver and the library versions that this ONNX "
+   "Runtime lists, and check that they still support this GPU"},
+  {NotRequested, Code::ProviderNotRequested, "the application made a session and named no provider",
+   "pass `providers=[\"CUDAExecutionProvider\"]` to InferenceSession"},
+  {Switched, Code::ProviderSwitched, "after an error, Python made the session again without the provider",
+   "fix the error that is printed just before it. Pass `enable_fallback=0` to InferenceSession to make it an exception"},
+  {FellBack, Code::CpuOnly, "the application fell back to the CPU",
+   "the lines just before it say why. If they do not, turn on ONNX Runtime's log", "`whereran doctor` on that machine finds the cause"},
+  {AllOnCpu, Code::CpuOnly, "a session had every node on the CPU", "if it asked for a GPU provider, `whereran check MODEL` says why"},
+  {HiddenByEncoding, Code::UnknownError, "Python could not decode a text, which may be an error of the system in another language",
+   "to see the real error, switch the system's messages to English, or run with ONNX Runtime's verbose log. With DirectML, it "
+   "is often a refused node, or memory that has run out"},
+  {Crashed, Code::RuntimeCrashed, "the process crashed",
+   "use the driver and the library versions that this ONNX Runtime lists, and see that the program checks each error",
+   "`whereran doctor` on that machine tests them", "Install the latest Visual C++ Redistributable"},
+});
+
+struct Suspect {
+  Sign sign;
+  Code code;
+  /// How to tell that it is this one, and what to do then.
+  std::string_view test;
+  bool is_only_on_linux = true;
+};
+
+// A message's causes, likeliest first.
+constexpr auto kSuspects = std::to_array<Suspect>({
+  {DriverInsufficient, Code::DriverTooOld, "if `nvidia-smi` works there, and shows a CUDA Version below the build's: upgrade the driver", false},
+  {DriverInsufficient, Code::ContainerNoGpu,
+   "if it is a container in which `nvidia-smi` is not found: start it with `--gpus all`, or give the pod `runtimeClassName: nvidia`"},
+  {DriverInsufficient, Code::DriverMissing, "if `nvidia-smi` is not found on the host either: install NVIDIA's driver", false},
+  {DriverMissing, Code::DriverMissing, "if `nvidia-smi` is not found on the host: install NVIDIA's driver", false},
+  {DriverMissing, Code::ContainerNoGpu, "if it is a container in which `nvidia-smi` is not found: start it with `--gpus all`"},
+  {DriverMissing, Code::ContainerCapabilities, "if `nvidia-smi` works in the container: add compute to NVIDIA_DRIVER_CAPABILITIES"},
+  {NoCudaDevice, Code::DevicesHidden, "if CUDA_VISIBLE_DEVICES is empty, -1 or too high: unset it", false},
+  {NoCudaDevice, Code::ContainerNoGpu, "if it is a container with no /dev/nvidia0: start it with `--gpus all`"},
+  {NoCudaDevice, Code::ContainerLostGpu, "if the same container worked earlier: recreate the container"},
+  {NoCudaDevice, Code::DriverMissing, "if `nvidia-smi` fails on the host: load or install the driver", false},
+  {NoAmdDevice, Code::DevicePermission,
+   "if /dev/kfd is there, and `id` does not list its group: join that group, or use `--group-add` with its number"},
+  {NoAmdDevice, Code::ContainerNoGpu, "if /dev/kfd is not there: start the container with `--device /dev/kfd --device /dev/dri`"},
+  {NoAmdDevice, Code::GpuArchUnsupported, "if this release of ROCm does not list the GPU: use one that does, or DirectML or WebGPU", false},
+  {NoIntelGpu, Code::ContainerNoGpu, "if it is a container with no /dev/dri: start it with `--device /dev/dri`"},
+  {NoIntelGpu, Code::DriverMissing,
+   "if the GPU is Intel's, and `clinfo` does not list it: install Intel's OpenCL driver, or upgrade it, as it may be too old for the kernel or the GPU", false},
+  {NoIntelGpu, Code::DevicePermission, "if `id` does not list the group of /dev/dri/renderD128: join it, or use `--group-add` with its number"},
+  {NvmlUnknown, Code::ContainerLostGpu,
+   "if it worked earlier, the host ran `systemctl daemon-reload`: recreate the container, and use CDI to prevent it"},
+  {NvmlUnknown, Code::ContainerNoGpu, "if it never worked: set `no-cgroups = false` in /etc/nvidia-container-runtime/config.toml on the host"},
+  {CudaUnknown, Code::ProviderLoadFailed, "if the machine was suspended: `sudo rmmod nvidia_uvm && sudo modprobe nvidia_uvm`"},
+  {CudaUnknown, Code::DriverMissing, "if /dev/nvidia-uvm is not there: `sudo nvidia-modprobe -u -c 0`"},
+  {CudaUnknown, Code::DriverMismatch, "if the driver was updated, or has crashed: reboot", false},
+  {CudaNotInitialised, Code::ForkedAfterInit,
+   "if workers are forked, as by gunicorn's --preload or multiprocessing: create the session after the fork"},
+  {CudaNotInitialised, Code::ProviderLoadFailed, "if one process alone fails too: see that `nvidia-smi` works, and update the driver", false},
+  {LibraryNotStarted, Code::LibraryVersionMismatch,
+   "if the GPU has free memory: install the cuDNN and cuBLAS for the CUDA release that this build was made for, and a driver that runs it", false},
+  {LibraryNotStarted, Code::OutOfMemory, "if `nvidia-smi` shows little free memory: free the device, or use fewer sessions", false},
+});
+// clang-format on
+
+}  // namespace
+
+std::optional<Finding> plain_finding(Sign sign, const Setting& setting) {
+  const auto* meaning = std::ranges::find(kSignMeanings, sign, &SignMeaning::sign);
+  if (meaning == kSignMeanings.end()) return std::nullopt;
+  Strings steps{replace_all(std::string(meaning->help), "@PATH", setting.search_path())};
+  const auto add = [&](std::string_view step, bool applies, bool is_sure, std::string_view where) {
+    if (!step.empty() && applies) steps.push_back(is_sure ? std::string(step) : fmt("{}: {}", where, step));
+  };
+  add(meaning->on_linux, !setting.is_windows(), setting.is_linux(), "On Linux");
+  add(meaning->on_windows, !setting.is_linux(), setting.is_windows(), "On Windows");
+  add(meaning->in_python, setting.may_be_python(), setting.shows("python"), "In Python");
+  const bool is_warning =
+      has(std::array{AffinityRefused, SlowConvolution, NothingTaken, AllOnCpu, HiddenByEncoding}, sign);
+  return Finding{.code = meaning->code,
+                 .severity = is_warning ? Severity::Warning : Severity::Error,
+                 .message = std::string(meaning->message),
+                 .help = join(steps, ". ")};
+}
+
+std::optional<Finding> ranked_causes(Sign sign, const Setting& setting) {
+  std::vector<Suspect> suspects;
+  std::ranges::copy_if(kSuspects, std::back_inserter(suspects), [&](const Suspect& row) { return row.sign == sign; });
+  if (suspects.empty()) return std::nullopt;
+  if (setting.is_windows() && !std::ranges::all_of(suspects, &Suspect::is_only_on_linux))
+    std::erase_if(suspects, [](const Suspect& row) { return row.is_only_on_linux; });
+  if (setting.is_in_container() && (sign == DriverInsufficient || sign == DriverMissing || sign == NoCudaDevice))
+    std::swap(suspects[0], suspects[1]);
+  const char* fault = sign == NoIntelGpu          ? "OpenVINO found no GPU"
+                      : sign == LibraryNotStarted ? "cuDNN or cuBLAS could not start"
+                                                  : "the GPU could not be reached";
+  if (suspects.size() == 1)
+    return Finding{.code = suspects[0].code, .message = fault, .help = std::string(suspects[0].test)};
+  Finding finding{.code = suspects[0].code,
+                  .message = fmt("{}. The message fits {} causes, and {} is the likeliest", fault, suspects.size(),
+                                 suspects[0].code),
+                  .help = setting.is_windows() ? "try them in that order"
+                                               : "to find the cause, run `whereran doctor` where the application runs"};
+  for (const Suspect& suspect : suspects)
+    finding.evidence.push_back({fmt("{}", suspect.code), std::string(suspect.test)});
+  return finding;
+}
+
+}  // namespace whereran::rules::inline logs

@@ -1,0 +1,114 @@
+// Each way to get a build is from that project's own documentation.
+
+#include "rules/logs/setting.hpp"
+
+namespace whereran::rules::inline logs {
+
+Setting::Setting(const LogEvidence& log) : clues_(log.clues), is_in_container_(log.from_container) {
+  // Python drives the builds and the tools of other languages too, so it comes last.
+  for (const char* language : {"web", "dotnet", "java", "rust", "go", "node", "python"}) {
+    if (language_.empty() && shows(language)) language_ = language;
+  }
+  is_in_container_ |= shows("immich") || shows("frigate") || shows("triton");
+  for (const LogMatch& match : log.matches) {
+    if (match.provider == "directml" && !shows("linux")) add_unique(clues_, std::string("windows"));
+  }
+  if (is_in_container_) add_unique(clues_, std::string("linux"));
+}
+
+bool Setting::is_bundled() const {
+  return shows("immich") || shows("frigate") || shows("triton") || shows("sherpa-onnx");
+}
+
+std::string Setting::search_path() const {
+  if (is_windows()) return "PATH";
+  return is_linux() ? "LD_LIBRARY_PATH" : "LD_LIBRARY_PATH, or on Windows on PATH";
+}
+
+std::string Setting::get_python_build(const std::string& provider) const {
+  const std::string_view vendor = descriptor_of(provider).vendor;
+  if (shows("arm") && (vendor == "nvidia" || provider.empty()))
+    return "on a Jetson, uninstall onnxruntime, and install the onnxruntime-gpu wheel that NVIDIA builds for your "
+           "JetPack";
+  if (vendor == "amd") {
+    return is_windows() ? "on Windows, AMD's GPUs use DirectML: " + get_python_build("directml")
+                        : "uninstall every onnxruntime package, and install AMD's onnxruntime-migraphx wheel for your "
+                          "release of ROCm. ONNX Runtime 1.23 removed the ROCm provider, so ask for MIGraphX";
+  }
+  const std::string package(descriptor_of(provider.empty() ? "cuda" : provider).package);
+  if (package.empty()) return "install a build that has it";
+  if (package.contains("-ep-")) return fmt("in Python: `python -m pip install {}`, and register its library", package);
+  return fmt(
+      "in Python{}: `python -m pip uninstall -y onnxruntime {}{}`, then `python -m pip install {}`. Remove all, "
+      "because "
+      "one overwrites the other",
+      provider.empty() ? ", for NVIDIA" : "", package == "onnxruntime-gpu" ? "" : "onnxruntime-gpu ", package, package);
+}
+
+std::string Setting::get_build(const std::string& provider) const {
+  const std::string_view vendor = descriptor_of(provider).vendor;
+  const bool is_nvidias = provider.empty() || vendor == "nvidia";
+  if (shows("sherpa-onnx")) {
+    return is_nvidias
+               ? "sherpa-onnx has its own ONNX Runtime inside it. Install sherpa-onnx's CUDA build, whose version "
+                 "ends in +cuda, from its own list of wheels, or build it with -DSHERPA_ONNX_ENABLE_GPU=ON"
+               : "sherpa-onnx has its own ONNX Runtime inside it, so use a build of sherpa-onnx with that provider";
+  }
+  if (shows("immich"))
+    return "use the immich-machine-learning image whose tag ends in -cuda, -openvino or -rocm, and extend the same "
+           "backend of hwaccel.ml.yml";
+  if (shows("frigate"))
+    return "use Frigate's image for your GPU: its tag ends in -tensorrt for NVIDIA, or -rocm for AMD";
+  if (language_ == "rust") {
+    return fmt(
+        "enable the crate's feature in Cargo.toml: `ort = {{ features = [\"{}\"] }}`. With load-dynamic, point "
+        "ORT_DYLIB_PATH at a build that has the provider",
+        provider.empty() ? "cuda" : provider);
+  }
+  if (language_ == "dotnet") {
+    const std::string package = provider == "directml"   ? "Microsoft.ML.OnnxRuntime.DirectML"
+                                : provider == "openvino" ? "Intel.ML.OnnxRuntime.OpenVino"
+                                                         : "Microsoft.ML.OnnxRuntime.Gpu";
+    return fmt(
+        "reference the NuGet package {} alone: remove the CPU package Microsoft.ML.OnnxRuntime, also where "
+        "another package brings it, then delete bin and obj, and build for x64",
+        package);
+  }
+  if (language_ == "java")
+    return is_nvidias
+               ? "depend on com.microsoft.onnxruntime:onnxruntime_gpu alone, and exclude onnxruntime"
+               : "Maven's builds have only CUDA and TensorRT, so build ONNX Runtime's Java binding with that provider";
+  if (language_ == "web") return "import onnxruntime-web/webgpu, and use a browser that has WebGPU";
+  if (language_ == "node") {
+    return "onnxruntime-node has CUDA only on Linux x64, where its install script fetches it: install again without "
+           "--ignore-scripts. On Windows, ask for dml or webgpu. In a browser, import onnxruntime-web/webgpu";
+  }
+  if (language_ == "go")
+    return "give SetSharedLibraryPath the library of a release of ONNX Runtime that has the provider";
+  return get_python_build(provider) + (language_.empty() ? ". In C or C++, link a release that has the provider" : "");
+}
+
+std::string Setting::get_build_for_own_cuda() const {
+  if (shows("sherpa-onnx")) return "get the build of sherpa-onnx for the CUDA that is installed";
+  if (shows("arm")) return "get a build for the CUDA that is installed, which on a Jetson is JetPack's";
+  if (language_ == "rust")
+    return "use a release of ort, or with load-dynamic a library, for the CUDA that is installed";
+  return "get a build of ONNX Runtime for the CUDA that is installed";
+}
+
+std::string Setting::get_runtime() const {
+  if (language_ == "dotnet")
+    return "build for x64 or give a runtime identifier, so that the NuGet package's native library is copied beside "
+           "the "
+           "program. On Windows, also install the Visual C++ Redistributable";
+  if (language_ == "java") return "use the onnxruntime or onnxruntime_gpu jar, which holds the native library for x64";
+  if (language_ == "rust") return "point ORT_DYLIB_PATH at ONNX Runtime's library";
+  if (language_ == "go") return "give SetSharedLibraryPath the full path of ONNX Runtime's library";
+  if (language_ == "node") return "install onnxruntime-node on this platform, and keep a bundler from packing it";
+  return fmt(
+      "in Python, install onnxruntime or onnxruntime-gpu with the interpreter that runs the program, and see that "
+      "`python -c \"import onnxruntime\"` works. Otherwise, put its library's folder on {}",
+      search_path());
+}
+
+}  // namespace whereran::rules::inline logs

@@ -1,0 +1,93 @@
+"""Vendors' own wheels, as far as they go with no device. Each fix is then followed."""
+
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from scripts.places import DEV
+from tests.cli.harness import check, environment, whereran
+from tests.cli.machines import make_library
+from tests.cli.networks import perceptron
+from tests.cli.watching import PIP_GPU
+
+
+def test_cudnns_fallback_plans_are_warned_of(save):
+    def codes(search):
+        return check(
+            save(perceptron()), "--predict", "--provider", f"cuda:cudnn_conv_algo_search={search}", runtime=PIP_GPU
+        ).codes
+
+    assert (codes("DEFAULT"), codes("HEURISTIC")) == (["conv-slow-path"], [])
+
+
+@pytest.mark.full
+def test_amds_architecture_is_held_to_the_code_in_rocblas(machine):
+    machine.with_render_node("amd").put("/dev/kfd").set(LD_LIBRARY_PATH="/opt/rocm/lib")
+    machine.put("/sys/class/kfd/kfd/topology/nodes/1/properties", "simd_count 56\ngfx_target_version 100302\n")
+    make_library(machine.path("/opt/rocm/lib/libamdhip64.so.7"))
+    for name in ("gfx1030", "gfx90a"):
+        machine.put(f"/opt/rocm/lib/rocblas/library/TensileLibrary_lazy_{name}.dat")
+    advice = machine.doctor(DEV / "migraphx").finding("gpu-arch-unsupported")
+    assert "no code for gfx1032" in advice
+    assert "gpu-arch-unsupported" not in machine.follow(advice).doctor(DEV / "migraphx").codes
+
+
+@pytest.mark.full
+def test_tensorrt_rtx_gets_the_libraries_that_its_package_loads(machine):
+    result = machine.with_nvidia().doctor(DEV / "tensorrt-rtx", "--provider", "tensorrt-rtx")
+    found = {library["name"]: library["path"] for library in result.session["libraries"]}
+    assert "libtensorrt_rtx.so.1." in found["libtensorrt_rtx.so.1"]
+    assert "libtensorrt" not in result.finding("library-missing")
+
+
+def follow_pip(python, advice):
+    for command in re.findall(rf"`({re.escape(str(python))} -m pip .*?)`", advice):
+        subprocess.run([*shlex.split(command), "-q"], check=True)
+
+
+@pytest.fixture
+def fresh_python(tmp_path):
+    def make(*requirements):
+        subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
+        python = tmp_path / "venv/bin/python"
+        for requirement in requirements:
+            subprocess.run([python, "-m", "pip", "install", "-q", requirement], check=True)
+        return python
+
+    return make
+
+
+def doctor(python, *flags, **variables):
+    return whereran("doctor", "--runtime", python, "--json", *flags, **variables)
+
+
+@pytest.mark.full
+def test_a_wheel_that_cannot_be_imported_without_cuda(fresh_python):
+    python = fresh_python("onnxruntime-gpu==1.27.0")
+    plain = doctor(python)
+    assert (plain.codes[0], "preload_dlls" in plain.stdout.partition('"evidence": {')[0]) == ("package-broken", False)
+    for_gpu, for_cpu = doctor(python, "--provider", "cpu").finding("package-broken").split("For the CPU alone")
+    assert "cannot be imported without CUDA 13" in for_gpu
+    follow_pip(python, for_gpu)
+    path = subprocess.check_output(
+        ["bash", "-c", re.findall("`(export .*?)`", for_gpu)[0] + "; echo $LD_LIBRARY_PATH"],
+        env=environment(),
+        text=True,
+    )
+    assert doctor(python, "--provider", "cpu", LD_LIBRARY_PATH=path.strip()).status == 0
+    follow_pip(python, for_cpu)
+    assert doctor(python).status == 0
+
+
+@pytest.mark.full
+def test_pips_cure_for_two_wheels_and_for_a_damaged_one(fresh_python):
+    python = fresh_python("onnxruntime-openvino==1.24.1", "onnxruntime==1.32.*")
+    follow_pip(python, doctor(python).finding("package-shadowed"))
+    on_openvino = ["--provider", "openvino:device_type=CPU", "--allow", "software-adapter"]
+    assert doctor(python, *on_openvino).status == 0
+    next(python.parents[1].glob("lib/*/site-packages/onnxruntime/capi/_pybind_state.py")).unlink()
+    follow_pip(python, doctor(python, *on_openvino).finding("package-broken"))
+    assert doctor(python, *on_openvino).status == 0
