@@ -41,7 +41,8 @@ Numbers generate(Ort::Session& session, Numbers fresh, int tokens, std::vector<C
   for (const std::string& name : output_names) out.push_back(name.c_str());
   for (const std::string& name : input_names) {
     Numbers dims = session.GetInputTypeInfo(in.size()).GetTensorTypeAndShapeInfo().GetShape();
-    std::tie(dims.front(), dims.at(dims.size() - 2)) = std::pair(1, 0);
+    std::ranges::replace(dims, -1, 0);
+    dims.front() = 1;
     inputs.push_back(Ort::Value::CreateTensor<float>(Ort::AllocatorWithDefaultOptions(), dims.data(), dims.size()));
     in.push_back(name.c_str());
   }

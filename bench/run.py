@@ -167,7 +167,7 @@ def logs(folder: Path, rounds: int) -> list[Row]:
             )
         )
     rows.append(
-        race("The UTF-8 log / `grep -c` for one word", doctor(large), ["grep", "-c", "kernel", large], 3, rounds)
+        race("The UTF-8 log / `grep -c` for one word", doctor(large), ["grep", "-c", "kernel", large], None, rounds)
     )
     memory = [peak_megabytes(doctor(log)) for log in (large, small)]
     return [

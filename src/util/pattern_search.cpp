@@ -1,8 +1,12 @@
 #include "util/pattern_search.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
+#include <span>
 #include <stdexcept>
+#include <string>
+#include <utility>
 
 namespace whereran::inline util {
 namespace {
@@ -11,13 +15,19 @@ constexpr size_t kBlock = 4;
 constexpr unsigned kHashBits = 15;
 constexpr size_t kLongestStep = 8;
 
-uint32_t block_at(const char* bytes) {
-  uint32_t block = 0;
-  std::memcpy(&block, bytes, kBlock);
-  return block;
+/// With zeros past the end.
+uint64_t word_at(std::string_view text, size_t at) {
+  uint64_t word = 0;
+  if (at + sizeof(word) <= text.size()) {
+    std::memcpy(&word, &text[at], sizeof(word));
+  } else {
+    std::memcpy(&word, &text[at], text.size() - at);
+  }
+  return word;
 }
 
-size_t hash_of(uint32_t block) { return (block * 0x9E3779B1U) >> (32 - kHashBits); }
+/// Of the word's first 4 bytes.
+size_t hash_of(uint64_t word) { return (static_cast<uint32_t>(word) * 0x9E3779B1U) >> (32 - kHashBits); }
 
 }  // namespace
 
@@ -26,28 +36,51 @@ PatternSearch::PatternSearch(std::vector<std::string_view> patterns)
       step_(std::min(std::ranges::min(patterns_, {}, &std::string_view::size).size() - kBlock + 1, kLongestStep)),
       firsts_(size_t{1} << kHashBits) {
   if (patterns_.size() * step_ >= UINT16_MAX) throw std::length_error("too many patterns");
-  for (size_t offset = step_; offset-- > 0;) {
-    for (size_t index = 0; index < patterns_.size(); ++index)
-      samples_.push_back({block_at(&patterns_[index][offset]), offset, index});
+  // What many patterns share is likely to be common in the text too, so each is sampled where it is rarest.
+  std::vector<uint32_t> uses(firsts_.size());
+  for (const std::string_view pattern : patterns_) {
+    for (size_t at = 0; at + kBlock <= pattern.size(); ++at) ++uses[hash_of(word_at(pattern, at))];
+  }
+  for (uint32_t index = 0; index < patterns_.size(); ++index) {
+    const std::string_view pattern = patterns_[index];
+    std::pair<uint32_t, uint32_t> rarest{UINT32_MAX, 0};
+    for (uint32_t first = 0; first + step_ + kBlock - 1 <= pattern.size(); ++first) {
+      uint32_t sum = 0;
+      for (size_t at = first; at < first + step_; ++at) sum += uses[hash_of(word_at(pattern, at))];
+      rarest = std::min(rarest, {sum, first});
+    }
+    const std::string ones(pattern.size(), '\xFF');
+    for (uint32_t offset = rarest.second; offset < rarest.second + step_; ++offset)
+      samples_.push_back({word_at(pattern, offset), word_at(ones, offset), offset, index, false});
   }
   std::ranges::stable_sort(samples_, {}, [](const Sample& sample) { return hash_of(sample.bytes); });
-  for (size_t place = samples_.size(); place > 0; --place)
-    firsts_[hash_of(samples_[place - 1].bytes)] = static_cast<uint16_t>(place);
+  for (size_t place = samples_.size(); place > 0; --place) {
+    Sample& sample = samples_[place - 1];
+    sample.is_last = std::exchange(firsts_[hash_of(sample.bytes)], static_cast<uint16_t>(place)) == 0;
+  }
 }
 
 void PatternSearch::scan(std::string_view text, const std::function<void(size_t pattern, size_t offset)>& found) const {
-  const uint16_t* firsts = firsts_.data();
-  for (size_t at = 0, step = step_; at + kBlock <= text.size(); at += step) {
-    const uint32_t block = block_at(&text[at]);
-    const size_t hash = hash_of(block);
-    if (firsts[hash] == 0) continue;
-    for (size_t i = firsts[hash] - 1U; i < samples_.size() && hash_of(samples_[i].bytes) == hash; ++i) {
-      const auto& [bytes, offset, index] = samples_[i];
-      const std::string_view pattern = patterns_[index];
-      const size_t last = at - offset + pattern.size() - 1;
-      if (bytes == block && offset <= at && last < text.size() && text[last] == pattern.back() &&
-          text.substr(at - offset).starts_with(pattern))
-        found(index, at - offset);
+  // Hashes first, with no branch that depends on the text, and then the few places that they leave.
+  constexpr size_t kSamplesAtOnce = 512;
+  std::array<size_t, kSamplesAtOnce> places{};
+  for (size_t next = 0; next + kBlock <= text.size();) {
+    size_t count = 0;
+    const size_t end = std::min(next + (kSamplesAtOnce * step_), text.size() - kBlock + 1);
+    for (const size_t step = step_; next < end; next += step) {
+      uint32_t block = 0;
+      std::memcpy(&block, &text[next], kBlock);
+      places[count] = next;
+      count += static_cast<size_t>(firsts_[hash_of(block)] != 0);
+    }
+    for (const size_t at : std::span(places).first(count)) {
+      const uint64_t word = word_at(text, at);
+      for (const Sample* sample = &samples_[firsts_[hash_of(word)] - 1U];; ++sample) {
+        if ((word & sample->mask) == sample->bytes && sample->offset <= at &&
+            text.substr(at - sample->offset).starts_with(patterns_[sample->pattern]))
+          found(sample->pattern, at - sample->offset);
+        if (sample->is_last) break;
+      }
     }
   }
 }

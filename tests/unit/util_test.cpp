@@ -90,6 +90,7 @@ TEST(PatternSearch, ItFindsWhatAPlainSearchDoes) {
     PatternSearch({patterns.begin(), patterns.end()}).scan(text, [&](size_t i, size_t at) {
       found.emplace_back(i, at);
     });
+    std::ranges::sort(found, {}, [](const auto& hit) { return std::pair(hit.second, hit.first); });
     EXPECT_EQ(found, expected);
   }
 }

@@ -25,21 +25,22 @@ bool has_frame_of_ort(std::string_view around) {
 
 const std::vector<Clue>& log_clues() {
   // clang-format off
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 15> kTexts{{
-      {"windows", R"(Lib\site-packages|:\a\_work\1\s|AppData\Local|Program Files|python_embeded|onnxruntime.dll)"},
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 16> kTexts{{
+      {"windows", R"(Lib\site-packages|:\a\_work\1\s|AppData\Local|Program Files|python_embeded|onnxruntime.dll|Faulting module)"},
       {"linux", "/usr/lib/|/usr/local/|-linux-gnu|/onnxruntime_src/"},
       {"arm", "aarch64-linux|linux_aarch64|nvidia-l4t|Jetson Orin|Jetson Nano"},
       {"python", "site-packages|dist-packages|onnxruntime_pybind|Traceback (most recent"},
       {"dotnet", "Microsoft.ML.OnnxRuntime|CSharpOnnxRuntime|entry point named|[ErrorCode:|Unable to load DLL"},
       {"java", "ai.onnxruntime|onnxruntime-java|java.lang.|This binary was not compiled with"},
-      {"node", "onnxruntime-node|node_modules|sessionOptions.executionProviders|no available backend found"},
+      {"node", "onnxruntime-node|node_modules|sessionOptions.executionProviders|no available backend found|Should be one of: cpu"},
       {"web", "onnxruntime-web|Uncaught (in promise)|failed to call OrtRun"},
       {"rust", "ort::execution_providers|ort::environment|ort-artifacts|.cargo/registry|.cargo\\registry|Cargo feature"},
       {"go", "onnxruntime_go|Golang onnxruntime"},
+      {"embedded-python", "python_embeded"},
       {"immich", "immich_ml|immich_machine|immich-machine|Setting execution providers to|device found in OpenVINO"},
       {"frigate", "frigate.detectors|frigate.embeddings|/opt/frigate"},
       {"sherpa-onnx", "sherpa-onnx|sherpa_onnx"},
-      {"triton", "tritonserver|model_repository_manager|model_lifecycle.cc"},
+      {"triton", "tritonserver|model_repository_manager|model_lifecycle.cc|backend library for backend"},
       {"accelerated", "Applied providers: ['CUDA|Applied providers: ['Tensorrt|Applied providers: ['Dml|"
                       "Applied providers: ['ROCM|Applied providers: ['MIGraphX|Applied providers: ['OpenVINO|"
                       "Applied providers: ['CoreML|placed on [CUDA|placed on [Tensorrt|placed on [Dml|placed on [WebGpu|"

@@ -73,7 +73,9 @@ std::vector<Phrase> program_phrases() {
     {"indices element out of data bounds", BadInputs},
     {"execution provider is not enabled in this build", NotBuilt},
     {"execution provider is not supported in this build", NotBuilt},
+    {"Attempt to use DefaultLogger but none has been registered", NoEnvironment},
     {"Failed to load shared library", CreationFailed, Ort},
+    {"Init provider bridge failed", CreationFailed},
 
     // ORT's providers.
     {"running in Fallback mode. May be extremely slow", SlowConvolution},
@@ -172,6 +174,7 @@ std::vector<Phrase> program_phrases() {
     {"no available backend found", NotBuilt},
     {"removing requested execution provider", NotBuilt},
     {"sessionOptions.executionProviders[", NotBuilt, Any, "is unsupported"},
+    {"Unsupported device:", NotBuilt, Any, "Should be one of"},
     {"onnxruntime_binding.node", RuntimeMissing, Any, "Cannot find module"},
 
     // Rust's ort, and yalue/onnxruntime_go.
@@ -205,6 +208,8 @@ std::vector<Phrase> program_phrases() {
     // sherpa-onnx, Triton, Optimum, fastembed and Foundry Local.
     {"Please compile with -DSHERPA_ONNX_ENABLE_GPU", NotBuilt},
     {"only. Fallback to cpu", NotBuilt},
+    {"backend library for backend 'onnxruntime'", NoBackend},
+    {"libtriton_onnxruntime.so", NoBackend, Any, "unable to find"},
     {"unknown Execution Accelerator", UnknownProvider},
     {"there is a conflicting install between", PackagesClash},
     {"but the available execution providers are", NotBuilt},
@@ -231,12 +236,28 @@ std::vector<Phrase> program_phrases() {
     {"{'AzureExecutionProvider', 'CPUExecutionProvider'}", CpuBuild},
     {"{'CPUExecutionProvider', 'AzureExecutionProvider'}", CpuBuild},
     {"providers: 'AzureExecutionProvider, CPUExecutionProvider'", CpuBuild},
+    {"CUDA is not available", FellBack, Ort},
     {"['CPUExecutionProvider']", OnlyCpuListed},
     {"{'CPUExecutionProvider'}", OnlyCpuListed},
     {"Segmentation fault", Crashed},
     {"segmentation violation", Crashed},
     {"Access violation", Crashed},
     {"Illegal instruction (core dumped)", Crashed},
+    {"Aborted (core dumped)", Crashed},
+    {"Fatal Python error", Crashed},
+    {"Faulting module name", Crashed},
+    {"0xC0000005", Crashed},
+    {"0xC0000409", Crashed},
+    {"-1073741819", Crashed},
+    {"-1073740791", Crashed},
+    {"3221225477", Crashed},
+    {"3221226505", Crashed},
+    {"A fatal error has been detected by the Java Runtime", Crashed},
+    {"was sent SIGSEGV", Crashed},
+    {"was sent code 139", Crashed},
+    {"was sent SIGABRT", Crashed},
+    {"was sent code 134", Crashed},
+    {"was sent SIGKILL! Perhaps out of memory", OutOfMemory},
 
     // Errors of which no more is known. See also speaks_of_an_error.
     {"[E:onnxruntime", Unknown},

@@ -64,6 +64,7 @@ std::vector<NamedFile> libraries_in(std::string_view text) {
 }  // namespace
 
 char* squeeze(std::string_view text, char* out) {
+#pragma GCC unroll 8
   for (const char byte : text) {
     const char kept = squeezed_byte(byte);
     *out = kept;
@@ -120,7 +121,7 @@ std::optional<FoundPhrase> leading_phrase(std::string_view text, size_t from, si
     const auto goes_on = [&](const FoundPhrase& other) { return other.start == one.start && other.end > one.end; };
     return is_digit_at(text, one.end - 1) && std::ranges::any_of(all, goes_on);
   });
-  const auto rank = [](const FoundPhrase& one) { return std::pair(one.phrase->sign, one.phrase->scope); };
+  const auto rank = [](const FoundPhrase& one) { return std::tuple(one.phrase->sign, one.phrase->scope, one.start); };
   return found.empty() ? std::nullopt : std::optional(std::ranges::min(found, {}, rank));
 }
 

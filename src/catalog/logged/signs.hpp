@@ -88,7 +88,10 @@ enum class Sign : uint8_t {
   BadMemoryAccess,
   CompileFailed,
   DirectMlRefused,
+  BadLaunch,
   KernelFailed,
+  NoEnvironment,
+  NoBackend,
   NotBuilt,
   NotRequested,
   // Effects.

@@ -34,7 +34,7 @@ std::vector<Vendor> vendors() {
       {"", "OutOfMemory", "", OutOfMemory},
       {"3", "InitializationError", "", CudaNotInitialised},
       {"", "NotInitialized", "", CudaNotInitialised},
-      {"9", "InvalidConfiguration", "invalid configuration argument", KernelFailed},
+      {"9", "InvalidConfiguration", "invalid configuration argument", BadLaunch},
       {"34", "StubLibrary", "CUDA driver is a stub library", DriverStub},
       {"35", "InsufficientDriver", "CUDA driver version is insufficient", DriverInsufficient},
       {"36", "CallRequiresNewerDriver", "API call is not supported in the installed CUDA driver", DriverTooOld},
@@ -56,7 +56,7 @@ std::vector<Vendor> vendors() {
       {"304", "OperatingSystem", "OS call failed or operation not supported on this OS", NoPermission},
       {"500", "SymbolNotFound", "named symbol not found", DriverMismatch},
       {"700", "IllegalAddress", "an illegal memory access was encountered", BadMemoryAccess},
-      {"701", "LaunchOutOfResources", "too many resources requested for launch", KernelFailed},
+      {"701", "LaunchOutOfResources", "too many resources requested for launch", BadLaunch},
       {"702", "LaunchTimeout", "the launch timed out and was terminated", DeviceLost},
       {"710", "Assert", "device-side assert triggered", BadMemoryAccess},
       {"715", "IllegalInstruction", "an illegal instruction was encountered", BadMemoryAccess},
@@ -180,6 +180,8 @@ std::vector<Vendor> vendors() {
       {"", "", "migraphx_program_compile: Error", CompileFailed},
       {"", "", "migraphx_parse_onnx_buffer: Error", CompileFailed},
       {"", "", "migraphx/check_shapes.hpp", CompileFailed},
+      {"", "", "hiprtc: HIPRTC_ERROR", CompileFailed},
+      {"", "", "[-Werror,-Wunknown-warning-option]", CompileFailed},
       {"", "", "migraphx_program_run_async: Error", KernelFailed},
       {"", "", "Status Message: Failed to call function", KernelFailed}}},
 
@@ -201,6 +203,7 @@ std::vector<Vendor> vendors() {
       {"", "", "Output names mismatch between OpenVINO and ONNX", CompileFailed},
       {"", "", "No conversion rule found for operations", CompileFailed},
       {"", "", "Wait Model Failed", KernelFailed},
+      {"", "", "while running OpenVINO-EP-subgraph", KernelFailed},
       {"", "", "shared/source/os_interface/linux/drm_neo.cpp", NoIntelGpu}}},
 
     {"KhronosGroup/OpenCL-Headers' cl.h and cl_ext.h", "CL_", {", error code", "OpenCL error"}, {
@@ -274,7 +277,7 @@ std::vector<Vendor> vendors() {
       {"80070057", "", "", DirectMlRefused}}, Scope::Ort},
 
     {"Microsoft's list of system error codes. Their texts follow the system's language, and their numbers do not", "",
-     {"WinError", "failed with error", "Windows error", "(Error", ".dll. Error code"}, {
+     {"WinError", "failed with error", "Windows error", "(Error", ".dll. Error code", "Failed to load library, error code"}, {
       {"126", "", "The specified module could not be found", LibraryMissing},
       {"", "", "0x8007007E", LibraryMissing},
       {"127", "", "The specified procedure could not be found", LibraryVersion},

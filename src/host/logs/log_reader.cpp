@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t kBatch = size_t{128} * 1024;
 constexpr size_t kLongestPiece = 1024;
-/// Past these, a phrase's further lines are only counted.
+/// Past these, a phrase's further lines are only counted, if they have all meant the same.
 constexpr size_t kMostQuotes = 2000;
 constexpr size_t kMostLooks = 50'000;
 constexpr size_t kMostMatches = 200;
@@ -152,9 +152,8 @@ void LogReader::scan(size_t limit) {
     const std::string_view clue = log_clues()[pattern - phrases].name;
     if (!has(log_.clues, clue)) log_.clues.emplace_back(clue);
   });
-  const auto long_hits = std::ssize(hits);
   error_words.scan(squeezed_, [&](size_t word, size_t offset) { hits.emplace_back(offset, phrases + word); });
-  std::ranges::inplace_merge(hits, hits.begin() + long_hits, {}, &std::pair<size_t, size_t>::first);
+  std::ranges::sort(hits);
   for (const auto& [offset, pattern] : hits) {
     const size_t length =
         pattern < phrases ? log_phrases()[pattern].text.size() : kErrorWords.at(pattern - phrases).size();
@@ -185,7 +184,8 @@ void LogReader::take(size_t pattern, size_t offset, size_t length) {
   Tally& tally = tallies_[pattern];
   uint64_t number = piece_at(offset).line;
   if (tally.quotes >= kMostQuotes || tally.looks >= kMostLooks) {
-    if (tally.last_match && !is_vague && tally.quotes == tally.looks) count(*tally.last_match, number);
+    if (tally.last_match && !is_vague && tally.quotes == tally.looks && !tally.has_several_matches)
+      count(*tally.last_match, number);
     return;
   }
   if (is_vague && number <= quoted_line_) return;
@@ -209,8 +209,9 @@ void LogReader::take(size_t pattern, size_t offset, size_t length) {
     log_.from_container |= has_container_prefix(line);
     if (const std::string system(system_shown_by(message.text)); !system.empty()) add_unique(log_.clues, system);
   }
-  if (known != known_.end()) tally.last_match = static_cast<size_t>(known - known_.begin());
-  count(tally.last_match.value(), number);
+  const auto match = static_cast<size_t>(known - known_.begin());
+  tally.has_several_matches |= tally.last_match.value_or(match) != match;
+  if (known != known_.end()) count(tally.last_match.emplace(match), number);
 }
 
 void LogReader::count(size_t match, uint64_t line) {

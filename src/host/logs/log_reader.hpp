@@ -30,6 +30,7 @@ class LogReader {
     size_t looks = 0;
     size_t quotes = 0;
     std::optional<size_t> last_match;
+    bool has_several_matches = false;
   };
 
   /// For one match.

@@ -174,16 +174,16 @@ std::string_view without_margins(std::string_view line) {
 }
 
 void remove_colours(std::string& text, size_t from) {
-  size_t kept = text.find('\x1b', from);
-  if (kept == std::string::npos) return;
+  const auto is_parameter = [](char c) { return (c >= '0' && c <= ';') || c == '['; };
+  size_t kept = std::min(text.find('\x1b', from), text.size());
   for (size_t at = kept; at < text.size();) {
-    const size_t end =
-        text.compare(at, 2, "\x1b[") == 0 ? text.find_first_not_of("0123456789;", at + 2) : std::string::npos;
-    if (end != std::string::npos && std::isalpha(static_cast<unsigned char>(text[end])) != 0) {
-      at = end + 1;
-    } else {
-      text[kept++] = text[at++];
-    }
+    size_t end = at + 1;
+    while (end < text.size() && is_parameter(text[end])) ++end;
+    const bool is_code = end > at + 1 && end < text.size() && std::isalpha(static_cast<unsigned char>(text[end])) != 0;
+    const size_t start = is_code ? end + 1 : at;
+    at = std::min(text.find('\x1b', end), text.size());
+    std::memmove(&text[kept], &text[start], at - start);
+    kept += at - start;
   }
   text.resize(kept);
 }

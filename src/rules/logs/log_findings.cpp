@@ -25,6 +25,10 @@ Finding lacks_provider(const LogMatch& match, Sign sign, const Setting& setting)
                      : fmt("the application asked for {}, which its build of ONNX Runtime does not have",
                            provider_text(match)),
       .help = setting.get_build(match.provider)};
+  const std::string own = provider_named_in(between(match.text, "available providers (", "").value_or(""));
+  if (!own.empty() && own != match.provider)
+    finding.help = fmt("this build has {}, so ask for that if it suits the GPU. Otherwise, {}",
+                       own == "tensorrt" ? "cuda" : own, finding.help);
   // Programs for several platforms list a provider for each.
   for (const auto& name : split(between(match.text, "Available providers: '", "'").value_or(""), ',')) {
     if (find_provider(name) == nullptr || runs_on_cpu(provider_id(name))) continue;
@@ -85,7 +89,9 @@ std::optional<Finding> placement_finding(const LogMatch& match, Sign sign, const
 
 Finding only_the_cpu(Sign sign, const Setting& setting) {
   // An application may keep a small model on the CPU beside others on a GPU.
-  const Severity severity = setting.shows("accelerated") ? Severity::Warning : Severity::Error;
+  // Immich's image for the CPU lists it too.
+  const bool may_be_meant = setting.shows("accelerated") || (setting.shows("immich") && sign == Sign::OnlyCpuListed);
+  const Severity severity = may_be_meant ? Severity::Warning : Severity::Error;
   if (sign == Sign::CpuBuild)
     return {.code = Code::NoAccelerator,
             .severity = severity,
@@ -155,7 +161,7 @@ struct Explained {
 /// Beside a known cause, or next to any known message, an unknown error is only its wrapping.
 bool is_wrapping(const Explained& one, const std::vector<Explained>& all) {
   const auto explains_it = [&](const Explained& other) {
-    const bool is_next = other.line + 1 >= one.line && other.line <= one.line + 1 && other.sign == Sign::CreationFailed;
+    const bool is_next = other.line + 1 >= one.line && other.line <= one.line + 2 && other.sign == Sign::CreationFailed;
     return other.is_cause() || (one.sign == Sign::Unknown && (is_next || other.sign == Sign::HiddenByEncoding));
   };
   return (one.finding.code == Code::UnknownError || one.sign == Sign::CpuBuild) &&

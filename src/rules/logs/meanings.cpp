@@ -133,7 +133,13 @@ constexpr auto kSignMeanings = std::to_array<SignMeaning>({
   {DirectMlRefused, Code::RunFailed, "DirectML refused a node, or failed to run it",
    "update the GPU's driver and the DirectML package, and keep that package's DirectML.dll beside the program. If it "
    "stays, give the model fixed shapes and an opset of at most 20, lower the session's optimisation level, and run one request at a time"},
-  {KernelFailed, Code::RunFailed, "a library of the GPU failed to run a node",
+  {BadLaunch, Code::RunFailed, "ONNX Runtime launched a kernel with sizes that the GPU refuses",
+   "that node's tensor is too large, or is empty: use a smaller batch or another shape, and upgrade ONNX Runtime"},
+  {NoEnvironment, Code::ProviderLoadFailed, "a provider was added before ONNX Runtime's environment existed",
+   "create the environment first, as with OrtEnv.Instance() in .NET, and keep it alive. A provider that then fails says why"},
+  {NoBackend, Code::RuntimeMissing, "this Triton has no backend for ONNX Runtime",
+   "use the tritonserver image whose tag ends in -py3, or point --backend-directory at that backend"},
+  {KernelFailed, Code::RunFailed, "the provider failed to run a node",
    "try a smaller input, and see that the GPU has free memory. Then use the driver and the library versions that this ONNX "
    "Runtime lists, and check that they still support this GPU"},
   {NotRequested, Code::ProviderNotRequested, "the application made a session and named no provider",
@@ -148,7 +154,8 @@ constexpr auto kSignMeanings = std::to_array<SignMeaning>({
    "is often a refused node, or memory that has run out"},
   {Crashed, Code::RuntimeCrashed, "the process crashed",
    "use the driver and the library versions that this ONNX Runtime lists, and see that the program checks each error",
-   "`whereran doctor` on that machine tests them", "Install the latest Visual C++ Redistributable"},
+   "`whereran doctor` on that machine tests them", "Keep the package's own DLLs beside the program. If the crash is in cuDNN, put all of its DLLs on PATH, for cuDNN 8 "
+   "with zlibwapi.dll. If it is in msvcp140.dll, install the latest Visual C++ Redistributable"},
 });
 
 struct Suspect {

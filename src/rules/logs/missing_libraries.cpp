@@ -39,12 +39,14 @@ std::string unnamed_library(const LogMatch& match) {
   if (text.contains("cudnnisunavailable")) return "cuDNN 9";
   if (contains_any(text, {"sublibrary", "prerequisite", "symbolcudnn"})) return "a part of cuDNN";
   if (text.contains("symbolcublas")) return "the cuBLAS that cuDNN is built for";
+  if (text.contains("loadlibrary,errorcode")) return "onnxruntime_providers_shared.dll";
   if (match.provider.starts_with("tensorrt")) return "TensorRT";
   return match.provider == "openvino" ? "OpenVINO" : "";
 }
 
 std::string what_each_release_needs() {
-  return "Up to 1.18, ONNX Runtime's usual builds need CUDA 11 and cuDNN 8. 1.19 to 1.26 need CUDA 12 and cuDNN 9, and "
+  return "From 1.8 to 1.18, ONNX Runtime's usual builds need CUDA 11 and cuDNN 8. 1.19 to 1.26 need CUDA 12 and cuDNN "
+         "9, and "
          "later ones CUDA 13 and cuDNN 9";
 }
 
@@ -95,7 +97,8 @@ class LibraryAdvice {
   [[nodiscard]] std::string for_cuda() const {
     if (names_.empty()) {
       return fmt(
-          "most often, the major version of cuDNN or CUDA is another than the build needs. {}. Install those and the "
+          "see that the provider's own DLL is there. If it is, most often the major version of cuDNN or CUDA is "
+          "another than the build needs. {}. Install those and the "
           "Visual C++ runtime, and put their folders on {}{}",
           what_each_release_needs(), setting_.search_path(),
           setting_.may_be_python() ? ". In Python, a torch for the same CUDA brings them: import torch first" : "");

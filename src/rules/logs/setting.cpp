@@ -36,13 +36,15 @@ std::string Setting::get_python_build(const std::string& provider) const {
                           "release of ROCm. ONNX Runtime 1.23 removed the ROCm provider, so ask for MIGraphX";
   }
   const std::string package(descriptor_of(provider.empty() ? "cuda" : provider).package);
+  const char* python = shows("embedded-python") ? R"(python_embeded\python.exe)" : "python";
   if (package.empty()) return "install a build that has it";
   if (package.contains("-ep-")) return fmt("in Python: `python -m pip install {}`, and register its library", package);
   return fmt(
-      "in Python{}: `python -m pip uninstall -y onnxruntime {}{}`, then `python -m pip install {}`. Remove all, "
+      "in Python{}: `{} -m pip uninstall -y onnxruntime {}{}`, then `{} -m pip install {}`. Remove all, "
       "because "
       "one overwrites the other",
-      provider.empty() ? ", for NVIDIA" : "", package == "onnxruntime-gpu" ? "" : "onnxruntime-gpu ", package, package);
+      provider.empty() ? ", for NVIDIA" : "", python, package == "onnxruntime-gpu" ? "" : "onnxruntime-gpu ", package,
+      python, package);
 }
 
 std::string Setting::get_build(const std::string& provider) const {
@@ -51,7 +53,8 @@ std::string Setting::get_build(const std::string& provider) const {
   if (shows("sherpa-onnx")) {
     return is_nvidias
                ? "sherpa-onnx has its own ONNX Runtime inside it. Install sherpa-onnx's CUDA build, whose version "
-                 "ends in +cuda, from its own list of wheels, or build it with -DSHERPA_ONNX_ENABLE_GPU=ON"
+                 "ends in +cuda, from its own list of wheels; or take its prebuilt GPU libraries, or build it with "
+                 "-DSHERPA_ONNX_ENABLE_GPU=ON"
                : "sherpa-onnx has its own ONNX Runtime inside it, so use a build of sherpa-onnx with that provider";
   }
   if (shows("immich"))
@@ -62,7 +65,7 @@ std::string Setting::get_build(const std::string& provider) const {
   if (language_ == "rust") {
     return fmt(
         "enable the crate's feature in Cargo.toml: `ort = {{ features = [\"{}\"] }}`. With load-dynamic, point "
-        "ORT_DYLIB_PATH at a build that has the provider",
+        "ORT_DYLIB_PATH, and with your own static library ORT_LIB_LOCATION, at a build that has the provider",
         provider.empty() ? "cuda" : provider);
   }
   if (language_ == "dotnet") {
@@ -81,11 +84,15 @@ std::string Setting::get_build(const std::string& provider) const {
   if (language_ == "web") return "import onnxruntime-web/webgpu, and use a browser that has WebGPU";
   if (language_ == "node") {
     return "onnxruntime-node has CUDA only on Linux x64, where its install script fetches it: install again without "
-           "--ignore-scripts. On Windows, ask for dml or webgpu. In a browser, import onnxruntime-web/webgpu";
+           "--ignore-scripts. Then ask for cuda, or on Windows for dml or webgpu. transformers.js needs a recent "
+           "release for that. In a browser, import onnxruntime-web/webgpu";
   }
   if (language_ == "go")
     return "give SetSharedLibraryPath the library of a release of ONNX Runtime that has the provider";
-  return get_python_build(provider) + (language_.empty() ? ". In C or C++, link a release that has the provider" : "");
+  return get_python_build(provider) +
+         (language_.empty()
+              ? ". In another language, load a GPU release of the library, on a Jetson one for its JetPack"
+              : "");
 }
 
 std::string Setting::get_build_for_own_cuda() const {
