@@ -94,7 +94,7 @@ def _input_flags(inputs: Inputs, folder: str) -> list[Any]:
             raise WhereranError(f"input {name} is a map: save the inputs as .pb files, and pass their folder")
         is_sequence = isinstance(value, (list, tuple)) and all(isinstance(part, numpy.ndarray) for part in value)
         arrays = [numpy.asarray(part) for part in (value if is_sequence else [value])]
-        path = os.path.join(folder, f"{number}.npz")
+        path = Path(folder, f"{number}.npz")
         numpy.savez(path, *(array.astype(str) if array.dtype == object else array for array in arrays))
         flags.append(f"{name}={path}")
     return flags

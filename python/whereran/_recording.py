@@ -94,7 +94,9 @@ class RecordingWatcher(Watcher):
         import ctypes as c
 
         super().__init__(classes, hook)
-        library, text, offer = c.CDLL(None), [c.c_char_p, c.c_size_t], [c.c_void_p, c.c_uint64, c.c_uint64]
+        library = c.CDLL(None)
+        text: list[Any] = [c.c_char_p, c.c_size_t]
+        offer: list[Any] = [c.c_void_p, c.c_uint64, c.c_uint64]
         self.wants_values, self.send_values = library["whereran_wants_values"], library["whereran_send_values"]
         self.unrecorded = library["whereran_unrecorded"]
         self.wants_values.argtypes, self.wants_values.restype = offer, c.c_bool

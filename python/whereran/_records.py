@@ -9,7 +9,7 @@ from __future__ import annotations
 import _signal as signal  # type: ignore[import-not-found]
 import os
 import sys
-from _functools import partial  # type: ignore[attr-defined]
+from _functools import partial  # type: ignore[import-not-found]
 from _weakref import ref
 
 TYPE_CHECKING = False

@@ -61,12 +61,8 @@ class Records {
 };
 
 /// After SendBytes the hook sends a model's bytes or a run's, and another reply follows. SendValues accepts an offer.
-enum class Order : uint16_t {
-  Go,
-  SendBytes,
-  Stop,
-  SendValues
-};  // NOLINT(performance-enum-size): a reply has no padding.
+// NOLINTNEXTLINE(performance-enum-size): a reply has no padding.
+enum class Order : uint16_t { Go, SendBytes, Stop, SendValues };
 
 /// The hook sends this byte as it stops waiting for a reply. A process that is killed does not.
 constexpr char kGaveUp = '!';

@@ -8,7 +8,8 @@ from tests.cli.networks import network
 WORDS, WIDTH = 50, 32
 CACHE = {"past": "past_key_values.0.key", "present": "present.0.key"}
 SIGNATURE = f"""(int64[batch, length] input_ids, int64[batch, total] attention_mask, int64[batch, length] position_ids,
-    float[batch, 1, cached, {WIDTH}] past) => (float[batch, length, {WORDS}] logits, float[batch, 1, total, {WIDTH}] present)"""
+    float[batch, 1, cached, {WIDTH}] past)
+    => (float[batch, length, {WORDS}] logits, float[batch, 1, total, {WIDTH}] present)"""
 STEP = """
     words = Gather(table, input_ids) spots = Gather(places, position_ids) e = Add(words, spots)
     key = Unsqueeze(e, one) [grow] present = Concat<axis = 2>(past, key)

@@ -15,9 +15,11 @@ SIGNATURE = "(float[2, 16] x) => (float[2, 16] y)"
 BRANCHES = """[choose] NAME = If(yes)<
     then_branch = taken() => (float[2, 16] t) { p = Mul(a, w) [culprit] q = OP(p) t = Add(q, a) },
     else_branch = other() => (float[2, 16] e) { e = Neg(a) }>"""
-STEPS = """[repeat] y = Loop(count, "", a)<body = step(int64 i, bool go, float[2, 16] s) => (bool on, float[2, 16] next) {
+STEPS = """[repeat] y = Loop(count, "", a)<body = step(int64 i, bool go, float[2, 16] s)
+    => (bool on, float[2, 16] next) {
     on = Identity(go) grown = Add(s, one) [culprit] held = Min(grown, limit) next = Mul(held, one) }>"""
-NESTED = f"""[outer] y = Loop(count, "", first)<body = step(int64 i, bool go, float[2, 16] a) => (bool on, float[2, 16] b) {{
+NESTED = f"""[outer] y = Loop(count, "", first)<body = step(int64 i, bool go, float[2, 16] a)
+    => (bool on, float[2, 16] b) {{
     on = Identity(go) {BRANCHES.replace("NAME", "b")} }}>"""
 
 

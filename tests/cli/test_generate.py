@@ -146,8 +146,8 @@ def test_the_gate_holds_a_decoder_to_its_budgets(save, tmp_path, budgets, status
 def test_check_compares_the_cached_step_too(save):
     assert "also with a cache of 4 tokens" in check(save(decoder())).session["outputs"]["detail"]
     # The cache overflows in float16, where the CPU computes in float32. An empty cache cannot.
-    overflow = """half = Cast<to = 10>(past) big = Constant<value = float16 {31000}>() p = Add(half, big) q = Add(p, big)
-        r = Add(q, big) s = Div(r, big) kept = Cast<to = 1>(s)"""
+    overflow = """half = Cast<to = 10>(past) big = Constant<value = float16 {31000}>() p = Add(half, big)
+        q = Add(p, big) r = Add(q, big) s = Div(r, big) kept = Cast<to = 1>(s)"""
     result = check(save(decoder(overflow + STEP.replace("(past, key)", "(kept, key)"))))
     assert "(with a cache of 4 tokens)" in result.finding("output-mismatch")
 

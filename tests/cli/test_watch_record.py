@@ -88,8 +88,8 @@ WAYS = {
     "a list": "session.run(None, {'x': x.tolist()})",
     "async": "done = threading.Event(); session.run_async(None, {'x': x}, lambda *_: done.set(), None); done.wait()",
     "bound array": "binding.bind_cpu_input('x', x); binding.bind_output('y'); session.run_with_iobinding(binding)",
-    "bound buffer": """binding.bind_input('x', 'cpu', 0, np.float32, x.shape, x.ctypes.data); binding.bind_output('y'); \
-session.run_with_iobinding(binding)""",
+    "bound buffer": """binding.bind_input('x', 'cpu', 0, np.float32, x.shape, x.ctypes.data); \
+binding.bind_output('y'); session.run_with_iobinding(binding)""",
     "on the device": """binding.bind_ortvalue_input('x', ort.OrtValue.ortvalue_from_numpy(x, 'cpu')); \
 binding.bind_output('y', 'webgpu'); session.run_with_iobinding(binding); y = binding.get_outputs()[0]; \
 again = session.io_binding(); again.bind_ortvalue_input('x', y); again.bind_output('y', 'webgpu'); \
@@ -151,10 +151,11 @@ def test_node_is_recorded_too(save, tmp_path):
 
 
 def test_sequences_maps_and_strings(save, tmp_path):
-    signature = "(seq(float[n]) parts, map(int64, float[]) counts, string[2] words) => (joined, row, seq(float[n]) same, string[2] echo)"
+    signature = """(seq(float[n]) parts, map(int64, float) counts, string[2] words)
+        => (joined, row, seq(float[n]) same, string[2] echo)"""
     body = """joined = ConcatFromSequence<axis = 0>(parts) same = SequenceInsert(parts, joined) echo = Identity(words)
         row = ai.onnx.ml.DictVectorizer<int64_vocabulary = [4, 9]>(counts)"""
-    model = network(signature.replace("float[])", "float)"), body)
+    model = network(signature, body)
     model.opset_import.add(domain="ai.onnx.ml", version=1)
     model = save(model, "m.onnx")
     feed = '{"parts": [np.float32([1, 2]), np.float32([3])], "counts": {9: 0.5, 4: 2}, "words": np.array(["é", ""])}'

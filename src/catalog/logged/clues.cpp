@@ -29,7 +29,8 @@ const std::vector<Clue>& log_clues() {
       {"windows", R"(Lib\site-packages|:\a\_work\1\s|AppData\Local|Program Files|python_embeded|onnxruntime.dll|Faulting module)"},
       {"linux", "/usr/lib/|/usr/local/|-linux-gnu|/onnxruntime_src/"},
       {"arm", "aarch64-linux|linux_aarch64|nvidia-l4t|Jetson Orin|Jetson Nano"},
-      {"python", "site-packages|dist-packages|onnxruntime_pybind|Traceback (most recent"},
+      {"python", "site-packages|dist-packages|onnxruntime_pybind|Traceback (most recent|"
+                 "Applied providers:|UserWarning|** EP Error|pip install|--execution-provider"},
       {"dotnet", "Microsoft.ML.OnnxRuntime|CSharpOnnxRuntime|entry point named|[ErrorCode:|Unable to load DLL"},
       {"java", "ai.onnxruntime|onnxruntime-java|java.lang.|This binary was not compiled with"},
       {"node", "onnxruntime-node|node_modules|sessionOptions.executionProviders|no available backend found|Should be one of: cpu"},

@@ -73,7 +73,7 @@ std::string runtime_label(const std::vector<rules::SessionReport>& sessions, con
   const auto is_elsewhere = [&](const rules::SessionReport& other) {
     return other.runtime.path != session.runtime.path;
   };
-  const std::string sm =
+  std::string sm =
       any_other([&](const auto& other) { return other.sm != session.sm; }) ? fmt("SM {}", session.sm.value_or(0)) : "";
   if (!sm.empty() && !any_other(is_elsewhere)) return sm;
   std::string label = session.runtime.version.value_or(rules::runtime_home(session.runtime.path));

@@ -97,14 +97,29 @@ Finding only_the_cpu(Sign sign, const Setting& setting) {
             .severity = severity,
             .message = "this build of ONNX Runtime has no GPU provider",
             .help = setting.get_build("")};
-  return {
-      .code = Code::CpuOnly,
-      .severity = severity,
-      .message = "a list of providers has only the CPU",
-      .help =
-          "if the application asked for a GPU, that provider did not load, or its build lacks it. If the lines above "
-          "do not say which, " +
-          setting.get_build("")};
+  return {.code = Code::CpuOnly,
+          .severity = severity,
+          .message = "a list of providers has only the CPU",
+          .help = fmt("if the application asked for a GPU, that provider did not load, or its build lacks it. If it "
+                      "did not load, put its libraries on {}{}. If the build lacks it, {}",
+                      setting.search_path(),
+                      setting.shows("python") && !setting.is_bundled() ? ", or import torch first" : "",
+                      setting.get_build(""))};
+}
+
+Finding unknown_error(const LogMatch& match, const Setting& setting) {
+  Finding finding{.code = Code::UnknownError,
+                  .severity = Severity::Warning,
+                  .message = fmt("{} logged an error that whereran does not know",
+                                 match.provider.empty() ? "ONNX Runtime" : fmt("the {} provider", match.provider)),
+                  .help = fmt("see whether the same model and inputs work on the CPU{}",
+                              setting.is_windows() ? "" : ", and run `whereran doctor` where the application runs")};
+  if (!setting.is_linux() && (match.text.ends_with("initialization:") || match.text.ends_with("Status Message:"))) {
+    finding.help =
+        "its text is lost, as happens to DirectML's on a Windows in another language than English. With DirectML, " +
+        plain_finding(Sign::DirectMlRefused, setting)->help;
+  }
+  return finding;
 }
 
 std::optional<Finding> finding_for(const LogMatch& match, Sign sign, const LogEvidence& log, const Setting& setting) {
@@ -132,13 +147,7 @@ std::optional<Finding> finding_for(const LogMatch& match, Sign sign, const LogEv
               fmt("the cause is on ORT's stderr, just before this. Most often, a library that the provider needs, "
                   "such as cuDNN or CUDA, is not on {}, or is of another major version{}",
                   setting.search_path(), setting.is_windows() ? "" : ". `whereran doctor` on that machine finds it")};
-    case Sign::Unknown:
-      return Finding{.code = Code::UnknownError,
-                     .severity = Severity::Warning,
-                     .message = fmt("{} logged an error that whereran does not know",
-                                    match.provider.empty() ? "ONNX Runtime" : fmt("the {} provider", match.provider)),
-                     .help = fmt("see whether the same model and inputs work on the CPU{}",
-                                 setting.is_windows() ? "" : ", and run `whereran doctor` where the application runs")};
+    case Sign::Unknown: return unknown_error(match, setting);
     default: break;
   }
   // ROCm shares CUDA's words.

@@ -38,6 +38,8 @@ constexpr auto kSignMeanings = std::to_array<SignMeaning>({
    "Copy onnxruntime.dll beside the program, because the one in System32 wins over PATH"},
   {NumpyMismatch, Code::PackageBroken, "a package was built for NumPy 1, and NumPy 2 is installed",
    "upgrade ONNX Runtime to 1.19 or later, or `python -m pip install \"numpy<2\"`"},
+  {NoPreloadDlls, Code::LibraryVersionMismatch, "the application calls preload_dlls, which came with ONNX Runtime 1.21",
+   "upgrade the ONNX Runtime package. Only NVIDIA's GPUs need that call"},
   {PackagesClash, Code::PackageShadowed, "ONNX Runtime's Python packages have overwritten or removed each other's files",
    "`python -m pip uninstall -y onnxruntime onnxruntime-gpu onnxruntime-directml onnxruntime-openvino`, then install "
    "one of them. Also see that no file of yours is named onnxruntime.py"},
@@ -54,7 +56,8 @@ constexpr auto kSignMeanings = std::to_array<SignMeaning>({
    "install the versions that this release of ONNX Runtime lists, and take each old copy off @PATH"},
   {RuntimeDllFails, Code::LibraryMissing, "a DLL that ONNX Runtime needs is missing or too old, most often Visual C++'s runtime",
    "install the latest Visual C++ Redistributable for x64, on Windows 10 or later. If that is not enough, an old "
-   "msvcp140.dll of the JDK, conda, PyQt or the program is loaded first: update or remove it, or load ONNX Runtime before it"},
+   "msvcp140.dll of the JDK, conda, PyQt or the program is loaded first: update or remove it, or load ONNX Runtime before it. "
+   "An old GPU build also fails like this without its CUDA and cuDNN on PATH"},
   {OutOfHostMemory, Code::OutOfMemory, "the system could not map a library",
    "free memory", "A folder that is mounted noexec gives this error too", "Make the paging file larger"},
   {NoShaderCompiler, Code::LibraryMissing, "WebGPU cannot load Direct3D's shader compiler",
@@ -91,6 +94,7 @@ constexpr auto kSignMeanings = std::to_array<SignMeaning>({
   {ArchUnsupported, Code::GpuArchUnsupported, "the build has no code for the GPU's architecture",
    "use a newer build of ONNX Runtime for a new card, or an older one for an old card. RTX 50 cards need CUDA 12.8 or "
    "later. CUDA 13, cuDNN 9.11 and TensorRT 10.5 drop the cards before Turing"},
+  {ArenaLimit, Code::OutOfMemory, "ORT's memory arena reached its limit", "raise or remove the option gpu_mem_limit, or use smaller inputs"},
   {OutOfMemory, Code::OutOfMemory, "memory ran out",
    "use smaller inputs or batches, fewer sessions or threads, or a float16 model; or free the device"},
   {OverDeviceLimit, Code::OutOfMemory, "a tensor or a shader exceeds a limit of the device", "use smaller inputs, or a smaller model"},
@@ -121,14 +125,14 @@ constexpr auto kSignMeanings = std::to_array<SignMeaning>({
    "delete the engine cache, and use the TensorRT or OpenVINO release that this ONNX Runtime lists"},
   {MiopenCache, Code::RunFailed, "MIOpen cannot open its database",
    "set MIOPEN_USER_DB_PATH and MIOPEN_CUSTOM_CACHE_DIR to a folder that the process may write to"},
-  {BoundToOtherDevice, Code::CpuOnly, "a tensor on a GPU was given to a session that has no provider for that GPU",
+  {BoundToOtherDevice, Code::CpuOnly, "the application uses a GPU's memory with a session that has no provider for that GPU",
    "the provider did not load, or the CPU package is installed: look at the session's providers, and at the lines above"},
   {BadInputs, Code::InputsRejected, "an input does not fit the model", "correct the input that ORT names. The GPU is not the cause"},
   {BadMemoryAccess, Code::RunFailed, "a kernel on the GPU accessed memory that it must not, and the process cannot use the GPU again",
    "run the same inputs on the CPU, which checks indices. If they work there, run one request at a time, and upgrade ONNX "
    "Runtime and the driver. On AMD, check HSA_OVERRIDE_GFX_VERSION"},
   {CompileFailed, Code::ProviderLoadFailed, "the provider could not compile the model",
-   "the lines above name the operator, or an unsupported GPU. Update the driver and the provider, give the model fixed "
+   "the lines around it name the operator, or an unsupported GPU. Update the driver and the provider, give the model fixed "
    "shapes, turn float16 off, or choose another provider"},
   {DirectMlRefused, Code::RunFailed, "DirectML refused a node, or failed to run it",
    "update the GPU's driver and the DirectML package, and keep that package's DirectML.dll beside the program. If it "
@@ -144,10 +148,14 @@ constexpr auto kSignMeanings = std::to_array<SignMeaning>({
    "Runtime lists, and check that they still support this GPU"},
   {NotRequested, Code::ProviderNotRequested, "the application made a session and named no provider",
    "pass `providers=[\"CUDAExecutionProvider\"]` to InferenceSession"},
-  {Switched, Code::ProviderSwitched, "after an error, Python made the session again without the provider",
+  {Switched, Code::ProviderSwitched, "after an error, Python made the session again with its fallback providers",
    "fix the error that is printed just before it. Pass `enable_fallback=0` to InferenceSession to make it an exception"},
   {FellBack, Code::CpuOnly, "the application fell back to the CPU",
    "the lines just before it say why. If they do not, turn on ONNX Runtime's log", "`whereran doctor` on that machine finds the cause"},
+  {NoGpuSeen, Code::CpuOnly, "the application found no GPU that it can use",
+   "see that the GPU's driver works, and that the GPU builds of ONNX Runtime and of the application are installed",
+   "A container must be started with the GPU. `whereran doctor` there finds the cause", "",
+   "Many applications ask torch, so that must be a build for the GPU too"},
   {AllOnCpu, Code::CpuOnly, "a session had every node on the CPU", "if it asked for a GPU provider, `whereran check MODEL` says why"},
   {HiddenByEncoding, Code::UnknownError, "Python could not decode a text, which may be an error of the system in another language",
    "to see the real error, switch the system's messages to English, or run with ONNX Runtime's verbose log. With DirectML, it "
@@ -215,7 +223,8 @@ std::optional<Finding> plain_finding(Sign sign, const Setting& setting) {
   add(meaning->on_windows, !setting.is_linux(), setting.is_windows(), "On Windows");
   add(meaning->in_python, setting.may_be_python(), setting.shows("python"), "In Python");
   const bool is_warning =
-      has(std::array{AffinityRefused, SlowConvolution, NothingTaken, AllOnCpu, HiddenByEncoding}, sign);
+      has(std::array{AffinityRefused, SlowConvolution, NothingTaken, AllOnCpu, HiddenByEncoding}, sign) ||
+      (sign == NoGpuSeen && setting.shows("accelerated"));
   return Finding{.code = meaning->code,
                  .severity = is_warning ? Severity::Warning : Severity::Error,
                  .message = std::string(meaning->message),

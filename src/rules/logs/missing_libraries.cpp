@@ -124,9 +124,10 @@ class LibraryAdvice {
       }
     }
     if (wheels.empty() || !setting_.may_be_python() || setting_.is_bundled() || setting_.shows("arm")) return "";
-    return fmt(
-        ". In Python: `python -m pip install {}`{}", join(wheels, " "),
-        wheels[0].contains('[') ? ", and call onnxruntime.preload_dlls() first, unless the import itself fails" : "");
+    return fmt(". In Python: `python -m pip install {}`{}", join(wheels, " "),
+               wheels[0].contains('[')
+                   ? ", which needs release 1.21 or later, and call onnxruntime.preload_dlls() first"
+                   : "");
   }
 
   Strings names_;

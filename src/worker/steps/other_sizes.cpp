@@ -23,7 +23,7 @@ std::optional<TestedModel> at_sizes_that_run(const TestedModel& tested, const Se
   while (++request.size_choice < model::size_choices() && time.milliseconds() < kLongestSearchMilliseconds) {
     on_try();
     try {
-      const TestedModel other = tested.with_request(request);
+      TestedModel other = tested.with_request(request);
       if (tried.insert(shapes_of(other.inputs())).second && on_cpu.run(Feed(tested.ort(), other.inputs().tensors)))
         return other;
     } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): these sizes are too large.
