@@ -55,6 +55,13 @@ def test_another_major_version_has_two_ways_out(machine, venv):
     assert pip(venv, "install 'onnxruntime-gpu>=1.19,<1.27'") in text
 
 
+def test_cuda_11s_runtime_is_another_version_though_its_name_has_two_numbers(machine, venv):
+    make_library(machine.folder / "cuda/libcudart.so.11.0")
+    result = machine.with_nvidia().set(LD_LIBRARY_PATH=machine.folder / "cuda").doctor(venv.folder)
+    assert "an ONNX Runtime built for CUDA 11" in result.finding("library-version-mismatch")
+    assert "libcudart" not in result.finding("library-missing")
+
+
 def test_pips_libraries_need_a_path_or_a_preload(machine, venv):
     venv.add_cuda()
     cudnn = venv.add_cudnn()

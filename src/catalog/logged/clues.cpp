@@ -25,8 +25,9 @@ bool has_frame_of_ort(std::string_view around) {
 
 const std::vector<Clue>& log_clues() {
   // clang-format off
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 16> kTexts{{
-      {"windows", R"(Lib\site-packages|:\a\_work\1\s|AppData\Local|Program Files|python_embeded|onnxruntime.dll|Faulting module)"},
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 18> kTexts{{
+      {"windows", R"(Lib\site-packages|:\a\_work\1\s|AppData\Local|Program Files|python_embeded|onnxruntime.dll|Faulting module)"
+                  "|3221225477|3221226505|-1073741819|-1073740791"},
       {"linux", "/usr/lib/|/usr/local/|-linux-gnu|/onnxruntime_src/"},
       {"arm", "aarch64-linux|linux_aarch64|nvidia-l4t|Jetson Orin|Jetson Nano"},
       {"python", "site-packages|dist-packages|onnxruntime_pybind|Traceback (most recent|"
@@ -34,14 +35,18 @@ const std::vector<Clue>& log_clues() {
       {"dotnet", "Microsoft.ML.OnnxRuntime|CSharpOnnxRuntime|entry point named|[ErrorCode:|Unable to load DLL"},
       {"java", "ai.onnxruntime|onnxruntime-java|java.lang.|This binary was not compiled with"},
       {"node", "onnxruntime-node|node_modules|sessionOptions.executionProviders|no available backend found|Should be one of: cpu"},
-      {"web", "onnxruntime-web|Uncaught (in promise)|failed to call OrtRun"},
-      {"rust", "ort::execution_providers|ort::environment|ort-artifacts|.cargo/registry|.cargo\\registry|Cargo feature"},
+      {"web", "onnxruntime-web|Uncaught (in promise)|failed to call OrtRun|ERR: [web|ERR: [wasm]"},
+      {"rust", "ort::execution_providers|ort::environment|ort-artifacts|.cargo/registry|.cargo\\registry|Cargo feature|"
+               "code: GenericFailure"},
       {"go", "onnxruntime_go|Golang onnxruntime"},
       {"embedded-python", "python_embeded"},
+      {"genai", "OnnxRuntimeGenAI|onnxruntime-genai"},
       {"immich", "immich_ml|immich_machine|immich-machine|Setting execution providers to|device found in OpenVINO"},
       {"frigate", "frigate.detectors|frigate.embeddings|/opt/frigate"},
       {"sherpa-onnx", "sherpa-onnx|sherpa_onnx"},
       {"triton", "tritonserver|model_repository_manager|model_lifecycle.cc|backend library for backend"},
+      {"gpu-listed", "['CUDAExecutionProvider|['TensorrtExecutionProvider|['DmlExecutionProvider|['ROCMExecutionProvider|"
+                     "['MIGraphXExecutionProvider|['WebGpuExecutionProvider"},
       {"accelerated", "Applied providers: ['CUDA|Applied providers: ['Tensorrt|Applied providers: ['Dml|"
                       "Applied providers: ['ROCM|Applied providers: ['MIGraphX|Applied providers: ['OpenVINO|"
                       "Applied providers: ['CoreML|placed on [CUDA|placed on [Tensorrt|placed on [Dml|placed on [WebGpu|"

@@ -143,10 +143,12 @@ std::optional<Finding> finding_for(const LogMatch& match, Sign sign, const LogEv
       return Finding{
           .code = Code::ProviderLoadFailed,
           .message = fmt("{} could not be created", provider_text(match)),
-          .help =
-              fmt("the cause is on ORT's stderr, just before this. Most often, a library that the provider needs, "
-                  "such as cuDNN or CUDA, is not on {}, or is of another major version{}",
-                  setting.search_path(), setting.is_windows() ? "" : ". `whereran doctor` on that machine finds it")};
+          .help = fmt(
+              "the cause is on ORT's stderr, just before this. Most often, a library that the provider needs{} "
+              "is not on {}, or is of another major version{}",
+              match.provider.empty() || descriptor_of(match.provider).vendor == "nvidia" ? ", such as cuDNN or CUDA,"
+                                                                                         : "",
+              setting.search_path(), setting.is_windows() ? "" : ". `whereran doctor` on that machine finds it")};
     case Sign::Unknown: return unknown_error(match, setting);
     default: break;
   }

@@ -28,6 +28,8 @@ constexpr auto kSignMeanings = std::to_array<SignMeaning>({
    "from ORT 1.20, the CUDA option cudnn_conv_algo_search=DEFAULT asks for that plan. `whereran tune MODEL` times each value"},
   {NothingTaken, Code::CpuNodes, "TensorRT took no node, so the next provider runs the whole model",
    "run symbolic shape inference on the model, and look above for the operators that TensorRT's parser refused"},
+  {GraphRejected, Code::CpuNodes, "OpenVINO refused the graph, so it runs on the CPU",
+   "upgrade the OpenVINO build, or replace the operators that it lacks", "`whereran check MODEL --provider openvino` lists them"},
   {ExecutableStack, Code::PackageBroken,
    "ONNX Runtime cannot be imported: its library asks for an executable stack, which glibc 2.41 and later refuse",
    "use a newer build, or clear the flag with `patchelf --clear-execstack` on the file that the loader names"},
@@ -36,6 +38,8 @@ constexpr auto kSignMeanings = std::to_array<SignMeaning>({
   {StaleRuntime, Code::LibraryVersionMismatch, "an older ONNX Runtime was loaded than the program was built for",
    "put the program's own copy of the library first", "Look for another libonnxruntime on the loader's path",
    "Copy onnxruntime.dll beside the program, because the one in System32 wins over PATH"},
+  {OptionsMisread, Code::LibraryVersionMismatch, "ONNX Runtime read a value that no option of the provider has",
+   "most often the binding lays the options out for another release. Use the release of ONNX Runtime that the binding lists"},
   {NumpyMismatch, Code::PackageBroken, "a package was built for NumPy 1, and NumPy 2 is installed",
    "upgrade ONNX Runtime to 1.19 or later, or `python -m pip install \"numpy<2\"`"},
   {NoPreloadDlls, Code::LibraryVersionMismatch, "the application calls preload_dlls, which came with ONNX Runtime 1.21",
@@ -46,6 +50,9 @@ constexpr auto kSignMeanings = std::to_array<SignMeaning>({
   {NoWheel, Code::RuntimeMissing, "pip has no wheel of that ONNX Runtime for this Python and this machine",
    "use a 64-bit Python of a version that the release lists, or another release. macOS has no onnxruntime-gpu, and a "
    "Jetson needs NVIDIA's wheel for its JetPack"},
+  {NodeInstallFailed, Code::RuntimeMissing, "onnxruntime-node's install script failed. It downloads the CUDA provider",
+   "upgrade onnxruntime-node, and see that the download can pass your proxy. If you need no CUDA, install with "
+   "ONNXRUNTIME_NODE_INSTALL=skip, or for an older release ONNXRUNTIME_NODE_INSTALL_CUDA=skip"},
   {NoVulkanDriver, Code::DriverMissing, "Vulkan found no driver", "install your GPU's Vulkan driver",
    "That is NVIDIA's own, or mesa-vulkan-drivers for AMD and Intel"},
   {CudnnMixed, Code::CudnnMixed, "cuDNN's libraries come from different installations", "leave one cuDNN on @PATH", "", "",
@@ -143,6 +150,9 @@ constexpr auto kSignMeanings = std::to_array<SignMeaning>({
    "create the environment first, as with OrtEnv.Instance() in .NET, and keep it alive. A provider that then fails says why"},
   {NoBackend, Code::RuntimeMissing, "this Triton has no backend for ONNX Runtime",
    "use the tritonserver image whose tag ends in -py3, or point --backend-directory at that backend"},
+  {WasmFailed, Code::ProviderLoadFailed, "ONNX Runtime's WebAssembly did not start",
+   "serve the .wasm and .mjs files of the same release as onnxruntime-web, and point env.wasm.wasmPaths at them. Use a "
+   "browser that has WebAssembly SIMD"},
   {KernelFailed, Code::RunFailed, "the provider failed to run a node",
    "try a smaller input, and see that the GPU has free memory. Then use the driver and the library versions that this ONNX "
    "Runtime lists, and check that they still support this GPU"},
@@ -222,9 +232,9 @@ std::optional<Finding> plain_finding(Sign sign, const Setting& setting) {
   add(meaning->on_linux, !setting.is_windows(), setting.is_linux(), "On Linux");
   add(meaning->on_windows, !setting.is_linux(), setting.is_windows(), "On Windows");
   add(meaning->in_python, setting.may_be_python(), setting.shows("python"), "In Python");
-  const bool is_warning =
-      has(std::array{AffinityRefused, SlowConvolution, NothingTaken, AllOnCpu, HiddenByEncoding}, sign) ||
-      (sign == NoGpuSeen && setting.shows("accelerated"));
+  const bool is_warning = has(std::array{AffinityRefused, SlowConvolution, NothingTaken, HiddenByEncoding}, sign) ||
+                          (sign == AllOnCpu && (!setting.shows("gpu-listed") || setting.shows("accelerated"))) ||
+                          (sign == NoGpuSeen && setting.shows("accelerated"));
   return Finding{.code = meaning->code,
                  .severity = is_warning ? Severity::Warning : Severity::Error,
                  .message = std::string(meaning->message),

@@ -62,6 +62,12 @@ std::string Setting::get_build(const std::string& provider) const {
            "backend of hwaccel.ml.yml";
   if (shows("frigate"))
     return "use Frigate's image for your GPU: its tag ends in -tensorrt for NVIDIA, or -rocm for AMD";
+  if (shows("genai") && (is_nvidias || provider == "directml")) {
+    const char* nuget = is_nvidias ? "Microsoft.ML.OnnxRuntimeGenAI.Cuda" : "Microsoft.ML.OnnxRuntimeGenAI.DirectML";
+    const char* wheel = is_nvidias ? "onnxruntime-genai-cuda" : "onnxruntime-genai-directml";
+    return fmt("use the package {}, and remove every other package of ONNX Runtime and its GenAI library first",
+               language_ == "dotnet" ? nuget : wheel);
+  }
   if (language_ == "rust") {
     return fmt(
         "enable the crate's feature in Cargo.toml: `ort = {{ features = [\"{}\"] }}`. With load-dynamic, point "
@@ -81,7 +87,10 @@ std::string Setting::get_build(const std::string& provider) const {
     return is_nvidias
                ? "depend on com.microsoft.onnxruntime:onnxruntime_gpu alone, and exclude onnxruntime"
                : "Maven's builds have only CUDA and TensorRT, so build ONNX Runtime's Java binding with that provider";
-  if (language_ == "web") return "import onnxruntime-web/webgpu, and use a browser that has WebGPU";
+  if (language_ == "web") {
+    return "import the bundle that has that backend: onnxruntime-web/webgpu, onnxruntime-web/webgl or "
+           "onnxruntime-web/all. Use a browser that supports it";
+  }
   if (language_ == "node") {
     return "onnxruntime-node has CUDA only on Linux x64, where its install script fetches it: install again without "
            "--ignore-scripts. Then ask for cuda, or on Windows for dml or webgpu. transformers.js needs a recent "
