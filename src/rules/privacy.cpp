@@ -12,6 +12,17 @@
 namespace whereran::rules {
 namespace {
 
+/// Beside an output of 0, the error is the reference's own value.
+void round_private_errors(SessionEvidence& session) {
+  if (!session.seen.comparison || std::ranges::all_of(session.seen.inputs, &std::string::empty, &InputUsed::file))
+    return;
+  for (OutputMetrics& output : session.seen.comparison->metrics) {
+    for (std::optional<double>* error : {&output.max_absolute_error, &output.mean_absolute_error}) {
+      if (*error) *error = std::strtod(fmt("{:.1e}", **error).c_str(), nullptr);
+    }
+  }
+}
+
 /// Cleans the text after the first of `lead_ins` in one of whereran's own sentences, which is where that quotes another
 /// program.
 std::string with_safe_quote(const std::string& sentence, std::initializer_list<std::string_view> lead_ins) {
@@ -47,6 +58,7 @@ class PrivacyFilter {
     for (SessionEvidence& session : lists | std::views::join) {
       clean_options(session);
       round_private_sizes(session);
+      round_private_errors(session);
     }
     // Otherwise ORT saw only the model and inputs that whereran made up, and all that it says is of use.
     withholds_ |= std::ranges::any_of(evidence.sessions, may_quote_private_data);

@@ -56,8 +56,8 @@ def test_the_figures_are_numpys(pair):
     found, error = metrics(pair(actual, reference, "--top-k", "3")), np.abs(actual - reference)
     tops = [np.argsort(-array)[:, :3] for array in (actual, reference)]
     expected = {
-        "max_absolute_error": error.max(),
-        "mean_absolute_error": error.mean(),
+        "max_absolute_error": float(f"{error.max():.1e}"),
+        "mean_absolute_error": float(f"{error.mean():.1e}"),
         "relative_error": np.linalg.norm(error) / np.linalg.norm(reference),
         "cosine": (actual * reference).sum() / np.linalg.norm(actual) / np.linalg.norm(reference),
         "top_1_agreement": np.mean(tops[0][:, 0] == tops[1][:, 0]),

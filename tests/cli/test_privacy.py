@@ -116,6 +116,14 @@ def test_a_size_that_is_a_private_value_is_rounded_in_reports(save, saved, tmp_p
     assert "up to a power of two" in result.finding("analysis-incomplete")
 
 
+def test_an_error_beside_zero_does_not_give_away_the_value(save, saved, tmp_path):
+    broken, right = (save(network("(float[1] x) => (y)", body)) for body in ("y = Sub(x, x)", "y = Identity(x)"))
+    np.save(tmp_path / "x.npy", np.array([731942], np.float32))
+    result = judged("compare", broken, right, "--provider", "cpu", "--inputs", tmp_path / "x.npy", "-v", *saved.flags)
+    assert result.session["outputs"]["metrics"][0]["max_absolute_error"] == 730_000
+    assert not re.search(r"731,?94|7\.3194", "".join(file.read_text() for file in saved.files))
+
+
 def test_a_private_size_that_differs_is_still_a_mismatch(save, tmp_path):
     def counting(start):
         return save(network("(int64 x) => (int64[count] y)", "y = Range(start, x, one)", start=start, one=1))

@@ -44,6 +44,42 @@ def test_a_model_that_is_replaced_loses_its_earlier_runs(save, tmp_path):
     assert_golden(tmp_path / "m.onnx", tmp_path / "runs/m")
 
 
+def test_a_model_whose_file_of_weights_is_replaced_loses_its_earlier_runs(save, tmp_path):
+    model = save(perceptron(), "m.onnx", save_as_external_data=True, location="w.bin", size_threshold=0)
+    body = """
+        ort.InferenceSession(MODEL, providers=CPU).run(None, {"x": np.ones((9, 32), np.float32)})
+        (np.fromfile("w.bin", np.float32) * 2).tofile("new.bin")
+        os.replace("new.bin", "w.bin")
+        ort.InferenceSession(MODEL, providers=CPU).run(None, X)
+    """
+    record(tmp_path, *script(model, body))
+    assert len(sets_of(tmp_path / "runs/m")) == 1
+    assert_golden(model, tmp_path / "runs/m")
+
+
+def test_a_large_warm_up_on_zeros_is_not_the_first_set(save, tmp_path):
+    model = save(network("(float[n, 32] x) => (y)", "y = Sin(x)"), "m.onnx")
+    body = """
+        session = ort.InferenceSession(MODEL, providers=CPU)
+        for x in (np.zeros((8, 32)), np.arange(32).reshape(1, 32)):
+            session.run(None, {"x": x.astype(np.float32)})
+    """
+    record(tmp_path, *script(model, body))
+    result = judged("compare", model, "--golden", tmp_path / "runs", *ON_CPU)
+    assert (result.status, len(sets_of(tmp_path / "runs/m"))) == (0, 2)
+
+
+@pytest.mark.parametrize(("original", "export"), [("net", "net_fp16"), ("net", "fixed-net"), ("model", "model_q8")])
+def test_a_new_export_beside_its_original_is_held_to_its_golden_outputs(save, tmp_path, original, export):
+    (tmp_path / "pipe").mkdir()
+    save(perceptron(), f"pipe/{original}.onnx")
+    record(tmp_path, NATIVE, f"load=pipe/{original}.onnx", "run=1")
+    save(network("(float[4] other) => (z)", "z = Sin(other)"), f"pipe/{original}_merged.onnx")
+    for activation, status in (("Relu", 0), ("Tanh", 1)):
+        save(perceptron(activation), f"pipe/{export}.onnx")
+        assert judged("compare", "pipe", "--golden", "runs", *ON_CPU, cwd=tmp_path).status == status
+
+
 def test_golden_outputs_are_those_of_every_recorded_run(save, tmp_path):
     def model(small):
         choice = f"then_branch = a () => (float[n, 32] p) {{ p = Sin(x) }}, else_branch = b () => (float[n, 32] q) {{ q = {small}(x) }}"  # noqa: E501

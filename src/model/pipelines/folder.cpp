@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "model/inputs/files.hpp"
 #include "model/inputs/hints.hpp"
 #include "model/model_file.hpp"
 #include "model/pipelines/diffusion.hpp"
@@ -53,6 +54,25 @@ void hand_out_files(std::vector<FolderPart>& parts, const std::string& argument)
           parts[0].name));
 }
 
+/// Parts with alike names, such as a decoder and its merged form, may take other inputs.
+bool takes_inputs_of(const std::string& data_set, const std::string& model) {
+  if (identify_model(model) != ModelFormat::Onnx) return true;
+  Strings recorded;
+  for (const auto& file : os::find_paths(data_set, "input_*.pb")) {
+    for (const Tensor& input : read_tensor_file(file, "<<inputs>>")) recorded.push_back(input.name);
+  }
+  return std::ranges::is_permutation(recorded, read_onnx_model(model, "").graph.input_names());
+}
+
+Strings sets_of_original(const std::string& recording, const std::string& model) {
+  Strings originals = recorded_originals(recording, model);
+  std::ranges::stable_sort(originals, std::greater(), &std::string::size);
+  for (const auto& original : originals) {
+    if (Strings sets = data_sets_in(original, model); takes_inputs_of(sets.at(0), model)) return sets;
+  }
+  return {};
+}
+
 }  // namespace
 
 Strings data_of_part(const std::string& folder, const std::string& name, const std::string& model) {
@@ -61,7 +81,7 @@ Strings data_of_part(const std::string& folder, const std::string& name, const s
     const std::string path = fmt("{}/{}{}", folder, name, ending);
     if (os::exists(path)) return data_sets_for(path, model, "<<inputs>>");
   }
-  return {};
+  return sets_of_original(folder, model);
 }
 
 std::map<std::string, std::string> list_models(const std::string& folder) {

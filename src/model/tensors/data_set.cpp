@@ -42,6 +42,14 @@ std::string recorded_folder_of(const std::string& recording, const std::string& 
                    "give one of " + join_some(best, 8));
 }
 
+/// Whether `name` is `original` with a word before or after it. One that ends in a number is a second model.
+bool is_export_of(const std::string& name, const std::string& original) {
+  return std::ranges::any_of(std::string_view("-_."), [&](char joint) {
+    return (name.starts_with(original + joint) && !parse_integer(name.substr(original.size() + 1))) ||
+           name.ends_with(joint + original);
+  });
+}
+
 }  // namespace
 
 void write_data_set(const std::string& folder, const std::vector<Tensor>* inputs, const std::vector<Tensor>& outputs) {
@@ -97,6 +105,17 @@ Strings recorded_models(const std::string& recording) {
   return folders;
 }
 
+Strings recorded_originals(const std::string& recording, const std::string& model) {
+  const std::string name = recorded_name(model);
+  // The runs of a model.onnx have its folder's name.
+  const std::string beside = is_export_of(name, "model") ? recorded_name(os::parent_folder(model) + "/model.onnx") : "";
+  Strings folders = recorded_models(recording);
+  std::erase_if(folders, [&](const std::string& folder) {
+    return os::base_name(folder) != beside && !is_export_of(name, os::base_name(folder));
+  });
+  return folders;
+}
+
 Strings data_sets_in(const std::string& path, const std::string& model) {
   Strings sets = os::find_paths(path, "test_data_set_[0-9]*");
   std::ranges::stable_sort(sets, {}, &std::string::size);
@@ -112,13 +131,7 @@ Strings data_sets_for(const std::string& path, const std::string& model, std::st
   if (Strings sets = data_sets_in(path, model); !sets.empty()) return sets;
   const Strings folders = recorded_models(path);
   if (folders.size() < 2) return folders.empty() ? Strings{path} : data_sets_in(folders[0], model);
-  Strings related = folders;
-  std::erase_if(related, [name = recorded_name(model)](const std::string& folder) {
-    const std::string own = os::base_name(folder);
-    return std::ranges::none_of(std::string_view("-_."), [&](char joint) {
-      return name.starts_with(own + joint) || name.ends_with(joint + own);
-    });
-  });
+  const Strings related = recorded_originals(path, model);
   if (related.size() == 1) return data_sets_in(related[0], model);
   throw InputError(fmt("{}: {} has runs of {} models, and {} is not one of them", flag, path, folders.size(), model),
                    "give one of " + join_some(folders, 8));

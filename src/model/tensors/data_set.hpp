@@ -25,13 +25,16 @@ bool is_recording(const std::string& path);
 /// The folders of its models.
 Strings recorded_models(const std::string& recording);
 
+/// Those of the models that this one may be a new export of, by its name, as fixed-net and net_fp16 are of net.
+Strings recorded_originals(const std::string& recording, const std::string& model);
+
 /// The data sets for this model, in order, if `path` is a folder of test_data_set_N or a recording. Empty otherwise,
 /// and if a recording has none for the model. Throws InputError if several of its models fit equally well.
 Strings data_sets_in(const std::string& path, const std::string& model);
 
-/// The same for a model that stands alone, which also takes the sets of a recording's only model, or of one whose name
-/// begins or ends its own, as net does fixed-net. A path that is no
-/// such folder comes back as it is. Throws InputError, naming `flag`, if a recording has sets only for other models.
+/// The same for a model that stands alone, which also takes the sets of a recording's only model, or of its original.
+/// A path that is no such folder comes back as it is. Throws InputError, naming `flag`, if a recording has sets only
+/// for other models.
 Strings data_sets_for(const std::string& path, const std::string& model, std::string_view flag);
 
 }  // namespace whereran::model::inline tensors

@@ -11,6 +11,7 @@
 #include "rules/phrases.hpp"
 #include "util/units.hpp"
 #include "watch/recording/run_values.hpp"
+#include "watch/sessions/weight_files.hpp"
 
 namespace whereran::watch::inline recording {
 namespace {
@@ -74,6 +75,19 @@ RecordedModel describe(const ObservedSession& observed) {
   return model;
 }
 
+Strings weight_files_of(const ObservedSession& observed, const os::KeptFile* copy) {
+  if (copy != nullptr || observed.model_file.empty() || observed.is_foreign) return WeightFiles(observed, copy).names();
+  const os::KeptFile file(observed.loaded_file());
+  return WeightFiles(observed, &file).names();
+}
+
+/// Its largest input decides, because a warm-up has real masks and lengths.
+bool is_on_zeros(const RunValues& run) {
+  const auto largest = std::ranges::max_element(run.inputs, {}, [](const auto& input) { return input.bytes.size(); });
+  return largest != run.inputs.end() && !largest->bytes.empty() &&
+         largest->bytes.find_first_not_of('\0') == std::string::npos;
+}
+
 /// The folder that has them all, each directly in it or as PART/model.onnx.
 std::optional<std::string> folder_of_all(const std::vector<RecordedModel>& models) {
   Strings folders;
@@ -123,7 +137,10 @@ void Recorder::note_session(uint16_t subject, const ObservedSession& observed,
     }
     model = models_.insert(models_.end(), {.id = id});
   }
-  if (std::exchange(model->version, observed.model_id) != observed.model_id) forget_runs(*model);
+  const bool is_new = std::exchange(model->version, observed.model_id) != observed.model_id;
+  if (is_new) model->weight_files = weight_files_of(observed, model_copy.get());
+  const std::string stamp = stamp_of_files(observed.weights_folder(), model->weight_files);
+  if (std::exchange(model->weights_stamp, stamp) != stamp || is_new) forget_runs(*model);
   if (model->described.name.empty()) model->described = describe(observed);
   if (model->described.name.empty() && model_copy) model->bytes = std::move(model_copy);
   by_subject_[subject] = &*model;
@@ -252,6 +269,7 @@ void Recorder::write(Model& model, size_t place, const std::string& message, con
   const std::string fresh = pending.path() + "/set";
   model::write_data_set(fresh, &run.inputs, run.outputs);
   os::replace_folder(fresh, set_path(model, place), {values});
+  model.is_on_zeros.at(place) = is_on_zeros(run);
 }
 
 Recording Recorder::finish() {
@@ -264,15 +282,16 @@ Recording Recorder::finish() {
     const std::string own = os::parent_folder(set_path(model, 0));
     if (described.model.empty()) described.model = own + "/model.onnx";
     described.model = os::is_file(described.model) ? without_query(as_typed(described.model)) : "";
+    const auto rank = [&](size_t place) {
+      return std::tuple(!model.is_on_zeros.at(place), model.runs[place].elements, model.runs[place].number);
+    };
     std::optional<size_t> largest;
     for (size_t place = 0; place < model.runs.size(); ++place) {
       if (!os::exists(set_path(model, place))) continue;
       const KeptRun& run = model.runs[place];
       ++described.data_sets;
       described.bytes += run.bytes;
-      if (!largest ||
-          std::pair(run.elements, run.number) > std::pair(model.runs[*largest].elements, model.runs[*largest].number))
-        largest = place;
+      if (!largest || rank(place) > rank(*largest)) largest = place;
     }
     try {
       if (largest > 0U) os::replace_folder(set_path(model, *largest), set_path(model, 0), {});

@@ -33,7 +33,7 @@ class Recorder {
   void take(const std::string& message, const std::string& values);
   void note_unrecorded(const std::vector<Record>& records);
 
-  /// Waits until all is written, and puts each model's largest run first.
+  /// Waits until all is written, and puts each model's largest run first, unless that is a warm-up on zeros.
   Recording finish();
 
  private:
@@ -42,10 +42,13 @@ class Recorder {
     std::string id;
     /// ObservedSession::model_id, which changes when the file does.
     std::string version;
+    Strings weight_files;
+    std::string weights_stamp;
     std::shared_ptr<const os::KeptFile> bytes;
     std::vector<KeptRun> runs;
-    /// Only for the writing thread, until that has ended.
+    /// These two are only for the writing thread, until that has ended.
     std::optional<std::string> write_error;
+    std::array<bool, kMostRunsOfAModel> is_on_zeros{};
   };
 
   /// Null for a session that is not recorded.

@@ -16,6 +16,7 @@ class WeightFiles {
   /// `file` has the session's model, if that could be kept.
   WeightFiles(const ObservedSession& observed, const os::KeptFile* file);
 
+  [[nodiscard]] const Strings& names() const { return names_; }
   /// While the session loaded, so that ORT may have read other weights than these files have.
   [[nodiscard]] bool may_have_changed() const { return may_have_changed_; }
   /// Since then, and in place. On the CPU, ORT maps these files, so the session's weights change with them.
