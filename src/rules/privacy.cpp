@@ -1,5 +1,6 @@
 #include "rules/privacy.hpp"
 
+#include <charconv>
 #include <ranges>
 #include <set>
 #include <span>
@@ -18,7 +19,9 @@ void round_private_errors(SessionEvidence& session) {
     return;
   for (OutputMetrics& output : session.seen.comparison->metrics) {
     for (std::optional<double>* error : {&output.max_absolute_error, &output.mean_absolute_error}) {
-      if (*error) *error = std::strtod(fmt("{:.1e}", **error).c_str(), nullptr);
+      if (!*error) continue;
+      const std::string digits = fmt("{:.1e}", **error);
+      std::from_chars(digits.data(), digits.data() + digits.size(), **error);
     }
   }
 }
